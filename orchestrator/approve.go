@@ -50,7 +50,7 @@ func (p Policy) narrowedTo(then journal.Policy) Policy {
 }
 
 // rate rates a script that would start in dir. The model's own word on the risk can only raise the tier.
-func (r *Run) rate(script, risk, dir string) policy.Rating {
+func (r *Run) rate(script, claim, dir string) policy.Rating {
 	p := r.options.Policy
 	rules := policy.Rules{Forbidden: p.Forbidden, Allowlist: p.Allowlist, DoubleConfirm: p.DoubleConfirm}
 	writesUncovered := r.options.Undo.Off && r.root.space.Kind() == view.Plain
@@ -58,7 +58,7 @@ func (r *Run) rate(script, risk, dir string) policy.Rating {
 		UID: r.workspace.UID, Dir: dir, Home: sandbox.Home, Uncovered: writesUncovered,
 		Precious: func(path string) bool { return r.precious(path, writesUncovered) },
 	})
-	if claimed, err := policy.ParseTier(risk); err == nil && claimed > rating.Tier {
+	if claimed, err := policy.ParseTier(claim); err == nil && claimed > rating.Tier {
 		rating = policy.Rating{Tier: claimed, Reasons: []string{"the model rates it " + claimed.String()}}
 	}
 	return rating

@@ -41,7 +41,7 @@ type command struct {
 	// risk is the tier that the model gives it, if any.
 	intent, explanation, risk string
 	// service is set for one, and starter is then the grant of the command that asked for it.
-	service *service
+	service *serviceRun
 	starter *grant
 	// local holds ports of the container's localhost, with what the host answers there.
 	local map[uint16]func(ctx context.Context, conn net.Conn)
@@ -141,7 +141,7 @@ func tee(spec *sandbox.Spec, w io.Writer) {
 }
 
 // awaitTurnToWrite holds back a command that could change the workspace under a snapshot. Its container starts meanwhile.
-func (n *node) awaitTurnToWrite(ctx context.Context, mounts []sandbox.Mount) error {
+func (n *node) awaitTurnToWrite(ctx context.Context, list []sandbox.Mount) error {
 	r := n.run
 	if n.space.Kind() != view.Plain {
 		return nil
@@ -149,7 +149,7 @@ func (n *node) awaitTurnToWrite(ctx context.Context, mounts []sandbox.Mount) err
 	select {
 	case <-r.snapshotsTaken():
 	default:
-		if masked, err := r.masked(mounts); err == nil {
+		if masked, err := r.masked(list); err == nil {
 			defer r.sandbox.Expect(masked)()
 		}
 	}

@@ -62,12 +62,12 @@ func (r *Run) startMasks() error {
 }
 
 // masked returns a view's mounts with the masks that hold now.
-func (r *Run) masked(mounts []sandbox.Mount) ([]sandbox.Mount, error) {
+func (r *Run) masked(list []sandbox.Mount) ([]sandbox.Mount, error) {
 	masks, err := r.masks.Masks()
 	if err != nil {
 		return nil, err
 	}
-	return view.Masked(mounts, masks)
+	return view.Masked(list, masks)
 }
 
 // withMasks calls start with the masked mounts, and again if a masked file has moved before anything ran.

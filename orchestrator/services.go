@@ -24,13 +24,13 @@ const (
 // services are one agent's. No other agent reaches them, since that one may have fewer rights.
 type services struct {
 	mu   sync.Mutex
-	list []*service
+	list []*serviceRun
 	// foreground is the command that the user typed, while it runs.
 	foreground *wiring.Link
 }
 
 // service is a command that runs beside its agent's later ones.
-type service struct {
+type serviceRun struct {
 	name, command string
 	ports         []uint16
 	log           svc.Log
@@ -52,10 +52,10 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-func (s *services) running() []*service {
+func (s *services) running() []*serviceRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.list), func(one *service) bool { return isClosed(one.ended) })
+	return slices.DeleteFunc(slices.Clone(s.list), func(one *serviceRun) bool { return isClosed(one.ended) })
 }
 
 func (s *services) used() bool {
@@ -64,17 +64,17 @@ func (s *services) used() bool {
 	return len(s.list) > 0
 }
 
-func (s *services) find(name string) *service {
+func (s *services) find(name string) *serviceRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.list, func(one *service) bool { return one.name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.list, func(one *serviceRun) bool { return one.name == name }); i >= 0 {
 		return s.list[i]
 	}
 	return nil
 }
 
 // add takes a name and ports, which only a service that has ended gives up.
-func (s *services) add(added *service) error {
+func (s *services) add(added *serviceRun) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	running := 0
@@ -93,12 +93,12 @@ func (s *services) add(added *service) error {
 		}
 	}
 	full := len(s.list) >= keptServices
-	s.list = append(slices.DeleteFunc(s.list, func(old *service) bool { return isClosed(old.ended) && (full || old.name == added.name) }), added)
+	s.list = append(slices.DeleteFunc(s.list, func(old *serviceRun) bool { return isClosed(old.ended) && (full || old.name == added.name) }), added)
 	return nil
 }
 
 // ports returns those of the running services, but for one's own.
-func (s *services) ports(own *service) []uint16 {
+func (s *services) ports(own *serviceRun) []uint16 {
 	var ports []uint16
 	for _, one := range s.running() {
 		if one != own {
@@ -121,7 +121,7 @@ func (s *services) connect(ctx context.Context, port uint16, conn net.Conn) bool
 }
 
 // stop returns when their processes have ended.
-func (s *services) stop(which ...*service) {
+func (s *services) stop(which ...*serviceRun) {
 	for _, one := range which {
 		one.stop(errServiceStopped)
 	}
@@ -133,7 +133,7 @@ func (s *services) stop(which ...*service) {
 
 func (s *services) stopAll() { s.stop(s.running()...) }
 
-func (s *services) markTold(one *service) {
+func (s *services) markTold(one *serviceRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	one.told = true

@@ -73,7 +73,7 @@ func (g *grant) freePorts(link *wiring.Link, name string) {
 	}
 }
 
-func (g *grant) startService(ctx context.Context, request *wiring.Request, asked wire.Service) (*service, error) {
+func (g *grant) startService(ctx context.Context, request *wiring.Request, asked wire.Service) (*serviceRun, error) {
 	n, r, argv := g.node, g.node.run, wire.Convert[string](asked.Argv)
 	if dir := string(asked.Dir); g.source == fromUser && !workspace.Within(dir, r.workspace.Root) &&
 		(workspace.Within(dir, "/tmp") || workspace.Within(dir, sandbox.Home)) {
@@ -81,7 +81,7 @@ func (g *grant) startService(ctx context.Context, request *wiring.Request, asked
 		return nil, fmt.Errorf("under exec a service has a /tmp and a $HOME of its own, so it cannot start in %s; use a folder of the workspace", dir)
 	}
 	life, stop := context.WithCancelCause(r.life)
-	one := &service{
+	one := &serviceRun{
 		name: asked.Name, command: quoteArgv(argv), ports: asked.Ports, stop: stop, started: make(chan struct{}), ended: make(chan struct{}),
 	}
 	if err := g.services.add(one); err != nil {
@@ -129,7 +129,7 @@ func (g *grant) startService(ctx context.Context, request *wiring.Request, asked
 }
 
 // runService returns how the service has ended.
-func (n *node) runService(ctx context.Context, starter *grant, one *service, argv []string) string {
+func (n *node) runService(ctx context.Context, starter *grant, one *serviceRun, argv []string) string {
 	r := n.run
 	// A failure stops the command too.
 	masks, _ := r.masks.Masks()
@@ -152,7 +152,7 @@ func (n *node) runService(ctx context.Context, starter *grant, one *service, arg
 }
 
 // introduce gives a new service and the older ones each other's ports, so that a server reaches its database.
-func (s *services) introduce(one *service) {
+func (s *services) introduce(one *serviceRun) {
 	for _, other := range s.running() {
 		if other == one || !isClosed(other.started) {
 			continue
@@ -168,7 +168,7 @@ func (s *services) introduce(one *service) {
 }
 
 // guardMasks stops a service when a secret appears that its mounts, which cannot change, do not cover.
-func (r *Run) guardMasks(ctx context.Context, one *service, covered []mask.Mask) {
+func (r *Run) guardMasks(ctx context.Context, one *serviceRun, covered []mask.Mask) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -193,7 +193,7 @@ func (r *Run) guardMasks(ctx context.Context, one *service, covered []mask.Mask)
 }
 
 // awaitPorts reports whether the service has opened them all.
-func (one *service) awaitPorts(ctx context.Context) bool {
+func (one *serviceRun) awaitPorts(ctx context.Context) bool {
 	if len(one.ports) == 0 {
 		select {
 		case <-one.ended:
