@@ -13,7 +13,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/ask"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/task"
 	"github.com/nestbox/nestbox/sandbox"
@@ -174,7 +174,7 @@ func (a *asking) survey(ctx context.Context) error {
 
 // look runs a fixed script of nestbox's own, which can change nothing and so is not rated.
 func (a *asking) look(ctx context.Context, script string) (string, error) {
-	r, out := a.run, clip.New(4*askOutput)
+	r, out := a.run, truncate.New(4*askOutput)
 	_, err := r.runMasked(ctx, sandbox.Spec{
 		Script: script, Mounts: r.root.space.LoopMounts(), Dir: r.workspace.Root, State: sandbox.State{Dir: r.root.state.Dir},
 		Stdout: out, Stderr: io.Discard, Timeout: time.Minute,

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/ask"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/sandbox"
@@ -66,7 +66,7 @@ func (a *asking) execute(ctx context.Context, p ask.Proposal) (ask.Try, error) {
 	// A closed stdout is the caller's affair, not a failure of the sandbox.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	r, stdout, stderr := a.run, clip.New(askOutput), clip.New(askOutput)
+	r, stdout, stderr := a.run, truncate.New(askOutput), truncate.New(askOutput)
 	spec := sandbox.Spec{
 		Script: p.Command,
 		Stdout: cancelOnError(io.MultiWriter(stdout, cmp.Or(a.Stdout, io.Discard)), cancel),

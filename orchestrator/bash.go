@@ -11,7 +11,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -43,7 +43,7 @@ func (n *node) Run(ctx context.Context, call agent.Call) (string, error) {
 	} else {
 		n.expect(0)
 	}
-	output := clip.New(maxResult)
+	output := truncate.New(maxResult)
 	result, err := n.execute(ctx, command{
 		call: call.ID, intent: n.task, explanation: n.said, risk: risk, spec: sandbox.Spec{Script: script, Stdout: output},
 	})

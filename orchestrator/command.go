@@ -9,12 +9,12 @@ import (
 	"net"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/egress"
 	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/recording"
-	"github.com/nestbox/nestbox/internal/redact"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/sandbox"
@@ -86,7 +86,7 @@ func (n *node) execute(ctx context.Context, c command) (ending, error) {
 
 	spec, rights := n.equip(c, start.Confined)
 	rights.tier, rights.by = tier, start.By
-	logged := clip.New(maxLogged)
+	logged := truncate.New(maxLogged)
 	if r.options.Policy.FullOutput && c.source != fromUser {
 		tee(&spec, logged)
 	}

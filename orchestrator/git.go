@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/copies"
-	"github.com/nestbox/nestbox/internal/dirs"
 	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/view"
@@ -44,7 +44,7 @@ func (r *Run) lendGit(ctx context.Context) error {
 			"check `git status` before you commit, or take that run back with `nestbox undo --force RUN`")
 	}
 	if repo != nil {
-		r.git.dir, r.git.release, err = dirs.RunFolder(r.id, gitbridge.Remove)
+		r.git.dir, r.git.release, err = appdir.RunFolder(r.id, gitbridge.Remove)
 	}
 	var folder *gitbridge.Folder
 	if repo != nil && err == nil {
@@ -138,7 +138,7 @@ func (n *node) returnCommits(ctx context.Context) {
 
 // exportGit runs git, which obeys whatever the commands have configured, where it can change nothing of the user's.
 func (n *node) exportGit(ctx context.Context, script string, w io.Writer) error {
-	r, said := n.run, clip.New(1000)
+	r, said := n.run, truncate.New(1000)
 	result, err := r.runMasked(ctx, sandbox.Spec{
 		Script: script, Mounts: n.space.GitMounts(), Dir: r.workspace.Root, Env: gitbridge.Env(),
 		Stdout: w, Stderr: said, Timeout: windUpTimeout / 2,

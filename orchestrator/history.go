@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/copies"
-	"github.com/nestbox/nestbox/internal/dirs"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/undo"
@@ -36,7 +36,7 @@ type history struct {
 }
 
 func (r *Run) openHistory() error {
-	store, err := snapshot.Open(dirs.OfWorkspace(r.options.StateDir, r.workspace.Root))
+	store, err := snapshot.Open(appdir.OfWorkspace(r.options.StateDir, r.workspace.Root))
 	if err != nil {
 		return fmt.Errorf("cannot open the store of snapshots: %w", err)
 	}

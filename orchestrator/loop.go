@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/internal/wiring"
@@ -27,7 +27,7 @@ func (n *node) work(ctx context.Context, start *journal.AgentStart) (string, err
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	loop := &subagentLoop{node: n, assignment: assignment, abort: abort}
-	output := clip.New(2000)
+	output := truncate.New(2000)
 	rights := newGrant(n)
 	rights.loop = loop
 	result, err := r.runMasked(ctx, sandbox.Spec{

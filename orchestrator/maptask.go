@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/changeset"
-	"github.com/nestbox/nestbox/internal/clip"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/sandbox"
@@ -82,7 +82,7 @@ func (m *mapping) do(ctx context.Context, index int) *journal.MapTask {
 
 // runRow runs a task that is a shell command. Its stdout is the answer.
 func (n *node) runRow(ctx context.Context, script string) (string, error) {
-	stdout, stderr := clip.New(maxTaskOutput), clip.New(2000)
+	stdout, stderr := truncate.New(maxTaskOutput), truncate.New(2000)
 	result, err := n.execute(ctx, command{source: fromFile, spec: sandbox.Spec{Script: script, Stdout: stdout, Stderr: stderr}})
 	if err == nil && result.refused != "" {
 		err = errors.New("refused: " + result.refused)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/prompt"
-	"github.com/nestbox/nestbox/internal/redact"
-	"github.com/nestbox/nestbox/internal/textfile"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"

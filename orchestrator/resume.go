@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/egress"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/recording"
-	"github.com/nestbox/nestbox/internal/redact"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )

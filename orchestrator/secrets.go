@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/mask"
-	"github.com/nestbox/nestbox/internal/redact"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -41,7 +41,7 @@ func (r *Run) startMasks() error {
 	secrets := r.options.Secrets
 	options := mask.Options{
 		Workspace: r.workspace, Hidden: r.root.space.Covered(), Mask: secrets.Mask, Unmask: secrets.Unmask,
-		Memory:  filepath.Join(dirs.OfWorkspace(r.options.StateDir, r.workspace.Root), "masks.json"),
+		Memory:  filepath.Join(appdir.OfWorkspace(r.options.StateDir, r.workspace.Root), "masks.json"),
 		NoWatch: r.kind() == journal.KindExec, Warn: func(text string) { r.warn(text) },
 	}
 	for _, file := range secrets.Files {

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/recording"
-	"github.com/nestbox/nestbox/internal/version"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
@@ -110,7 +110,7 @@ func (r *Run) findPlaces() (*view.View, error) {
 		return nil, err
 	}
 	if r.options.StateDir == "" {
-		if r.options.StateDir, err = dirs.State(); err != nil {
+		if r.options.StateDir, err = appdir.State(); err != nil {
 			return nil, err
 		}
 	}

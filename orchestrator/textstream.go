@@ -1,6 +1,6 @@
 package orchestrator
 
-import "github.com/nestbox/nestbox/internal/redact"
+import "github.com/nestbox/nestbox/internal/base/redact"
 
 // textStream passes one reply's text on as it arrives. It holds back what could be the beginning of a secret, and
 // drops that if the reply breaks off.

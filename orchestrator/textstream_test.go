@@ -3,7 +3,7 @@ package orchestrator
 import (
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/redact"
+	"github.com/nestbox/nestbox/internal/base/redact"
 )
 
 func TestStreamedTextIsRedactedWhereverItIsCut(t *testing.T) {

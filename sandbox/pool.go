@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nestbox/nestbox/internal/awake"
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/engine"
 )
 
@@ -227,7 +227,7 @@ func (p *pool) release(volumes []Mount) {
 		for _, s := range discarded {
 			<-s.ready
 		}
-		ctx, cancel := awake.WithTimeout(context.Background(), closeTimeout)
+		ctx, cancel := clock.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		// Closing the engine tries again, and reports what is still there.
 		_ = p.engine.Release(ctx, gone)
@@ -238,7 +238,7 @@ func (p *pool) release(volumes []Mount) {
 func (p *pool) retire(c *container) { p.work.Go(func() { remove(c) }) }
 
 func remove(c *container) {
-	ctx, cancel := awake.WithTimeout(context.Background(), closeTimeout)
+	ctx, cancel := clock.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	// Closing the engine tries again, and reports what is still there.
 	_ = c.Remove(ctx)

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/awake"
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/docker"
 	"github.com/nestbox/nestbox/internal/engine"
 	"github.com/nestbox/nestbox/internal/wire"
@@ -185,7 +185,7 @@ func (s *Sandbox) Close() error {
 }
 
 func closeEngine(backend engine.Engine) error {
-	ctx, cancel := awake.WithTimeout(context.Background(), closeTimeout)
+	ctx, cancel := clock.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	return backend.Close(ctx)
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 const (

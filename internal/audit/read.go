@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/textfile"
 )
 
 // Summary is a run at a glance.

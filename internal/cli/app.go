@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/version"
+	"github.com/nestbox/nestbox/internal/base/version"
 )
 
 const description = `Every command and every subagent runs in a single-use container with the workspace mounted.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/suggest"
+	"github.com/nestbox/nestbox/internal/base/suggest"
 )
 
 // arrange rewrites the arguments as COMMAND FLAG… -- ARGUMENT…, the only order that urfave/cli reads, and returns

@@ -16,8 +16,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/ask"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/dirs"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"
@@ -123,7 +123,7 @@ func (s *session) ask(ctx context.Context, request string, how *orchestrator.Ask
 }
 
 func (s *session) askEachLine(ctx context.Context, signals *signals, how *orchestrator.AskOptions) error {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	if err != nil {
 		return usageError(err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/audit"
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/ui"
 )
@@ -83,7 +83,7 @@ func listRuns(c *cli.Context) error {
 }
 
 func summaries(c *cli.Context) (runs []audit.Summary, err error) {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	var root string
 	if err == nil && !c.Bool("all") {
 		root, err = workspaceRoot(c)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/internal/undo"
@@ -100,7 +100,7 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 }
 
 func keepsChanges(start *journal.RunStart) bool {
-	state, _ := dirs.State()
+	state, _ := appdir.State()
 	record, err := undo.Load(state, start.Run)
 	return err == nil && record.Keeps()
 }
@@ -121,7 +121,7 @@ func useRecord(record *undo.Record, use func() error) error {
 
 // lastWithChanges names an earlier run that the user may have meant.
 func lastWithChanges(than *undo.Record) string {
-	state, _ := dirs.State()
+	state, _ := appdir.State()
 	last, _ := journal.Last(state, func(start *journal.RunStart) bool {
 		if start.Workspace != than.Start.Workspace || start.Policy.Review || !start.Time.Before(than.Start.Time) {
 			return false
@@ -161,7 +161,7 @@ func apply(ctx context.Context, record *undo.Record, agent string) error {
 
 // offerReview shows a person the changes that a run has kept, and applies them if they say so.
 func offerReview(ctx context.Context, id string) error {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	if err != nil || !ui.IsTerminal(os.Stderr) || !ui.CanAsk() {
 		return err
 	}

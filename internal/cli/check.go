@@ -15,9 +15,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/config"
 	"github.com/nestbox/nestbox/internal/policy"
-	"github.com/nestbox/nestbox/internal/textfile"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/dirs"
 	"github.com/nestbox/nestbox/internal/docker"
 	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -64,7 +64,7 @@ func prune(c *cli.Context) error {
 	if err != nil {
 		return usageError(err)
 	}
-	state, err := dirs.State()
+	state, err := appdir.State()
 	if err != nil {
 		return usageError(err)
 	}
@@ -72,7 +72,7 @@ func prune(c *cli.Context) error {
 	if freed > 0 {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
-	return errors.Join(err, dirs.SweepRunFolders(gitbridge.Remove))
+	return errors.Join(err, appdir.SweepRunFolders(gitbridge.Remove))
 }
 
 func clean(c *cli.Context, cacheOf string) (docker.Removed, error) {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/dirs"
-	"github.com/nestbox/nestbox/internal/suggest"
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/suggest"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/ui"
 )
 
@@ -32,7 +32,7 @@ func converse(c *cli.Context, signals *signals) error {
 
 // converse takes a turn for each line.
 func (s *session) converse(c *cli.Context, signals *signals) error {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	if err != nil {
 		return usageError(err)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/dirs"
 	"github.com/nestbox/nestbox/internal/endpoint"
 	"github.com/nestbox/nestbox/internal/engine"
 	"github.com/nestbox/nestbox/internal/ui"
@@ -136,7 +136,7 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 }
 
 func rootView(w *workspace.Workspace, options orchestrator.Options) (*view.View, error) {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	if err != nil {
 		return nil, err
 	}

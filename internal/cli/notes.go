@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/nestbox/nestbox/internal/dirs"
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
 
@@ -20,7 +20,7 @@ const maxNotes = 32 << 10
 
 // readNotes returns the user's standing notes and their path, which is in a folder that no container sees.
 func readNotes() (notes, path string, err error) {
-	dir, err := dirs.Config()
+	dir, err := appdir.Config()
 	if err != nil {
 		return "", "", nil //nolint:nilerr // Without a home there are no notes.
 	}

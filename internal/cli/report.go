@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	htmlreport "github.com/nestbox/nestbox/internal/report"
 	"github.com/nestbox/nestbox/internal/undo"
@@ -93,7 +93,7 @@ func renderReport(ctx context.Context, w io.Writer, path string) error {
 
 // patchForReport writes what `nestbox diff` would, and notes on the page what that leaves out.
 func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, path string) error {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/recording"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -19,7 +19,7 @@ func workspaceRoot(c *cli.Context) (string, error) {
 
 // findRun returns the run that ref names or, without one, this workspace's last among those that fit.
 func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (state, id string, err error) {
-	if state, err = dirs.State(); err != nil {
+	if state, err = appdir.State(); err != nil {
 		return "", "", usageError(err)
 	}
 	if ref != "" {
@@ -48,7 +48,7 @@ func findJournal(c *cli.Context, ref string, fits func(*journal.RunStart) bool) 
 
 // hasTask passes over a run that failed at its start, or a conversation that was left at once.
 func hasTask(start *journal.RunStart) bool {
-	state, _ := dirs.State()
+	state, _ := appdir.State()
 	_, err := recording.Load(journal.Path(state, start.Run))
 	return !errors.Is(err, recording.ErrNoTask)
 }

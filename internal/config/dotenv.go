@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 // dotEnv is all that a .env may give. It is parsed here because godotenv stops at the first line meant for another

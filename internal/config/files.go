@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nestbox/nestbox/internal/dirs"
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
 
@@ -28,7 +28,7 @@ var errTooLarge = fmt.Errorf("it is larger than %d KiB, which is the limit; shor
 func (c *Config) readUserFile(named string, settings []Setting) (parsedFile, []error) {
 	path := expandHome(named)
 	if named == "" {
-		dir, err := dirs.Config()
+		dir, err := appdir.Config()
 		if err != nil {
 			return parsedFile{}, nil
 		}
@@ -157,6 +157,6 @@ func sameFile(a, b string) bool {
 }
 
 func isUserFile(path string) bool {
-	dir, err := dirs.Config()
+	dir, err := appdir.Config()
 	return err == nil && sameFile(path, filepath.Join(dir, "config.yaml"))
 }

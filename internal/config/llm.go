@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/suggest"
 	"github.com/nestbox/nestbox/internal/provider"
-	"github.com/nestbox/nestbox/internal/suggest"
 )
 
 // llmSettings returns the rows of the section llm.

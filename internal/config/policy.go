@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/suggest"
 	"github.com/nestbox/nestbox/internal/policy"
-	"github.com/nestbox/nestbox/internal/suggest"
 )
 
 const (

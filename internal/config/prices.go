@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nestbox/nestbox/internal/base/suggest"
 	"github.com/nestbox/nestbox/internal/provider"
-	"github.com/nestbox/nestbox/internal/suggest"
 )
 
 const keyPrices = "llm.prices"

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nestbox/nestbox/internal/suggest"
+	"github.com/nestbox/nestbox/internal/base/suggest"
 )
 
 // fileParser walks a file's sections, keys and items, and no deeper, so aliases cannot multiply its work.

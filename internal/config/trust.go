@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/provider"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
@@ -42,7 +42,7 @@ func digest(parts ...string) string {
 }
 
 func trustFile(dotEnvPath string) (string, error) {
-	state, err := dirs.State()
+	state, err := appdir.State()
 	return filepath.Join(state, "trust", digest(dotEnvPath)+".json"), err
 }
 
@@ -66,8 +66,8 @@ func (e dotEnv) storeTrust() error {
 		return err
 	}
 	dir := filepath.Dir(path)
-	if err = dirs.MakePrivate(filepath.Dir(dir)); err == nil {
-		err = dirs.MakePrivate(dir)
+	if err = appdir.MakePrivate(filepath.Dir(dir)); err == nil {
+		err = appdir.MakePrivate(dir)
 	}
 	if err == nil {
 		err = renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(dir))

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 // parseYAML returns the root of a file's one document, or nil for an empty file. Aliases are not expanded.

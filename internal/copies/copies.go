@@ -15,7 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/internal/wiring"
@@ -236,7 +236,7 @@ func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []sandbox.M
 }
 
 func (m *Maker) run(ctx context.Context, spec sandbox.Spec, args ...string) error {
-	said := clip.New(1000)
+	said := truncate.New(1000)
 	spec.Argv, spec.Stderr, spec.Wiring.NoDiskLimit = append([]string{wire.GuestPath, wire.ModeCopy}, args...), said, true
 	result, err := m.Sandbox.Run(ctx, spec)
 	if err == nil && result.ExitCode != 0 {

@@ -18,8 +18,8 @@ import (
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/pkg/stdcopy"
 
-	"github.com/nestbox/nestbox/internal/awake"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/engine"
 	"github.com/nestbox/nestbox/internal/wire"
 )
@@ -61,10 +61,10 @@ func (e *Engine) Start(ctx context.Context, mounts []engine.Mount, connect func(
 			e.made.Store(e.volumeName(m.Source), true)
 		}
 	}
-	c := &instance{engine: e, id: created.ID, said: clip.New(2000), drained: make(chan struct{})}
+	c := &instance{engine: e, id: created.ID, said: truncate.New(2000), drained: make(chan struct{})}
 	if err := c.start(ctx, created.Warnings, connect); err != nil {
 		c.closePipe()
-		ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
+		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 		defer cancel()
 		return nil, errors.Join(c.Explain(err), e.removeContainer(ctx, c.id))
 	}
@@ -174,7 +174,7 @@ type instance struct {
 	attach types.HijackedResponse
 	stdout *io.PipeReader
 	// said is the container's stderr. It is complete when drained is closed.
-	said    *clip.Buffer
+	said    *truncate.Buffer
 	drained chan struct{}
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sys/unix"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/engine"
 )
 
@@ -43,7 +43,7 @@ type description struct {
 // container, so the last is used again, and no container starts before e.confirm has compared it with a new one.
 func (e *Engine) describe(ctx context.Context, setup engine.Setup) (description, error) {
 	var last description
-	if dir, err := dirs.Support(); err == nil {
+	if dir, err := appdir.Support(); err == nil {
 		data, _ := os.ReadFile(filepath.Join(dir, e.descriptionFile()))
 		// A damaged file leaves no Life.
 		_ = json.Unmarshal(data, &last)
@@ -94,7 +94,7 @@ func (e *Engine) ask(ctx context.Context, setup engine.Setup) (description, erro
 	}
 	if data, err := json.Marshal(d); err == nil {
 		// Without the file the next run only waits for the engine.
-		_, _ = dirs.SupportFile(e.descriptionFile(), string(data))
+		_, _ = appdir.SupportFile(e.descriptionFile(), string(data))
 	}
 	return d, d.check(setup)
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"github.com/nestbox/nestbox/internal/awake"
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/endpoint"
 	"github.com/nestbox/nestbox/internal/engine"
 	"github.com/nestbox/nestbox/internal/guestbin"
@@ -72,7 +72,7 @@ func Connect(ctx context.Context, run string) (*Engine, error) {
 func (e *Engine) Prepare(ctx context.Context, setup engine.Setup) (_ engine.Facts, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
 	e.background.Go(func() {
-		ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
+		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 		defer cancel()
 		// What cannot be removed now is tried again by the next run, and reported by `nestbox clean`.
 		_, _ = e.sweep(ctx)

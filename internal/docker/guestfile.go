@@ -11,7 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/guestbin"
 )
 
@@ -21,7 +21,7 @@ func readsThroughFUSE(driver string) bool { return strings.HasPrefix(driver, "fu
 
 // guestFile returns a copy of the guest that no container can write, as one could the program itself.
 func guestFile(guest guestbin.Binary) (string, error) {
-	dir, err := dirs.Support()
+	dir, err := appdir.Support()
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +55,7 @@ func copyProgram(from, to string) error {
 
 // removeOldGuestFiles may be called only while no run is live.
 func removeOldGuestFiles() {
-	dir, err := dirs.Support()
+	dir, err := appdir.Support()
 	if err != nil {
 		return
 	}

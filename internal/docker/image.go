@@ -17,7 +17,7 @@ import (
 	"github.com/docker/docker/pkg/jsonmessage"
 
 	"github.com/nestbox/nestbox/images"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/engine"
 	"github.com/nestbox/nestbox/internal/hostroot"
 )
@@ -122,7 +122,7 @@ func (e *Engine) ensureBuilt(ctx context.Context, r recipe) (string, error) {
 }
 
 func (e *Engine) build(ctx context.Context, r recipe, tag string) error {
-	log := clip.New(2000)
+	log := truncate.New(2000)
 	var output io.Writer = log
 	if r.slow {
 		_, _ = fmt.Fprintf(e.setup.Progress, "Building the %s image, once.\n", r.name)

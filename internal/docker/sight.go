@@ -14,9 +14,9 @@ import (
 
 	"github.com/docker/docker/api/types/mount"
 
-	"github.com/nestbox/nestbox/internal/awake"
-	"github.com/nestbox/nestbox/internal/clip"
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/engine"
 	"github.com/nestbox/nestbox/internal/sight"
 	"github.com/nestbox/nestbox/internal/wire"
@@ -42,7 +42,7 @@ func (e *Engine) knownReach(info description, beside bool) (reach, bool) {
 	if beside {
 		return most, true
 	}
-	dir, err := dirs.Support()
+	dir, err := appdir.Support()
 	if err != nil {
 		return most, false
 	}
@@ -72,7 +72,7 @@ func (e *Engine) proof(info description, r reach) string {
 
 // proveReach compares what a container finds in read-only mounts with what is here.
 func (e *Engine) proveReach(ctx context.Context, info description, most reach) (reach, error) {
-	support, err := dirs.Support()
+	support, err := appdir.Support()
 	if err != nil {
 		return most, err
 	}
@@ -104,7 +104,7 @@ func (e *Engine) proveReach(ctx context.Context, info description, most reach) (
 	}
 	proven := reach{system: here.SameKernel(there) && here.Same(there, len(needed))}
 	// Without the file the next run only asks again.
-	_, _ = dirs.SupportFile(e.proofFile(), e.proof(info, proven))
+	_, _ = appdir.SupportFile(e.proofFile(), e.proof(info, proven))
 	return proven, nil
 }
 
@@ -151,10 +151,10 @@ func (e *Engine) lookInside(ctx context.Context, paths []string) (look sight.Loo
 	if err != nil {
 		return look, asMountRefusal(err, paths)
 	}
-	c := &instance{engine: e, id: created.ID, said: clip.New(2000), drained: make(chan struct{})}
+	c := &instance{engine: e, id: created.ID, said: truncate.New(2000), drained: make(chan struct{})}
 	defer func() {
 		c.closePipe()
-		ctx, cancel := awake.WithTimeout(steady, removeTimeout)
+		ctx, cancel := clock.WithTimeout(steady, removeTimeout)
 		defer cancel()
 		// Close tries again, and reports what is still there.
 		_ = e.removeContainer(ctx, c.id)
@@ -162,7 +162,7 @@ func (e *Engine) lookInside(ctx context.Context, paths []string) (look sight.Loo
 	if err := c.start(steady, created.Warnings, func(io.ReadWriteCloser) error { return nil }); err != nil {
 		return look, asMountRefusal(c.Explain(err), paths)
 	}
-	ctx, cancel := awake.WithTimeout(ctx, removeTimeout)
+	ctx, cancel := clock.WithTimeout(ctx, removeTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, c.closePipe)()
 	if err := json.NewDecoder(io.LimitReader(c, 1<<20)).Decode(&look); err != nil {

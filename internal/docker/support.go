@@ -8,17 +8,17 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 )
 
 // hostsFile returns the path of the containers' /etc/hosts.
 func hostsFile() (string, error) {
-	return dirs.SupportFile("hosts", "127.0.0.1\tlocalhost "+hostname+"\n::1\tlocalhost ip6-localhost ip6-loopback\n")
+	return appdir.SupportFile("hosts", "127.0.0.1\tlocalhost "+hostname+"\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 }
 
 // lockBuild keeps runs that start together from all building the same image.
 func lockBuild(ctx context.Context, name string) (unlock func(), err error) {
-	dir, err := dirs.Support()
+	dir, err := appdir.Support()
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/suggest"
+	"github.com/nestbox/nestbox/internal/base/suggest"
 )
 
 // googleStorage is where the Go module proxy redirects large downloads. Much else lives there too.

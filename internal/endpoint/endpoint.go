@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
 
-	"github.com/nestbox/nestbox/internal/awake"
+	"github.com/nestbox/nestbox/internal/base/clock"
 )
 
 const (
@@ -160,7 +160,7 @@ func requestHeaders(configured map[string]string) (map[string]string, error) {
 }
 
 func handshake(ctx context.Context, c *client.Client, t target, timeout time.Duration) error {
-	pingCtx, cancel := awake.WithTimeout(ctx, timeout)
+	pingCtx, cancel := clock.WithTimeout(ctx, timeout)
 	defer cancel()
 	ping, err := c.Ping(pingCtx)
 	switch {

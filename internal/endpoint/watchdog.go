@@ -12,7 +12,7 @@ import (
 
 	"github.com/docker/docker/client"
 
-	"github.com/nestbox/nestbox/internal/awake"
+	"github.com/nestbox/nestbox/internal/base/clock"
 )
 
 const (
@@ -63,7 +63,7 @@ func (w *watchdog) trusted() context.Context {
 
 // expect takes the engine to hang unless answered is called within the limit.
 func (w *watchdog) expect(what string, limit time.Duration) (answered func()) {
-	return awake.AfterFunc(limit, func() {
+	return clock.AfterFunc(limit, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.retryAt = time.Now().Add(w.timeout)

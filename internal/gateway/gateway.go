@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/llm"
-	"github.com/nestbox/nestbox/internal/redact"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/llm"
-	"github.com/nestbox/nestbox/internal/redact"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/redact"
+	"github.com/nestbox/nestbox/internal/base/redact"
 )
 
 // failure is an error in OpenAI's shape.

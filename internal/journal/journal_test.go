@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/redact"
+	"github.com/nestbox/nestbox/internal/base/redact"
 )
 
 // write records the events and returns the file's content.

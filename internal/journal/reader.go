@@ -9,7 +9,7 @@ import (
 	"iter"
 	"reflect"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 // Decode reads one line. An event of a type that this build does not know comes back as a bare *Header.

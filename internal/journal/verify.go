@@ -11,7 +11,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 // Ending is how a journal stops. None of them is a sign of tampering.

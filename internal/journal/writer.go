@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nestbox/nestbox/internal/dirs"
-	"github.com/nestbox/nestbox/internal/redact"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/redact"
 )
 
 // NewID returns a run id that sorts by time.
@@ -49,7 +49,7 @@ type Writer struct {
 func Create(stateDir, run string, redactor *redact.Redactor, mirror io.Writer) (*Writer, error) {
 	path := Path(stateDir, run)
 	var file *os.File
-	err := dirs.MakePrivate(stateDir)
+	err := appdir.MakePrivate(stateDir)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}

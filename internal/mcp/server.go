@@ -13,7 +13,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/nestbox/nestbox/internal/version"
+	"github.com/nestbox/nestbox/internal/base/version"
 )
 
 // heartbeat is how often a client that asks for progress hears of a call. Some give up on a silent one after a minute.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -67,7 +67,7 @@ func (answers Answers) String() string {
 	const room = 50_000
 	text := "These subagents of the command had finished:\n"
 	for _, answer := range answers {
-		task, said := clip.New(200), clip.New(max(room/len(answers), 200))
+		task, said := truncate.New(200), truncate.New(max(room/len(answers), 200))
 		_, _ = task.Write([]byte(answer.Task))
 		_, _ = said.Write([]byte(strings.TrimSpace(answer.Text)))
 		text += fmt.Sprintf("Task: %s\nAnswer: %s\n", task, said)

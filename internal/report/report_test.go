@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/redact"
 )
 
 func check(t *testing.T, err error) {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/clip"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/human"
 )
 
@@ -44,7 +44,7 @@ func (r *room) long(text string) string {
 	if r.full() {
 		limit = shortText
 	}
-	kept := clip.New(limit)
+	kept := truncate.New(limit)
 	_, _ = io.WriteString(kept, strings.TrimRight(text, "\n"))
 	text = kept.String()
 	// A template escapes "+" too.

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 // Max bounds a task together with its input. It is about half a million tokens.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/suggest"
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/suggest"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 // fold returns the form in which names are compared: "File name", "file_name" and "FileName" are one.

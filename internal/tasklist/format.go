@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/textfile"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 func readText(r io.Reader) (string, error) {

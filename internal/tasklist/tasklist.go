@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/task"
-	"github.com/nestbox/nestbox/internal/textfile"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/peterh/liner"
 
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/task"
-	"github.com/nestbox/nestbox/internal/textfile"
 )
 
 // Prompt reads the lines of a conversation from stdin: at a terminal, with editing and history.

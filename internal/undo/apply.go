@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/redact"
 	"github.com/nestbox/nestbox/internal/snapshot"
-	"github.com/nestbox/nestbox/internal/version"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
@@ -17,7 +17,7 @@ const clockSlack = 2 * time.Second
 // Announce says that a run is at work in a workspace until leave is called, and returns the others that are. A
 // journal alone does not tell when its run was killed.
 func Announce(state, root, run string) (others []string, leave func()) {
-	dir := filepath.Join(dirs.OfWorkspace(state, root), "live")
+	dir := filepath.Join(appdir.OfWorkspace(state, root), "live")
 	// Without the mark, only the overlap with a run that is later killed can go unnoticed.
 	_ = os.MkdirAll(dir, 0o700)
 	_ = os.WriteFile(filepath.Join(dir, run), nil, 0o600)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/snapshot"
 )
@@ -31,13 +31,13 @@ func Prune(state string, maxAge time.Duration, maxBytes int64) (freed int64, err
 	slices.SortFunc(recent, func(a, b *Record) int { return b.Start.Time.Compare(a.Start.Time) })
 	keep := map[string][][]snapshot.Hash{}
 	for _, r := range recent {
-		dir := dirs.OfWorkspace(state, r.Start.Workspace)
+		dir := appdir.OfWorkspace(state, r.Start.Workspace)
 		keep[dir] = append(keep[dir], r.trees())
 	}
-	folders, _ := os.ReadDir(filepath.Dir(dirs.OfWorkspace(state, "")))
+	folders, _ := os.ReadDir(filepath.Dir(appdir.OfWorkspace(state, "")))
 	var problems []error
 	for _, folder := range folders {
-		dir := filepath.Join(filepath.Dir(dirs.OfWorkspace(state, "")), folder.Name())
+		dir := filepath.Join(filepath.Dir(appdir.OfWorkspace(state, "")), folder.Name())
 		store, err := snapshot.Open(dir)
 		if err == nil {
 			var bytes int64

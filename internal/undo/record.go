@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/snapshot"
 )
@@ -131,7 +131,7 @@ func (r *Record) CutOff() bool {
 
 // Open opens the store of the run's workspace. Close releases it.
 func (r *Record) Open() (err error) {
-	r.store, err = snapshot.Open(dirs.OfWorkspace(r.state, r.Start.Workspace))
+	r.store, err = snapshot.Open(appdir.OfWorkspace(r.state, r.Start.Workspace))
 	return err
 }
 

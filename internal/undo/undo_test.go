@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/redact"
 	"github.com/nestbox/nestbox/internal/snapshot"
 )
 
@@ -51,7 +51,7 @@ func (f *fixture) record(start journal.RunStart, script string, killed bool) str
 	id := journal.NewID()
 	log, err := journal.Create(f.state, id, redact.New(), nil)
 	f.check(err)
-	store, err := snapshot.Open(dirs.OfWorkspace(f.state, f.root))
+	store, err := snapshot.Open(appdir.OfWorkspace(f.state, f.root))
 	f.check(err)
 	recorder := &Recorder{
 		Store: store, Root: f.root, Masked: func() []string { return f.masked },

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/endpoint"
 	"github.com/nestbox/nestbox/internal/mask"
 )
@@ -12,7 +12,7 @@ import (
 // HostOptions returns the Options that keep this machine's own affairs out of containers: nestbox's folders, the
 // user's credentials and the engines' sockets.
 func HostOptions(stateDir string) (Options, error) {
-	hidden, err := dirs.Private(stateDir)
+	hidden, err := appdir.Private(stateDir)
 	options := Options{Hidden: hidden, Sockets: endpoint.Sockets()}
 	if home, err := os.UserHomeDir(); err == nil {
 		for _, folder := range mask.CredentialFolders() {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/dirs"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/mask"
 	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
@@ -20,7 +20,7 @@ func Masked(mounts []sandbox.Mount, masks []mask.Mask) ([]sandbox.Mount, error) 
 		cover := sandbox.Mount{Kind: sandbox.Memory, ReadOnly: true, Covers: wiring.Inodes{File: m.Inode, Folder: m.Parent}}
 		if !m.Folder {
 			if sources[m.Content] == "" {
-				source, err := dirs.SupportFile(fmt.Sprintf("mask-%.8x", sha256.Sum256([]byte(m.Content))), m.Content)
+				source, err := appdir.SupportFile(fmt.Sprintf("mask-%.8x", sha256.Sum256([]byte(m.Content))), m.Content)
 				if err != nil {
 					return nil, err
 				}

@@ -1,5 +1,5 @@
-// Package dirs knows where nestbox keeps its own files on the host. No container sees these folders.
-package dirs
+// Package appdir knows where nestbox keeps its own files on the host. No container sees these folders.
+package appdir
 
 import (
 	"crypto/sha256"

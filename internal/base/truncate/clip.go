@@ -1,5 +1,5 @@
-// Package clip keeps both ends of a stream of any length, as valid text, in bounded memory.
-package clip
+// Package truncate keeps both ends of a stream of any length, as valid text, in bounded memory.
+package truncate
 
 import (
 	"fmt"

@@ -1,6 +1,6 @@
-// Package awake has time-outs that stand still while the process is suspended. After Ctrl-Z and `fg`, an ordinary
+// Package clock has time-outs that stand still while the process is suspended. After Ctrl-Z and `fg`, an ordinary
 // one fires before the answer that has long been waiting can be read.
-package awake
+package clock
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package clip
+package truncate
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package dirs
+package appdir
 
 import (
 	"errors"
