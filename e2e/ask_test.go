@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 func TestAskConversationAtTerminal(t *testing.T) {

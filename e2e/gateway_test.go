@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 // askUntilRefused is a program that knows nothing of nestbox. The first call is streamed.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 func TestMapResumesOnlyUnfinishedTasks(t *testing.T) {

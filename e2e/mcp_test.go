@@ -15,7 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 // mcpClient is the official SDK's client, connected to a nestbox.

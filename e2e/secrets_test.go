@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 func (w *world) write(name, content string) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/docker/docker/api/types/system"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 	"github.com/nestbox/nestbox/internal/testenv"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 func (w *world) kill(containers ...string) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 // engineTimeout keeps the wait for an engine that hangs short.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 func TestExecPassesBinaryStreams(t *testing.T) {

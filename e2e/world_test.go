@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 	"github.com/nestbox/nestbox/internal/testenv"
 )
 

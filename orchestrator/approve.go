@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
@@ -30,10 +30,10 @@ type Policy struct {
 	FullOutput bool
 }
 
-func (p Policy) tiers() (approve, maxRisk policy.Tier, err error) {
-	approve, approveErr := policy.ParseTier(cmp.Or(p.Approve, "medium"))
-	maxRisk, maxErr := policy.ParseTier(cmp.Or(p.MaxRisk, "high"))
-	return min(approve, policy.High), min(maxRisk, policy.High), errors.Join(approveErr, maxErr)
+func (p Policy) tiers() (approve, maxRisk risk.Tier, err error) {
+	approve, approveErr := risk.ParseTier(cmp.Or(p.Approve, "medium"))
+	maxRisk, maxErr := risk.ParseTier(cmp.Or(p.MaxRisk, "high"))
+	return min(approve, risk.High), min(maxRisk, risk.High), errors.Join(approveErr, maxErr)
 }
 
 // narrowedTo returns the stricter of each of p's choices and the recorded one.
@@ -50,16 +50,16 @@ func (p Policy) narrowedTo(then journal.Policy) Policy {
 }
 
 // rate rates a script that would start in dir. The model's own word on the risk can only raise the tier.
-func (r *Run) rate(script, claim, dir string) policy.Rating {
+func (r *Run) rate(script, claim, dir string) risk.Rating {
 	p := r.options.Policy
-	rules := policy.Rules{Forbidden: p.Forbidden, Allowlist: p.Allowlist, DoubleConfirm: p.DoubleConfirm}
+	rules := risk.Rules{Forbidden: p.Forbidden, Allowlist: p.Allowlist, DoubleConfirm: p.DoubleConfirm}
 	writesUncovered := r.options.Undo.Off && r.root.space.Kind() == view.Plain
-	rating := rules.Rate(script, policy.Place{
+	rating := rules.Rate(script, risk.Place{
 		UID: r.workspace.UID, Dir: dir, Home: sandbox.Home, Uncovered: writesUncovered,
 		Precious: func(path string) bool { return r.precious(path, writesUncovered) },
 	})
-	if claimed, err := policy.ParseTier(claim); err == nil && claimed > rating.Tier {
-		rating = policy.Rating{Tier: claimed, Reasons: []string{"the model rates it " + claimed.String()}}
+	if claimed, err := risk.ParseTier(claim); err == nil && claimed > rating.Tier {
+		rating = risk.Rating{Tier: claimed, Reasons: []string{"the model rates it " + claimed.String()}}
 	}
 	return rating
 }
@@ -82,21 +82,21 @@ func (r *Run) precious(path string, noUndo bool) bool {
 }
 
 // decide fills in the tier and the decision. The policy must allow a command and, above Approve, a person must too.
-func (n *node) decide(ctx context.Context, c command, start *journal.CommandStart) policy.Tier {
+func (n *node) decide(ctx context.Context, c command, start *journal.CommandStart) risk.Tier {
 	r := n.run
 	start.Decision, start.By = journal.DecisionRun, journal.ByUser
 	if c.source == fromUser {
-		return policy.High
+		return risk.High
 	}
 	rating := r.rate(c.spec.Script, c.risk, n.state.Dir)
 	start.Tier, start.Reasons, start.By = rating.Tier.String(), rating.Reasons, journal.ByPolicy
 	// Where medium needs approval, a command that was wrongly rated low must not be able to do what medium does.
-	start.Confined = n.confined || rating.Tier <= policy.Low && r.approve < policy.Medium
+	start.Confined = n.confined || rating.Tier <= risk.Low && r.approve < risk.Medium
 	rated := fmt.Sprintf("it is rated %s (%s)", rating.Tier, strings.Join(rating.Reasons, "; "))
 	switch {
 	case rating.Unrated:
 		start.Why = rating.Reasons[0]
-	case rating.Tier == policy.Forbidden:
+	case rating.Tier == risk.Forbidden:
 		start.Why = rated + ", which no --approve allows; only the user's security.allowlist can"
 	case rating.Tier > r.maxRisk:
 		start.Why = fmt.Sprintf("%s, and the policy lets nothing above %s run (security.max_risk)", rated, r.maxRisk)
@@ -120,7 +120,7 @@ func (n *node) decide(ctx context.Context, c command, start *journal.CommandStar
 	return rating.Tier
 }
 
-func (n *node) confirm(ctx context.Context, c command, rating policy.Rating) (bool, error) {
+func (n *node) confirm(ctx context.Context, c command, rating risk.Rating) (bool, error) {
 	// The verdict comes last, so that a long command cannot push it off the screen. Nothing of the model's starts a line.
 	indent := func(text string) string { return strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n    ") }
 	question := fmt.Sprintf("\nIn %s, %s wants to run:\n    %s\n", indent(n.state.Dir), n.name(), indent(c.spec.Script))
@@ -129,7 +129,7 @@ func (n *node) confirm(ctx context.Context, c command, rating policy.Rating) (bo
 	}
 	question += fmt.Sprintf("Risk %s: %s\n", rating.Tier, indent(strings.Join(rating.Reasons, "; ")))
 	how, accepted := "Enter runs it, n refuses:", []string{"", "y", "yes"}
-	if rating.Tier >= policy.High {
+	if rating.Tier >= risk.High {
 		how, accepted = "Type yes to run it:", []string{"yes"}
 	}
 	answer, err := n.ask(ctx, question+how)

@@ -12,7 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/ask"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -56,7 +56,7 @@ func (a *asking) try(ctx context.Context, p ask.Proposal) (ask.Try, error) {
 	return a.execute(ctx, p)
 }
 
-func (a *asking) show(p ask.Proposal, rating policy.Rating) {
+func (a *asking) show(p ask.Proposal, rating risk.Rating) {
 	a.say("$ %s", p.Command)
 	a.say("  %s", p.Explanation)
 	a.say("Risk %s", strings.TrimSuffix(rating.Tier.String()+": "+strings.Join(rating.Reasons, "; "), ": "))

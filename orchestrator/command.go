@@ -11,10 +11,10 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/egress"
 	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/sandbox"
@@ -55,7 +55,7 @@ type ending struct {
 	// refusals describe the connections that it did not get.
 	refusals []string
 	// answers are those of its subagents that finished.
-	answers recording.Answers
+	answers transcript.Answers
 	// refused says why it did not run.
 	refused string
 	// confined and reachedOut are as in its grant.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/llm"
+	"github.com/nestbox/nestbox/internal/model/llm"
 )
 
 // maxSideCalls bounds the model calls that an agent makes between two steps, to shrink its history.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/nestbox/nestbox/internal/policy"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/internal/wiring"
 )
@@ -25,7 +25,7 @@ type grant struct {
 	call string
 	// source, tier and by say who chose the command, how it was rated, and who let it run.
 	source source
-	tier   policy.Tier
+	tier   risk.Tier
 	by     string
 	// services, if set, are reached through their ports. manage lets the command start and stop them.
 	services *services
@@ -52,7 +52,7 @@ type grant struct {
 	loop *subagentLoop
 	// occurrences counts the subagents of each task.
 	occurrences map[string]int
-	answers     recording.Answers
+	answers     transcript.Answers
 	// forwarded ends each connection to a service, by its stream.
 	forwarded map[uint32]context.CancelFunc
 }
@@ -148,5 +148,5 @@ func (g *grant) occurrence(task string) int {
 func (g *grant) keepAnswer(task, text string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.answers = append(g.answers, recording.Answer{Task: task, Text: text})
+	g.answers = append(g.answers, transcript.Answer{Task: task, Text: text})
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/llm"
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/llm"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 // ModelOptions name a model on an OpenAI-compatible server. docs/models.md explains them under their settings' names.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nestbox/nestbox/internal/egress"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/wiring"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/policy"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
@@ -36,7 +36,7 @@ type node struct {
 	services   services
 	model      agent.Model
 	// player is the model in a replay.
-	player *recording.Player
+	player *transcript.Player
 
 	state sandbox.State
 	usage agent.Usage
@@ -102,7 +102,7 @@ func (n *node) expect(count int) {
 
 // likelyView is the view of most of the agent's commands, which only read.
 func (n *node) likelyView() *view.View {
-	if n.run.approve < policy.Medium {
+	if n.run.approve < risk.Medium {
 		return n.space.Confined()
 	}
 	return n.space.View

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/textfile"
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/prompt"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -140,14 +140,14 @@ func (r *Run) describePolicy() string {
 	}
 	text += ") or forbidden (such as sudo, or a download piped to a shell). "
 	switch unasked := min(r.approve, r.maxRisk); {
-	case unasked == policy.High:
+	case unasked == risk.High:
 		text += "All but forbidden ones run."
 	case r.options.Ask == nil || r.maxRisk <= r.approve:
 		text += fmt.Sprintf("Those above %s are refused.", unasked)
 	default:
 		text += fmt.Sprintf("Those above %s wait for the user's approval.", unasked)
 	}
-	if r.approve < policy.Medium {
+	if r.approve < risk.Medium {
 		text += " Low ones, and subagents that they start, get a read-only workspace and no network, unless you give risk_level medium."
 	}
 	return text

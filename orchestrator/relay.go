@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/gateway"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/llm"
+	"github.com/nestbox/nestbox/internal/model/gateway"
+	"github.com/nestbox/nestbox/internal/model/llm"
 )
 
 // maxRefusalNotices keeps a command that repeats a refused request from filling the journal.

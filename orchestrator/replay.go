@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 )
 
 // Replay runs the replies recorded in Options.Replay, those of subagents too, against real containers. It asks no
@@ -23,11 +23,11 @@ func (r *Run) Replay(ctx context.Context) (answer string, err error) {
 		r.root.model = r.root.player
 		answer, err = r.turn(ctx, r.root.player.Task())
 		// A conversation went on after a turn that was stopped.
-		if _, stopped := errors.AsType[*recording.EndError](err); err != nil && !stopped {
+		if _, stopped := errors.AsType[*transcript.EndError](err); err != nil && !stopped {
 			break
 		}
 	}
-	if end, stopped := errors.AsType[*recording.EndError](err); stopped && end.Recorded != nil {
+	if end, stopped := errors.AsType[*transcript.EndError](err); stopped && end.Recorded != nil {
 		err = fmt.Errorf("the recording ends without an answer, since the recorded run stopped here (%w)", err)
 	}
 	if count := r.differences.Load(); count > 0 && err == nil {
@@ -57,6 +57,6 @@ func (n *node) replayChild(child *node, start *journal.AgentStart) {
 
 // outOfBudget reports whether a subagent failed for a budget, today's or in the recording.
 func outOfBudget(err error) bool {
-	end, recorded := errors.AsType[*recording.EndError](err)
+	end, recorded := errors.AsType[*transcript.EndError](err)
 	return errors.Is(err, ErrBudget) || recorded && end.Recorded != nil && end.Recorded.Status == journal.StatusBudget
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/egress"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -20,7 +20,7 @@ func (r *Run) loadResumed() (dropped []string, err error) {
 	if journal.Live(r.options.Resume) {
 		return nil, fmt.Errorf("run %s is still going; wait for it, or stop it", filepath.Base(filepath.Dir(r.options.Resume)))
 	}
-	if r.resumed, err = recording.Load(r.options.Resume); err != nil {
+	if r.resumed, err = transcript.Load(r.options.Resume); err != nil {
 		return nil, err
 	}
 	recorded := r.resumed.Start

@@ -15,12 +15,12 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/egress"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/mask"
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/egress"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/publish"
-	"github.com/nestbox/nestbox/internal/recording"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -42,7 +42,7 @@ type Run struct {
 	// services counts those that are running.
 	services         atomic.Int64
 	published        *publish.Listeners
-	approve, maxRisk policy.Tier
+	approve, maxRisk risk.Tier
 	deadline         deadline
 	// offline is the proxy of confined commands.
 	offline *egress.Proxy
@@ -55,7 +55,7 @@ type Run struct {
 	cutWarning    sync.Once
 	tracing       sync.Mutex
 	// resumed or replayed is set for a run that starts from another's journal.
-	resumed, replayed *recording.Recording
+	resumed, replayed *transcript.Recording
 	differences       atomic.Int64
 
 	// life ends, with the reason as its cause, when the run cannot go on.

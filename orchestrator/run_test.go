@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 	"github.com/nestbox/nestbox/internal/testenv"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"

@@ -14,7 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
@@ -81,7 +81,7 @@ func (r *Run) checkOptions() (dropped []string, err error) {
 	case o.Replay != "" && (o.Resume != "" || o.Model != nil):
 		return nil, errors.New("a replay has no model, and cannot be resumed in the same run")
 	case o.Replay != "":
-		r.replayed, err = recording.Load(o.Replay)
+		r.replayed, err = transcript.Load(o.Replay)
 	case o.Resume != "":
 		dropped, err = r.loadResumed()
 	}

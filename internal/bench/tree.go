@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 // tree is a run in which each worker runs `echo hi` some times. Without subagents the root is the one worker.

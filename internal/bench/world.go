@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
 // smallWorkspace is the number of files where a measure names none.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/audit"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/audit"
 	"github.com/nestbox/nestbox/internal/ui"
 )
 

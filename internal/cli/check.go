@@ -17,7 +17,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -59,7 +59,7 @@ func checkRisk(c *cli.Context) error {
 	if err != nil {
 		return usageError(err)
 	}
-	rules := policy.Rules{Forbidden: cfg.ForbiddenCommands, Allowlist: cfg.Allowlist, DoubleConfirm: cfg.DoubleConfirm}
+	rules := risk.Rules{Forbidden: cfg.ForbiddenCommands, Allowlist: cfg.Allowlist, DoubleConfirm: cfg.DoubleConfirm}
 	rate := func(command string) checked {
 		rating := rules.Rate(command, place)
 		return checked{rating.Tier.String(), append([]string{}, rating.Reasons...)}
@@ -90,7 +90,7 @@ func scriptOfWords(words []string) string {
 	return strings.Join(words, " ")
 }
 
-func checkPlace(c *cli.Context) (policy.Place, error) {
+func checkPlace(c *cli.Context) (risk.Place, error) {
 	root, dir, err := workspace.Locate(c.String("C"))
 	owned := root
 	if err != nil && c.String("C") == "" {
@@ -99,13 +99,13 @@ func checkPlace(c *cli.Context) (policy.Place, error) {
 		owned = dir
 	}
 	if err != nil {
-		return policy.Place{}, err
+		return risk.Place{}, err
 	}
 	var stat syscall.Stat_t
 	if err := syscall.Stat(owned, &stat); err != nil {
-		return policy.Place{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
+		return risk.Place{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
 	}
-	place := policy.Place{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, Precious: func(path string) bool {
+	place := risk.Place{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, Precious: func(path string) bool {
 		for _, folder := range []string{root, "/tmp", "/dev"} {
 			if folder != "" && strings.HasPrefix(filepath.Clean(path), folder+"/") {
 				return false

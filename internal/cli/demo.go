@@ -12,7 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/demo"
 	"github.com/nestbox/nestbox/internal/docker"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/scripted"
+	"github.com/nestbox/nestbox/internal/model/scripted"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/orchestrator"
 )

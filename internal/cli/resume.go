@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/task"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/orchestrator"
@@ -38,7 +38,7 @@ func resume(c *cli.Context, signals *signals) error {
 	if err != nil {
 		return err
 	}
-	recorded, err := recording.Load(path)
+	recorded, err := transcript.Load(path)
 	if err != nil {
 		return usageError(err)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/recording"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
 
@@ -49,6 +49,6 @@ func findJournal(c *cli.Context, ref string, fits func(*journal.RunStart) bool) 
 // hasTask passes over a run that failed at its start, or a conversation that was left at once.
 func hasTask(start *journal.RunStart) bool {
 	state, _ := appdir.State()
-	_, err := recording.Load(journal.Path(state, start.Run))
-	return !errors.Is(err, recording.ErrNoTask)
+	_, err := transcript.Load(journal.Path(state, start.Run))
+	return !errors.Is(err, transcript.ErrNoTask)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 // choice is a model, its server and the key for that server.

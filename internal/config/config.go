@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/policy"
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 )
 
 // Config holds the settings in force. A zero field leaves the choice to the package that uses it.
@@ -57,10 +57,10 @@ type Config struct {
 	Secrets []string
 
 	// Approve is the highest tier that runs unasked, and ApproveSet says that it is not the default.
-	Approve    policy.Tier
+	Approve    risk.Tier
 	ApproveSet bool
 	// MaxRisk is the highest tier that runs at all.
-	MaxRisk                                     policy.Tier
+	MaxRisk                                     risk.Tier
 	ForbiddenCommands, Allowlist, DoubleConfirm []string
 	// Profile is the name of the profile in force, or "". ProfileSource says what chose it.
 	Profile, ProfileSource string

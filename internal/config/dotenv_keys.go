@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 // pairKey makes key the one that belongs to the file's URL, if NESTBOX_API_KEY does not say, and takes it out of keys.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 // providerKey is a key in a provider's usual variable.

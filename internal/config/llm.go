@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 // llmSettings returns the rows of the section llm.

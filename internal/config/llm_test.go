@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 func TestZeroIsAValue(t *testing.T) {

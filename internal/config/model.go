@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/provider"
+	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
 const (

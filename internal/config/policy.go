@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 )
 
 const (
@@ -28,10 +28,10 @@ func policySettings() []Setting {
 			field: into(func(c *Config) *string { return &c.Profile }, asIs, nil)},
 		{Flag: "approve", Key: keyThreshold, Group: GroupPolicy, Default: "medium",
 			Usage: "the highest `TIER` that runs unasked: none, low, medium or high",
-			field: into(func(c *Config) *policy.Tier { return &c.Approve }, parseThreshold, lowerTier), inFileTerms: thresholdFor},
+			field: into(func(c *Config) *risk.Tier { return &c.Approve }, parseThreshold, lowerTier), inFileTerms: thresholdFor},
 		{Flag: "max-risk", Key: keyMaxRisk, Group: GroupPolicy, Default: "high",
 			Usage: "refuse every command above `TIER`; cannot raise the file's",
-			field: into(func(c *Config) *policy.Tier { return &c.MaxRisk }, parseTier, lowerTier)},
+			field: into(func(c *Config) *risk.Tier { return &c.MaxRisk }, parseTier, lowerTier)},
 		{Key: keyForbidden, Group: GroupPolicy, Shape: List,
 			field: onto(func(c *Config) *[]string { return &c.ForbiddenCommands }, parseCommandGlob, everyItem)},
 		{Key: keyAllowlist, Group: GroupPolicy, Shape: List,
@@ -46,27 +46,27 @@ func policySettings() []Setting {
 	}
 }
 
-func lowerTier(next, now policy.Tier) bool { return next < now }
+func lowerTier(next, now risk.Tier) bool { return next < now }
 
-func parseTier(text string) (policy.Tier, error) {
-	tier, err := policy.ParseTier(text)
-	if err != nil || tier == policy.Forbidden {
-		return policy.None, oneOf(text, "none", "low", "medium", "high")
+func parseTier(text string) (risk.Tier, error) {
+	tier, err := risk.ParseTier(text)
+	if err != nil || tier == risk.Forbidden {
+		return risk.None, oneOf(text, "none", "low", "medium", "high")
 	}
 	return tier, nil
 }
 
 // parseThreshold reads the lowest tier that asks, and returns the highest that does not. A bare "none" is refused,
 // since it may mean that nothing asks, or --approve none, with which everything does.
-func parseThreshold(text string) (policy.Tier, error) {
+func parseThreshold(text string) (risk.Tier, error) {
 	if strings.EqualFold(text, "none-asks") {
-		return policy.High, nil
+		return risk.High, nil
 	}
-	tier, err := policy.ParseTier(text)
+	tier, err := risk.ParseTier(text)
 	if err != nil {
-		return policy.None, oneOf(text, "low", "medium", "high", "forbidden")
-	} else if tier == policy.None {
-		return policy.None, errors.New("write low for every command to ask, or forbidden for none to ask")
+		return risk.None, oneOf(text, "low", "medium", "high", "forbidden")
+	} else if tier == risk.None {
+		return risk.None, errors.New("write low for every command to ask, or forbidden for none to ask")
 	}
 	return tier - 1, nil
 }
@@ -88,7 +88,7 @@ func parseCommandGlob(text string) (string, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return "", errors.New(`write a glob such as "curl *|sh"`)
 	}
-	return text, policy.CheckGlob(text)
+	return text, risk.CheckGlob(text)
 }
 
 func parseProgram(text string) (string, error) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 )
 
 // identity is what a profile is matched against.
@@ -46,7 +46,7 @@ func (id *identity) matching(files ...parsedFile) ([]profile, error) {
 
 // alone returns the two tiers that p gives by itself.
 func (p profile) alone() Config {
-	c := Config{MaxRisk: policy.High, Approve: policy.Medium}
+	c := Config{MaxRisk: risk.High, Approve: risk.Medium}
 	for _, v := range p.values[keyMaxRisk] {
 		c.MaxRisk, _ = parseTier(v.text)
 	}

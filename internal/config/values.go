@@ -14,7 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/docker/go-units"
 
-	"github.com/nestbox/nestbox/internal/egress"
+	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/publish"
 )
 

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/llm"
+	"github.com/nestbox/nestbox/internal/model/llm"
 )
 
 func TestMain(m *testing.M) {

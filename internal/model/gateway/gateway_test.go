@@ -14,7 +14,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/llm"
+	"github.com/nestbox/nestbox/internal/model/llm"
 )
 
 const (

@@ -1,5 +1,5 @@
-// Package recording reads a journal back as a tree of agents, to resume it or to play it again.
-package recording
+// Package transcript reads a journal back as a tree of agents, to resume it or to play it again.
+package transcript
 
 import (
 	"errors"

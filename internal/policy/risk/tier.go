@@ -1,6 +1,6 @@
-// Package policy rates a shell script's risk. The container is the boundary; a rating catches mistakes, and decides
+// Package risk rates a shell script's risk. The container is the boundary; a rating catches mistakes, and decides
 // when a person is asked.
-package policy
+package risk
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package policy
+package risk
 
 // programs is the table. A program that it does not name is medium.
 func programs() []rule {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/llm"
+	"github.com/nestbox/nestbox/internal/model/llm"
 )
 
 const (
