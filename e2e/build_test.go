@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
 // builds holds a folder for each build of nestbox, so that none finds another beside it.
@@ -57,7 +57,7 @@ func built(t testing.TB, build func() (string, error)) string {
 }
 
 // staticBuild is the guest. On the host it is for measurements, which the race detector would spoil.
-func staticBuild(t testing.TB) string { return testenv.Guest(t) }
+func staticBuild(t testing.TB) string { return containertest.Guest(t) }
 
 func check(t testing.TB, err error) {
 	t.Helper()

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/model/scripted"
-	"github.com/nestbox/nestbox/internal/wire"
 )
 
 func TestACommandCannotAskForWhatOnlyASubagentMay(t *testing.T) {
@@ -24,7 +24,7 @@ func TestACommandCannotAskForWhatOnlyASubagentMay(t *testing.T) {
 	script := fmt.Sprintf(`perl ask.pl %d 0 {}; perl ask.pl %d 0 '{"Request":{"messages":[{"role":"user","text":"stolen"}]}}'
 		perl ask.pl %d 0 '{"Call":{"id":"x","name":"bash","arguments":"{\"command\":\"touch ran\"}"}}'
 		perl ask.pl %d 0 '{"Code":0}'; perl ask.pl %d 4000000000 {}; perl ask.pl 200 0 {}; ls ran 2>/dev/null; echo end`,
-		wire.KindJoin, wire.KindComplete, wire.KindCall, wire.KindExit, wire.KindSpawn)
+		protocol.KindJoin, protocol.KindComplete, protocol.KindCall, protocol.KindExit, protocol.KindSpawn)
 	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
 		if c.Task != "probe" {
 			t.Errorf("the model was asked %q", c.Task)

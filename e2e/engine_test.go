@@ -9,14 +9,14 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 
-	"github.com/nestbox/nestbox/internal/endpoint"
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 )
 
 // The engine is shared with other tests and with people, so everything here selects by a label of one world's own.
 
-var connect = sync.OnceValues(func() (*endpoint.Engine, error) { return endpoint.Connect(context.Background()) })
+var connect = sync.OnceValues(func() (*dockerhost.Engine, error) { return dockerhost.Connect(context.Background()) })
 
-func (w *world) engine() *endpoint.Engine {
+func (w *world) engine() *dockerhost.Engine {
 	engine, err := connect()
 	check(w.t, err)
 	return engine

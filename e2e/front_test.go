@@ -26,7 +26,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
 // frontSecret must never reach an engine through a front.
@@ -112,7 +112,7 @@ func (w *world) serveFront(f *front, listener net.Listener) {
 	})}
 	go func() { _ = server.Serve(listener) }()
 	w.t.Cleanup(func() { _ = server.Close() })
-	w.env = append(w.env, "NESTBOX_IMAGE="+testenv.Debian(w.t))
+	w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Debian(w.t))
 }
 
 func (f *front) admit(call *http.Request) bool {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/model/scripted"
-	"github.com/nestbox/nestbox/internal/testenv"
 )
 
 // said checks that a stream holds each of the texts.
@@ -139,7 +139,7 @@ func TestEngineWithOtherFiles(t *testing.T) {
 	t.Run("nothing there", func(t *testing.T) {
 		w, empty := newWorld(t), tempDir(t)
 		w.behindSocket(&front{elsewhere: func(source string) string { return filepath.Join(empty, source) }})
-		w.env = append(w.env, "NESTBOX_IMAGE="+testenv.Busybox(t))
+		w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Busybox(t))
 		// There is no model.
 		p := w.command("doctor").start().exits(1)
 		p.said(&p.stdout, "copied to the engine and back")

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/testenv"
 )
 
 // TestScripts runs each file of testdata in a world of its own, whose workspace is $WORK. Besides testscript's
@@ -85,7 +85,7 @@ func journalCommand(ts *testscript.TestScript, w *world, types []string) {
 }
 
 func imageCommand(ts *testscript.TestScript, w *world, args []string) {
-	images := map[string]func(testing.TB) string{"busybox": testenv.Busybox, "debian": testenv.Debian, "entrypoint": testenv.Entrypoint}
+	images := map[string]func(testing.TB) string{"busybox": containertest.Busybox, "debian": containertest.Debian, "entrypoint": containertest.Entrypoint}
 	image, ok := images[args[0]]
 	if !ok {
 		ts.Fatalf("there is no test image %q", args[0])

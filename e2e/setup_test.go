@@ -15,8 +15,8 @@ import (
 
 	"github.com/docker/docker/api/types/system"
 
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/model/scripted"
-	"github.com/nestbox/nestbox/internal/testenv"
 )
 
 func TestPlainBuildIsItsOwnGuest(t *testing.T) {
@@ -28,7 +28,7 @@ func TestPlainBuildIsItsOwnGuest(t *testing.T) {
 	w.model("task root\n$ agent child\ntask child\n$ echo from below")
 	w.command("root").start().exits(0).printed("from below\n")
 
-	onBusybox := []string{"exec", "--image", testenv.Busybox(t), "--", "echo", "hello"}
+	onBusybox := []string{"exec", "--image", containertest.Busybox(t), "--", "echo", "hello"}
 	p := w.command(onBusybox...).start().exits(125)
 	beside := filepath.Join(filepath.Dir(w.program), "nestbox-linux-"+runtime.GOARCH)
 	p.expect(&p.stderr, "linked dynamically")

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
 // untilReleased ends a command that has to be under way while the test acts.
@@ -42,7 +42,7 @@ func (w *world) startHeld(script string) *process {
 
 func newRepoWorld(t *testing.T) *world {
 	w := newWorld(t)
-	w.env = append(w.env, "NESTBOX_IMAGE="+testenv.Debian(t))
+	w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Debian(t))
 	w.onHost("git init -q -b main; git config user.name User; git config user.email user@example.com; git commit -q --allow-empty -m first")
 	return w
 }

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/model/scripted"
-	"github.com/nestbox/nestbox/internal/testenv"
 )
 
 // patience bounds every wait. It is there to end a test that hangs, and says nothing about speed.
@@ -37,7 +37,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func worldAround(t testing.TB, workspace string) *world {
-	testenv.RequireDocker(t)
+	containertest.RequireDocker(t)
 	w := &world{t: t, home: tempDir(t), workspace: workspace, program: built(t, raceBuild)}
 	userHome, _ := os.UserHomeDir()
 	w.env = []string{

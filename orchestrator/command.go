@@ -11,12 +11,12 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -110,7 +110,7 @@ func (n *node) execute(ctx context.Context, c command) (ending, error) {
 	}
 
 	end := &journal.CommandEnd{
-		Call: c.call, Service: start.Service, ExitCode: result.ExitCode, Limits: wire.Convert[string](result.Hit),
+		Call: c.call, Service: start.Service, ExitCode: result.ExitCode, Limits: protocol.Convert[string](result.Hit),
 		DurationMS: result.Duration.Milliseconds(), Container: result.Container, Output: logged.String(),
 	}
 	if err != nil {
@@ -177,7 +177,7 @@ func (n *node) equip(c command, confined bool) (sandbox.Spec, *grant) {
 	r, spec, rights := n.run, c.spec, newGrant(n)
 	rights.call, rights.spawn, rights.traffic = c.call, c.source == fromModel, &traffic{node: n, call: c.call, confined: confined}
 	spec.Mounts, spec.Dir, spec.State = n.space.Mounts(), r.workspace.Root, n.state
-	spec.Env = slices.Concat(egress.Env(wire.ProxyAddress), gitbridge.Env(), r.options.Env, spec.Env)
+	spec.Env = slices.Concat(egress.Env(protocol.ProxyAddress), gitbridge.Env(), r.options.Env, spec.Env)
 	spec.Timeout, spec.Wiring.MaxPause, spec.Wiring.Serve = max(r.options.Timeout, 0), r.options.AgentWait, rights.serve
 	if spec.Wiring.MaxPause < 0 {
 		spec.Wiring.MaxPause = math.MaxInt64 / 2

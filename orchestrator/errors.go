@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nestbox/nestbox/internal/engine"
+	"github.com/nestbox/nestbox/internal/container/engine"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 )
 
 // forward joins a connection to a service, until either side has gone.

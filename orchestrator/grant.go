@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/risk"
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
 )
 
 // maxUnread bounds the memory that one container can tie up with requests that it has not finished sending.
@@ -63,45 +63,45 @@ func newGrant(n *node) *grant {
 }
 
 func (g *grant) serve(ctx context.Context, request *wiring.Request) {
-	conn := wire.NewConn(request)
+	conn := protocol.NewConn(request)
 	first := g.readRequest(ctx, conn)
 	switch kind := first.kind; {
-	case kind == wire.KindForward && first.forward.Gone != 0:
+	case kind == protocol.KindForward && first.forward.Gone != 0:
 		g.hangUp(first.forward.Gone)
-	case kind == wire.KindForward && g.confined:
+	case kind == protocol.KindForward && g.confined:
 		g.reachedOut.Store(true)
-	case kind == wire.KindForward && g.local[first.forward.Port] != nil:
+	case kind == protocol.KindForward && g.local[first.forward.Port] != nil:
 		g.local[first.forward.Port](ctx, request)
-	case kind == wire.KindForward && g.services != nil:
+	case kind == protocol.KindForward && g.services != nil:
 		g.forward(ctx, first.forward.Port, request)
-	case kind == wire.KindService && g.manage:
+	case kind == protocol.KindService && g.manage:
 		_ = conn.Send(g.manageService(ctx, request, first.service))
-	case kind == wire.KindService:
-		_ = conn.Send(wire.Answer{Code: 2, Error: "a service cannot start or stop services; do that from a command"})
-	case kind == wire.KindProxy && g.traffic != nil:
+	case kind == protocol.KindService:
+		_ = conn.Send(protocol.Answer{Code: 2, Error: "a service cannot start or stop services; do that from a command"})
+	case kind == protocol.KindProxy && g.traffic != nil:
 		g.reachedOut.Store(true)
 		g.traffic.serve(ctx, request)
-	case kind == wire.KindJoin:
+	case kind == protocol.KindJoin:
 		if loop := g.takeLoop(); loop != nil {
 			loop.serve(ctx, conn)
 		}
-	case kind == wire.KindSpawn && g.spawn:
+	case kind == protocol.KindSpawn && g.spawn:
 		// If the command is gone, nobody waits for the answer.
 		_ = conn.Send(g.runSubagent(ctx, request, first.spawn))
-	case kind == wire.KindSpawn:
-		_ = conn.Send(wire.Answer{Code: 2, Error: "this command cannot start subagents, because it has no model; use `nestbox run`"})
+	case kind == protocol.KindSpawn:
+		_ = conn.Send(protocol.Answer{Code: 2, Error: "this command cannot start subagents, because it has no model; use `nestbox run`"})
 	}
 }
 
 // opening is a stream's first frame. Its kind is 0 for one that no container may send.
 type opening struct {
-	kind    wire.Kind
-	spawn   wire.Spawn
-	service wire.Service
-	forward wire.Forward
+	kind    protocol.Kind
+	spawn   protocol.Spawn
+	service protocol.Service
+	forward protocol.Forward
 }
 
-func (g *grant) readRequest(ctx context.Context, conn *wire.Conn) (first opening) {
+func (g *grant) readRequest(ctx context.Context, conn *protocol.Conn) (first opening) {
 	var held int64
 	conn.Admit = func(size int64) error {
 		err := g.unread.Acquire(ctx, size)
@@ -114,9 +114,9 @@ func (g *grant) readRequest(ctx context.Context, conn *wire.Conn) (first opening
 		conn.Admit = nil
 		g.unread.Release(held)
 	}()
-	frame, err := conn.Next(wire.KindSpawn, wire.KindJoin, wire.KindProxy, wire.KindService, wire.KindForward)
+	frame, err := conn.Next(protocol.KindSpawn, protocol.KindJoin, protocol.KindProxy, protocol.KindService, protocol.KindForward)
 	conn.Forget()
-	for _, m := range []wire.Message{&first.spawn, &first.service, &first.forward} {
+	for _, m := range []protocol.Message{&first.spawn, &first.service, &first.forward} {
 		if err == nil && m.Kind() == frame.Kind {
 			err = frame.Decode(m)
 		}

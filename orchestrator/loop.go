@@ -9,9 +9,9 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -23,7 +23,7 @@ func (n *node) work(ctx context.Context, start *journal.AgentStart) (string, err
 	}
 	defer n.services.stopAll()
 	n.task = beginning(start.Task)
-	assignment := wire.Assignment{System: start.System, Task: start.Task, Tool: n.Spec(), Window: optionsOf(n.model).ContextWindow}
+	assignment := protocol.Assignment{System: start.System, Task: start.Task, Tool: n.Spec(), Window: optionsOf(n.model).ContextWindow}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	loop := &subagentLoop{node: n, assignment: assignment, abort: abort}
@@ -31,7 +31,7 @@ func (n *node) work(ctx context.Context, start *journal.AgentStart) (string, err
 	rights := newGrant(n)
 	rights.loop = loop
 	result, err := r.runMasked(ctx, sandbox.Spec{
-		Argv: []string{wire.GuestPath, wire.ModeLoop}, Mounts: n.space.LoopMounts(), Stdout: output,
+		Argv: []string{protocol.GuestPath, protocol.ModeLoop}, Mounts: n.space.LoopMounts(), Stdout: output,
 		Wiring: wiring.Spec{Serve: rights.serve},
 	})
 	switch {
@@ -46,17 +46,17 @@ func (n *node) work(ctx context.Context, start *journal.AgentStart) (string, err
 // subagentLoop serves the loop in a subagent's container.
 type subagentLoop struct {
 	node       *node
-	assignment wire.Assignment
+	assignment protocol.Assignment
 	// abort ends the container. The reason stays on the host, where the container cannot change it.
 	abort    context.CancelCauseFunc
 	answer   string
 	answered bool
 }
 
-func (l *subagentLoop) serve(ctx context.Context, conn *wire.Conn) {
-	var reply wire.Message = l.assignment
+func (l *subagentLoop) serve(ctx context.Context, conn *protocol.Conn) {
+	var reply protocol.Message = l.assignment
 	for conn.Send(reply) == nil && !l.answered {
-		frame, err := conn.Next(wire.KindComplete, wire.KindCall, wire.KindAnswer)
+		frame, err := conn.Next(protocol.KindComplete, protocol.KindCall, protocol.KindAnswer)
 		if err != nil {
 			return
 		}
@@ -70,31 +70,31 @@ func (l *subagentLoop) serve(ctx context.Context, conn *wire.Conn) {
 	}
 }
 
-func (l *subagentLoop) handle(ctx context.Context, frame wire.Frame) (wire.Message, error) {
+func (l *subagentLoop) handle(ctx context.Context, frame protocol.Frame) (protocol.Message, error) {
 	switch frame.Kind {
-	case wire.KindComplete:
-		var complete wire.Complete
+	case protocol.KindComplete:
+		var complete protocol.Complete
 		if err := frame.Decode(&complete); err != nil || len(complete.Request.Messages) == 0 {
-			return nil, cmp.Or(err, wire.ErrProtocol)
+			return nil, cmp.Or(err, protocol.ErrProtocol)
 		}
 		reply, err := l.node.Complete(ctx, complete.Request)
 		if overflow, full := errors.AsType[*agent.OverflowError](err); full {
-			return wire.Completion{Overflow: overflow}, nil
+			return protocol.Completion{Overflow: overflow}, nil
 		}
 		// Reasoning is for the journal. In the loop's history it would be sent at every step, and never shrunk.
 		reply.Message.Reasoning = ""
-		return wire.Completion{Reply: reply}, err
-	case wire.KindCall:
-		var call wire.Call
+		return protocol.Completion{Reply: reply}, err
+	case protocol.KindCall:
+		var call protocol.Call
 		if err := frame.Decode(&call); err != nil {
 			return nil, err
 		}
 		text, err := l.node.Run(ctx, call.Call)
-		return wire.CallResult{Text: text}, err
+		return protocol.CallResult{Text: text}, err
 	default:
-		var answer wire.Answer
+		var answer protocol.Answer
 		err := frame.Decode(&answer)
 		l.answer, l.answered = answer.Text, err == nil
-		return wire.CallResult{}, err
+		return protocol.CallResult{}, err
 	}
 }

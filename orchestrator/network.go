@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/egress"
-	"github.com/nestbox/nestbox/internal/wiring"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/publish"
-	"github.com/nestbox/nestbox/internal/wiring"
 )
 
 // openPublished listens for the whole run, so that a port which is taken is found before any work is done.

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/model/scripted"
-	"github.com/nestbox/nestbox/internal/testenv"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -48,7 +48,7 @@ func (o onEvent) Write(line []byte) (int, error) {
 // TestUsedAlone is a program that has only the public packages: turns that succeed, are cancelled and run out of
 // budget, then a command of its own, all in one run that leaves nothing behind.
 func TestUsedAlone(t *testing.T) {
-	testenv.RequireDocker(t)
+	containertest.RequireDocker(t)
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -58,7 +58,7 @@ func TestUsedAlone(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	must(err)
-	testenv.RemoveCaches(t, workspace)
+	containertest.RemoveCaches(t, workspace)
 	reply, err := scripted.Parse(script)
 	must(err)
 	server, err := scripted.Start(reply)
@@ -71,7 +71,7 @@ func TestUsedAlone(t *testing.T) {
 	defer cancel()
 	run, err := orchestrator.Start(t.Context(), orchestrator.Options{
 		Model: model, Workspace: workspace, StateDir: t.TempDir(), Env: []string{"GREETING=hello"},
-		Sandbox: sandbox.Options{Image: testenv.Busybox(t), Guest: testenv.Guest(t)},
+		Sandbox: sandbox.Options{Image: containertest.Busybox(t), Guest: containertest.Guest(t)},
 		Budget:  orchestrator.Budget{Steps: 2},
 		Events:  onEvent{`"command":"sleep 1000"`, cancel},
 	})
@@ -99,7 +99,7 @@ func TestUsedAlone(t *testing.T) {
 	if _, err := run.Turn(t.Context(), "delegate"); err == nil {
 		t.Error("a run that has ended takes a turn")
 	}
-	if left := testenv.Docker(t, "ps", "--all", "--quiet", "--filter", "label=nestbox.run="+run.ID()); len(left) > 0 {
+	if left := containertest.Docker(t, "ps", "--all", "--quiet", "--filter", "label=nestbox.run="+run.ID()); len(left) > 0 {
 		t.Errorf("the containers %v are left", left)
 	}
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/mask"
 	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )

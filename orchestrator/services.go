@@ -9,9 +9,9 @@ import (
 	"sync"
 	"text/tabwriter"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/svc"
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
 )
 
 const (
@@ -154,18 +154,18 @@ func (s *services) news() []string {
 }
 
 // answer serves every verb but start.
-func (s *services) answer(request wire.Service) wire.Answer {
+func (s *services) answer(request protocol.Service) protocol.Answer {
 	one := s.find(request.Name)
 	switch {
-	case request.Verb == wire.ServiceList:
-		return wire.Answer{Text: s.table()}
+	case request.Verb == protocol.ServiceList:
+		return protocol.Answer{Text: s.table()}
 	case one == nil:
-		return wire.Answer{Code: 1, Error: fmt.Sprintf("this agent has no service %s; `svc list` shows those that it has", request.Name)}
-	case request.Verb == wire.ServiceLogs:
-		return wire.Answer{Text: one.log.String()}
+		return protocol.Answer{Code: 1, Error: fmt.Sprintf("this agent has no service %s; `svc list` shows those that it has", request.Name)}
+	case request.Verb == protocol.ServiceLogs:
+		return protocol.Answer{Text: one.log.String()}
 	}
 	s.stop(one)
-	return wire.Answer{}
+	return protocol.Answer{}
 }
 
 func (s *services) table() string {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/mask"
 	"github.com/nestbox/nestbox/internal/svc"
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -27,36 +27,36 @@ const (
 var errServiceStopped = errors.New("was stopped")
 
 // manageService answers one `svc` command.
-func (g *grant) manageService(ctx context.Context, request *wiring.Request, asked wire.Service) wire.Answer {
+func (g *grant) manageService(ctx context.Context, request *wiring.Request, asked protocol.Service) protocol.Answer {
 	if err := svc.Check(asked); err != nil {
-		return wire.Answer{Code: 2, Error: err.Error()}
+		return protocol.Answer{Code: 2, Error: err.Error()}
 	}
-	if asked.Verb == wire.ServiceStop && g.confined {
+	if asked.Verb == protocol.ServiceStop && g.confined {
 		g.reachedOut.Store(true)
-		return wire.Answer{Code: 1, Error: "a command that is rated low cannot stop a service"}
+		return protocol.Answer{Code: 1, Error: "a command that is rated low cannot stop a service"}
 	}
 	defer g.freePorts(request.Link, asked.Name)
-	if asked.Verb != wire.ServiceStart {
+	if asked.Verb != protocol.ServiceStart {
 		return g.services.answer(asked)
 	}
 	one, err := g.startService(ctx, request, asked)
 	if err != nil {
-		return wire.Answer{Code: 1, Error: err.Error()}
+		return protocol.Answer{Code: 1, Error: err.Error()}
 	}
 	open := one.awaitPorts(ctx)
 	switch {
 	case isClosed(one.ended):
 		g.services.markTold(one)
-		return wire.Answer{Code: 1, Text: one.log.String(), Error: one.name + " " + one.fate}
+		return protocol.Answer{Code: 1, Text: one.log.String(), Error: one.name + " " + one.fate}
 	case !open:
-		return wire.Answer{Code: 1, Text: one.log.String(), Error: fmt.Sprintf("%s is running, but has not opened its ports within %v; "+
+		return protocol.Answer{Code: 1, Text: one.log.String(), Error: fmt.Sprintf("%s is running, but has not opened its ports within %v; "+
 			"wait longer, or check --port against `svc logs %[1]s`", one.name, portPatience)}
 	}
 	text := one.name + " is running"
 	for _, port := range one.ports {
 		text += fmt.Sprintf(", at localhost:%d", port)
 	}
-	return wire.Answer{Text: text}
+	return protocol.Answer{Text: text}
 }
 
 // freePorts lets a command use the ports of a service that has ended.
@@ -73,8 +73,8 @@ func (g *grant) freePorts(link *wiring.Link, name string) {
 	}
 }
 
-func (g *grant) startService(ctx context.Context, request *wiring.Request, asked wire.Service) (*serviceRun, error) {
-	n, r, argv := g.node, g.node.run, wire.Convert[string](asked.Argv)
+func (g *grant) startService(ctx context.Context, request *wiring.Request, asked protocol.Service) (*serviceRun, error) {
+	n, r, argv := g.node, g.node.run, protocol.Convert[string](asked.Argv)
 	if dir := string(asked.Dir); g.source == fromUser && !workspace.Within(dir, r.workspace.Root) &&
 		(workspace.Within(dir, "/tmp") || workspace.Within(dir, sandbox.Home)) {
 		// It would start in the workspace instead, and a file server would show that.

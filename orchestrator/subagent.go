@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/task"
 	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -21,7 +21,7 @@ const maxPath = 4096
 var errCallerGone = kindError{errors.New("its caller has ended"), context.Canceled}
 
 // runSubagent answers one `agent` command.
-func (g *grant) runSubagent(ctx context.Context, request *wiring.Request, spawn wire.Spawn) wire.Answer {
+func (g *grant) runSubagent(ctx context.Context, request *wiring.Request, spawn protocol.Spawn) protocol.Answer {
 	parent, r := g.node, g.node.run
 	if len(spawn.Dir) > maxPath {
 		spawn.Dir = ""
@@ -52,26 +52,26 @@ func (g *grant) runSubagent(ctx context.Context, request *wiring.Request, spawn 
 }
 
 // admit counts a subagent and narrows its rights to the grant's. An answer with a code refuses it.
-func (g *grant) admit(spawn *wire.Spawn) wire.Answer {
+func (g *grant) admit(spawn *protocol.Spawn) protocol.Answer {
 	parent, r := g.node, g.node.run
 	if r.subagentModel == nil && r.replayed == nil {
-		return wire.Answer{Code: 2, Error: "there are no subagents, because nestbox was started without a model; do this work yourself"}
+		return protocol.Answer{Code: 2, Error: "there are no subagents, because nestbox was started without a model; do this work yourself"}
 	}
 	if err := task.Check(spawn.Task); err != nil {
-		return wire.Answer{Code: 2, Error: err.Error()}
+		return protocol.Answer{Code: 2, Error: err.Error()}
 	}
 	if g.confined {
 		g.reachedOut.Store(true)
 		spawn.ReadOnly = true
 	}
 	if spawn.Private && (spawn.ReadOnly || parent.space.Kind() == view.ReadOnly) {
-		return wire.Answer{Code: 2, Error: "a read-only workspace cannot take a private subagent's changes; leave out --private"}
+		return protocol.Answer{Code: 2, Error: "a read-only workspace cannot take a private subagent's changes; leave out --private"}
 	}
 	if err := r.ledger.admit(parent.depth + 1); err != nil {
 		g.refused.Do(func() { r.record(parent.id, &journal.Notice{Text: "a subagent was refused: " + err.Error()}) })
-		return wire.Answer{Code: 3, Error: err.Error()}
+		return protocol.Answer{Code: 3, Error: err.Error()}
 	}
-	return wire.Answer{}
+	return protocol.Answer{}
 }
 
 func (n *node) newChild(state sandbox.State) *node {
@@ -83,7 +83,7 @@ func (n *node) newChild(state sandbox.State) *node {
 }
 
 // attend sees a subagent from its start to its end.
-func (g *grant) attend(ctx context.Context, child *node, spawn wire.Spawn) wire.Answer {
+func (g *grant) attend(ctx context.Context, child *node, spawn protocol.Spawn) protocol.Answer {
 	parent, r, began := g.node, g.node.run, time.Now()
 	kind, base := child.space.Kind(), snapshot.Hash{}
 	var err error
@@ -101,7 +101,7 @@ func (g *grant) attend(ctx context.Context, child *node, spawn wire.Spawn) wire.
 		parent.replayChild(child, start)
 	}
 
-	var answer wire.Answer
+	var answer protocol.Answer
 	work := func() (err error) {
 		answer.Text, err = child.work(ctx, start)
 		return err

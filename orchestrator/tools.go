@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -109,7 +109,7 @@ func (t *Tools) delegate(ctx context.Context, call agent.Call) (text string, err
 	}
 	r := t.run
 	err = t.busy.do(ctx, func() error {
-		rights, spawn := newGrant(r.root), wire.Spawn{Task: request.Task, ReadOnly: request.ReadOnly, Private: request.Private}
+		rights, spawn := newGrant(r.root), protocol.Spawn{Task: request.Task, ReadOnly: request.ReadOnly, Private: request.Private}
 		rights.call = call.ID
 		if refusal := rights.admit(&spawn); refusal.Code != 0 {
 			return errors.New(refusal.Error)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/nestbox/nestbox/internal/engine"
+	"github.com/nestbox/nestbox/internal/container/engine"
 )
 
 // blindEngine cannot see this machine's files, and is sent no Bind: it might mount a folder of its own with that path.

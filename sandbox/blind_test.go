@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/engine"
+	"github.com/nestbox/nestbox/internal/container/engine"
 )
 
 type unseeingEngine struct{ fakeEngine }

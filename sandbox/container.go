@@ -13,8 +13,8 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/nestbox/nestbox/internal/engine"
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // answerTimeout bounds the wait for a message that a healthy guest sends at once.
@@ -26,8 +26,8 @@ type container struct {
 	key     string
 	session *yamux.Session
 	stream  *yamux.Stream
-	control *wire.Conn
-	hello   wire.Hello
+	control *protocol.Conn
+	hello   protocol.Hello
 	// sources are the host's files as they were when they were mounted. The engine follows links.
 	sources map[string]os.FileInfo
 	covers  []cover
@@ -53,7 +53,7 @@ func startContainer(backend engine.Engine, mounts []Mount) (*container, error) {
 	}
 	// A start is never cancelled: the engine would finish it anyway, and leave a container that nobody knows.
 	c.Container, err = backend.Start(context.Background(), all, func(pipe io.ReadWriteCloser) (err error) {
-		if c.session, err = wire.HostSession(pipe); err == nil {
+		if c.session, err = protocol.HostSession(pipe); err == nil {
 			c.stream, err = c.session.OpenStream()
 		}
 		return err
@@ -65,11 +65,11 @@ func startContainer(backend engine.Engine, mounts []Mount) (*container, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c.control = wire.NewConn(c.stream)
+	c.control = protocol.NewConn(c.stream)
 	if err := c.await(&c.hello); err != nil {
 		return c, c.Explain(fmt.Errorf("a container's guest did not start (%w)", err))
 	}
-	if c.hello.Protocol != wire.Protocol {
+	if c.hello.Protocol != protocol.Protocol {
 		return c, unfitError{errors.New("the guest is from another version of nestbox; build it from the same source as this program")}
 	}
 	if c.hello.Problem != "" {
@@ -102,7 +102,7 @@ func (c *container) noteMounts(mounts []Mount) ([]engine.Mount, error) {
 	return all, nil
 }
 
-func (c *container) await(m wire.Message) error {
+func (c *container) await(m protocol.Message) error {
 	_ = c.stream.SetReadDeadline(time.Now().Add(answerTimeout))
 	defer func() { _ = c.stream.SetReadDeadline(time.Time{}) }()
 	return c.control.Receive(m)

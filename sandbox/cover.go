@@ -8,13 +8,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 )
 
 // cover is a Mount with Covers.
 type cover struct {
-	wire.Cover
+	protocol.Cover
 	// source is the covered file's path on the host, and root that of the Bind that holds it.
 	source, root string
 	// folders are the inodes of the folders between the two before the container started, innermost first.
@@ -46,7 +46,7 @@ func findCovers(mounts []Mount) ([]cover, error) {
 		if bind.Target == "" {
 			return nil, fmt.Errorf("the mount at %s has Covers, but lies in no Bind", m.Target)
 		}
-		c := cover{source: bind.Source + m.Target[len(bind.Target):], root: bind.Source, Cover: wire.Cover{
+		c := cover{source: bind.Source + m.Target[len(bind.Target):], root: bind.Source, Cover: protocol.Cover{
 			Path: m.Target, File: m.Covers.File, Folder: m.Covers.Folder, Root: bind.Target, RootInode: inode(bind.Source),
 		}}
 		for dir := filepath.Dir(c.source); len(dir) > len(c.root); dir = filepath.Dir(dir) {

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/testenv"
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -25,7 +25,7 @@ func inodeOf(t *testing.T, path string) uint64 {
 func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
-		x := openBox(t, b, sandbox.Options{Image: testenv.Busybox(t)})
+		x := openBox(t, b, sandbox.Options{Image: containertest.Busybox(t)})
 		secret, empty := filepath.Join(x.dir, "secret"), filepath.Join(tempDir(t), "empty")
 		writeFile(t, secret, "hunter")
 		writeFile(t, empty, "")

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 func TestHostEndsAGuestThatIgnoresItsDeadline(t *testing.T) {
 	t.Parallel()
-	s := openFake(t, &fakeEngine{guest: func(_ int64, control *wire.Conn) {
+	s := openFake(t, &fakeEngine{guest: func(_ int64, control *protocol.Conn) {
 		if accept(control) {
 			ignoreHost(control)
 		}
@@ -23,8 +23,8 @@ func TestHostEndsAGuestThatIgnoresItsDeadline(t *testing.T) {
 
 func TestLateHostBelievesAGuestThatFinished(t *testing.T) {
 	t.Parallel()
-	s := openFake(t, &fakeEngine{guest: func(_ int64, control *wire.Conn) {
-		if accept(control) && control.Receive(&wire.Stop{}) == nil && control.Send(wire.Exit{Code: 4}) == nil {
+	s := openFake(t, &fakeEngine{guest: func(_ int64, control *protocol.Conn) {
+		if accept(control) && control.Receive(&protocol.Stop{}) == nil && control.Send(protocol.Exit{Code: 4}) == nil {
 			ignoreHost(control)
 		}
 	}})

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 const (
@@ -25,7 +25,7 @@ type writer struct {
 	at      time.Time
 }
 
-func (g *diskGuard) note(x *execution, report wire.Disk) {
+func (g *diskGuard) note(x *execution, report protocol.Disk) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.writers == nil {

@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 func TestDiskGuardStopsTheHeaviestWriter(t *testing.T) {
@@ -27,11 +27,11 @@ func TestDiskGuardStopsTheHeaviestWriter(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var guard diskGuard
 			first, second := &execution{stops: make(chan Limit, 1)}, &execution{stops: make(chan Limit, 1)}
-			guard.note(first, wire.Disk{Written: test.first})
+			guard.note(first, protocol.Disk{Written: test.first})
 			if time.Sleep(test.passed); test.firstEnds {
 				guard.forget(first)
 			}
-			guard.note(second, wire.Disk{Written: test.second, NearlyFull: test.full})
+			guard.note(second, protocol.Disk{Written: test.second, NearlyFull: test.full})
 			if stopped := [2]bool{len(first.stops) > 0, len(second.stops) > 0}; stopped != test.stopped {
 				t.Errorf("%s: stopped %v, want %v", test.name, stopped, test.stopped)
 			}

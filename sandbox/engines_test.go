@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -25,7 +25,7 @@ func TestUnfitEngineIsRefused(t *testing.T) {
 		"rootless-docker": rootless, "rootless-podman": rootless,
 		"podman":       {{sandbox.Options{Runtime: "runsc"}, "runs every container with runc"}},
 		"userns-remap": {{sandbox.Options{}, "userns-remap"}},
-	}[testenv.SettingName()] {
+	}[containertest.SettingName()] {
 		box, err := sandbox.Open(t.Context(), r.options)
 		if err == nil {
 			t.Fatalf("%+v was accepted (Close: %v)", r.options, box.Close())

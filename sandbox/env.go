@@ -3,14 +3,14 @@ package sandbox
 import (
 	"cmp"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 const cacheDir = Home + "/.cache"
 
 // toolEnv points the usual tools at places that they can write, and their caches at the folder that can outlast
 // a run. It overrides the image, whose own places are read-only.
-var toolEnv = []wire.Raw{
+var toolEnv = []protocol.Raw{
 	"HOME=" + Home,
 	"TMPDIR=/tmp",
 	"XDG_CACHE_HOME=" + cacheDir,
@@ -28,7 +28,7 @@ var toolEnv = []wire.Raw{
 }
 
 // unattendedEnv keeps programs from waiting for a person.
-var unattendedEnv = []wire.Raw{
+var unattendedEnv = []protocol.Raw{
 	"TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "EDITOR=true", "VISUAL=true", "GIT_EDITOR=true",
 	"GIT_TERMINAL_PROMPT=0", "DEBIAN_FRONTEND=noninteractive", "PIP_NO_INPUT=1",
 	// Otherwise Python's stdout comes after its stderr, and is lost on a time-out.
@@ -36,10 +36,10 @@ var unattendedEnv = []wire.Raw{
 }
 
 // environment returns the variables of a fresh command in a container that sent hello.
-func (s *Sandbox) environment(hello wire.Hello, spec Spec) wire.Variables {
-	env := wire.Variables{"LANG": "C.UTF-8"}
+func (s *Sandbox) environment(hello protocol.Hello, spec Spec) protocol.Variables {
+	env := protocol.Variables{"LANG": "C.UTF-8"}
 	env.Apply(hello.Env)
-	env.Apply(wire.Convert[wire.Raw](s.imageEnv))
+	env.Apply(protocol.Convert[protocol.Raw](s.imageEnv))
 	env.Apply(toolEnv)
 	if spec.Terminal == nil {
 		env.Apply(unattendedEnv)
@@ -48,7 +48,7 @@ func (s *Sandbox) environment(hello wire.Hello, spec Spec) wire.Variables {
 	}
 	env["USER"], env["LOGNAME"], env["SHELL"] = s.info.User, s.info.User, hello.Shell
 	env["PATH"] = cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin") + ":" + Home + "/.local/bin:" + Home + "/go/bin"
-	env.Apply(wire.Convert[wire.Raw](spec.Env))
-	env["PATH"] = wire.BinDir + ":" + env["PATH"]
+	env.Apply(protocol.Convert[protocol.Raw](spec.Env))
+	env["PATH"] = protocol.BinDir + ":" + env["PATH"]
 	return env
 }

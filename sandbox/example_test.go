@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -41,10 +41,10 @@ func Example() {
 
 // TestExample stands in for an Output comment, which could not be skipped where there is no engine.
 func TestExample(t *testing.T) {
-	testenv.RequireDocker(t)
+	containertest.RequireDocker(t)
 	// Elsewhere the default image would be pulled.
 	hostImage(t)
-	t.Setenv("PATH", filepath.Dir(testenv.Guest(t))+":"+os.Getenv("PATH"))
+	t.Setenv("PATH", filepath.Dir(containertest.Guest(t))+":"+os.Getenv("PATH"))
 	output, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
 	if err != nil {
 		t.Fatal(err)

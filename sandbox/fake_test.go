@@ -10,14 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/engine"
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // fakeEngine runs guests as goroutines. They speak the real protocol, so that a test can make one misbehave.
 type fakeEngine struct {
 	// guest plays the nth container, from 1. The container ends when it returns.
-	guest func(n int64, control *wire.Conn)
+	guest func(n int64, control *protocol.Conn)
 	// failures is how many starts fail first.
 	failures         int64
 	started, removed atomic.Int64
@@ -40,14 +40,14 @@ func (e *fakeEngine) Start(_ context.Context, _ []engine.Mount, connect func(io.
 		return nil, errStart
 	}
 	host, guest := net.Pipe()
-	session, err := wire.GuestSession(guest)
+	session, err := protocol.GuestSession(guest)
 	if err != nil {
 		return nil, err
 	}
 	go func() {
 		defer session.Close()
 		if stream, err := session.AcceptStream(); err == nil {
-			e.guest(n, wire.NewConn(stream))
+			e.guest(n, protocol.NewConn(stream))
 		}
 	}()
 	return &fakeContainer{engine: e, n: n, pipe: host}, connect(host)
@@ -78,21 +78,21 @@ func (c *fakeContainer) Remove(context.Context) error {
 }
 
 // accept plays a guest up to the start of its command, and reports whether it got there.
-func accept(control *wire.Conn) bool {
-	return control.Ask(wire.Hello{Protocol: wire.Protocol}, &wire.Exec{}) == nil && control.Ask(wire.Ready{}, &wire.Go{}) == nil
+func accept(control *protocol.Conn) bool {
+	return control.Ask(protocol.Hello{Protocol: protocol.Protocol}, &protocol.Exec{}) == nil && control.Ask(protocol.Ready{}, &protocol.Go{}) == nil
 }
 
 // ignoreHost plays a guest that obeys nothing, until the pipe closes.
-func ignoreHost(control *wire.Conn) {
+func ignoreHost(control *protocol.Conn) {
 	for {
-		if _, err := control.Next(wire.KindDeadline, wire.KindStop); err != nil {
+		if _, err := control.Next(protocol.KindDeadline, protocol.KindStop); err != nil {
 			return
 		}
 	}
 }
 
-func goodGuest(_ int64, control *wire.Conn) {
-	if accept(control) && control.Send(wire.Exit{}) == nil {
+func goodGuest(_ int64, control *protocol.Conn) {
+	if accept(control) && control.Send(protocol.Exit{}) == nil {
 		ignoreHost(control)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -35,11 +35,11 @@ type backend struct {
 }
 
 var backends = []backend{{
-	name:     cmp.Or(testenv.SettingName(), "docker"),
-	rootless: strings.HasPrefix(testenv.SettingName(), "rootless-"),
-	gVisor:   testenv.SettingName() == "runsc",
+	name:     cmp.Or(containertest.SettingName(), "docker"),
+	rootless: strings.HasPrefix(containertest.SettingName(), "rootless-"),
+	gVisor:   containertest.SettingName() == "runsc",
 	open: func(ctx context.Context, options sandbox.Options) (*sandbox.Sandbox, error) {
-		switch limits := &options.Limits; testenv.SettingName() {
+		switch limits := &options.Limits; containertest.SettingName() {
 		case "rootless-docker", "rootless-podman":
 			limits.Memory, limits.CPUs, limits.PIDs = sandbox.Off, sandbox.Off, sandbox.Off
 		case "runsc":
@@ -49,16 +49,16 @@ var backends = []backend{{
 		return sandbox.Open(ctx, options)
 	},
 	containers: func(t *testing.T, run string) []string {
-		return testenv.Docker(t, "ps", "--all", "--quiet", "--no-trunc", "--filter", "label=nestbox.run="+run)
+		return containertest.Docker(t, "ps", "--all", "--quiet", "--no-trunc", "--filter", "label=nestbox.run="+run)
 	},
 	volumes: func(t *testing.T, run string) []string {
-		return testenv.Docker(t, "volume", "ls", "--quiet", "--filter", "label=nestbox.run="+run)
+		return containertest.Docker(t, "volume", "ls", "--quiet", "--filter", "label=nestbox.run="+run)
 	},
-	kill: func(t *testing.T, container string) { testenv.Docker(t, "kill", container) },
+	kill: func(t *testing.T, container string) { containertest.Docker(t, "kill", container) },
 }}
 
 func onEveryBackend(t *testing.T, test func(*testing.T, backend)) {
-	testenv.RequireDocker(t)
+	containertest.RequireDocker(t)
 	for _, b := range backends {
 		t.Run(b.name, func(t *testing.T) { test(t, b) })
 	}
@@ -77,7 +77,7 @@ type box struct {
 // openBox returns a box that is closed when the test ends, and must then leave nothing on the engine.
 func openBox(t *testing.T, b backend, options sandbox.Options) *box {
 	t.Helper()
-	options.Guest, options.ID = testenv.Guest(t), "test-"+strings.ToLower(rand.Text()[:12])
+	options.Guest, options.ID = containertest.Guest(t), "test-"+strings.ToLower(rand.Text()[:12])
 	x := &box{backend: b, options: options, dir: tempDir(t), used: map[string]bool{}}
 	x.mounts = []sandbox.Mount{
 		{Source: x.dir, Target: x.dir},

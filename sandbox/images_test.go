@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
 func TestImageGivesOnlyItsVariables(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
-		x := openBox(t, b, sandbox.Options{Image: testenv.Entrypoint(t)})
+		x := openBox(t, b, sandbox.Options{Image: containertest.Entrypoint(t)})
 		x.sh(t, `echo $FROM_IMAGE; sleep 1.5; [ ! -e /tmp/healthcheck-ran ]`).want(t, 0, "yes\n")
 	})
 }
@@ -22,7 +22,7 @@ func TestImageGivesOnlyItsVariables(t *testing.T) {
 func TestToolbox(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
-		options := sandbox.Options{Image: "toolbox", ToolboxBase: testenv.ToolboxBase(t)}
+		options := sandbox.Options{Image: "toolbox", ToolboxBase: containertest.ToolboxBase(t)}
 		x := openBox(t, b, options)
 		first := x.sh(t, `set -e; for tool in bash git curl rg jq ps; do $tool --version >/dev/null; done
 			python3 -m venv --without-pip /tmp/venv; . /tmp/venv/bin/activate`)
@@ -40,7 +40,7 @@ func TestToolbox(t *testing.T) {
 func TestFailedToolboxBuildSaysWhy(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
-		box, err := b.open(t.Context(), sandbox.Options{Image: "toolbox", ToolboxBase: testenv.Busybox(t), Guest: testenv.Guest(t)})
+		box, err := b.open(t.Context(), sandbox.Options{Image: "toolbox", ToolboxBase: containertest.Busybox(t), Guest: containertest.Guest(t)})
 		if err == nil {
 			t.Fatalf("a toolbox was built without apt (Close: %v)", box.Close())
 		}
@@ -54,7 +54,7 @@ func TestGoBuildFindsAnEarlierSandboxsCache(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
 		dir, uid := tempDir(t), cmp.Or(os.Getuid(), 4242)
-		testenv.RemoveCaches(t, dir)
+		containertest.RemoveCaches(t, dir)
 		// A package without imports spares the test a build of the standard library.
 		writeFile(t, filepath.Join(dir, "go.mod"), "module cached\ngo 1.16\n")
 		writeFile(t, filepath.Join(dir, "cached.go"), "package cached\n")

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/testenv"
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -21,7 +21,7 @@ import (
 func onBusybox(t *testing.T, test func(*testing.T, *box)) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
-		test(t, openBox(t, b, sandbox.Options{Image: testenv.Busybox(t), Limits: smallLimits}))
+		test(t, openBox(t, b, sandbox.Options{Image: containertest.Busybox(t), Limits: smallLimits}))
 	})
 }
 
@@ -169,7 +169,7 @@ func TestFullMemoryFolderIsAResult(t *testing.T) {
 func TestPauseHoldsTheTimeout(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, b backend) {
-		x := openBox(t, b, sandbox.Options{Image: testenv.Busybox(t)})
+		x := openBox(t, b, sandbox.Options{Image: containertest.Busybox(t)})
 		const timeout = 3 * time.Second
 		spec := sandbox.Spec{Script: "agent task >/dev/null 2>&1; echo answered", Timeout: timeout, Wiring: wiring.Spec{MaxPause: time.Hour}}
 		spec.Wiring.Serve = func(ctx context.Context, request *wiring.Request) {

@@ -6,7 +6,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
-	"github.com/nestbox/nestbox/internal/engine"
+	"github.com/nestbox/nestbox/internal/container/engine"
 )
 
 // attempts is how many containers one command may try before it has run.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 func scratch(n int) []Mount { return []Mount{{Kind: Scratch, Source: strconv.Itoa(n), Target: "/tmp"}} }
@@ -74,8 +74,8 @@ func TestNoContainerServesTwice(t *testing.T) {
 }
 
 func TestWhatIsTriedAgain(t *testing.T) {
-	firstDies := func(play func(*wire.Conn)) func(int64, *wire.Conn) {
-		return func(n int64, control *wire.Conn) {
+	firstDies := func(play func(*protocol.Conn)) func(int64, *protocol.Conn) {
+		return func(n int64, control *protocol.Conn) {
 			if n > 1 {
 				goodGuest(n, control)
 			} else {
@@ -83,8 +83,8 @@ func TestWhatIsTriedAgain(t *testing.T) {
 			}
 		}
 	}
-	says := func(hello wire.Hello) func(*wire.Conn) {
-		return func(control *wire.Conn) { _ = control.Ask(hello, &wire.Exec{}) }
+	says := func(hello protocol.Hello) func(*protocol.Conn) {
+		return func(control *protocol.Conn) { _ = control.Ask(hello, &protocol.Exec{}) }
 	}
 	for _, test := range []struct {
 		name    string
@@ -94,11 +94,11 @@ func TestWhatIsTriedAgain(t *testing.T) {
 	}{
 		{"a failed start", &fakeEngine{guest: goodGuest, failures: attempts - 1}, attempts, false},
 		{"starts that keep failing", &fakeEngine{failures: 100}, attempts, true},
-		{"death before hello", &fakeEngine{guest: firstDies(func(*wire.Conn) {})}, 2, false},
-		{"death before ready", &fakeEngine{guest: firstDies(says(wire.Hello{Protocol: wire.Protocol}))}, 2, false},
-		{"death after go", &fakeEngine{guest: firstDies(func(control *wire.Conn) { accept(control) })}, 1, true},
-		{"another protocol", &fakeEngine{guest: firstDies(says(wire.Hello{Protocol: wire.Protocol + 1}))}, 1, true},
-		{"an unfit image", &fakeEngine{guest: firstDies(says(wire.Hello{Protocol: wire.Protocol, Problem: "no shell"}))}, 1, true},
+		{"death before hello", &fakeEngine{guest: firstDies(func(*protocol.Conn) {})}, 2, false},
+		{"death before ready", &fakeEngine{guest: firstDies(says(protocol.Hello{Protocol: protocol.Protocol}))}, 2, false},
+		{"death after go", &fakeEngine{guest: firstDies(func(control *protocol.Conn) { accept(control) })}, 1, true},
+		{"another protocol", &fakeEngine{guest: firstDies(says(protocol.Hello{Protocol: protocol.Protocol + 1}))}, 1, true},
+		{"an unfit image", &fakeEngine{guest: firstDies(says(protocol.Hello{Protocol: protocol.Protocol, Problem: "no shell"}))}, 1, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			_, err := openFake(t, test.engine).Run(t.Context(), Spec{})

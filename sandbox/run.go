@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 )
 
 // stopPatience is how long a guest gets to report a command that the host has stopped.
@@ -37,9 +37,9 @@ func (s *Sandbox) Run(ctx context.Context, spec Spec) (Result, error) {
 // while it waited is simply replaced.
 func (s *Sandbox) handOut(ctx context.Context, x *execution) error {
 	spec := x.spec
-	exec := wire.Exec{
-		Script: wire.Raw(spec.Script), Argv: wire.Convert[wire.Raw](spec.Argv), Dir: wire.Raw(cmp.Or(spec.Dir, Home)),
-		State: wire.State{Dir: wire.Raw(spec.State.Dir), Env: wire.Convert[wire.Raw](spec.State.Env)},
+	exec := protocol.Exec{
+		Script: protocol.Raw(spec.Script), Argv: protocol.Convert[protocol.Raw](spec.Argv), Dir: protocol.Raw(cmp.Or(spec.Dir, Home)),
+		State: protocol.State{Dir: protocol.Raw(spec.State.Dir), Env: protocol.Convert[protocol.Raw](spec.State.Env)},
 		Stdin: spec.Stdin != nil, SplitStderr: spec.Stderr != nil, Timeout: spec.Timeout, DiskLimit: max(s.info.Limits.Disk, 0),
 	}
 	if exec.Ports = spec.Wiring.Ports; spec.Wiring.NoDiskLimit {
@@ -53,7 +53,7 @@ func (s *Sandbox) handOut(ctx context.Context, x *execution) error {
 	if spec.Terminal != nil {
 		select {
 		case size := <-spec.Terminal:
-			exec.Terminal = new(wire.Resize(size))
+			exec.Terminal = new(protocol.Resize(size))
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -64,12 +64,12 @@ func (s *Sandbox) handOut(ctx context.Context, x *execution) error {
 			return err
 		}
 		x.container, x.base = c, s.environment(c.hello, spec)
-		exec.Env = wire.Convert[wire.Raw](x.base.List())
+		exec.Env = protocol.Convert[protocol.Raw](x.base.List())
 		exec.Covers = nil
 		for _, cover := range c.covers {
 			exec.Covers = append(exec.Covers, cover.Cover)
 		}
-		var ready wire.Ready
+		var ready protocol.Ready
 		keep := context.AfterFunc(ctx, func() { _ = c.session.Close() })
 		if err = c.control.Send(exec); err == nil {
 			err = c.await(&ready)
@@ -85,7 +85,7 @@ func (s *Sandbox) handOut(ctx context.Context, x *execution) error {
 			return fmt.Errorf("%w: %s", wiring.ErrMoved, ready.Problem)
 		case err == nil:
 			return errors.New(ready.Problem)
-		case attempt == attempts, errors.Is(err, wire.ErrProtocol):
+		case attempt == attempts, errors.Is(err, protocol.ErrProtocol):
 			return c.Explain(fmt.Errorf("a container did not take its command (%w)", err))
 		}
 	}
@@ -95,7 +95,7 @@ func (s *Sandbox) handOut(ctx context.Context, x *execution) error {
 type execution struct {
 	*container
 	spec  Spec
-	base  wire.Variables
+	base  protocol.Variables
 	guard *diskGuard
 	// stops holds the limit for which the host ends the command.
 	stops chan Limit
@@ -132,7 +132,7 @@ func (x *execution) run(ctx context.Context) (Result, error) {
 		helpers.Wait()
 	}()
 
-	var exit wire.Exit
+	var exit protocol.Exit
 	ended := make(chan error, 1)
 	go func() { ended <- x.converse(&exit) }()
 	helpers.Go(func() {
@@ -185,8 +185,8 @@ func (x *execution) run(ctx context.Context) (Result, error) {
 }
 
 // converse starts the command and receives until its Exit.
-func (x *execution) converse(exit *wire.Exit) error {
-	if err := x.control.Send(wire.Go{}); err != nil {
+func (x *execution) converse(exit *protocol.Exit) error {
+	if err := x.control.Send(protocol.Go{}); err != nil {
 		return err
 	}
 	if x.spec.Stdin != nil {
@@ -201,22 +201,22 @@ func (x *execution) converse(exit *wire.Exit) error {
 	}
 	close(x.linked)
 	for {
-		frame, err := x.control.Next(wire.KindStdout, wire.KindStderr, wire.KindDisk, wire.KindExit)
+		frame, err := x.control.Next(protocol.KindStdout, protocol.KindStderr, protocol.KindDisk, protocol.KindExit)
 		if err != nil {
 			return err
 		}
 		out := x.spec.Stdout
 		switch frame.Kind {
-		case wire.KindExit:
+		case protocol.KindExit:
 			return frame.Decode(exit)
-		case wire.KindDisk:
-			var disk wire.Disk
+		case protocol.KindDisk:
+			var disk protocol.Disk
 			if err := frame.Decode(&disk); err != nil {
 				return err
 			}
 			x.guard.note(x, disk)
 			continue
-		case wire.KindStderr:
+		case protocol.KindStderr:
 			out = x.spec.Stderr
 		}
 		if x.printed.Add(int64(len(frame.Payload))); x.overOutput() {
@@ -232,7 +232,7 @@ func (x *execution) converse(exit *wire.Exit) error {
 
 // halt asks the guest to stop the command, and cuts the pipe if it does not.
 func (x *execution) halt(ended <-chan error) error {
-	go func() { _ = x.control.Send(wire.Stop{}) }()
+	go func() { _ = x.control.Send(protocol.Stop{}) }()
 	select {
 	case err := <-ended:
 		return err
@@ -259,7 +259,7 @@ func (x *execution) serve(ctx context.Context, clock *wiring.Clock, link *wiring
 			return
 		}
 		// The slack covers the host's own streams, and those that the guest has closed a moment before.
-		if x.session.NumStreams() > 2*wire.MaxStreams {
+		if x.session.NumStreams() > 2*protocol.MaxStreams {
 			_ = x.session.Close()
 			return
 		}
@@ -278,7 +278,7 @@ func (x *execution) followResizes(ctx context.Context) {
 	for {
 		select {
 		case size, open := <-x.spec.Terminal:
-			if !open || x.control.Send(wire.Resize(size)) != nil {
+			if !open || x.control.Send(protocol.Resize(size)) != nil {
 				return
 			}
 		case <-ctx.Done():
@@ -287,11 +287,11 @@ func (x *execution) followResizes(ctx context.Context) {
 	}
 }
 
-func (r *Result) fill(exit wire.Exit) {
+func (r *Result) fill(exit protocol.Exit) {
 	r.ExitCode, r.DirGone, r.Leftover = exit.Code, exit.DirGone, exit.Leftover
-	r.Dropped = wire.Convert[string](exit.Dropped)
+	r.Dropped = protocol.Convert[string](exit.Dropped)
 	if exit.State != nil {
-		r.State = State{Dir: string(exit.State.Dir), Env: wire.Convert[string](exit.State.Env)}
+		r.State = State{Dir: string(exit.State.Dir), Env: protocol.Convert[string](exit.State.Env)}
 	}
 	for _, limit := range []struct {
 		hit  bool

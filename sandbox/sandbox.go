@@ -18,13 +18,13 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
-	"github.com/nestbox/nestbox/internal/docker"
-	"github.com/nestbox/nestbox/internal/engine"
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/docker"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // Home is $HOME inside every container.
-const Home = wire.Home
+const Home = protocol.Home
 
 // Off turns a limit off.
 const Off = -1

@@ -4,8 +4,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/engine"
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 )
 
 // Spec is one command.

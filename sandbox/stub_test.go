@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/wiring"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 )
 
 func TestOnlyTheRuntimesStubIsRemoved(t *testing.T) {

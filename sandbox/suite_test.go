@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -29,7 +29,7 @@ func hostImage(t testing.TB) string {
 func TestSuite(t *testing.T) {
 	t.Setenv("NESTBOX_TEST_SECRET", "of the host")
 	images := map[string]func(testing.TB) string{
-		"host": hostImage, "debian": testenv.Debian, "busybox": testenv.Busybox, "entrypoint": testenv.Entrypoint,
+		"host": hostImage, "debian": containertest.Debian, "busybox": containertest.Busybox, "entrypoint": containertest.Entrypoint,
 	}
 	onEveryBackend(t, func(t *testing.T, b backend) {
 		for name, image := range images {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/docker"
+	"github.com/nestbox/nestbox/internal/container/docker"
 	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/undo"

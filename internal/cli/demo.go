@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/config"
+	"github.com/nestbox/nestbox/internal/container/docker"
 	"github.com/nestbox/nestbox/internal/demo"
-	"github.com/nestbox/nestbox/internal/docker"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/model/scripted"
 	"github.com/nestbox/nestbox/internal/workspace"

@@ -15,8 +15,8 @@ import (
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/endpoint"
-	"github.com/nestbox/nestbox/internal/engine"
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
+	"github.com/nestbox/nestbox/internal/container/engine"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/internal/view"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -86,7 +86,7 @@ func (d *doctor) passes(check string, err error) bool {
 }
 
 func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
-	found, err := endpoint.Connect(ctx)
+	found, err := dockerhost.Connect(ctx)
 	if !d.passes("engine", err) {
 		return
 	}

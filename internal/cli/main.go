@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nestbox/nestbox/internal/container/guest"
+	"github.com/nestbox/nestbox/internal/container/image"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/copies"
-	"github.com/nestbox/nestbox/internal/guest"
-	"github.com/nestbox/nestbox/internal/guestbin"
 	"github.com/nestbox/nestbox/internal/subagent"
 	"github.com/nestbox/nestbox/internal/svc"
 	"github.com/nestbox/nestbox/internal/ui"
-	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -33,25 +33,25 @@ const (
 // Main runs nestbox, on the host or in one of its roles inside a container, and returns the exit code.
 func Main(args []string) int {
 	switch {
-	case filepath.Base(args[0]) == filepath.Base(wire.AgentPath) && inContainer():
+	case filepath.Base(args[0]) == filepath.Base(protocol.AgentPath) && inContainer():
 		return subagent.Command(args[1:], os.Stdin, os.Stdout, os.Stderr)
-	case filepath.Base(args[0]) == filepath.Base(wire.ServicePath) && inContainer():
+	case filepath.Base(args[0]) == filepath.Base(protocol.ServicePath) && inContainer():
 		return svc.Command(args[1:], os.Stdout, os.Stderr)
-	case len(args) == 2 && args[1] == wire.ModeGuest:
+	case len(args) == 2 && args[1] == protocol.ModeGuest:
 		return report(guest.Run())
-	case len(args) == 2 && args[1] == wire.ModeLoop:
+	case len(args) == 2 && args[1] == protocol.ModeLoop:
 		return report(subagent.Loop(context.Background()))
-	case len(args) > 2 && args[1] == wire.ModeCopy && inContainer():
+	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
 		return report(copies.Main(args[2:], os.Stdin, os.Stdout))
 	}
-	guestbin.SelfIsGuest = true
+	image.SelfIsGuest = true
 	signals := watchSignals()
 	defer signals.stop()
 	return report(runApp(signals, args[1:]))
 }
 
 func inContainer() bool {
-	_, err := os.Stat(wire.GuestPath)
+	_, err := os.Stat(protocol.GuestPath)
 	return err == nil
 }
 

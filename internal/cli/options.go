@@ -11,7 +11,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/config"
-	"github.com/nestbox/nestbox/internal/hostroot"
+	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"

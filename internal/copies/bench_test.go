@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -16,7 +16,7 @@ func BenchmarkThirtyTwoCopies(b *testing.B) {
 	sh(b, repo, `for d in $(seq 100); do mkdir d$d; (cd d$d; seq ${d}000000 ${d}012799 | split -l 128 -a 2); done`)
 	tree := treeOf(b, store, repo)
 	sh(b, repo, `git init -q; git add .; git -c user.name=n -c user.email=e commit -qm all`)
-	box, err := sandbox.Open(b.Context(), sandbox.Options{Image: testenv.Busybox(b), Guest: testenv.Guest(b)})
+	box, err := sandbox.Open(b.Context(), sandbox.Options{Image: containertest.Busybox(b), Guest: containertest.Guest(b)})
 	must(b, err)
 	defer func() { must(b, box.Close()) }()
 	if b.N > 1 {

@@ -16,9 +16,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/snapshot"
-	"github.com/nestbox/nestbox/internal/wire"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -57,7 +57,7 @@ type layer struct {
 }
 
 func (l *layer) mount() sandbox.Mount {
-	return sandbox.Mount{Kind: sandbox.Scratch, Source: l.name, Target: wire.LayerDir}
+	return sandbox.Mount{Kind: sandbox.Scratch, Source: l.name, Target: protocol.LayerDir}
 }
 
 // Copy is a folder that starts as a tree.
@@ -100,7 +100,7 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 	}
 	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
 	l.slots++
-	c.Mount = sandbox.Mount{Kind: overlay, Source: l.name + "/" + c.slot, Target: wire.CopyDir}
+	c.Mount = sandbox.Mount{Kind: overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
 	if !m.Plain && !m.tested {
 		if err := c.Write(ctx, nil); ctx.Err() != nil {
 			return nil, nil, context.Cause(ctx)
@@ -191,9 +191,9 @@ func (m *Maker) stream(ctx context.Context, into sandbox.Mount, produce func(io.
 
 // Read returns the tree that the copy now holds. If it is the last read, the copy's disk space is given back.
 func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
-	m, layer, args := c.maker, c.layer.mount(), []string{"read", wire.CopyDir, path.Join(wire.LayerDir, "lower")}
+	m, layer, args := c.maker, c.layer.mount(), []string{"read", protocol.CopyDir, path.Join(protocol.LayerDir, "lower")}
 	if layer.ReadOnly = !last; last {
-		args = append(args, path.Join(wire.LayerDir, c.slot, "upper"))
+		args = append(args, path.Join(protocol.LayerDir, c.slot, "upper"))
 	}
 	tree, err := m.read(ctx, c.layer.tree, []sandbox.Mount{c.Mount, layer}, args...)
 	if err != nil {
@@ -237,7 +237,7 @@ func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []sandbox.M
 
 func (m *Maker) run(ctx context.Context, spec sandbox.Spec, args ...string) error {
 	said := truncate.New(1000)
-	spec.Argv, spec.Stderr, spec.Wiring.NoDiskLimit = append([]string{wire.GuestPath, wire.ModeCopy}, args...), said, true
+	spec.Argv, spec.Stderr, spec.Wiring.NoDiskLimit = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...), said, true
 	result, err := m.Sandbox.Run(ctx, spec)
 	if err == nil && result.ExitCode != 0 {
 		err = fmt.Errorf("%s (exit code %d, limits hit: %v)", strings.TrimSpace(strings.TrimPrefix(said.String(), "nestbox:")), result.ExitCode, result.Hit)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/snapshot"
-	"github.com/nestbox/nestbox/internal/wire"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -28,7 +28,7 @@ func (m *Maker) Folder(name, dir string) *Folder {
 }
 
 func volume(name string) sandbox.Mount {
-	return sandbox.Mount{Kind: sandbox.Scratch, Source: name, Target: wire.CopyDir}
+	return sandbox.Mount{Kind: sandbox.Scratch, Source: name, Target: protocol.CopyDir}
 }
 
 // Push brings the folder's changes to the volume.

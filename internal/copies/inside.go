@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nestbox/nestbox/internal/sight"
+	"github.com/nestbox/nestbox/internal/container/mountprobe"
 )
 
 // Changes travel as a tar stream, each folder before what is in it. As in an overlay, a character device stands
@@ -30,7 +30,7 @@ const typeDeleted = tar.TypeChar
 func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	switch {
 	case len(args) > 1 && args[0] == "look":
-		return sight.Print(stdout, args[1:])
+		return mountprobe.Print(stdout, args[1:])
 	case len(args) == 2 && args[0] == "write":
 		return write(args[1], bufio.NewReaderSize(stdin, 64<<10))
 	case len(args) >= 3 && args[0] == "read":

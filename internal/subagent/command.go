@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/task"
-	"github.com/nestbox/nestbox/internal/wire"
 )
 
 const usage = `usage: agent [--private | --read-only] TASK [-]
@@ -31,11 +31,11 @@ func Command(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		_, _ = fmt.Fprintf(stderr, "agent: %v\n%s", err, usage)
 		return 2
 	}
-	answer := wire.AskHost(spawn)
+	answer := protocol.AskHost(spawn)
 	if answer.Text != "" {
 		// One write, so that the answers of parallel subagents do not mix.
 		if _, err := io.WriteString(stdout, strings.TrimSuffix(answer.Text, "\n")+"\n"); err != nil {
-			answer = wire.Answer{Code: 1, Error: err.Error()}
+			answer = protocol.Answer{Code: 1, Error: err.Error()}
 		}
 	}
 	if len(answer.Patch) > 0 {
@@ -51,7 +51,7 @@ func Command(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return answer.Code
 }
 
-func parse(args []string, stdin io.Reader) (spawn wire.Spawn, err error) {
+func parse(args []string, stdin io.Reader) (spawn protocol.Spawn, err error) {
 	var words []string
 	var piped []byte
 	readStdin, options := false, true
@@ -86,6 +86,6 @@ func parse(args []string, stdin io.Reader) (spawn wire.Spawn, err error) {
 	}
 	// A folder that is gone leaves the subagent at the workspace's root.
 	dir, _ := os.Getwd()
-	spawn.Dir, spawn.Env = wire.Raw(dir), wire.Convert[wire.Raw](os.Environ())
+	spawn.Dir, spawn.Env = protocol.Raw(dir), protocol.Convert[protocol.Raw](os.Environ())
 	return spawn, nil
 }

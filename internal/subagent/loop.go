@@ -7,18 +7,18 @@ import (
 	"net"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // Loop works on the task that the host assigns. When a limit ends the subagent, the host ends the container.
 func Loop(ctx context.Context) error {
-	socket, err := net.Dial("unix", wire.Socket)
+	socket, err := net.Dial("unix", protocol.Socket)
 	if err != nil {
 		return err
 	}
 	defer socket.Close()
-	h := &host{conn: wire.NewConn(socket)}
-	if err := h.conn.Ask(wire.Join{}, &h.assignment); err != nil {
+	h := &host{conn: protocol.NewConn(socket)}
+	if err := h.conn.Ask(protocol.Join{}, &h.assignment); err != nil {
 		return err
 	}
 	loop := agent.Agent{
@@ -30,18 +30,18 @@ func Loop(ctx context.Context) error {
 		return err
 	}
 	// The host's receipt keeps the container alive until the answer has arrived.
-	return h.conn.Ask(wire.Answer{Text: text}, &wire.CallResult{})
+	return h.conn.Ask(protocol.Answer{Text: text}, &protocol.CallResult{})
 }
 
 // host is the loop's Model and its Tool.
 type host struct {
-	conn       *wire.Conn
-	assignment wire.Assignment
+	conn       *protocol.Conn
+	assignment protocol.Assignment
 }
 
 func (h *host) Complete(_ context.Context, request agent.Request) (agent.Reply, error) {
-	var completion wire.Completion
-	err := h.conn.Ask(wire.Complete{Request: request}, &completion)
+	var completion protocol.Completion
+	err := h.conn.Ask(protocol.Complete{Request: request}, &completion)
 	if completion.Overflow != nil {
 		err = completion.Overflow
 	}
@@ -51,7 +51,7 @@ func (h *host) Complete(_ context.Context, request agent.Request) (agent.Reply, 
 func (h *host) Spec() agent.ToolSpec { return h.assignment.Tool }
 
 func (h *host) Run(_ context.Context, call agent.Call) (string, error) {
-	var result wire.CallResult
-	err := h.conn.Ask(wire.Call{Call: call}, &result)
+	var result protocol.CallResult
+	err := h.conn.Ask(protocol.Call{Call: call}, &result)
 	return result.Text, err
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 const (
@@ -17,19 +17,19 @@ const (
 )
 
 // Check refuses a request that is malformed. The host must call it too, since any process can send one.
-func Check(r wire.Service) error {
+func Check(r protocol.Service) error {
 	size := 0
 	for _, arg := range r.Argv {
 		size += len(arg) + 1
 	}
-	switch start := r.Verb == wire.ServiceStart; {
-	case !slices.Contains([]string{wire.ServiceStart, wire.ServiceStop, wire.ServiceLogs, wire.ServiceList}, r.Verb):
+	switch start := r.Verb == protocol.ServiceStart; {
+	case !slices.Contains([]string{protocol.ServiceStart, protocol.ServiceStop, protocol.ServiceLogs, protocol.ServiceList}, r.Verb):
 		return errors.New("write start, logs, list or stop")
 	case !start && len(r.Argv)+len(r.Ports) > 0:
 		return errors.New("only start takes a port or a command")
-	case r.Verb == wire.ServiceList && r.Name != "":
+	case r.Verb == protocol.ServiceList && r.Name != "":
 		return errors.New("list takes no name")
-	case r.Verb != wire.ServiceList && !validName(r.Name):
+	case r.Verb != protocol.ServiceList && !validName(r.Name):
 		return fmt.Errorf("give the service a name of up to %d letters, digits, '.', '_' and '-'", maxName)
 	case start && len(r.Argv) == 0:
 		return errors.New("there is no command to run; put it after --")
@@ -39,7 +39,7 @@ func Check(r wire.Service) error {
 		return fmt.Errorf("a service may have %d ports", maxPorts)
 	}
 	for i, port := range r.Ports {
-		if port == 0 || port == wire.ProxyPort || port == wire.GatewayPort || slices.Contains(r.Ports[:i], port) {
+		if port == 0 || port == protocol.ProxyPort || port == protocol.GatewayPort || slices.Contains(r.Ports[:i], port) {
 			return fmt.Errorf("port %d is reserved or given twice; choose another", port)
 		}
 	}

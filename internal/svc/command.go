@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 const usage = `usage: svc start NAME [--port N]... -- COMMAND [ARGUMENT...]
@@ -39,8 +39,8 @@ func Command(args []string, stdout, stderr io.Writer) int {
 	}
 	// A folder that is gone leaves the service at the workspace's root.
 	dir, _ := os.Getwd()
-	request.Dir, request.Env = wire.Raw(dir), wire.Convert[wire.Raw](os.Environ())
-	answer := wire.AskHost(request)
+	request.Dir, request.Env = protocol.Raw(dir), protocol.Convert[protocol.Raw](os.Environ())
+	answer := protocol.AskHost(request)
 	if answer.Text != "" {
 		_, _ = io.WriteString(stdout, strings.TrimSuffix(answer.Text, "\n")+"\n")
 	}
@@ -50,9 +50,9 @@ func Command(args []string, stdout, stderr io.Writer) int {
 	return answer.Code
 }
 
-func parse(args []string) (request wire.Service, err error) {
+func parse(args []string) (request protocol.Service, err error) {
 	if i := slices.Index(args, "--"); i >= 0 {
-		args, request.Argv = args[:i], wire.Convert[wire.Raw](args[i+1:])
+		args, request.Argv = args[:i], protocol.Convert[protocol.Raw](args[i+1:])
 	}
 	var words []string
 	for i := 0; i < len(args); i++ {
@@ -69,7 +69,7 @@ func parse(args []string) (request wire.Service, err error) {
 				return request, fmt.Errorf("--port takes a number from 1 to 65535, not %q", value)
 			}
 			request.Ports = append(request.Ports, uint16(port))
-		case len(words) == 2 && words[0] == wire.ServiceStart:
+		case len(words) == 2 && words[0] == protocol.ServiceStart:
 			return request, errors.New("put -- before the command")
 		case strings.HasPrefix(flag, "-"):
 			return request, fmt.Errorf("unknown option %s", flag)

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/testenv"
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -26,7 +26,7 @@ type fixture struct {
 func newFixture(t *testing.T, setup string) fixture {
 	t.Parallel()
 	f := fixture{T: t, top: folders(t)}
-	options := sandbox.Options{Image: testenv.Debian(t), Guest: testenv.Guest(t), UID: os.Getuid(), GID: os.Getgid()}
+	options := sandbox.Options{Image: containertest.Debian(t), Guest: containertest.Guest(t), UID: os.Getuid(), GID: os.Getgid()}
 	cmd := exec.Command("sh", "-ec", `repo() { git init -q "$1"; mkdir "$1/sub"; echo one >"$1/sub/file"; echo top >"$1/top"
 		git -C "$1" add .; git -C "$1" commit -qm first; }`+"\n"+setup)
 	cmd.Dir = f.top
@@ -47,7 +47,7 @@ func newFixture(t *testing.T, setup string) fixture {
 func (f fixture) view(name string, options Options) *View {
 	f.Helper()
 	root := filepath.Join(f.top, name)
-	testenv.RemoveCaches(f, root)
+	containertest.RemoveCaches(f, root)
 	f.Cleanup(func() { must(f.T, f.box.Close()) })
 	v, err := viewOf(f.T, root, options)
 	must(f.T, err)

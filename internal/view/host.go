@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/endpoint"
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 	"github.com/nestbox/nestbox/internal/mask"
 )
 
@@ -13,7 +13,7 @@ import (
 // user's credentials and the engines' sockets.
 func HostOptions(stateDir string) (Options, error) {
 	hidden, err := appdir.Private(stateDir)
-	options := Options{Hidden: hidden, Sockets: endpoint.Sockets()}
+	options := Options{Hidden: hidden, Sockets: dockerhost.Sockets()}
 	if home, err := os.UserHomeDir(); err == nil {
 		for _, folder := range mask.CredentialFolders() {
 			options.Private = append(options.Private, filepath.Join(home, folder))

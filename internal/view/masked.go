@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/mask"
-	"github.com/nestbox/nestbox/internal/wiring"
 	"github.com/nestbox/nestbox/sandbox"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/wire"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -102,7 +102,7 @@ func (v *View) checkSources(given []sandbox.Mount) error {
 // checkTarget keeps mounts off what the guest needs.
 func checkTarget(target string) error {
 	inHome := target != sandbox.Home && target != sandbox.Home+"/.cache" && workspace.Within(target, sandbox.Home)
-	for _, reserved := range []string{wire.Root, "/proc", "/sys", "/dev/shm/.nestbox"} {
+	for _, reserved := range []string{protocol.Root, "/proc", "/sys", "/dev/shm/.nestbox"} {
 		inside := workspace.Within(target, reserved) && !inHome
 		if inside || workspace.Within(reserved, target) {
 			return fmt.Errorf("the sandbox needs %s for itself; choose another path", reserved)

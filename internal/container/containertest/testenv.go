@@ -1,0 +1,133 @@
+// Package containertest gives tests a Docker engine, a guest binary and images that need no registry. Only tests
+// import it. What it builds is shared by test processes, through the engine and the repository's .cache folder.
+package containertest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Taken at start-up, because tests move to other folders and set HOME or DOCKER_HOST for themselves.
+var (
+	startEnv              = os.Environ()
+	startDir, errStartDir = os.Getwd()
+)
+
+// Variables of a test process that a Setting has started.
+const (
+	settingVariable = "NESTBOX_TEST_SETTING"
+	// builtVariable names a folder that has the guest, and takes the cache's place.
+	builtVariable = "NESTBOX_TEST_BUILT"
+)
+
+// SettingName returns the name of the Setting that runs these tests, or "" if none does.
+func SettingName() string { return os.Getenv(settingVariable) }
+
+var engine = sync.OnceValue(func() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	_, err := output(command(ctx, "docker", "version", "--format", "{{.Server.Version}}"))
+	return err
+})
+
+// RequireDocker skips the test if no engine answers. When CI is set it fails the test instead, so that a green
+// run always includes the containers.
+func RequireDocker(t testing.TB) {
+	t.Helper()
+	if err := engine(); err != nil {
+		unavailable(t, fmt.Errorf("this test needs a Docker engine: %w", err))
+	}
+}
+
+// errMissing marks a tool that the machine lacks, as opposed to a build that failed.
+var errMissing = errors.New("scripts/test installs it on Debian and Ubuntu")
+
+func unavailable(t testing.TB, why error) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
+}
+
+func must(t testing.TB, build func() (string, error)) string {
+	t.Helper()
+	built, err := build()
+	switch {
+	case errors.Is(err, errMissing):
+		unavailable(t, err)
+	case err != nil:
+		t.Fatal(err)
+	}
+	return built
+}
+
+// moduleRoot returns the folder of go.mod.
+func moduleRoot() (string, error) {
+	if built := os.Getenv(builtVariable); built != "" {
+		return built, nil
+	}
+	if errStartDir != nil {
+		return "", errStartDir
+	}
+	for dir := startDir; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir, nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", fmt.Errorf("there is no go.mod at or above %s: run the tests with go test", startDir)
+		}
+	}
+}
+
+// locked calls build with the path of the named entry of the cache, while no other process works on that entry.
+func locked(name string, build func(path string) error) error {
+	root, err := moduleRoot()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(root, ".cache", "testenv", runtime.GOARCH, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return build(path)
+}
+
+func command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env = append([]string(nil), startEnv...)
+	cmd.Dir = startDir
+	return cmd
+}
+
+// output returns the command's stdout, or an error that quotes its stderr.
+func output(cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return strings.TrimSpace(string(stdout)), nil
+}
+
+func run(name string, args ...string) (string, error) {
+	return output(command(context.Background(), name, args...))
+}

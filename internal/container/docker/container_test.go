@@ -1,0 +1,123 @@
+package docker
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/docker/docker/client"
+
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
+	"github.com/nestbox/nestbox/internal/container/engine"
+)
+
+// prepared returns an Engine that can configure containers, and reaches no engine.
+func prepared(t *testing.T, info description) *Engine {
+	t.Helper()
+	api, err := client.NewClientWithOpts()
+	if err != nil {
+		t.Fatal(err)
+	}
+	user := info.inside(engine.User{UID: 1000, GID: 100, Name: "me"})
+	return &Engine{api: &dockerhost.Engine{Client: api}, info: info, setup: engine.Setup{User: user, Memory: 400}}
+}
+
+func TestContainerUserAndLabel(t *testing.T) {
+	bind, volume := engine.Mount{Source: "/w", Target: "/w"}, engine.Mount{Kind: engine.Scratch, Source: "w", Target: "/w"}
+	for _, test := range []struct {
+		security      string
+		mount         engine.Mount
+		user, options string
+	}{
+		{"name=seccomp,profile=name=rootless", bind, "1000:100", "no-new-privileges"},
+		{"name=rootless", bind, "0:0", "no-new-privileges"},
+		{"name=selinux", bind, "1000:100", "no-new-privileges label=disable"},
+		{"name=selinux", volume, "1000:100", "no-new-privileges"},
+	} {
+		config, host := prepared(t, description{Security: []string{test.security}}).configure([]engine.Mount{test.mount})
+		if options := strings.Join(host.SecurityOpt, " "); config.User != test.user || options != test.options {
+			t.Errorf("%+v: got the user %s and the options %q", test, config.User, options)
+		}
+		// Only Binds can ask for a new label.
+		if len(host.Binds) > 0 || host.UsernsMode != "" || !slices.Equal(host.CapDrop, []string{"ALL"}) {
+			t.Errorf("%+v: got %+v", test, host)
+		}
+	}
+}
+
+func TestDesktopForLinuxRunsAsRoot(t *testing.T) {
+	if config, _ := prepared(t, description{LinuxDesktop: true}).configure(nil); config.User != "0:0" || len(config.Env) != 1 {
+		t.Errorf("got the user %s and the variables %q", config.User, config.Env)
+	}
+}
+
+func TestRootlessEngineServesOnlyItsUser(t *testing.T) {
+	for _, test := range []struct {
+		owner       *int
+		uid, caller int
+		refused     bool
+	}{
+		{owner: new(1000), uid: 1000, caller: 1000},
+		{owner: new(1000), uid: 1000, caller: 0},
+		{owner: new(1000), uid: 0, caller: 1000},
+		{owner: nil, uid: 501, caller: 501},
+		{owner: new(1000), uid: 0, caller: 0, refused: true},
+		{owner: new(1000), uid: 1001, caller: 1000, refused: true},
+	} {
+		d := description{Security: []string{"name=rootless"}, Owner: test.owner}
+		if err := d.checkMapping(engine.User{UID: test.uid}, test.caller); (err != nil) != test.refused {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+func TestPodmanHidesAndOwnsMemoryFolders(t *testing.T) {
+	_, host := prepared(t, description{Podman: true}).configure([]engine.Mount{
+		{Kind: engine.Memory, Target: "/tmp"}, {Kind: engine.Memory, Target: "/usr/etc", ReadOnly: true},
+	})
+	if host.Tmpfs["/tmp"] != "exec,mode=1777,U,size=100,notmpcopyup" || host.Tmpfs["/usr/etc"] != "ro,mode=755,notmpcopyup" {
+		t.Errorf("got %v", host.Tmpfs)
+	}
+	if host.UsernsMode != "host" || host.PidMode != "private" {
+		t.Errorf("containers.conf chooses the namespaces: %+v", host)
+	}
+}
+
+func TestPodmanGetsNoPathThatItWouldSplit(t *testing.T) {
+	for mount, refused := range map[engine.Mount]bool{
+		{Source: "/a b=c:d", Target: "/a b=c:d"}:  false,
+		{Source: "/w", Target: "/w/x,ro=false"}:   true,
+		{Source: "/w/\"x", Target: "/w"}:          true,
+		{Source: "/w", Target: "/w/x\ny"}:         true,
+		{Kind: engine.Memory, Target: "/w/x:rw"}:  true,
+		{Kind: engine.Memory, Target: "/w/plain"}: false,
+	} {
+		_, host := prepared(t, description{Podman: true}).configure([]engine.Mount{mount})
+		if err := checkPodmanPaths(host); (err != nil) != refused {
+			t.Errorf("%+v: got %v", mount, err)
+		}
+	}
+}
+
+func TestRootlessPodmanHasOnlyDelegatedLimits(t *testing.T) {
+	for _, test := range []struct {
+		version, controllers string
+		refused              []string
+	}{
+		{"v1", "cpu memory pids", []string{"--memory", "--cpus", "--pids"}},
+		{"v2", "memory pids", []string{"--cpus"}},
+		{"v2", "cpu memory pids", nil},
+	} {
+		d := description{OS: "linux", CPUs: 1, LimitsMemory: true, LimitsCPU: true, LimitsPIDs: true, Security: []string{"name=seccomp"}}
+		host := podmanHost{CgroupVersion: test.version, CgroupControllers: strings.Fields(test.controllers)}
+		host.Security.Rootless, host.Security.SeccompEnabled, host.Security.SELinuxEnabled = true, true, true
+		host.correct(&d)
+		err := d.check(engine.Setup{Memory: 1, CPUs: 1, PIDs: 1})
+		refused := slices.DeleteFunc([]string{"--memory", "--cpus", "--pids"}, func(flag string) bool {
+			return err == nil || !strings.Contains(err.Error(), flag)
+		})
+		if !slices.Equal(refused, test.refused) || !d.has("rootless") || !d.has("selinux") {
+			t.Errorf("%+v: got %v from %+v", test, err, d)
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container/engine"
+)
+
+// description is what an engine says of itself.
+type description struct {
+	// Life changes when a local engine is restarted.
+	Life string
+
+	Version, OS, Architecture, Kernel, Driver string
+	CPUs                                      int
+	Memory                                    int64
+	Runtimes, Security                        []string
+	DefaultRuntime                            string
+	Podman, LinuxDesktop                      bool
+	// Owner is the uid of a local engine's socket.
+	Owner *int
+
+	LimitsMemory, LimitsSwap, LimitsCPU, LimitsPIDs bool
+}
+
+// describe returns a description that suits the setup. A local engine takes as long to give one as to create a
+// container, so the last is used again, and no container starts before e.confirm has compared it with a new one.
+func (e *Engine) describe(ctx context.Context, setup engine.Setup) (description, error) {
+	var last description
+	if dir, err := appdir.Support(); err == nil {
+		data, _ := os.ReadFile(filepath.Join(dir, e.descriptionFile()))
+		// A damaged file leaves no Life.
+		_ = json.Unmarshal(data, &last)
+	}
+	if last.Life == "" || last.Life != e.life() || last.check(setup) != nil {
+		e.confirm = func() error { return nil }
+		return e.ask(ctx, setup)
+	}
+	var mu sync.Mutex
+	confirmed := false
+	e.confirm = func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if confirmed {
+			return nil
+		}
+		now, err := e.ask(context.WithoutCancel(ctx), setup)
+		if err == nil && (now.Kernel != last.Kernel || now.Architecture != last.Architecture || now.Podman != last.Podman ||
+			!slices.Equal(now.Security, last.Security)) {
+			err = fmt.Errorf("the engine at %s is no longer the one that it was; run the command again", e.api.Host)
+		}
+		confirmed = err == nil
+		return err
+	}
+	e.background.Go(func() { _ = e.confirm() })
+	return last, nil
+}
+
+func (e *Engine) ask(ctx context.Context, setup engine.Setup) (description, error) {
+	life := e.life()
+	info, err := e.api.Info(ctx)
+	if err != nil {
+		return description{}, fmt.Errorf("the engine at %s does not describe itself: %w", e.api.Host, err)
+	}
+	d := description{
+		Version: info.ServerVersion, OS: info.OSType, Architecture: info.Architecture, Kernel: info.KernelVersion, Driver: info.Driver,
+		CPUs: info.NCPU, Memory: info.MemTotal, Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Security: info.SecurityOptions,
+		LimitsMemory: info.MemoryLimit, LimitsSwap: info.SwapLimit, LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
+		DefaultRuntime: info.DefaultRuntime,
+	}
+	// Under WSL it shares the kernel, and with it the ids.
+	d.LinuxDesktop = runtime.GOOS == "linux" && info.OperatingSystem == "Docker Desktop" && e.api.Socket != "" && !e.sharesKernel(d)
+	if err := e.notePodman(ctx, info, &d); err != nil {
+		return description{}, fmt.Errorf("the engine at %s does not describe itself: %w", e.api.Host, err)
+	}
+	if e.sharesKernel(d) {
+		d.Life, d.Owner = life, fileOwner(e.api.Socket)
+	}
+	if data, err := json.Marshal(d); err == nil {
+		// Without the file the next run only waits for the engine.
+		_, _ = appdir.SupportFile(e.descriptionFile(), string(data))
+	}
+	return d, d.check(setup)
+}
+
+func (e *Engine) descriptionFile() string {
+	return fmt.Sprintf("engine-%.8x", sha256.Sum256([]byte(e.api.Host)))
+}
+
+// life includes the pid file, since systemd keeps the socket over a restart.
+func (e *Engine) life() string {
+	life := thisProcess().boot
+	for _, path := range []string{e.api.Socket, filepath.Join(filepath.Dir(e.api.Socket), "docker.pid")} {
+		if info, err := os.Stat(path); err == nil {
+			life += fmt.Sprint(" ", info.ModTime().UnixNano())
+		}
+	}
+	return life
+}
+
+func (e *Engine) sharesKernel(d description) bool {
+	var name unix.Utsname
+	return e.api.Socket != "" && runtime.GOOS == "linux" && unix.Uname(&name) == nil && d.Kernel == unix.ByteSliceToString(name.Release[:])
+}
+
+// check refuses an engine that would silently drop a limit.
+func (d description) check(setup engine.Setup) error {
+	if d.OS != "linux" {
+		return fmt.Errorf("the engine runs %s containers; switch it to Linux containers", d.OS)
+	}
+	if setup.CPUs > float64(d.CPUs) {
+		return engine.SetupError{Err: engine.LimitError{Err: fmt.Errorf("--cpus is %g, but the engine has %d; lower it", setup.CPUs, d.CPUs)}}
+	}
+	if err := d.checkMapping(setup.User, os.Getuid()); err != nil {
+		return err
+	}
+	if d.Podman && setup.Runtime != "" && setup.Runtime != d.DefaultRuntime {
+		return engine.SetupError{Err: fmt.Errorf("--runtime is %s, but Podman's API runs every container with %s; "+
+			"set runtime in its containers.conf", setup.Runtime, d.DefaultRuntime)}
+	}
+	if setup.Runtime != "" && !slices.Contains(d.Runtimes, setup.Runtime) {
+		return engine.SetupError{Err: fmt.Errorf("the engine has no runtime %q; give --runtime one of: %s",
+			setup.Runtime, strings.Join(d.Runtimes, ", "))}
+	}
+	problems := &multierror.Error{ErrorFormat: listErrors}
+	for _, limit := range []struct {
+		name, flag       string
+		wanted, enforced bool
+	}{
+		{"memory", "--memory", setup.Memory > 0, d.LimitsMemory},
+		{"CPU", "--cpus", setup.CPUs != 0, d.LimitsCPU},
+		{"process", "--pids", setup.PIDs > 0, d.LimitsPIDs},
+	} {
+		if limit.wanted && !limit.enforced {
+			problems = multierror.Append(problems, fmt.Errorf("the engine cannot enforce the %s limit: enable (for a "+
+				"rootless engine, delegate) that cgroup controller, or run without the limit: %s off", limit.name, limit.flag))
+		}
+	}
+	if !slices.ContainsFunc(d.Security, func(option string) bool {
+		return strings.Contains(option, "name=seccomp") && !strings.Contains(option, "unconfined")
+	}) {
+		problems = multierror.Append(problems, errors.New("the engine applies no seccomp profile; "+
+			`use one with seccomp support, and remove "seccomp-profile": "unconfined" from its daemon.json`))
+	}
+	if problems.Len() > 0 {
+		return engine.LimitError{Err: problems}
+	}
+	return nil
+}
+
+func (d description) name() string {
+	name := "Docker "
+	if d.Podman {
+		name = "Podman "
+	}
+	if d.has("rootless") {
+		name = "rootless " + name
+	}
+	return name + d.Version
+}
+
+func (d description) warnings(setup engine.Setup) []string {
+	var warnings []string
+	if setup.Memory > 0 && !d.LimitsSwap {
+		warnings = append(warnings,
+			"the engine cannot limit swap: where its machine has swap, a command can use it beyond --memory (boot with swapaccount=1)")
+	}
+	if name := strings.ToLower(cmp.Or(setup.Runtime, d.DefaultRuntime)); strings.Contains(name, "runsc") || strings.Contains(name, "gvisor") {
+		warnings = append(warnings,
+			"under gVisor --disk is not enforced, and a command that reaches --memory or --pids can end as a failure of the sandbox")
+	}
+	return warnings
+}

@@ -1,0 +1,180 @@
+// Package docker runs the sandbox's containers on a Docker engine.
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container/image"
+	"github.com/nestbox/nestbox/internal/container/image/hostroot"
+	"github.com/nestbox/nestbox/internal/container/mountprobe"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+// Labels of what nestbox makes on an engine.
+const (
+	labelRun   = "nestbox.run"   // a run's containers and volumes: its id
+	labelOwner = "nestbox.owner" // the process that made them
+	labelCache = "nestbox.cache" // a cache volume: its workspace
+	labelImage = "nestbox.image" // a built image: its base
+)
+
+// removeTimeout bounds a removal. The endpoint's watchdog bounds the calls that a healthy engine answers at once.
+const removeTimeout = 60 * time.Second
+
+// Engine implements engine.Engine.
+type Engine struct {
+	api   *dockerhost.Engine
+	run   string
+	owner string
+
+	// Set by Prepare.
+	info  description
+	setup engine.Setup
+	guest image.Binary
+	image string
+	// local is set when the engine shares this machine's kernel and its files.
+	local bool
+	// confirm fails unless the engine is as Prepare took it to be.
+	confirm func() error
+	// common are the mounts of every container.
+	common []engine.Mount
+
+	// layers maps the name of an overlay's Scratch volume to its path on the engine's machine.
+	layers sync.Map
+	// made holds the names of the Scratch volumes that a container has had.
+	made sync.Map
+	// started counts all containers, and ending those that are being removed.
+	started, ending atomic.Int64
+	// background holds the work that Prepare has begun.
+	background sync.WaitGroup
+}
+
+// Connect finds the engine for the run with the given id.
+func Connect(ctx context.Context, run string) (*Engine, error) {
+	api, err := dockerhost.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{api: api, run: run, owner: thisProcess().String()}, nil
+}
+
+// Prepare implements engine.Engine. It also starts to remove what dead runs have left.
+func (e *Engine) Prepare(ctx context.Context, setup engine.Setup) (_ engine.Facts, err error) {
+	defer func() { err = e.api.Explain(ctx, err) }()
+	e.background.Go(func() {
+		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
+		defer cancel()
+		// What cannot be removed now is tried again by the next run, and reported by `nestbox clean`.
+		_, _ = e.sweep(ctx)
+	})
+
+	beside := make(chan bool, 1)
+	go func() { beside <- e.api.Socket != "" && mountprobe.Beside(e.api.Socket) }()
+	host := hostFacts{
+		layout:      sync.OnceValue(func() hostroot.Layout { return hostroot.Detect(setup.Project) }),
+		fingerprint: sync.OnceValue(hostroot.Fingerprint),
+		identity:    sync.OnceValue(func() string { return gitIdentity(ctx) }),
+	}
+	go host.identity()
+	if e.api.Socket != "" && (setup.Image == "" || setup.Image == imageHost) {
+		go host.layout()
+		go host.fingerprint()
+	}
+	info, err := e.describe(ctx, setup)
+	if err != nil {
+		return engine.Facts{}, err
+	}
+	e.info, setup.User = info, info.inside(setup.User)
+	if setup.CPUs == engine.AllCPUs {
+		setup.CPUs = float64(info.CPUs)
+	}
+	e.setup = setup
+	r, known := e.knownReach(info, <-beside)
+	facts, err := e.equip(ctx, info, setup, r, host)
+	if known || err != nil {
+		return facts, err
+	}
+	proven, err := e.proveReach(ctx, info, r)
+	if proven == r || err != nil {
+		return facts, err
+	}
+	return e.equip(ctx, info, setup, proven, host)
+}
+
+// hostFacts are found in the background, while the engine is asked.
+type hostFacts struct {
+	layout                func() hostroot.Layout
+	fingerprint, identity func() string
+}
+
+// equip chooses the image and the common mounts for an engine with the given reach.
+func (e *Engine) equip(ctx context.Context, info description, setup engine.Setup, r reach, host hostFacts) (_ engine.Facts, err error) {
+	e.local, e.common = r.system, nil
+	switch {
+	case setup.Image == "" && e.local:
+		setup.Image = imageHost
+	case setup.Image == "":
+		setup.Image = imageToolbox
+	case setup.Image == imageHost && !e.local:
+		return engine.Facts{}, fmt.Errorf("--image host needs an engine on this machine's own Linux kernel and files, "+
+			"and the one at %s is not; use --image toolbox", e.api.Host)
+	}
+	e.setup = setup
+	facts := engine.Facts{
+		Image: setup.Image, Engine: info.name() + " at " + e.api.Host,
+		Blind: r.blind, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
+	}
+	if e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == imageHost); err != nil && setup.Guest != "" {
+		return facts, engine.SetupError{Err: err}
+	} else if err != nil {
+		return facts, err
+	}
+	if e.local {
+		hosts, err := hostsFile()
+		if err != nil {
+			return facts, err
+		}
+		e.common = append(e.common, engine.Mount{Source: hosts, Target: "/etc/hosts", ReadOnly: true})
+	}
+	if e.local && readsThroughFUSE(info.Driver) {
+		// Without it the image's own copy serves.
+		if file, err := guestFile(e.guest); err == nil {
+			e.common = append(e.common, engine.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})
+		}
+	}
+	if setup.Image == imageHost {
+		layout := host.layout()
+		for _, dir := range layout.Binds {
+			e.common = append(e.common, engine.Mount{Source: dir, Target: dir, ReadOnly: true})
+		}
+		for _, dir := range layout.Hide {
+			e.common = append(e.common, engine.Mount{Kind: engine.Memory, Target: dir, ReadOnly: true})
+		}
+		facts.Env = layout.Env
+	}
+	e.image, err = e.ensureImage(ctx, host.fingerprint, host.identity())
+	return facts, err
+}
+
+func listErrors(errs []error) string { return errors.Join(errs...).Error() }
+
+// Close implements engine.Engine.
+func (e *Engine) Close(ctx context.Context) error {
+	_, err := e.removeLabelled(ctx, labelRun+"="+e.run, func(map[string]string) bool { return true })
+	e.background.Wait()
+	return multierror.Append(&multierror.Error{ErrorFormat: listErrors}, e.api.Explain(ctx, err), e.api.Close()).ErrorOrNil()
+}
+
+func (e *Engine) labels() map[string]string {
+	return map[string]string{labelRun: e.run, labelOwner: e.owner}
+}

@@ -1,0 +1,68 @@
+package docker
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container/image"
+)
+
+// readsThroughFUSE reports a storage driver under which each container reads its image's files anew, through a
+// process of the engine's. The guest then starts much sooner from a file of the host's, whose pages all share.
+func readsThroughFUSE(driver string) bool { return strings.HasPrefix(driver, "fuse") }
+
+// guestFile returns a copy of the guest that no container can write, as one could the program itself.
+func guestFile(guest image.Binary) (string, error) {
+	dir, err := appdir.Support()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, fmt.Sprintf("guest-%.24s", guest.ID))
+	// The time tells a copy that is still in use from those of older builds.
+	if now := time.Now(); os.Chtimes(path, now, now) != nil {
+		if err := copyProgram(guest.Path, path); err != nil {
+			return "", err
+		}
+	}
+	// This fails on a file system that is mounted noexec.
+	return path, unix.Access(path, unix.X_OK)
+}
+
+func copyProgram(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	pending, err := renameio.NewPendingFile(to, renameio.WithStaticPermissions(0o555), renameio.WithTempDir(filepath.Dir(to)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := io.Copy(pending, source); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
+}
+
+// removeOldGuestFiles may be called only while no run is live.
+func removeOldGuestFiles() {
+	dir, err := appdir.Support()
+	if err != nil {
+		return
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "guest-*"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()) > imageAge {
+			_ = os.Remove(file)
+		}
+	}
+}

@@ -1,0 +1,182 @@
+package docker
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/mount"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container/mountprobe"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+// systemDir stands for the folders of the host image.
+const systemDir = "/usr"
+
+// reach is how much of this machine an engine's bind mounts show.
+type reach struct {
+	// blind says why they cannot be used at all.
+	blind string
+	// system is set if they also show the system's own folders, on the same kernel.
+	system bool
+}
+
+// knownReach returns the reach and true if that takes no container. Otherwise it returns the most that is possible.
+func (e *Engine) knownReach(info description, beside bool) (reach, bool) {
+	if e.api.Socket == "" {
+		return reach{blind: "it is reached over the network"}, true
+	}
+	most := reach{system: e.sharesKernel(info)}
+	if beside {
+		return most, true
+	}
+	dir, err := appdir.Support()
+	if err != nil {
+		return most, false
+	}
+	proof, _ := os.ReadFile(filepath.Join(dir, e.proofFile()))
+	for _, r := range []reach{most, {}} {
+		if string(proof) == e.proof(info, r) {
+			return r, true
+		}
+	}
+	return most, false
+}
+
+func (e *Engine) proofFile() string {
+	return fmt.Sprintf("sight-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q", e.api.Host, e.setup.Shared)))
+}
+
+// proof holds all that a remembered reach depends on. Only sight is remembered, so a new share counts at once.
+func (e *Engine) proof(info description, r reach) string {
+	mounts, _ := os.Readlink("/proc/self/ns/mnt")
+	text := fmt.Sprintln(r.system, e.life(), info.Kernel, info.Version, thisProcess().machine, mounts)
+	look, _ := mountprobe.At(e.setup.Shared)
+	for _, file := range look.Files {
+		text += fmt.Sprintln(file.Device, file.Inode)
+	}
+	return text
+}
+
+// proveReach compares what a container finds in read-only mounts with what is here.
+func (e *Engine) proveReach(ctx context.Context, info description, most reach) (reach, error) {
+	support, err := appdir.Support()
+	if err != nil {
+		return most, err
+	}
+	// A machine that was cloned from this one has all the old files, but not this one.
+	fresh, err := os.MkdirTemp(support, "sight-new-")
+	if err != nil {
+		return most, err
+	}
+	defer os.Remove(fresh)
+	needed := append(slices.Clone(e.setup.Shared), fresh)
+	paths := needed
+	if most.system {
+		paths = append(slices.Clone(needed), systemDir)
+	}
+	here, there, err := e.lookFromBothSides(ctx, paths)
+	if _, refused := errors.AsType[mountRefusal](err); err != nil && !refused && ctx.Err() == nil {
+		// As with any container, one failed start is no failure of the engine.
+		here, there, err = e.lookFromBothSides(ctx, paths)
+	}
+	if refusal, ok := errors.AsType[mountRefusal](err); ok {
+		return reach{blind: "it cannot mount this machine's folders: " + strings.TrimPrefix(refusal.Error(), "Error response from daemon: ")}, nil
+	} else if err != nil {
+		return most, err
+	}
+	for i, path := range needed {
+		if !here.Same(there, i) {
+			return reach{blind: "its " + path + " is not this machine's"}, nil
+		}
+	}
+	proven := reach{system: here.SameKernel(there) && here.Same(there, len(needed))}
+	// Without the file the next run only asks again.
+	_, _ = appdir.SupportFile(e.proofFile(), e.proof(info, proven))
+	return proven, nil
+}
+
+// lookFromBothSides looks again if a folder changed meanwhile, where its time is the evidence.
+func (e *Engine) lookFromBothSides(ctx context.Context, paths []string) (here, there mountprobe.Look, err error) {
+	for range 3 {
+		if here, err = mountprobe.At(paths); err != nil {
+			break
+		}
+		if there, err = e.lookInside(ctx, paths); err != nil || here.SameKernel(there) {
+			break
+		}
+		if after, _ := mountprobe.At(paths); slices.Equal(here.Files, after.Files) {
+			break
+		}
+	}
+	return here, there, err
+}
+
+// mountRefusal is an engine's answer to a bind mount that it does not have or does not allow.
+type mountRefusal struct{ error }
+
+// lookInside runs the guest, and no command, in a container with the paths mounted.
+func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprobe.Look, err error) {
+	var mounts []engine.Mount
+	program := []string{protocol.GuestPath, protocol.ModeCopy, "look"}
+	for i, path := range paths {
+		target := fmt.Sprintf("%s/sight/%d", protocol.Root, i)
+		mounts, program = append(mounts, engine.Mount{Source: path, Target: target, ReadOnly: true}), append(program, target)
+	}
+	config, host := e.configure(mounts)
+	// A runtime with a kernel of its own would hide the engine's.
+	config.Entrypoint, host.Runtime = program, ""
+	// These two only save time, and an engine with other files would fail on them, or run a file of its own.
+	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == protocol.GuestPath || m.Target == "/etc/hosts" })
+	if e.info.Podman {
+		if err := checkPodmanPaths(host); err != nil {
+			return look, err
+		}
+	}
+	// A start is never cancelled: the engine would finish it anyway.
+	steady := context.WithoutCancel(ctx)
+	created, err := e.api.ContainerCreate(steady, config, host, nil, nil, "")
+	if err != nil {
+		return look, asMountRefusal(err, paths)
+	}
+	c := &instance{engine: e, id: created.ID, said: truncate.New(2000), drained: make(chan struct{})}
+	defer func() {
+		c.closePipe()
+		ctx, cancel := clock.WithTimeout(steady, removeTimeout)
+		defer cancel()
+		// Close tries again, and reports what is still there.
+		_ = e.removeContainer(ctx, c.id)
+	}()
+	if err := c.start(steady, created.Warnings, func(io.ReadWriteCloser) error { return nil }); err != nil {
+		return look, asMountRefusal(c.Explain(err), paths)
+	}
+	ctx, cancel := clock.WithTimeout(ctx, removeTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, c.closePipe)()
+	if err := json.NewDecoder(io.LimitReader(c, 1<<20)).Decode(&look); err != nil {
+		return look, c.Explain(fmt.Errorf("a container's guest did not start (%w)", err))
+	}
+	return look, nil
+}
+
+// asMountRefusal goes by the words, since engines and the proxies before them have no common code for it.
+func asMountRefusal(err error, paths []string) error {
+	text := err.Error()
+	words := append([]string{"bind", "Bind", "Mounts denied", "mounts denied", "statfs"}, paths...)
+	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }) {
+		return mountRefusal{err}
+	}
+	return fmt.Errorf("cannot start a container: %w", err)
+}

@@ -1,0 +1,266 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+const (
+	// termGrace lets a stopped command remove its lock files before it is killed.
+	termGrace = 500 * time.Millisecond
+	// exitGrace lets a process that has just closed its output finish exiting before it counts as left over.
+	exitGrace = 20 * time.Millisecond
+	diskPoll  = 100 * time.Millisecond
+)
+
+// command is the one command of a container.
+type command struct {
+	*guest
+	spec protocol.Exec
+	argv []string
+	dir  string
+	// base is what the host sets for every command; env adds what earlier commands exported.
+	base, env protocol.Variables
+	streams   *streams
+	exit      protocol.Exit
+	// primed is set when that shell is to run the command.
+	primed *primed
+
+	// ended gets the command's exit code. allGone is closed when no process is left.
+	ended   chan int
+	allGone chan struct{}
+}
+
+func (g *guest) newCommand(spec protocol.Exec, shell *primed) (*command, error) {
+	c := &command{
+		guest: g, spec: spec, argv: protocol.Convert[string](spec.Argv), dir: string(spec.Dir),
+		base: protocol.Variables{}, ended: make(chan int, 1), allGone: make(chan struct{}),
+	}
+	c.base.Apply(protocol.Convert[protocol.Raw](os.Environ()))
+	c.base.Apply(spec.Env)
+	c.env = maps.Clone(c.base)
+	c.env.Apply(spec.State.Env)
+
+	if carried := string(spec.State.Dir); enterable(carried) {
+		c.dir = carried
+	} else if !enterable(c.dir) {
+		return nil, fmt.Errorf("the folder %s cannot be entered inside the container", c.dir)
+	} else {
+		c.exit.DirGone = carried != ""
+	}
+	c.env["PWD"] = c.dir
+
+	if len(c.argv) == 0 {
+		if err := storeScript(privateDir, string(spec.Script)); err != nil {
+			return nil, err
+		}
+		c.argv = shellArgv(g.shell, privateDir, string(spec.Script))
+	}
+	if shell.adopt(c) {
+		c.primed, c.streams = shell, shell.streams
+		return c, nil
+	}
+	var err error
+	c.streams, err = openStreams(spec)
+	return c, err
+}
+
+func enterable(dir string) bool { return dir != "" && unix.Access(dir+"/.", unix.X_OK) == nil }
+
+// run returns when every process of the command has ended and all of its output is sent.
+func (c *command) run() (protocol.Exit, error) {
+	c.start()
+	if err := c.streams.connect(c.session, c.control); err != nil {
+		return c.exit, err
+	}
+	go c.ports.serve()
+	if stopped := c.supervise(); !stopped {
+		c.streams.awaitEnd()
+		select {
+		case <-c.allGone:
+		case <-time.After(exitGrace):
+			c.exit.Leftover = true
+		}
+	}
+	c.killAll()
+	c.streams.awaitSent()
+
+	c.exit.OutOfMemory = c.cgroup.oomKills() > 0
+	c.exit.OutOfPIDs = c.cgroup.refusedForks() > 0
+	c.exit.OutOfDisk = c.exit.OutOfDisk || c.overDisk(c.disk.reaped())
+	if dir, env, ok := readState(privateDir); ok {
+		c.exit.State = &protocol.State{Dir: protocol.Raw(dir)}
+		c.exit.State.Env, c.exit.Dropped = env.Since(c.base)
+	}
+	return c.exit, nil
+}
+
+// start reports a program that cannot be started as a shell would: on stderr, with code 126 or 127.
+func (c *command) start() {
+	pid, err := c.fork()
+	if err == nil {
+		go c.reap(pid)
+		return
+	}
+	code, reason := 126, err.Error()
+	if errors.Is(err, fs.ErrNotExist) {
+		code, reason = 127, "command not found"
+	}
+	_, _ = fmt.Fprintf(c.streams.child[2], "nestbox: %s: %s\n", c.argv[0], reason)
+	c.ended <- code
+	close(c.allGone)
+}
+
+func (c *command) fork() (int, error) {
+	if c.primed != nil {
+		c.primed.release()
+		return c.primed.pid, nil
+	}
+	path, err := lookPath(c.argv[0], c.env["PATH"], c.dir)
+	if err != nil {
+		return 0, err
+	}
+	pid, err := c.spawn(path, c.argv, c.dir, c.env.List(), c.streams)
+	if errors.Is(err, syscall.ENOEXEC) {
+		// A script without a #! line, which execvp would run too.
+		return c.spawn(c.shell, append([]string{c.shell, path}, c.argv[1:]...), c.dir, c.env.List(), c.streams)
+	}
+	return pid, err
+}
+
+func (g *guest) spawn(path string, argv []string, dir string, env []string, s *streams, extra ...*os.File) (int, error) {
+	// The command inherits the highest score from its first instruction, so the kernel kills it, not the guest.
+	if g.oomScore != nil {
+		_, _ = g.oomScore.WriteAt([]byte("1000"), 0)
+		defer func() { _, _ = g.oomScore.WriteAt([]byte("0"), 0) }()
+	}
+	// A session of its own keeps `kill 0` away from the guest.
+	attr := &syscall.ProcAttr{Dir: dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: s.terminal}}
+	for _, file := range append(s.child[:], extra...) {
+		attr.Files = append(attr.Files, file.Fd())
+	}
+	return syscall.ForkExec(path, argv, attr)
+}
+
+// lookPath searches the command's PATH, which is not the guest's.
+func lookPath(name, pathList, dir string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for _, entry := range filepath.SplitList(pathList) {
+		path := filepath.Join(entry, name)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && unix.Access(path, unix.X_OK) == nil {
+			return path, nil
+		}
+	}
+	return "", fs.ErrNotExist
+}
+
+// reap collects the command and every orphan, which would otherwise use up the pids.
+func (c *command) reap(command int) {
+	defer close(c.allGone)
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return
+		case pid != command:
+		case status.Signaled():
+			c.ended <- 128 + int(status.Signal())
+			command = 0
+		default:
+			c.ended <- status.ExitStatus()
+			command = 0
+		}
+	}
+}
+
+// supervise waits for the command's exit code, and reports whether the command had to be stopped.
+func (c *command) supervise() (stopped bool) {
+	// The guest keeps the deadline too, so that it holds while the host is suspended.
+	deadline := time.NewTimer(c.spec.Timeout)
+	defer deadline.Stop()
+	if c.spec.Timeout == 0 {
+		deadline.Stop()
+	}
+	stop := make(chan struct{})
+	go c.obey(deadline, stop)
+	poll := time.NewTicker(diskPoll)
+	defer poll.Stop()
+	// Hundreds of subagents' containers may be waiting, and none of them has a disk.
+	if len(c.spec.Writable) == 0 {
+		poll.Stop()
+	}
+	for !stopped {
+		select {
+		case c.exit.Code = <-c.ended:
+			return false
+		case <-deadline.C:
+			c.exit.TimedOut, stopped = true, true
+		case <-stop:
+			c.exit.Stopped, stopped = true, true
+		case <-poll.C:
+			written := c.disk.total()
+			c.disk.report(c.control, written, c.spec.Writable)
+			c.exit.OutOfDisk = c.overDisk(written)
+			stopped = c.exit.OutOfDisk
+		}
+	}
+	_ = unix.Kill(-1, unix.SIGTERM)
+	select {
+	case <-c.allGone:
+	case <-time.After(termGrace):
+	}
+	c.killAll()
+	c.exit.Code = <-c.ended
+	return true
+}
+
+func (c *command) overDisk(written int64) bool {
+	return c.spec.DiskLimit > 0 && written > c.spec.DiskLimit
+}
+
+// obey follows the host's orders until it says Stop.
+func (c *command) obey(deadline *time.Timer, stop chan<- struct{}) {
+	defer close(stop)
+	for {
+		frame, err := c.control.Next(protocol.KindDeadline, protocol.KindResize, protocol.KindStop)
+		var left protocol.Deadline
+		var size protocol.Resize
+		switch {
+		case err != nil, frame.Kind == protocol.KindStop:
+			return
+		case frame.Decode(&left) == nil:
+			deadline.Reset(left.Left)
+		case frame.Decode(&size) == nil:
+			c.streams.resize(size)
+		}
+	}
+}
+
+func (c *command) killAll() {
+	for {
+		_ = unix.Kill(-1, unix.SIGKILL)
+		select {
+		case <-c.allGone:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

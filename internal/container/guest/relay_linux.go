@@ -1,0 +1,86 @@
+package guest
+
+import (
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+// relay turns connections from inside the container into streams to the host, without reading them.
+type relay struct {
+	session *yamux.Session
+	// open holds a token for each stream, so that an eager command waits instead of breaking the host's bound.
+	open chan struct{}
+}
+
+func newRelay(session *yamux.Session) *relay {
+	return &relay{session: session, open: make(chan struct{}, protocol.MaxStreams)}
+}
+
+// serve starts each stream with first, unless that is nil.
+func (r *relay) serve(listener net.Listener, first protocol.Message) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			// Out of descriptors or memory, which passes.
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		r.open <- struct{}{}
+		go func() {
+			defer func() { <-r.open }()
+			r.forward(conn, first)
+		}()
+	}
+}
+
+func (r *relay) forward(conn net.Conn, first protocol.Message) {
+	defer conn.Close()
+	stream, err := r.session.OpenStream()
+	if err != nil || first != nil && protocol.NewConn(stream).Send(first) != nil {
+		return
+	}
+	splice(conn, stream, func() {
+		if _, ok := first.(protocol.Forward); ok {
+			go r.hangUp(stream.StreamID())
+		}
+	})
+}
+
+// hangUp has the host end a connection, to which a server could otherwise write for ever.
+func (r *relay) hangUp(id uint32) {
+	r.open <- struct{}{}
+	defer func() { <-r.open }()
+	if stream, err := r.session.OpenStream(); err == nil {
+		_ = protocol.NewConn(stream).Send(protocol.Forward{Gone: id})
+		_ = stream.Close()
+		_, _ = io.Copy(io.Discard, stream)
+	}
+}
+
+// splice copies both ways until both have ended. It calls gone if conn takes no more.
+func splice(conn net.Conn, stream *yamux.Stream, gone func()) {
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(stream, conn)
+		// yamux closes only the sending half.
+		_ = stream.Close()
+	}()
+	if _, err := io.Copy(conn, stream); err != nil {
+		gone()
+	}
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	// If the process went away first, the host must not wait for room to write.
+	_, _ = io.Copy(io.Discard, stream)
+	<-sent
+}

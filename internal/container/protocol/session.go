@@ -1,0 +1,65 @@
+package protocol
+
+import (
+	"io"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// Paths and names inside every container.
+const (
+	// Root holds what nestbox adds to an image.
+	Root = "/.nestbox"
+	// BinDir is on every command's PATH and holds AgentPath.
+	BinDir = Root + "/bin"
+	// GuestPath is the nestbox binary.
+	GuestPath = Root + "/nestbox"
+	// AgentPath is the `agent` command, a link to the binary.
+	AgentPath = BinDir + "/agent"
+	// ServicePath is the `svc` command, another link.
+	ServicePath = BinDir + "/svc"
+	// Home is every command's $HOME.
+	Home = Root + "/home"
+	// LayerDir and CopyDir are where the volumes of private workspaces are written and read. They are the user's.
+	LayerDir = Root + "/layer"
+	CopyDir  = Root + "/copy"
+	// Socket is where a process reaches the host: the guest turns each connection into a stream. An
+	// abstract socket belongs to the network namespace, so no other container can reach it.
+	Socket = "@nestbox"
+	// ProxyAddress takes HTTP and SOCKS5. Its port is above those that the kernel hands out, and servers use.
+	ProxyAddress = "127.0.0.1:61080"
+)
+
+// The first argument of the binary when it runs inside a container.
+const (
+	ModeGuest = "__guest" // PID 1
+	ModeLoop  = "__loop"  // a subagent's loop
+	ModeCopy  = "__copy"  // writes or reads a private workspace
+)
+
+// MaxStreams bounds the requests that one container has open. The guest queues what is over it; the host ends
+// a container that goes past it.
+const MaxStreams = 512
+
+// HostSession starts the host's side of a pipe.
+func HostSession(pipe io.ReadWriteCloser) (*yamux.Session, error) {
+	return yamux.Client(&noPings{ReadWriteCloser: pipe}, sessionConfig())
+}
+
+// GuestSession starts the guest's side of a pipe.
+func GuestSession(pipe io.ReadWriteCloser) (*yamux.Session, error) {
+	return yamux.Server(pipe, sessionConfig())
+}
+
+// sessionConfig turns off every clock of yamux: a suspended host must not end its containers, and a dead one
+// closes the pipe.
+func sessionConfig() *yamux.Config {
+	config := yamux.DefaultConfig()
+	config.EnableKeepAlive = false
+	config.ConnectionWriteTimeout = 365 * 24 * time.Hour
+	config.StreamOpenTimeout = 0
+	config.StreamCloseTimeout = 0
+	config.LogOutput = io.Discard
+	return config
+}

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package sight
-
-// Beside is false, since a Linux engine runs in a virtual machine here.
-func Beside(string) bool { return false }
