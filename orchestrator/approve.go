@@ -11,8 +11,8 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
-	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -53,7 +53,7 @@ func (p Policy) narrowedTo(then journal.Policy) Policy {
 func (r *Run) rate(script, claim, dir string) risk.Rating {
 	p := r.options.Policy
 	rules := risk.Rules{Forbidden: p.Forbidden, Allowlist: p.Allowlist, DoubleConfirm: p.DoubleConfirm}
-	writesUncovered := r.options.Undo.Off && r.root.space.Kind() == view.Plain
+	writesUncovered := r.options.Undo.Off && r.root.space.Kind() == mounts.Plain
 	rating := rules.Rate(script, risk.Place{
 		UID: r.workspace.UID, Dir: dir, Home: sandbox.Home, Uncovered: writesUncovered,
 		Precious: func(path string) bool { return r.precious(path, writesUncovered) },
@@ -67,13 +67,13 @@ func (r *Run) rate(script, claim, dir string) risk.Rating {
 // precious reports whether a path in a container is a file of the host's that undo could not bring back.
 func (r *Run) precious(path string, noUndo bool) bool {
 	source := ""
-	if rel, inside := strings.CutPrefix(path, r.workspace.Root+"/"); inside && r.root.space.Kind() == view.Plain {
-		if noUndo || slices.ContainsFunc(r.history.recorder.LeftOut(), func(out string) bool { return workspace.Within(rel, out) }) {
+	if rel, inside := strings.CutPrefix(path, r.workspace.Root+"/"); inside && r.root.space.Kind() == mounts.Plain {
+		if noUndo || slices.ContainsFunc(r.history.recorder.LeftOut(), func(out string) bool { return locate.Within(rel, out) }) {
 			source = path
 		}
 	}
 	for _, m := range r.root.space.Extra() {
-		if !m.ReadOnly && workspace.Within(path, m.Target) {
+		if !m.ReadOnly && locate.Within(path, m.Target) {
 			source = m.Source + path[len(m.Target):]
 		}
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -143,7 +143,7 @@ func tee(spec *sandbox.Spec, w io.Writer) {
 // awaitTurnToWrite holds back a command that could change the workspace under a snapshot. Its container starts meanwhile.
 func (n *node) awaitTurnToWrite(ctx context.Context, list []sandbox.Mount) error {
 	r := n.run
-	if n.space.Kind() != view.Plain {
+	if n.space.Kind() != mounts.Plain {
 		return nil
 	}
 	select {
@@ -177,7 +177,7 @@ func (n *node) equip(c command, confined bool) (sandbox.Spec, *grant) {
 	r, spec, rights := n.run, c.spec, newGrant(n)
 	rights.call, rights.spawn, rights.traffic = c.call, c.source == fromModel, &traffic{node: n, call: c.call, confined: confined}
 	spec.Mounts, spec.Dir, spec.State = n.space.Mounts(), r.workspace.Root, n.state
-	spec.Env = slices.Concat(egress.Env(protocol.ProxyAddress), gitbridge.Env(), r.options.Env, spec.Env)
+	spec.Env = slices.Concat(egress.Env(protocol.ProxyAddress), gitsync.Env(), r.options.Env, spec.Env)
 	spec.Timeout, spec.Wiring.MaxPause, spec.Wiring.Serve = max(r.options.Timeout, 0), r.options.AgentWait, rights.serve
 	if spec.Wiring.MaxPause < 0 {
 		spec.Wiring.MaxPause = math.MaxInt64 / 2

@@ -10,21 +10,21 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/copies"
-	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
 // lentGit is the real repository, and the folder that holds the run's own git folders.
 type lentGit struct {
-	repo    *gitbridge.Repo
+	repo    *gitsync.Repo
 	dir     string
 	release func() error
 	tried   bool
 	// objects is the copy of the real objects, for an engine that cannot see them.
-	objects *copies.Archive
+	objects *volume.Archive
 }
 
 // lendGit gives the root a git folder of its own or, on a later turn, brings that up to date.
@@ -34,19 +34,19 @@ func (r *Run) lendGit(ctx context.Context) error {
 		_, err := root.git.Refresh()
 		return errors.Join(err, root.git.Exclude(r.ignoredInGit()))
 	}
-	if r.git.tried || root.Kind() == view.ReadOnly && !r.blind() {
+	if r.git.tried || root.Kind() == mounts.ReadOnly && !r.blind() {
 		return nil
 	}
 	r.git.tried = true
-	repo, err := gitbridge.Open(r.workspace)
+	repo, err := gitsync.Open(r.workspace)
 	if repo != nil && repo.Recover() {
 		r.warn("an earlier run was killed while it updated git, so the index may be behind the branch; " +
 			"check `git status` before you commit, or take that run back with `nestbox undo --force RUN`")
 	}
 	if repo != nil {
-		r.git.dir, r.git.release, err = appdir.RunFolder(r.id, gitbridge.Remove)
+		r.git.dir, r.git.release, err = appdir.RunFolder(r.id, gitsync.Remove)
 	}
-	var folder *gitbridge.Folder
+	var folder *gitsync.Folder
 	if repo != nil && err == nil {
 		folder, err = repo.Lend(filepath.Join(r.git.dir, "root"))
 	}
@@ -80,7 +80,7 @@ func (g *lentGit) forget() error {
 	return release()
 }
 
-func (r *Run) withGit(v *view.View, folder *gitbridge.Folder) *view.View {
+func (r *Run) withGit(v *mounts.View, folder *gitsync.Folder) *mounts.View {
 	var mounts []sandbox.Mount
 	for _, m := range folder.Mounts() {
 		mounts = append(mounts, sandbox.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
@@ -92,7 +92,7 @@ func (r *Run) withGit(v *view.View, folder *gitbridge.Folder) *view.View {
 // failure here is a warning.
 func (n *node) returnCommits(ctx context.Context) {
 	r, s := n.run, n.space
-	if s.git == nil || s.Kind() == view.ReadOnly {
+	if s.git == nil || s.Kind() == mounts.ReadOnly {
 		return
 	}
 	if err := s.fetchGit(ctx); err != nil {
@@ -102,9 +102,9 @@ func (n *node) returnCommits(ctx context.Context) {
 	if !s.git.Changed() {
 		return
 	}
-	options := gitbridge.ReceiveOptions{
+	options := gitsync.ReceiveOptions{
 		KeepUnder: "refs/nestbox/" + r.id, KeepOnly: s.aside, Masked: r.maskedPaths(), MaxBytes: r.history.copies.MaxBytes,
-		Before: func(moves []gitbridge.Move) error { return r.journal.Append(n.id, &journal.Refs{Moves: moves}) },
+		Before: func(moves []gitsync.Move) error { return r.journal.Append(n.id, &journal.Refs{Moves: moves}) },
 	}
 	if r.blind() {
 		options.Missing = r.unmergeable()
@@ -140,7 +140,7 @@ func (n *node) returnCommits(ctx context.Context) {
 func (n *node) exportGit(ctx context.Context, script string, w io.Writer) error {
 	r, said := n.run, truncate.New(1000)
 	result, err := r.runMasked(ctx, sandbox.Spec{
-		Script: script, Mounts: n.space.GitMounts(), Dir: r.workspace.Root, Env: gitbridge.Env(),
+		Script: script, Mounts: n.space.GitMounts(), Dir: r.workspace.Root, Env: gitsync.Env(),
 		Stdout: w, Stderr: said, Timeout: windUpTimeout / 2,
 	})
 	if err == nil && result.ExitCode != 0 {

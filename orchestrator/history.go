@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/copies"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/undo"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
 // windUpTimeout bounds the work that secures an agent's changes. It is done after an interruption too.
@@ -23,7 +23,7 @@ const windUpTimeout = 10 * time.Minute
 // history is the run's record of the workspace's files.
 type history struct {
 	recorder *undo.Recorder
-	copies   *copies.Maker
+	copies   *volume.Maker
 	leave    func()
 	// allPrivate is set when no command of the run can write the real workspace.
 	allPrivate bool
@@ -46,7 +46,7 @@ func (r *Run) openHistory() error {
 		Record: func(event journal.Event) error { return r.journal.Append(journal.Root, event) },
 	}
 	h.recorder.Beside, h.leave = undo.Announce(r.options.StateDir, r.workspace.Root, r.id)
-	h.copies = &copies.Maker{
+	h.copies = &volume.Maker{
 		Sandbox: r.sandbox, Store: store, MaxBytes: limit, Plain: r.options.PlainCopies, Warn: func(text string) { r.warn(text) },
 	}
 	if limit < 0 {
@@ -65,7 +65,7 @@ func (r *Run) closeHistory() error {
 }
 
 func (r *Run) undoable() bool {
-	return !r.options.Undo.Off && r.root.space.Kind() == view.Plain
+	return !r.options.Undo.Off && r.root.space.Kind() == mounts.Plain
 }
 
 // snapshotSoon takes a snapshot in the background, after those under way.

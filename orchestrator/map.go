@@ -8,11 +8,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/task"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Fanout is a list of tasks for Map.
@@ -49,15 +49,15 @@ var errFailFast = kindError{errors.New("another task failed, and --fail-fast is 
 // the tasks. It returns nil only if all are ok, and ErrConflict if the only trouble is conflicts. In a run that
 // resumes a Map it ignores the Fanout, and does what that one left unfinished.
 func (r *Run) Map(ctx context.Context, fanout Fanout, report func(TaskResult) error) error {
-	m := &mapping{run: r, start: &journal.MapStart{Tasks: fanout.Tasks, Exec: fanout.Exec, FailFast: fanout.FailFast, View: string(view.Private)}}
+	m := &mapping{run: r, start: &journal.MapStart{Tasks: fanout.Tasks, Exec: fanout.Exec, FailFast: fanout.FailFast, View: string(mounts.Private)}}
 	if fanout.Shared {
-		m.start.View = string(view.Plain)
+		m.start.View = string(mounts.Plain)
 	}
 	if r.resumed != nil && r.resumed.Map != nil {
 		m.start, m.earlier = new(*r.resumed.Map), r.resumed.Tasks
 	}
 	if r.options.ReadOnly {
-		m.start.View = string(view.ReadOnly)
+		m.start.View = string(mounts.ReadOnly)
 	}
 	for _, text := range m.start.Tasks {
 		if err := task.Check(text); err != nil {
@@ -86,7 +86,7 @@ type mapping struct {
 	earlier map[int]*journal.MapTask
 }
 
-func (m *mapping) private() bool { return m.start.View == string(view.Private) }
+func (m *mapping) private() bool { return m.start.View == string(mounts.Private) }
 
 func (m *mapping) begin(ctx context.Context) (err error) {
 	r := m.run
@@ -191,7 +191,7 @@ func (m *mapping) finish(ctx context.Context, worked *journal.MapTask, inOrder b
 	if err == nil {
 		changes, err = m.run.root.space.lasting().settle(context.WithoutCancel(ctx), taskID(t.Index), m.base, tree, nil)
 	}
-	t.Outcome, t.Final, t.Files = outcome(t.Answer, err), true, changeset.Files(changes)
+	t.Outcome, t.Final, t.Files = outcome(t.Answer, err), true, diff.Files(changes)
 	m.run.record(taskID(t.Index), &t)
 	return &t
 }

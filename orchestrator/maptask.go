@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -30,7 +30,7 @@ func (m *mapping) do(ctx context.Context, index int) *journal.MapTask {
 	r.ledger.admitTask()
 	n := r.root.child(taskID(index), r.root.state)
 	// Read-only tasks do not share a /tmp either.
-	if m.start.View == string(view.ReadOnly) {
+	if m.start.View == string(mounts.ReadOnly) {
 		n.space = n.space.readOnly(n.id)
 		defer n.space.release()
 	}
@@ -44,7 +44,7 @@ func (m *mapping) do(ctx context.Context, index int) *journal.MapTask {
 			r.record(n.id, start)
 			answer, err = n.runRow(ctx, m.start.Tasks[index])
 		} else {
-			start.System = n.systemPrompt(view.Kind(m.start.View))
+			start.System = n.systemPrompt(mounts.Kind(m.start.View))
 			r.record(n.id, start)
 			answer, err = n.work(ctx, start)
 		}
@@ -64,7 +64,7 @@ func (m *mapping) do(ctx context.Context, index int) *journal.MapTask {
 	r.record(n.id, &journal.AgentEnd{Outcome: t.Outcome, Usage: n.usage, DurationMS: t.DurationMS})
 	if err != nil && m.private() {
 		changes, _ := r.root.space.settle(ctx, n.id, m.base, tree, err)
-		t.Files = changeset.Files(changes)
+		t.Files = diff.Files(changes)
 	}
 	if stopped := err != nil && (ctx.Err() != nil || r.Err() != nil); stopped {
 		return t

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/undo"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // mirror belongs to the root's space where the engine cannot see the workspace. That space is a copy, and its base
@@ -175,7 +175,7 @@ func (s *space) pullStep(ctx context.Context) {
 // pullTurn brings a turn's changes back, or keeps them for `nestbox apply`. It then ends the run, since another turn
 // would overwrite them in the copy.
 func (s *space) pullTurn(ctx context.Context) error {
-	if s.mirror == nil || s.Kind() == view.ReadOnly {
+	if s.mirror == nil || s.Kind() == mounts.ReadOnly {
 		return nil
 	}
 	r, fate := s.run, journal.FateKept

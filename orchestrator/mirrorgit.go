@@ -8,20 +8,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/gitbridge"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
 // sendObjects brings the engine's copy of the real objects up to date.
-func (r *Run) sendObjects(ctx context.Context, folder *gitbridge.Folder) error {
+func (r *Run) sendObjects(ctx context.Context, folder *gitsync.Folder) error {
 	if err := r.checkHistoryHasNoSecret(); err != nil {
 		return err
 	}
 	if r.git.objects == nil {
 		r.git.objects = r.history.copies.Archive("git-objects")
 	}
-	return r.git.objects.Add(ctx, folder.Remote().Objects.Source, gitbridge.IsObject)
+	return r.git.objects.Add(ctx, folder.Remote().Objects.Source, gitsync.IsObject)
 }
 
 // checkHistoryHasNoSecret fails if git tracks a masked file, which would then leave this machine with the objects.
@@ -30,7 +30,7 @@ func (r *Run) checkHistoryHasNoSecret() error {
 	if len(masked) == 0 {
 		return nil
 	}
-	tracked, err := workspace.TrackedFiles(workspace.IndexOf(r.workspace.Root))
+	tracked, err := locate.TrackedFiles(locate.IndexOf(r.workspace.Root))
 	// The usual masks pass over tracked files, so only those that were asked for can be at stake.
 	if err != nil && len(r.options.Secrets.Mask) > 0 {
 		return errors.New("git's index cannot be read in full, so its history may hold a masked file; leave out --mask")

@@ -10,7 +10,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/risk"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -57,7 +57,7 @@ type node struct {
 }
 
 // startEvent describes an agent whose view is, or is about to be, of the given kind.
-func (n *node) startEvent(kind view.Kind) *journal.AgentStart {
+func (n *node) startEvent(kind mounts.Kind) *journal.AgentStart {
 	return &journal.AgentStart{
 		Parent: n.parent, Depth: n.depth, View: string(kind), State: journal.State(n.state), System: n.systemPrompt(kind),
 	}
@@ -101,7 +101,7 @@ func (n *node) expect(count int) {
 }
 
 // likelyView is the view of most of the agent's commands, which only read.
-func (n *node) likelyView() *view.View {
+func (n *node) likelyView() *mounts.View {
 	if n.run.approve < risk.Medium {
 		return n.space.Confined()
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/prompt"
-	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -31,7 +31,7 @@ func (r *Run) readInstructions() string {
 		r.warn("AGENTS.md is left out, because it is masked or leads to a file that is")
 		return ""
 	}
-	data, more, err := workspace.ReadFile(r.workspace.Root, "AGENTS.md", maxInstructions)
+	data, more, err := locate.ReadFile(r.workspace.Root, "AGENTS.md", maxInstructions)
 	text := strings.TrimSpace(textfile.Lenient(data))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -44,11 +44,11 @@ func (r *Run) readInstructions() string {
 	return text
 }
 
-func (n *node) systemPrompt(kind view.Kind) string {
+func (n *node) systemPrompt(kind mounts.Kind) string {
 	r, info := n.run, n.run.place.info
-	access := map[view.Kind]string{
-		view.Plain: "You can change it.", view.ReadOnly: "It is read-only.",
-		view.Private: "It is a private copy, and what you change in its files is merged later.",
+	access := map[mounts.Kind]string{
+		mounts.Plain: "You can change it.", mounts.ReadOnly: "It is read-only.",
+		mounts.Private: "It is a private copy, and what you change in its files is merged later.",
 	}[kind]
 	network := r.options.Network
 	if n.confined {
@@ -70,9 +70,9 @@ func (n *node) systemPrompt(kind view.Kind) string {
 		facts = append(facts, "Where output shows "+redact.Mark+", a secret was taken out. Commands have its real value.")
 	}
 	switch {
-	case n.space.git != nil && kind == view.Plain:
+	case n.space.git != nil && kind == mounts.Plain:
 		facts = append(facts, "git works, add and commit too. Branches, tags and the index reach the user's repository when your turn ends; git's config and hooks do not.")
-	case n.space.git != nil && kind == view.Private:
+	case n.space.git != nil && kind == mounts.Private:
 		facts = append(facts, "git works, but your commits are only kept aside: what counts is the files.")
 	case n.space.git == nil && len(r.workspace.Git) > 0 && r.blind():
 		facts = append(facts, "The git repository could not be copied here, so git does not work.")
@@ -83,7 +83,7 @@ func (n *node) systemPrompt(kind view.Kind) string {
 		facts = append(facts, "You work on a copy of the user's files. It has no nested .git folders, and one that you make does not "+
 			"reach the user. Do not commit the deletion of a file that the copy lacked from the start.")
 	}
-	if (kind == view.Private || r.blind()) && len(r.history.recorder.LeftOut()) > 0 {
+	if (kind == mounts.Private || r.blind()) && len(r.history.recorder.LeftOut()) > 0 {
 		leftOut := r.history.recorder.LeftOut()
 		facts = append(facts, fmt.Sprintf("These were too large to copy, and are missing or read-only: %q.", leftOut[:min(len(leftOut), 20)]))
 	}

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/undo"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // maxPatch bounds the patch that goes to a subagent's caller.
@@ -68,7 +68,7 @@ func (s *space) settle(ctx context.Context, agent string, base, tree snapshot.Ha
 // patchOf returns changes as a patch, or nothing if that is too large.
 func (r *Run) patchOf(changes []snapshot.Change) []byte {
 	var patch boundedBuffer
-	if _, err := changeset.WritePatch(&patch, r.history.recorder.Store, changes, nil); err != nil {
+	if _, err := diff.WritePatch(&patch, r.history.recorder.Store, changes, nil); err != nil {
 		return nil
 	}
 	return patch.buffer.Bytes()

@@ -10,7 +10,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -26,7 +26,7 @@ func (r *Run) loadResumed() (dropped []string, err error) {
 	recorded := r.resumed.Start
 	if r.options.Workspace == "" {
 		r.options.Workspace = recorded.Workspace
-	} else if named, _ := workspace.Resolve(r.options.Workspace); named != recorded.Workspace {
+	} else if named, _ := locate.Resolve(r.options.Workspace); named != recorded.Workspace {
 		return nil, fmt.Errorf("run %s worked in %s, and goes on there; leave out -C", recorded.Run, recorded.Workspace)
 	}
 	return r.options.narrowTo(recorded.Policy), nil
@@ -68,7 +68,7 @@ func (o *Options) narrowTo(then journal.Policy) (dropped []string) {
 
 	var mounts []sandbox.Mount
 	for _, m := range o.Mounts {
-		source, _ := workspace.Resolve(m.Source)
+		source, _ := locate.Resolve(m.Source)
 		i := slices.IndexFunc(then.Mounts, func(recorded journal.Mount) bool { return recorded.Source == source })
 		if i < 0 || !m.ReadOnly && !then.Mounts[i].Writable {
 			dropped = append(dropped, "--mount "+m.Source+map[bool]string{false: ":rw"}[m.ReadOnly])

@@ -17,11 +17,11 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/mask"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/publish"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -30,7 +30,7 @@ type Run struct {
 	id                string
 	options           Options
 	began             time.Time
-	workspace         *workspace.Workspace
+	workspace         *locate.Workspace
 	journal           *journal.Writer
 	sandbox           *sandbox.Sandbox
 	masks             *mask.Tracker

@@ -15,9 +15,9 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/mask"
-	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mask"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -45,7 +45,7 @@ func (r *Run) startMasks() error {
 		NoWatch: r.kind() == journal.KindExec, Warn: func(text string) { r.warn(text) },
 	}
 	for _, file := range secrets.Files {
-		if file, err := workspace.Resolve(file); err == nil {
+		if file, err := locate.Resolve(file); err == nil {
 			options.Always = append(options.Always, file)
 		}
 	}
@@ -67,7 +67,7 @@ func (r *Run) masked(list []sandbox.Mount) ([]sandbox.Mount, error) {
 	if err != nil {
 		return nil, err
 	}
-	return view.Masked(list, masks)
+	return mounts.Masked(list, masks)
 }
 
 // withMasks calls start with the masked mounts, and again if a masked file has moved before anything ran.
@@ -130,10 +130,10 @@ func (r *Run) maskedPaths() []string {
 
 // isConcealed reports whether a file of the workspace is, or links to, one that commands cannot read.
 func (r *Run) isConcealed(name string) bool {
-	path, err := workspace.Resolve(filepath.Join(r.workspace.Root, name))
+	path, err := locate.Resolve(filepath.Join(r.workspace.Root, name))
 	masks, _ := r.masks.Masks()
 	return err == nil && (r.root.space.Conceals(path) ||
-		slices.ContainsFunc(masks, func(m mask.Mask) bool { return workspace.Within(path, m.Path) }))
+		slices.ContainsFunc(masks, func(m mask.Mask) bool { return locate.Within(path, m.Path) }))
 }
 
 // describeMasked lists some of the paths, which come from the workspace and so are quoted.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/container/wiring"
-	"github.com/nestbox/nestbox/internal/mask"
 	"github.com/nestbox/nestbox/internal/svc"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -75,8 +75,8 @@ func (g *grant) freePorts(link *wiring.Link, name string) {
 
 func (g *grant) startService(ctx context.Context, request *wiring.Request, asked protocol.Service) (*serviceRun, error) {
 	n, r, argv := g.node, g.node.run, protocol.Convert[string](asked.Argv)
-	if dir := string(asked.Dir); g.source == fromUser && !workspace.Within(dir, r.workspace.Root) &&
-		(workspace.Within(dir, "/tmp") || workspace.Within(dir, sandbox.Home)) {
+	if dir := string(asked.Dir); g.source == fromUser && !locate.Within(dir, r.workspace.Root) &&
+		(locate.Within(dir, "/tmp") || locate.Within(dir, sandbox.Home)) {
 		// It would start in the workspace instead, and a file server would show that.
 		return nil, fmt.Errorf("under exec a service has a /tmp and a $HOME of its own, so it cannot start in %s; use a folder of the workspace", dir)
 	}

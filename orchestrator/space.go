@@ -11,26 +11,26 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nestbox/nestbox/internal/copies"
-	"github.com/nestbox/nestbox/internal/gitbridge"
-	"github.com/nestbox/nestbox/internal/mask"
-	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/undo"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/mask"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
 // space is a view together with the way to read and change its files. Agents may share one.
 type space struct {
-	*view.View
+	*mounts.View
 	run *Run
 	// copy is nil for the real workspace. base is the tree that it started as.
-	copy *copies.Copy
+	copy *volume.Copy
 	base snapshot.Hash
 	// git is nil where the real .git is shown read-only.
-	git *gitbridge.Folder
+	git *gitsync.Folder
 	// gitCopy is set where containers get a copy of the git folder.
-	gitCopy *copies.Folder
+	gitCopy *volume.Folder
 	// aside is set where the changes do not reach the real workspace, so that commits must move nothing either.
 	aside  bool
 	mirror *mirror
@@ -221,7 +221,7 @@ func (s *space) merge(ctx context.Context, base, tree snapshot.Hash) (conflicts 
 	if base == tree {
 		return nil, nil
 	}
-	if s.Kind() == view.ReadOnly {
+	if s.Kind() == mounts.ReadOnly {
 		return nil, errors.New("the caller's workspace is read-only")
 	}
 	s.merging.Lock()

@@ -15,8 +15,8 @@ import (
 	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -104,9 +104,9 @@ func (r *Run) kind() string {
 	return journal.KindExec
 }
 
-func (r *Run) findPlaces() (*view.View, error) {
+func (r *Run) findPlaces() (*mounts.View, error) {
 	var err error
-	if r.workspace, err = workspace.Find(r.options.Workspace); err != nil {
+	if r.workspace, err = locate.Find(r.options.Workspace); err != nil {
 		return nil, err
 	}
 	if r.options.StateDir == "" {
@@ -114,7 +114,7 @@ func (r *Run) findPlaces() (*view.View, error) {
 			return nil, err
 		}
 	}
-	options, err := view.HostOptions(r.options.StateDir)
+	options, err := mounts.HostOptions(r.options.StateDir)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (r *Run) findPlaces() (*view.View, error) {
 	options.Protected = slices.DeleteFunc(slices.Clone(r.options.Protected), func(file string) bool {
 		return slices.Contains(r.options.Secrets.Files, file)
 	})
-	return view.New(r.workspace, options)
+	return mounts.New(r.workspace, options)
 }
 
 func (r *Run) openSandbox(ctx context.Context) error {

@@ -10,9 +10,9 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
 	"github.com/nestbox/nestbox/internal/task"
-	"github.com/nestbox/nestbox/internal/view"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -64,7 +64,7 @@ func (g *grant) admit(spawn *protocol.Spawn) protocol.Answer {
 		g.reachedOut.Store(true)
 		spawn.ReadOnly = true
 	}
-	if spawn.Private && (spawn.ReadOnly || parent.space.Kind() == view.ReadOnly) {
+	if spawn.Private && (spawn.ReadOnly || parent.space.Kind() == mounts.ReadOnly) {
 		return protocol.Answer{Code: 2, Error: "a read-only workspace cannot take a private subagent's changes; leave out --private"}
 	}
 	if err := r.ledger.admit(parent.depth + 1); err != nil {
@@ -88,10 +88,10 @@ func (g *grant) attend(ctx context.Context, child *node, spawn protocol.Spawn) p
 	kind, base := child.space.Kind(), snapshot.Hash{}
 	var err error
 	if spawn.ReadOnly {
-		child.space, kind = child.space.readOnly(child.id), view.ReadOnly
+		child.space, kind = child.space.readOnly(child.id), mounts.ReadOnly
 		defer child.space.release()
 	} else if spawn.Private {
-		kind = view.Private
+		kind = mounts.Private
 		base, err = parent.space.freeze(ctx)
 	}
 	start := child.startEvent(kind)

@@ -18,7 +18,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/config"
 	"github.com/nestbox/nestbox/internal/policy/risk"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -91,11 +91,11 @@ func scriptOfWords(words []string) string {
 }
 
 func checkPlace(c *cli.Context) (risk.Place, error) {
-	root, dir, err := workspace.Locate(c.String("C"))
+	root, dir, err := locate.Locate(c.String("C"))
 	owned := root
 	if err != nil && c.String("C") == "" {
 		// The home folder and / are no workspace, so undo covers nothing there.
-		dir, err = workspace.Resolve(".")
+		dir, err = locate.Resolve(".")
 		owned = dir
 	}
 	if err != nil {

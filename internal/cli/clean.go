@@ -11,10 +11,10 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
 	"github.com/nestbox/nestbox/internal/container/docker"
-	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/undo"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 func cleanCommand() *cli.Command {
@@ -36,7 +36,7 @@ Examples:
 			root := ""
 			if c.Bool("cache") {
 				var err error
-				if root, _, err = workspace.Locate(c.String("C")); err != nil {
+				if root, _, err = locate.Locate(c.String("C")); err != nil {
 					return usageError(err)
 				}
 			}
@@ -72,7 +72,7 @@ func prune(c *cli.Context) error {
 	if freed > 0 {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
-	return errors.Join(err, appdir.SweepRunFolders(gitbridge.Remove))
+	return errors.Join(err, appdir.SweepRunFolders(gitsync.Remove))
 }
 
 func clean(c *cli.Context, cacheOf string) (docker.Removed, error) {

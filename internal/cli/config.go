@@ -17,7 +17,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/config"
 	"github.com/nestbox/nestbox/internal/ui"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // loadConfig returns the settings in force, and prints the warnings about them. Call it once. A command needs a
@@ -126,7 +126,7 @@ func changeTrust(c *cli.Context, change func(folder string) (string, error)) err
 
 func printConfig(c *cli.Context) error {
 	if folder := c.String("C"); folder != "" {
-		if _, _, err := workspace.Locate(folder); err != nil {
+		if _, _, err := locate.Locate(folder); err != nil {
 			return usageError(err)
 		}
 	}

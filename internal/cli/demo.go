@@ -13,7 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/demo"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/model/scripted"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -50,7 +50,7 @@ func demoAction(c *cli.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if options.Workspace, err = workspace.Resolve(dir); err != nil {
+	if options.Workspace, err = locate.Resolve(dir); err != nil {
 		return err
 	}
 	// The demo shows a usual run. Without undo, its redirections would be rated high.

@@ -18,8 +18,8 @@ import (
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 	"github.com/nestbox/nestbox/internal/container/engine"
 	"github.com/nestbox/nestbox/internal/ui"
-	"github.com/nestbox/nestbox/internal/view"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -93,8 +93,8 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	d.print("ok", "engine", fmt.Sprintf("%s, from %s, API %s", found.Host, found.Source, found.ClientVersion()))
 	_ = found.Close()
 
-	w, workspaceErr := workspace.Find(options.Workspace)
-	var v *view.View
+	w, workspaceErr := locate.Find(options.Workspace)
+	var v *mounts.View
 	if workspaceErr == nil {
 		if v, workspaceErr = rootView(w, options); workspaceErr == nil {
 			options.Sandbox.Shared = v.Sources()
@@ -135,21 +135,21 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	}
 }
 
-func rootView(w *workspace.Workspace, options orchestrator.Options) (*view.View, error) {
+func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.View, error) {
 	state, err := appdir.State()
 	if err != nil {
 		return nil, err
 	}
-	viewOptions, err := view.HostOptions(state)
+	viewOptions, err := mounts.HostOptions(state)
 	if err != nil {
 		return nil, err
 	}
 	viewOptions.ReadOnly, viewOptions.Mounts = options.ReadOnly, options.Mounts
-	return view.New(w, viewOptions)
+	return mounts.New(w, viewOptions)
 }
 
 // checkMount sees that a command finds the host's files, and may write. It changes nothing.
-func checkMount(ctx context.Context, box *sandbox.Sandbox, w *workspace.Workspace, v *view.View, options orchestrator.Options) error {
+func checkMount(ctx context.Context, box *sandbox.Sandbox, w *locate.Workspace, v *mounts.View, options orchestrator.Options) error {
 	entry := "."
 	if entries, _ := os.ReadDir(w.Root); len(entries) > 0 {
 		entry = "./" + entries[len(entries)-1].Name()

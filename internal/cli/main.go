@@ -11,10 +11,10 @@ import (
 	"github.com/nestbox/nestbox/internal/container/guest"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/copies"
 	"github.com/nestbox/nestbox/internal/subagent"
 	"github.com/nestbox/nestbox/internal/svc"
 	"github.com/nestbox/nestbox/internal/ui"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -42,7 +42,7 @@ func Main(args []string) int {
 	case len(args) == 2 && args[1] == protocol.ModeLoop:
 		return report(subagent.Loop(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
-		return report(copies.Main(args[2:], os.Stdin, os.Stdout))
+		return report(volume.Main(args[2:], os.Stdin, os.Stdout))
 	}
 	image.SelfIsGuest = true
 	signals := watchSignals()

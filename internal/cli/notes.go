@@ -12,7 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/textfile"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // maxNotes keeps the notes a small part of any context window.
@@ -25,10 +25,10 @@ func readNotes() (notes, path string, err error) {
 		return "", "", nil //nolint:nilerr // Without a home there are no notes.
 	}
 	path = filepath.Join(dir, "notes.md")
-	if resolved, err := workspace.Resolve(path); err == nil {
+	if resolved, err := locate.Resolve(path); err == nil {
 		path = resolved
 	}
-	data, more, err := workspace.ReadFile(filepath.Dir(path), filepath.Base(path), maxNotes)
+	data, more, err := locate.ReadFile(filepath.Dir(path), filepath.Base(path), maxNotes)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", path, nil

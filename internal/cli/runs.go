@@ -9,11 +9,11 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 func workspaceRoot(c *cli.Context) (string, error) {
-	root, _, err := workspace.Locate(c.String("C"))
+	root, _, err := locate.Locate(c.String("C"))
 	return root, err
 }
 

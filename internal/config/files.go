@@ -12,7 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/textfile"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 const (
@@ -80,7 +80,7 @@ func readOwnFile(path string) ([]byte, error) {
 }
 
 func readWorkspaceFile(dir, name string) ([]byte, error) {
-	data, more, err := workspace.ReadFile(dir, name, maxFileSize)
+	data, more, err := locate.ReadFile(dir, name, maxFileSize)
 	if more {
 		return nil, errTooLarge
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // maxProblems keeps a file that was named by mistake from flooding the terminal.
@@ -63,10 +63,10 @@ func Load(in Input) (*Config, error) {
 	var env dotEnv
 	if !in.NoWorkspace {
 		// A workspace that cannot be used is reported by whoever goes on to use it.
-		if root, _, err := workspace.Locate(in.Workspace); err == nil {
+		if root, _, err := locate.Locate(in.Workspace); err == nil {
 			c.tighten(root, settings)
 		}
-		if dir, err := workspace.Resolve(in.Workspace); err == nil {
+		if dir, err := locate.Resolve(in.Workspace); err == nil {
 			env = readDotEnv(dir)
 		}
 	}

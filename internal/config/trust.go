@@ -15,7 +15,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/model/provider"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // trustRecord is the stored form of the user's trust in one .env. Anything but an exact match is no trust.
@@ -80,7 +80,7 @@ func (e dotEnv) storeTrust() error {
 
 // Trust records the user's trust in the .env of a folder, and says what that allows.
 func Trust(folder string) (string, error) {
-	dir, err := workspace.Resolve(folder)
+	dir, err := locate.Resolve(folder)
 	if err != nil {
 		return "", fmt.Errorf("cannot use the folder %q: %w", folder, err)
 	}
@@ -98,7 +98,7 @@ func Trust(folder string) (string, error) {
 
 // Untrust forgets any trust in the .env of a folder, and says so.
 func Untrust(folder string) (string, error) {
-	dir, err := workspace.Resolve(folder)
+	dir, err := locate.Resolve(folder)
 	if err != nil {
 		return "", fmt.Errorf("cannot use the folder %q: %w", folder, err)
 	}

@@ -3,7 +3,7 @@ package journal
 import (
 	"time"
 
-	"github.com/nestbox/nestbox/internal/gitbridge"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 )
 
 // The moments of a Snapshot. The run's changes are those between a start and the next end; between an end and the
@@ -62,7 +62,7 @@ type Changes struct {
 // Refs is written before the real repository's refs, HEAD or index move.
 type Refs struct {
 	Header
-	Moves []gitbridge.Move `json:"moves"`
+	Moves []gitsync.Move `json:"moves"`
 }
 
 // MapStart begins a fan-out.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/version"
-	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Merge returns the changes that bring those from base to theirs into ours, or else the paths that prevent it.
@@ -23,7 +23,7 @@ func Merge(store *snapshot.Store, base, ours, theirs snapshot.Hash, protected []
 	if refused := snapshot.Refused(changes, snapshot.ApplyOptions{Protected: protected}); len(refused) > 0 {
 		return nil, refused, nil
 	}
-	merged, conflicts, err := changeset.Merge(store, base, ours, theirs)
+	merged, conflicts, err := diff.Merge(store, base, ours, theirs)
 	if err != nil || len(conflicts) > 0 {
 		return nil, conflicts, err
 	}
@@ -32,7 +32,7 @@ func Merge(store *snapshot.Store, base, ours, theirs snapshot.Hash, protected []
 }
 
 // Write applies untrusted changes to the real workspace, unless a path has changed since they were worked out.
-func Write(store *snapshot.Store, w *workspace.Workspace, changes []snapshot.Change, protected []string) (conflicts []string, err error) {
+func Write(store *snapshot.Store, w *locate.Workspace, changes []snapshot.Change, protected []string) (conflicts []string, err error) {
 	if conflicts, err = store.Conflicts(w.Root, changes); err != nil || len(conflicts) > 0 {
 		return conflicts, err
 	}
@@ -45,7 +45,7 @@ func (r *Record) Apply(ctx context.Context, agent string, show func(journal.Even
 	if err != nil {
 		return err
 	}
-	w, err := workspace.Find(r.Start.Workspace)
+	w, err := locate.Find(r.Start.Workspace)
 	if err != nil {
 		return err
 	}

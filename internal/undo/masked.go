@@ -4,7 +4,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // between returns the changes that a run can have made between two snapshots. No command can change what is masked,

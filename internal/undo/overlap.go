@@ -8,7 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // clockSlack covers the difference between a file's time and an event's.
@@ -55,7 +55,7 @@ func (r *Record) otherWriters() []*Record {
 			continue
 		}
 		start := journal.StartOf(r.state, id)
-		if start == nil || !workspace.Within(start.Workspace, r.Start.Workspace) && !workspace.Within(r.Start.Workspace, start.Workspace) {
+		if start == nil || !locate.Within(start.Workspace, r.Start.Workspace) && !locate.Within(r.Start.Workspace, start.Workspace) {
 			continue
 		}
 		other, err := Load(r.state, id)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Prune removes the snapshots of runs older than maxAge, and then the oldest of each workspace until its store

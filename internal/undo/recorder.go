@@ -14,9 +14,9 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Recorder takes the snapshots of one run, one at a time.
@@ -155,7 +155,7 @@ func (r *Recorder) Close() error {
 
 // Describe returns the event of a change set.
 func Describe(fate string, base, tree snapshot.Hash, changes []snapshot.Change) *journal.Changes {
-	summary := changeset.Summarise(changes)
+	summary := diff.Summarise(changes)
 	return &journal.Changes{
 		Fate: fate, Base: base.String(), Tree: tree.String(),
 		Added: summary.Added, Changed: summary.Changed, Deleted: summary.Deleted, Executed: summary.Executed,

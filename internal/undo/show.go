@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/changeset"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // UsageError is a request that this run cannot meet.
@@ -76,9 +76,9 @@ func (r *Record) Show(ctx context.Context, w io.Writer, agent string, stat bool)
 	}
 	hide := func(path string) bool { return hidden[path] }
 	if stat {
-		return nil, changeset.WriteStat(w, r.store, changes, hide)
+		return nil, diff.WriteStat(w, r.store, changes, hide)
 	}
-	return changeset.WritePatch(w, r.store, changes, hide)
+	return diff.WritePatch(w, r.store, changes, hide)
 }
 
 func (r *Record) shown(ctx context.Context, agent string) ([]snapshot.Change, error) {

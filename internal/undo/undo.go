@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/gitbridge"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // ErrNothing says that there is nothing to undo or apply.
@@ -57,13 +57,13 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	} else if nothing {
 		return ErrNothing
 	}
-	w, err := workspace.Find(r.Start.Workspace)
+	w, err := locate.Find(r.Start.Workspace)
 	if err != nil {
 		return err
 	}
-	var repo *gitbridge.Repo
+	var repo *gitsync.Repo
 	if len(moves) > 0 {
-		if repo, err = gitbridge.Open(w); repo == nil {
+		if repo, err = gitsync.Open(w); repo == nil {
 			return fmt.Errorf("the run's git refs cannot be put back: %w", cmp.Or(err, errors.New("the repository is gone")))
 		}
 	}
@@ -95,8 +95,8 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 
 // recoverGit frees a repository that a killed run had locked, which it may have done before recording any move.
 func (r *Record) recoverGit() {
-	if w, err := workspace.Find(r.Start.Workspace); err == nil {
-		if repo, _ := gitbridge.Open(w); repo != nil {
+	if w, err := locate.Find(r.Start.Workspace); err == nil {
+		if repo, _ := gitsync.Open(w); repo != nil {
 			repo.Recover()
 		}
 	}
@@ -104,7 +104,7 @@ func (r *Record) recoverGit() {
 
 // movesAfter returns the moves of the turns that began at or after a step, and says whether a turn that went on
 // past that step made others.
-func (r *Record) movesAfter(step int) (moves []gitbridge.Move, staying bool) {
+func (r *Record) movesAfter(step int) (moves []gitsync.Move, staying bool) {
 	for _, refs := range r.refs {
 		if refs.from < step {
 			staying = staying || refs.to > step
@@ -127,7 +127,7 @@ func (r *Record) unfinishedUndo() *Record {
 	return nil
 }
 
-func (r *Record) checkSafe(ctx context.Context, p plan, back []snapshot.Change, repo *gitbridge.Repo, moves []gitbridge.Move, again bool) error {
+func (r *Record) checkSafe(ctx context.Context, p plan, back []snapshot.Change, repo *gitsync.Repo, moves []gitsync.Move, again bool) error {
 	changed, err := r.store.Conflicts(r.Start.Workspace, back)
 	if err != nil {
 		return err

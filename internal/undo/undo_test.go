@@ -13,7 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 type fixture struct {

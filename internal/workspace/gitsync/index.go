@@ -1,0 +1,190 @@
+package gitsync
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// staged is a scratch copy of a real index.
+type staged struct {
+	git  *session
+	name string
+	// modified is the original's time.
+	modified time.Time
+	// tree is what is staged. Of a path with conflicts it has our side.
+	tree      string
+	conflicts bool
+}
+
+func (g *session) stage(index content) (*staged, error) {
+	g.indexes++
+	s := &staged{name: fmt.Sprint("index-", g.indexes), modified: index.modified}
+	s.git = g.with("GIT_INDEX_FILE=" + filepath.Join(g.scratch, s.name))
+	if index.data != nil {
+		w := newWriter(g.scratch, g.owner)
+		w.file(s.name, index)
+		if err := w.close(); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if s.tree, err = s.git.run("", "write-tree"); err == nil {
+		return s, nil
+	}
+	unmerged, listErr := s.git.run("", "ls-files", "--unmerged", "-z")
+	if listErr != nil || unmerged == "" {
+		return nil, err
+	}
+	var removed, ours strings.Builder
+	for _, record := range records(unmerged) {
+		info, path, _ := strings.Cut(record, "\t")
+		removed.WriteString(g.removal(path))
+		if entry, ok := strings.CutSuffix(info, " 2"); ok {
+			ours.WriteString(entry + "\t" + path + "\x00")
+		}
+	}
+	if _, err := s.git.run(removed.String()+ours.String(), "update-index", "-z", "--index-info"); err != nil {
+		return nil, err
+	}
+	s.conflicts = true
+	s.tree, err = s.git.run("", "write-tree")
+	return s, err
+}
+
+func (g *session) noID() string { return strings.Repeat("0", g.config.idLength) }
+
+func (g *session) removal(path string) string { return "0 " + g.noID() + "\t" + path + "\x00" }
+
+// difference is an entry of a new tree that the old one lacks. An entry that is gone has no mode.
+type difference struct{ path, mode, id string }
+
+// diff compares two trees or commits. An empty from stands for the empty tree.
+func (g *session) diff(from, to string) ([]difference, error) {
+	var err error
+	if from == "" {
+		if from, err = g.run("", "hash-object", "-t", "tree", "--stdin"); err != nil {
+			return nil, err
+		}
+	}
+	// With -t, trees that hold only trees count against the bound on output.
+	output, err := g.run("", "diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	var differences []difference
+	for all := records(output); len(all) >= 2; all = all[2:] {
+		switch fields := strings.Fields(all[0]); {
+		case len(fields) != 5:
+			return nil, fmt.Errorf("git diff-tree printed %.80q", all[0])
+		case fields[0] == ":040000" || fields[1] == "040000":
+		case fields[4] == "D":
+			differences = append(differences, difference{path: all[1]})
+		default:
+			differences = append(differences, difference{all[1], fields[1], fields[3]})
+		}
+	}
+	return differences, err
+}
+
+// become returns the index with tree staged. Entries that stay keep their flags and what git knows of their files.
+func (s *staged) become(tree string) (content, error) {
+	g := s.git
+	differences, err := g.diff(s.tree, tree)
+	if err != nil {
+		return content{}, err
+	}
+	var removed, added, absent strings.Builder
+	for _, d := range differences {
+		if d.mode == "" {
+			removed.WriteString(g.removal(d.path))
+			continue
+		}
+		if !validPath(d.path) {
+			return content{}, fmt.Errorf("the path %.200q cannot be staged", d.path)
+		}
+		added.WriteString(d.mode + " " + d.id + "\t" + d.path + "\x00")
+		if g.config.sparse && !exists(g.root, d.path) {
+			absent.WriteString(d.path + "\x00")
+		}
+	}
+	if _, err := g.run(removed.String()+added.String(), "update-index", "-z", "--index-info"); err != nil {
+		return content{}, err
+	}
+	if absent.Len() > 0 {
+		if _, err := g.run(absent.String(), "update-index", "-z", "--skip-worktree", "--stdin"); err != nil {
+			return content{}, err
+		}
+	}
+	// Git skips a path that it refuses, and goes on.
+	if got, err := g.run("", "write-tree"); err != nil || got != tree {
+		return content{}, errors.Join(err, fmt.Errorf("git cannot stage all of the tree %s", tree))
+	}
+	data, err := readFile(g.scratch, s.name, maxLargeFile)
+	// With the old time, git still distrusts the entries that it could not check against the empty work tree.
+	return content{data, s.modified}, err
+}
+
+func validPath(path string) bool {
+	for part := range strings.SplitSeq(path, "/") {
+		if part == "" || part == "." || part == ".." || strings.EqualFold(part, ".git") {
+			return false
+		}
+	}
+	return true
+}
+
+// indexLock is git's own lock on the real index. It also keeps the user from committing or switching branches.
+type indexLock struct {
+	file  *os.File
+	index string
+}
+
+func (g *session) lockIndex() (*indexLock, error) {
+	index := filepath.Join(g.gitDir, "index")
+	// Editors take the lock for moments, to refresh the index.
+	for tries := 20; ; tries-- {
+		file, err := g.createLock(index + ".lock")
+		if errors.Is(err, fs.ErrExist) && tries > 0 && g.ctx.Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot lock the index: %w", err)
+		}
+		lock := &indexLock{file, index}
+		if g.owner.other() {
+			if err := file.Chown(g.owner.uid, g.owner.gid); err != nil {
+				lock.release()
+				return nil, err
+			}
+		}
+		return lock, nil
+	}
+}
+
+// commit replaces the index, which releases the lock.
+func (l *indexLock) commit(c content) error {
+	_, err := l.file.Write(c.data)
+	if info, statErr := os.Lstat(l.index); statErr == nil {
+		err = errors.Join(err, l.file.Chmod(info.Mode().Perm()))
+	}
+	if err := errors.Join(err, l.file.Sync(), os.Chtimes(l.index+".lock", c.modified, c.modified)); err != nil {
+		return err
+	}
+	if err := os.Rename(l.index+".lock", l.index); err != nil {
+		return err
+	}
+	_ = l.file.Close()
+	l.file = nil
+	return nil
+}
+
+func (l *indexLock) release() {
+	if l != nil && l.file != nil {
+		_ = l.file.Close()
+		_ = os.Remove(l.index + ".lock")
+		l.file = nil
+	}
+}

@@ -1,0 +1,82 @@
+package gitsync
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// keepsake is an object that needs a ref below refs/nestbox/.
+type keepsake struct {
+	// from is the ref that named it.
+	from, id string
+}
+
+// gained returns what a move's new value names and its old one does not.
+func gained(m Move) []keepsake {
+	var all []keepsake
+	old := objects(m.Old)
+	for _, id := range objects(m.New) {
+		if m.Ref != indexRef && !slices.Contains(old, id) {
+			all = append(all, keepsake{m.Ref, id})
+		}
+	}
+	return all
+}
+
+// keep gives each object a ref below under, and returns the refs in the same order. It overwrites none.
+func (g *session) keep(under string, all []keepsake) ([]string, error) {
+	if len(all) == 0 {
+		return nil, nil
+	}
+	now, _, err := g.readState(g.gitDir, g.common)
+	if err != nil {
+		return nil, err
+	}
+	used := namesOf(now)
+	var refs []string
+	var moves []Move
+	for _, k := range all {
+		ref := under + "/" + strings.TrimPrefix(k.from, "refs/")
+		if k.from == headRef {
+			ref = under + "/detached"
+		}
+		if now[ref] != k.id && (used.taken(ref) || !validRef(ref)) {
+			ref = under + "/" + k.id
+		}
+		if refs = append(refs, ref); now[ref] != k.id {
+			moves, now[ref] = append(moves, Move{Ref: ref, New: k.id}), k.id
+			used.add(ref)
+		}
+	}
+	return refs, g.step(moves, "nestbox: keep")
+}
+
+// orphans returns what the moves would leave without any ref, given the state before them.
+func (g *session) orphans(now state, moves []Move) ([]keepsake, error) {
+	var candidates []keepsake
+	after := maps.Clone(now)
+	for _, m := range reversed(moves) {
+		candidates, after[m.Ref] = append(candidates, gained(m)...), m.Old
+	}
+	if len(candidates) == 0 {
+		return nil, nil
+	}
+	var revisions []string
+	for _, k := range candidates {
+		revisions = append(revisions, k.id)
+	}
+	delete(after, indexRef)
+	for _, value := range after {
+		for _, id := range objects(value) {
+			revisions = append(revisions, "^"+id)
+		}
+	}
+	// With --objects an annotated tag is listed too.
+	lost, err := g.run(lines(revisions), "rev-list", "--objects", "--ignore-missing", "--stdin")
+	listed := map[string]bool{}
+	for _, id := range objects(lost) {
+		listed[id] = true
+	}
+	return slices.DeleteFunc(candidates, func(k keepsake) bool { return !listed[k.id] }), err
+}

@@ -1,0 +1,207 @@
+package gitsync
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+const maxMoves = 2000
+
+// wishes returns how an export differs from the baseline, in order of name.
+func wishes(base, theirs state) ([]Move, error) {
+	all := state{}
+	maps.Copy(all, base)
+	maps.Copy(all, theirs)
+	var moves []Move
+	count := 0
+	for _, ref := range slices.Sorted(maps.Keys(all)) {
+		m := Move{ref, base[ref], theirs[ref]}
+		switch {
+		case m.Old == m.New, ref == indexRef && m.New == "":
+		case ref == headRef, ref == indexRef, ref == stashRef,
+			carried(ref) && !strings.HasPrefix(m.Old, symbolic) && !strings.HasPrefix(m.New, symbolic):
+			moves, count = append(moves, m), count+max(1, len(gained(m)))
+		}
+	}
+	if count > maxMoves {
+		return nil, fmt.Errorf("more than %d refs have changed", maxMoves)
+	}
+	return moves, nil
+}
+
+// plan decides which wishes come true.
+type plan struct {
+	git               *session
+	base, theirs, now state
+	// refused gives the reason for each ref that stays.
+	refused map[string]string
+	// checkout says why HEAD, its old and new branch and the index all stay, or is empty.
+	checkout string
+}
+
+func (p *plan) inCheckout(ref string) bool {
+	return ref == headRef || ref == indexRef || ref == p.base.branch() || ref == p.theirs.branch()
+}
+
+func (p *plan) refuse(ref, why string) {
+	p.refused[ref] = cmp.Or(p.refused[ref], why)
+	if p.inCheckout(ref) {
+		p.checkout = cmp.Or(p.checkout, why)
+	}
+}
+
+func (p *plan) reason(ref string) string {
+	if p.inCheckout(ref) {
+		return p.checkout
+	}
+	return p.refused[ref]
+}
+
+func (p *plan) granted(moves []Move) []Move {
+	return slices.DeleteFunc(slices.Clone(moves), func(m Move) bool { return p.reason(m.Ref) != "" })
+}
+
+// checkRefs refuses what would overwrite the user's work or pull a branch from under a worktree.
+func (p *plan) checkRefs(moves []Move) error {
+	elsewhere, err := p.git.usedElsewhere()
+	if err != nil {
+		return err
+	}
+	if what := p.git.underWay(); what != "" {
+		p.refuse(headRef, "a "+what+" is under way in your repository")
+	}
+	for _, ref := range []string{p.base.branch(), p.theirs.branch(), headRef, indexRef} {
+		if p.now[ref] != p.base[ref] {
+			p.refuse(ref, "you changed "+describe(ref)+" meanwhile")
+		}
+	}
+	if branch := p.theirs.branch(); branch != "" && branch != p.base.branch() {
+		switch {
+		case !carried(branch) || !strings.HasPrefix(branch, branches) || strings.HasPrefix(p.theirs[branch], symbolic):
+			p.refuse(headRef, "the sandbox's HEAD names no ordinary branch")
+		case elsewhere[branch]:
+			p.refuse(headRef, describe(branch)+" is checked out in another worktree")
+		}
+	}
+	for _, m := range moves {
+		switch name, isTag := strings.CutPrefix(m.Ref, tags); {
+		case isTag && m.Old != "":
+			p.refuse(m.Ref, "only new tags come over")
+		case isTag && (p.now[branches+name] != "" || p.now["refs/remotes/"+name] != ""):
+			p.refuse(m.Ref, "it would hide the branch of that name")
+		case p.now[m.Ref] != m.Old:
+			p.refuse(m.Ref, "you changed "+describe(m.Ref)+" meanwhile")
+		case elsewhere[m.Ref]:
+			p.refuse(m.Ref, describe(m.Ref)+" is checked out in another worktree")
+		case m.Ref == p.now.branch() && !p.inCheckout(m.Ref):
+			p.refuse(m.Ref, "you checked it out meanwhile")
+		}
+	}
+	return nil
+}
+
+// checkNames refuses new refs that cannot lie beside those that stay.
+func (p *plan) checkNames(moves []Move) {
+	staying := maps.Clone(p.now)
+	for _, m := range p.granted(moves) {
+		if m.New == "" {
+			delete(staying, m.Ref)
+		}
+	}
+	used := namesOf(staying)
+	for _, m := range p.granted(moves) {
+		if m.Old == "" && carried(m.Ref) {
+			if used.taken(m.Ref) {
+				p.refuse(m.Ref, "the name of "+describe(m.Ref)+" collides with another")
+			}
+			used.add(m.Ref)
+		}
+	}
+}
+
+// checkPaths refuses what would add a masked file to git, which ends its mask, or record the empty file that
+// commands see in its place. For missing paths it refuses what would delete them.
+func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	listed, reason := map[string]bool{}, "git would track the masked file %.200q"
+	if missing {
+		reason = "git would delete %.200q, which the sandbox was not given"
+	}
+	for _, name := range paths {
+		listed[strings.ToLower(path.Clean(name))] = true
+	}
+	for _, m := range p.granted(moves) {
+		var ids []string
+		for _, k := range gained(m) {
+			ids = append(ids, k.id)
+		}
+		// What the user had staged or committed is no news.
+		known := []string{p.base[indexRef], p.base.commit()}
+		switch {
+		case m.Ref == indexRef:
+			ids = []string{m.New}
+		case m.Ref == headRef:
+			ids = objects(p.theirs.commit())
+		case strings.HasPrefix(m.Ref, tags):
+			// A tag is never checked out by accident, and need not name a tree.
+			continue
+		case m.Ref != stashRef && m.Old != "":
+			known = append(known, m.Old)
+		}
+		for _, id := range ids {
+			name, err := p.newEntry(id, known, listed, missing)
+			if err != nil {
+				return err
+			}
+			if name != "" {
+				p.refuse(m.Ref, fmt.Sprintf(reason, name))
+			}
+		}
+	}
+	return nil
+}
+
+// newEntry returns a listed path whose entry in id, or with deleted its absence, is in none of the known trees, or "".
+func (p *plan) newEntry(id string, known []string, listed map[string]bool, deleted bool) (string, error) {
+	news := map[string]int{}
+	for i, tree := range known {
+		differences, err := p.git.diff(tree, id)
+		if err != nil {
+			return "", err
+		}
+		for _, d := range differences {
+			for at := strings.ToLower(d.path); (d.mode == "") == deleted && at != "." && at != "/"; at = path.Dir(at) {
+				if listed[at] {
+					news[d.path]++
+					break
+				}
+			}
+		}
+		if maps.DeleteFunc(news, func(_ string, count int) bool { return count <= i }); len(news) == 0 {
+			return "", nil
+		}
+	}
+	return slices.Min(slices.Collect(maps.Keys(news))), nil
+}
+
+func describe(ref string) string {
+	switch ref {
+	case indexRef:
+		return "the index"
+	case stashRef:
+		return "the stash"
+	}
+	if name, ok := strings.CutPrefix(ref, branches); ok {
+		return "branch " + name
+	}
+	if name, ok := strings.CutPrefix(ref, tags); ok {
+		return "tag " + name
+	}
+	return ref
+}

@@ -1,0 +1,34 @@
+package gitsync
+
+import (
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// Remote is what an engine that cannot see the host needs in place of a Folder's Mounts.
+type Remote struct {
+	// Dir is the lent folder, and Objects the real objects.
+	Dir, Objects Mount
+}
+
+// Remote shows the folder as the workspace's .git, since a copy has no .git file to lead elsewhere.
+func (f *Folder) Remote() Remote {
+	r := f.repo
+	return Remote{
+		Dir:     Mount{Source: f.dir, Target: filepath.Join(r.root, ".git")},
+		Objects: Mount{Source: filepath.Join(r.common, "objects"), Target: r.borrowed, ReadOnly: true},
+	}
+}
+
+// RemoteExportScript is ExportScript for the mounts of Remote.
+func (f *Folder) RemoteExportScript() string { return f.exportScript(f.Remote().Dir.Target) }
+
+// IsObject reports whether a path in an objects folder is a loose object, a pack or a pack's index. Those never change.
+func IsObject(name string) bool {
+	dir, file := path.Split(name)
+	if dir == "pack/" {
+		return !strings.HasPrefix(file, ".") && (path.Ext(file) == ".pack" || path.Ext(file) == ".idx")
+	}
+	return len(dir) == len("00/") && strings.Trim(dir[:2]+file, "0123456789abcdef") == ""
+}

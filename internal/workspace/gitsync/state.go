@@ -1,0 +1,202 @@
+package gitsync
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	headRef  = "HEAD"
+	indexRef = "index"
+	stashRef = "refs/stash"
+	branches = "refs/heads/"
+	tags     = "refs/tags/"
+	keptRefs = "refs/nestbox/"
+	symbolic = "ref: "
+	stashLog = "logs/refs/stash"
+)
+
+// Move is one change to the real repository. An empty Old or New means that the ref does not exist.
+type Move struct {
+	// Ref is a branch's or tag's full name, and the values are object names. Or it is
+	//   - "HEAD", with a commit or "ref: refs/heads/NAME";
+	//   - "index", with the tree that is staged;
+	//   - "refs/stash", with a line "COMMIT MESSAGE" for each entry, oldest first.
+	Ref string `json:"ref"`
+	Old string `json:"old,omitempty"`
+	New string `json:"new,omitempty"`
+}
+
+// state holds values by ref, both as in a Move. It has the index only once git has made a tree of it.
+type state map[string]string
+
+// branch returns the branch that HEAD names, or "".
+func (s state) branch() string {
+	if ref, ok := strings.CutPrefix(s[headRef], symbolic); ok {
+		return ref
+	}
+	return ""
+}
+
+// commit returns HEAD's commit, or "" on an unborn branch.
+func (s state) commit() string {
+	value := s[headRef]
+	for range 5 {
+		ref, ok := strings.CutPrefix(value, symbolic)
+		if !ok {
+			return value
+		}
+		value = s[ref]
+	}
+	return ""
+}
+
+// objects returns the objects that a ref's value names directly.
+func objects(value string) []string {
+	var ids []string
+	for line := range strings.Lines(value) {
+		if !strings.HasPrefix(line, symbolic) {
+			id, _, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// readState reads HEAD, the refs and the stash from files that need not be trusted. It also returns the stash's log.
+func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
+	head, err := readFile(gitDir, headRef, maxRefName)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := state{headRef: strings.TrimSpace(string(head))}
+	if !r.validValue(s[headRef]) {
+		return nil, nil, fmt.Errorf("%s/HEAD is damaged", gitDir)
+	}
+	// Loose refs come first, so that a ref which git packs meanwhile is not missed.
+	err = walk(common, "refs", func(name string, stat *unix.Stat_t) error {
+		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			return nil
+		}
+		data, err := readFile(common, name, maxRefName)
+		r.addRef(s, name, strings.TrimSpace(string(data)))
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	packed, err := readFile(common, "packed-refs", maxLargeFile)
+	if ifThere(err) != nil {
+		return nil, nil, err
+	}
+	for line := range strings.Lines(string(packed)) {
+		if id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); s[name] == "" {
+			r.addRef(s, name, id)
+		}
+	}
+	if s[stashRef] == "" {
+		return s, nil, nil
+	}
+	log, err := readFile(common, stashLog, 16*maxSmallFile)
+	var entries strings.Builder
+	for line := range strings.Lines(string(log)) {
+		ids, message, _ := strings.Cut(line, "\t")
+		if fields := strings.Fields(ids); len(fields) > 1 && r.validID(fields[1]) {
+			entries.WriteString(stashEntry(fields[1], message))
+		}
+	}
+	s[stashRef] = entries.String()
+	return s, log, ifThere(err)
+}
+
+func (r *Repo) addRef(s state, name, value string) {
+	for _, ownOfWorktree := range []string{"refs/bisect/", "refs/worktree/", "refs/rewritten/"} {
+		if strings.HasPrefix(name, ownOfWorktree) {
+			return
+		}
+	}
+	if validRef(name) && r.validValue(value) {
+		s[name] = value
+	}
+}
+
+// stashEntry puts the message in a form that survives both git's reflog and JSON.
+func stashEntry(id, message string) string {
+	words := strings.FieldsFunc(strings.ToValidUTF8(message, "?"), func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) })
+	if len(words) == 0 {
+		words = []string{"stash"}
+	}
+	return id + " " + strings.Join(words, " ") + "\n"
+}
+
+func (r *Repo) validID(id string) bool {
+	return len(id) == r.config.idLength && strings.Trim(id, "0123456789abcdef") == "" && strings.Trim(id, "0") != ""
+}
+
+func (r *Repo) validValue(value string) bool {
+	ref, isSymbolic := strings.CutPrefix(value, symbolic)
+	return isSymbolic && validRef(ref) || r.validID(value)
+}
+
+const maxRefName = 1024
+
+// validRef is git check-ref-format for a name below refs/, which must also be fit to print.
+func validRef(name string) bool {
+	if !strings.HasPrefix(name, "refs/") || len(name) > maxRefName || !utf8.ValidString(name) || strings.HasSuffix(name, ".") ||
+		strings.ContainsAny(name, ` ~^:?*[\`) || strings.ContainsFunc(name, unicode.IsControl) ||
+		strings.Contains(name, "..") || strings.Contains(name, "@{") {
+		return false
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
+			return false
+		}
+	}
+	return true
+}
+
+// carried reports whether a ref is a branch or tag that may come over.
+func carried(ref string) bool {
+	name, ok := strings.CutPrefix(ref, branches)
+	if !ok {
+		name, ok = strings.CutPrefix(ref, tags)
+	}
+	return ok && validRef(ref) && name != headRef && name[0] != '-' && strings.Count(name, "/") < maxDepth/2
+}
+
+// names tells which new refs would collide with those that exist: as a file with a folder, or by case alone.
+type names struct{ refs, folders map[string]bool }
+
+func namesOf(s state) names {
+	n := names{map[string]bool{}, map[string]bool{}}
+	for ref, value := range s {
+		if value != "" {
+			n.add(ref)
+		}
+	}
+	return n
+}
+
+func (n names) add(ref string) {
+	ref = strings.ToLower(ref)
+	n.refs[ref] = true
+	for i := range len(ref) {
+		if ref[i] == '/' {
+			n.folders[ref[:i]] = true
+		}
+	}
+}
+
+func (n names) taken(ref string) bool {
+	ref = strings.ToLower(ref)
+	for i := range len(ref) {
+		if ref[i] == '/' && n.refs[ref[:i]] {
+			return true
+		}
+	}
+	return n.refs[ref] || n.folders[ref]
+}

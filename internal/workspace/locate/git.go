@@ -1,0 +1,123 @@
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// findGit fills in w.Git.
+func (w *Workspace) findGit() error {
+	err := filepath.WalkDir(w.Root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil && path == w.Root:
+			return fmt.Errorf("cannot read the workspace: %w", err)
+		case errors.Is(err, fs.ErrPermission):
+			w.addClosed(path)
+		case entry.Name() == ".git":
+			if w.addGit(path, entry.Type()); entry.IsDir() {
+				return fs.SkipDir
+			}
+		}
+		return nil
+	})
+	// What lies inside another entry is protected by it, unless the workspace is mounted between the two.
+	slices.Sort(w.Git)
+	all := slices.Compact(w.Git)
+	w.Git = slices.DeleteFunc(slices.Clone(all), func(path string) bool {
+		return slices.ContainsFunc(all, func(other string) bool {
+			return other != path && Within(path, other) && !Within(w.Root, other)
+		})
+	})
+	return err
+}
+
+// addClosed protects a folder that cannot be searched for repositories, if a command could open it with chmod.
+func (w *Workspace) addClosed(dir string) {
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrPermission) {
+		// The folder above can be listed but not entered.
+		dir = filepath.Dir(dir)
+		info, err = os.Lstat(dir)
+	}
+	if err != nil || dir == w.Root || slices.Contains(w.Git, dir) {
+		return
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == w.UID {
+		w.Git = append(w.Git, dir)
+		w.Warnings = append(w.Warnings, dir+" cannot be searched for git folders, so it is read-only in the sandbox; "+
+			"open it with chmod u+rx")
+	}
+}
+
+func (w *Workspace) addGit(dotGit string, kind fs.FileMode) {
+	tree := filepath.Dir(dotGit)
+	var gitDir string
+	switch kind {
+	case fs.ModeDir:
+		w.Git = append(w.Git, dotGit)
+		return
+	case fs.ModeSymlink:
+		gitDir, _ = Resolve(dotGit)
+		w.Warnings = append(w.Warnings, dotGit+" is a link, which a command can replace; check it before you next run git there")
+	case 0:
+		w.Git = append(w.Git, dotGit)
+		gitDir = pointer(tree, ".git", "gitdir:")
+	}
+	if gitDir == "" {
+		return
+	}
+	if gitDir != w.Root && Within(gitDir, w.Root) {
+		w.Git = append(w.Git, gitDir)
+		if common := pointer(gitDir, "commondir", ""); common != w.Root && Within(common, w.Root) {
+			w.Git = append(w.Git, common)
+		}
+		return
+	}
+	if tree != w.Root {
+		return
+	}
+	if outside := vouchedFor(gitDir, tree); outside != "" {
+		w.Git = append(w.Git, outside)
+	} else {
+		w.Warnings = append(w.Warnings, fmt.Sprintf("%s leads to %s, which does not point back at this folder, so git will not "+
+			"work in the sandbox; run `git worktree repair`, or if you trust it, add --mount %[2]s", dotGit, gitDir))
+	}
+}
+
+// vouchedFor returns the folder that git needs for a tree whose git folder is elsewhere, provided that this folder
+// names the tree as its own. The workspace's word alone would let it have any folder of the host mounted.
+func vouchedFor(gitDir, tree string) string {
+	common := pointer(gitDir, "commondir", "")
+	if common != "" && filepath.Dir(gitDir) == filepath.Join(common, "worktrees") &&
+		pointer(gitDir, "gitdir", "") == filepath.Join(tree, ".git") {
+		return common
+	}
+	// A submodule's configuration names its tree.
+	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err == nil && pointer(gitDir, "config", "worktree =") == tree {
+		return gitDir
+	}
+	return ""
+}
+
+// pointer resolves the path that follows prefix on a line of a file in dir, or returns "".
+func pointer(dir, name, prefix string) string {
+	data, _, _ := ReadFile(dir, name, 64<<10)
+	for line := range strings.Lines(string(data)) {
+		if path, ok := strings.CutPrefix(strings.TrimSpace(line), prefix); ok {
+			if path = strings.TrimSpace(path); !filepath.IsAbs(path) {
+				path = filepath.Join(dir, path)
+			}
+			if path, err := Resolve(path); err == nil {
+				return path
+			}
+			return ""
+		}
+	}
+	return ""
+}

@@ -1,0 +1,126 @@
+// Package locate finds the folder that a run works in, and what in it needs protection. Nothing in that folder
+// is trusted: the package follows no link out of it and runs no git on it.
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+)
+
+// Workspace is the folder of a run. All paths are absolute and hold no links.
+type Workspace struct {
+	Root string
+	// Dir is where commands start.
+	Dir string
+	// UID and GID own Root.
+	UID, GID int
+	// Git lists the git folders and .git files that no container may write: those inside Root at the start,
+	// and the common folder of a linked worktree or a submodule's folder, which are outside. It also lists
+	// the owner's folders that could not be searched.
+	Git      []string
+	Warnings []string
+}
+
+// Find returns the workspace: exactly the folder named, or if that is empty, the git repository around the
+// current folder, else the current folder.
+func Find(named string) (*Workspace, error) {
+	root, dir, err := Locate(named)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{Root: root, Dir: dir}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		w.UID, w.GID = int(stat.Uid), int(stat.Gid)
+	}
+	return w, w.findGit()
+}
+
+// Locate returns the workspace's root and the folder where commands start, without looking inside.
+func Locate(named string) (root, dir string, err error) {
+	if dir, err = Resolve(named); err != nil {
+		return "", "", fmt.Errorf("cannot use %q as the workspace: %w; give -C a folder that exists", filepath.Clean(named), err)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", "", fmt.Errorf("the workspace %s is not a folder; give -C a folder", dir)
+	}
+	root = dir
+	if named == "" {
+		root = repositoryAround(dir)
+		if home, err := os.UserHomeDir(); root == "/" || err == nil && holds(root, home) {
+			return "", "", fmt.Errorf("the workspace would be %s, which holds all of your files; change to a project's "+
+				"folder, or name the folder that you mean with -C", root)
+		}
+	}
+	switch {
+	case root == "/":
+		return "", "", errors.New("/ cannot be the workspace, since it would cover the container's own root; " +
+			"give -C a folder below it, and --mount the others")
+	case !utf8.ValidString(root):
+		return "", "", fmt.Errorf("the engine cannot mount %q, whose name is not UTF-8; rename the folder", root)
+	}
+	return root, dir, nil
+}
+
+// Resolve returns an absolute path without links.
+func Resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return path, err
+}
+
+func holds(dir, path string) bool {
+	path, err := Resolve(path)
+	return err == nil && Within(path, dir)
+}
+
+// Within reports whether path is dir or lies below it.
+func Within(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func repositoryAround(dir string) string {
+	for at := dir; ; at = filepath.Dir(at) {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			return at
+		}
+		if at == "/" {
+			return dir
+		}
+	}
+}
+
+// ReadFile returns up to limit bytes of a regular file below dir, and whether there were more.
+func ReadFile(dir, name string, limit int) (data []byte, more bool, err error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, false, err
+	}
+	defer root.Close()
+	// Opening a FIFO must not wait for a writer.
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, false, fmt.Errorf("%s is not a regular file", name)
+	}
+	data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	return data[:min(len(data), limit)], len(data) > limit, err
+}

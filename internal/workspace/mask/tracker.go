@@ -1,0 +1,192 @@
+// Package mask knows which files of the host must not be readable inside containers: secrets, sockets and FIFOs.
+//
+// A masked file is held open, so it is known by its inode wherever a command moves its folder. New ones are found
+// through a watch on the folders. Whatever appears or changes while a command can write is that command's own, and
+// is not masked.
+package mask
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+)
+
+// maxMasks bounds the mounts that masks add to a container.
+const maxMasks = 500
+
+// Options say what to mask. Paths are absolute and hold no links.
+type Options struct {
+	Workspace *locate.Workspace
+	// Mounted are further folders that containers see. Their sockets and FIFOs are masked.
+	Mounted []string
+	// Hidden are folders that containers do not see.
+	Hidden []string
+	// Mask and Unmask are the user's globs. Unmask wins.
+	Mask, Unmask []string
+	// Always lists files that are masked whatever the globs say.
+	Always []string
+	// Memory is the file that carries masks from one run in this workspace to the next. It may be empty.
+	Memory string
+	// NoWatch checks the folders with stat instead, which costs less for a run of one command.
+	NoWatch bool
+	// Warn gets each warning once.
+	Warn func(string)
+}
+
+// Mask is a file or folder to cover.
+type Mask struct {
+	Path string
+	// Inode and Parent, its folder's inode, identify it while paths change.
+	Inode, Parent uint64
+	Folder        bool
+	// Content is what to show in a file's place. It is empty but for a git configuration.
+	Content string
+}
+
+// Tracker keeps the masks of one run current. It is safe for concurrent use.
+type Tracker struct {
+	options Options
+	asRoot  bool
+
+	mu   sync.Mutex
+	tree *tree
+	held map[fileID]*held
+	// passed are the files with a secret's name that are not masked, as they were last seen, by path.
+	passed map[string]stamp
+	// made are the files that commands have made, as they left them.
+	made map[fileID]stamp
+	// vacated are the paths of masked files that the host has deleted or replaced.
+	vacated map[string]bool
+	indexes map[string]index
+	// earlier holds Memory by file name. remember is what Memory is to hold, by inode, and saved how much it does.
+	earlier  map[string][]remembered
+	remember map[uint64]remembered
+	saved    int
+	warned   map[string]bool
+	// writers counts the commands that can write at this moment.
+	writers int
+	// failed is the first masking that was impossible. No command may run after it.
+	failed error
+}
+
+// Start searches the folders.
+func Start(options Options) (*Tracker, error) {
+	t := &Tracker{
+		options: options, asRoot: os.Getuid() == 0, held: map[fileID]*held{}, passed: map[string]stamp{}, made: map[fileID]stamp{},
+		vacated: map[string]bool{}, indexes: map[string]index{}, warned: map[string]bool{},
+		earlier: map[string][]remembered{}, remember: map[uint64]remembered{},
+	}
+	t.options.anchorGlobs()
+	if err := t.loadMemory(); err != nil {
+		return nil, err
+	}
+	for _, glob := range options.Mask {
+		if !strings.ContainsAny(glob, "*?[{") && strings.Contains(glob, "/") && !options.exists(glob) {
+			t.warn(fmt.Sprintf("--mask %s matches nothing in %s", glob, options.Workspace.Root))
+		}
+	}
+	t.tree = newTree(options.roots(), !options.NoWatch, t.visit)
+	if t.failed != nil {
+		t.Close()
+		return nil, t.failed
+	}
+	return t, nil
+}
+
+// roots returns the folders to search, without those that the search of another reaches.
+func (o *Options) roots() []string {
+	var roots []string
+	for _, dir := range slices.Sorted(slices.Values(slices.Concat([]string{o.Workspace.Root}, o.Workspace.Git, o.Mounted))) {
+		reached := slices.ContainsFunc(roots, func(root string) bool {
+			return locate.Within(dir, root) && !slices.ContainsFunc(o.Hidden, func(hidden string) bool {
+				return locate.Within(dir, hidden) && !locate.Within(root, hidden)
+			})
+		})
+		if !reached {
+			roots = append(roots, dir)
+		}
+	}
+	return roots
+}
+
+// Writers changes the count of commands that can write, after attributing all that has happened until now.
+func (t *Tracker) Writers(change int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.catchUp()
+	t.writers += change
+}
+
+// Masks returns what must be covered now, in the order of the paths. It reads only folders that have changed.
+func (t *Tracker) Masks() ([]Mask, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.catchUp()
+	var masks []Mask
+	for _, h := range t.held {
+		m, err := h.locate()
+		switch {
+		case errors.Is(err, errDeleted):
+		case err != nil:
+			return nil, fmt.Errorf("cannot keep %s masked: %w; run again when nothing else is changing that folder", h.Path, err)
+		default:
+			masks = append(masks, m)
+		}
+	}
+	slices.SortFunc(masks, func(a, b Mask) int { return strings.Compare(a.Path, b.Path) })
+	return masks, cmp.Or(t.failed, t.saveMemory())
+}
+
+func (t *Tracker) catchUp() {
+	for id, h := range t.held {
+		if _, err := h.locate(); errors.Is(err, errDeleted) {
+			// No command can replace a masked file, so what is in its place is the host's.
+			t.vacated[h.Path] = true
+			if info, err := os.Lstat(h.Path); err == nil && info.Mode().IsRegular() && h.Content == "" && info.Size() > 0 {
+				t.hold(h.Path, "")
+			}
+			h.close()
+			delete(t.held, id)
+		}
+	}
+	t.tree.refresh()
+	retracked := t.dropChangedIndexes()
+	// A write into a file changes nothing in its folder.
+	for path, before := range t.passed {
+		if info, err := os.Lstat(path); err != nil {
+			delete(t.passed, path)
+		} else if stampOf(info) != before || retracked {
+			delete(t.passed, path)
+			t.visit(path, info.Mode().Type())
+		}
+	}
+}
+
+// Close lets go of the files.
+func (t *Tracker) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tree.close()
+	for _, h := range t.held {
+		h.close()
+	}
+	clear(t.held)
+}
+
+func (t *Tracker) warn(text string) {
+	if !t.warned[text] && len(t.warned) < 20 && t.options.Warn != nil {
+		t.warned[text] = true
+		t.options.Warn(text)
+	}
+}
+
+func (t *Tracker) rel(path string) (string, bool) {
+	return strings.CutPrefix(path, t.options.Workspace.Root+string(filepath.Separator))
+}

@@ -1,0 +1,121 @@
+package mounts
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// addMount adds one of the user's mounts, unless it would undo a protection.
+func (v *View) addMount(m sandbox.Mount) error {
+	source, err := locate.Resolve(m.Source)
+	if err != nil {
+		return fmt.Errorf("%w; give a file or folder that exists", err)
+	}
+	if info, err := os.Stat(source); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return errors.New("a socket, FIFO or device would let commands reach out of the sandbox; mount files and folders only")
+	}
+	if m.Target == "" {
+		m.Target, _ = filepath.Abs(m.Source)
+	}
+	if !filepath.IsAbs(m.Target) {
+		return fmt.Errorf("the destination %q must be an absolute path", m.Target)
+	}
+	m.Kind, m.Source, m.Target = sandbox.Bind, source, filepath.Clean(m.Target)
+	if err := errors.Join(checkTarget(m.Target), v.checkVisible(source)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(v.binds, func(other sandbox.Mount) bool { return other.Target == m.Target }) {
+		return fmt.Errorf("something is already mounted at %s; give another destination, as in SRC:/mnt/data", m.Target)
+	}
+	for _, git := range v.workspace.Git {
+		if !m.ReadOnly && (locate.Within(git, source) || locate.Within(source, git)) {
+			return fmt.Errorf("it would make %s writable; leave out :rw, or mount a folder beside the workspace", git)
+		}
+	}
+	v.binds = append(v.binds, m)
+	// The engine would create a missing mount point on the host, as root.
+	for _, inner := range v.binds {
+		outer, ok := enclosing(v.binds, inner.Target)
+		if !ok {
+			continue
+		}
+		point := rebase(inner.Target, outer.Target, outer.Source)
+		if resolved, err := locate.Resolve(point); err != nil || resolved != point {
+			return fmt.Errorf("%s would be mounted on %s, which is missing or a link; create it, or give another destination",
+				inner.Source, point)
+		}
+	}
+	return nil
+}
+
+// checkSockets refuses a bind through which a command could drive an engine, and so the host.
+func (v *View) checkSockets(sockets []string) error {
+	for _, socket := range sockets {
+		for _, bind := range v.binds {
+			covered := slices.ContainsFunc(v.Covered(), func(dir string) bool {
+				return locate.Within(socket, dir) && !locate.Within(bind.Source, dir)
+			})
+			if locate.Within(socket, bind.Source) && !covered {
+				return fmt.Errorf("%s holds the engine's socket %s, which gives control of the host; choose a folder without it", bind.Source, socket)
+			}
+		}
+	}
+	return nil
+}
+
+// checkSources refuses a source that a command could swap for a link, to have any folder of the host mounted in
+// the next container, and one that a link in the workspace has already led elsewhere.
+func (v *View) checkSources(given []sandbox.Mount) error {
+	root := v.workspace.Root
+	for _, m := range append([]sandbox.Mount{{Source: root}}, given...) {
+		source, _ := locate.Resolve(m.Source)
+		path, _ := filepath.Abs(m.Source)
+		steps := []string{source}
+		for ; path != "/"; path = filepath.Dir(path) {
+			parent, _ := locate.Resolve(filepath.Dir(path))
+			step := filepath.Join(parent, filepath.Base(path))
+			if resolved, _ := locate.Resolve(step); resolved != step {
+				if locate.Within(parent, root) {
+					return fmt.Errorf("--mount %s: %s is a link in the workspace, which cannot be trusted to choose a mount; give the real path", m.Source, step)
+				}
+				steps = append(steps, step)
+			}
+		}
+		for _, bind := range v.binds {
+			inside := func(step string) bool { return step != bind.Source && locate.Within(step, bind.Source) }
+			if !bind.ReadOnly && slices.ContainsFunc(steps, inside) {
+				return fmt.Errorf("cannot mount %s: commands can write %s, and could swap it for a link to any folder of the host; "+
+					"keep --mount sources apart from writable folders", m.Source, bind.Source)
+			}
+		}
+	}
+	return nil
+}
+
+// checkTarget keeps mounts off what the guest needs.
+func checkTarget(target string) error {
+	inHome := target != sandbox.Home && target != sandbox.Home+"/.cache" && locate.Within(target, sandbox.Home)
+	for _, reserved := range []string{protocol.Root, "/proc", "/sys", "/dev/shm/.nestbox"} {
+		inside := locate.Within(target, reserved) && !inHome
+		if inside || locate.Within(reserved, target) {
+			return fmt.Errorf("the sandbox needs %s for itself; choose another path", reserved)
+		}
+	}
+	return nil
+}
+
+func (v *View) checkVisible(source string) error {
+	for _, dir := range v.hidden {
+		if locate.Within(source, dir) {
+			return fmt.Errorf("%s is hidden from every container; use a copy of what you need", dir)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package mounts
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// pinned adds the mounts that keep a command from moving a later container's mount points.
+//
+// The engine resolves a mount's paths anew for each container. If a folder on the way lies in a writable mount, a
+// command could rename it and leave a link, and so free a protected folder or have another of the host's mounted.
+// A mount point cannot be renamed, so each such folder becomes one.
+//
+// A private copy gets no pins: its folders are not the host's, and moving them frees nothing.
+func pinned(mounts []sandbox.Mount, root sandbox.Mount) []sandbox.Mount {
+	// The range is over the mounts as given: a pin needs no pin of its own.
+	for _, m := range mounts {
+		for {
+			outer, ok := enclosing(mounts, m.Target)
+			if !ok || outer.ReadOnly || outer == root && root.Kind != sandbox.Bind || outer.Target == filepath.Dir(m.Target) {
+				break
+			}
+			first, _, _ := strings.Cut(m.Target[len(outer.Target)+1:], "/")
+			pin := sandbox.Mount{Kind: sandbox.Memory, Target: filepath.Join(outer.Target, first), ReadOnly: true}
+			if outer.Kind == sandbox.Bind {
+				pin = sandbox.Mount{Source: filepath.Join(outer.Source, first), Target: pin.Target}
+			}
+			mounts = append(mounts, pin)
+		}
+	}
+	return mounts
+}
+
+// enclosing returns the innermost mount above target.
+func enclosing(mounts []sandbox.Mount, target string) (sandbox.Mount, bool) {
+	for dir := filepath.Dir(target); dir != "/"; dir = filepath.Dir(dir) {
+		if i := slices.IndexFunc(mounts, func(m sandbox.Mount) bool { return m.Target == dir }); i >= 0 {
+			return mounts[i], true
+		}
+	}
+	return sandbox.Mount{}, false
+}
+
+// rebase moves a path from below one folder to below another.
+func rebase(path, from, to string) string {
+	if !locate.Within(path, from) {
+		return ""
+	}
+	return filepath.Join(to, path[len(from):])
+}

@@ -1,0 +1,87 @@
+package mounts
+
+import (
+	"slices"
+
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// Private returns a view, with a name that is new to the run, of a volume in the workspace's place. The host's
+// folders that the copy lacks can be shown in it read-only, but only in a run that has no plain view's commands,
+// which could swap them for links.
+func (v *View) Private(name string, volume sandbox.Mount, shown []string) *View {
+	private := *v
+	private.kind, private.name, private.binds, private.shown = Private, name, slices.Clone(v.binds), nil
+	volume.Target = v.workspace.Root
+	private.binds[0] = volume
+	for _, path := range shown {
+		resolved, _ := locate.Resolve(path)
+		if resolved == path && !slices.ContainsFunc(v.binds, func(m sandbox.Mount) bool { return m.Target == path }) {
+			private.shown = append(private.shown, sandbox.Mount{Source: path, Target: path, ReadOnly: true})
+		}
+	}
+	return &private
+}
+
+// OnWorkspace returns the mounts whose mount points are in the workspace's own mount.
+func (v *View) OnWorkspace() []sandbox.Mount {
+	inside := slices.DeleteFunc(v.hostMounts(), func(m sandbox.Mount) bool {
+		return m.Target == v.workspace.Root || !locate.Within(m.Target, v.workspace.Root)
+	})
+	return slices.DeleteFunc(slices.Clone(inside), func(m sandbox.Mount) bool {
+		return slices.ContainsFunc(inside, func(above sandbox.Mount) bool {
+			return above.Target != m.Target && locate.Within(m.Target, above.Target)
+		})
+	})
+}
+
+// WithGit returns the view with a git folder of the sandbox's own in the place of the real paths.
+func (v *View) WithGit(replaced []string, mounts []sandbox.Mount) *View {
+	lent := *v
+	lent.replaced, lent.git = replaced, mounts
+	if v.kind == ReadOnly {
+		lent.git = readOnly(mounts)
+	}
+	return &lent
+}
+
+// GitMounts returns the mounts of a container that can write the view's git folder and nothing else.
+func (v *View) GitMounts() []sandbox.Mount {
+	narrowed := v.ReadOnly("")
+	narrowed.git = v.git
+	return narrowed.hostMounts()
+}
+
+// Volumes returns the volumes that belong to this view alone.
+func (v *View) Volumes() []sandbox.Mount {
+	volumes := []sandbox.Mount{{Kind: sandbox.Scratch, Source: v.name + "-tmp"}, {Kind: sandbox.Scratch, Source: v.name + "-home"}}
+	if v.kind == Private {
+		volumes = append(volumes, v.binds[0])
+		// The first is the git folder. The objects are shared.
+		if v.remote && len(v.git) > 0 {
+			volumes = append(volumes, v.git[0])
+		}
+	}
+	return volumes
+}
+
+// WritesHost reports whether commands can write any of the user's own files.
+func (v *View) WritesHost() bool {
+	return slices.ContainsFunc(v.binds, func(m sandbox.Mount) bool { return m.Kind == sandbox.Bind && !m.ReadOnly })
+}
+
+// Unseen returns the paths that are none of a run's business: git folders, and all else that commands
+// cannot write, such as an audit log.
+func (v *View) Unseen() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Guarded(), v.workspace.Git))))
+}
+
+// Guarded returns the paths inside the workspace that commands cannot write, but for masks.
+func (v *View) Guarded() []string {
+	paths := v.Covered()
+	for _, m := range v.binds[1:] {
+		paths = append(paths, m.Target)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !locate.Within(path, v.workspace.Root) })
+}

@@ -1,0 +1,193 @@
+// Package mounts turns a workspace into the mounts that an agent's containers get.
+package mounts
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// Kind says how a view relates to the real workspace.
+type Kind string
+
+// The kinds of view.
+const (
+	Plain    Kind = "plain"
+	ReadOnly Kind = "read-only"
+	Private  Kind = "private"
+)
+
+// Options are the user's choices for a run's views.
+type Options struct {
+	ReadOnly bool
+	// Mounts are further folders and files of the host. An empty Target is the Source's own path.
+	Mounts []sandbox.Mount
+	// Hidden are folders of the host that no container may see.
+	Hidden []string
+	// Private are folders of the host that a container sees only through a mount of the user's that names them.
+	Private []string
+	// Protected are files of the workspace that no container may write.
+	Protected []string
+	// Sockets are those of engines. No mount may hold one.
+	Sockets []string
+}
+
+// View is one agent's window on the workspace, with a /tmp and a $HOME of its own. Agents may share a view.
+type View struct {
+	kind      Kind
+	name      string
+	workspace *locate.Workspace
+	// binds are the host's folders and files, in order the workspace, its git folders and the user's mounts.
+	binds []sandbox.Mount
+	// firstExtra is the index in binds of the user's first mount.
+	firstExtra      int
+	hidden, private []string
+	// git stands in for the binds at the replaced paths.
+	git      []sandbox.Mount
+	replaced []string
+	// shown are the host's folders inside a private copy.
+	shown []sandbox.Mount
+	// remote is set where the engine cannot see the host's files.
+	remote bool
+}
+
+// New returns the view of a run's root agent.
+func New(w *locate.Workspace, options Options) (*View, error) {
+	v := &View{kind: Plain, name: "root", workspace: w}
+	if options.ReadOnly {
+		v.kind = ReadOnly
+	}
+	if err := checkTarget(w.Root); err != nil {
+		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
+	}
+	// Some tools keep linked worktrees inside the git folder. Those have a .git of their own.
+	if strings.Contains(w.Root+"/", "/.git/") && !slices.Contains(w.Git, w.Root+"/.git") {
+		return nil, fmt.Errorf("cannot use %s as the workspace: no container may write a git folder; "+
+			"give -C the repository's own folder", w.Root)
+	}
+	v.hidden, v.private = existing(options.Hidden), existing(options.Private)
+	v.private = slices.DeleteFunc(v.private, func(dir string) bool {
+		info, err := os.Stat(dir)
+		return err != nil || !info.IsDir()
+	})
+	if err := v.checkVisible(w.Root); err != nil {
+		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
+	}
+	v.binds = []sandbox.Mount{{Source: w.Root, Target: w.Root, ReadOnly: options.ReadOnly}}
+	protected := slices.DeleteFunc(existing(options.Protected), func(path string) bool { return !locate.Within(path, w.Root) })
+	for _, path := range slices.Concat(w.Git, protected) {
+		// A .git file can name any folder of the workspace, and its mount would show through a cover.
+		if !v.Conceals(path) {
+			v.binds = append(v.binds, sandbox.Mount{Source: path, Target: path, ReadOnly: true})
+		}
+	}
+	v.firstExtra = len(v.binds)
+	for _, m := range options.Mounts {
+		if err := v.addMount(m); err != nil {
+			return nil, fmt.Errorf("--mount %s: %w", m.Source, err)
+		}
+	}
+	if err := errors.Join(v.checkSockets(existing(options.Sockets)), v.checkSources(options.Mounts)); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// existing resolves the paths that exist.
+func existing(paths []string) []string {
+	var found []string
+	for _, path := range paths {
+		if resolved, err := locate.Resolve(path); path != "" && err == nil && !slices.Contains(found, resolved) {
+			found = append(found, resolved)
+		}
+	}
+	return found
+}
+
+// Conceals reports whether the workspace's mount does not show a path of the host.
+func (v *View) Conceals(path string) bool {
+	return slices.ContainsFunc(v.Covered(), func(dir string) bool { return locate.Within(path, dir) })
+}
+
+// Covered returns the folders that are covered wherever a mount holds them.
+func (v *View) Covered() []string {
+	return slices.DeleteFunc(slices.Concat(v.hidden, v.private), func(dir string) bool { return locate.Within(v.workspace.Root, dir) })
+}
+
+// Kind returns the view's kind.
+func (v *View) Kind() Kind { return v.kind }
+
+// Extra returns the user's own mounts.
+func (v *View) Extra() []sandbox.Mount { return v.binds[v.firstExtra:] }
+
+// ReadOnly returns a view, with a name that is new to the run, through which nothing of v can be changed.
+func (v *View) ReadOnly(name string) *View {
+	narrowed := *v
+	narrowed.kind, narrowed.name, narrowed.binds, narrowed.git = ReadOnly, name, readOnly(v.binds), readOnly(v.git)
+	return &narrowed
+}
+
+// Confined returns the view with its own /tmp and $HOME, and all else read-only.
+func (v *View) Confined() *View { return v.ReadOnly(v.name) }
+
+func readOnly(mounts []sandbox.Mount) []sandbox.Mount {
+	mounts = slices.Clone(mounts)
+	for i := range mounts {
+		mounts[i].ReadOnly = true
+	}
+	return mounts
+}
+
+// Mounts returns the mounts of a command that shares /tmp and $HOME with the view's other commands.
+func (v *View) Mounts() []sandbox.Mount { return v.withScratch(v.name+"-tmp", v.name+"-home") }
+
+// OneOffMounts returns the mounts of a run's only command, whose /tmp and $HOME go away with its container.
+func (v *View) OneOffMounts() []sandbox.Mount { return v.withScratch("", "") }
+
+// LoopMounts returns the mounts of a subagent's own container, which can change nothing.
+func (v *View) LoopMounts() []sandbox.Mount { return v.ReadOnly("").hostMounts() }
+
+func (v *View) withScratch(tmp, home string) []sandbox.Mount {
+	mounts := append(v.hostMounts(), sandbox.Mount{Kind: sandbox.Scratch, Source: home, Target: sandbox.Home})
+	if v.kind == Plain {
+		mounts = append(mounts, sandbox.Mount{Kind: sandbox.Cache, Source: v.workspace.Root, Target: sandbox.Home + "/.cache"})
+	}
+	if !slices.ContainsFunc(mounts, func(m sandbox.Mount) bool { return m.Target == "/tmp" }) {
+		mounts = append(mounts, sandbox.Mount{Kind: sandbox.Scratch, Source: tmp, Target: "/tmp"})
+	}
+	return pinned(mounts, v.binds[0])
+}
+
+// hostMounts returns the binds, with every hidden folder in them covered.
+func (v *View) hostMounts() []sandbox.Mount {
+	mounts := slices.DeleteFunc(slices.Clone(v.binds), func(m sandbox.Mount) bool { return slices.Contains(v.replaced, m.Target) })
+	mounts = slices.DeleteFunc(slices.Concat(mounts, v.git, v.shown), v.outOfReach)
+	// A folder comes before those inside it, which then need no cover of their own.
+	for _, dir := range slices.Sorted(slices.Values(v.Covered())) {
+		for _, target := range targetsOf(mounts, dir) {
+			mounts = append(mounts, sandbox.Mount{Kind: sandbox.Memory, Target: target, ReadOnly: true})
+		}
+	}
+	return mounts
+}
+
+// targetsOf returns where a path of the host shows inside the mounts, unless it is a mount of its own there.
+func targetsOf(mounts []sandbox.Mount, path string) []string {
+	var targets []string
+	for _, bind := range mounts {
+		if bind.Kind != sandbox.Bind || path == bind.Source || !locate.Within(path, bind.Source) {
+			continue
+		}
+		target := rebase(path, bind.Source, bind.Target)
+		taken := slices.ContainsFunc(mounts, func(m sandbox.Mount) bool { return m.Target == target })
+		if above, _ := enclosing(mounts, target); above == bind && !taken {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}

@@ -1,0 +1,97 @@
+package mounts
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// folders makes the named folders in a new one.
+func folders(t *testing.T, names ...string) string {
+	t.Helper()
+	top, err := locate.Resolve(t.TempDir())
+	must(t, err)
+	for _, name := range names {
+		must(t, os.MkdirAll(filepath.Join(top, name), 0o755))
+	}
+	return top
+}
+
+func viewOf(t *testing.T, root string, options Options) (*View, error) {
+	t.Helper()
+	w, err := locate.Find(root)
+	must(t, err)
+	return New(w, options)
+}
+
+func TestRefusedMounts(t *testing.T) {
+	top := folders(t, "ws/.git/hooks", "ws/lib/.git", "data", "state/runs")
+	must(t, os.Symlink("ws/.git", top+"/link"))
+	must(t, os.Symlink("../data", top+"/ws/link"))
+	for _, test := range []struct{ source, target, problem string }{
+		{"/ws", "/mnt", "writable"},
+		{"", "/mnt", "writable"},
+		{"/ws/.git", "/mnt", "writable"},
+		{"/ws/.git/hooks", "", "writable"},
+		{"/ws/lib", "/mnt", "writable"},
+		{"/link", "/mnt", "writable"},
+		{"/state/runs", "/mnt", "hidden from every container"},
+		{"/missing", "/mnt", "give a file or folder that exists"},
+		{"/data", "mnt", "must be an absolute path"},
+		{"/data", "/", "for itself"},
+		{"/data", "/proc/sys", "for itself"},
+		{"/data", "/.nestbox/bin", "for itself"},
+		{"/data", sandbox.Home, "for itself"},
+		{"/data", top + "/ws/.git", "already mounted"},
+		{"/data", top + "/ws/missing", "missing or a link"},
+		{"/data", top + "/ws/link", "missing or a link"},
+	} {
+		mounts := []sandbox.Mount{{Source: top + test.source, Target: test.target}}
+		_, err := viewOf(t, top+"/ws", Options{Mounts: mounts, Hidden: []string{top + "/state"}})
+		if err == nil || !strings.Contains(err.Error(), test.problem) {
+			t.Errorf("%s at %q: got %v, want an error with %q", test.source, test.target, err, test.problem)
+		}
+	}
+}
+
+func TestHiddenFolderCannotBeTheWorkspace(t *testing.T) {
+	top := folders(t, "state/runs")
+	if _, err := viewOf(t, top+"/state/runs", Options{Hidden: []string{top + "/state"}}); err == nil {
+		t.Error("a folder inside the state folder was accepted")
+	}
+}
+
+func TestGitFolderAsTheWorkspaceIsRefused(t *testing.T) {
+	top := folders(t, "ws/.git")
+	if _, err := viewOf(t, top+"/ws/.git", Options{}); err == nil || !strings.Contains(err.Error(), "git folder") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestNarrowedViewsShareNothingWritable(t *testing.T) {
+	top := folders(t, "ws/a/b/.git", "data")
+	extra := []sandbox.Mount{{Source: top + "/data", Target: "/data"}}
+	plain, err := viewOf(t, top+"/ws", Options{Mounts: extra})
+	must(t, err)
+	before := plain.Mounts()
+	for _, m := range append(plain.ReadOnly("child").Mounts(), plain.LoopMounts()...) {
+		if !m.ReadOnly && (m.Kind != sandbox.Scratch || slices.Contains(before, m)) {
+			t.Errorf("a narrowed view can write %+v", m)
+		}
+	}
+	if !slices.Equal(plain.Mounts(), before) || !slices.Equal(plain.Extra(), extra) {
+		t.Errorf("narrowing changed the view to %+v", plain.Mounts())
+	}
+}

@@ -1,0 +1,246 @@
+// Package volume makes private copies of a snapshot in the engine's volumes. A frozen tree is written once, and
+// each copy is an overlay on it or, where the engine has no overlays, a volume of its own. Containers do all the
+// writing and reading, so the host needs no access to the engine's files.
+package volume
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+const (
+	// slotBatch is how many copies' folders are made in a layer at once.
+	slotBatch = 128
+	// A layer serves another tree while the difference is at most this share of it, or these amounts.
+	reuseShare, reuseChanges, reuseBytes = 10, 200, 16 << 20
+	// A Read of more is Heavy.
+	heavyChanges, heavyBytes = 2000, 16 << 20
+)
+
+const overlay = sandbox.MountKind(wiring.Overlay)
+
+// Maker makes the copies of one run. It is safe for concurrent use.
+type Maker struct {
+	Sandbox *sandbox.Sandbox
+	Store   *snapshot.Store
+	// MaxBytes bounds the changes that are read from one copy.
+	MaxBytes int64
+	// Plain turns overlays off. It is also set, after a call of Warn, when the engine turns out to have none.
+	Plain bool
+	Warn  func(string)
+
+	mu     sync.Mutex
+	tested bool
+	layers []*layer
+}
+
+// layer is a volume with a frozen tree in lower/, and N/upper and N/work for each overlay.
+type layer struct {
+	name         string
+	tree         snapshot.Hash
+	files, bytes int64
+	slots        int
+}
+
+func (l *layer) mount() sandbox.Mount {
+	return sandbox.Mount{Kind: sandbox.Scratch, Source: l.name, Target: protocol.LayerDir}
+}
+
+// Copy is a folder that starts as a tree.
+type Copy struct {
+	// Mount shows it, at any Target.
+	Mount sandbox.Mount
+	maker *Maker
+	layer *layer
+	slot  string
+
+	lastRead atomic.Pointer[snapshot.Hash]
+}
+
+// New returns a copy of a tree.
+func (m *Maker) New(ctx context.Context, tree snapshot.Hash) (*Copy, error) {
+	c, missing, err := m.reserve(ctx, tree)
+	if err == nil && c.Mount.Kind != overlay {
+		missing, err = m.Store.Diff(snapshot.Empty(), tree)
+	}
+	// A plain volume gets its owner by being written.
+	if err == nil && (len(missing) > 0 || c.Mount.Kind != overlay) {
+		err = c.Write(ctx, missing)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a private copy of the workspace: %w", err)
+	}
+	return c, nil
+}
+
+// reserve returns a copy of a layer, and the changes from that layer to the tree.
+func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snapshot.Change, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	l, missing, err := m.layerFor(ctx, tree)
+	if err == nil && l.slots > 0 && l.slots%slotBatch == 0 {
+		err = m.write(ctx, l.mount(), slotFolders(l.slots))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
+	l.slots++
+	c.Mount = sandbox.Mount{Kind: overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
+	if !m.Plain && !m.tested {
+		if err := c.Write(ctx, nil); ctx.Err() != nil {
+			return nil, nil, context.Cause(ctx)
+		} else if err != nil {
+			m.Plain = true
+			m.Warn(fmt.Sprintf("the engine cannot mount overlays, so private workspaces are full copies (%v)", err))
+		}
+		m.tested = true
+	}
+	if m.Plain {
+		c.Mount.Kind, c.Mount.Source = sandbox.Scratch, l.name+"-copy-"+c.slot
+	}
+	return c, missing, nil
+}
+
+func (m *Maker) layerFor(ctx context.Context, tree snapshot.Hash) (*layer, []snapshot.Change, error) {
+	if len(m.layers) > 0 {
+		l := m.layers[len(m.layers)-1]
+		missing, err := m.Store.Diff(l.tree, tree)
+		files, bytes := weigh(missing)
+		if err != nil || files <= max(l.files/reuseShare, reuseChanges) && bytes <= max(l.bytes/reuseShare, reuseBytes) {
+			return l, missing, err
+		}
+	}
+	all, err := m.Store.Diff(snapshot.Empty(), tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree}
+	l.files, l.bytes = weigh(all)
+	content := append(slotFolders(0), folder("lower"))
+	for _, c := range all {
+		content = append(content, snapshot.Change{Path: "lower/" + c.Path, After: c.After})
+	}
+	if err := m.write(ctx, l.mount(), content); err != nil {
+		return nil, nil, err
+	}
+	m.layers = append(m.layers, l)
+	return l, nil, nil
+}
+
+func weigh(changes []snapshot.Change) (files, bytes int64) {
+	for _, c := range changes {
+		bytes += c.After.Size
+	}
+	return int64(len(changes)), bytes
+}
+
+func folder(path string) snapshot.Change {
+	return snapshot.Change{Path: path, After: snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}}
+}
+
+func slotFolders(first int) []snapshot.Change {
+	var folders []snapshot.Change
+	for i := first; i < first+slotBatch; i++ {
+		slot := strconv.Itoa(i)
+		folders = append(folders, folder(slot), folder(slot+"/upper"), folder(slot+"/work"))
+	}
+	return folders
+}
+
+// Write applies changes to the copy.
+func (c *Copy) Write(ctx context.Context, changes []snapshot.Change) error {
+	return c.maker.write(ctx, c.Mount, changes)
+}
+
+func (m *Maker) write(ctx context.Context, into sandbox.Mount, changes []snapshot.Change) error {
+	return m.stream(ctx, into, func(w io.Writer) error { return send(w, m.Store, changes) })
+}
+
+// stream has a container apply the changes that produce writes.
+func (m *Maker) stream(ctx context.Context, into sandbox.Mount, produce func(io.Writer) error) error {
+	stream, w := io.Pipe()
+	sent := make(chan error, 1)
+	go func() {
+		err := produce(w)
+		_ = w.CloseWithError(err)
+		sent <- err
+	}()
+	err := m.run(ctx, sandbox.Spec{Stdin: stream, Mounts: []sandbox.Mount{into}}, "write", into.Target)
+	_ = stream.Close()
+	// A stream that was cut between two entries looks whole to the container.
+	if sendErr := <-sent; sendErr != nil && !errors.Is(sendErr, io.ErrClosedPipe) {
+		return sendErr
+	}
+	return err
+}
+
+// Read returns the tree that the copy now holds. If it is the last read, the copy's disk space is given back.
+func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
+	m, layer, args := c.maker, c.layer.mount(), []string{"read", protocol.CopyDir, path.Join(protocol.LayerDir, "lower")}
+	if layer.ReadOnly = !last; last {
+		args = append(args, path.Join(protocol.LayerDir, c.slot, "upper"))
+	}
+	tree, err := m.read(ctx, c.layer.tree, []sandbox.Mount{c.Mount, layer}, args...)
+	if err != nil {
+		return tree, fmt.Errorf("cannot read a private workspace: %w", err)
+	}
+	c.lastRead.Store(&tree)
+	return tree, nil
+}
+
+// Heavy reports whether the last Read carried much. Each carries all the changes since the copy was made.
+func (c *Copy) Heavy() bool {
+	tree := c.lastRead.Load()
+	if tree == nil {
+		return false
+	}
+	changes, err := c.maker.Store.Diff(c.layer.tree, *tree)
+	files, bytes := weigh(changes)
+	return err != nil || files > heavyChanges || bytes > heavyBytes
+}
+
+// read returns a tree with the changes that a container prints.
+func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []sandbox.Mount, args ...string) (snapshot.Hash, error) {
+	stream, w := io.Pipe()
+	var changes []snapshot.Change
+	received := make(chan error, 1)
+	go func() {
+		var err error
+		if changes, err = receive(stream, m.Store, m.MaxBytes); err == nil {
+			_, _ = io.CopyN(io.Discard, stream, 1<<20)
+		}
+		_ = stream.CloseWithError(err)
+		received <- err
+	}()
+	err := m.run(ctx, sandbox.Spec{Stdout: w, Mounts: mounts}, args...)
+	_ = w.CloseWithError(err)
+	if err = cmp.Or(<-received, err); err != nil {
+		return snapshot.Hash{}, err
+	}
+	return m.Store.Edit(from, changes)
+}
+
+func (m *Maker) run(ctx context.Context, spec sandbox.Spec, args ...string) error {
+	said := truncate.New(1000)
+	spec.Argv, spec.Stderr, spec.Wiring.NoDiskLimit = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...), said, true
+	result, err := m.Sandbox.Run(ctx, spec)
+	if err == nil && result.ExitCode != 0 {
+		err = fmt.Errorf("%s (exit code %d, limits hit: %v)", strings.TrimSpace(strings.TrimPrefix(said.String(), "nestbox:")), result.ExitCode, result.Hit)
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package volume
+
+import (
+	"context"
+	"sync"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// Folder keeps a volume and a small folder of the host alike, where the engine cannot mount that folder. Only one
+// of the two may change between calls. The folder is no more to be trusted than one that containers write.
+type Folder struct {
+	// Mount shows the volume, at any Target.
+	Mount sandbox.Mount
+	maker *Maker
+	dir   string
+
+	mu sync.Mutex
+	// agreed is the tree that both held after the last call.
+	agreed snapshot.Hash
+}
+
+// Folder returns a Folder whose volume has a name that is new to the run. Push comes first.
+func (m *Maker) Folder(name, dir string) *Folder {
+	return &Folder{Mount: volume(name), maker: m, dir: dir, agreed: snapshot.Empty()}
+}
+
+func volume(name string) sandbox.Mount {
+	return sandbox.Mount{Kind: sandbox.Scratch, Source: name, Target: protocol.CopyDir}
+}
+
+// Push brings the folder's changes to the volume.
+func (f *Folder) Push(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	store := f.maker.Store
+	// The scanner is not closed, since no later run has a use for its stat cache.
+	tree, _, err := store.NewScanner(f.dir, snapshot.ScanOptions{}).Take(ctx)
+	if err != nil || tree == f.agreed {
+		return err
+	}
+	changes, err := store.Diff(f.agreed, tree)
+	if err == nil {
+		err = f.maker.write(ctx, f.Mount, changes)
+	}
+	if err == nil {
+		f.agreed = tree
+	}
+	return err
+}
+
+// Pull brings the volume's changes to the folder.
+func (f *Folder) Pull(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	store := f.maker.Store
+	tree, err := f.maker.read(ctx, snapshot.Empty(), []sandbox.Mount{f.Mount}, "read", f.Mount.Target, "")
+	if err != nil {
+		return err
+	}
+	changes, err := store.Diff(f.agreed, tree)
+	if err == nil {
+		err = store.Apply(f.dir, changes, snapshot.ApplyOptions{Force: true})
+	}
+	if err == nil {
+		f.agreed = tree
+	}
+	return err
+}
