@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/ask"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/ask"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -95,7 +95,7 @@ func (a *asking) check() (err error) {
 	case a.Save != "":
 		err = ask.CheckName(a.Save)
 	}
-	return cmp.Or(err, task.Check(a.turn.Request))
+	return cmp.Or(err, prompt.Check(a.turn.Request))
 }
 
 func (a *asking) say(format string, text string) {

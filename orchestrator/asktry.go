@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/ask"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/ask"
 	"github.com/nestbox/nestbox/sandbox"
 )
 

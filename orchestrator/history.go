@@ -11,7 +11,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/undo"
+	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"

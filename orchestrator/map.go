@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -60,7 +60,7 @@ func (r *Run) Map(ctx context.Context, fanout Fanout, report func(TaskResult) er
 		m.start.View = string(mounts.ReadOnly)
 	}
 	for _, text := range m.start.Tasks {
-		if err := task.Check(text); err != nil {
+		if err := prompt.Check(text); err != nil {
 			return optionsError(err)
 		}
 	}

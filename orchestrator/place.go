@@ -12,7 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/policy/risk"
-	"github.com/nestbox/nestbox/internal/prompt"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"

@@ -6,12 +6,12 @@ import (
 	"net"
 
 	"github.com/nestbox/nestbox/internal/container/wiring"
-	"github.com/nestbox/nestbox/internal/publish"
+	"github.com/nestbox/nestbox/internal/run/service"
 )
 
 // openPublished listens for the whole run, so that a port which is taken is found before any work is done.
 func (r *Run) openPublished() (err error) {
-	if r.published, err = publish.Listen(r.options.Network.Publish, r.root.services.admit); err != nil {
+	if r.published, err = service.Listen(r.options.Network.Publish, r.root.services.admit); err != nil {
 		return optionsError(err)
 	}
 	for _, m := range r.published.Mappings {

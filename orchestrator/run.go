@@ -19,7 +19,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/policy/risk"
-	"github.com/nestbox/nestbox/internal/publish"
+	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/sandbox"
@@ -41,7 +41,7 @@ type Run struct {
 	commands, refused atomic.Int64
 	// services counts those that are running.
 	services         atomic.Int64
-	published        *publish.Listeners
+	published        *service.Listeners
 	approve, maxRisk risk.Tier
 	deadline         deadline
 	// offline is the proxy of confined commands.

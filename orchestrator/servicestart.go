@@ -11,7 +11,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/container/wiring"
-	"github.com/nestbox/nestbox/internal/svc"
+	"github.com/nestbox/nestbox/internal/run/guestcmd/svc"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/sandbox"

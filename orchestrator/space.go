@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nestbox/nestbox/internal/undo"
+	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"

@@ -10,7 +10,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/sandbox"
@@ -57,7 +57,7 @@ func (g *grant) admit(spawn *protocol.Spawn) protocol.Answer {
 	if r.subagentModel == nil && r.replayed == nil {
 		return protocol.Answer{Code: 2, Error: "there are no subagents, because nestbox was started without a model; do this work yourself"}
 	}
-	if err := task.Check(spawn.Task); err != nil {
+	if err := prompt.Check(spawn.Task); err != nil {
 		return protocol.Answer{Code: 2, Error: err.Error()}
 	}
 	if g.confined {

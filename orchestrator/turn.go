@@ -6,7 +6,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -16,7 +16,7 @@ func (r *Run) Turn(ctx context.Context, text string) (string, error) {
 	if r.options.Model == nil {
 		return "", optionsError(errors.New("the run has no model"))
 	}
-	if err := task.Check(text); err != nil && (text != "" || r.resumed == nil) {
+	if err := prompt.Check(text); err != nil && (text != "" || r.resumed == nil) {
 		return "", optionsError(err)
 	}
 	return r.turn(ctx, text)

@@ -15,9 +15,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/ask"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/config"
+	"github.com/nestbox/nestbox/internal/run/ask"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"

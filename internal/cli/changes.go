@@ -15,8 +15,8 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/ui"
-	"github.com/nestbox/nestbox/internal/undo"
 )
 
 func agentFlag() cli.Flag {

@@ -12,7 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/config"
 	"github.com/nestbox/nestbox/internal/container/docker"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/undo"
+	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/nestbox/nestbox/internal/container/guest"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/subagent"
-	"github.com/nestbox/nestbox/internal/svc"
+	"github.com/nestbox/nestbox/internal/run/guestcmd"
+	"github.com/nestbox/nestbox/internal/run/guestcmd/svc"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/orchestrator"
@@ -34,13 +34,13 @@ const (
 func Main(args []string) int {
 	switch {
 	case filepath.Base(args[0]) == filepath.Base(protocol.AgentPath) && inContainer():
-		return subagent.Command(args[1:], os.Stdin, os.Stdout, os.Stderr)
+		return guestcmd.Command(args[1:], os.Stdin, os.Stdout, os.Stderr)
 	case filepath.Base(args[0]) == filepath.Base(protocol.ServicePath) && inContainer():
 		return svc.Command(args[1:], os.Stdout, os.Stderr)
 	case len(args) == 2 && args[1] == protocol.ModeGuest:
 		return report(guest.Run())
 	case len(args) == 2 && args[1] == protocol.ModeLoop:
-		return report(subagent.Loop(context.Background()))
+		return report(guestcmd.Loop(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
 		return report(volume.Main(args[2:], os.Stdin, os.Stdout))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	htmlreport "github.com/nestbox/nestbox/internal/report"
-	"github.com/nestbox/nestbox/internal/undo"
+	"github.com/nestbox/nestbox/internal/run/undo"
 )
 
 func reportCommand() *cli.Command {

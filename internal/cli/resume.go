@@ -10,7 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/ui"
 	"github.com/nestbox/nestbox/orchestrator"
 )
@@ -64,7 +64,7 @@ func resume(c *cli.Context, signals *signals) error {
 	}
 	text := ""
 	if len(words)+len(input) > 0 {
-		if text, err = task.Join(strings.Join(words, " "), input); err != nil {
+		if text, err = prompt.Join(strings.Join(words, " "), input); err != nil {
 			return usageError(err)
 		}
 	}

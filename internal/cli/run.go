@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/ui"
 )
 
@@ -53,7 +53,7 @@ func readTask(c *cli.Context) (string, error) {
 	}
 	// "-" is how many programs are told to read stdin.
 	words := slices.DeleteFunc(c.Args().Slice(), func(word string) bool { return word == "-" })
-	text, err := task.Join(strings.Join(words, " "), input)
+	text, err := prompt.Join(strings.Join(words, " "), input)
 	if err != nil {
 		return "", usageError(err)
 	}
@@ -67,7 +67,7 @@ func readInput(c *cli.Context) ([]byte, error) {
 	}
 	var input []byte
 	if err := untilInterrupted(c, "waiting for stdin to end, to add it to the task; if there is no input, use --no-stdin", func() (err error) {
-		input, err = task.ReadInput(os.Stdin)
+		input, err = prompt.ReadInput(os.Stdin)
 		return asUsageError(err)
 	}); err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/nestbox/nestbox/internal/policy/egress"
-	"github.com/nestbox/nestbox/internal/publish"
+	"github.com/nestbox/nestbox/internal/run/service"
 )
 
 // Off is the value of a limit that is turned off.
@@ -213,7 +213,7 @@ func parseHostRule(text string) (string, error) {
 }
 
 func parsePublish(text string) (string, error) {
-	_, err := publish.Parse(text)
+	_, err := service.Parse(text)
 	return strings.TrimSpace(text), err
 }
 

@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/nestbox/nestbox/internal/base/textfile"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
 const (
@@ -123,12 +123,12 @@ func (l *list) add(t *template, values map[string]string) error {
 		return fmt.Errorf("%s is empty; fill it in, or remove the row", what)
 	}
 	text := ""
-	if size <= task.Max {
+	if size <= prompt.Max {
 		text = t.fill(values)
 	}
 	switch l.size += len(text); {
-	case max(size, len(text)) > task.Max:
-		return fmt.Errorf("the task is over the limit of %d MiB; put the text in a file of the workspace and name that file", task.Max>>20)
+	case max(size, len(text)) > prompt.Max:
+		return fmt.Errorf("the task is over the limit of %d MiB; put the text in a file of the workspace and name that file", prompt.Max>>20)
 	case l.size > MaxBytes:
 		return fmt.Errorf("the tasks together are over the limit of %d MiB; split the file", MaxBytes>>20)
 	case strings.Contains(text, "\x00"):

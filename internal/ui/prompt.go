@@ -11,7 +11,7 @@ import (
 	"github.com/peterh/liner"
 
 	"github.com/nestbox/nestbox/internal/base/textfile"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
 // Prompt reads the lines of a conversation from stdin: at a terminal, with editing and history.
@@ -74,7 +74,7 @@ func (p *Prompt) read() (string, error) {
 		if IsTerminal(os.Stdin) {
 			_, _ = io.WriteString(os.Stderr, "> ")
 		}
-		line, err := textfile.ReadLine(p.plain, task.Max)
+		line, err := textfile.ReadLine(p.plain, prompt.Max)
 		if len(line) > 0 {
 			return string(line), nil
 		}

@@ -1,5 +1,5 @@
-// Package publish listens on the host for the ports that the user has let into the sandbox.
-package publish
+// Package service listens on the host for the ports that the user has let into the sandbox.
+package service
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package publish
+package service
 
 import (
 	"context"

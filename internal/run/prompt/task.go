@@ -1,5 +1,5 @@
-// Package task makes an agent's task from the words given and the input piped to it.
-package task
+// Package prompt makes an agent's task from the words given and the input piped to it.
+package prompt
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package task
+package prompt
 
 import (
 	"crypto/rand"

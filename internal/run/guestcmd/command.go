@@ -1,4 +1,4 @@
-package subagent
+package guestcmd
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/task"
+	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
 const usage = `usage: agent [--private | --read-only] TASK [-]
@@ -77,11 +77,11 @@ func parse(args []string, stdin io.Reader) (spawn protocol.Spawn, err error) {
 		return spawn, errors.New("give --private or --read-only, not both")
 	}
 	if readStdin {
-		if piped, err = task.ReadInput(stdin); err != nil {
+		if piped, err = prompt.ReadInput(stdin); err != nil {
 			return spawn, err
 		}
 	}
-	if spawn.Task, err = task.Join(strings.Join(words, " "), piped); err != nil {
+	if spawn.Task, err = prompt.Join(strings.Join(words, " "), piped); err != nil {
 		return spawn, err
 	}
 	// A folder that is gone leaves the subagent at the workspace's root.

@@ -1,6 +1,6 @@
-// Package subagent is the part of subagents that runs in containers: the `agent` command, which asks the host for
+// Package guestcmd is the part of subagents that runs in containers: the `agent` command, which asks the host for
 // one, and the subagent's loop, which asks the host for every completion and every command.
-package subagent
+package guestcmd
 
 import (
 	"context"
