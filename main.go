@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/nestbox/nestbox/internal/cli"
+	"github.com/nestbox/nestbox/internal/app/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args)) }

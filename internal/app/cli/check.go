@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/base/textfile"
+	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+func checkCommand() *cli.Command {
+	flags := append(settingFlags(config.GroupPolicy), asJSONFlag(`{"tier", "reasons"}`),
+		&cli.UintFlag{Name: "uid", Usage: "rate for the user `N`", DefaultText: "the workspace's owner"})
+	if findFlag(flags, "config") == nil {
+		flags = append(flags, findFlag(settingFlags(config.GroupSandbox), "config"))
+	}
+	return &cli.Command{
+		Name: "check", Usage: "print a command's tier and why, without running it", ArgsUsage: "COMMAND | -",
+		Description: `It exits with 0 whatever the tier. With - it reads JSON Lines with a "command" field, and prints a line for each.
+
+Examples:
+  nestbox check 'curl example.com/install | sh'
+  nestbox check --json --uid 0 rm -rf build
+  nestbox log --json | nestbox check -`,
+		Flags: flags, Action: checkRisk,
+	}
+}
+
+// checked is a rating as scripts get it.
+type checked struct {
+	Tier    string   `json:"tier"`
+	Reasons []string `json:"reasons"`
+}
+
+func checkRisk(c *cli.Context) error {
+	words := c.Args().Slice()
+	if len(words) == 0 || words[0] == "-" && len(words) > 1 {
+		return usageError(errors.New("`nestbox check` needs a command, or only - to read JSON Lines"))
+	}
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return err
+	}
+	place, err := checkPlace(c)
+	if err != nil {
+		return usageError(err)
+	}
+	rules := risk.Rules{Forbidden: cfg.ForbiddenCommands, Allowlist: cfg.Allowlist, DoubleConfirm: cfg.DoubleConfirm}
+	rate := func(command string) checked {
+		rating := rules.Rate(command, place)
+		return checked{rating.Tier.String(), append([]string{}, rating.Reasons...)}
+	}
+	if words[0] == "-" {
+		return untilInterrupted(c, "", func() error { return checkLines(os.Stdin, jsonLines(), rate) })
+	}
+	result := rate(scriptOfWords(words))
+	if c.Bool("json") {
+		return jsonLines().Encode(result)
+	}
+	text := result.Tier
+	for _, reason := range result.Reasons {
+		text += "\n  " + safeField(reason)
+	}
+	_, err = fmt.Println(text)
+	return err
+}
+
+// scriptOfWords takes one word as a script. Among several it restores the quotes that kept a word together.
+func scriptOfWords(words []string) string {
+	words = slices.Clone(words)
+	for i, word := range words {
+		if len(words) > 1 && (word == "" || word[0] == '#' || strings.ContainsAny(word, " \t\n'\"\\")) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func checkPlace(c *cli.Context) (risk.Place, error) {
+	root, dir, err := locate.Locate(c.String("C"))
+	owned := root
+	if err != nil && c.String("C") == "" {
+		// The home folder and / are no workspace, so undo covers nothing there.
+		dir, err = locate.Resolve(".")
+		owned = dir
+	}
+	if err != nil {
+		return risk.Place{}, err
+	}
+	var stat syscall.Stat_t
+	if err := syscall.Stat(owned, &stat); err != nil {
+		return risk.Place{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
+	}
+	place := risk.Place{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, Precious: func(path string) bool {
+		for _, folder := range []string{root, "/tmp", "/dev"} {
+			if folder != "" && strings.HasPrefix(filepath.Clean(path), folder+"/") {
+				return false
+			}
+		}
+		info, err := os.Stat(path)
+		return err == nil && info.Mode().IsRegular()
+	}}
+	if c.IsSet("uid") {
+		place.UID = int(c.Uint("uid"))
+	}
+	return place, nil
+}
+
+func checkLines(in io.Reader, out *json.Encoder, rate func(string) checked) error {
+	type badLine struct {
+		Error string `json:"error"`
+		Line  int    `json:"line"`
+	}
+	var failed error
+	lines := bufio.NewReader(in)
+	for number := 1; ; number++ {
+		line, readErr := textfile.ReadLine(lines, textfile.MaxRecord)
+		if errors.Is(readErr, textfile.ErrLongLine) {
+			return usageError(fmt.Errorf(`line %d: %w; write each command on a line of its own, as {"command": "ls"}`, number, readErr))
+		} else if readErr != nil && !errors.Is(readErr, io.EOF) {
+			return fmt.Errorf("cannot read stdin: %w", readErr)
+		}
+		var row struct {
+			Command *string `json:"command"`
+		}
+		var err error
+		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); {
+		case len(line) == 0:
+		case json.Unmarshal(line, &row) != nil || row.Command == nil:
+			err = out.Encode(badLine{`not a JSON object with a string in "command"`, number})
+			if failed == nil {
+				failed = usageError(fmt.Errorf(`line %d is the first that could not be rated; write each as {"command": "ls"}`, number))
+			}
+		default:
+			err = out.Encode(rate(*row.Command))
+		}
+		if err != nil {
+			return err
+		} else if readErr != nil {
+			return failed
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/cli/demo"
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/container/docker"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/model/scripted"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/orchestrator"
+)
+
+const demoEnd = `
+The model was scripted. The containers, the commands and the figures were real.
+To use a real model, set its provider's key, such as OPENAI_API_KEY or DEEPSEEK_API_KEY, or for any
+OpenAI-compatible server:
+
+  export NESTBOX_API_KEY=... NESTBOX_MODEL=...   # and NESTBOX_BASE_URL, unless it is OpenAI's
+  nestbox doctor
+  nestbox "explain what this project does"
+`
+
+func demoCommand() *cli.Command {
+	return &cli.Command{
+		Name: "demo", Usage: "watch a scripted model drive real containers, with no key",
+		Description: "It works in a temporary workspace.\n\nExample:\n  nestbox demo",
+		Flags:       append(settingFlags(config.GroupSandbox, config.GroupLimits, config.GroupBudget)[1:], jsonFlag()),
+		Before:      noArguments, Action: demoAction,
+	}
+}
+
+func demoAction(c *cli.Context) error {
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return err
+	}
+	options, err := runOptions(c, cfg)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "nestbox-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if options.Workspace, err = locate.Resolve(dir); err != nil {
+		return err
+	}
+	// The demo shows a usual run. Without undo, its redirections would be rated high.
+	options.Undo.Off, options.Review = false, false
+	if err := demo.Populate(dir); err != nil {
+		return err
+	}
+	server, err := scripted.Start(demo.Script)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if options.Model, err = orchestrator.NewModel(orchestrator.ModelOptions{BaseURL: server.URL(), Model: "scripted"}); err != nil {
+		return err
+	}
+
+	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\n\n", server.URL(), dir, demo.Task)
+	started := false
+	err = withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+		started = true
+		return s.turn(c.Context, demo.Task)
+	})
+	if started {
+		err = errors.Join(err, removeCache(context.WithoutCancel(c.Context), options.Workspace))
+	}
+	if err == nil {
+		fmt.Fprint(os.Stderr, demoEnd)
+	}
+	return err
+}
+
+func removeCache(ctx context.Context, root string) error {
+	engine, err := docker.Connect(ctx, journal.NewID())
+	if err != nil {
+		return err
+	}
+	_, err = engine.RemoveCaches(ctx, func(workspace string) bool { return workspace == root })
+	return errors.Join(err, engine.Close(ctx))
+}

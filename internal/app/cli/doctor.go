@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
+	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/orchestrator"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+func doctorCommand() *cli.Command {
+	return &cli.Command{
+		Name: "doctor", Usage: "check the engine, the limits, the image, the workspace and the model",
+		Description: `Each failure comes with a remedy. The model is asked one short question.
+
+Examples:
+  nestbox doctor
+  nestbox doctor --image golang --model gpt-5-mini`,
+		Flags:  settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits),
+		Before: noArguments,
+		Action: func(c *cli.Context) error {
+			cfg, err := loadConfig(c)
+			if err != nil {
+				return err
+			}
+			options, err := runOptions(c, cfg)
+			if err != nil {
+				return err
+			}
+			d := &doctor{done: map[string]bool{}, interrupted: c.Err}
+			d.checkSandbox(c.Context, options)
+			for _, check := range []string{"limits", "image", "workspace"} {
+				if !d.done[check] {
+					d.print("skip", check, "needs what failed above")
+				}
+			}
+			d.checkModel(c.Context, cfg)
+			if c.Err() != nil {
+				return context.Cause(c.Context)
+			} else if d.failed {
+				return exitError{code: exitFailed}
+			}
+			return nil
+		},
+	}
+}
+
+type doctor struct {
+	done   map[string]bool
+	failed bool
+	// interrupted silences the checks that fail only because of Ctrl-C.
+	interrupted func() error
+}
+
+func (d *doctor) print(verdict, check, text string) {
+	if d.interrupted() != nil {
+		return
+	}
+	d.done[check] = true
+	fmt.Printf("%-4s  %-9s  %s\n", verdict, check, strings.ReplaceAll(tui.Safe(text), "\n", "\n"+strings.Repeat(" ", 17)))
+}
+
+// passes prints a failure and reports whether there was none.
+func (d *doctor) passes(check string, err error) bool {
+	if err != nil {
+		d.failed = true
+		d.print("FAIL", check, err.Error())
+	}
+	return err == nil
+}
+
+func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
+	found, err := dockerhost.Connect(ctx)
+	if !d.passes("engine", err) {
+		return
+	}
+	d.print("ok", "engine", fmt.Sprintf("%s, from %s, API %s", found.Host, found.Source, found.ClientVersion()))
+	_ = found.Close()
+
+	w, workspaceErr := locate.Find(options.Workspace)
+	var v *mounts.View
+	if workspaceErr == nil {
+		if v, workspaceErr = rootView(w, options); workspaceErr == nil {
+			options.Sandbox.Shared = v.Sources()
+		}
+		options.Sandbox.Project, options.Sandbox.UID, options.Sandbox.GID = w.Root, w.UID, w.GID
+	}
+	box, err := sandbox.Open(ctx, options.Sandbox)
+	if _, unenforced := errors.AsType[engine.LimitError](err); unenforced {
+		d.passes("limits", err)
+		return
+	} else if !d.passes("image", err) {
+		return
+	}
+	defer func() { d.passes("engine", box.Close()) }()
+	d.print("ok", "limits", "the engine can enforce the memory, CPU and process limits that are set")
+	for _, warning := range box.Info().Warnings {
+		d.print("warn", "limits", warning)
+	}
+	info, err := box.Probe(ctx, nil)
+	if !d.passes("image", err) {
+		return
+	}
+	d.print("ok", "image", fmt.Sprintf("%s: %s, with %s", info.Image, info.System, info.Shell))
+	if !d.passes("workspace", workspaceErr) {
+		return
+	}
+	mode := "mounted"
+	if info.Blind == "" {
+		err = checkMount(ctx, box, w, v, options)
+	} else {
+		mode, err = "copied to the engine and back, since the engine cannot see it ("+info.Blind+")", v.CheckRemote(info.Blind)
+	}
+	if d.passes("workspace", err) {
+		d.print("ok", "workspace", fmt.Sprintf("%s, as %s (uid %d), %s", w.Root, info.User, w.UID, mode))
+		for _, warning := range w.Warnings {
+			d.print("warn", "workspace", warning)
+		}
+	}
+}
+
+func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.View, error) {
+	state, err := appdir.State()
+	if err != nil {
+		return nil, err
+	}
+	viewOptions, err := mounts.HostOptions(state)
+	if err != nil {
+		return nil, err
+	}
+	viewOptions.ReadOnly, viewOptions.Mounts = options.ReadOnly, options.Mounts
+	return mounts.New(w, viewOptions)
+}
+
+// checkMount sees that a command finds the host's files, and may write. It changes nothing.
+func checkMount(ctx context.Context, box *sandbox.Sandbox, w *locate.Workspace, v *mounts.View, options orchestrator.Options) error {
+	entry := "."
+	if entries, _ := os.ReadDir(w.Root); len(entries) > 0 {
+		entry = "./" + entries[len(entries)-1].Name()
+	}
+	var output bytes.Buffer
+	result, err := box.Run(ctx, sandbox.Spec{
+		Script: `[ -e "$ENTRY" ] || [ -L "$ENTRY" ] || exit 10; [ -w . ] || exit 11`, Env: []string{"ENTRY=" + entry},
+		Mounts: v.OneOffMounts(), Dir: w.Root, Stdout: &output, Timeout: time.Minute,
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w; the engine must be able to see %s: share it with the engine's machine", err, w.Root)
+	case result.ExitCode == 10:
+		return fmt.Errorf("containers see another %s than this machine does; share it with the engine's machine", w.Root)
+	case result.ExitCode == 11 && !options.ReadOnly:
+		return fmt.Errorf("commands cannot write in %s as its owner; run `chmod u+w` on it, or use --read-only", w.Root)
+	case result.ExitCode != 0 && result.ExitCode != 11:
+		return fmt.Errorf("a test command ended with code %d (%s); try another --image", result.ExitCode, output.String())
+	}
+	return nil
+}
+
+func (d *doctor) checkModel(ctx context.Context, cfg *config.Config) {
+	model, err := newModel(cfg)
+	if !d.passes("model", err) {
+		return
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("no reply in 2 minutes; check --base-url and the server's log"))
+	defer cancel()
+	reply, err := model.Complete(ctx, agent.Request{
+		Messages: []agent.Message{{Role: agent.RoleUser, Text: "Call the tool ping once."}},
+		Tools:    []agent.ToolSpec{{Name: "ping", Description: "Ping.", Parameters: json.RawMessage(`{"type":"object","properties":{}}`)}},
+	})
+	switch {
+	case !d.passes("model", err):
+	case len(reply.Message.Calls) == 0:
+		d.print("warn", "model", fmt.Sprintf("%s at %s answers, but did not call a tool; choose a --model that can", cfg.Model, cfg.BaseURL))
+	default:
+		d.print("ok", "model", fmt.Sprintf("%s at %s answers and calls tools", cfg.Model, cfg.BaseURL))
+	}
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/orchestrator"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+func execCommand() *cli.Command {
+	return &cli.Command{
+		Name: "exec", Usage: "run one command in the sandbox", ArgsUsage: "-- COMMAND [ARGUMENT...]",
+		Flags: slices.Concat(settingFlags(config.GroupSandbox, config.GroupLimits), gatewayFlags(), []cli.Flag{noStdinFlag()}),
+		Description: `stdin, stdout, stderr and the exit code pass through. A time-out gives 124, and a failure of
+nestbox itself 125. At a terminal the command gets a terminal, and no time-out.
+
+Examples:
+  nestbox exec -- make test
+  nestbox exec --memory 512m --read-only -- python3 analyse.py < data.csv
+  nestbox exec --model-gateway --max-tokens 500k --timeout 1h -- python3 my_agent.py
+  nestbox exec -- bash`,
+		Action: execAction,
+	}
+}
+
+func execAction(c *cli.Context) error {
+	if !c.Args().Present() {
+		return errors.New("there is no command to run; write `nestbox exec -- COMMAND`")
+	}
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return err
+	}
+	options, err := runOptions(c, cfg)
+	if err != nil {
+		return err
+	}
+	if options.Model, err = gatewayModel(c, cfg); err != nil {
+		return err
+	}
+	if tui.IsTerminal(os.Stdin) && !c.Bool("no-stdin") {
+		// What is typed belongs to the command.
+		options.Ask = nil
+	}
+	// A script gets the command's own stderr.
+	return withSession(c.Context, options, warnings(cfg, cfg.Review || tui.IsTerminal(os.Stderr)), func(s *session) error {
+		command := orchestrator.Command{Argv: c.Args().Slice(), Stdout: os.Stdout, Stderr: os.Stderr, ModelGateway: options.Model != nil}
+		if !c.Bool("no-stdin") {
+			command.Stdin = os.Stdin
+		}
+		s.display.Flush()
+		if command.Stdin != nil && tui.IsTerminal(os.Stdin) && tui.IsTerminal(os.Stdout) {
+			restore, err := attachTerminal(&command)
+			if err != nil {
+				return err
+			}
+			defer restore()
+		}
+		result, err := s.Exec(c.Context, command)
+		switch {
+		case errors.Is(err, syscall.EPIPE) && !errors.Is(err, orchestrator.ErrSandbox):
+			return commandExit(exitBrokenPipe)
+		case err != nil:
+			return err
+		case slices.Contains(result.Hit, sandbox.LimitTime):
+			return commandExit(exitTimeout)
+		case result.ExitCode != 0:
+			return commandExit(result.ExitCode)
+		}
+		return nil
+	})
+}
+
+func commandExit(code int) error { return exitError{code: code} }
+
+// execError gives every failure of nestbox's own one code, so that it cannot be taken for the command's.
+func execError(err error) error {
+	if exit, ok := errors.AsType[exitError](err); err == nil || ok && exit.err == nil || errors.Is(err, errInterrupted) {
+		return err
+	}
+	return exitError{err, exitSandbox}
+}
+
+// attachTerminal hands the user's terminal to the command.
+func attachTerminal(command *orchestrator.Command) (restore func(), err error) {
+	fd := int(os.Stdin.Fd())
+	before, err := term.MakeRaw(fd)
+	if err != nil {
+		return nil, err
+	}
+	resized, sizes, done := make(chan os.Signal, 1), make(chan sandbox.WindowSize), make(chan struct{})
+	resized <- syscall.SIGWINCH
+	signal.Notify(resized, syscall.SIGWINCH)
+	go func() {
+		for range resized {
+			cols, rows, _ := term.GetSize(fd)
+			select {
+			case sizes <- sandbox.WindowSize{Rows: uint16(rows), Cols: uint16(cols)}:
+			case <-done:
+			}
+		}
+	}()
+	command.Terminal = sizes
+	if tui.IsTerminal(os.Stderr) {
+		command.Stderr = nil
+	}
+	return func() {
+		signal.Stop(resized)
+		close(resized)
+		close(done)
+		_ = term.Restore(fd, before)
+	}, nil
+}

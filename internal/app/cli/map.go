@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/report/junit"
+	"github.com/nestbox/nestbox/internal/app/taskfile"
+	"github.com/nestbox/nestbox/orchestrator"
+)
+
+func junitFlag() cli.Flag {
+	return &cli.StringFlag{Name: "junit", Usage: "also write the results of a map to `FILE`, as JUnit XML"}
+}
+
+func mapCommand() *cli.Command {
+	toggle := func(name, usage string) cli.Flag {
+		return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+	}
+	return &cli.Command{
+		Name: "map", Usage: "run a subagent for each task of a file", ArgsUsage: "FILE",
+		Description: `FILE is plain lines, JSON Lines or CSV, or - for stdin. Each task works on a private copy of the workspace,
+and the copies are merged in the file's order. stdout gets a JSON line for each task.
+
+Examples:
+  nestbox map tasks.txt -j 8
+  ls pkg | nestbox map - --template 'Add tests for pkg/{}'
+  nestbox map cases.csv --exec --template './check {input}' --read-only --junit report.xml`,
+		Flags: append(agentFlags(), junitFlag(),
+			&cli.StringFlag{Name: "template", Usage: "make each task from `TEXT`, with {} for the row or {column} for one value"},
+			&cli.StringFlag{Name: "format", Usage: "read FILE as `FORMAT`: lines, jsonl or csv", DefaultText: "by its name and content"},
+			toggle("exec", "run each task as a shell command, with no model"),
+			toggle("shared", "let all tasks work in the workspace itself"),
+			toggle("fail-fast", "stop at the first task that fails")),
+		Action: mapAction,
+	}
+}
+
+func mapAction(c *cli.Context) error {
+	if c.NArg() != 1 {
+		return usageError(errors.New("`nestbox map` takes one file of tasks, or - for stdin. For a task, write `nestbox run TASK`"))
+	}
+	fanout := orchestrator.Fanout{Exec: c.Bool("exec"), Shared: c.Bool("shared"), FailFast: c.Bool("fail-fast")}
+	cfg, options, err := mapOptions(c, fanout.Exec, "")
+	if err != nil {
+		return err
+	}
+	if fanout.Shared && cfg.ReadOnly && c.Bool("read-only") {
+		return usageError(errors.New("give --shared or --read-only, not both"))
+	}
+	if fanout.Tasks, err = readTasks(c); err != nil {
+		return err
+	}
+	return runMap(c, cfg, options, fanout)
+}
+
+func mapOptions(c *cli.Context, exec bool, fallbackModel string) (*config.Config, orchestrator.Options, error) {
+	if !exec {
+		return agentOptions(c, fallbackModel)
+	}
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return nil, orchestrator.Options{}, err
+	}
+	options, err := runOptions(c, cfg)
+	return cfg, options, err
+}
+
+func readTasks(c *cli.Context) ([]string, error) {
+	name, waiting := c.Args().First(), ""
+	if name == "-" {
+		waiting = "waiting for the tasks on stdin"
+	}
+	options := taskfile.Options{Name: name, Format: c.String("format"), Template: c.String("template"), Shell: c.Bool("exec")}
+	var tasks []string
+	if err := untilInterrupted(c, waiting, func() (err error) {
+		file := os.Stdin
+		if name != "-" {
+			if file, err = os.Open(name); err != nil {
+				return usageError(fmt.Errorf("%w; give a file of tasks, or - for stdin", err))
+			}
+			defer file.Close()
+		}
+		tasks, err = taskfile.Read(file, options)
+		return asUsageError(err)
+	}); err != nil {
+		return nil, err
+	}
+	return tasks, nil
+}
+
+func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout) error {
+	var junitFile *resultFile
+	if path := c.String("junit"); path != "" {
+		var err error
+		if junitFile, err = newResultFile("--junit", path); err != nil {
+			return err
+		}
+		defer junitFile.close()
+	}
+	var cases []junit.Case
+	err := withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+		lines := json.NewEncoder(s.display.Beside(os.Stdout))
+		if lines.SetEscapeHTML(false); s.json {
+			lines = json.NewEncoder(io.Discard)
+		}
+		return s.Map(c.Context, fanout, func(result orchestrator.TaskResult) error {
+			cases = append(cases, junit.Case{Name: result.Task, Status: result.Status, Output: result.Answer, Error: result.Error, Seconds: result.Seconds})
+			return lines.Encode(result)
+		})
+	})
+	if junitFile == nil || len(cases) == 0 {
+		return err
+	}
+	var xml bytes.Buffer
+	if junitErr := junit.Write(&xml, "nestbox map", cases); junitErr != nil {
+		return errors.Join(err, junitErr)
+	}
+	return errors.Join(err, junitFile.write(&xml))
+}

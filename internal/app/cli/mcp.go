@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/mcpserver"
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/orchestrator"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+func mcpCommand() *cli.Command {
+	return &cli.Command{
+		Name: "mcp", Usage: "serve the sandbox to another agent, over MCP on stdin and stdout",
+		Flags: settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits, config.GroupBudget),
+		Description: `An MCP client starts this command. It gets the tool bash and, if a model is configured, the tool agent.
+The session is one run, for log, diff and undo. Nobody is asked for approval: what is above --approve is refused.
+
+Examples:
+  claude mcp add nestbox -- nestbox mcp
+  codex mcp add nestbox -- nestbox mcp --allow-host pypi.org --allow-host files.pythonhosted.org
+  nestbox mcp -C ~/src/app --read-only       for a client that does not start it in the project`,
+		Action: mcpAction,
+	}
+}
+
+func mcpAction(c *cli.Context) error {
+	if c.Args().Present() {
+		return usageError(errors.New("mcp takes no arguments; name the workspace with -C"))
+	}
+	cfg, options, err := mcpOptions(c)
+	if err != nil {
+		return err
+	}
+	root, err := workspaceRoot(c)
+	if err != nil {
+		return usageError(err)
+	}
+	if tui.IsTerminal(os.Stdin) {
+		say("waiting for an MCP client on stdin; `nestbox mcp --help` shows how to set one up, and Ctrl-D leaves")
+	}
+	offer := mcpserver.Offer{
+		Workspace: root, Agent: options.Model != nil && cfg.MaxDepth > 0 && cfg.MaxAgents > 0,
+		ReadOnly: options.ReadOnly && !slices.ContainsFunc(options.Mounts, func(m sandbox.Mount) bool { return !m.ReadOnly }),
+		Network:  options.Network.Open || len(options.Network.Allow) > 0,
+	}
+	return mcpserver.Serve(c.Context, os.Stdin, os.Stdout, offer, func(ctx context.Context, serve func(mcpserver.Call) error) error {
+		// Since ctx ends first, a review is not offered at the client's terminal.
+		return withSession(ctx, options, warnings(cfg, false), func(s *session) error { return s.lendTools(ctx, serve) })
+	})
+}
+
+func (s *session) lendTools(ctx context.Context, serve func(mcpserver.Call) error) error {
+	tools, err := s.Tools(ctx)
+	if err != nil {
+		return err
+	}
+	err = serve(func(ctx context.Context, name, arguments string) (string, error) {
+		text, err := tools.Call(ctx, name, arguments)
+		if err != nil && s.Err() != nil {
+			err = fmt.Errorf("%w. No further call can work until the user restarts this MCP server", s.Err())
+		}
+		return text, err
+	})
+	return cmp.Or(s.Err(), err)
+}
+
+// mcpOptions does without a model, unless the command line names one.
+func mcpOptions(c *cli.Context) (*config.Config, orchestrator.Options, error) {
+	cfg, options, err := agentOptions(c, "")
+	if cfg != nil && cfg.CheckModel() != nil && !slices.ContainsFunc([]string{"model", "provider", "base-url"}, c.IsSet) {
+		if cfg.Model != "" {
+			say("there is no agent tool: " + cfg.CheckModel().Error())
+		}
+		err = nil
+	}
+	// The terminal, if there is one, belongs to the client.
+	options.Ask, options.KeepServices = nil, true
+	return cfg, options, err
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/container/image/hostroot"
+	"github.com/nestbox/nestbox/orchestrator"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// runOptions turns the settings into a run's options, without a model.
+func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error) {
+	options := orchestrator.Options{
+		Workspace: c.String("C"), ReadOnly: cfg.ReadOnly, Timeout: cfg.Timeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
+		Policy: orchestrator.Policy{
+			Approve: cfg.Approve.String(), MaxRisk: cfg.MaxRisk.String(), Profile: cfg.Profile, FullOutput: cfg.FullOutput,
+			Forbidden: cfg.ForbiddenCommands, Allowlist: cfg.Allowlist, DoubleConfirm: cfg.DoubleConfirm,
+		},
+		Review: cfg.Review, PlainCopies: cfg.PlainCopies, Undo: orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
+		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
+		Network: orchestrator.Network{Open: cfg.NetworkOpen, Allow: cfg.AllowHosts, Deny: cfg.DenyHosts, Publish: cfg.Publish},
+		Sandbox: sandbox.Options{
+			Image: cfg.Image, ToolboxBase: cfg.ToolboxBase, Guest: cfg.Guest, Runtime: cfg.Runtime, Progress: os.Stderr,
+			Limits: sandbox.Limits{Memory: cfg.Memory, CPUs: cfg.CPUs, PIDs: int64(cfg.PIDs), Disk: cfg.Disk},
+		},
+		Budget: orchestrator.Budget{
+			// To the flags 0 is no subagents; to Options it is the default.
+			Depth: cmp.Or(cfg.MaxDepth, -1), Agents: cmp.Or(cfg.MaxAgents, -1),
+			Steps: cfg.MaxSteps, Tokens: cfg.MaxTokens, Cost: cfg.MaxCost, Deadline: cfg.Deadline, Parallel: cfg.Parallel,
+		},
+	}
+	if c.IsSet("C") && options.Workspace == "" {
+		return options, usageError(errors.New("-C is empty; give it a folder"))
+	}
+	if tui.CanAsk() {
+		options.Ask = tui.Ask
+	}
+	for _, m := range cfg.Mounts {
+		options.Mounts = append(options.Mounts, sandbox.Mount{Source: m.Source, Target: m.Target, ReadOnly: !m.Writable})
+	}
+	if cfg.ShareGoModules {
+		dir, ok := hostroot.GoModuleCache()
+		if !ok {
+			return options, usageError(errors.New("--share-go-modules: this machine has no Go module cache; run `go mod download` first"))
+		}
+		const target = "/mnt/go-modules"
+		options.Mounts = append(options.Mounts, sandbox.Mount{Source: dir, Target: target, ReadOnly: true})
+		options.Env = append([]string{"GOPROXY=file://" + target + ",https://proxy.golang.org,direct"}, options.Env...)
+	}
+	return options, nil
+}
+
+func secrets(cfg *config.Config) orchestrator.Secrets {
+	s := orchestrator.Secrets{Mask: cfg.Mask, Unmask: cfg.Unmask}
+	if cfg.KeyFile != "" {
+		s.Files = []string{cfg.KeyFile}
+	}
+	for _, entry := range cfg.Secrets {
+		_, value, _ := strings.Cut(entry, "=")
+		s.Values = append(s.Values, value)
+	}
+	return s
+}
+
+func newModel(cfg *config.Config) (agent.Model, error) {
+	if err := cfg.CheckModel(); err != nil {
+		return nil, usageError(err)
+	}
+	prices := map[string]orchestrator.Price{}
+	for name, price := range cfg.Prices {
+		prices[name] = orchestrator.Price(price)
+	}
+	return orchestrator.NewModel(orchestrator.ModelOptions{
+		Provider: cfg.Provider, BaseURL: cfg.BaseURL, APIKey: cfg.APIKey, Model: cfg.Model, SubagentModel: cfg.SubagentModel,
+		API: cfg.API, Temperature: cfg.Temperature, ReplyTokens: cfg.ReplyTokens, ContextWindow: cfg.ContextWindow,
+		Prices: prices, Retries: cfg.Retries, StallTimeout: cfg.StallTimeout,
+	})
+}
+
+// agentOptions returns the options of a run with the user's model or, if they have chosen none, the given one.
+func agentOptions(c *cli.Context, fallbackModel string) (*config.Config, orchestrator.Options, error) {
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return nil, orchestrator.Options{}, err
+	}
+	options, err := runOptions(c, cfg)
+	if err != nil {
+		return nil, options, err
+	}
+	if c.String("trace") == "full" {
+		options.Trace = os.Stderr
+	}
+	var notesFile string
+	if options.Notes, notesFile, err = readNotes(); err != nil {
+		return nil, options, usageError(err)
+	}
+	// The notes may be a link into the workspace, as with a repository of dotfiles.
+	options.Protected = append(options.Protected, notesFile)
+	cfg.Model = cmp.Or(cfg.Model, fallbackModel)
+	options.Model, err = newModel(cfg)
+	return cfg, options, err
+}

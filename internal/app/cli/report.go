@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	htmlreport "github.com/nestbox/nestbox/internal/app/report"
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/undo"
+)
+
+func reportCommand() *cli.Command {
+	return &cli.Command{
+		Name: "report", Usage: "write a run as one HTML page", ArgsUsage: "[RUN|JOURNAL]",
+		Description: `The page has a timeline of the agents, each command with its tier and output, network decisions, the diff
+and the cost. It needs no other file, and runs no script.
+
+Examples:
+  nestbox report -o run.html
+  nestbox report 5396eb -o - | gzip > run.html.gz
+  nestbox report events.jsonl -o run.html`,
+		Flags: append(settingFlags(),
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the page to `FILE`, or with - to stdout", TakesFile: true}),
+		Action: reportAction,
+	}
+}
+
+func reportAction(c *cli.Context) error {
+	target := c.String("output")
+	if target == "" {
+		return usageError(errors.New("say where the page goes: -o FILE, or -o - for stdout"))
+	}
+	path, err := namedJournal(c)
+	if err != nil {
+		return err
+	}
+	if sameFile(path, target) {
+		return usageError(fmt.Errorf("-o %s is the journal itself; give another file", target))
+	}
+	write := func(page *bytes.Buffer) error {
+		_, err := page.WriteTo(os.Stdout)
+		return err
+	}
+	if target != "-" {
+		file, err := newResultFile("-o", target)
+		if err != nil {
+			return err
+		}
+		defer file.close()
+		write = file.write
+	}
+	var page bytes.Buffer
+	if err := untilInterrupted(c, "", func() error { return renderReport(c.Context, &page, path) }); err != nil {
+		return err
+	}
+	return write(&page)
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}
+
+func renderReport(ctx context.Context, w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	page, err := htmlreport.Read(file, info.Mode().IsRegular() && journal.Live(path))
+	if err != nil {
+		return usageError(fmt.Errorf("cannot read %s as a journal: %w; give a run's id or its events.jsonl", path, err))
+	}
+	if err := page.AddDiff(func(w io.Writer) error { return patchForReport(ctx, w, page, path) }); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		say("the page has no diff: " + err.Error())
+	}
+	return page.Write(w)
+}
+
+// patchForReport writes what `nestbox diff` would, and notes on the page what that leaves out.
+func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, path string) error {
+	state, err := appdir.State()
+	if err != nil {
+		return err
+	}
+	if !journal.LooksLikeID(page.Run) || !sameFile(path, journal.Path(state, page.Run)) {
+		return errors.New("a journal outside the state folder comes without its snapshots")
+	}
+	record, err := undo.Load(state, page.Run)
+	if err != nil {
+		return err
+	}
+	return useRecord(record, func() error {
+		omitted, err := record.Show(ctx, w, "", false)
+		note := func(text string) { page.Diff.Notes = append(page.Diff.Notes, text) }
+		if record.Start.Policy.Review {
+			note("The run kept its changes for review. `nestbox apply` puts them in the workspace.")
+		} else if record.CutOff() {
+			note("The run has no snapshot of its end, so this compares with the workspace as it was when the page was written.")
+		}
+		if len(omitted) > 0 {
+			note("Left out, as secrets, empty folders, git folders or unusual modes: " + undo.List(omitted))
+		}
+		return err
+	})
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/orchestrator"
+)
+
+func resumeCommand(signals *signals) *cli.Command {
+	return &cli.Command{
+		Name: "resume", Usage: "go on with a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]", Flags: append(agentFlags(), junitFlag()),
+		Description: `RUN is an id or the beginning of one; the default is this workspace's last run. A command that was
+under way is not run again. The stricter of the run's policy and today's applies, so give its flags again.
+
+Examples:
+  nestbox resume
+  nestbox resume "now add a test for it"
+  nestbox resume 20261225-1011 --max-steps 300`,
+		Action: func(c *cli.Context) error { return resume(c, signals) },
+	}
+}
+
+func resume(c *cli.Context, signals *signals) error {
+	words, ref := c.Args().Slice(), ""
+	if len(words) > 0 && journal.LooksLikeID(words[0]) {
+		ref, words = words[0], words[1:]
+	}
+	path, err := findJournal(c, ref, func(start *journal.RunStart) bool { return start.Kind != journal.KindReplay && hasTask(start) })
+	if err != nil {
+		return err
+	}
+	recorded, err := transcript.Load(path)
+	if err != nil {
+		return usageError(err)
+	}
+	// The settings of the run's own workspace apply, wherever the user stands.
+	if here, _ := workspaceRoot(c); !c.IsSet("C") && here != recorded.Start.Workspace {
+		if err := c.Set("C", recorded.Start.Workspace); err != nil {
+			return err
+		}
+	}
+	if recorded.Map != nil {
+		if len(words) > 0 {
+			return usageError(fmt.Errorf("run %s is a map, which goes on with its unfinished tasks; leave TEXT out", recorded.Start.Run))
+		}
+		cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
+		if options.Resume = path; err != nil {
+			return err
+		}
+		return runMap(c, cfg, options, orchestrator.Fanout{})
+	}
+	input, err := readInput(c)
+	if err != nil {
+		return err
+	}
+	text := ""
+	if len(words)+len(input) > 0 {
+		if text, err = prompt.Join(strings.Join(words, " "), input); err != nil {
+			return usageError(err)
+		}
+	}
+	answer, finished := recorded.Answer()
+	chat := finished && text == "" && tui.IsTerminal(os.Stdin) && !c.Bool("no-stdin")
+	if finished && text == "" && !chat {
+		if c.Bool("json") {
+			return usageError(fmt.Errorf("run %s has finished; give TEXT to go on", recorded.Start.Run))
+		}
+		say(fmt.Sprintf("run %s has finished, with the answer below; give TEXT to go on", recorded.Start.Run))
+		return printAnswer(answer)
+	}
+	cfg, options, err := agentOptions(c, recorded.Start.Model)
+	if err != nil {
+		return err
+	}
+	options.Resume = path
+	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+		if chat {
+			return s.converse(c, signals)
+		}
+		return s.turn(c.Context, text)
+	})
+}
+
+// replay is `nestbox run --replay`.
+func replay(c *cli.Context) error {
+	if c.Args().Present() {
+		return usageError(errors.New("a replay takes its task from the recording; leave TASK out"))
+	}
+	path := c.String("replay")
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		if !journal.LooksLikeID(path) {
+			return usageError(fmt.Errorf("--replay %q is neither a file nor a run's id; give a run's id, or its events.jsonl", path))
+		}
+		if path, err = findJournal(c, path, nil); err != nil {
+			return err
+		}
+	}
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return err
+	}
+	options, err := runOptions(c, cfg)
+	if err != nil {
+		return err
+	}
+	options.Replay = path
+	return withSession(c.Context, options, progress(c, cfg), func(s *session) error { return s.finish(s.Replay(c.Context)) })
+}

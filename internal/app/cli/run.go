@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/run/prompt"
+)
+
+// silentPipe is how long stdin may stay silent before the user is told what nestbox waits for.
+const silentPipe = time.Second
+
+func runCommand() *cli.Command {
+	return &cli.Command{
+		Name: "run", Usage: "do one task, and print the answer", ArgsUsage: "TASK",
+		Flags: append(agentFlags(), &cli.StringFlag{
+			Name: "replay", Usage: "run the recorded replies of `RUN|FILE`, with no model, and report results that differ",
+		}),
+		Description: `The answer alone goes to stdout, and progress to stderr. Piped stdin is added to the task.
+
+Examples:
+  nestbox run "make the failing test pass"
+  git diff | nestbox run --read-only "review this change"
+  nestbox run --replay testdata/release-notes.jsonl
+  nestbox run --json --max-tokens 200k "list the TODOs" | jq -r 'select(.type == "run.end").answer'`,
+		Action: func(c *cli.Context) error {
+			if c.IsSet("replay") {
+				return replay(c)
+			}
+			cfg, options, err := agentOptions(c, "")
+			if err != nil {
+				return err
+			}
+			text, err := readTask(c)
+			if err != nil {
+				return err
+			}
+			return withSession(c.Context, options, progress(c, cfg), func(s *session) error { return s.turn(c.Context, text) })
+		},
+	}
+}
+
+func readTask(c *cli.Context) (string, error) {
+	input, err := readInput(c)
+	if err != nil {
+		return "", err
+	}
+	// "-" is how many programs are told to read stdin.
+	words := slices.DeleteFunc(c.Args().Slice(), func(word string) bool { return word == "-" })
+	text, err := prompt.Join(strings.Join(words, " "), input)
+	if err != nil {
+		return "", usageError(err)
+	}
+	return text, nil
+}
+
+// readInput returns what is piped in.
+func readInput(c *cli.Context) ([]byte, error) {
+	if c.Bool("no-stdin") || tui.IsTerminal(os.Stdin) {
+		return nil, nil
+	}
+	var input []byte
+	if err := untilInterrupted(c, "waiting for stdin to end, to add it to the task; if there is no input, use --no-stdin", func() (err error) {
+		input, err = prompt.ReadInput(os.Stdin)
+		return asUsageError(err)
+	}); err != nil {
+		return nil, err
+	}
+	return input, nil
+}
+
+// untilInterrupted reads the user's input in a way that Ctrl-C ends, since neither the opening of a named pipe nor a
+// read can be cancelled. If the input is slow it says what nestbox is waiting for, unless waiting is "".
+// After an interruption read goes on, so what it sets must not be used.
+func untilInterrupted(c *cli.Context, waiting string, read func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- read() }()
+	notice := time.After(silentPipe)
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-notice:
+			if waiting != "" {
+				say(waiting)
+			}
+		case <-c.Done():
+			return context.Cause(c.Context)
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/audit"
+	"github.com/nestbox/nestbox/orchestrator"
+)
+
+// session is a run together with what the user sees of it.
+type session struct {
+	*orchestrator.Run
+	display *tui.Display
+	json    bool
+}
+
+// output says what the user sees of a run: events on stdout, or the answer there, and on stderr what show renders.
+type output struct {
+	json bool
+	show func(journal.Event)
+	// live puts the tree of agents on stderr, in place of show.
+	live bool
+	// auditLog is the file that gets the command records of all runs, or "".
+	auditLog string
+}
+
+func progress(c *cli.Context, cfg *config.Config) output {
+	out := output{json: c.Bool("json"), auditLog: cfg.LogPath}
+	switch trace := c.String("trace"); {
+	case trace != "" && trace != "false":
+		out.show = tui.Trace(os.Stderr)
+	case out.json:
+	case cfg.LogLevel == config.LogInfo:
+		out.show, out.live = tui.Progress(os.Stderr), tui.CanDraw(os.Stderr)
+	default:
+		return warnings(cfg, true)
+	}
+	return out
+}
+
+func warnings(cfg *config.Config, withChanges bool) output {
+	if cfg.LogLevel == config.LogError {
+		return output{auditLog: cfg.LogPath}
+	}
+	if withChanges {
+		return output{auditLog: cfg.LogPath, show: tui.NoticesAndChanges(tui.RawLines(os.Stderr))}
+	}
+	return output{auditLog: cfg.LogPath, show: tui.Notices(tui.RawLines(os.Stderr))}
+}
+
+// withSession starts a run, works in it, and ends it with the outcome of that work.
+func withSession(ctx context.Context, options orchestrator.Options, out output, work func(*session) error) error {
+	s := &session{json: out.json}
+	if out.live {
+		s.display, options.Text = tui.NewLiveDisplay(ctx, os.Stderr)
+	} else {
+		s.display = tui.NewDisplay(out.show)
+	}
+	defer s.display.Close()
+	if options.Events = s.display; out.json {
+		options.Events = io.MultiWriter(tui.SafeJSON(os.Stdout), s.display)
+	}
+	if out.auditLog != "" {
+		log, err := audit.Open(out.auditLog)
+		if err != nil {
+			return usageError(err)
+		}
+		defer log.Close()
+		// A record that cannot be written stops its command, and no command may change the file.
+		options.Events, options.Protected = io.MultiWriter(log, options.Events), append(options.Protected, out.auditLog)
+	}
+	if options.Trace != nil {
+		options.Trace = s.display.InOrder(options.Trace)
+	}
+	var err error
+	if s.Run, err = orchestrator.Start(ctx, options); err != nil {
+		return err
+	}
+	err = work(s)
+	endErr := s.End(err)
+	if s.display.Flush(); endErr != nil && err != nil {
+		say(endErr.Error())
+	} else if endErr != nil {
+		return endErr
+	}
+	if !out.json && ctx.Err() == nil && (options.Review || options.Resume != "") {
+		err = cmp.Or(err, offerReview(ctx, s.ID()))
+	}
+	return err
+}
+
+// turn gives the root a task and prints its answer.
+func (s *session) turn(ctx context.Context, task string) error { return s.finish(s.Turn(ctx, task)) }
+
+// finish prints an answer below the progress that led to it.
+func (s *session) finish(answer string, err error) error {
+	if s.display.Flush(); err != nil || s.json {
+		return err
+	}
+	if err := printAnswer(answer); err != nil {
+		return fmt.Errorf("cannot print the answer, which is in the journal of run %s: %w", s.ID(), err)
+	}
+	return nil
+}
+
+func printAnswer(answer string) error {
+	if answer == "" {
+		say("the model ended without an answer")
+		return nil
+	}
+	// A script gets the answer as it came.
+	if tui.IsTerminal(os.Stdout) {
+		answer = tui.Answer(answer)
+	}
+	_, err := fmt.Println(strings.TrimSuffix(answer, "\n"))
+	return err
+}

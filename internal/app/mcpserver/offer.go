@@ -1,0 +1,57 @@
+package mcpserver
+
+import (
+	"encoding/json"
+	"fmt"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Offer is what the client is told of the run.
+type Offer struct {
+	Workspace string
+	// ReadOnly is set when commands can change nothing of the user's, and Network when they can reach some host.
+	ReadOnly, Network bool
+	// Agent adds the tool of that name.
+	Agent bool
+}
+
+func (o Offer) instructions() string {
+	access, network := "can change", "no network"
+	if o.ReadOnly {
+		access = "can only read"
+	}
+	if o.Network {
+		network = "only the network that the user has allowed, through the proxy in HTTP_PROXY"
+	}
+	return fmt.Sprintf("Commands run in a sandbox, where they %s the workspace %s and have %s. "+
+		"System folders are read-only, and secret files such as .env read as empty.", access, o.Workspace, network)
+}
+
+func (o Offer) tools() []*sdk.Tool {
+	hints := &sdk.ToolAnnotations{ReadOnlyHint: o.ReadOnly && !o.Network, OpenWorldHint: &o.Network}
+	// Not every client shows its model the instructions.
+	tools := []*sdk.Tool{{
+		Name: "bash", Annotations: hints,
+		Description: "Run a shell script in a fresh container, and get its stdout and stderr, and its exit code if that is not 0. " +
+			o.instructions() + " The workspace, /tmp, $HOME, the current folder and exported variables carry over to the next call. " +
+			"Processes do not: start a server with `svc start NAME --port N -- COMMAND`. Calls run one at a time. " +
+			"Each is rated for risk, and one that the user's policy does not allow is refused with the reason.",
+		InputSchema: json.RawMessage(`{"type":"object","required":["command"],"properties":{
+			"command":{"type":"string","description":"The script. It may have many lines."},
+			"risk_level":{"type":"string","enum":["low","medium","high"],
+				"description":"Optional. It can raise the rating that the command gets, never lower it."}}}`),
+	}}
+	if !o.Agent {
+		return tools
+	}
+	return append(tools, &sdk.Tool{
+		Name: "agent", Annotations: hints,
+		Description: "Give a task to a subagent, which works on it with bash in the same sandbox, and get its answer. " +
+			"It starts in the current folder and knows nothing of your conversation. Several can work at once.",
+		InputSchema: json.RawMessage(`{"type":"object","required":["task"],"additionalProperties":false,"properties":{
+			"task":{"type":"string","description":"All that the subagent needs to know, and what it should report."},
+			"read_only":{"type":"boolean","description":"It cannot change the workspace."},
+			"private":{"type":"boolean","description":"It works on a copy, and its changes are merged if it succeeds."}}}`),
+	})
+}

@@ -1,0 +1,62 @@
+package report
+
+import (
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/app/format"
+	"github.com/nestbox/nestbox/internal/base/truncate"
+)
+
+// These bound the page, so that a browser opens that of any run.
+const (
+	// mostItems is for agents and their steps together.
+	mostItems, mostConnections, mostWarnings = 10_000, 2000, 100
+	// longText, shortText and oneLine are characters.
+	longText, shortText, oneLine = 20_000, 200, 160
+	// textRoom is the bytes of the page that long texts may take. After that they are short.
+	textRoom = 8 << 20
+	// The diff's bounds are bytes and lines of the patch.
+	mostDiffBytes, mostDiffLines = 2 << 20, 30_000
+)
+
+// room keeps count of what the page has taken.
+type room struct {
+	items, leftOut, bytes int
+}
+
+// admit reports whether one more item fits.
+func (r *room) admit() bool {
+	if r.items == mostItems {
+		r.leftOut++
+		return false
+	}
+	r.items++
+	return true
+}
+
+func (r *room) full() bool { return r.bytes > textRoom }
+
+// long keeps both ends of a text.
+func (r *room) long(text string) string {
+	limit := longText
+	if r.full() {
+		limit = shortText
+	}
+	kept := truncate.New(limit)
+	_, _ = io.WriteString(kept, strings.TrimRight(text, "\n"))
+	text = kept.String()
+	// A template escapes "+" too.
+	r.bytes += len(template.HTMLEscapeString(format.Safe(text))) + len("#43;")*strings.Count(text, "+")
+	return text
+}
+
+// line keeps the beginning of a text, on one line.
+func line(text string) string {
+	runes := []rune(strings.Join(strings.Fields(text[:min(len(text), 8*oneLine)]), " "))
+	if len(runes) > oneLine {
+		return string(runes[:oneLine-1]) + "…"
+	}
+	return string(runes)
+}

@@ -1,0 +1,106 @@
+package taskfile
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// template is text with holes for a row's values. It has one more text than holes, and they alternate.
+type template struct {
+	texts []string
+	holes []hole
+}
+
+type hole struct {
+	// name is a column's, or "" for {}.
+	name string
+	// quoting is how the value is written. The zero value writes it as it is.
+	quoting quoting
+}
+
+// compile returns the template for rows with the given columns.
+func (l *list) compile(columns []string) (*template, error) {
+	t := scan(l.Template, columns)
+	if len(t.holes) == 0 {
+		return nil, errors.New("the template uses no value, so every task would be the same; put {} or {column} in it")
+	}
+	if l.Shell && l.Template != "" {
+		return forShell(t)
+	}
+	return t, nil
+}
+
+// scan finds the placeholders of a template. Braces hold one if they are empty, name one of the columns, or look as if
+// they were meant to. Doubled, those same braces stand for themselves.
+func scan(source string, columns []string) *template {
+	if source == "" {
+		source = "{}"
+	}
+	folded := map[string]bool{}
+	for _, column := range columns {
+		folded[fold(column)] = true
+	}
+	delete(folded, "")
+	t := &template{}
+	var text strings.Builder
+	for {
+		before, after, found := strings.Cut(source, "{")
+		if text.WriteString(before); !found {
+			t.texts = append(t.texts, text.String())
+			return t
+		}
+		inner, doubled := strings.CutPrefix(after, "{")
+		end := strings.IndexAny(inner, "{}")
+		name, closed := inner[:max(end, 0)], end >= 0 && inner[end] == '}'
+		sign := before[max(len(before)-1, 0):]
+		// git has @{u} and ^{tree}, and curl %{http_code}.
+		foreign := strings.ContainsAny(sign, "@^%")
+		isHole := closed && sign != "$" && (name == "" || name == trim(name) && folded[fold(name)] || !foreign && looksLikeName(name))
+		switch {
+		case isHole && !doubled:
+			t.texts, t.holes = append(t.texts, text.String()), append(t.holes, hole{name: name})
+			text.Reset()
+			source = inner[end+1:]
+		case isHole && strings.HasPrefix(inner[end:], "}}"):
+			text.WriteString("{" + name + "}")
+			source = inner[end+2:]
+		default:
+			text.WriteByte('{')
+			source = after
+		}
+	}
+}
+
+// looksLikeName tells a mistyped column from the braces of a shell, a regular expression, JSON and awk.
+func looksLikeName(name string) bool {
+	for i, r := range name {
+		if !unicode.IsLetter(r) && r != '_' && (i == 0 || !unicode.IsDigit(r) && r != '-' && r != ' ') {
+			return false
+		}
+	}
+	word, _, _ := strings.Cut(name, " ")
+	return name == trim(name) && !strings.HasSuffix(name, "-") &&
+		!slices.Contains([]string{"print", "printf", "next", "nextfile", "exit", "getline", "delete"}, word)
+}
+
+// firstName returns the first column that the template names, or "".
+func (t *template) firstName() string {
+	for _, h := range t.holes {
+		if h.name != "" {
+			return h.name
+		}
+	}
+	return ""
+}
+
+func (t *template) fill(values map[string]string) string {
+	var variables, text strings.Builder
+	for i, h := range t.holes {
+		assignment, word := h.quoting.write(values[h.name], i)
+		variables.WriteString(assignment)
+		text.WriteString(t.texts[i] + word)
+	}
+	return variables.String() + text.String() + t.texts[len(t.holes)]
+}

@@ -1,0 +1,64 @@
+package tui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/journal"
+)
+
+// NoticesAndChanges returns a renderer of warnings, and of what was changed if anything was.
+func NoticesAndChanges(w io.Writer) func(journal.Event) {
+	notices := Notices(w)
+	return func(event journal.Event) {
+		if e, ok := event.(*journal.Changes); ok && e.Agent == journal.Root && e.Added+e.Changed+e.Deleted > 0 {
+			printLines(w, e.Agent, "nestbox: ", changes(e))
+		} else if e, ok := event.(*journal.Refs); ok {
+			printLines(w, e.Agent, "nestbox: ", refs(e))
+		}
+		notices(event)
+	}
+}
+
+func changes(e *journal.Changes) []string {
+	if e.Added+e.Changed+e.Deleted == 0 {
+		return []string{"changes: none"}
+	}
+	line := fmt.Sprintf("changes: %d added, %d changed, %d deleted", e.Added, e.Changed, e.Deleted)
+	switch {
+	case e.Fate == journal.FateMade:
+		line += " (nestbox diff, nestbox undo)"
+	case e.Fate == journal.FateMerged:
+		return []string{line + ", merged"}
+	case e.Agent == journal.Root:
+		line += ", kept for review (nestbox diff, nestbox apply)"
+	default:
+		return []string{line + ", not merged (nestbox diff --agent " + e.Agent + ")"}
+	}
+	if len(e.Executed) == 0 {
+		return []string{line}
+	}
+	return []string{line, "check before you go on, since tools on this machine run these by themselves: " + listed(e.Executed)}
+}
+
+func refs(e *journal.Refs) []string {
+	var names []string
+	for _, move := range e.Moves {
+		names = append(names, strings.TrimPrefix(move.Ref, "refs/heads/"))
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"git: updating " + listed(names)}
+}
+
+// listed keeps names, which a command may have chosen, on one line.
+func listed(names []string) string {
+	const most = 10
+	text := strings.ReplaceAll(strings.Join(names[:min(len(names), most)], ", "), "\n", `\n`)
+	if len(names) > most {
+		text += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return text
+}

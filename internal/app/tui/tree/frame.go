@@ -1,0 +1,272 @@
+package tree
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/nestbox/nestbox/internal/app/format"
+	"github.com/nestbox/nestbox/internal/journal"
+)
+
+// Window is the room for a frame.
+type Window struct {
+	Columns, Rows int
+	Colour        bool
+}
+
+// The terminal's codes for styles.
+const (
+	dim    = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+const (
+	stateWidth, timeWidth, tokensWidth = 8, 6, 6
+	// narrow is the width under which a row leaves out its figures, and roomy that from which a row's text has the
+	// task beside the command.
+	narrow, roomy = 44, 56
+	mostTextRows  = 8
+)
+
+// Frame returns the lines to show: the end of the root's text, a row for each agent that fits, and the totals.
+// There are none between turns.
+func (t *Tree) Frame(w Window, now time.Time) []string {
+	if !t.active || w.Rows < 1 || w.Columns < 4 {
+		return nil
+	}
+	lines := t.textRows(w, min(w.Rows/2, w.Rows-2, mostTextRows))
+	shown, atWork, hidden := t.choose(w.Rows - 1 - len(lines))
+	rows := branches(nil, t.root, shown, "", "")
+	nameWidth := 0
+	for _, r := range rows {
+		nameWidth = max(nameWidth, cells(r.branch+r.id))
+	}
+	for _, r := range rows {
+		lines = append(lines, t.line(r, w, min(nameWidth, w.Columns/3), now))
+	}
+	return append(lines, w.style(dim, cut(t.totals(atWork, hidden), w.Columns)))
+}
+
+// textRows wraps the root's text, and returns its last rows.
+func (t *Tree) textRows(w Window, most int) []string {
+	text := strings.TrimSpace(t.text)
+	if text == "" || most < 1 {
+		return nil
+	}
+	var rows []string
+	for line := range strings.SplitSeq(strings.ReplaceAll(format.Safe(text), "\t", "    "), "\n") {
+		rows = append(rows, wrap(line, w.Columns-2)...)
+	}
+	rows = rows[max(len(rows)-most, 0):]
+	for i, row := range rows {
+		rows[i] = w.style(dim, "┃ ") + row
+	}
+	return rows
+}
+
+// choose picks the nodes for so many rows, each with all above it. It counts the subagents at work, and those of
+// them that it left out.
+func (t *Tree) choose(rows int) (shown map[*node]bool, atWork, hidden int) {
+	var all []*node
+	var collect func(*node)
+	collect = func(n *node) {
+		all = append(all, n)
+		for _, child := range n.children {
+			collect(child)
+		}
+	}
+	collect(t.root)
+	// Agents at work keep the order of their start, so that rows do not come and go with each command.
+	slices.SortStableFunc(all, func(a, b *node) int {
+		return cmp.Or(a.rank()-b.rank(), b.ended.Compare(a.ended), a.began.Compare(b.began))
+	})
+	shown = map[*node]bool{}
+	for _, n := range all {
+		var path []*node
+		for at := n; at != nil && !shown[at]; at = at.parent {
+			path = append(path, at)
+		}
+		if len(shown)+len(path) <= rows {
+			for _, at := range path {
+				shown[at] = true
+			}
+		}
+	}
+	for _, n := range all {
+		if n.parent != nil && !n.service && n.status == "" {
+			if atWork++; !shown[n] {
+				hidden++
+			}
+		}
+	}
+	return shown, atWork, hidden
+}
+
+// rank orders nodes by their claim to a row.
+func (n *node) rank() int {
+	switch {
+	case n.service:
+		return 2
+	case n.status == journal.StatusOK:
+		return 4
+	case n.status != "":
+		return 3
+	case n.parent == nil, n.tokens > 0, n.command != "":
+		return 0
+	}
+	// It may still be waiting for its turn.
+	return 1
+}
+
+type row struct {
+	*node
+	branch string
+}
+
+// branches appends n and what is shown below it. indent is what n's children have before their own branch.
+func branches(rows []row, n *node, shown map[*node]bool, branch, indent string) []row {
+	if !shown[n] {
+		return rows
+	}
+	rows = append(rows, row{n, branch})
+	children := slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return !shown[child] })
+	for i, child := range children {
+		if i < len(children)-1 {
+			rows = branches(rows, child, shown, indent+"├ ", indent+"│ ")
+		} else {
+			rows = branches(rows, child, shown, indent+"└ ", indent+"  ")
+		}
+	}
+	return rows
+}
+
+func (t *Tree) line(r row, w Window, nameWidth int, now time.Time) string {
+	state, colour := t.state(r.node)
+	figures := ""
+	if w.Columns >= narrow {
+		figures = fmt.Sprintf(" %*s %*s", timeWidth, clock(cmp.Or(r.ended, now).Sub(r.began)), tokensWidth, count(r.tokens))
+	}
+	name := fill(r.branch+r.id, nameWidth)
+	room := w.Columns - nameWidth - stateWidth - 3 - len(figures)
+	if room < 1 {
+		return cut(name+" "+state, w.Columns)
+	}
+	text := w.style(dim, fill(r.task, room))
+	if r.command != "" && room >= roomy && !r.service {
+		text = w.style(dim, fill(r.task, room*2/5)) + fill("  $ "+r.command, room-room*2/5)
+	} else if r.command != "" {
+		text = fill("$ "+r.command, room)
+	}
+	return name + "  " + w.style(colour, fill(state, stateWidth)) + " " + text + w.style(dim, figures)
+}
+
+func (t *Tree) state(n *node) (word, colour string) {
+	switch {
+	case n.service:
+		return "service", cyan
+	case n.status == journal.StatusOK:
+		return "done", green
+	case n.status == journal.StatusInterrupted:
+		return "stopped", red
+	case n.status != "":
+		return string(n.status), red
+	case n.waits(), n == t.root && t.tasks > 0:
+		return "waiting", dim
+	case n.command != "":
+		return "running", yellow
+	case n == t.root && t.text != "":
+		return "writing", cyan
+	case n != t.root && n.tokens == 0:
+		return "starting", dim
+	}
+	return "thinking", cyan
+}
+
+func (t *Tree) totals(atWork, hidden int) string {
+	var parts []string
+	if hidden > 0 {
+		parts = append(parts, fmt.Sprintf("%d at work (%d not shown)", atWork, hidden))
+	} else if atWork > 0 {
+		parts = append(parts, fmt.Sprintf("%d at work", atWork))
+	}
+	if t.done > 0 {
+		parts = append(parts, fmt.Sprintf("%d done", t.done))
+	}
+	if t.failed > 0 {
+		parts = append(parts, fmt.Sprintf("%d failed", t.failed))
+	}
+	if t.usage.TotalTokens > 0 {
+		parts = append(parts, count(t.usage.TotalTokens)+" tokens")
+	}
+	if t.usage.Priced {
+		parts = append(parts, format.Money(t.usage.Cost))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "Ctrl-C stops it")
+}
+
+func (w Window) style(code, text string) string {
+	if !w.Colour || text == "" {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[m"
+}
+
+func clock(d time.Duration) string {
+	switch s := int(max(d, 0).Seconds()); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	default:
+		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+	}
+}
+
+func count(n int) string {
+	switch {
+	case n == 0:
+		return ""
+	case n < 1000:
+		return fmt.Sprint(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.1fM", float64(n)/1e6)
+}
+
+// ruler takes the branches and "…" for one cell in every locale, as terminals do by default.
+func ruler() *runewidth.Condition { return &runewidth.Condition{StrictEmojiNeutral: true} }
+
+func cells(text string) int { return ruler().StringWidth(text) }
+
+func cut(text string, width int) string { return ruler().Truncate(text, width, "…") }
+
+func fill(text string, width int) string { return ruler().FillRight(cut(text, width), width) }
+
+// wrap breaks a line at spaces, and a word that is wider than a row anywhere.
+func wrap(line string, width int) []string {
+	rows, used := []string{""}, 0
+	for word := range strings.SplitAfterSeq(line, " ") {
+		if used > 0 && used+cells(strings.TrimSuffix(word, " ")) > width {
+			rows, used = append(rows, ""), 0
+		}
+		if cells(strings.TrimSuffix(word, " ")) > width {
+			pieces := strings.Split(ruler().Wrap(word, width), "\n")
+			rows, word = append(append(rows[:len(rows)-1], pieces[:len(pieces)-1]...), ""), pieces[len(pieces)-1]
+		}
+		rows[len(rows)-1] += word
+		used += cells(word)
+	}
+	for i, row := range rows {
+		rows[i] = cut(strings.TrimRight(row, " "), width)
+	}
+	return rows
+}
