@@ -76,18 +76,18 @@ func TestTasksAndCommandsAtTheirLimits(t *testing.T) {
 	}
 	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
 		switch {
-		case len(c.Task) != prompt.Max:
+		case len(c.Task) != prompt.MaxTask:
 			return scripted.Answer("the task has " + strconv.Itoa(len(c.Task)) + " bytes")
 		case c.Step > 0:
 			return scripted.Answer(strings.Join(c.Results, "\n"))
 		case c.Task[0] == 'r':
 			const pipe = `head -c %d /dev/zero | tr '\0' '<' | agent -`
-			return scripted.Bash(fmt.Sprintf(pipe, prompt.Max), fmt.Sprintf(pipe, prompt.Max+1))
+			return scripted.Bash(fmt.Sprintf(pipe, prompt.MaxTask), fmt.Sprintf(pipe, prompt.MaxTask+1))
 		}
 		return scripted.Bash(count(maxCommand), strings.Repeat("( ", 5000)+"touch deep"+strings.Repeat(" )", 5000))
 	})
 	p := w.command("run", "--max-tokens", "off")
-	p.Stdin = strings.NewReader(strings.Repeat("r", prompt.Max))
+	p.Stdin = strings.NewReader(strings.Repeat("r", prompt.MaxTask))
 	p.start().exits(0)
 	for _, want := range []string{"2097139\n", "limit of 100 levels", "limit of 2 MiB", "[exit code 2]"} {
 		p.expect(&p.stdout, want)

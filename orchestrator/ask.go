@@ -95,7 +95,7 @@ func (a *asking) check() (err error) {
 	case a.Save != "":
 		err = ask.CheckName(a.Save)
 	}
-	return cmp.Or(err, prompt.Check(a.turn.Request))
+	return cmp.Or(err, prompt.CheckTask(a.turn.Request))
 }
 
 func (a *asking) say(format string, text string) {

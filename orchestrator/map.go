@@ -60,7 +60,7 @@ func (r *Run) Map(ctx context.Context, fanout Fanout, report func(TaskResult) er
 		m.start.View = string(mounts.ReadOnly)
 	}
 	for _, text := range m.start.Tasks {
-		if err := prompt.Check(text); err != nil {
+		if err := prompt.CheckTask(text); err != nil {
 			return optionsError(err)
 		}
 	}

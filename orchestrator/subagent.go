@@ -57,7 +57,7 @@ func (g *grant) admit(spawn *protocol.Spawn) protocol.Answer {
 	if r.subagentModel == nil && r.replayed == nil {
 		return protocol.Answer{Code: 2, Error: "there are no subagents, because nestbox was started without a model; do this work yourself"}
 	}
-	if err := prompt.Check(spawn.Task); err != nil {
+	if err := prompt.CheckTask(spawn.Task); err != nil {
 		return protocol.Answer{Code: 2, Error: err.Error()}
 	}
 	if g.confined {

@@ -16,7 +16,7 @@ func (r *Run) Turn(ctx context.Context, text string) (string, error) {
 	if r.options.Model == nil {
 		return "", optionsError(errors.New("the run has no model"))
 	}
-	if err := prompt.Check(text); err != nil && (text != "" || r.resumed == nil) {
+	if err := prompt.CheckTask(text); err != nil && (text != "" || r.resumed == nil) {
 		return "", optionsError(err)
 	}
 	return r.turn(ctx, text)

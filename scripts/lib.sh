@@ -64,7 +64,7 @@ source_version() {
 build_static() {
 	say "building for $1/$2"
 	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -buildvcs=false \
-		-ldflags "-s -w -X github.com/nestbox/nestbox/internal/version.release=$3" -o "$4" .
+		-ldflags "-s -w -X github.com/nestbox/nestbox/internal/base/version.release=$3" -o "$4" .
 }
 
 # write_share PROGRAM SHARE ZSH_FOLDER writes the completions and the man page where shells and man look for them.

@@ -64,7 +64,7 @@ func resume(c *cli.Context, signals *signals) error {
 	}
 	text := ""
 	if len(words)+len(input) > 0 {
-		if text, err = prompt.Join(strings.Join(words, " "), input); err != nil {
+		if text, err = prompt.JoinTask(strings.Join(words, " "), input); err != nil {
 			return usageError(err)
 		}
 	}

@@ -53,7 +53,7 @@ func readTask(c *cli.Context) (string, error) {
 	}
 	// "-" is how many programs are told to read stdin.
 	words := slices.DeleteFunc(c.Args().Slice(), func(word string) bool { return word == "-" })
-	text, err := prompt.Join(strings.Join(words, " "), input)
+	text, err := prompt.JoinTask(strings.Join(words, " "), input)
 	if err != nil {
 		return "", usageError(err)
 	}

@@ -123,12 +123,12 @@ func (l *list) add(t *template, values map[string]string) error {
 		return fmt.Errorf("%s is empty; fill it in, or remove the row", what)
 	}
 	text := ""
-	if size <= prompt.Max {
+	if size <= prompt.MaxTask {
 		text = t.fill(values)
 	}
 	switch l.size += len(text); {
-	case max(size, len(text)) > prompt.Max:
-		return fmt.Errorf("the task is over the limit of %d MiB; put the text in a file of the workspace and name that file", prompt.Max>>20)
+	case max(size, len(text)) > prompt.MaxTask:
+		return fmt.Errorf("the task is over the limit of %d MiB; put the text in a file of the workspace and name that file", prompt.MaxTask>>20)
 	case l.size > MaxBytes:
 		return fmt.Errorf("the tasks together are over the limit of %d MiB; split the file", MaxBytes>>20)
 	case strings.Contains(text, "\x00"):

@@ -77,8 +77,8 @@ func TestMessages(t *testing.T) {
 		{"t.jsonl", "", `{"task": 1}`, "write it as a string"},
 		{"t.jsonl", "", `"\u0000"`, "NUL"},
 		{"t", "", strings.Repeat("a\n", MaxTasks+1), "line 10001: there are more than 10,000 tasks"},
-		{"t", "", strings.Repeat(",", prompt.Max+1), "line 1: the task is over the limit of 2 MiB"},
-		{"t", "{}{}", strings.Repeat("a", prompt.Max/2+1), "line 1: the task is over the limit of 2 MiB"},
+		{"t", "", strings.Repeat(",", prompt.MaxTask+1), "line 1: the task is over the limit of 2 MiB"},
+		{"t", "{}{}", strings.Repeat("a", prompt.MaxTask/2+1), "line 1: the task is over the limit of 2 MiB"},
 		{"t", "{}" + strings.Repeat("a", 1<<20), strings.Repeat("a\n", 40), "together are over the limit of 32 MiB"},
 	} {
 		if got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template}); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -74,7 +74,7 @@ func (p *Prompt) read() (string, error) {
 		if IsTerminal(os.Stdin) {
 			_, _ = io.WriteString(os.Stderr, "> ")
 		}
-		line, err := textfile.ReadLine(p.plain, prompt.Max)
+		line, err := textfile.ReadLine(p.plain, prompt.MaxTask)
 		if len(line) > 0 {
 			return string(line), nil
 		}

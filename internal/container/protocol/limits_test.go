@@ -14,12 +14,12 @@ func TestLargestInputsFitTheirFrames(t *testing.T) {
 	const reply, patch, history, systemPrompt = 4 << 20, 8 << 20, 8 << 20, 128 << 10
 	worst := func(size int) string { return strings.Repeat("\x01", size) }
 	for _, m := range []Message{
-		Spawn{Task: worst(prompt.Max), Env: []Raw{Raw(worst(2 << 20))}},
-		Assignment{Task: worst(prompt.Max), System: worst(systemPrompt)},
+		Spawn{Task: worst(prompt.MaxTask), Env: []Raw{Raw(worst(2 << 20))}},
+		Assignment{Task: worst(prompt.MaxTask), System: worst(systemPrompt)},
 		Completion{Reply: agent.Reply{Message: agent.Message{Text: worst(reply)}}},
 		Call{Call: agent.Call{Arguments: worst(reply)}},
 		Answer{Text: worst(reply), Patch: make([]byte, patch)},
-		Complete{Request: agent.Request{Messages: []agent.Message{{Text: worst(systemPrompt + prompt.Max + history)}}}},
+		Complete{Request: agent.Request{Messages: []agent.Message{{Text: worst(systemPrompt + prompt.MaxTask + history)}}}},
 	} {
 		if err := NewConn(&bytes.Buffer{}).Send(m); err != nil {
 			t.Errorf("%T: %v", m, err)

@@ -13,7 +13,7 @@ import (
 	"github.com/nestbox/nestbox/agent"
 )
 
-const wireDir = "../../../shared/data/wire"
+const wireDir = "../../../../shared/data/wire"
 
 type recording struct {
 	File   string

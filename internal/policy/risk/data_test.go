@@ -11,7 +11,7 @@ import (
 
 // recorded reads public commands. They are input for the classifier, and must never be run.
 func recorded(tb testing.TB, name string) (commands []string) {
-	data, err := os.ReadFile("../../../shared/data/" + name + ".jsonl")
+	data, err := os.ReadFile("../../../../shared/data/" + name + ".jsonl")
 	if errors.Is(err, fs.ErrNotExist) {
 		tb.Skipf("the public test data is absent: %v", err)
 	} else if err != nil {

@@ -81,7 +81,7 @@ func parse(args []string, stdin io.Reader) (spawn protocol.Spawn, err error) {
 			return spawn, err
 		}
 	}
-	if spawn.Task, err = prompt.Join(strings.Join(words, " "), piped); err != nil {
+	if spawn.Task, err = prompt.JoinTask(strings.Join(words, " "), piped); err != nil {
 		return spawn, err
 	}
 	// A folder that is gone leaves the subagent at the workspace's root.

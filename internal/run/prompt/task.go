@@ -1,4 +1,3 @@
-// Package prompt makes an agent's task from the words given and the input piped to it.
 package prompt
 
 import (
@@ -10,26 +9,26 @@ import (
 	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
-// Max bounds a task together with its input. It is about half a million tokens.
-const Max = 2 << 20
+// MaxTask bounds a task together with its input. It is about half a million tokens.
+const MaxTask = 2 << 20
 
 var errTooLong = fmt.Errorf("the task and its input are over the limit of %d MiB; "+
-	"put the input in a file of the workspace and name that file in the task", Max>>20)
+	"put the input in a file of the workspace and name that file in the task", MaxTask>>20)
 
 // ReadInput reads piped input, and stops as soon as it is too long.
 func ReadInput(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, Max+1))
+	data, err := io.ReadAll(io.LimitReader(r, MaxTask+1))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read stdin: %w", err)
 	}
-	if len(data) > Max {
+	if len(data) > MaxTask {
 		return nil, errTooLong
 	}
 	return data, nil
 }
 
-// Join returns the task. Either part may be empty.
-func Join(words string, input []byte) (string, error) {
+// JoinTask returns the task. Either part may be empty.
+func JoinTask(words string, input []byte) (string, error) {
 	text := strings.ToValidUTF8(words, "\uFFFD")
 	piped := strings.TrimRight(textfile.Lenient(input), "\n")
 	switch {
@@ -38,15 +37,15 @@ func Join(words string, input []byte) (string, error) {
 	case piped != "":
 		text += "\n\n" + piped
 	}
-	return text, Check(text)
+	return text, CheckTask(text)
 }
 
-// Check refuses a task that is empty or too long.
-func Check(text string) error {
+// CheckTask refuses a task that is empty or too long.
+func CheckTask(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("the task is empty; give it in quotes, or pipe it in")
 	}
-	if len(text) > Max {
+	if len(text) > MaxTask {
 		return errTooLong
 	}
 	return nil
