@@ -16,7 +16,7 @@ inputs:
   base-url:
     description: The URL of an OpenAI-compatible server.
   workspace:
-    description: The folder to work in. The default is the checkout.
+    description: The directory to work in. The default is the checkout.
   config:
     description: A file of settings.
   image:
@@ -51,7 +51,7 @@ outputs:
     description: nestbox's exit code, which is also the step's.
     value: ${{ steps.run.outputs.exit-code }}
   artifacts:
-    description: A folder with report.html, events.jsonl and changes.patch.
+    description: A directory with report.html, events.jsonl and changes.patch.
     value: ${{ steps.run.outputs.artifacts }}
 
 runs:

@@ -15,7 +15,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
-// builds holds a folder for each build of nestbox, so that none finds another beside it.
+// builds holds a directory for each build of nestbox, so that none finds another beside it.
 var builds string
 
 func TestMain(m *testing.M) {

@@ -36,7 +36,7 @@ const frontSecret = "hunter2-stays-here"
 // container that looks, whose sources go through elsewhere.
 type front struct {
 	t testing.TB
-	// elsewhere gives the engine's own folder for a path. It is nil where not even a look is expected.
+	// elsewhere gives the engine's own directory for a path. It is nil where not even a look is expected.
 	elsewhere func(source string) string
 	// sees allows every mount.
 	sees  bool

@@ -165,7 +165,7 @@ func TestMCPRefusesTheHomeFolder(t *testing.T) {
 		p := w.command("mcp")
 		p.Dir = dir
 		p.start().exits(2).printed("")
-		p.expect(&p.stderr, "name the folder that you mean with -C")
+		p.expect(&p.stderr, "name the directory that you mean with -C")
 	}
 }
 

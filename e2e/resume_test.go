@@ -70,7 +70,7 @@ func TestResumeTakesTheStricterPolicy(t *testing.T) {
 		$ cat private; touch new /data/new; echo "[$KEPT$ADDED]"`)
 	w.run(0, "run", "first", "--read-only", "--mask", "private", "--mount", data+":/data", "--env", "KEPT=old",
 		"--allow-host", "*.a.test", "--allow-host", "gone.test", "--deny-host", "bad.test")
-	// From another folder, by its id.
+	// From another directory, by its id.
 	p := w.command("resume", w.lastRun(), "second", "--mount", data+":/data:rw", "--env", "KEPT=new", "--env", "ADDED=1",
 		"--unmask", "private", "--allow-host", "x.a.test", "--allow-host", "b.test")
 	p.Dir = data

@@ -63,7 +63,7 @@ func TestSecretsThatTheHostWritesBetweenCommandsAreMasked(t *testing.T) {
 				t.Errorf("the commands read:\n%s", answer)
 			}
 			if _, err := os.Lstat(w.workspace + "/gone"); err == nil {
-				t.Error("a mask made a folder on the host")
+				t.Error("a mask made a directory on the host")
 			}
 		})
 	}
@@ -88,7 +88,7 @@ func TestHostSocketsAndFIFOsAreMasked(t *testing.T) {
 	w.env = append(w.env, "DOCKER_HOST=unix://"+other+"/app.sock")
 	for _, flag := range []string{"--mount", "-C"} {
 		if _, said := w.run(125, "exec", flag, other, "--", "true"); !strings.Contains(said, "holds the engine's socket") {
-			t.Errorf("%s of the engine's folder gave: %s", flag, said)
+			t.Errorf("%s of the engine's directory gave: %s", flag, said)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// smallStateDisk gives the state folder a file system of its own. fill takes all of it but about spare bytes.
+// smallStateDisk gives the state directory a file system of its own. fill takes all of it but about spare bytes.
 func (w *world) smallStateDisk() (fill func(spare int64), free func()) {
 	const size = 32 << 20
 	check(w.t, os.Mkdir(w.stateDir(), 0o700))

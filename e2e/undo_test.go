@@ -125,12 +125,12 @@ func TestGitAndUndoKeepTheOwner(t *testing.T) {
 		t.Skip("only root can act for another user")
 	}
 	w := newRepoWorld(t)
-	w.onHost("mkdir folder; echo old >folder/file; chown -R 4242:4242 .")
-	w.command("exec", "--", "sh", "-ec", "rm -r folder; touch new; git add new; git commit -qm agent").start().exits(0)
+	w.onHost("mkdir directory; echo old >directory/file; chown -R 4242:4242 .")
+	w.command("exec", "--", "sh", "-ec", "rm -r directory; touch new; git add new; git commit -qm agent").start().exits(0)
 	const log = "git -c safe.directory='*' log --format=%s"
 	w.hostPrints(log, "agent\nfirst\n")
 	w.command("undo").start().exits(0)
-	w.hostPrints(log+"; cat folder/file", "first\nold\n")
+	w.hostPrints(log+"; cat directory/file", "first\nold\n")
 	check(t, filepath.Walk(w.workspace, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Sys().(*syscall.Stat_t).Uid != 4242 {
 			t.Errorf("%s has another owner", strings.TrimPrefix(path, w.workspace))

@@ -19,7 +19,7 @@ const patience = 60 * time.Second
 
 const modelKey = "sk-e2e-model-key"
 
-// world is one user's machine: a workspace, and a home with nestbox's folders outside it. When the test ends it
+// world is one user's machine: a workspace, and a home with nestbox's directories outside it. When the test ends it
 // fails on a data race in nestbox, and on anything that its runs have left on the engine.
 type world struct {
 	t               testing.TB

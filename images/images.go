@@ -1,4 +1,4 @@
-// Package images embeds the Dockerfiles of this folder. It exists because go:embed cannot reach outside a
+// Package images embeds the Dockerfiles of this directory. It exists because go:embed cannot reach outside a
 // package, and is no part of the Go API.
 package images
 

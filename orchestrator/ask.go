@@ -29,7 +29,7 @@ const (
 // AskOptions says how Ask works. Calls that are given the same AskOptions are one conversation.
 type AskOptions struct {
 	// DryRun writes the command to Stdout and runs nothing. NoExplain skips the model's reading of the output.
-	// ListFiles sends the model the names in the current folder.
+	// ListFiles sends the model the names in the current directory.
 	DryRun, NoExplain, ListFiles bool
 	// MaxLength bounds a command's characters, unless it is zero.
 	MaxLength int
@@ -55,7 +55,7 @@ func (r *Run) Ask(ctx context.Context, request string, options *AskOptions) (san
 	if a.Stdin != nil && !a.DryRun {
 		var err error
 		if a.input, err = ask.NewInput(a.Stdin, askStdin); err != nil {
-			return sandbox.Result{}, fmt.Errorf("cannot keep the piped input: %w; set TMPDIR to a writable folder", err)
+			return sandbox.Result{}, fmt.Errorf("cannot keep the piped input: %w; set TMPDIR to a writable directory", err)
 		}
 		defer a.input.Close()
 	}

@@ -32,7 +32,7 @@ func (a *asking) try(ctx context.Context, p ask.Proposal) (ask.Try, error) {
 		a.show(p, rating)
 	}
 	if forHost {
-		try.Note = host + " is about your machine, and the sandbox sees only the workspace and --mount folders, " +
+		try.Note = host + " is about your machine, and the sandbox sees only the workspace and --mount directories, " +
 			"not the host's processes, ports or services; read the command and run it yourself"
 	}
 	switch {
@@ -83,7 +83,7 @@ func (a *asking) execute(ctx context.Context, p ask.Proposal) (ask.Try, error) {
 		return ask.Try{Proposal: p, Note: end.refused}, errors.New("not run: " + r.redactor.String(end.refused))
 	}
 	if a.result = end.Result; end.ExitCode != 0 {
-		// The corrected command is written for the folder in the prompt, wherever this one went.
+		// The corrected command is written for the directory in the prompt, wherever this one went.
 		r.root.state = before
 	}
 	notes := append(r.limitNotes(end.Result), end.refusals...)

@@ -36,7 +36,7 @@ func (n *node) Run(ctx context.Context, call agent.Call) (string, error) {
 		text := fmt.Sprintf(`Error: %v. Nothing was run. Call bash with a JSON object such as {"command": "ls"}.`, err)
 		return n.result(call, text, true), nil
 	}
-	// The next call's container starts while this one runs, unless this one could rename a masked file's folder
+	// The next call's container starts while this one runs, unless this one could rename a masked file's directory
 	// under it.
 	if len(n.open) > 1 && !slices.ContainsFunc(n.toldMasked, func(path string) bool { return strings.Contains(path, "/") }) {
 		n.expect(1)

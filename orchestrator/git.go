@@ -17,7 +17,7 @@ import (
 	"github.com/nestbox/nestbox/sandbox"
 )
 
-// lentGit is the real repository, and the folder that holds the run's own git folders.
+// lentGit is the real repository, and the directory that holds the run's own git directories.
 type lentGit struct {
 	repo    *gitsync.Repo
 	dir     string
@@ -27,7 +27,7 @@ type lentGit struct {
 	objects *volume.Archive
 }
 
-// lendGit gives the root a git folder of its own or, on a later turn, brings that up to date.
+// lendGit gives the root a git directory of its own or, on a later turn, brings that up to date.
 func (r *Run) lendGit(ctx context.Context) error {
 	root := r.root.space
 	if root.git != nil {
@@ -71,7 +71,7 @@ func (r *Run) lendGit(ctx context.Context) error {
 	return nil
 }
 
-// forget removes the run's git folders, so that lending can begin again.
+// forget removes the run's git directories, so that lending can begin again.
 func (g *lentGit) forget() error {
 	release := g.release
 	if g.release = nil; release == nil {
@@ -113,7 +113,7 @@ func (n *node) returnCommits(ctx context.Context) {
 		options.KeepUnder += "/agent-" + n.id
 	}
 	stream, w := io.Pipe()
-	// Receive holds the folder's lock, which the script needs.
+	// Receive holds the directory's lock, which the script needs.
 	script, exported := s.git.ExportScript(), make(chan error, 1)
 	if s.gitCopy != nil {
 		script = s.git.RemoteExportScript()

@@ -151,7 +151,7 @@ func (r *Run) recorded(ctx context.Context, work func() error) error {
 	return err
 }
 
-// prepareSpace gives the root its git folder and, for a review or an engine that cannot see the workspace, its copy.
+// prepareSpace gives the root its git directory and, for a review or an engine that cannot see the workspace, its copy.
 func (r *Run) prepareSpace(ctx context.Context) error {
 	root := r.root.space
 	if root.copy != nil && root.mirror == nil {

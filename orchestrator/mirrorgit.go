@@ -56,12 +56,12 @@ func (r *Run) ignoredInGit() []string {
 	return paths
 }
 
-// sendGit gives a space a copy of its git folder, for an engine that cannot mount the folder itself.
+// sendGit gives a space a copy of its git directory, for an engine that cannot mount the directory itself.
 func (s *space) sendGit(ctx context.Context, name string) error {
 	r, places := s.run, s.git.Remote()
 	s.gitCopy = r.history.copies.Folder(name+"-git", places.Dir.Source)
 	if err := s.gitCopy.Push(ctx); err != nil {
-		return fmt.Errorf("cannot copy the git folder to the engine: %w", err)
+		return fmt.Errorf("cannot copy the git directory to the engine: %w", err)
 	}
 	dir, objects := s.gitCopy.Mount, r.git.objects.Mount
 	dir.Target, objects.Target, objects.ReadOnly = places.Dir.Target, places.Objects.Target, true
@@ -69,7 +69,7 @@ func (s *space) sendGit(ctx context.Context, name string) error {
 	return nil
 }
 
-// fetchGit makes the space's git folder on the host show what commands have done in the engine's copy of it.
+// fetchGit makes the space's git directory on the host show what commands have done in the engine's copy of it.
 func (s *space) fetchGit(ctx context.Context) error {
 	if s.gitCopy == nil {
 		return nil

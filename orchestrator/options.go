@@ -15,8 +15,8 @@ import (
 type Options struct {
 	// Model answers every agent of the tree, so it must be safe for concurrent use. Exec needs none.
 	Model agent.Model
-	// Workspace is exactly the folder to work in. The default is the git repository around the current folder,
-	// else the current folder.
+	// Workspace is exactly the directory to work in. The default is the git repository around the current directory,
+	// else the current directory.
 	Workspace string
 	ReadOnly  bool
 	// Review works on a private copy, and keeps the changes for `nestbox apply`.
@@ -24,7 +24,7 @@ type Options struct {
 	// PlainCopies makes private workspaces without overlays.
 	PlainCopies bool
 	Undo        Undo
-	// Mounts are further files and folders of the host. An empty Target is the Source's own path.
+	// Mounts are further files and directories of the host. An empty Target is the Source's own path.
 	Mounts []sandbox.Mount
 	// Env holds NAME=VALUE entries for every command.
 	Env []string

@@ -58,7 +58,7 @@ func (n *node) systemPrompt(kind mounts.Kind) string {
 		fmt.Sprintf("The workspace is %s. %s You start in %s.", r.workspace.Root, access, n.state.Dir),
 		fmt.Sprintf("You are the user %s (uid %d), without privileges, on %s. The shell is %s.",
 			info.User, r.workspace.UID, info.System, filepath.Base(info.Shell)),
-		"The system's folders are read-only, so system packages cannot be installed. /tmp and $HOME are writable.",
+		"The system's directories are read-only, so system packages cannot be installed. /tmp and $HOME are writable.",
 		"Limits for each command: " + n.run.describeLimits() + ".",
 		network.describe(),
 		r.describePolicy(),
@@ -80,7 +80,7 @@ func (n *node) systemPrompt(kind mounts.Kind) string {
 		facts = append(facts, ".git is read-only: git status, log and diff work, but add and commit do not.")
 	}
 	if r.blind() {
-		facts = append(facts, "You work on a copy of the user's files. It has no nested .git folders, and one that you make does not "+
+		facts = append(facts, "You work on a copy of the user's files. It has no nested .git directories, and one that you make does not "+
 			"reach the user. Do not commit the deletion of a file that the copy lacked from the start.")
 	}
 	if (kind == mounts.Private || r.blind()) && len(r.history.recorder.LeftOut()) > 0 {

@@ -78,7 +78,7 @@ func (g *grant) startService(ctx context.Context, request *wiring.Request, asked
 	if dir := string(asked.Dir); g.source == fromUser && !locate.Within(dir, r.workspace.Root) &&
 		(locate.Within(dir, "/tmp") || locate.Within(dir, sandbox.Home)) {
 		// It would start in the workspace instead, and a file server would show that.
-		return nil, fmt.Errorf("under exec a service has a /tmp and a $HOME of its own, so it cannot start in %s; use a folder of the workspace", dir)
+		return nil, fmt.Errorf("under exec a service has a /tmp and a $HOME of its own, so it cannot start in %s; use a directory of the workspace", dir)
 	}
 	life, stop := context.WithCancelCause(r.life)
 	one := &serviceRun{
@@ -108,7 +108,7 @@ func (g *grant) startService(ctx context.Context, request *wiring.Request, asked
 	if len(asked.Dir) > maxPath {
 		asked.Dir = ""
 	}
-	// It has the agent's name and rights, but a folder and variables of its own, and takes no slot.
+	// It has the agent's name and rights, but a directory and variables of its own, and takes no slot.
 	beside := &node{
 		run: r, id: n.id, parent: n.parent, above: n, depth: n.depth, space: n.space, caller: request, confined: g.confined,
 		slot: slot{waiting: 1}, state: sandbox.State{Dir: string(asked.Dir), Env: request.Changes(asked.Env)},

@@ -29,7 +29,7 @@ type space struct {
 	base snapshot.Hash
 	// git is nil where the real .git is shown read-only.
 	git *gitsync.Folder
-	// gitCopy is set where containers get a copy of the git folder.
+	// gitCopy is set where containers get a copy of the git directory.
 	gitCopy *volume.Folder
 	// aside is set where the changes do not reach the real workspace, so that commits must move nothing either.
 	aside  bool
@@ -74,7 +74,7 @@ func (s *space) freeze(ctx context.Context) (snapshot.Hash, error) {
 		if err != nil {
 			return tree, err
 		}
-		// A masked folder is left out.
+		// A masked directory is left out.
 		change := snapshot.Change{Path: path}
 		if entry.Kind == snapshot.File {
 			change.After = snapshot.Entry{Kind: snapshot.File, Mode: entry.Mode, Hash: snapshot.Empty()}
@@ -134,7 +134,7 @@ func (s *space) fork(ctx context.Context, name string, base, tree snapshot.Hash)
 	private := &space{View: s.Private(name, made.Mount, shown), run: r, copy: made, base: base, aside: true}
 	if s.git != nil {
 		if private.git, err = s.git.Fork(filepath.Join(r.git.dir, name)); err != nil {
-			return nil, fmt.Errorf("cannot make a private git folder: %w", err)
+			return nil, fmt.Errorf("cannot make a private git directory: %w", err)
 		}
 		if r.blind() {
 			return private, private.sendGit(ctx, name)
@@ -204,7 +204,7 @@ func (s *space) collect(ctx context.Context, last bool) (tree snapshot.Hash, war
 		return slices.ContainsFunc(unmergeable, func(path string) bool { return c.Path == path || strings.HasPrefix(c.Path, path+"/") })
 	})
 	if inGit := snapshot.Refused(changes, snapshot.ApplyOptions{}); len(inGit) > 0 {
-		warning = "a git folder that was made in a copy of the workspace is left out of its changes: " + inGit[0]
+		warning = "a git directory that was made in a copy of the workspace is left out of its changes: " + inGit[0]
 		slices.Sort(inGit)
 		changes = slices.DeleteFunc(changes, func(c snapshot.Change) bool {
 			_, found := slices.BinarySearch(inGit, c.Path)

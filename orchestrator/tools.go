@@ -17,7 +17,7 @@ import (
 )
 
 // Tools lets an agent that runs elsewhere take the root's place. It is safe for concurrent use: commands take turns,
-// since each starts in the folder and with the variables of the one before, and subagents work side by side.
+// since each starts in the directory and with the variables of the one before, and subagents work side by side.
 type Tools struct {
 	run   *Run
 	calls atomic.Int64

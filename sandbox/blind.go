@@ -8,7 +8,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/engine"
 )
 
-// blindEngine cannot see this machine's files, and is sent no Bind: it might mount a folder of its own with that path.
+// blindEngine cannot see this machine's files, and is sent no Bind: it might mount a directory of its own with that path.
 type blindEngine struct {
 	engine.Engine
 	why string

@@ -78,7 +78,7 @@ func startContainer(backend engine.Engine, mounts []Mount) (*container, error) {
 	return c, nil
 }
 
-// noteMounts checks the mounts, remembers their sources, and adds the folders that every command needs.
+// noteMounts checks the mounts, remembers their sources, and adds the directories that every command needs.
 func (c *container) noteMounts(mounts []Mount) ([]engine.Mount, error) {
 	var all []engine.Mount
 	for _, m := range mounts {

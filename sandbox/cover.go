@@ -17,7 +17,7 @@ type cover struct {
 	protocol.Cover
 	// source is the covered file's path on the host, and root that of the Bind that holds it.
 	source, root string
-	// folders are the inodes of the folders between the two before the container started, innermost first.
+	// directories are the inodes of the directories between the two before the container started, innermost first.
 	folders []uint64
 }
 
@@ -62,7 +62,7 @@ func findCovers(mounts []Mount) ([]cover, error) {
 
 func (c cover) moved() bool { return inode(c.source) != c.File }
 
-// removeStub takes away the empty file and the folders that the runtime makes on the host when a covered file goes
+// removeStub takes away the empty file and the directories that the runtime makes on the host when a covered file goes
 // away while the container starts.
 func (c cover) removeStub() {
 	info, err := os.Lstat(c.source)
@@ -71,7 +71,7 @@ func (c cover) removeStub() {
 	}
 	dir := filepath.Dir(c.source)
 	for _, before := range c.folders {
-		// Only an empty folder can be removed.
+		// Only an empty directory can be removed.
 		if inode(dir) == before || os.Remove(dir) != nil {
 			return
 		}

@@ -35,9 +35,9 @@ func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
 			return sandbox.Spec{Script: "cat secret; touch ran", Dir: x.dir, Mounts: append(slices.Clone(x.mounts), cover)}
 		}
 		for name, spec := range map[string]sandbox.Spec{
-			"the host finds no file":         covered(filepath.Join(x.dir, "gone", "secret"), right),
-			"the host finds another file":    covered(secret, wiring.Inodes{File: right.File + 1, Folder: right.Folder}),
-			"the guest finds another folder": covered(secret, wiring.Inodes{File: right.File, Folder: right.Folder + 1}),
+			"the host finds no file":            covered(filepath.Join(x.dir, "gone", "secret"), right),
+			"the host finds another file":       covered(secret, wiring.Inodes{File: right.File + 1, Folder: right.Folder}),
+			"the guest finds another directory": covered(secret, wiring.Inodes{File: right.File, Folder: right.Folder + 1}),
 		} {
 			// gVisor has inode numbers of its own, so only the host can check.
 			if b.gVisor && strings.HasPrefix(name, "the guest") {
@@ -48,7 +48,7 @@ func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
 			}
 		}
 		if entries, _ := os.ReadDir(x.dir); len(entries) != 1 {
-			t.Errorf("the folder holds %v", entries)
+			t.Errorf("the directory holds %v", entries)
 		}
 		x.run(t, covered(secret, right)).want(t, 0, "")
 	})

@@ -8,7 +8,7 @@ import (
 
 const cacheDir = Home + "/.cache"
 
-// toolEnv points the usual tools at places that they can write, and their caches at the folder that can outlast
+// toolEnv points the usual tools at places that they can write, and their caches at the directory that can outlast
 // a run. It overrides the image, whose own places are read-only.
 var toolEnv = []protocol.Raw{
 	"HOME=" + Home,

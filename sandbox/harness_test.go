@@ -99,7 +99,7 @@ func openBox(t *testing.T, b backend, options sandbox.Options) *box {
 	return x
 }
 
-// tempDir returns a folder that any uid can write.
+// tempDir returns a directory that any uid can write.
 func tempDir(t *testing.T) string {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())

@@ -2,7 +2,7 @@ package sandbox
 
 import "golang.org/x/sys/unix"
 
-// holdCovered keeps the covered files, and with them their folders, from giving up their inodes' numbers if they are
+// holdCovered keeps the covered files, and with them their directories, from giving up their inodes' numbers if they are
 // deleted. The runtime's stubs could otherwise get the same numbers, and pass for the user's.
 func holdCovered(covers []cover) (release func()) {
 	var held []int

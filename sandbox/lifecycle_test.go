@@ -156,7 +156,7 @@ func TestArgvAndStreams(t *testing.T) {
 func TestFullMemoryFolderIsAResult(t *testing.T) {
 	onBusybox(t, func(t *testing.T, x *box) {
 		if x.backend.rootless {
-			t.Skip("without a memory limit nothing bounds these folders")
+			t.Skip("without a memory limit nothing bounds these directories")
 		}
 		script := `for d in /tmp ~ /dev/shm; do cat /dev/zero >$d/big; done 2>/dev/null; echo after`
 		got := x.run(t, sandbox.Spec{Script: script, Mounts: []sandbox.Mount{}})

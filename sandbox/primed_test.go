@@ -36,12 +36,12 @@ func TestAShellThatWasStartedEarlyIsLikeAnyOther(t *testing.T) {
 		const describe = `export -p; compgen -v; declare -F; pwd; echo $0 $# $- $LINENO ~ ${#WIDE} $((SECONDS < 60)); ls /proc/self/fd
 			cat /proc/self/oom_score_adj; umask; cat; nosuch; export NEW=1; cd /usr`
 		for name, state := range map[string]sandbox.State{
-			"fresh":      {},
-			"carried":    {Dir: x.dir + "/link", Env: []string{"OLDPWD=/tmp", "WIDE=三\n'\"$x\\", "BYTES=\xff\r", "PAGER", "REPLY=1", "CDPATH=/"}},
-			"start-up":   {Env: []string{"BASH_ENV=" + x.dir + "/rc", "BASH_FUNC_f%%=() { :; }"}},
-			"odd name":   {Env: []string{"a.b=1"}},
-			"locale":     {Env: []string{"LANG=C", "WIDE=三"}},
-			"old folder": {Env: []string{"OLDPWD=/gone"}},
+			"fresh":         {},
+			"carried":       {Dir: x.dir + "/link", Env: []string{"OLDPWD=/tmp", "WIDE=三\n'\"$x\\", "BYTES=\xff\r", "PAGER", "REPLY=1", "CDPATH=/"}},
+			"start-up":      {Env: []string{"BASH_ENV=" + x.dir + "/rc", "BASH_FUNC_f%%=() { :; }"}},
+			"odd name":      {Env: []string{"a.b=1"}},
+			"locale":        {Env: []string{"LANG=C", "WIDE=三"}},
+			"old directory": {Env: []string{"OLDPWD=/gone"}},
 		} {
 			early := x.afterWaiting(t, idle, sandbox.Spec{Script: describe, State: state})
 			// A shell with a stdin is never started early.

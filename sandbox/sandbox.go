@@ -44,9 +44,9 @@ type Options struct {
 	Guest string
 	// Runtime names one of the engine's runtimes.
 	Runtime string
-	// Project is the folder whose version files, such as .python-version, choose the "host" image's toolchains.
+	// Project is the directory whose version files, such as .python-version, choose the "host" image's toolchains.
 	Project string
-	// Shared are the host's files and folders that Bind mounts will show, or parts of them. The default is Project.
+	// Shared are the host's files and directories that Bind mounts will show, or parts of them. The default is Project.
 	// Open checks that the engine sees them: see Info.Blind.
 	Shared []string
 	// UID and GID are who commands run as.

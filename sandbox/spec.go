@@ -16,7 +16,7 @@ type Spec struct {
 	Argv []string
 	// Mounts are all that the command sees besides its image. /tmp and Home are in memory unless named here.
 	Mounts []Mount
-	// Dir is where the command starts, unless State names a folder that exists. The default is Home.
+	// Dir is where the command starts, unless State names a directory that exists. The default is Home.
 	Dir string
 	// Env adds NAME=VALUE entries to the image's variables. None of this program's own are passed on.
 	Env []string
@@ -44,7 +44,7 @@ type Spec struct {
 // WindowSize is the size of a terminal.
 type WindowSize struct{ Rows, Cols uint16 }
 
-// State is what a script leaves to the next: its folder and its exported variables.
+// State is what a script leaves to the next: its directory and its exported variables.
 type State struct {
 	Dir string
 	// Env is the change from a fresh command's variables: NAME=VALUE sets one, and NAME alone removes it.
@@ -56,15 +56,15 @@ type MountKind int
 
 // The kinds of mount.
 const (
-	// Bind shows the host's file or folder Source.
+	// Bind shows the host's file or directory Source.
 	Bind = MountKind(engine.Bind)
 	// Scratch is a volume that the commands which give the same name as Source share, until the Sandbox closes.
 	// Without a name it belongs to one command.
 	Scratch = MountKind(engine.Scratch)
-	// Cache is a volume that outlasts the Sandbox. Source is the host's folder that it serves: `nestbox clean`
-	// removes it when that folder is gone.
+	// Cache is a volume that outlasts the Sandbox. Source is the host's directory that it serves: `nestbox clean`
+	// removes it when that directory is gone.
 	Cache = MountKind(engine.Cache)
-	// Memory is an empty folder in memory that belongs to one command. It holds a quarter of the memory limit,
+	// Memory is an empty directory in memory that belongs to one command. It holds a quarter of the memory limit,
 	// and can hide part of another mount.
 	Memory = MountKind(engine.Memory)
 )
@@ -102,7 +102,7 @@ type Result struct {
 	State State
 	// Dropped names the exported variables that were too large for State.
 	Dropped []string
-	// DirGone is set when the folder of the Spec's State no longer existed.
+	// DirGone is set when the directory of the Spec's State no longer existed.
 	DirGone bool
 	// Leftover is set when processes of the command were still running at its end, and were killed.
 	Leftover  bool

@@ -71,7 +71,7 @@ func (x *box) testHardening(t *testing.T) {
 		{`grep SigIgn /proc/self/status | tr -d '\t0'`, "SigIgn:"},
 	}...)
 	if !x.backend.rootless {
-		// cgroup v2 has one folder, and v1 one for each controller.
+		// cgroup v2 has one directory, and v1 one for each controller.
 		const cgroup = "cd /sys/fs/cgroup; "
 		checks = append(checks, []check{
 			{cgroup + `cat memory.max 2>/dev/null || cat memory/memory.limit_in_bytes`, "67108864"},
@@ -187,6 +187,6 @@ func (x *box) testState(t *testing.T) {
 	second.want(t, 0, "/tmp/a b\none \"two\"\n三||\nnote\n")
 	third := x.run(t, sandbox.Spec{State: second.State, Script: `pwd; echo "${KEPT%% *}"`})
 	if third.want(t, 0, x.dir+"\none\n"); !third.DirGone || second.DirGone {
-		t.Errorf("DirGone is %v before the folder is deleted and %v after", second.DirGone, third.DirGone)
+		t.Errorf("DirGone is %v before the directory is deleted and %v after", second.DirGone, third.DirGone)
 	}
 }

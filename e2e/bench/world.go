@@ -21,7 +21,7 @@ import (
 // smallWorkspace is the number of files where a measure names none.
 const smallWorkspace = 100
 
-// bench is a home folder of its own, with workspaces, and an image for the baselines.
+// bench is a home directory of its own, with workspaces, and an image for the baselines.
 type bench struct {
 	ctx             context.Context
 	program         string

@@ -52,7 +52,7 @@ type Outcome struct {
 	Error  string `json:"error,omitempty"`
 }
 
-// State is an agent's folder, and its exported variables as changes: NAME=VALUE sets one, NAME removes it.
+// State is an agent's directory, and its exported variables as changes: NAME=VALUE sets one, NAME removes it.
 type State struct {
 	Dir string   `json:"dir"`
 	Env []string `json:"env,omitempty"`

@@ -15,7 +15,7 @@ import (
 // secondLength is the length of the part of an id that gives its time.
 const secondLength = len("20060102-150405")
 
-// IDs returns the runs of a state folder, sorted by the second of their start.
+// IDs returns the runs of a state directory, sorted by the second of their start.
 func IDs(stateDir string) ([]string, error) {
 	entries, err := os.ReadDir(filepath.Join(stateDir, "runs"))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -33,7 +33,7 @@ func write(t *testing.T, record func(*Writer)) []byte {
 		t.Fatalf("the mirror differs from the file (%v)", err)
 	}
 	if info, err := os.Stat(state); err != nil || info.Mode().Perm() != 0o700 {
-		t.Errorf("the state folder is not private (%v)", err)
+		t.Errorf("the state directory is not private (%v)", err)
 	}
 	return data
 }

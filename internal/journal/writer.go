@@ -57,7 +57,7 @@ func Create(stateDir, run string, redactor *redact.Redactor, mirror io.Writer) (
 		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot start the journal: %w; set NESTBOX_STATE_DIR to a folder of your own", err)
+		return nil, fmt.Errorf("cannot start the journal: %w; set NESTBOX_STATE_DIR to a directory of your own", err)
 	}
 	// The lock tells others that the run is live. A file system without locks only loses that.
 	_ = unix.Flock(int(file.Fd()), unix.LOCK_EX)

@@ -30,7 +30,7 @@ func askCommand(signals *signals) *cli.Command {
 			noStdinFlag(),
 			&cli.BoolFlag{Name: "dry-run", Usage: "print the command, and do not run it", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "no-explain", Usage: "do not send the output to the model for its reading", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "list-files", Usage: "send the model the names in the current folder", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "list-files", Usage: "send the model the names in the current directory", DisableDefaultText: true},
 			&cli.StringFlag{Name: "save", Usage: "keep the command as `NAME`, once it has succeeded"},
 			&cli.StringFlag{Name: "saved", Usage: "run the command that was saved as `NAME`, with no model"}),
 		Description: `The command's output goes to stdout, and all else to stderr. Piped stdin goes to the command, which has

@@ -145,7 +145,7 @@ func showChanges(ctx context.Context, to *os.File, record *undo.Record, agent st
 	omitted, err := record.Show(ctx, w, agent, stat)
 	_, _ = out.WriteString(tui.Safe(whole.String()))
 	if err = errors.Join(err, out.Flush()); err == nil && len(omitted) > 0 {
-		say("not in the patch, which cannot hold empty folders, some modes, git folders or secrets: " + undo.List(omitted))
+		say("not in the patch, which cannot hold empty directories, some modes, git directories or secrets: " + undo.List(omitted))
 	}
 	return err
 }

@@ -94,7 +94,7 @@ func checkPlace(c *cli.Context) (risk.Place, error) {
 	root, dir, err := locate.Locate(c.String("C"))
 	owned := root
 	if err != nil && c.String("C") == "" {
-		// The home folder and / are no workspace, so undo covers nothing there.
+		// The home directory and / are no workspace, so undo covers nothing there.
 		dir, err = locate.Resolve(".")
 		owned = dir
 	}

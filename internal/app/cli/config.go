@@ -88,7 +88,7 @@ func givenFlags(c *cli.Context) config.Flags {
 func configCommand() *cli.Command {
 	return &cli.Command{
 		Name: "config", Usage: "print the settings in force, and where each came from", ArgsUsage: "[trust | untrust]",
-		Description: `Secrets are hidden. "trust" lets the .env in the current folder choose the model's server, until its
+		Description: `Secrets are hidden. "trust" lets the .env in the current directory choose the model's server, until its
 URL or key changes; "untrust" takes that back.
 
 Examples:
@@ -99,7 +99,7 @@ Examples:
 			&cli.BoolFlag{Name: "json", Usage: "print the settings as JSON", DisableDefaultText: true}),
 		Action: func(c *cli.Context) error {
 			if c.IsSet("C") && c.String("C") == "" {
-				return usageError(errors.New("-C is empty; give it a folder"))
+				return usageError(errors.New("-C is empty; give it a directory"))
 			}
 			switch strings.Join(c.Args().Slice(), " ") {
 			case "":

@@ -19,7 +19,7 @@ var settingsTable = sync.OnceValue(config.Settings)
 func settingFlags(groups ...config.Group) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{
 		Name: "C", Category: string(config.GroupSandbox), Usage: "use exactly `DIR` as the workspace",
-		DefaultText: "the git repository around the current folder, else that folder",
+		DefaultText: "the git repository around the current directory, else that directory",
 	}}
 	if slices.Contains(groups, config.GroupModel) {
 		groups = append(groups, config.GroupPolicy)

@@ -18,7 +18,7 @@ import (
 // maxNotes keeps the notes a small part of any context window.
 const maxNotes = 32 << 10
 
-// readNotes returns the user's standing notes and their path, which is in a folder that no container sees.
+// readNotes returns the user's standing notes and their path, which is in a directory that no container sees.
 func readNotes() (notes, path string, err error) {
 	dir, err := appdir.Config()
 	if err != nil {
@@ -51,7 +51,7 @@ func remember(text string) (string, error) {
 	case err != nil:
 		return "", err
 	case path == "":
-		return "", errors.New("there is no home folder to keep notes in; set XDG_CONFIG_HOME")
+		return "", errors.New("there is no home directory to keep notes in; set XDG_CONFIG_HOME")
 	case len(notes) > maxNotes:
 		return "", fmt.Errorf("%s would be over %d KiB; shorten it first", path, maxNotes>>10)
 	}

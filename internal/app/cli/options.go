@@ -39,7 +39,7 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 		},
 	}
 	if c.IsSet("C") && options.Workspace == "" {
-		return options, usageError(errors.New("-C is empty; give it a folder"))
+		return options, usageError(errors.New("-C is empty; give it a directory"))
 	}
 	if tui.CanAsk() {
 		options.Ask = tui.Ask

@@ -98,7 +98,7 @@ func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, pat
 		return err
 	}
 	if !journal.LooksLikeID(page.Run) || !sameFile(path, journal.Path(state, page.Run)) {
-		return errors.New("a journal outside the state folder comes without its snapshots")
+		return errors.New("a journal outside the state directory comes without its snapshots")
 	}
 	record, err := undo.Load(state, page.Run)
 	if err != nil {
@@ -113,7 +113,7 @@ func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, pat
 			note("The run has no snapshot of its end, so this compares with the workspace as it was when the page was written.")
 		}
 		if len(omitted) > 0 {
-			note("Left out, as secrets, empty folders, git folders or unusual modes: " + undo.List(omitted))
+			note("Left out, as secrets, empty directories, git directories or unusual modes: " + undo.List(omitted))
 		}
 		return err
 	})

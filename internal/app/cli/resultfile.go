@@ -15,16 +15,16 @@ type resultFile struct {
 	path, name string
 }
 
-// newResultFile settles the file's folder, before any command can put a link on the way to it.
+// newResultFile settles the file's directory, before any command can put a link on the way to it.
 func newResultFile(flag, path string) (*resultFile, error) {
 	// /dev/stdout is a link, which write would replace.
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() || sameFile(filepath.Dir(path), "/dev") {
-		return nil, usageError(fmt.Errorf("%s: %s is a folder, a device or a pipe; give a file", flag, path))
+		return nil, usageError(fmt.Errorf("%s: %s is a directory, a device or a pipe; give a file", flag, path))
 	}
 	dir, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
-		return nil, usageError(fmt.Errorf("%s: %w; give a file in a folder that exists", flag, err))
+		return nil, usageError(fmt.Errorf("%s: %w; give a file in a directory that exists", flag, err))
 	}
 	return &resultFile{dir: dir, path: path, name: filepath.Base(path)}, nil
 }

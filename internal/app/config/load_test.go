@@ -13,7 +13,7 @@ import (
 	"unicode/utf16"
 )
 
-// machine has a home and a workspace, which is the current folder, and none of the settings of whoever runs the test.
+// machine has a home and a workspace, which is the current directory, and none of the settings of whoever runs the test.
 type machine struct {
 	*testing.T
 	home, work, userFile string
@@ -254,7 +254,7 @@ func TestOddWorkspaceFilesAreOnlyWarnings(t *testing.T) {
 	}
 	m.check(os.Mkdir(".env", 0o700))
 	if c := m.load(Input{NeedsModel: true}); len(c.Warnings) != 0 {
-		t.Errorf("a folder named .env gives %q", c.Warnings)
+		t.Errorf("a directory named .env gives %q", c.Warnings)
 	}
 }
 

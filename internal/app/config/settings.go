@@ -102,7 +102,7 @@ func Settings() []Setting {
 			Usage: "take no snapshots, so that the run cannot be undone",
 			field: into(func(c *Config) *bool { return &c.NoUndo }, parseSwitch, turnsOff)},
 		{Flag: "snapshot-size", Key: "sandbox.snapshot_size", Group: GroupSandbox, Default: "2g",
-			Usage: "`SIZE` of the files that undo covers; the largest ignored folders are left out first",
+			Usage: "`SIZE` of the files that undo covers; the largest ignored directories are left out first",
 			field: into(func(c *Config) *int64 { return &c.SnapshotSize }, size(64<<10), nil)},
 		{Flag: "plain-copies", Key: "sandbox.plain_copies", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "make private workspaces as full copies, not as overlays",

@@ -73,16 +73,16 @@ func (e dotEnv) storeTrust() error {
 		err = renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(dir))
 	}
 	if err != nil {
-		return fmt.Errorf("cannot record the trust: %w; set NESTBOX_STATE_DIR to a folder of your own", err)
+		return fmt.Errorf("cannot record the trust: %w; set NESTBOX_STATE_DIR to a directory of your own", err)
 	}
 	return nil
 }
 
-// Trust records the user's trust in the .env of a folder, and says what that allows.
+// Trust records the user's trust in the .env of a directory, and says what that allows.
 func Trust(folder string) (string, error) {
 	dir, err := locate.Resolve(folder)
 	if err != nil {
-		return "", fmt.Errorf("cannot use the folder %q: %w", folder, err)
+		return "", fmt.Errorf("cannot use the directory %q: %w", folder, err)
 	}
 	env := readDotEnv(dir)
 	if !env.hasKey() || env.url.text != "" && env.key.text == "" || env.badURL {
@@ -91,16 +91,16 @@ func Trust(folder string) (string, error) {
 	}
 	effect := "its key and model now win over your configuration file"
 	if env.url.text != "" {
-		effect = "tasks and code from this folder may go to " + concealURL(env.url.text)
+		effect = "tasks and code from this directory may go to " + concealURL(env.url.text)
 	}
 	return fmt.Sprintf("trusted %s: %s", env.path, effect), env.storeTrust()
 }
 
-// Untrust forgets any trust in the .env of a folder, and says so.
+// Untrust forgets any trust in the .env of a directory, and says so.
 func Untrust(folder string) (string, error) {
 	dir, err := locate.Resolve(folder)
 	if err != nil {
-		return "", fmt.Errorf("cannot use the folder %q: %w", folder, err)
+		return "", fmt.Errorf("cannot use the directory %q: %w", folder, err)
 	}
 	dotEnvPath := filepath.Join(dir, ".env")
 	path, err := trustFile(dotEnvPath)

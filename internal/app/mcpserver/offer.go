@@ -25,7 +25,7 @@ func (o Offer) instructions() string {
 		network = "only the network that the user has allowed, through the proxy in HTTP_PROXY"
 	}
 	return fmt.Sprintf("Commands run in a sandbox, where they %s the workspace %s and have %s. "+
-		"System folders are read-only, and secret files such as .env read as empty.", access, o.Workspace, network)
+		"System directories are read-only, and secret files such as .env read as empty.", access, o.Workspace, network)
 }
 
 func (o Offer) tools() []*sdk.Tool {
@@ -34,7 +34,7 @@ func (o Offer) tools() []*sdk.Tool {
 	tools := []*sdk.Tool{{
 		Name: "bash", Annotations: hints,
 		Description: "Run a shell script in a fresh container, and get its stdout and stderr, and its exit code if that is not 0. " +
-			o.instructions() + " The workspace, /tmp, $HOME, the current folder and exported variables carry over to the next call. " +
+			o.instructions() + " The workspace, /tmp, $HOME, the current directory and exported variables carry over to the next call. " +
 			"Processes do not: start a server with `svc start NAME --port N -- COMMAND`. Calls run one at a time. " +
 			"Each is rated for risk, and one that the user's policy does not allow is refused with the reason.",
 		InputSchema: json.RawMessage(`{"type":"object","required":["command"],"properties":{
@@ -48,7 +48,7 @@ func (o Offer) tools() []*sdk.Tool {
 	return append(tools, &sdk.Tool{
 		Name: "agent", Annotations: hints,
 		Description: "Give a task to a subagent, which works on it with bash in the same sandbox, and get its answer. " +
-			"It starts in the current folder and knows nothing of your conversation. Several can work at once.",
+			"It starts in the current directory and knows nothing of your conversation. Several can work at once.",
 		InputSchema: json.RawMessage(`{"type":"object","required":["task"],"additionalProperties":false,"properties":{
 			"task":{"type":"string","description":"All that the subagent needs to know, and what it should report."},
 			"read_only":{"type":"boolean","description":"It cannot change the workspace."},

@@ -30,7 +30,7 @@ func TestMakePrivate(t *testing.T) {
 		}
 		refused := MakePrivate(dir) != nil
 		if info, err := os.Stat(dir); err != nil || info.Mode() != os.ModeDir|after || refused != (before == after) {
-			t.Errorf("a folder of mode %v: refused %v, then %v, %v", before, refused, info, err)
+			t.Errorf("a directory of mode %v: refused %v, then %v, %v", before, refused, info, err)
 		}
 	}
 }

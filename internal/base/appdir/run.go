@@ -8,14 +8,14 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// RunFolder makes a folder in Support that lasts as long as a run, and removes those of dead runs. remove deletes
-// a folder that containers have written.
+// RunFolder makes a directory in Support that lasts as long as a run, and removes those of dead runs. remove deletes
+// a directory that containers have written.
 func RunFolder(run string, remove func(dir string) error) (dir string, release func() error, err error) {
 	runs, err := runFolders()
 	if err != nil {
 		return "", nil, err
 	}
-	// The lock comes first, so that nobody takes the folder for a dead run's.
+	// The lock comes first, so that nobody takes the directory for a dead run's.
 	dir = filepath.Join(runs, run)
 	lock := flock.New(dir + ".lock")
 	if err := lock.Lock(); err != nil {
@@ -30,7 +30,7 @@ func RunFolder(run string, remove func(dir string) error) (dir string, release f
 	return dir, release, nil
 }
 
-// SweepRunFolders removes the folders of runs that are dead.
+// SweepRunFolders removes the directories of runs that are dead.
 func SweepRunFolders(remove func(dir string) error) error {
 	runs, err := runFolders()
 	entries, _ := os.ReadDir(runs)

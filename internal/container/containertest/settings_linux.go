@@ -170,7 +170,7 @@ func (s *Setting) Load(t *testing.T, images ...string) {
 // Run runs this package's tests that match pattern in the setting. SettingName tells them where they are.
 func (s *Setting) Run(t *testing.T, pattern string) {
 	t.Helper()
-	// Another user can read neither the repository nor the folder of the test binary.
+	// Another user can read neither the repository nor the directory of the test binary.
 	home := filepath.Join(s.dir, "tests")
 	self, err := os.Executable()
 	check(t, errors.Join(err, os.Mkdir(home, 0o755)))

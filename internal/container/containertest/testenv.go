@@ -1,5 +1,5 @@
 // Package containertest gives tests a Docker engine, a guest binary and images that need no registry. Only tests
-// import it. What it builds is shared by test processes, through the engine and the repository's .cache folder.
+// import it. What it builds is shared by test processes, through the engine and the repository's .cache directory.
 package containertest
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Taken at start-up, because tests move to other folders and set HOME or DOCKER_HOST for themselves.
+// Taken at start-up, because tests move to other directories and set HOME or DOCKER_HOST for themselves.
 var (
 	startEnv              = os.Environ()
 	startDir, errStartDir = os.Getwd()
@@ -28,7 +28,7 @@ var (
 // Variables of a test process that a Setting has started.
 const (
 	settingVariable = "NESTBOX_TEST_SETTING"
-	// builtVariable names a folder that has the guest, and takes the cache's place.
+	// builtVariable names a directory that has the guest, and takes the cache's place.
 	builtVariable = "NESTBOX_TEST_BUILT"
 )
 
@@ -74,7 +74,7 @@ func must(t testing.TB, build func() (string, error)) string {
 	return built
 }
 
-// moduleRoot returns the folder of go.mod.
+// moduleRoot returns the directory of go.mod.
 func moduleRoot() (string, error) {
 	if built := os.Getenv(builtVariable); built != "" {
 		return built, nil

@@ -138,7 +138,7 @@ func (e *Engine) addMount(host *container.HostConfig, m engine.Mount) {
 		if m.Source != "" {
 			out.Source = e.volumeName(m.Source)
 		}
-		// Only a new volume needs the owner of the image's folder.
+		// Only a new volume needs the owner of the image's directory.
 		_, made := e.made.Load(out.Source)
 		out.VolumeOptions = &mount.VolumeOptions{Labels: e.labels(), NoCopy: made}
 	case engine.Overlay:
@@ -151,7 +151,7 @@ func (e *Engine) addMount(host *container.HostConfig, m engine.Mount) {
 	host.Mounts = append(host.Mounts, out)
 }
 
-// memoryFolderSize bounds /dev/shm and each other folder in memory, and is 0 without a memory limit. Their files
+// memoryFolderSize bounds /dev/shm and each other directory in memory, and is 0 without a memory limit. Their files
 // count as memory and outlive the process that wrote them, so together they must leave the guest room.
 func (e *Engine) memoryFolderSize() int64 { return e.setup.Memory / 4 }
 
@@ -159,7 +159,7 @@ func (e *Engine) memoryOptions(readOnly bool) string {
 	if readOnly {
 		return "ro,mode=755"
 	}
-	// runc replaces the mode with that of the image's folder, so the user must be the owner.
+	// runc replaces the mode with that of the image's directory, so the user must be the owner.
 	options := fmt.Sprintf("exec,mode=1777,uid=%d,gid=%d", e.setup.User.UID, e.setup.User.GID)
 	if size := e.memoryFolderSize(); size > 0 {
 		options += fmt.Sprintf(",size=%d", size)

@@ -57,7 +57,7 @@ func readIdentity() (values map[string]string, plain bool) {
 
 func askIdentity(ctx context.Context) map[string]string {
 	cmd := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--get-regexp", `^user\.(name|email)$`)
-	// Away from the workspace, whose git folder is not to be trusted.
+	// Away from the workspace, whose git directory is not to be trusted.
 	cmd.Dir = "/"
 	// No git, or no identity, is no error.
 	out, _ := cmd.Output()

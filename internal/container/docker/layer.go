@@ -58,7 +58,7 @@ func (e *Engine) agentFiles(ctx context.Context, base, gitconfig string) ([]host
 		file.Name = path.Join("root", file.Name)
 		files = append(files, file)
 	}
-	// A new volume takes its owner from the image's folder at its mount point.
+	// A new volume takes its owner from the image's directory at its mount point.
 	home := path.Join("home", path.Base(protocol.Home))
 	for _, name := range []string{"home", home, home + "/.cache", path.Join("home", path.Base(protocol.LayerDir)), path.Join("home", path.Base(protocol.CopyDir))} {
 		files = append(files, hostroot.File{Name: name, Mode: dir})

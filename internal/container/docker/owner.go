@@ -12,7 +12,7 @@ import (
 )
 
 // process identifies the nestbox that made a container or a volume, so that another one can tell whether it
-// still lives, even with another state folder or as another user.
+// still lives, even with another state directory or as another user.
 type process struct {
 	// machine stays the same over a reboot. boot, pids and started are "-" where the system does not tell.
 	machine, boot string

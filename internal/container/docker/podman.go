@@ -56,14 +56,14 @@ func (d description) adaptToPodman(host *container.HostConfig, local bool) {
 		for option := range strings.SplitSeq(options, ",") {
 			switch name, _, _ := strings.Cut(option, "="); name {
 			case "uid":
-				// This gives the folder to the container's user.
+				// This gives the directory to the container's user.
 				kept = append(kept, "U")
 			case "gid":
 			default:
 				kept = append(kept, option)
 			}
 		}
-		// Podman would fill the folder with the files that it is there to hide.
+		// Podman would fill the directory with the files that it is there to hide.
 		host.Tmpfs[target] = strings.Join(append(kept, "notmpcopyup"), ",")
 	}
 }
@@ -87,7 +87,7 @@ func checkPodmanPaths(host *container.HostConfig) error {
 }
 
 // createVolumes makes the named volumes of the mounts. Podman would make them too, but without their labels, by
-// which they are removed, and without their options, which would leave an overlay an empty folder.
+// which they are removed, and without their options, which would leave an overlay an empty directory.
 func (e *Engine) createVolumes(ctx context.Context, mounts []mount.Mount) error {
 	for _, m := range mounts {
 		if _, made := e.made.Load(m.Source); m.Type != mount.TypeVolume || m.Source == "" || made {

@@ -22,14 +22,14 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
-// systemDir stands for the folders of the host image.
+// systemDir stands for the directories of the host image.
 const systemDir = "/usr"
 
 // reach is how much of this machine an engine's bind mounts show.
 type reach struct {
 	// blind says why they cannot be used at all.
 	blind string
-	// system is set if they also show the system's own folders, on the same kernel.
+	// system is set if they also show the system's own directories, on the same kernel.
 	system bool
 }
 
@@ -93,7 +93,7 @@ func (e *Engine) proveReach(ctx context.Context, info description, most reach) (
 		here, there, err = e.lookFromBothSides(ctx, paths)
 	}
 	if refusal, ok := errors.AsType[mountRefusal](err); ok {
-		return reach{blind: "it cannot mount this machine's folders: " + strings.TrimPrefix(refusal.Error(), "Error response from daemon: ")}, nil
+		return reach{blind: "it cannot mount this machine's directories: " + strings.TrimPrefix(refusal.Error(), "Error response from daemon: ")}, nil
 	} else if err != nil {
 		return most, err
 	}
@@ -108,7 +108,7 @@ func (e *Engine) proveReach(ctx context.Context, info description, most reach) (
 	return proven, nil
 }
 
-// lookFromBothSides looks again if a folder changed meanwhile, where its time is the evidence.
+// lookFromBothSides looks again if a directory changed meanwhile, where its time is the evidence.
 func (e *Engine) lookFromBothSides(ctx context.Context, paths []string) (here, there mountprobe.Look, err error) {
 	for range 3 {
 		if here, err = mountprobe.At(paths); err != nil {

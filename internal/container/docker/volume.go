@@ -40,7 +40,7 @@ func (e *Engine) locateLayers(ctx context.Context, mounts []engine.Mount) error 
 func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 	layer, slot, _ := strings.Cut(source, "/")
 	dir, _ := e.layers.Load(layer)
-	// Without redirect_dir a folder of the lower tree cannot be renamed. With index, a mount would fail while the
+	// Without redirect_dir a directory of the lower tree cannot be renamed. With index, a mount would fail while the
 	// one before it is still being taken down.
 	options := fmt.Sprintf("lowerdir=%s/lower,upperdir=%[1]s/%[2]s/upper,workdir=%[1]s/%[2]s/work,redirect_dir=on,index=off", dir, slot)
 	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: &mount.Driver{

@@ -37,7 +37,7 @@ type Setup struct {
 	// Guest is the path of the binary for containers, or empty to find one.
 	Guest   string
 	Runtime string
-	// Project is the folder whose version files choose the host image's toolchains.
+	// Project is the directory whose version files choose the host image's toolchains.
 	Project string
 	// Shared are the host's paths that Bind mounts will show.
 	Shared []string

@@ -55,7 +55,7 @@ func (g *guest) newCommand(spec protocol.Exec, shell *primed) (*command, error) 
 	if carried := string(spec.State.Dir); enterable(carried) {
 		c.dir = carried
 	} else if !enterable(c.dir) {
-		return nil, fmt.Errorf("the folder %s cannot be entered inside the container", c.dir)
+		return nil, fmt.Errorf("the directory %s cannot be entered inside the container", c.dir)
 	} else {
 		c.exit.DirGone = carried != ""
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // checkCover sees that a mask lies on the file that it is meant for. The engine mounts by path, and another
-// command may have been renaming folders while this container started. Once in place, a mount follows its file.
+// command may have been renaming directories while this container started. Once in place, a mount follows its file.
 func checkCover(cover protocol.Cover) error {
 	var root, folder, file unix.Stat_t
 	if err := unix.Stat(cover.Root, &root); err != nil {
@@ -31,14 +31,14 @@ func checkCover(cover protocol.Cover) error {
 	case errors.Is(err, unix.EACCES) && closedForGood(filepath.Dir(cover.Path)):
 		return nil
 	case err != nil:
-		return fmt.Errorf("the mask on %s cannot be checked: %w; make its folders accessible to their owner", cover.Path, err)
+		return fmt.Errorf("the mask on %s cannot be checked: %w; make its directories accessible to their owner", cover.Path, err)
 	case folder.Ino != cover.Folder || file.Ino == cover.File && file.Dev == folder.Dev:
 		return fmt.Errorf("%s moved while its mask was mounted", cover.Path)
 	}
 	return nil
 }
 
-// closedForGood reports whether the folder that bars the way to dir is another user's, which no command can open.
+// closedForGood reports whether the directory that bars the way to dir is another user's, which no command can open.
 func closedForGood(dir string) bool {
 	var stat unix.Stat_t
 	for errors.Is(unix.Lstat(dir, &stat), unix.EACCES) {

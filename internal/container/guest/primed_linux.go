@@ -21,7 +21,7 @@ const primeAfter = 15 * time.Millisecond
 // command has been approved.
 const primedLocale = "C.UTF-8"
 
-// awaitGate holds a primed shell until the file "setup" has the command's folder and variables.
+// awaitGate holds a primed shell until the file "setup" has the command's directory and variables.
 const awaitGate = `read -u 3 || exit; exec 3<&-; unset REPLY; . '@DIR@/setup'; SECONDS=0; `
 
 // primed is a bash that was started while the container waited, and has run nothing. Starting bash is most of the
@@ -106,7 +106,7 @@ func (p *primed) release() {
 	_ = p.gate.Close()
 }
 
-// setupScript returns the commands that give a primed shell a folder and variables, and whether that has the same
+// setupScript returns the commands that give a primed shell a directory and variables, and whether that has the same
 // effect as to start it with them.
 func setupScript(dir string, env protocol.Variables) (script string, same bool) {
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -30,7 +30,7 @@ func findShell() (string, error) {
 	return "", errors.New("the image has neither bash nor sh; choose an --image with a shell")
 }
 
-// The shell saves its folder and exported variables when the script ends, and through an EXIT trap when it
+// The shell saves its directory and exported variables when the script ends, and through an EXIT trap when it
 // exits early. Saving uses builtins only, keeps $?, and stays out of `set -x` traces. All is on one line, so that
 // error messages give the script's own line numbers.
 const (

@@ -67,7 +67,7 @@ func TestStateSurvivesEveryWayOut(t *testing.T) {
 			output, code, dir := runScript(t, shell, c.script)
 			cwd, env, _ := readState(dir)
 			if output != c.output || code != c.code || cwd != "/usr" || env["A"] != "1" {
-				t.Errorf("%s: %q gave %q, code %d, folder %q, A=%q", shell, c.script, output, code, cwd, env["A"])
+				t.Errorf("%s: %q gave %q, code %d, directory %q, A=%q", shell, c.script, output, code, cwd, env["A"])
 			}
 		}
 	}

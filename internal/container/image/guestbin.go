@@ -38,10 +38,10 @@ func Find(path, machine string, hostLibraries bool) (Binary, error) {
 		self = resolved
 	}
 	beside := filepath.Join(filepath.Dir(self), name)
-	remedy := fmt.Sprintf("in nestbox's source folder, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o '%s' .", arch, beside)
+	remedy := fmt.Sprintf("in nestbox's source directory, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o '%s' .", arch, beside)
 	if strings.Contains(self, "go-build") {
 		// `go run` leaves no place beside the program.
-		remedy = fmt.Sprintf("in nestbox's source folder, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s . "+
+		remedy = fmt.Sprintf("in nestbox's source directory, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s . "+
 			"and add --guest %[2]s", arch, name)
 	}
 	if path != "" {

@@ -23,7 +23,7 @@ func Beside(socket string) bool {
 	if err != nil {
 		return false
 	}
-	// A process of another pid namespace has the pid 0, and no folder here.
+	// A process of another pid namespace has the pid 0, and no directory here.
 	proc := fmt.Sprintf("/proc/%d/", peer.Pid)
 	// Unlike ns/mnt, this file is open to every user. A line begins with an id that no other namespace's mount has.
 	own := firstLine("/proc/self/mountinfo")

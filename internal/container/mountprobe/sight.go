@@ -1,5 +1,5 @@
 // Package mountprobe tells whether an engine's bind mounts show this machine's files. A path proves nothing: the
-// engine's machine may have another folder there, even an exact copy.
+// engine's machine may have another directory there, even an exact copy.
 package mountprobe
 
 import (
@@ -18,7 +18,7 @@ type Look struct {
 	Files []File
 }
 
-// File holds what no copy of a file or folder shares with it.
+// File holds what no copy of a file or directory shares with it.
 type File struct {
 	Device, Inode uint64
 	// Changed is the inode's change time in nanoseconds, which nobody can set.

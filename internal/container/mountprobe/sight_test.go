@@ -13,12 +13,12 @@ func TestSame(t *testing.T) {
 		there Look
 		want  bool
 	}{
-		"the folder, changed meanwhile":  {Look{"a", []File{{1, 2, 4}}}, true},
-		"a snapshot of its file system":  {Look{"a", []File{{9, 2, 3}}}, false},
-		"a copy":                         {Look{"a", []File{{1, 9, 3}}}, false},
-		"a virtual machine's share":      {Look{"b", []File{{8, 9, 3}}}, true},
-		"another machine's same numbers": {Look{"b", []File{{1, 2, 4}}}, false},
-		"no answer":                      {Look{}, false},
+		"the directory, changed meanwhile": {Look{"a", []File{{1, 2, 4}}}, true},
+		"a snapshot of its file system":    {Look{"a", []File{{9, 2, 3}}}, false},
+		"a copy":                           {Look{"a", []File{{1, 9, 3}}}, false},
+		"a virtual machine's share":        {Look{"b", []File{{8, 9, 3}}}, true},
+		"another machine's same numbers":   {Look{"b", []File{{1, 2, 4}}}, false},
+		"no answer":                        {Look{}, false},
 	} {
 		if got := here.Same(c.there, 0); got != c.want {
 			t.Errorf("%s: got %v", name, got)

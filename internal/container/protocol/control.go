@@ -63,7 +63,7 @@ type State struct {
 type Exec struct {
 	Script Raw
 	Argv   []Raw
-	// Dir is where the command starts when State names no folder that exists.
+	// Dir is where the command starts when State names no directory that exists.
 	Dir Raw
 	// Env is added to the image's variables to give the base variables.
 	Env   []Raw
@@ -76,7 +76,7 @@ type Exec struct {
 	// Timeout and DiskLimit set no limit when zero.
 	Timeout   time.Duration
 	DiskLimit int64
-	// Writable lists the folders whose free space Disk reports.
+	// Writable lists the directories whose free space Disk reports.
 	Writable []string
 	Covers   []Cover
 	// Ports are listened on, where that is possible, and their connections forwarded.
@@ -125,7 +125,7 @@ type Exit struct {
 	State *State
 	// Dropped names the variables that were too large to carry over.
 	Dropped []Raw
-	// DirGone is set when the carried folder no longer existed.
+	// DirGone is set when the carried directory no longer existed.
 	DirGone bool
 	// Leftover is set when processes were still running at the command's end.
 	Leftover bool

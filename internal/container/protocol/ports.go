@@ -53,7 +53,7 @@ type Service struct {
 	Verb, Name string
 	Ports      []uint16
 	Argv       []Raw
-	// Dir and Env are the caller's folder and all of its variables.
+	// Dir and Env are the caller's directory and all of its variables.
 	Dir Raw
 	Env []Raw
 }

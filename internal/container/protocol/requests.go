@@ -12,7 +12,7 @@ import "github.com/nestbox/nestbox/agent"
 type Spawn struct {
 	Task              string
 	ReadOnly, Private bool
-	// Dir and Env are the caller's folder and all of its variables.
+	// Dir and Env are the caller's directory and all of its variables.
 	Dir Raw
 	Env []Raw
 }

@@ -28,11 +28,11 @@ type Spec struct {
 }
 
 // Overlay is a kind of sandbox.Mount: a writable layer on a frozen tree. Its Source is "NAME/DIR", where the Scratch
-// volume NAME holds the tree in lower, and the empty folders DIR/upper and DIR/work. Not every engine can mount one.
+// volume NAME holds the tree in lower, and the empty directories DIR/upper and DIR/work. Not every engine can mount one.
 const Overlay = engine.Overlay
 
-// Inodes identify a file of the host: its inode's number, and its folder's. As a sandbox.Mount's Covers they are for a
-// mount that hides a file or folder of a Bind, where commands can rename the folders above it. The command runs only if
+// Inodes identify a file of the host: its inode's number, and its directory's. As a sandbox.Mount's Covers they are for a
+// mount that hides a file or directory of a Bind, where commands can rename the directories above it. The command runs only if
 // the mount lies on that very file.
 type Inodes struct{ File, Folder uint64 }
 

@@ -26,7 +26,7 @@ type Appender struct {
 	commands tracker
 }
 
-// Open opens the file at path, making it and its folder if need be.
+// Open opens the file at path, making it and its directory if need be.
 func Open(path string) (*Appender, error) {
 	file, err := openPlain(path)
 	if err != nil {

@@ -138,7 +138,7 @@ func (p *Player) Compare(call, result string) []*journal.Difference {
 
 func sortedLines(text string) []string { return slices.Sorted(strings.SplitSeq(text, "\n")) }
 
-// movePath replaces a folder's path where it stands whole.
+// movePath replaces a directory's path where it stands whole.
 func movePath(text, from, to string) string {
 	if from == to || len(from) < 2 {
 		return text

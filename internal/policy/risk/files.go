@@ -42,7 +42,7 @@ func (r *rater) redirect(rd *syntax.Redirect, sc *scope) {
 	}
 }
 
-// maxFolder is the length up to which a folder is followed, since each cd can add to it.
+// maxFolder is the length up to which a directory is followed, since each cd can add to it.
 const maxFolder = 1024
 
 // paths gives every absolute path that a word may name, with "" for one that cannot be worked out.
@@ -85,7 +85,7 @@ func isDisk(p string) bool {
 		func(kind string) bool { return strings.HasPrefix(p, "/dev/"+kind) })
 }
 
-// mayBeIn adds the folders that the script is still in if a branch was not taken.
+// mayBeIn adds the directories that the script is still in if a branch was not taken.
 func (r *rater) mayBeIn(dirs []string) {
 	all := slices.Concat(r.dirs, dirs)
 	slices.Sort(all)

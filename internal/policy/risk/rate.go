@@ -30,7 +30,7 @@ type rater struct {
 	rules     Rules
 	at        Place
 	rating    Rating
-	dirs      []string        // every folder the script may be in; "" is one that cannot be worked out
+	dirs      []string        // every directory the script may be in; "" is one that cannot be worked out
 	downloads int             // a construct holds a download if this grows while it is walked
 	fetched   map[string]bool // variables that hold a download
 

@@ -51,7 +51,7 @@ type Rules struct {
 // Place is where a script would run.
 type Place struct {
 	UID int
-	// Dir is the absolute folder that it starts in, and Home its $HOME.
+	// Dir is the absolute directory that it starts in, and Home its $HOME.
 	Dir, Home string
 	// Precious reports whether an absolute path is an existing file that undo does not cover. Nil means that none is.
 	Precious func(path string) bool

@@ -106,7 +106,7 @@ func TestSavedFollowsNoLink(t *testing.T) {
 	must(t, os.Rename(filepath.Join(dir, ".nestbox"), filepath.Join(dir, "other")))
 	must(t, os.Symlink("other", filepath.Join(dir, ".nestbox")))
 	if Save(dir, "new", p) == nil {
-		t.Error("wrote through a linked folder")
+		t.Error("wrote through a linked directory")
 	}
 }
 

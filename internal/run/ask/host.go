@@ -22,7 +22,7 @@ var (
 )
 
 // HostState returns the first program or path by which a script looks at the machine it runs on, or "". Paths in
-// the shown folders are the host's own.
+// the shown directories are the host's own.
 func HostState(script string, shown ...string) (found string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {

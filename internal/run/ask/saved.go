@@ -137,7 +137,7 @@ func openSaved(workspace, name string, create bool) (*os.Root, error) {
 		if info, err := root.Lstat(dir); err != nil {
 			return nil, err
 		} else if !info.IsDir() {
-			return nil, fmt.Errorf("%s is a link or a file; make it a folder", dir)
+			return nil, fmt.Errorf("%s is a link or a file; make it a directory", dir)
 		}
 	}
 	return root.OpenRoot(savedDir)

@@ -84,7 +84,7 @@ func parse(args []string, stdin io.Reader) (spawn protocol.Spawn, err error) {
 	if spawn.Task, err = prompt.JoinTask(strings.Join(words, " "), piped); err != nil {
 		return spawn, err
 	}
-	// A folder that is gone leaves the subagent at the workspace's root.
+	// A directory that is gone leaves the subagent at the workspace's root.
 	dir, _ := os.Getwd()
 	spawn.Dir, spawn.Env = protocol.Raw(dir), protocol.Convert[protocol.Raw](os.Environ())
 	return spawn, nil

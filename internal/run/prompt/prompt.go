@@ -8,7 +8,7 @@ import (
 
 // Place is where an agent with the bash tool works.
 type Place struct {
-	// Facts are sentences about the folder, the user, the system, the limits and the network.
+	// Facts are sentences about the directory, the user, the system, the limits and the network.
 	Facts []string
 	// Subagent is set for an agent that another one started.
 	Subagent bool
@@ -59,7 +59,7 @@ complete, short, and in the format that the task asks for.
 const commandRules = `
 # How commands run
 - Each command runs in a fresh container, with no terminal and an empty stdin.
-- What carries over to your next command: files in the workspace, /tmp and $HOME, the current folder, and exported
+- What carries over to your next command: files in the workspace, /tmp and $HOME, the current directory, and exported
   variables (so an activated venv too).
 - What does not: processes, shell functions and unexported variables.
 - For a server or a watcher, use a service: svc start NAME --port N -- COMMAND returns once the port is open, and it is
@@ -81,7 +81,7 @@ fails, it exits non-zero with the reason on stderr. Levels of subagents allowed 
 - Use one for a part that stands alone and would fill your context, such as reading many files, and several for parts
   that can run at the same time. Do small things yourself: all agents share one budget.
 - A subagent knows nothing of your conversation. Give it the whole task, and say what its answer should hold.
-- It starts in your folder with your variables and shares your files, so give parallel subagents different files to
+- It starts in your directory with your variables and shares your files, so give parallel subagents different files to
   change, or use agent --private "task": that one works on its own copy of the workspace, which is merged into yours
   when it succeeds. On a conflict it exits with 4, your files stay as they were, and it names a patch with its changes.
   With agent --read-only "task" it can change nothing.

@@ -8,7 +8,7 @@ import (
 )
 
 // between returns the changes that a run can have made between two snapshots. No command can change what is masked,
-// only move it with its folder, so any other change to it is the user's.
+// only move it with its directory, so any other change to it is the user's.
 func between(store *snapshot.Store, from, to point) ([]snapshot.Change, error) {
 	changes, err := store.Diff(from.tree, to.tree)
 	masked := func(c snapshot.Change) bool {
@@ -24,9 +24,9 @@ func between(store *snapshot.Store, from, to point) ([]snapshot.Change, error) {
 	return slices.DeleteFunc(changes, func(c snapshot.Change) bool { return !moved[c.Path] && masked(c) }), err
 }
 
-// movedPaths returns the places that masked files have left or reached, and the folders above those.
+// movedPaths returns the places that masked files have left or reached, and the directories above those.
 func movedPaths(changes []snapshot.Change, masked func(snapshot.Change) bool) map[string]bool {
-	// A file that moves with its folder keeps its name. Content alone would take a copy of a template for a move.
+	// A file that moves with its directory keeps its name. Content alone would take a copy of a template for a move.
 	type file struct {
 		name    string
 		content snapshot.Hash

@@ -44,7 +44,7 @@ func doubtAbout(from, to *journal.Snapshot, others []*Record) string {
 	return ""
 }
 
-// otherWriters returns the runs in the same folders that lived at some time after this run began.
+// otherWriters returns the runs in the same directories that lived at some time after this run began.
 func (r *Record) otherWriters() []*Record {
 	ids, _ := journal.IDs(r.state)
 	var others []*Record

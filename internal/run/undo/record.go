@@ -205,7 +205,7 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 		}
 	}
 	p.changes = slices.DeleteFunc(slices.Collect(maps.Values(sum)), func(c snapshot.Change) bool { return c.Before == c.After })
-	// Each folder comes before what is in it.
+	// Each directory comes before what is in it.
 	slices.SortFunc(p.changes, func(a, b snapshot.Change) int {
 		return strings.Compare(strings.ReplaceAll(a.Path, "/", "\x00"), strings.ReplaceAll(b.Path, "/", "\x00"))
 	})

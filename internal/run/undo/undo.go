@@ -141,7 +141,7 @@ func (r *Record) checkSafe(ctx context.Context, p plan, back []snapshot.Change, 
 	}
 	reasons := maps.Clone(p.unsure)
 	reasons["these files have changed again since the run"] = changed
-	// What the run has moved out of a folder that no snapshot covers looks new, and would be deleted.
+	// What the run has moved out of a directory that no snapshot covers looks new, and would be deleted.
 	if slices.ContainsFunc(back, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent }) {
 		reasons["these were too large to be covered and are gone, so the run's new files may be their only copy"] = r.vanished()
 	}

@@ -7,7 +7,7 @@ var executedPaths = [...]string{
 	".githooks", ".git-hooks", "githooks", ".husky", ".huskyrc*", ".pre-commit-config.y*ml", "prek.toml",
 	"lefthook.*", "lefthook-local.*", ".lefthook*", ".config/lefthook*", ".overcommit.yml", ".lintstagedrc*",
 	"lint-staged.config.*", ".simple-git-hooks.*",
-	// What a shell loads on entering a folder.
+	// What a shell loads on entering a directory.
 	".envrc", ".envrc.local", ".autoenv*", ".rvmrc", "mise.toml", "mise.*.toml", ".mise.toml", ".mise.*.toml", ".mise",
 	"mise/config*.toml", "mise/conf.d", ".config/mise*", ".rtx.toml",
 	// Editors.

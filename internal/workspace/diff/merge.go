@@ -96,7 +96,7 @@ func (m *merger) entry(path string, base, ours, theirs snapshot.Entry) (snapshot
 	return ours, nil
 }
 
-// mayGo reports whether one side can remove a folder that the other kept, which is so if the other only deleted
+// mayGo reports whether one side can remove a directory that the other kept, which is so if the other only deleted
 // from it. All that would be lost is a conflict.
 func (m *merger) mayGo(path string, base, kept snapshot.Entry) (bool, error) {
 	changes, err := m.store.Diff(base.Hash, kept.Hash)

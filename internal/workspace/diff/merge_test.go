@@ -26,7 +26,7 @@ func TestMerge(t *testing.T) {
 		"a shared edit":       {one("a\nb\nc\n"), one("A\nb\nc\n"), one("A\nb\nC\n"), one("A\nb\nC\n"), ""},
 		"mode and content":    {one("a"), one(executable + "a"), one("b"), one(executable + "b"), ""},
 		"mode of a huge file": {one(unstored + "a"), one(executable + unstored + "a"), one(unstored + "b"), one(executable + unstored + "b"), ""},
-		"one new folder":      {nil, files{"d/a": "a"}, files{"d/b": "b"}, files{"d/a": "a", "d/b": "b"}, ""},
+		"one new directory":   {nil, files{"d/a": "a"}, files{"d/b": "b"}, files{"d/a": "a", "d/b": "b"}, ""},
 		"deleted twice":       {files{"d/a": "a", "d/b": "b"}, files{"d/a": "a"}, nil, files{}, ""},
 		"adjacent lines":      {one("a\nb\n"), one("A\nb\n"), one("a\nB\n"), nil, "f"},
 		"two modes":           {one("a"), one(executable + "a"), one(private + "a"), nil, "f"},
@@ -37,7 +37,7 @@ func TestMerge(t *testing.T) {
 		"added twice":         {nil, one("a"), one("b"), nil, "f"},
 		"kind":                {one("a"), one(link + "a"), one("b"), nil, "f"},
 		"links":               {one(link + "a\nb\nc"), one(link + "A\nb\nc"), one(link + "a\nb\nC"), nil, "f"},
-		"file and folder":     {nil, one("a"), files{"f/a": "a"}, nil, "f"},
+		"file and directory":  {nil, one("a"), files{"f/a": "a"}, nil, "f"},
 		"we deleted":          {files{"d/a": "a"}, nil, files{"d/a": "a", "d/e/b": "b"}, nil, "d/e/b"},
 		"they deleted":        {files{"d/a": "a"}, files{"d/a": "A", "d/e": folder}, nil, nil, "d/a d/e"},
 	} {

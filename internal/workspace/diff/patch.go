@@ -15,8 +15,8 @@ const contextLines = 3
 // WritePatch writes changes, as Store.Diff gives them, in the form that `git apply` takes. Text goes to w as it is,
 // control characters included.
 //
-// The omitted paths, which are sorted, have a change that the patch holds in part or not at all: empty folders, modes
-// of folders, mode bits other than +x, anything in a .git, content that is not stored, paths for which hide is true,
+// The omitted paths, which are sorted, have a change that the patch holds in part or not at all: empty directories, modes
+// of directories, mode bits other than +x, anything in a .git, content that is not stored, paths for which hide is true,
 // what is below them or has their content, and what would replace any of these. hide may be nil.
 func WritePatch(w io.Writer, s *snapshot.Store, changes []snapshot.Change, hide func(path string) bool) (omitted []string, err error) {
 	sections, omitted := plan(s, changes, hide)

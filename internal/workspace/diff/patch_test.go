@@ -66,16 +66,16 @@ func TestPatchOmits(t *testing.T) {
 		before, after  files
 		omitted, shown string
 	}{
-		"empty folders":    {files{"old": folder}, files{"d/new": folder}, "d/new old", ""},
-		"folder modes":     {files{"a/f": "f"}, files{"a": folder + private, "a/f": "f", "b": folder + private, "b/f": "g"}, "a b", "b/f"},
-		"file modes":       {files{"a": "a"}, files{"a": private + "a", "b": private + "b"}, "a b", "b"},
-		".git":             {nil, files{"a/.git/config": "SECRET", "b/.GIT": "SECRET", ".gitignore": "x"}, "a/.git/config b/.GIT", ".gitignore"},
-		"not stored":       {files{"a": unstored, "b": unstored + "b"}, files{"a": "a", "b": executable + unstored + "b"}, "a", "b"},
-		"hidden":           {files{".env": "SECRET"}, files{".env": "SECRET 2", "d/.env/a": "SECRET 3", "e": ""}, ".env d/.env/a", "e"},
-		"renamed from":     {files{".env": "SECRET"}, files{"a": "SECRET", "b": "SECRET"}, ".env a b", ""},
-		"renamed to":       {files{"a": "SECRET"}, files{".env": "SECRET"}, ".env a", ""},
-		"a folder remains": {files{"d/e": folder, "d/f": "f"}, files{"d": "d"}, "d d/e", "d/f"},
-		"a file remains":   {files{"d": unstored}, files{"d/f": "f"}, "d d/f", ""},
+		"empty directories":   {files{"old": folder}, files{"d/new": folder}, "d/new old", ""},
+		"directory modes":     {files{"a/f": "f"}, files{"a": folder + private, "a/f": "f", "b": folder + private, "b/f": "g"}, "a b", "b/f"},
+		"file modes":          {files{"a": "a"}, files{"a": private + "a", "b": private + "b"}, "a b", "b"},
+		".git":                {nil, files{"a/.git/config": "SECRET", "b/.GIT": "SECRET", ".gitignore": "x"}, "a/.git/config b/.GIT", ".gitignore"},
+		"not stored":          {files{"a": unstored, "b": unstored + "b"}, files{"a": "a", "b": executable + unstored + "b"}, "a", "b"},
+		"hidden":              {files{".env": "SECRET"}, files{".env": "SECRET 2", "d/.env/a": "SECRET 3", "e": ""}, ".env d/.env/a", "e"},
+		"renamed from":        {files{".env": "SECRET"}, files{"a": "SECRET", "b": "SECRET"}, ".env a b", ""},
+		"renamed to":          {files{"a": "SECRET"}, files{".env": "SECRET"}, ".env a", ""},
+		"a directory remains": {files{"d/e": folder, "d/f": "f"}, files{"d": "d"}, "d d/e", "d/f"},
+		"a file remains":      {files{"d": unstored}, files{"d/f": "f"}, "d d/f", ""},
 	} {
 		var patch strings.Builder
 		omitted, err := WritePatch(&patch, f.Store, f.changes(t, c.before, c.after), isEnv)
@@ -100,10 +100,10 @@ func TestStat(t *testing.T) {
 	want := ` "\x1b[2J"  | Bin 0 -> 1 bytes
  .env       | hidden
  a          | 3 ++-
- gone/      | deleted empty folder
+ gone/      | deleted empty directory
  run        | mode 644 => 755
  from => to | 0
- é/         | new empty folder
+ é/         | new empty directory
  7 files changed, 2 insertions(+), 1 deletion(-)
 `
 	if out.String() != want {

@@ -14,7 +14,7 @@ type section struct {
 	before, after snapshot.Entry
 }
 
-// secrets returns the test of whether a change must not show its content: its path or a folder above it is hidden,
+// secrets returns the test of whether a change must not show its content: its path or a directory above it is hidden,
 // or it has the content of such a path, as after a rename.
 func secrets(changes []snapshot.Change, hide func(path string) bool) func(snapshot.Change) bool {
 	paths, contents := map[string]bool{}, map[snapshot.Hash]bool{}

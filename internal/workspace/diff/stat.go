@@ -74,11 +74,11 @@ func measure(s *snapshot.Store, sec section, secret bool) (statRow, error) {
 	}
 	switch wasFolder, isFolder := sec.before.Kind == snapshot.Dir, sec.after.Kind == snapshot.Dir; {
 	case isFolder && !wasFolder:
-		row.name, row.note = showPath(sec.to+"/"), "new empty folder"
+		row.name, row.note = showPath(sec.to+"/"), "new empty directory"
 	case isFolder:
 		row.name = showPath(sec.to + "/")
 	case wasFolder && sec.after.Kind == snapshot.Absent:
-		row.name, row.note = showPath(sec.to+"/"), "deleted empty folder"
+		row.name, row.note = showPath(sec.to+"/"), "deleted empty directory"
 	}
 	sec.before, sec.after = noFolder(sec.before), noFolder(sec.after)
 	switch {

@@ -8,7 +8,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
-// Summary counts the files, links and empty folders of a change set. A folder whose mode changed counts too.
+// Summary counts the files, links and empty directories of a change set. A directory whose mode changed counts too.
 type Summary struct {
 	Added, Changed, Deleted int
 	// Executed holds the new or changed paths that a tool on the host would execute by itself. A nested .git
@@ -46,7 +46,7 @@ func Files(changes []snapshot.Change) []string {
 	return paths
 }
 
-// counted leaves out the folders that come or go with something in them, for which their content speaks.
+// counted leaves out the directories that come or go with something in them, for which their content speaks.
 func counted(changes []snapshot.Change) []snapshot.Change {
 	filled := map[string]bool{}
 	for _, c := range changes {
@@ -71,7 +71,7 @@ func noFolder(e snapshot.Entry) snapshot.Entry {
 	return e
 }
 
-// above reports whether test holds for a folder that name is in.
+// above reports whether test holds for a directory that name is in.
 func above(name string, test func(folder string) bool) bool {
 	for i := range len(name) {
 		if name[i] == '/' && test(name[:i]) {
@@ -119,7 +119,7 @@ func executed(c snapshot.Change) string {
 			case i+1 < len(parts):
 				return matches(second, parts[i+1])
 			}
-			// A link in the folder's place can lead to any content.
+			// A link in the directory's place can lead to any content.
 			return c.After.Kind == snapshot.Link
 		}) {
 			return c.Path

@@ -9,7 +9,7 @@ import (
 
 // config is what the repository's own configuration says. Included files are not read.
 type config struct {
-	// lent is the text that a lent folder gets.
+	// lent is the text that a lent directory gets.
 	lent         string
 	bare, sparse bool
 	// idLength is that of an object's name, in hex digits.

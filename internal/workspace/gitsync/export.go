@@ -28,7 +28,7 @@ func landmarks(s state) []string {
 }
 
 // ExportScript returns a POSIX sh script that prints what Receive reads. It runs in the workspace's root, with
-// Mounts as they are: it writes the index's trees to the folder, but nothing to the workspace or /tmp.
+// Mounts as they are: it writes the index's trees to the directory, but nothing to the workspace or /tmp.
 func (f *Folder) ExportScript() string { return f.exportScript(f.repo.gitDir) }
 
 func (f *Folder) exportScript(gitDir string) string {

@@ -21,7 +21,7 @@ const (
 	maxDepth     = 64
 )
 
-// openBelow opens a file or folder below dir. It follows no link on the way and does not wait for a FIFO.
+// openBelow opens a file or directory below dir. It follows no link on the way and does not wait for a FIFO.
 func openBelow(dir, name string) (*os.File, error) {
 	const flags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY
 	fd, err := unix.Open(dir, flags|unix.O_DIRECTORY, 0)
@@ -94,8 +94,8 @@ func isFolder(dir, name string) bool {
 	return err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
 }
 
-// walk visits the folders and regular files below dir/start, in no order and up to a bound. visit may return
-// fs.SkipDir for a folder. What vanishes meanwhile is left out.
+// walk visits the directories and regular files below dir/start, in no order and up to a bound. visit may return
+// fs.SkipDir for a directory. What vanishes meanwhile is left out.
 func walk(dir, start string, visit func(name string, stat *unix.Stat_t) error) error {
 	left := maxFiles
 	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
@@ -104,7 +104,7 @@ func walk(dir, start string, visit func(name string, stat *unix.Stat_t) error) e
 			return err
 		}
 		if left -= len(stats); left < 0 || strings.Count(queue[0], "/") > maxDepth {
-			return fmt.Errorf("%s holds too many files or folders", dir)
+			return fmt.Errorf("%s holds too many files or directories", dir)
 		}
 		for name, stat := range stats {
 			kind := stat.Mode & unix.S_IFMT
@@ -144,7 +144,7 @@ func list(dir, name string, limit int) (map[string]*unix.Stat_t, error) {
 	return stats, nil
 }
 
-// writer makes new files for an account, in a folder that no command is using. It stops at its first error.
+// writer makes new files for an account, in a directory that no command is using. It stops at its first error.
 type writer struct {
 	root  *os.Root
 	owner account
@@ -203,7 +203,7 @@ func (w *writer) close() error {
 	return errors.Join(w.err, w.root.Close())
 }
 
-// Remove removes a lent folder, also where a command has made folders unwritable. No command may be using it.
+// Remove removes a lent directory, also where a command has made directories unwritable. No command may be using it.
 func Remove(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
@@ -217,7 +217,7 @@ func Remove(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// unlock opens a folder and those below it to their owner. What it cannot open, the removal reports.
+// unlock opens a directory and those below it to their owner. What it cannot open, the removal reports.
 func unlock(parent *os.Root, name string) {
 	if info, err := parent.Lstat(name); err != nil || !info.IsDir() || parent.Chmod(name, 0o700) != nil {
 		return

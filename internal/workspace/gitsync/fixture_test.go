@@ -19,7 +19,7 @@ const (
 	summary = `cat "$(git rev-parse --git-dir)/HEAD"; git for-each-ref refs/heads refs/tags; git stash list --format='%H %gs'; git ls-files -s`
 )
 
-// fixture has a repository, and a lent folder for which GIT_DIR stands in for the mounts.
+// fixture has a repository, and a lent directory for which GIT_DIR stands in for the mounts.
 type fixture struct {
 	*testing.T
 	top, root string
@@ -28,7 +28,7 @@ type fixture struct {
 	options   ReceiveOptions
 }
 
-// unopened runs setup in a new folder, where it has to make the workspace ws.
+// unopened runs setup in a new directory, where it has to make the workspace ws.
 func unopened(t *testing.T, setup string) *fixture {
 	t.Parallel()
 	top, err := locate.Resolve(t.TempDir())

@@ -13,18 +13,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// marker is an empty folder that git ignores and `git init` does not make. Without it, a missing branch is no
+// marker is an empty directory that git ignores and `git init` does not make. Without it, a missing branch is no
 // request to delete one.
 const marker = "refs/nestbox-lent"
 
-// Folder is a git folder that containers may write. Its methods are safe for concurrent use.
+// Folder is a git directory that containers may write. Its methods are safe for concurrent use.
 type Folder struct {
 	repo   *Repo
 	dir    string
 	forked bool
 
 	mu sync.Mutex
-	// base is what this folder and the real one last agreed on. For a fork, it is what the fork began with.
+	// base is what this directory and the real one last agreed on. For a fork, it is what the fork began with.
 	base state
 	// index is the real index that base stands for.
 	index content
@@ -34,19 +34,19 @@ type Folder struct {
 	excluded string
 }
 
-// Mount is a bind mount of a host folder.
+// Mount is a bind mount of a host directory.
 type Mount struct {
 	Source, Target string
 	ReadOnly       bool
 }
 
-// Lend makes dir a git folder that looks like the real one. dir must not exist, and no container may be able to
-// write the folder above it. Lend starts no process.
+// Lend makes dir a git directory that looks like the real one. dir must not exist, and no container may be able to
+// write the directory above it. Lend starts no process.
 func (r *Repo) Lend(dir string) (*Folder, error) {
 	r.Recover()
 	f := &Folder{repo: r, dir: dir}
 	if err := f.create(f.fill); err != nil {
-		return nil, fmt.Errorf("cannot make a git folder for the sandbox: %w", err)
+		return nil, fmt.Errorf("cannot make a git directory for the sandbox: %w", err)
 	}
 	return f, nil
 }
@@ -144,7 +144,7 @@ func (f *Folder) Exclude(paths []string) error {
 	}
 	f.excluded = lines.String()
 	if !isFolder(f.dir, "info") {
-		return fmt.Errorf("the sandbox's git folder %s is damaged", f.dir)
+		return fmt.Errorf("the sandbox's git directory %s is damaged", f.dir)
 	}
 	w := newWriter(f.dir, f.repo.guest)
 	if w.err == nil {
@@ -168,7 +168,7 @@ func (f *Folder) Mounts() []Mount {
 		{Source: filepath.Join(r.common, "objects"), Target: r.borrowed, ReadOnly: true},
 	}
 	if r.hasModules {
-		// Submodules and their git folders name each other by relative paths, so these keep their place.
+		// Submodules and their git directories name each other by relative paths, so these keep their place.
 		modules := filepath.Join(r.gitDir, "modules")
 		mounts = append(mounts, Mount{Source: modules, Target: modules, ReadOnly: true})
 	}
@@ -181,7 +181,7 @@ type stamp struct {
 	modified unix.Timespec
 }
 
-// stamps returns nil if the folder cannot be read.
+// stamps returns nil if the directory cannot be read.
 func (f *Folder) stamps() map[string]stamp {
 	stamps := map[string]stamp{}
 	add := func(name string, stat *unix.Stat_t) error {
@@ -201,7 +201,7 @@ func (f *Folder) stamps() map[string]stamp {
 	return stamps
 }
 
-// Changed reports whether commands may have changed refs or the index since the folder was filled or received.
+// Changed reports whether commands may have changed refs or the index since the directory was filled or received.
 func (f *Folder) Changed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -10,12 +10,12 @@ import (
 
 func TestOpenRefuses(t *testing.T) {
 	for want, setup := range map[string]string{
-		"reftable":      `git config extensions.refStorage reftable`,
-		"partial clone": `git config remote.origin.promisor true`,
-		"does not know": `git config extensions.future true`,
-		"merge":         `git rev-parse HEAD >.git/MERGE_HEAD`,
-		"plain folder":  `mv .git/objects ../objects; ln -s ../../objects .git/objects`,
-		"unusual place": `mv .git store; echo 'gitdir: store' >.git`,
+		"reftable":        `git config extensions.refStorage reftable`,
+		"partial clone":   `git config remote.origin.promisor true`,
+		"does not know":   `git config extensions.future true`,
+		"merge":           `git rev-parse HEAD >.git/MERGE_HEAD`,
+		"plain directory": `mv .git/objects ../objects; ln -s ../../objects .git/objects`,
+		"unusual place":   `mv .git store; echo 'gitdir: store' >.git`,
 	} {
 		t.Run(want, func(t *testing.T) {
 			if _, err := unopened(t, "repo ws; cd ws; "+setup).open(); err == nil || !strings.Contains(err.Error(), want) {
@@ -57,7 +57,7 @@ func TestReadingChangesNothing(t *testing.T) {
 	f := lent(t, "repo ws")
 	f.agent("touch one; git status; git log; git branch")
 	if f.folder.Changed() {
-		t.Error("the folder counts as changed")
+		t.Error("the directory counts as changed")
 	}
 	if moves := f.receive(); moves != nil {
 		t.Errorf("moved %v", moves)

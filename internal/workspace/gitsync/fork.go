@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Fork makes dir a copy of the folder as it is now, without links and special files. Receive on a fork moves
+// Fork makes dir a copy of the directory as it is now, without links and special files. Receive on a fork moves
 // nothing, as with KeepOnly.
 func (f *Folder) Fork(dir string) (*Folder, error) {
 	f.mu.Lock()
 	fork := &Folder{repo: f.repo, dir: dir, forked: true, borrowed: f.borrowed, excluded: f.excluded}
 	f.mu.Unlock()
 	if err := fork.create(func() error { return fork.copyFrom(f.dir) }); err != nil {
-		return nil, fmt.Errorf("cannot copy the sandbox's git folder: %w", err)
+		return nil, fmt.Errorf("cannot copy the sandbox's git directory: %w", err)
 	}
 	// If commands have destroyed the original, all that the fork comes to hold is new.
 	fork.base, _, _ = f.repo.readState(dir, dir)

@@ -18,7 +18,7 @@ import (
 // maxOutput also stops a small tree that expands to billions of paths.
 const maxOutput = 256 << 20
 
-// session runs plumbing commands on the real repository. Its work tree is an empty folder, since even writing an
+// session runs plumbing commands on the real repository. Its work tree is an empty directory, since even writing an
 // index can make git read the user's files through a filter.
 type session struct {
 	*Repo

@@ -17,7 +17,7 @@ type ReceiveOptions struct {
 	KeepUnder string
 	// KeepOnly moves nothing.
 	KeepOnly bool
-	// Masked lists files and folders, from the workspace's root, that must not become tracked.
+	// Masked lists files and directories, from the workspace's root, that must not become tracked.
 	Masked []string
 	// Missing lists those that the sandbox was not given, whose absence must not be recorded as a deletion.
 	Missing []string
@@ -27,7 +27,7 @@ type ReceiveOptions struct {
 	Before func([]Move) error
 }
 
-const destroyedNote = "a command destroyed the sandbox's git folder; your repository is as it was"
+const destroyedNote = "a command destroyed the sandbox's git directory; your repository is as it was"
 
 // Receive reads what ExportScript printed, trusting none of it, and makes the moves that overwrite nothing of the
 // user's. The notes tell the user what stayed and where its commits are; they can come with an error. No command

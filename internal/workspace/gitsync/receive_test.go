@@ -12,28 +12,28 @@ import (
 func TestWorkComesOverAndIsUndone(t *testing.T) {
 	const stashes = `repo ws; cd ws; echo a >one; git stash -q; echo b >two; git stash push -qm 'the  second'`
 	for name, c := range map[string]struct{ setup, work, note string }{
-		"add":             {work: `mkdir d; echo x >'d/a b'; ln -s one link; chmod +x two; git add .; git rm -q --cached one`},
-		"commit":          {work: `commit three; echo more >one; git add one`},
-		"amend":           {work: `git commit -q --amend -m other`},
-		"new branch":      {work: `git checkout -qb a/b; commit three`},
-		"rename":          {work: `git branch -m main/sub`},
-		"rebase":          {work: `git checkout -qb side HEAD~; commit three; git rebase -q main`},
-		"detach":          {work: `git checkout -q --detach; commit three`},
-		"attach":          {setup: `repo ws; git -C ws checkout -q HEAD~`, work: `git checkout -q main`},
-		"tags":            {work: `git tag light; git tag -am text v1 HEAD~`},
-		"file to folder":  {work: `git rm -q one; mkdir one; echo x >one/x; git add one`},
-		"stash":           {work: `echo a >one; git stash -q; echo b >new; git stash -qu`},
-		"stash on stash":  {setup: stashes, work: `echo c >one; git stash -q`},
-		"pop":             {setup: stashes, work: `git stash pop -q`, note: "an entry of the stash was deleted"},
-		"drop the oldest": {setup: stashes, work: `git stash drop -q 'stash@{1}'`, note: "deleted/stash"},
-		"delete a branch": {setup: `repo ws; cd ws; git checkout -qb side; commit three; git checkout -q main; git gc -q`, work: `git branch -qD side`, note: "deleted/heads/side"},
-		"unborn":          {setup: `git init -qb main ws`, work: `commit one`},
-		"orphan":          {work: `git checkout -q --orphan fresh`},
-		"worktree":        {setup: `repo main; git -C main worktree add -q ../ws`, work: `commit three; git checkout -qb next`},
-		"submodule":       {setup: `repo lib; repo main; git -C main -c protocol.file.allow=always submodule -q add ../lib; ln -s main/lib ws`, work: `commit three`},
-		"shallow":         {setup: `repo main; git clone -q --depth 1 "file://$PWD/main" ws`, work: `commit three`},
-		"split index":     {setup: `repo ws; git -C ws update-index --split-index`, work: `commit three`},
-		"sha256":          {setup: `export GIT_DEFAULT_HASH=sha256; repo ws`, work: `commit three`},
+		"add":               {work: `mkdir d; echo x >'d/a b'; ln -s one link; chmod +x two; git add .; git rm -q --cached one`},
+		"commit":            {work: `commit three; echo more >one; git add one`},
+		"amend":             {work: `git commit -q --amend -m other`},
+		"new branch":        {work: `git checkout -qb a/b; commit three`},
+		"rename":            {work: `git branch -m main/sub`},
+		"rebase":            {work: `git checkout -qb side HEAD~; commit three; git rebase -q main`},
+		"detach":            {work: `git checkout -q --detach; commit three`},
+		"attach":            {setup: `repo ws; git -C ws checkout -q HEAD~`, work: `git checkout -q main`},
+		"tags":              {work: `git tag light; git tag -am text v1 HEAD~`},
+		"file to directory": {work: `git rm -q one; mkdir one; echo x >one/x; git add one`},
+		"stash":             {work: `echo a >one; git stash -q; echo b >new; git stash -qu`},
+		"stash on stash":    {setup: stashes, work: `echo c >one; git stash -q`},
+		"pop":               {setup: stashes, work: `git stash pop -q`, note: "an entry of the stash was deleted"},
+		"drop the oldest":   {setup: stashes, work: `git stash drop -q 'stash@{1}'`, note: "deleted/stash"},
+		"delete a branch":   {setup: `repo ws; cd ws; git checkout -qb side; commit three; git checkout -q main; git gc -q`, work: `git branch -qD side`, note: "deleted/heads/side"},
+		"unborn":            {setup: `git init -qb main ws`, work: `commit one`},
+		"orphan":            {work: `git checkout -q --orphan fresh`},
+		"worktree":          {setup: `repo main; git -C main worktree add -q ../ws`, work: `commit three; git checkout -qb next`},
+		"submodule":         {setup: `repo lib; repo main; git -C main -c protocol.file.allow=always submodule -q add ../lib; ln -s main/lib ws`, work: `commit three`},
+		"shallow":           {setup: `repo main; git clone -q --depth 1 "file://$PWD/main" ws`, work: `commit three`},
+		"split index":       {setup: `repo ws; git -C ws update-index --split-index`, work: `commit three`},
+		"sha256":            {setup: `export GIT_DEFAULT_HASH=sha256; repo ws`, work: `commit three`},
 		"sparse": {
 			setup: `repo ws; cd ws; mkdir in out; commit in/a; git branch old; commit out/b; git sparse-checkout set --sparse-index in`,
 			work:  `git checkout -q old; git merge -q main; commit in/c`,
@@ -61,7 +61,7 @@ func TestWorkComesOverAndIsUndone(t *testing.T) {
 			f.same(f.user(summary), after)
 			f.same(f.user("git status -s"), f.agent("git status -s"))
 			if f.folder.Changed() {
-				t.Error("the folder counts as changed after Receive")
+				t.Error("the directory counts as changed after Receive")
 			}
 			f.refresh(false)
 
@@ -132,7 +132,7 @@ func TestTurns(t *testing.T) {
 	must(t, err)
 	f.refresh(true)
 	if now, err := os.Stat(f.folder.dir); err != nil || !os.SameFile(old, now) {
-		t.Errorf("the folder was replaced: %v", err)
+		t.Errorf("the directory was replaced: %v", err)
 	}
 	if stale, err := f.repo.Stale(t.Context(), moves); err != nil || !slices.Equal(stale, []string{"index", "refs/heads/main"}) {
 		t.Errorf("stale: %v, %v", stale, err)

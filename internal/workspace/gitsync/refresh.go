@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Refresh refills the folder in place if the user has moved refs or the index, or if a command has destroyed it,
-// and reports whether it did. It leaves a fork alone, and a folder with changes that Receive has not taken. No
+// Refresh refills the directory in place if the user has moved refs or the index, or if a command has destroyed it,
+// and reports whether it did. It leaves a fork alone, and a directory with changes that Receive has not taken. No
 // command may be running.
 func (f *Folder) Refresh() (bool, error) {
 	f.mu.Lock()

@@ -8,11 +8,11 @@ import (
 
 // Remote is what an engine that cannot see the host needs in place of a Folder's Mounts.
 type Remote struct {
-	// Dir is the lent folder, and Objects the real objects.
+	// Dir is the lent directory, and Objects the real objects.
 	Dir, Objects Mount
 }
 
-// Remote shows the folder as the workspace's .git, since a copy has no .git file to lead elsewhere.
+// Remote shows the directory as the workspace's .git, since a copy has no .git file to lead elsewhere.
 func (f *Folder) Remote() Remote {
 	r := f.repo
 	return Remote{
@@ -24,7 +24,7 @@ func (f *Folder) Remote() Remote {
 // RemoteExportScript is ExportScript for the mounts of Remote.
 func (f *Folder) RemoteExportScript() string { return f.exportScript(f.Remote().Dir.Target) }
 
-// IsObject reports whether a path in an objects folder is a loose object, a pack or a pack's index. Those never change.
+// IsObject reports whether a path in an objects directory is a loose object, a pack or a pack's index. Those never change.
 func IsObject(name string) bool {
 	dir, file := path.Split(name)
 	if dir == "pack/" {

@@ -1,7 +1,7 @@
-// Package gitsync lets commands use git without the real git folder being writable. It lends them a folder of
+// Package gitsync lets commands use git without the real git directory being writable. It lends them a directory of
 // their own, which borrows the real objects, and takes back only data: a list of refs and a pack.
 //
-// Once a container could write a lent folder, the host runs no git on it, follows no link in it and opens nothing
+// Once a container could write a lent directory, the host runs no git on it, follows no link in it and opens nothing
 // in it that could block.
 package gitsync
 
@@ -31,7 +31,7 @@ type Repo struct {
 	program        string
 	config         config
 	hasModules     bool
-	// owner owns the real folder, and guest the lent ones.
+	// owner owns the real directory, and guest the lent ones.
 	owner, guest account
 }
 
@@ -89,7 +89,7 @@ func (r *Repo) locate(w *locate.Workspace) (bool, error) {
 		return false, nil
 	case info.IsDir() && r.common != dotGit,
 		!info.IsDir() && (locate.Within(r.gitDir, w.Root) || locate.Within(r.common, w.Root) || locate.Within(w.Root, r.gitDir)):
-		return false, errors.New("the git folder has an unusual place; only a .git folder, a linked worktree and a submodule can be lent")
+		return false, errors.New("the git directory has an unusual place; only a .git directory, a linked worktree and a submodule can be lent")
 	}
 	r.hasModules = isFolder(r.gitDir, "modules")
 	return true, nil
@@ -125,7 +125,7 @@ func (r *Repo) checkOwner() error {
 func (r *Repo) checkStore() error {
 	// The engine would follow a link, and mount whatever it names.
 	if !isFolder(r.common, "objects") {
-		return errors.New("the repository's objects are not in a plain folder")
+		return errors.New("the repository's objects are not in a plain directory")
 	}
 	alternates, err := readFile(r.common, "objects/info/alternates", maxSmallFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -148,7 +148,7 @@ func (r *Repo) findProgram() error {
 		return errors.New("git is not installed on the host; install it")
 	}
 	if locate.Within(r.program, r.root) {
-		return fmt.Errorf("commands could replace %s; take its folder off PATH", r.program)
+		return fmt.Errorf("commands could replace %s; take its directory off PATH", r.program)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lockTwin is a second name, in a session's scratch folder, of the index.lock that the session holds. Git's lock does
+// lockTwin is a second name, in a session's scratch directory, of the index.lock that the session holds. Git's lock does
 // not say whose it is, and this tells one that a killed nestbox has left from one of the user's.
 const lockTwin = "index-lock"
 
@@ -19,7 +19,7 @@ func (r *Repo) scratchPrefix() string {
 	return fmt.Sprintf("tmp_nestbox-%.4x-", sha256.Sum256([]byte(r.gitDir)))
 }
 
-// newScratch makes a scratch folder, which counts as in use until the returned file is closed.
+// newScratch makes a scratch directory, which counts as in use until the returned file is closed.
 func (r *Repo) newScratch() (*os.File, error) {
 	path, err := os.MkdirTemp(filepath.Join(r.common, "objects"), r.scratchPrefix())
 	if err != nil {
@@ -33,7 +33,7 @@ func (r *Repo) newScratch() (*os.File, error) {
 	return folder, err
 }
 
-// Recover removes what a killed nestbox has left in the repository: scratch folders, and its lock on the index.
+// Recover removes what a killed nestbox has left in the repository: scratch directories, and its lock on the index.
 // It reports that lock, since the refs may then have moved without the index.
 func (r *Repo) Recover() (wasLocked bool) {
 	objects := filepath.Join(r.common, "objects")

@@ -168,7 +168,7 @@ func carried(ref string) bool {
 	return ok && validRef(ref) && name != headRef && name[0] != '-' && strings.Count(name, "/") < maxDepth/2
 }
 
-// names tells which new refs would collide with those that exist: as a file with a folder, or by case alone.
+// names tells which new refs would collide with those that exist: as a file with a directory, or by case alone.
 type names struct{ refs, folders map[string]bool }
 
 func namesOf(s state) names {

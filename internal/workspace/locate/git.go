@@ -37,11 +37,11 @@ func (w *Workspace) findGit() error {
 	return err
 }
 
-// addClosed protects a folder that cannot be searched for repositories, if a command could open it with chmod.
+// addClosed protects a directory that cannot be searched for repositories, if a command could open it with chmod.
 func (w *Workspace) addClosed(dir string) {
 	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrPermission) {
-		// The folder above can be listed but not entered.
+		// The directory above can be listed but not entered.
 		dir = filepath.Dir(dir)
 		info, err = os.Lstat(dir)
 	}
@@ -50,7 +50,7 @@ func (w *Workspace) addClosed(dir string) {
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == w.UID {
 		w.Git = append(w.Git, dir)
-		w.Warnings = append(w.Warnings, dir+" cannot be searched for git folders, so it is read-only in the sandbox; "+
+		w.Warnings = append(w.Warnings, dir+" cannot be searched for git directories, so it is read-only in the sandbox; "+
 			"open it with chmod u+rx")
 	}
 }
@@ -85,13 +85,13 @@ func (w *Workspace) addGit(dotGit string, kind fs.FileMode) {
 	if outside := vouchedFor(gitDir, tree); outside != "" {
 		w.Git = append(w.Git, outside)
 	} else {
-		w.Warnings = append(w.Warnings, fmt.Sprintf("%s leads to %s, which does not point back at this folder, so git will not "+
+		w.Warnings = append(w.Warnings, fmt.Sprintf("%s leads to %s, which does not point back at this directory, so git will not "+
 			"work in the sandbox; run `git worktree repair`, or if you trust it, add --mount %[2]s", dotGit, gitDir))
 	}
 }
 
-// vouchedFor returns the folder that git needs for a tree whose git folder is elsewhere, provided that this folder
-// names the tree as its own. The workspace's word alone would let it have any folder of the host mounted.
+// vouchedFor returns the directory that git needs for a tree whose git directory is elsewhere, provided that this directory
+// names the tree as its own. The workspace's word alone would let it have any directory of the host mounted.
 func vouchedFor(gitDir, tree string) string {
 	common := pointer(gitDir, "commondir", "")
 	if common != "" && filepath.Dir(gitDir) == filepath.Join(common, "worktrees") &&

@@ -1,4 +1,4 @@
-// Package locate finds the folder that a run works in, and what in it needs protection. Nothing in that folder
+// Package locate finds the directory that a run works in, and what in it needs protection. Nothing in that directory
 // is trusted: the package follows no link out of it and runs no git on it.
 package locate
 
@@ -14,22 +14,22 @@ import (
 	"unicode/utf8"
 )
 
-// Workspace is the folder of a run. All paths are absolute and hold no links.
+// Workspace is the directory of a run. All paths are absolute and hold no links.
 type Workspace struct {
 	Root string
 	// Dir is where commands start.
 	Dir string
 	// UID and GID own Root.
 	UID, GID int
-	// Git lists the git folders and .git files that no container may write: those inside Root at the start,
-	// and the common folder of a linked worktree or a submodule's folder, which are outside. It also lists
-	// the owner's folders that could not be searched.
+	// Git lists the git directories and .git files that no container may write: those inside Root at the start,
+	// and the common directory of a linked worktree or a submodule's directory, which are outside. It also lists
+	// the owner's directories that could not be searched.
 	Git      []string
 	Warnings []string
 }
 
-// Find returns the workspace: exactly the folder named, or if that is empty, the git repository around the
-// current folder, else the current folder.
+// Find returns the workspace: exactly the directory named, or if that is empty, the git repository around the
+// current directory, else the current directory.
 func Find(named string) (*Workspace, error) {
 	root, dir, err := Locate(named)
 	if err != nil {
@@ -46,28 +46,28 @@ func Find(named string) (*Workspace, error) {
 	return w, w.findGit()
 }
 
-// Locate returns the workspace's root and the folder where commands start, without looking inside.
+// Locate returns the workspace's root and the directory where commands start, without looking inside.
 func Locate(named string) (root, dir string, err error) {
 	if dir, err = Resolve(named); err != nil {
-		return "", "", fmt.Errorf("cannot use %q as the workspace: %w; give -C a folder that exists", filepath.Clean(named), err)
+		return "", "", fmt.Errorf("cannot use %q as the workspace: %w; give -C a directory that exists", filepath.Clean(named), err)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", "", fmt.Errorf("the workspace %s is not a folder; give -C a folder", dir)
+		return "", "", fmt.Errorf("the workspace %s is not a directory; give -C a directory", dir)
 	}
 	root = dir
 	if named == "" {
 		root = repositoryAround(dir)
 		if home, err := os.UserHomeDir(); root == "/" || err == nil && holds(root, home) {
 			return "", "", fmt.Errorf("the workspace would be %s, which holds all of your files; change to a project's "+
-				"folder, or name the folder that you mean with -C", root)
+				"directory, or name the directory that you mean with -C", root)
 		}
 	}
 	switch {
 	case root == "/":
 		return "", "", errors.New("/ cannot be the workspace, since it would cover the container's own root; " +
-			"give -C a folder below it, and --mount the others")
+			"give -C a directory below it, and --mount the others")
 	case !utf8.ValidString(root):
-		return "", "", fmt.Errorf("the engine cannot mount %q, whose name is not UTF-8; rename the folder", root)
+		return "", "", fmt.Errorf("the engine cannot mount %q, whose name is not UTF-8; rename the directory", root)
 	}
 	return root, dir, nil
 }

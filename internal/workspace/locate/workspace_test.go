@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// tree makes files in a new folder. A name that ends in a slash is a folder, and @ in a content is the new folder.
+// tree makes files in a new directory. A name that ends in a slash is a directory, and @ in a content is the new directory.
 func tree(t *testing.T, files map[string]string) string {
 	t.Helper()
 	top, err := Resolve(t.TempDir())
@@ -37,18 +37,18 @@ func TestLocate(t *testing.T) {
 	must(t, os.Symlink("repo/sub", top+"/link"))
 	t.Setenv("HOME", top+"/users/me")
 	for _, test := range []struct{ name, cwd, named, root, dir, problem string }{
-		{name: "repository around the folder", cwd: "/repo/sub", root: "/repo", dir: "/repo/sub"},
+		{name: "repository around the directory", cwd: "/repo/sub", root: "/repo", dir: "/repo/sub"},
 		{name: "through a link", cwd: "/link", root: "/repo", dir: "/repo/sub"},
 		{name: "no repository", cwd: "/plain", root: "/plain", dir: "/plain"},
-		{name: "exactly the named folder", cwd: "/repo", named: "sub", root: "/repo/sub", dir: "/repo/sub"},
+		{name: "exactly the named directory", cwd: "/repo", named: "sub", root: "/repo/sub", dir: "/repo/sub"},
 		{name: "home", cwd: "/users/me", problem: "holds all of your files"},
 		{name: "above home", cwd: "/users", problem: "holds all of your files"},
 		{name: "home as a repository", cwd: "/users/me/notes", problem: "holds all of your files"},
 		{name: "home by name", cwd: "/users/me", named: ".", root: "/users/me", dir: "/users/me"},
 		{name: "root", cwd: strings.Repeat("/..", 30), problem: "holds all of your files"},
 		{name: "root by name", named: "/", problem: "cannot be the workspace"},
-		{name: "missing", named: "missing", problem: "give -C a folder that exists"},
-		{name: "a file", named: "file", problem: "is not a folder"},
+		{name: "missing", named: "missing", problem: "give -C a directory that exists"},
+		{name: "a file", named: "file", problem: "is not a directory"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Chdir(filepath.Clean(top + test.cwd))
@@ -74,19 +74,19 @@ func TestFindGit(t *testing.T) {
 		{"nested repositories", map[string]string{"ws/.git/x/.git/": "", "ws/a/b/.git/": ""}, []string{"ws/.git", "ws/a/b/.git"}, false},
 		{"its own submodule", map[string]string{"ws/.git/modules/m/": "", "ws/m/.git": "gitdir: ../.git/modules/m\n"},
 			[]string{"ws/.git", "ws/m/.git"}, false},
-		{"a git folder by another name", map[string]string{"ws/.git": "gitdir: .bare", "ws/.bare/": ""}, []string{"ws/.bare", "ws/.git"}, false},
+		{"a git directory by another name", map[string]string{"ws/.git": "gitdir: .bare", "ws/.bare/": ""}, []string{"ws/.bare", "ws/.git"}, false},
 		{"linked worktree", map[string]string{
 			"ws/.git": "gitdir: @/main/worktrees/w\n", "main/worktrees/w/commondir": "../..\n", "main/worktrees/w/gitdir": "@/ws/.git\n",
 		}, []string{"main", "ws/.git"}, false},
-		{"another folder's worktree", map[string]string{
+		{"another directory's worktree", map[string]string{
 			"ws/.git": "gitdir: @/main/worktrees/w\n", "main/worktrees/w/commondir": "../..\n", "main/worktrees/w/gitdir": "@/other/.git\n",
 			"other/.git": "",
 		}, []string{"ws/.git"}, true},
 		{"submodule", map[string]string{"ws/.git": "gitdir: ../m", "m/HEAD": "", "m/config": "[core]\n\tworktree = ../ws\n"},
 			[]string{"m", "ws/.git"}, false},
-		{"any folder of the host", map[string]string{"ws/.git": "gitdir: @/private", "private/HEAD": ""}, []string{"ws/.git"}, true},
+		{"any directory of the host", map[string]string{"ws/.git": "gitdir: @/private", "private/HEAD": ""}, []string{"ws/.git"}, true},
 		{"a nested pointer to the outside", map[string]string{"ws/a/.git": "gitdir: @/private", "private/": ""}, []string{"ws/a/.git"}, false},
-		{"a common folder named from inside", map[string]string{"ws/.git": "gitdir: g", "ws/g/commondir": "@/private", "private/": ""},
+		{"a common directory named from inside", map[string]string{"ws/.git": "gitdir: g", "ws/g/commondir": "@/private", "private/": ""},
 			[]string{"ws/.git", "ws/g"}, false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -106,7 +106,7 @@ func TestFindGit(t *testing.T) {
 
 func TestClosedFolderIsProtectedWhole(t *testing.T) {
 	if os.Getuid() == 0 {
-		t.Skip("no folder is closed to root")
+		t.Skip("no directory is closed to root")
 	}
 	top := tree(t, map[string]string{"closed/lib/.git/": "", "listed/a/.git/": "", "listed/b/": ""})
 	for name, mode := range map[string]os.FileMode{"/closed": 0, "/listed": 0o400} {

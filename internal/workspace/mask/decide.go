@@ -16,10 +16,10 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
-// crowded is the number of files above which a masked folder is covered whole.
+// crowded is the number of files above which a masked directory is covered whole.
 const crowded = 64
 
-// visit decides on one entry, and for a folder reports whether to look inside.
+// visit decides on one entry, and for a directory reports whether to look inside.
 func (t *Tracker) visit(path string, kind fs.FileMode) (enter bool) {
 	rel, inWorkspace := t.rel(path)
 	name := filepath.Base(path)
@@ -61,16 +61,16 @@ func (t *Tracker) visitFolder(path string) (enter bool) {
 	case t.writers > 0:
 		return true
 	case inWorkspace && matches(t.options.Mask, rel) && !matches(t.options.Unmask, rel) && holdsMany(path):
-		t.warn(fmt.Sprintf("%s has over %d files, so --mask hides the whole folder; if git tracks any, their history stays readable", rel, crowded))
+		t.warn(fmt.Sprintf("%s has over %d files, so --mask hides the whole directory; if git tracks any, their history stays readable", rel, crowded))
 	case unix.Access(path, unix.R_OK|unix.X_OK) == nil && !t.closedToOwner(path):
 		return true
 	}
-	// A folder that cannot be listed may still give up a file that is asked for by name.
+	// A directory that cannot be listed may still give up a file that is asked for by name.
 	t.hold(path, "")
 	return false
 }
 
-// closedToOwner finds, for root, a folder in which the guest could not check a mask, and which a command could open.
+// closedToOwner finds, for root, a directory in which the guest could not check a mask, and which a command could open.
 func (t *Tracker) closedToOwner(dir string) bool {
 	var stat unix.Stat_t
 	return t.asRoot && unix.Lstat(dir, &stat) == nil && int(stat.Uid) == t.options.Workspace.UID && stat.Mode&0o100 == 0
@@ -104,7 +104,7 @@ func (t *Tracker) consider(path string, why reason) {
 	if _, masked := t.held[now.id]; masked || t.passed[path] == now {
 		return
 	}
-	// No command can write a git folder that was there at the start.
+	// No command can write a git directory that was there at the start.
 	if t.writers > 0 && !t.inGit(path) {
 		t.made[now.id] = now
 	}
@@ -155,7 +155,7 @@ func (t *Tracker) hold(path, content string) {
 	case len(t.held) == maxMasks:
 		h.close()
 		t.failed = cmp.Or(t.failed, fmt.Errorf("over %d files need a mask, %s among them; "+
-			"--mask a folder that holds many of them, or --unmask those that are no secrets", maxMasks, path))
+			"--mask a directory that holds many of them, or --unmask those that are no secrets", maxMasks, path))
 	default:
 		t.held[h.id] = h
 		_, known := t.remember[h.Inode]

@@ -67,8 +67,8 @@ func (h *held) close() {
 	}
 }
 
-// locate returns where the file is now. A running command may be renaming its folders, so the answer counts only
-// if the file is found in the very folder that is reported.
+// locate returns where the file is now. A running command may be renaming its directories, so the answer counts only
+// if the file is found in the very directory that is reported.
 func (h *held) locate() (Mask, error) {
 	var err error
 	for range 100 {

@@ -35,7 +35,7 @@ func each(t *testing.T, setup string, options Options, test func(f fixture)) {
 	}
 }
 
-// host runs a script, in which `put` writes files with their folders.
+// host runs a script, in which `put` writes files with their directories.
 func (f fixture) host(script string) {
 	f.t.Helper()
 	cmd := exec.Command("sh", "-ec", `put() { for f; do mkdir -p "$(dirname "$f")"; echo secret >>"$f"; done; }; `+script)

@@ -15,8 +15,8 @@ import (
 
 const memoryVersion = 1
 
-// memory lists the files that were masked because of the folder that they were in. A command can rename that
-// folder, and the next run must still know the file.
+// memory lists the files that were masked because of the directory that they were in. A command can rename that
+// directory, and the next run must still know the file.
 type memory struct {
 	V     int          `json:"v"`
 	Files []remembered `json:"files"`

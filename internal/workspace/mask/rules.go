@@ -23,9 +23,9 @@ var (
 		"secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", "master.key", ".bash_history", ".zsh_history",
 		".credentials.json", ".env~", "#.env*",
 	}
-	// Every file in these folders is a secret.
+	// Every file in these directories is a secret.
 	secretFolders = []string{".ssh", ".aws", ".gnupg", ".kube", ".azure"}
-	// Files that are secrets only in their folder.
+	// Files that are secrets only in their directory.
 	secretPaths = []string{"*/.docker/config.json", "*/git/credentials", "*/.cargo/credentials", "*/.gem/credentials", "*/.m2/settings.xml"}
 	// Installed packages ship such files as examples and test data, and a masked file cannot be removed. Only a
 	// .env is masked there.
@@ -36,7 +36,7 @@ var (
 	publicNames = []string{"*.example", "*.sample", "*.template", "*.dist", "*.pub", "go.env"}
 )
 
-// CredentialFolders are the folders below a home that hold its owner's keys and sessions.
+// CredentialFolders are the directories below a home that hold its owner's keys and sessions.
 func CredentialFolders() []string {
 	return append(slices.Clone(secretFolders),
 		".docker", ".password-store", ".pki", ".terraform.d", ".mozilla", ".thunderbird", ".local/share/keyrings",
@@ -95,7 +95,7 @@ func inFolder(rel string, folders []string) bool {
 	return false
 }
 
-// anchorGlobs lets a glob be a path as the shell completes it: absolute, or from the current folder. In doubt both
+// anchorGlobs lets a glob be a path as the shell completes it: absolute, or from the current directory. In doubt both
 // readings mask, and one unmasks.
 func (o *Options) anchorGlobs() {
 	anchor := func(glob string) string {
@@ -129,7 +129,7 @@ func (o *Options) exists(glob string) bool {
 	})
 }
 
-// matches reports whether a glob names the path or a folder above it. As in .gitignore, a glob without a slash
+// matches reports whether a glob names the path or a directory above it. As in .gitignore, a glob without a slash
 // matches a name at any depth, and any other starts at the root.
 func matches(globs []string, rel string) bool {
 	for _, glob := range globs {

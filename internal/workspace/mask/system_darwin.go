@@ -25,7 +25,7 @@ func pathOf(fd int, last string) (string, error) {
 	return unix.ByteSliceToString(buf[:]), nil
 }
 
-// watch is absent here, so every folder is checked with stat.
+// watch is absent here, so every directory is checked with stat.
 type watch struct{}
 
 func newWatch() *watch                                { return nil }

@@ -29,7 +29,7 @@ func pathOf(fd int, last string) (string, error) {
 	return path, nil
 }
 
-// watch reports the folders whose entries have changed. It is read without waiting, so that all which happened
+// watch reports the directories whose entries have changed. It is read without waiting, so that all which happened
 // before a read is seen by it; the usual libraries deliver events later, through a channel.
 type watch struct{ fd int }
 
@@ -41,7 +41,7 @@ func newWatch() *watch {
 	return &watch{fd}
 }
 
-// add returns the id of a folder's watch, or 0 when the system has none left.
+// add returns the id of a directory's watch, or 0 when the system has none left.
 func (w *watch) add(path string) int {
 	id, err := unix.InotifyAddWatch(w.fd, path, unix.IN_CREATE|unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_DELETE)
 	if err != nil {

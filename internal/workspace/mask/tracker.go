@@ -1,7 +1,7 @@
 // Package mask knows which files of the host must not be readable inside containers: secrets, sockets and FIFOs.
 //
-// A masked file is held open, so it is known by its inode wherever a command moves its folder. New ones are found
-// through a watch on the folders. Whatever appears or changes while a command can write is that command's own, and
+// A masked file is held open, so it is known by its inode wherever a command moves its directory. New ones are found
+// through a watch on the directories. Whatever appears or changes while a command can write is that command's own, and
 // is not masked.
 package mask
 
@@ -24,9 +24,9 @@ const maxMasks = 500
 // Options say what to mask. Paths are absolute and hold no links.
 type Options struct {
 	Workspace *locate.Workspace
-	// Mounted are further folders that containers see. Their sockets and FIFOs are masked.
+	// Mounted are further directories that containers see. Their sockets and FIFOs are masked.
 	Mounted []string
-	// Hidden are folders that containers do not see.
+	// Hidden are directories that containers do not see.
 	Hidden []string
 	// Mask and Unmask are the user's globs. Unmask wins.
 	Mask, Unmask []string
@@ -34,16 +34,16 @@ type Options struct {
 	Always []string
 	// Memory is the file that carries masks from one run in this workspace to the next. It may be empty.
 	Memory string
-	// NoWatch checks the folders with stat instead, which costs less for a run of one command.
+	// NoWatch checks the directories with stat instead, which costs less for a run of one command.
 	NoWatch bool
 	// Warn gets each warning once.
 	Warn func(string)
 }
 
-// Mask is a file or folder to cover.
+// Mask is a file or directory to cover.
 type Mask struct {
 	Path string
-	// Inode and Parent, its folder's inode, identify it while paths change.
+	// Inode and Parent, its directory's inode, identify it while paths change.
 	Inode, Parent uint64
 	Folder        bool
 	// Content is what to show in a file's place. It is empty but for a git configuration.
@@ -76,7 +76,7 @@ type Tracker struct {
 	failed error
 }
 
-// Start searches the folders.
+// Start searches the directories.
 func Start(options Options) (*Tracker, error) {
 	t := &Tracker{
 		options: options, asRoot: os.Getuid() == 0, held: map[fileID]*held{}, passed: map[string]stamp{}, made: map[fileID]stamp{},
@@ -100,7 +100,7 @@ func Start(options Options) (*Tracker, error) {
 	return t, nil
 }
 
-// roots returns the folders to search, without those that the search of another reaches.
+// roots returns the directories to search, without those that the search of another reaches.
 func (o *Options) roots() []string {
 	var roots []string
 	for _, dir := range slices.Sorted(slices.Values(slices.Concat([]string{o.Workspace.Root}, o.Workspace.Git, o.Mounted))) {
@@ -124,7 +124,7 @@ func (t *Tracker) Writers(change int) {
 	t.writers += change
 }
 
-// Masks returns what must be covered now, in the order of the paths. It reads only folders that have changed.
+// Masks returns what must be covered now, in the order of the paths. It reads only directories that have changed.
 func (t *Tracker) Masks() ([]Mask, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -135,7 +135,7 @@ func (t *Tracker) Masks() ([]Mask, error) {
 		switch {
 		case errors.Is(err, errDeleted):
 		case err != nil:
-			return nil, fmt.Errorf("cannot keep %s masked: %w; run again when nothing else is changing that folder", h.Path, err)
+			return nil, fmt.Errorf("cannot keep %s masked: %w; run again when nothing else is changing that directory", h.Path, err)
 		default:
 			masks = append(masks, m)
 		}
@@ -158,7 +158,7 @@ func (t *Tracker) catchUp() {
 	}
 	t.tree.refresh()
 	retracked := t.dropChangedIndexes()
-	// A write into a file changes nothing in its folder.
+	// A write into a file changes nothing in its directory.
 	for path, before := range t.passed {
 		if info, err := os.Lstat(path); err != nil {
 			delete(t.passed, path)

@@ -11,17 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// coarsestClock is the longest tick of a file system's times. A folder that was read within a tick of its last change
+// coarsestClock is the longest tick of a file system's times. A directory that was read within a tick of its last change
 // can change again and keep its time.
 const coarsestClock = 2 * time.Second
 
-// tree visits every entry below some roots, and later those of the folders that have changed.
+// tree visits every entry below some roots, and later those of the directories that have changed.
 type tree struct {
 	visit func(path string, kind fs.FileMode) (enter bool)
 	// watch is nil where there is none.
 	watch   *watch
 	watched map[int]*folder
-	// polled are the folders without a watch, which are checked with stat.
+	// polled are the directories without a watch, which are checked with stat.
 	polled map[*folder]bool
 }
 
@@ -45,7 +45,7 @@ func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool)
 	return t
 }
 
-// add watches a folder before it reads it, so that no entry slips in between.
+// add watches a directory before it reads it, so that no entry slips in between.
 func (t *tree) add(path string) *folder {
 	f := &folder{path: path}
 	if t.watch != nil {
@@ -93,7 +93,7 @@ func (t *tree) read(f *folder) {
 	}
 }
 
-// isSame asks the watch where there is one: a folder made in the place of a deleted one may get its inode.
+// isSame asks the watch where there is one: a directory made in the place of a deleted one may get its inode.
 func (t *tree) isSame(f *folder) bool {
 	if f.watchID != 0 {
 		return t.watch.add(f.path) == f.watchID && t.watched[f.watchID] == f
@@ -105,7 +105,7 @@ func (t *tree) isSame(f *folder) bool {
 func (t *tree) forget(f *folder) {
 	f.gone = true
 	delete(t.polled, f)
-	// A folder that has moved keeps its watch.
+	// A directory that has moved keeps its watch.
 	if t.watched[f.watchID] == f {
 		delete(t.watched, f.watchID)
 	}

@@ -15,14 +15,14 @@ import (
 // prelude gives scripts `refused COMMAND`, which prints the command if it succeeds.
 const prelude = `refused() { if (eval "$1") >/dev/null 2>&1; then echo "allowed: $1"; fi; }` + "\n"
 
-// fixture is a folder of test files, and a sandbox that runs as their owner.
+// fixture is a directory of test files, and a sandbox that runs as their owner.
 type fixture struct {
 	*testing.T
 	top string
 	box *sandbox.Sandbox
 }
 
-// newFixture runs setup on the host, in a new folder. `repo DIR` there makes a repository with one commit.
+// newFixture runs setup on the host, in a new directory. `repo DIR` there makes a repository with one commit.
 func newFixture(t *testing.T, setup string) fixture {
 	t.Parallel()
 	f := fixture{T: t, top: folders(t)}
@@ -43,7 +43,7 @@ func newFixture(t *testing.T, setup string) fixture {
 	return f
 }
 
-// view returns the fixture's one view, whose workspace is the named folder.
+// view returns the fixture's one view, whose workspace is the named directory.
 func (f fixture) view(name string, options Options) *View {
 	f.Helper()
 	root := filepath.Join(f.top, name)

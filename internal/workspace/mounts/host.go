@@ -9,7 +9,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 )
 
-// HostOptions returns the Options that keep this machine's own affairs out of containers: nestbox's folders, the
+// HostOptions returns the Options that keep this machine's own affairs out of containers: nestbox's directories, the
 // user's credentials and the engines' sockets.
 func HostOptions(stateDir string) (Options, error) {
 	hidden, err := appdir.Private(stateDir)

@@ -12,7 +12,7 @@ import (
 )
 
 // Masked adds to a view's mounts a cover for each mask, wherever they show its file. Masks get no pins, so
-// commands can rename their folders; the sandbox checks that each lies on its file.
+// commands can rename their directories; the sandbox checks that each lies on its file.
 func Masked(mounts []sandbox.Mount, masks []mask.Mask) ([]sandbox.Mount, error) {
 	// The caller may mask the same mounts again while a container starts with these.
 	mounts, sources := slices.Clip(mounts), map[string]string{}

@@ -16,10 +16,10 @@ import (
 func (v *View) addMount(m sandbox.Mount) error {
 	source, err := locate.Resolve(m.Source)
 	if err != nil {
-		return fmt.Errorf("%w; give a file or folder that exists", err)
+		return fmt.Errorf("%w; give a file or directory that exists", err)
 	}
 	if info, err := os.Stat(source); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return errors.New("a socket, FIFO or device would let commands reach out of the sandbox; mount files and folders only")
+		return errors.New("a socket, FIFO or device would let commands reach out of the sandbox; mount files and directories only")
 	}
 	if m.Target == "" {
 		m.Target, _ = filepath.Abs(m.Source)
@@ -36,7 +36,7 @@ func (v *View) addMount(m sandbox.Mount) error {
 	}
 	for _, git := range v.workspace.Git {
 		if !m.ReadOnly && (locate.Within(git, source) || locate.Within(source, git)) {
-			return fmt.Errorf("it would make %s writable; leave out :rw, or mount a folder beside the workspace", git)
+			return fmt.Errorf("it would make %s writable; leave out :rw, or mount a directory beside the workspace", git)
 		}
 	}
 	v.binds = append(v.binds, m)
@@ -63,14 +63,14 @@ func (v *View) checkSockets(sockets []string) error {
 				return locate.Within(socket, dir) && !locate.Within(bind.Source, dir)
 			})
 			if locate.Within(socket, bind.Source) && !covered {
-				return fmt.Errorf("%s holds the engine's socket %s, which gives control of the host; choose a folder without it", bind.Source, socket)
+				return fmt.Errorf("%s holds the engine's socket %s, which gives control of the host; choose a directory without it", bind.Source, socket)
 			}
 		}
 	}
 	return nil
 }
 
-// checkSources refuses a source that a command could swap for a link, to have any folder of the host mounted in
+// checkSources refuses a source that a command could swap for a link, to have any directory of the host mounted in
 // the next container, and one that a link in the workspace has already led elsewhere.
 func (v *View) checkSources(given []sandbox.Mount) error {
 	root := v.workspace.Root
@@ -91,8 +91,8 @@ func (v *View) checkSources(given []sandbox.Mount) error {
 		for _, bind := range v.binds {
 			inside := func(step string) bool { return step != bind.Source && locate.Within(step, bind.Source) }
 			if !bind.ReadOnly && slices.ContainsFunc(steps, inside) {
-				return fmt.Errorf("cannot mount %s: commands can write %s, and could swap it for a link to any folder of the host; "+
-					"keep --mount sources apart from writable folders", m.Source, bind.Source)
+				return fmt.Errorf("cannot mount %s: commands can write %s, and could swap it for a link to any directory of the host; "+
+					"keep --mount sources apart from writable directories", m.Source, bind.Source)
 			}
 		}
 	}

@@ -11,11 +11,11 @@ import (
 
 // pinned adds the mounts that keep a command from moving a later container's mount points.
 //
-// The engine resolves a mount's paths anew for each container. If a folder on the way lies in a writable mount, a
-// command could rename it and leave a link, and so free a protected folder or have another of the host's mounted.
-// A mount point cannot be renamed, so each such folder becomes one.
+// The engine resolves a mount's paths anew for each container. If a directory on the way lies in a writable mount, a
+// command could rename it and leave a link, and so free a protected directory or have another of the host's mounted.
+// A mount point cannot be renamed, so each such directory becomes one.
 //
-// A private copy gets no pins: its folders are not the host's, and moving them frees nothing.
+// A private copy gets no pins: its directories are not the host's, and moving them frees nothing.
 func pinned(mounts []sandbox.Mount, root sandbox.Mount) []sandbox.Mount {
 	// The range is over the mounts as given: a pin needs no pin of its own.
 	for _, m := range mounts {
@@ -45,7 +45,7 @@ func enclosing(mounts []sandbox.Mount, target string) (sandbox.Mount, bool) {
 	return sandbox.Mount{}, false
 }
 
-// rebase moves a path from below one folder to below another.
+// rebase moves a path from below one directory to below another.
 func rebase(path, from, to string) string {
 	if !locate.Within(path, from) {
 		return ""

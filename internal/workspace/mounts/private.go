@@ -8,7 +8,7 @@ import (
 )
 
 // Private returns a view, with a name that is new to the run, of a volume in the workspace's place. The host's
-// folders that the copy lacks can be shown in it read-only, but only in a run that has no plain view's commands,
+// directories that the copy lacks can be shown in it read-only, but only in a run that has no plain view's commands,
 // which could swap them for links.
 func (v *View) Private(name string, volume sandbox.Mount, shown []string) *View {
 	private := *v
@@ -36,7 +36,7 @@ func (v *View) OnWorkspace() []sandbox.Mount {
 	})
 }
 
-// WithGit returns the view with a git folder of the sandbox's own in the place of the real paths.
+// WithGit returns the view with a git directory of the sandbox's own in the place of the real paths.
 func (v *View) WithGit(replaced []string, mounts []sandbox.Mount) *View {
 	lent := *v
 	lent.replaced, lent.git = replaced, mounts
@@ -46,7 +46,7 @@ func (v *View) WithGit(replaced []string, mounts []sandbox.Mount) *View {
 	return &lent
 }
 
-// GitMounts returns the mounts of a container that can write the view's git folder and nothing else.
+// GitMounts returns the mounts of a container that can write the view's git directory and nothing else.
 func (v *View) GitMounts() []sandbox.Mount {
 	narrowed := v.ReadOnly("")
 	narrowed.git = v.git
@@ -58,7 +58,7 @@ func (v *View) Volumes() []sandbox.Mount {
 	volumes := []sandbox.Mount{{Kind: sandbox.Scratch, Source: v.name + "-tmp"}, {Kind: sandbox.Scratch, Source: v.name + "-home"}}
 	if v.kind == Private {
 		volumes = append(volumes, v.binds[0])
-		// The first is the git folder. The objects are shared.
+		// The first is the git directory. The objects are shared.
 		if v.remote && len(v.git) > 0 {
 			volumes = append(volumes, v.git[0])
 		}
@@ -71,7 +71,7 @@ func (v *View) WritesHost() bool {
 	return slices.ContainsFunc(v.binds, func(m sandbox.Mount) bool { return m.Kind == sandbox.Bind && !m.ReadOnly })
 }
 
-// Unseen returns the paths that are none of a run's business: git folders, and all else that commands
+// Unseen returns the paths that are none of a run's business: git directories, and all else that commands
 // cannot write, such as an audit log.
 func (v *View) Unseen() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Guarded(), v.workspace.Git))))

@@ -9,7 +9,7 @@ import (
 )
 
 // Remote returns the view for an engine that cannot see the host's files. It and all views made from it leave out
-// the host's folders in and around the workspace. The workspace itself stays, so that the sandbox refuses to run
+// the host's directories in and around the workspace. The workspace itself stays, so that the sandbox refuses to run
 // until Mirrored or Private has put a volume in its place.
 func (v *View) Remote() *View {
 	remote := *v

@@ -25,11 +25,11 @@ const (
 // Options are the user's choices for a run's views.
 type Options struct {
 	ReadOnly bool
-	// Mounts are further folders and files of the host. An empty Target is the Source's own path.
+	// Mounts are further directories and files of the host. An empty Target is the Source's own path.
 	Mounts []sandbox.Mount
-	// Hidden are folders of the host that no container may see.
+	// Hidden are directories of the host that no container may see.
 	Hidden []string
-	// Private are folders of the host that a container sees only through a mount of the user's that names them.
+	// Private are directories of the host that a container sees only through a mount of the user's that names them.
 	Private []string
 	// Protected are files of the workspace that no container may write.
 	Protected []string
@@ -42,7 +42,7 @@ type View struct {
 	kind      Kind
 	name      string
 	workspace *locate.Workspace
-	// binds are the host's folders and files, in order the workspace, its git folders and the user's mounts.
+	// binds are the host's directories and files, in order the workspace, its git directories and the user's mounts.
 	binds []sandbox.Mount
 	// firstExtra is the index in binds of the user's first mount.
 	firstExtra      int
@@ -50,7 +50,7 @@ type View struct {
 	// git stands in for the binds at the replaced paths.
 	git      []sandbox.Mount
 	replaced []string
-	// shown are the host's folders inside a private copy.
+	// shown are the host's directories inside a private copy.
 	shown []sandbox.Mount
 	// remote is set where the engine cannot see the host's files.
 	remote bool
@@ -65,10 +65,10 @@ func New(w *locate.Workspace, options Options) (*View, error) {
 	if err := checkTarget(w.Root); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
 	}
-	// Some tools keep linked worktrees inside the git folder. Those have a .git of their own.
+	// Some tools keep linked worktrees inside the git directory. Those have a .git of their own.
 	if strings.Contains(w.Root+"/", "/.git/") && !slices.Contains(w.Git, w.Root+"/.git") {
-		return nil, fmt.Errorf("cannot use %s as the workspace: no container may write a git folder; "+
-			"give -C the repository's own folder", w.Root)
+		return nil, fmt.Errorf("cannot use %s as the workspace: no container may write a git directory; "+
+			"give -C the repository's own directory", w.Root)
 	}
 	v.hidden, v.private = existing(options.Hidden), existing(options.Private)
 	v.private = slices.DeleteFunc(v.private, func(dir string) bool {
@@ -81,7 +81,7 @@ func New(w *locate.Workspace, options Options) (*View, error) {
 	v.binds = []sandbox.Mount{{Source: w.Root, Target: w.Root, ReadOnly: options.ReadOnly}}
 	protected := slices.DeleteFunc(existing(options.Protected), func(path string) bool { return !locate.Within(path, w.Root) })
 	for _, path := range slices.Concat(w.Git, protected) {
-		// A .git file can name any folder of the workspace, and its mount would show through a cover.
+		// A .git file can name any directory of the workspace, and its mount would show through a cover.
 		if !v.Conceals(path) {
 			v.binds = append(v.binds, sandbox.Mount{Source: path, Target: path, ReadOnly: true})
 		}
@@ -114,7 +114,7 @@ func (v *View) Conceals(path string) bool {
 	return slices.ContainsFunc(v.Covered(), func(dir string) bool { return locate.Within(path, dir) })
 }
 
-// Covered returns the folders that are covered wherever a mount holds them.
+// Covered returns the directories that are covered wherever a mount holds them.
 func (v *View) Covered() []string {
 	return slices.DeleteFunc(slices.Concat(v.hidden, v.private), func(dir string) bool { return locate.Within(v.workspace.Root, dir) })
 }
@@ -163,11 +163,11 @@ func (v *View) withScratch(tmp, home string) []sandbox.Mount {
 	return pinned(mounts, v.binds[0])
 }
 
-// hostMounts returns the binds, with every hidden folder in them covered.
+// hostMounts returns the binds, with every hidden directory in them covered.
 func (v *View) hostMounts() []sandbox.Mount {
 	mounts := slices.DeleteFunc(slices.Clone(v.binds), func(m sandbox.Mount) bool { return slices.Contains(v.replaced, m.Target) })
 	mounts = slices.DeleteFunc(slices.Concat(mounts, v.git, v.shown), v.outOfReach)
-	// A folder comes before those inside it, which then need no cover of their own.
+	// A directory comes before those inside it, which then need no cover of their own.
 	for _, dir := range slices.Sorted(slices.Values(v.Covered())) {
 		for _, target := range targetsOf(mounts, dir) {
 			mounts = append(mounts, sandbox.Mount{Kind: sandbox.Memory, Target: target, ReadOnly: true})

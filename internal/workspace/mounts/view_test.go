@@ -18,7 +18,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// folders makes the named folders in a new one.
+// directories makes the named directories in a new one.
 func folders(t *testing.T, names ...string) string {
 	t.Helper()
 	top, err := locate.Resolve(t.TempDir())
@@ -48,7 +48,7 @@ func TestRefusedMounts(t *testing.T) {
 		{"/ws/lib", "/mnt", "writable"},
 		{"/link", "/mnt", "writable"},
 		{"/state/runs", "/mnt", "hidden from every container"},
-		{"/missing", "/mnt", "give a file or folder that exists"},
+		{"/missing", "/mnt", "give a file or directory that exists"},
 		{"/data", "mnt", "must be an absolute path"},
 		{"/data", "/", "for itself"},
 		{"/data", "/proc/sys", "for itself"},
@@ -69,13 +69,13 @@ func TestRefusedMounts(t *testing.T) {
 func TestHiddenFolderCannotBeTheWorkspace(t *testing.T) {
 	top := folders(t, "state/runs")
 	if _, err := viewOf(t, top+"/state/runs", Options{Hidden: []string{top + "/state"}}); err == nil {
-		t.Error("a folder inside the state folder was accepted")
+		t.Error("a directory inside the state directory was accepted")
 	}
 }
 
 func TestGitFolderAsTheWorkspaceIsRefused(t *testing.T) {
 	top := folders(t, "ws/.git")
-	if _, err := viewOf(t, top+"/ws/.git", Options{}); err == nil || !strings.Contains(err.Error(), "git folder") {
+	if _, err := viewOf(t, top+"/ws/.git", Options{}); err == nil || !strings.Contains(err.Error(), "git directory") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -34,7 +34,7 @@ type ApplyOptions struct {
 // Apply gives each path its After, whatever is there now: ask Conflicts first. It never writes through a link.
 //
 // All checks pass and all content is staged before the first change shows, so a refused path, a missing or damaged
-// object and a full disk leave the folder as it was. If Apply is killed, the same call again finishes the job.
+// object and a full disk leave the directory as it was. If Apply is killed, the same call again finishes the job.
 func (s *Store) Apply(root string, changes []Change, options ApplyOptions) error {
 	return s.apply(root, changes, options, func() {})
 }
@@ -78,12 +78,12 @@ type applier struct {
 	store    *Store
 	at       *cursor
 	pause    func()
-	modes    map[string]fs.FileMode // what folders end with
+	modes    map[string]fs.FileMode // what directories end with
 	unlocked *unlocked
 }
 
 func refusal(paths []string) error {
-	return fmt.Errorf("refusing to change %s: protected, in a git folder or outside the workspace", quoted(paths))
+	return fmt.Errorf("refusing to change %s: protected, in a git directory or outside the workspace", quoted(paths))
 }
 
 // missingError is fs.ErrNotExist.
@@ -95,7 +95,7 @@ func (e *missingError) Error() string {
 
 func (e *missingError) Unwrap() error { return fs.ErrNotExist }
 
-// sweep removes what this Apply or an earlier one staged for the steps, in any folder above them.
+// sweep removes what this Apply or an earlier one staged for the steps, in any directory above them.
 func (a *applier) sweep(steps []*step) error {
 	own, folders := map[string]bool{}, map[string]bool{"": true}
 	for _, s := range steps {
@@ -247,7 +247,7 @@ func (a *applier) remove(p string) error {
 	return dir.Remove(path.Base(p))
 }
 
-// put renames between open folders, since Root.Rename would look both paths up again and follow links.
+// put renames between open directories, since Root.Rename would look both paths up again and follow links.
 func (a *applier) put(s *step) error {
 	to, err := a.writable(parentOf(s.path))
 	if err != nil {

@@ -100,7 +100,7 @@ func TestConflictsAndForce(t *testing.T) {
 	f.wantConflicts(undo, "chmodded", "edited", "made/later", "parent", "parent/x")
 
 	if err := f.store.Apply(f.root, undo, ApplyOptions{Force: true}); err == nil || !strings.Contains(err.Error(), ".git") {
-		t.Fatalf("an untrusted change set removed a git folder: %v", err)
+		t.Fatalf("an untrusted change set removed a git directory: %v", err)
 	}
 	options := trusted()
 	options.Force = true

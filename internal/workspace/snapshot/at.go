@@ -56,7 +56,7 @@ func retry(call func() error) error {
 	}
 }
 
-// openAt opens an entry of a folder for reading. It follows no link and waits for no FIFO.
+// openAt opens an entry of a directory for reading. It follows no link and waits for no FIFO.
 func openAt(dir int, name string, flags int) (fd int, err error) {
 	err = retry(func() (err error) {
 		fd, err = unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
@@ -108,7 +108,7 @@ func readLinkAt(dir int, name string) ([]byte, error) {
 	return target[:max(n, 0)], err
 }
 
-// namesAt lists a folder that it is given by its parent.
+// namesAt lists a directory that it is given by its parent.
 func namesAt(dir int, name string) ([]string, error) {
 	fd, err := openAt(dir, name, unix.O_DIRECTORY)
 	if err != nil {

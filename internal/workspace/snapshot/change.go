@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Change is what happens to one path, which is slash-separated and relative to the tree's root. A folder's Entry
+// Change is what happens to one path, which is slash-separated and relative to the tree's root. A directory's Entry
 // has no Hash here: what is in it has changes of its own.
 type Change struct {
 	Path          string
@@ -22,7 +22,7 @@ func (e Entry) Shallow() Entry {
 	return e
 }
 
-// Diff returns the changes from one tree to another, each folder before what is in it. A folder that comes or goes
+// Diff returns the changes from one tree to another, each directory before what is in it. A directory that comes or goes
 // has a change for itself and one for everything in it.
 func (s *Store) Diff(from, to Hash) ([]Change, error) {
 	var changes []Change
@@ -58,7 +58,7 @@ func (s *Store) diff(changes *[]Change, prefix string, from, to Hash) error {
 	return nil
 }
 
-// Listing returns a folder's tree, and the empty one for anything else.
+// Listing returns a directory's tree, and the empty one for anything else.
 func (e Entry) Listing() Hash {
 	if e.Kind == Dir {
 		return e.Hash
@@ -75,8 +75,8 @@ func Reverse(changes []Change) []Change {
 	return reversed
 }
 
-// Edit returns a tree with each change's After at its Path; Before is not looked at. A folder that stays one keeps
-// what is in it, and a missing folder on the way is made.
+// Edit returns a tree with each change's After at its Path; Before is not looked at. A directory that stays one keeps
+// what is in it, and a missing directory on the way is made.
 func (s *Store) Edit(tree Hash, changes []Change) (Hash, error) {
 	if len(changes) == 0 {
 		return tree, nil
@@ -110,7 +110,7 @@ func (s *Store) Edit(tree Hash, changes []Change) (Hash, error) {
 		case folder.Kind == Absent:
 			folder = Entry{Kind: Dir, Mode: 0o755, Hash: Empty()}
 		case folder.Kind != Dir:
-			return tree, fmt.Errorf("%q is no folder, and cannot hold %q", name, inner[0].Path)
+			return tree, fmt.Errorf("%q is no directory, and cannot hold %q", name, inner[0].Path)
 		}
 		if folder.Hash, err = s.Edit(folder.Hash, inner); err != nil {
 			return tree, err

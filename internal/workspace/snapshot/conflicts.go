@@ -7,7 +7,7 @@ import (
 )
 
 // Conflicts returns the sorted paths at which applying the changes would lose something: those that are neither
-// Before nor After, what else is in a folder that is to go, and a link or file where a parent folder should be. What
+// Before nor After, what else is in a directory that is to go, and a link or file where a parent directory should be. What
 // it cannot read is a conflict, and what an interrupted Apply of the same changes left is none. It changes nothing.
 func (s *Store) Conflicts(root string, changes []Change) ([]string, error) {
 	all, err := byPath(changes)
@@ -75,11 +75,11 @@ func (k *conflictCheck) change(c Change) error {
 
 func (k *conflictCheck) expected(c Change, st stamp) bool {
 	now := st.entry()
-	// No one call puts a folder in the place of a file or the other way round.
+	// No one call puts a directory in the place of a file or the other way round.
 	if now.Kind == Absent && (c.Before.Kind == Dir) != (c.After.Kind == Dir) {
 		return true
 	}
-	// An untrusted Apply does not set the special bits, and any Apply keeps a folder open while it works there.
+	// An untrusted Apply does not set the special bits, and any Apply keeps a directory open while it works there.
 	untrusted := c.After
 	untrusted.Mode &^= specialBits
 	if now.Kind == Dir {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// folder is an open folder of a tree that is checked or changed. Only single names are looked up in it.
+// directory is an open directory of a tree that is checked or changed. Only single names are looked up in it.
 type folder struct {
 	*os.Root
 	path string
@@ -33,11 +33,11 @@ func newFolder(root *os.Root, path string) (*folder, error) {
 	return &folder{root, path, file}, nil
 }
 
-// cursor opens folders one name at a time, since os.Root alone follows a link that stays inside it. It keeps those
+// cursor opens directories one name at a time, since os.Root alone follows a link that stays inside it. It keeps those
 // on the way to the last one open, which suits sorted paths.
 type cursor struct {
 	chain []*folder
-	// unlock, if set, is asked to make a folder readable.
+	// unlock, if set, is asked to make a directory readable.
 	unlock func(parent *folder, name string, st stamp) error
 }
 
@@ -59,8 +59,8 @@ func (c *cursor) keep(depth int) {
 
 func (c *cursor) close() { c.keep(0) }
 
-// open returns a folder, which like those above it stays open until a call for a path that is not at or below it.
-// The error is a vanished one if anything but a folder is on the way.
+// open returns a directory, which like those above it stays open until a call for a path that is not at or below it.
+// The error is a vanished one if anything but a directory is on the way.
 func (c *cursor) open(dir string) (*folder, error) {
 	depth := 1
 	for depth < len(c.chain) && strings.HasPrefix(dir+"/", c.chain[depth].path+"/") {
@@ -94,7 +94,7 @@ func (c *cursor) enter(parent *folder, name string) (*folder, error) {
 			return nil, err
 		}
 	}
-	// With the dot, a FIFO that has just taken the folder's place fails and does not block.
+	// With the dot, a FIFO that has just taken the directory's place fails and does not block.
 	root, err := parent.OpenRoot(name + "/.")
 	if err != nil {
 		return nil, err
@@ -177,7 +177,7 @@ func isTemp(name string) bool {
 		strings.Trim(name[len(tempPrefix):][:tempDigits], "0123456789abcdef") == ""
 }
 
-// leftover reports whether an Apply could have left what is at p: a folder that it stages is empty.
+// leftover reports whether an Apply could have left what is at p: a directory that it stages is empty.
 func (c *cursor) leftover(p string, st stamp) bool {
 	if !isTemp(path.Base(p)) {
 		return false

@@ -12,21 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// LeftOut is a file or folder that snapshots do not cover because of its size.
+// LeftOut is a file or directory that snapshots do not cover because of its size.
 type LeftOut struct {
 	Path string
 	Size int64
 }
 
 const (
-	// fewFiles is how many files may be left out one by one before a folder is left out in their place.
+	// fewFiles is how many files may be left out one by one before a directory is left out in their place.
 	fewFiles = 32
 	// maxCounted keeps the sum of sparse files' sizes from overflowing.
 	maxCounted    = 1 << 44
 	maxIgnoreFile = 1 << 20
 )
 
-// Fit sets the limit on the bytes that snapshots cover, and skips from now on what must go for the folder to fit: the
+// Fit sets the limit on the bytes that snapshots cover, and skips from now on what must go for the directory to fit: the
 // largest of what git ignores first, and only then the largest of the rest. Call it once, just before the first Take.
 func (sc *Scanner) Fit(ctx context.Context, limit int64) ([]LeftOut, error) {
 	sc.mu.Lock()
@@ -124,7 +124,7 @@ func (f *fitting) dropOthers() {
 		for _, n := range files[:min(len(files), fewFiles)] {
 			few += f.size(n)
 		}
-		// The folder to leave out is the deepest that holds the excess, or most of the folder above.
+		// The directory to leave out is the deepest that holds the excess, or most of the directory above.
 		heavy := slices.MaxFunc(f.top.children, f.compare)
 		for heavy.Kind == Dir {
 			inner := slices.MaxFunc(heavy.children, f.compare)
@@ -133,7 +133,7 @@ func (f *fitting) dropOthers() {
 			}
 			heavy = inner
 		}
-		// Where even that is a sliver of the excess, as in a flat folder, no short list exists.
+		// Where even that is a sliver of the excess, as in a flat directory, no short list exists.
 		if few >= f.excess() || f.size(heavy) < f.excess()/1024 {
 			f.dropLargest(files)
 		} else {
@@ -142,7 +142,7 @@ func (f *fitting) dropOthers() {
 	}
 }
 
-// ignored returns the topmost files and folders below dir that git ignores.
+// ignored returns the topmost files and directories below dir that git ignores.
 func ignored(fd int, dir *node, at []string, patterns []gitignore.Pattern) []*node {
 	if dir.child(".gitignore") != nil {
 		patterns = slices.Concat(patterns, patternsAt(fd, at, ".gitignore"))

@@ -38,7 +38,7 @@ func ok(t tester, err error) {
 	}
 }
 
-// tempDir, unlike T.TempDir, also removes read-only folders.
+// tempDir, unlike T.TempDir, also removes read-only directories.
 func tempDir(t tester) string {
 	dir, err := os.MkdirTemp("", "snapshot-")
 	ok(t, err)
@@ -139,7 +139,7 @@ func (f *fixture) wantConflicts(changes []Change, want ...string) {
 // settle lets the clock tick, so that the stat cache trusts what was just written.
 func settle() { time.Sleep(30 * time.Millisecond) }
 
-// describe walks a folder with none of the package's code.
+// describe walks a directory with none of the package's code.
 func describe(t tester, root string) map[string]string {
 	t.Helper()
 	found := map[string]string{}
@@ -163,7 +163,7 @@ func describe(t tester, root string) map[string]string {
 func wantFolder(t tester, root string, want map[string]string) {
 	t.Helper()
 	if got := describe(t, root); !maps.Equal(got, want) {
-		t.Fatalf("the folder holds\n%q\nwant\n%q", got, want)
+		t.Fatalf("the directory holds\n%q\nwant\n%q", got, want)
 	}
 }
 

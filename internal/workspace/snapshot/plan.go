@@ -15,12 +15,12 @@ type step struct {
 	want Entry
 	// remove takes away what is there, and put renames something staged into its place.
 	remove, put bool
-	// stagedIn is the nearest folder above that is there both before and after.
+	// stagedIn is the nearest directory above that is there both before and after.
 	stagedIn string
 }
 
-// plan compares the changes with the folder, and fails if they cannot all be made. It adds a step for each folder on
-// the way to a change, and with Force for each thing in the way. A folder's step comes before those of what it holds.
+// plan compares the changes with the directory, and fails if they cannot all be made. It adds a step for each directory on
+// the way to a change, and with Force for each thing in the way. A directory's step comes before those of what it holds.
 func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 	steps := map[string]*step{}
 	for p, c := range changes {
@@ -66,7 +66,7 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 	return sorted, a.check(sorted, passed)
 }
 
-// decide finds what has to be put in place, where to stage it, and the modes that folders end with.
+// decide finds what has to be put in place, where to stage it, and the modes that directories end with.
 func (a *applier) decide(sorted []*step, steps map[string]*step, passed map[string]bool) {
 	// Where case does not count, a file that is renamed to another case only seems to be there already.
 	going := map[identity]bool{}

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// scramble makes random edits. One that the folder does not allow, such as a write below a file, does nothing.
+// scramble makes random edits. One that the directory does not allow, such as a write below a file, does nothing.
 func scramble(t *rapid.T, root string) {
 	names := []string{"a", "b", "a.b", "a b\n", "-\\é"}
 	if runtime.GOOS == "linux" {
@@ -111,7 +111,7 @@ func undoRestores(t *rapid.T) {
 		wantFolder(t, f.root, second)
 	}
 	if again := f.take(); again != to {
-		t.Fatalf("the same folder gives %s and %s", to, again)
+		t.Fatalf("the same directory gives %s and %s", to, again)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrBusy is the error of Prune while another Store is open on the same folder.
+// ErrBusy is the error of Prune while another Store is open on the same directory.
 var ErrBusy = errors.New("the snapshots are in use: try again when the workspace's runs have ended")
 
 // Size returns the bytes that the store's files hold. A reflink counts in full.

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Refused returns the paths that Apply would refuse whatever the folder holds: those that are no path below the
-// root, are at or below a Protected one, replace or remove a folder above one, or are untrusted and lead into a .git.
+// Refused returns the paths that Apply would refuse whatever the directory holds: those that are no path below the
+// root, are at or below a Protected one, replace or remove a directory above one, or are untrusted and lead into a .git.
 func Refused(changes []Change, options ApplyOptions) []string {
 	fold := func(name string) string { return name }
 	if !options.Trusted || runtime.GOOS == "darwin" {
@@ -78,14 +78,14 @@ func byPath(changes []Change) (map[string]Change, error) {
 		case twice:
 			return nil, fmt.Errorf("%q is changed twice", c.Path)
 		case !slices.Contains([]Kind{Absent, File, Dir, Link}, e.Kind), e.Mode > 0o7777, e.Size < 0, e.Kind == Link && e.Size >= maxTarget:
-			return nil, fmt.Errorf("%q would be no file, folder or link", c.Path)
+			return nil, fmt.Errorf("%q would be no file, directory or link", c.Path)
 		}
 		all[c.Path] = c
 	}
 	for _, c := range changes {
 		for p := parentOf(c.Path); p != "" && c.After.Kind != Absent; p = parentOf(p) {
 			if above, ok := all[p]; ok && above.After.Kind != Dir {
-				return nil, fmt.Errorf("%q is no folder, and cannot hold %q", p, c.Path)
+				return nil, fmt.Errorf("%q is no directory, and cannot hold %q", p, c.Path)
 			}
 		}
 	}

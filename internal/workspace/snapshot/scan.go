@@ -18,13 +18,13 @@ type ScanOptions struct {
 	Skip []string
 }
 
-// Scanner takes snapshots of one folder, which may be changing meanwhile. Calls to it take turns.
+// Scanner takes snapshots of one directory, which may be changing meanwhile. Calls to it take turns.
 type Scanner struct {
 	store *Store
 	root  string
 
 	mu    sync.Mutex
-	skip  map[string]map[string]bool // names, by their folder's path with its final slash
+	skip  map[string]map[string]bool // names, by their directory's path with its final slash
 	limit int64
 	cache statCache
 	// fitted is the walk of Fit, which the first Take goes on from.
@@ -64,11 +64,11 @@ func (sc *Scanner) addSkip(skipped string) {
 	sc.skip[prefix][name] = true
 }
 
-// Take stores the folder as it is and returns its tree; Sync makes that last. If it is called within a second of
+// Take stores the directory as it is and returns its tree; Sync makes that last. If it is called within a second of
 // Fit, it has the files that Fit saw.
 //
 // It also returns the paths that it could not read. Each keeps the entry that the previous Take gave it. One that is
-// new has a stand-in for a hash, or is an empty folder. What the first Take cannot read stays out of every tree,
+// new has a stand-in for a hash, or is an empty directory. What the first Take cannot read stays out of every tree,
 // since it would look new if it became readable.
 //
 // A changed file that does not fit the limit has a stand-in too: a hash of its stat data, for which Has is false.
@@ -105,7 +105,7 @@ func (sc *Scanner) survey(ctx context.Context) (*node, error) {
 }
 
 // admit gives each file the hash that is known for it, or marks it to be read, smallest first while they fit. Small
-// files may fill twice the limit, so that a folder that only just fitted can still be worked in.
+// files may fill twice the limit, so that a directory that only just fitted can still be worked in.
 func (sc *Scanner) admit(top *node) {
 	var changed []*node
 	var total, wanted int64
@@ -143,7 +143,7 @@ func (sc *Scanner) admit(top *node) {
 // addSizes does not overflow, which the sizes of sparse files could.
 func addSizes(a, b int64) int64 { return min(a+min(b, noLimit), noLimit) }
 
-// seal stores the listings of dir and the folders in it. before is the same folder in the previous Take, if any.
+// seal stores the listings of dir and the directories in it. before is the same directory in the previous Take, if any.
 func (sc *Scanner) seal(dir, before *node, unreadable *[]string) error {
 	same := before != nil && before.Kind == Dir && len(before.children) == len(dir.children)
 	for i, n := range dir.children {

@@ -25,7 +25,7 @@ type cacheKey struct {
 	path uint64
 }
 
-// pathSum goes on with FNV-1a from a folder's sum.
+// pathSum goes on with FNV-1a from a directory's sum.
 func pathSum(sum uint64, name string) uint64 {
 	const prime = 1099511628211
 	for i := range len(name) {

@@ -1,5 +1,5 @@
-// Package snapshot is the one mechanism under undo, review and private workspaces: a folder becomes a tree of
-// objects that are stored by hash, two trees give a change set, and a change set is applied to a folder.
+// Package snapshot is the one mechanism under undo, review and private workspaces: a directory becomes a tree of
+// objects that are stored by hash, two trees give a change set, and a change set is applied to a directory.
 package snapshot
 
 import (
@@ -19,21 +19,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// format names the store's folder, and changes with its layout.
+// format names the store's directory, and changes with its layout.
 const format = "store-v1"
 
-// What the store's folder holds.
+// What the store's directory holds.
 const (
 	packsDir    = "packs"      // objects, back to back
 	indexFile   = "index"      // where each object is
-	statsDir    = "stats"      // a stat cache for each scanned folder
+	statsDir    = "stats"      // a stat cache for each scanned directory
 	unlockedDir = "unlocked"   // the modes that an unfinished Apply has to put back
 	openLock    = "open.lock"  // shared by every open Store, and exclusive while pruning
 	writeLock   = "write.lock" // exclusive while the index is written
 )
 
 // Store holds one workspace's objects. Any number of goroutines and processes may use it at once. What one Store
-// adds, it can read at once; other Stores on the same folder see it after Sync or Close.
+// adds, it can read at once; other Stores on the same directory see it after Sync or Close.
 type Store struct {
 	dir  string
 	open *os.File
@@ -50,7 +50,7 @@ type Store struct {
 	tail     *tail
 }
 
-// Open returns the store in a workspace's part of the state folder, and makes it if it is missing. It waits for a
+// Open returns the store in a workspace's part of the state directory, and makes it if it is missing. It waits for a
 // Prune that is under way.
 func Open(workspaceState string) (*Store, error) {
 	s := &Store{dir: filepath.Join(workspaceState, format), objects: map[Hash]place{}}
@@ -81,7 +81,7 @@ func (s *Store) Close() error {
 
 func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
-// rootFile names the file in one of the store's folders that is about a scanned or changed folder.
+// rootFile names the file in one of the store's directories that is about a scanned or changed directory.
 func (s *Store) rootFile(dir, root string) string {
 	if abs, err := filepath.Abs(root); err == nil {
 		root = abs

@@ -12,10 +12,10 @@ import (
 	"strings"
 )
 
-// Hash is the SHA-256 of an object: a file's content, a link's target, or a folder's listing.
+// Hash is the SHA-256 of an object: a file's content, a link's target, or a directory's listing.
 type Hash [sha256.Size]byte
 
-// Empty is the hash of no bytes, and so of an empty file and of an empty folder. Every Store has it.
+// Empty is the hash of no bytes, and so of an empty file and of an empty directory. Every Store has it.
 func Empty() Hash { return sha256.Sum256(nil) }
 
 func (h Hash) String() string { return hex.EncodeToString(h[:]) }
@@ -45,23 +45,23 @@ type Entry struct {
 	Kind Kind
 	// Mode holds the permission bits, setuid, setgid and sticky, as chmod numbers them. It is 0 for a link.
 	Mode fs.FileMode
-	// Size is that of a file's content or a link's target, and 0 for a folder.
+	// Size is that of a file's content or a link's target, and 0 for a directory.
 	Size int64
 	Hash Hash
 }
 
-// Named is an entry of a folder.
+// Named is an entry of a directory.
 type Named struct {
 	Name string
 	Entry
 }
 
-// ValidName reports whether a folder can have an entry of that name.
+// ValidName reports whether a directory can have an entry of that name.
 func ValidName(name string) bool {
 	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
 }
 
-// EncodeTree sorts a folder's entries by name and returns its listing: "KIND MODE SIZE HASH NAME\x00" for each.
+// EncodeTree sorts a directory's entries by name and returns its listing: "KIND MODE SIZE HASH NAME\x00" for each.
 func EncodeTree(entries []Named) []byte {
 	slices.SortFunc(entries, func(a, b Named) int { return strings.Compare(a.Name, b.Name) })
 	out := make([]byte, 0, 100*len(entries))
@@ -74,10 +74,10 @@ func EncodeTree(entries []Named) []byte {
 	return out
 }
 
-// PutTree stores a folder's listing.
+// PutTree stores a directory's listing.
 func (s *Store) PutTree(entries []Named) (Hash, error) { return s.PutBytes(EncodeTree(entries)) }
 
-// Tree returns a folder's entries, sorted by name.
+// Tree returns a directory's entries, sorted by name.
 func (s *Store) Tree(hash Hash) ([]Named, error) {
 	data, err := s.Bytes(hash)
 	if err != nil {
@@ -89,13 +89,13 @@ func (s *Store) Tree(hash Hash) ([]Named, error) {
 		line, data, _ = bytes.Cut(data, []byte{0})
 		fields := strings.SplitN(string(line), " ", 5)
 		if len(fields) < 5 || len(fields[0]) != 1 || !strings.ContainsAny(fields[0], "fdl") || !ValidName(fields[4]) {
-			return nil, fmt.Errorf("the stored folder %s is damaged", hash)
+			return nil, fmt.Errorf("the stored directory %s is damaged", hash)
 		}
 		mode, modeErr := strconv.ParseUint(fields[1], 8, 12)
 		size, sizeErr := strconv.ParseInt(fields[2], 10, 64)
 		content, hashErr := ParseHash(fields[3])
 		if err := errors.Join(modeErr, sizeErr, hashErr); err != nil {
-			return nil, fmt.Errorf("the stored folder %s is damaged: %w", hash, err)
+			return nil, fmt.Errorf("the stored directory %s is damaged: %w", hash, err)
 		}
 		entries = append(entries, Named{fields[4], Entry{Kind: Kind(fields[0][0]), Mode: fs.FileMode(mode), Size: size, Hash: content}})
 	}

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unlocked holds the modes of the folders that Apply opened up to their owner. Each goes to a file, as
-// "MODE PATH\x00", before the folder changes, so that the next Apply puts back what a killed one could not.
+// unlocked holds the modes of the directories that Apply opened up to their owner. Each goes to a file, as
+// "MODE PATH\x00", before the directory changes, so that the next Apply puts back what a killed one could not.
 type unlocked struct {
 	file  string
 	modes map[string]fs.FileMode
@@ -39,7 +39,7 @@ func readUnlocked(file string) (*unlocked, error) {
 
 func (u *unlocked) add(p string, mode fs.FileMode) error {
 	if mode&ownerBits == ownerBits {
-		return unix.EACCES // The folder is someone else's.
+		return unix.EACCES // The directory is someone else's.
 	}
 	if err := os.MkdirAll(filepath.Dir(u.file), 0o700); err != nil {
 		return err
@@ -69,7 +69,7 @@ func (a *applier) unlockToRead(parent *folder, name string, st stamp) error {
 	return parent.Chmod(name, open)
 }
 
-// writable opens a folder in which entries can be made and removed.
+// writable opens a directory in which entries can be made and removed.
 func (a *applier) writable(p string) (*folder, error) {
 	dir, err := a.at.open(p)
 	if err != nil {
@@ -90,7 +90,7 @@ func (a *applier) writable(p string) (*folder, error) {
 	return dir, unix.Fchmod(dir.fd(), uint32(mode|ownerBits))
 }
 
-// setModes gives folders the wanted modes and locks the other unlocked ones again, the innermost first.
+// setModes gives directories the wanted modes and locks the other unlocked ones again, the innermost first.
 func (a *applier) setModes(wanted map[string]fs.FileMode) error {
 	paths := slices.AppendSeq(slices.Collect(maps.Keys(wanted)), maps.Keys(a.unlocked.modes))
 	slices.Sort(paths)

@@ -14,16 +14,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxDepth bounds the descriptors that a walk holds. A deeper folder counts as unreadable.
+// maxDepth bounds the descriptors that a walk holds. A deeper directory counts as unreadable.
 const maxDepth = 512
 
-// node is a file, link or folder as one walk found it.
+// node is a file, link or directory as one walk found it.
 type node struct {
 	Named
 	parent   *node
 	children []*node // sorted by name
 	key      cacheKey
-	// pending marks content that is yet to be read, and the folders above it.
+	// pending marks content that is yet to be read, and the directories above it.
 	pending bool
 	// settled says that the Hash holds for as long as the key does.
 	settled    bool
@@ -119,7 +119,7 @@ func (sc *Scanner) openRoot() (*os.File, error) {
 	return os.OpenFile(sc.root, os.O_RDONLY|unix.O_DIRECTORY, 0)
 }
 
-// walk finds what is in the folder, and reads no content.
+// walk finds what is in the directory, and reads no content.
 func (sc *Scanner) walk(ctx context.Context) (*node, error) {
 	root, err := sc.openRoot()
 	if err != nil {
@@ -196,4 +196,4 @@ func (sc *Scanner) list(c crew, parent int, name string, dir *node, prefix strin
 	})
 }
 
-var errNoSearch = errors.New("the folder can be listed but not searched")
+var errNoSearch = errors.New("the directory can be listed but not searched")

@@ -66,7 +66,7 @@ func (a *Archive) Add(ctx context.Context, dir string, wanted func(name string) 
 	return nil
 }
 
-// sendFiles takes names that are one folder deep.
+// sendFiles takes names that are one directory deep.
 func sendFiles(w io.Writer, root *os.Root, names []string) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	archive, folder := tar.NewWriter(out), "."

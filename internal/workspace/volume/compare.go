@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readFolder writes the changes from the folder lower to the folder dir. lower is "" where there was none.
+// readFolder writes the changes from the directory lower to the directory dir. lower is "" where there was none.
 func readFolder(archive *tar.Writer, dir, lower, prefix string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -51,7 +51,7 @@ func readEntry(archive *tar.Writer, file, old, name string) (exists bool, err er
 	if unix.Lstat(old, &then) != nil || then.Mode&unix.S_IFMT != now.Mode&unix.S_IFMT {
 		old, then = "", unix.Stat_t{}
 	}
-	// An overlay shows an untouched entry as the lower one itself. A change below a folder touches the folder.
+	// An overlay shows an untouched entry as the lower one itself. A change below a directory touches the directory.
 	if old != "" && now.Ino == then.Ino && now.Ctim == then.Ctim {
 		return true, nil
 	}

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// slotBatch is how many copies' folders are made in a layer at once.
+	// slotBatch is how many copies' directories are made in a layer at once.
 	slotBatch = 128
 	// A layer serves another tree while the difference is at most this share of it, or these amounts.
 	reuseShare, reuseChanges, reuseBytes = 10, 200, 16 << 20
@@ -60,7 +60,7 @@ func (l *layer) mount() sandbox.Mount {
 	return sandbox.Mount{Kind: sandbox.Scratch, Source: l.name, Target: protocol.LayerDir}
 }
 
-// Copy is a folder that starts as a tree.
+// Copy is a directory that starts as a tree.
 type Copy struct {
 	// Mount shows it, at any Target.
 	Mount sandbox.Mount

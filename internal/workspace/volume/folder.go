@@ -9,8 +9,8 @@ import (
 	"github.com/nestbox/nestbox/sandbox"
 )
 
-// Folder keeps a volume and a small folder of the host alike, where the engine cannot mount that folder. Only one
-// of the two may change between calls. The folder is no more to be trusted than one that containers write.
+// Folder keeps a volume and a small directory of the host alike, where the engine cannot mount that directory. Only one
+// of the two may change between calls. The directory is no more to be trusted than one that containers write.
 type Folder struct {
 	// Mount shows the volume, at any Target.
 	Mount sandbox.Mount
@@ -31,7 +31,7 @@ func volume(name string) sandbox.Mount {
 	return sandbox.Mount{Kind: sandbox.Scratch, Source: name, Target: protocol.CopyDir}
 }
 
-// Push brings the folder's changes to the volume.
+// Push brings the directory's changes to the volume.
 func (f *Folder) Push(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -51,7 +51,7 @@ func (f *Folder) Push(ctx context.Context) error {
 	return err
 }
 
-// Pull brings the volume's changes to the folder.
+// Pull brings the volume's changes to the directory.
 func (f *Folder) Pull(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -18,7 +18,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 )
 
-// Changes travel as a tar stream, each folder before what is in it. As in an overlay, a character device stands
+// Changes travel as a tar stream, each directory before what is in it. As in an overlay, a character device stands
 // for a deletion.
 const typeDeleted = tar.TypeChar
 
@@ -64,7 +64,7 @@ func write(dir string, stream io.Reader) error {
 		if err := errors.Join(open(path.Dir(folder)), unix.Lstat(filepath.Join(dir, folder), &stat)); err != nil {
 			return err
 		} else if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-			return fmt.Errorf("%s is no longer a folder", folder)
+			return fmt.Errorf("%s is no longer a directory", folder)
 		}
 		modes[folder], order = permissions(&stat), append(order, folder)
 		return unix.Chmod(filepath.Join(dir, folder), modes[folder]|0o700)
@@ -78,7 +78,7 @@ func write(dir string, stream io.Reader) error {
 		}
 		target := filepath.Join(dir, header.Name)
 		if err := open(path.Dir(header.Name)); err != nil && header.Typeflag == typeDeleted {
-			// Its folder has gone already.
+			// Its directory has gone already.
 			continue
 		} else if err != nil {
 			return err

@@ -109,7 +109,7 @@ func receiveEntry(header *tar.Header, content io.Reader, store *snapshot.Store) 
 		e = snapshot.Entry{Kind: snapshot.Link, Size: int64(len(header.Linkname))}
 		e.Hash, err = store.PutBytes([]byte(header.Linkname))
 	default:
-		err = fmt.Errorf("its changes hold %q, which is no file, folder or link", header.Name)
+		err = fmt.Errorf("its changes hold %q, which is no file, directory or link", header.Name)
 	}
 	return e, err
 }

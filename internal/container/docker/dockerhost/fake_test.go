@@ -104,7 +104,7 @@ func (w world) write(name, content string) {
 	must(w.T, os.WriteFile(path, []byte(content), 0o700))
 }
 
-// addContext stores a context and returns the folder for its certificates.
+// addContext stores a context and returns the directory for its certificates.
 func (w world) addContext(name, host string) string {
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
 	w.write("contexts/meta/"+id+"/meta.json",

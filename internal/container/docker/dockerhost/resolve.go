@@ -89,9 +89,9 @@ func fromEnvironment(host, dir string, sockets []string) (target, error) {
 	certDir := cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir)
 	verify := os.Getenv(client.EnvTLSVerify) != ""
 	useTLS := verify || os.Getenv("DOCKER_TLS") != ""
-	t := target{fixTLS: "set DOCKER_TLS_VERIFY=1, and DOCKER_CERT_PATH to a folder with the engine's ca.pem, cert.pem and key.pem"}
+	t := target{fixTLS: "set DOCKER_TLS_VERIFY=1, and DOCKER_CERT_PATH to a directory with the engine's ca.pem, cert.pem and key.pem"}
 	if useTLS {
-		t.fixTLS = fmt.Sprintf("check ca.pem, cert.pem and key.pem in %s, or set DOCKER_CERT_PATH to the folder that has them", certDir)
+		t.fixTLS = fmt.Sprintf("check ca.pem, cert.pem and key.pem in %s, or set DOCKER_CERT_PATH to the directory that has them", certDir)
 	}
 
 	switch {

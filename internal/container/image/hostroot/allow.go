@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// allowed lists what is copied from the host, folders with all that they hold.
+// allowed lists what is copied from the host, directories with all that they hold.
 // An entry belongs here only if tools fail without it and it is no place for a
 // secret. That rules out pip.conf, npmrc, gitconfig, environment and profile.d.
 var allowed = []string{

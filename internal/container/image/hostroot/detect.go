@@ -9,10 +9,10 @@ import (
 
 // Layout is what a container needs besides Files to run the host's programs.
 type Layout struct {
-	// Binds are host folders to mount read-only at their own path: the system's,
+	// Binds are host directories to mount read-only at their own path: the system's,
 	// then single versions of toolchains. None lies in another or in the workspace.
 	Binds []string
-	// Hide are folders under Binds to cover with an empty tmpfs, as they may hold
+	// Hide are directories under Binds to cover with an empty tmpfs, as they may hold
 	// registry tokens.
 	Hide []string
 	// Env has PATH and the toolchains' home variables, as NAME=VALUE. Every path
@@ -44,7 +44,7 @@ type detector struct {
 	programs []string // the PATH so far
 }
 
-// detectUnder takes the system's folders from root.
+// detectUnder takes the system's directories from root.
 func detectUnder(root, workspace string) Layout {
 	d := &detector{resolver: newResolver(workspace)}
 	d.home, _ = os.UserHomeDir()
@@ -114,13 +114,13 @@ func (d *detector) inside(path string) (string, bool) {
 }
 
 // bind mounts dir, unless the workspace has a say in what it is, or it would
-// expose the whole home folder.
+// expose the whole home directory.
 func (d *detector) bind(dir string) {
 	source, ok := d.resolve(dir)
 	if !ok || source.tainted || withinAny(d.binds, dir) {
 		return
 	}
-	// A system account's home may be a system folder, such as /usr/sbin.
+	// A system account's home may be a system directory, such as /usr/sbin.
 	if home, ok := d.resolve(d.home); ok && within(source.path, home.path) && !slices.Contains(systemFolders, filepath.Base(dir)) {
 		return
 	}
@@ -155,7 +155,7 @@ func (d *detector) addStandalone(dir string) {
 	}
 }
 
-// hidden lists the etc folders where npm keeps its global settings.
+// hidden lists the etc directories where npm keeps its global settings.
 func (d *detector) hidden(root string) []string {
 	candidates := []string{filepath.Join(root, "usr/etc"), filepath.Join(root, "usr/local/etc")}
 	for _, dir := range d.programs {

@@ -79,7 +79,7 @@ func TestDetect(t *testing.T) {
 			env:   "PATH=/home/bin GOROOT=/opt/go",
 			binds: "/usr /opt/go", out: "PATH=/opt/go/bin:/usr/bin GOROOT=/opt/go",
 		},
-		"a home folder that looks like a Go root": {
+		"a home directory that looks like a Go root": {
 			files: []string{"/home/bin/go", "/home/VERSION", "/home/pkg/tool/"},
 			env:   "PATH=/home/bin",
 			binds: "/usr", out: "PATH=/usr/bin",

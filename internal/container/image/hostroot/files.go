@@ -13,7 +13,7 @@ import (
 	"syscall"
 )
 
-// File is a folder, a symbolic link or a regular file of the skeleton root.
+// File is a directory, a symbolic link or a regular file of the skeleton root.
 type File struct {
 	// Name is relative to /, with slashes.
 	Name string
@@ -37,7 +37,7 @@ rpc: files
 `
 
 // Files returns the skeleton root, sorted by name, so parents come first. It
-// has the mount points and links for the system's folders, and the allowed part
+// has the mount points and links for the system's directories, and the allowed part
 // of /etc as far as every user of the host can read it.
 //
 // The caller adds /tmp, and passwd, group, hosts and gitconfig in /etc.
@@ -80,7 +80,7 @@ func (s skeleton) build() error {
 	return nil
 }
 
-// linkIntoUsr returns the target of the system folder name, if it is a link
+// linkIntoUsr returns the target of the system directory name, if it is a link
 // that will still resolve in a container. Any other has to be mounted.
 func linkIntoUsr(root, name string) (target string, ok bool) {
 	target, err := os.Readlink(filepath.Join(root, name))

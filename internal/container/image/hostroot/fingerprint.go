@@ -14,8 +14,8 @@ import (
 // host, unless the change is to the allowed list, which is hashed.
 const layoutVersion = 1
 
-// witnesses reveal changes deep inside allowed folders, which do not touch the
-// folder itself: the files that people edit or tools regenerate, and the package
+// witnesses reveal changes deep inside allowed directories, which do not touch the
+// directory itself: the files that people edit or tools regenerate, and the package
 // databases for the rest.
 var witnesses = []string{
 	"etc/ssl/certs/ca-certificates.crt", "etc/ssl/certs/java/cacerts",
@@ -26,8 +26,8 @@ var witnesses = []string{
 
 // Fingerprint returns a short hexadecimal key for caching an image made from
 // Files. It is cheap enough for every start because it reads no file and walks
-// no folder. The price is that it can miss an edit by hand to a file inside an
-// allowed folder, until a package is next installed.
+// no directory. The price is that it can miss an edit by hand to a file inside an
+// allowed directory, until a package is next installed.
 func Fingerprint() string {
 	return fingerprintUnder("/")
 }

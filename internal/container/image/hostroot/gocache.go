@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// GoModuleCache returns the download folder of the user's Go module cache, if
-// it exists. The folder can serve as a file:// GOPROXY. It may hold the source
+// GoModuleCache returns the download directory of the user's Go module cache, if
+// it exists. The directory can serve as a file:// GOPROXY. It may hold the source
 // of private modules.
 func GoModuleCache() (dir string, ok bool) {
 	saved := savedGoEnv()

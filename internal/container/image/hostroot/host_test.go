@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// A host is a made-up machine in a temporary folder, with a merged /usr, a home
-// folder and a workspace in /ws. Its methods take paths as that machine has them.
+// A host is a made-up machine in a temporary directory, with a merged /usr, a home
+// directory and a workspace in /ws. Its methods take paths as that machine has them.
 type host struct {
 	*testing.T
 	root string
@@ -37,7 +37,7 @@ func (h host) must(err error) {
 	}
 }
 
-// add makes "/folder/", "/link -> target", "/file" or "/file: content". In
+// add makes "/directory/", "/link -> target", "/file" or "/file: content". In
 // content, @ stands for the root.
 func (h host) add(entries ...string) {
 	h.Helper()

@@ -1,5 +1,5 @@
 // Package hostroot says what the "host" image is made of: a skeleton root with
-// a small /etc (Files), and the host folders that are mounted into it to supply
+// a small /etc (Files), and the host directories that are mounted into it to supply
 // the programs (Detect). It only reads the file system: it starts no process
 // and does not talk to the engine.
 package hostroot

@@ -8,20 +8,20 @@ import (
 )
 
 // A manager is a tool that keeps versions of toolchains side by side. Its own
-// folder is never mounted, as it may hold tokens, only single versions in it.
+// directory is never mounted, as it may hold tokens, only single versions in it.
 type manager struct {
 	// roots are the places where it may live, best first. "~" is the home
-	// folder; any other first element that starts with "$" is a variable.
+	// directory; any other first element that starts with "$" is a variable.
 	roots []string
-	// store is the folder under the root that holds the versions, and depth the
+	// store is the directory under the root that holds the versions, and depth the
 	// number of path elements from there to one version.
 	store string
 	depth int
 
 	// selects lists the versions that its shims would run. It is nil for a
-	// manager that puts a version's own folder on the PATH.
+	// manager that puts a version's own directory on the PATH.
 	selects func(d *detector, m installation) []string
-	// proxy names a program that marks a folder as its shims. Without one, they
+	// proxy names a program that marks a directory as its shims. Without one, they
 	// are in "shims" under the root.
 	proxy string
 	// python means that a virtual environment may depend on one of its versions.
@@ -101,7 +101,7 @@ func (m installation) hasShimsIn(d *detector, dir string) bool {
 	return ok && shims.path == dir
 }
 
-// versionOf returns the folder of the version that holds rel, a path relative
+// versionOf returns the directory of the version that holds rel, a path relative
 // to the store.
 func (m installation) versionOf(rel string) (string, bool) {
 	names := strings.Split(rel, string(filepath.Separator))

@@ -18,7 +18,7 @@ type place struct {
 }
 
 // A resolver follows links as filepath.EvalSymlinks does, but notices the
-// workspace on the way, and looks at each folder only once.
+// workspace on the way, and looks at each directory only once.
 type resolver struct {
 	workspace     string // as it is mounted
 	realWorkspace string

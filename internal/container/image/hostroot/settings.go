@@ -30,7 +30,7 @@ func (d *detector) readHost(path string) string {
 }
 
 // readBelow follows no link below dir, and does not wait for a named pipe's
-// writer. It opens one element at a time, so swapping a folder for a link
+// writer. It opens one element at a time, so swapping a directory for a link
 // meanwhile gains nothing.
 func readBelow(dir, name string) string {
 	const flags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY

@@ -101,7 +101,7 @@ func firstOfEachTool(m installation, sources ...[]pair) []string {
 	return dirs
 }
 
-// installed returns the folder in store for the version called name: the one
+// installed returns the directory in store for the version called name: the one
 // with exactly that name, else the newest that name is short for.
 func installed(store, name string) (string, bool) {
 	if !isPlainName(name) {
@@ -144,7 +144,7 @@ func numbers(version string) []int {
 	return list
 }
 
-// isPlainName reports whether name can only be a visible entry of one folder.
+// isPlainName reports whether name can only be a visible entry of one directory.
 func isPlainName(name string) bool {
 	unusual := func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-+@", r)

@@ -19,7 +19,7 @@ const usage = `usage: svc start NAME [--port N]... -- COMMAND [ARGUMENT...]
        svc list
        svc stop NAME
 
-A service runs in a container of its own, in this folder and with these variables, until it is stopped or its agent ends.
+A service runs in a container of its own, in this directory and with these variables, until it is stopped or its agent ends.
 Its ports appear on localhost, in this command and in later ones. start waits until they are open.
   svc start web --port 8000 -- python3 -m http.server 8000
   svc start api --port 3000 -- bash -c 'npm run build && npm start'
@@ -37,7 +37,7 @@ func Command(args []string, stdout, stderr io.Writer) int {
 		_, _ = fmt.Fprintf(stderr, "svc: %v\n%s", err, usage)
 		return 2
 	}
-	// A folder that is gone leaves the service at the workspace's root.
+	// A directory that is gone leaves the service at the workspace's root.
 	dir, _ := os.Getwd()
 	request.Dir, request.Env = protocol.Raw(dir), protocol.Convert[protocol.Raw](os.Environ())
 	answer := protocol.AskHost(request)
