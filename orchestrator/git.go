@@ -46,9 +46,9 @@ func (r *Run) lendGit(ctx context.Context) error {
 	if repo != nil {
 		r.git.dir, r.git.release, err = appdir.RunFolder(r.id, gitsync.Remove)
 	}
-	var folder *gitsync.Folder
+	var folder *gitsync.Dir
 	if repo != nil && err == nil {
-		folder, err = repo.Lend(filepath.Join(r.git.dir, "root"))
+		folder, err = repo.Export(filepath.Join(r.git.dir, "root"))
 	}
 	if folder != nil && err == nil {
 		err = folder.Exclude(r.ignoredInGit())
@@ -66,7 +66,7 @@ func (r *Run) lendGit(ctx context.Context) error {
 		r.warn(fmt.Sprintf("git is read-only in the sandbox: %v", err))
 	case folder != nil:
 		r.git.repo, root.git = repo, folder
-		root.View = r.withGit(root.View, folder)
+		root.Layout = r.withGit(root.Layout, folder)
 	}
 	return nil
 }
@@ -80,7 +80,7 @@ func (g *lentGit) forget() error {
 	return release()
 }
 
-func (r *Run) withGit(v *mounts.View, folder *gitsync.Folder) *mounts.View {
+func (r *Run) withGit(v *mounts.Layout, folder *gitsync.Dir) *mounts.Layout {
 	var mounts []sandbox.Mount
 	for _, m := range folder.Mounts() {
 		mounts = append(mounts, sandbox.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
@@ -102,7 +102,7 @@ func (n *node) returnCommits(ctx context.Context) {
 	if !s.git.Changed() {
 		return
 	}
-	options := gitsync.ReceiveOptions{
+	options := gitsync.ImportOptions{
 		KeepUnder: "refs/nestbox/" + r.id, KeepOnly: s.aside, Masked: r.maskedPaths(), MaxBytes: r.history.copies.MaxBytes,
 		Before: func(moves []gitsync.Move) error { return r.journal.Append(n.id, &journal.Refs{Moves: moves}) },
 	}
@@ -113,17 +113,17 @@ func (n *node) returnCommits(ctx context.Context) {
 		options.KeepUnder += "/agent-" + n.id
 	}
 	stream, w := io.Pipe()
-	// Receive holds the directory's lock, which the script needs.
-	script, exported := s.git.ExportScript(), make(chan error, 1)
+	// Import holds the directory's lock, which the script needs.
+	script, exported := s.git.PackScript(), make(chan error, 1)
 	if s.gitCopy != nil {
-		script = s.git.RemoteExportScript()
+		script = s.git.RemotePackScript()
 	}
 	go func() {
 		err := n.exportGit(ctx, script, w)
 		_ = w.CloseWithError(err)
 		exported <- err
 	}()
-	_, notes, err := s.git.Receive(ctx, stream, options)
+	_, notes, err := s.git.Import(ctx, stream, options)
 	_ = stream.Close()
 	if exportErr := <-exported; err != nil && exportErr != nil && !errors.Is(exportErr, io.ErrClosedPipe) {
 		err = fmt.Errorf("cannot bring over what git did in the sandbox: %w", exportErr)

@@ -42,7 +42,7 @@ func (r *Run) openHistory() error {
 	}
 	h, limit := &r.history, r.options.Undo.Size
 	h.recorder = &undo.Recorder{
-		Store: store, Root: r.workspace.Root, Skip: r.fromRoot(r.root.space.Unseen()), Limit: max(limit, 0), Masked: r.maskedPaths,
+		Store: store, Root: r.workspace.Root, Skip: r.fromRoot(r.root.space.Excluded()), Limit: max(limit, 0), Masked: r.maskedPaths,
 		Record: func(event journal.Event) error { return r.journal.Append(journal.Root, event) },
 	}
 	h.recorder.Beside, h.leave = undo.Announce(r.options.StateDir, r.workspace.Root, r.id)

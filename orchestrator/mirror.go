@@ -37,7 +37,7 @@ func (r *Run) noteSight() error {
 	if err := root.CheckRemote(why); err != nil {
 		return optionsError(err)
 	}
-	root.View = root.Remote()
+	root.Layout = root.Remote()
 	r.warn(fmt.Sprintf("the engine cannot see the workspace (%s), so commands work on a copy", why))
 	return nil
 }
@@ -53,7 +53,7 @@ func (s *space) lasting() *space {
 // openMirror puts a copy in the place of the root's space.
 func (r *Run) openMirror(ctx context.Context) error {
 	host := r.root.space
-	s := &space{View: host.View, run: r, git: host.git, mirror: &mirror{host: host, held: snapshot.Empty()}}
+	s := &space{Layout: host.Layout, run: r, git: host.git, mirror: &mirror{host: host, held: snapshot.Empty()}}
 	base, _, err := s.usersChanges(ctx)
 	if err == nil && s.git != nil {
 		err = s.sendGit(ctx, "root")
@@ -71,7 +71,7 @@ func (r *Run) openMirror(ctx context.Context) error {
 	if leftOut := r.history.recorder.LeftOut(); len(leftOut) > 0 {
 		r.warn("commands do not get these, and what they write there does not come back: " + undo.List(leftOut))
 	}
-	s.View, s.base, s.mirror.held = s.Mirrored(s.copy.Mount), base, base
+	s.Layout, s.base, s.mirror.held = s.Synced(s.copy.Mount), base, base
 	r.root.space = s
 	return nil
 }

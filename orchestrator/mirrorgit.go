@@ -14,7 +14,7 @@ import (
 )
 
 // sendObjects brings the engine's copy of the real objects up to date.
-func (r *Run) sendObjects(ctx context.Context, folder *gitsync.Folder) error {
+func (r *Run) sendObjects(ctx context.Context, folder *gitsync.Dir) error {
 	if err := r.checkHistoryHasNoSecret(); err != nil {
 		return err
 	}
@@ -59,13 +59,13 @@ func (r *Run) ignoredInGit() []string {
 // sendGit gives a space a copy of its git directory, for an engine that cannot mount the directory itself.
 func (s *space) sendGit(ctx context.Context, name string) error {
 	r, places := s.run, s.git.Remote()
-	s.gitCopy = r.history.copies.Folder(name+"-git", places.Dir.Source)
+	s.gitCopy = r.history.copies.SyncedDir(name+"-git", places.Dir.Source)
 	if err := s.gitCopy.Push(ctx); err != nil {
 		return fmt.Errorf("cannot copy the git directory to the engine: %w", err)
 	}
 	dir, objects := s.gitCopy.Mount, r.git.objects.Mount
 	dir.Target, objects.Target, objects.ReadOnly = places.Dir.Target, places.Objects.Target, true
-	s.View = s.WithGit(nil, []sandbox.Mount{dir, objects})
+	s.Layout = s.WithGit(nil, []sandbox.Mount{dir, objects})
 	return nil
 }
 

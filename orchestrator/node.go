@@ -101,11 +101,11 @@ func (n *node) expect(count int) {
 }
 
 // likelyView is the view of most of the agent's commands, which only read.
-func (n *node) likelyView() *mounts.View {
+func (n *node) likelyView() *mounts.Layout {
 	if n.run.approve < risk.Medium {
 		return n.space.Confined()
 	}
-	return n.space.View
+	return n.space.Layout
 }
 
 // beginning shortens a text for the record of each command.

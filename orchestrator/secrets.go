@@ -40,7 +40,7 @@ func newRedactor(options Options) *redact.Redactor {
 func (r *Run) startMasks() error {
 	secrets := r.options.Secrets
 	options := mask.Options{
-		Workspace: r.workspace, Hidden: r.root.space.Covered(), Mask: secrets.Mask, Unmask: secrets.Unmask,
+		Workspace: r.workspace, Hidden: r.root.space.HiddenDirs(), Mask: secrets.Mask, Unmask: secrets.Unmask,
 		Memory:  filepath.Join(appdir.OfWorkspace(r.options.StateDir, r.workspace.Root), "masks.json"),
 		NoWatch: r.kind() == journal.KindExec, Warn: func(text string) { r.warn(text) },
 	}
@@ -132,7 +132,7 @@ func (r *Run) maskedPaths() []string {
 func (r *Run) isConcealed(name string) bool {
 	path, err := locate.Resolve(filepath.Join(r.workspace.Root, name))
 	masks, _ := r.masks.Masks()
-	return err == nil && (r.root.space.Conceals(path) ||
+	return err == nil && (r.root.space.Hides(path) ||
 		slices.ContainsFunc(masks, func(m mask.Mask) bool { return locate.Within(path, m.Path) }))
 }
 

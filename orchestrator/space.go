@@ -22,15 +22,15 @@ import (
 
 // space is a view together with the way to read and change its files. Agents may share one.
 type space struct {
-	*mounts.View
+	*mounts.Layout
 	run *Run
 	// copy is nil for the real workspace. base is the tree that it started as.
 	copy *volume.Copy
 	base snapshot.Hash
 	// git is nil where the real .git is shown read-only.
-	git *gitsync.Folder
+	git *gitsync.Dir
 	// gitCopy is set where containers get a copy of the git directory.
-	gitCopy *volume.Folder
+	gitCopy *volume.SyncedDir
 	// aside is set where the changes do not reach the real workspace, so that commits must move nothing either.
 	aside  bool
 	mirror *mirror
@@ -39,7 +39,7 @@ type space struct {
 }
 
 func (s *space) readOnly(name string) *space {
-	return &space{View: s.ReadOnly(name), run: s.run, copy: s.copy, git: s.git}
+	return &space{Layout: s.ReadOnly(name), run: s.run, copy: s.copy, git: s.git}
 }
 
 // read returns the tree that the space holds now.
@@ -131,7 +131,7 @@ func (s *space) fork(ctx context.Context, name string, base, tree snapshot.Hash)
 	if err != nil {
 		return nil, err
 	}
-	private := &space{View: s.Private(name, made.Mount, shown), run: r, copy: made, base: base, aside: true}
+	private := &space{Layout: s.Private(name, made.Mount, shown), run: r, copy: made, base: base, aside: true}
 	if s.git != nil {
 		if private.git, err = s.git.Fork(filepath.Join(r.git.dir, name)); err != nil {
 			return nil, fmt.Errorf("cannot make a private git directory: %w", err)
@@ -139,7 +139,7 @@ func (s *space) fork(ctx context.Context, name string, base, tree snapshot.Hash)
 		if r.blind() {
 			return private, private.sendGit(ctx, name)
 		}
-		private.View = r.withGit(private.View, private.git)
+		private.Layout = r.withGit(private.Layout, private.git)
 	}
 	return private, nil
 }
@@ -171,7 +171,7 @@ func (r *Run) withMountPoints(tree snapshot.Hash, mounts []sandbox.Mount) (snaps
 
 // unmergeable returns the paths that no snapshot covers, or that commands cannot write.
 func (r *Run) unmergeable() []string {
-	return slices.Concat(r.fromRoot(r.root.space.Guarded()), r.history.recorder.LeftOut())
+	return slices.Concat(r.fromRoot(r.root.space.Unwritable()), r.history.recorder.LeftOut())
 }
 
 // protected returns the paths that no change set may write.

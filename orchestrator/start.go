@@ -51,7 +51,7 @@ func Start(ctx context.Context, options Options) (*Run, error) {
 		})
 		context.AfterFunc(r.life, func() { r.deadline.hold() })
 	}
-	r.root = &node{run: r, id: journal.Root, space: &space{View: rootView, run: r}, model: options.Model, state: sandbox.State{Dir: r.workspace.Dir}}
+	r.root = &node{run: r, id: journal.Root, space: &space{Layout: rootView, run: r}, model: options.Model, state: sandbox.State{Dir: r.workspace.Dir}}
 	r.record(journal.Root, r.startEvent())
 	r.warn(r.workspace.Warnings...)
 	if r.resumed != nil {
@@ -104,7 +104,7 @@ func (r *Run) kind() string {
 	return journal.KindExec
 }
 
-func (r *Run) findPlaces() (*mounts.View, error) {
+func (r *Run) findPlaces() (*mounts.Layout, error) {
 	var err error
 	if r.workspace, err = locate.Find(r.options.Workspace); err != nil {
 		return nil, err

@@ -94,7 +94,7 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	_ = found.Close()
 
 	w, workspaceErr := locate.Find(options.Workspace)
-	var v *mounts.View
+	var v *mounts.Layout
 	if workspaceErr == nil {
 		if v, workspaceErr = rootView(w, options); workspaceErr == nil {
 			options.Sandbox.Shared = v.Sources()
@@ -135,7 +135,7 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	}
 }
 
-func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.View, error) {
+func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.Layout, error) {
 	state, err := appdir.State()
 	if err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.View, 
 }
 
 // checkMount sees that a command finds the host's files, and may write. It changes nothing.
-func checkMount(ctx context.Context, box *sandbox.Sandbox, w *locate.Workspace, v *mounts.View, options orchestrator.Options) error {
+func checkMount(ctx context.Context, box *sandbox.Sandbox, w *locate.Workspace, v *mounts.Layout, options orchestrator.Options) error {
 	entry := "."
 	if entries, _ := os.ReadDir(w.Root); len(entries) > 0 {
 		entry = "./" + entries[len(entries)-1].Name()

@@ -27,11 +27,11 @@ func landmarks(s state) []string {
 	return ids
 }
 
-// ExportScript returns a POSIX sh script that prints what Receive reads. It runs in the workspace's root, with
+// PackScript returns a POSIX sh script that prints what Import reads. It runs in the workspace's root, with
 // Mounts as they are: it writes the index's trees to the directory, but nothing to the workspace or /tmp.
-func (f *Folder) ExportScript() string { return f.exportScript(f.repo.gitDir) }
+func (f *Dir) PackScript() string { return f.packScript(f.repo.gitDir) }
 
-func (f *Folder) exportScript(gitDir string) string {
+func (f *Dir) packScript(gitDir string) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var unfinished strings.Builder

@@ -24,8 +24,8 @@ type fixture struct {
 	*testing.T
 	top, root string
 	repo      *Repo
-	folder    *Folder
-	options   ReceiveOptions
+	folder    *Dir
+	options   ImportOptions
 }
 
 // unopened runs setup in a new directory, where it has to make the workspace ws.
@@ -33,7 +33,7 @@ func unopened(t *testing.T, setup string) *fixture {
 	t.Parallel()
 	top, err := locate.Resolve(t.TempDir())
 	must(t, err)
-	f := &fixture{T: t, top: top, root: top, options: ReceiveOptions{KeepUnder: keepUnder}}
+	f := &fixture{T: t, top: top, root: top, options: ImportOptions{KeepUnder: keepUnder}}
 	f.user(setup)
 	f.root, err = locate.Resolve(filepath.Join(top, "ws"))
 	must(t, err)
@@ -52,7 +52,7 @@ func lent(t *testing.T, setup string) *fixture {
 	f.repo, err = f.open()
 	must(t, err)
 	f.repo.borrowed = filepath.Join(f.repo.common, "objects")
-	f.folder, err = f.repo.Lend(filepath.Join(f.top, "lent"))
+	f.folder, err = f.repo.Export(filepath.Join(f.top, "lent"))
 	must(t, err)
 	return f
 }
@@ -86,12 +86,12 @@ func (f *fixture) agent(script string) string {
 	return f.sh(script, "GIT_DIR="+f.folder.dir, "GIT_WORK_TREE="+f.root)
 }
 
-func (f *fixture) export() string { f.Helper(); return f.sh(f.folder.exportScript(f.folder.dir)) }
+func (f *fixture) export() string { f.Helper(); return f.sh(f.folder.packScript(f.folder.dir)) }
 
 // receive ends a turn. The notes must hold each of wantNotes, or be empty if there are none.
 func (f *fixture) receive(wantNotes ...string) []Move {
 	f.Helper()
-	moves, notes, err := f.folder.Receive(f.Context(), strings.NewReader(f.export()), f.options)
+	moves, notes, err := f.folder.Import(f.Context(), strings.NewReader(f.export()), f.options)
 	must(f.T, err)
 	text := strings.Join(notes, "\n")
 	for _, want := range wantNotes {

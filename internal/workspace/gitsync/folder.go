@@ -17,8 +17,8 @@ import (
 // request to delete one.
 const marker = "refs/nestbox-lent"
 
-// Folder is a git directory that containers may write. Its methods are safe for concurrent use.
-type Folder struct {
+// Dir is a git directory that containers may write. Its methods are safe for concurrent use.
+type Dir struct {
 	repo   *Repo
 	dir    string
 	forked bool
@@ -40,18 +40,18 @@ type Mount struct {
 	ReadOnly       bool
 }
 
-// Lend makes dir a git directory that looks like the real one. dir must not exist, and no container may be able to
-// write the directory above it. Lend starts no process.
-func (r *Repo) Lend(dir string) (*Folder, error) {
+// Export makes dir a git directory that looks like the real one. dir must not exist, and no container may be able to
+// write the directory above it. Export starts no process.
+func (r *Repo) Export(dir string) (*Dir, error) {
 	r.Recover()
-	f := &Folder{repo: r, dir: dir}
+	f := &Dir{repo: r, dir: dir}
 	if err := f.create(f.fill); err != nil {
 		return nil, fmt.Errorf("cannot make a git directory for the sandbox: %w", err)
 	}
 	return f, nil
 }
 
-func (f *Folder) create(fill func() error) error {
+func (f *Dir) create(fill func() error) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(f.dir), 0o700), os.Mkdir(f.dir, 0o755)); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (f *Folder) create(fill func() error) error {
 }
 
 // fill writes the very values that become the baseline, so the two agree even if the user is running git.
-func (f *Folder) fill() error {
+func (f *Dir) fill() error {
 	r := f.repo
 	base, log, err := r.readState(r.gitDir, r.common)
 	if err != nil {
@@ -130,7 +130,7 @@ func (r *Repo) readIndex() (content, error) {
 
 // Exclude makes git ignore these paths from the workspace's root, in place of those of an earlier call. No
 // command may be running.
-func (f *Folder) Exclude(paths []string) error {
+func (f *Dir) Exclude(paths []string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// A pattern cannot hold a line break, but ? matches one.
@@ -154,14 +154,14 @@ func (f *Folder) Exclude(paths []string) error {
 	return w.close()
 }
 
-func (f *Folder) excludeFile() string {
+func (f *Dir) excludeFile() string {
 	// A link here could name any file of the host, so it counts as empty.
 	own, _ := readFile(f.repo.common, "info/exclude", maxSmallFile)
 	return string(own) + "\n" + f.excluded
 }
 
 // Mounts returns what a container needs, each mount after the one that it lies in.
-func (f *Folder) Mounts() []Mount {
+func (f *Dir) Mounts() []Mount {
 	r := f.repo
 	mounts := []Mount{
 		{Source: f.dir, Target: r.gitDir},
@@ -182,7 +182,7 @@ type stamp struct {
 }
 
 // stamps returns nil if the directory cannot be read.
-func (f *Folder) stamps() map[string]stamp {
+func (f *Dir) stamps() map[string]stamp {
 	stamps := map[string]stamp{}
 	add := func(name string, stat *unix.Stat_t) error {
 		if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
@@ -202,17 +202,17 @@ func (f *Folder) stamps() map[string]stamp {
 }
 
 // Changed reports whether commands may have changed refs or the index since the directory was filled or received.
-func (f *Folder) Changed() bool {
+func (f *Dir) Changed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.changed()
 }
 
-func (f *Folder) changed() bool {
+func (f *Dir) changed() bool {
 	now := f.stamps()
 	return now == nil || !maps.Equal(now, f.seen)
 }
 
-func (f *Folder) intact() bool {
+func (f *Dir) intact() bool {
 	return isFolder(f.dir, marker) && exists(f.dir, headRef) && exists(f.dir, "objects/info/alternates")
 }

@@ -77,7 +77,7 @@ func TestMounts(t *testing.T) {
 	f := unopened(t, `repo lib; repo main; git -C main worktree add -q ../ws; git -C ws -c protocol.file.allow=always submodule -q add ../lib`)
 	r, err := f.open()
 	must(t, err)
-	folder, err := r.Lend(f.top + "/lent")
+	folder, err := r.Export(f.top + "/lent")
 	must(t, err)
 	common := f.top + "/main/.git"
 	want := []Mount{

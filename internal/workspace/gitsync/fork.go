@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Fork makes dir a copy of the directory as it is now, without links and special files. Receive on a fork moves
+// Fork makes dir a copy of the directory as it is now, without links and special files. Import on a fork moves
 // nothing, as with KeepOnly.
-func (f *Folder) Fork(dir string) (*Folder, error) {
+func (f *Dir) Fork(dir string) (*Dir, error) {
 	f.mu.Lock()
-	fork := &Folder{repo: f.repo, dir: dir, forked: true, borrowed: f.borrowed, excluded: f.excluded}
+	fork := &Dir{repo: f.repo, dir: dir, forked: true, borrowed: f.borrowed, excluded: f.excluded}
 	f.mu.Unlock()
 	if err := fork.create(func() error { return fork.copyFrom(f.dir) }); err != nil {
 		return nil, fmt.Errorf("cannot copy the sandbox's git directory: %w", err)
@@ -24,7 +24,7 @@ func (f *Folder) Fork(dir string) (*Folder, error) {
 	return fork, nil
 }
 
-func (f *Folder) copyFrom(source string) error {
+func (f *Dir) copyFrom(source string) error {
 	w := newWriter(f.dir, f.repo.guest)
 	left := int64(defaultMaxBytes)
 	visit := func(name string, stat *unix.Stat_t) error {

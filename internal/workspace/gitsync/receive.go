@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// ReceiveOptions say what Receive may do.
-type ReceiveOptions struct {
+// ImportOptions say what Import may do.
+type ImportOptions struct {
 	// KeepUnder is "refs/nestbox/RUN" or deeper. Commits that nothing moves to get refs below it.
 	KeepUnder string
 	// KeepOnly moves nothing.
@@ -29,10 +29,10 @@ type ReceiveOptions struct {
 
 const destroyedNote = "a command destroyed the sandbox's git directory; your repository is as it was"
 
-// Receive reads what ExportScript printed, trusting none of it, and makes the moves that overwrite nothing of the
+// Import reads what PackScript printed, trusting none of it, and makes the moves that overwrite nothing of the
 // user's. The notes tell the user what stayed and where its commits are; they can come with an error. No command
-// may be running between the export and Receive's return.
-func (f *Folder) Receive(ctx context.Context, stream io.Reader, o ReceiveOptions) (moves []Move, notes []string, err error) {
+// may be running between the export and Import's return.
+func (f *Dir) Import(ctx context.Context, stream io.Reader, o ImportOptions) (moves []Move, notes []string, err error) {
 	if !strings.HasPrefix(o.KeepUnder, keptRefs) || !validRef(o.KeepUnder) {
 		return nil, nil, fmt.Errorf("%q is not a ref below %s", o.KeepUnder, keptRefs)
 	}
@@ -49,7 +49,7 @@ func (f *Folder) Receive(ctx context.Context, stream io.Reader, o ReceiveOptions
 	return moves, notes, nil
 }
 
-func (f *Folder) receive(ctx context.Context, stream *bufio.Reader, o ReceiveOptions) (moves []Move, notes []string, err error) {
+func (f *Dir) receive(ctx context.Context, stream *bufio.Reader, o ImportOptions) (moves []Move, notes []string, err error) {
 	e, err := f.repo.readExport(stream)
 	if err != nil {
 		return nil, nil, err
@@ -95,7 +95,7 @@ func (f *Folder) receive(ctx context.Context, stream *bufio.Reader, o ReceiveOpt
 }
 
 // move makes the moves that it can. Whatever goes wrong, the commits of the others are kept.
-func (f *Folder) move(g *session, e *export, wanted []Move, o ReceiveOptions) ([]Move, []string, error) {
+func (f *Dir) move(g *session, e *export, wanted []Move, o ImportOptions) ([]Move, []string, error) {
 	p := &plan{git: g, base: maps.Clone(f.base), theirs: e.state, refused: map[string]string{}, checkout: e.unfinished}
 	moves, notes, err := f.carryOut(p, wanted, o)
 	for _, m := range moves {
@@ -113,7 +113,7 @@ func (f *Folder) move(g *session, e *export, wanted []Move, o ReceiveOptions) ([
 	return moves, append(notes, more...), err
 }
 
-func (f *Folder) carryOut(p *plan, wanted []Move, o ReceiveOptions) (moves []Move, notes []string, err error) {
+func (f *Dir) carryOut(p *plan, wanted []Move, o ImportOptions) (moves []Move, notes []string, err error) {
 	g := p.git
 	lock, err := g.lockIndex()
 	if err != nil {

@@ -61,7 +61,7 @@ func TestWorkComesOverAndIsUndone(t *testing.T) {
 			f.same(f.user(summary), after)
 			f.same(f.user("git status -s"), f.agent("git status -s"))
 			if f.folder.Changed() {
-				t.Error("the directory counts as changed after Receive")
+				t.Error("the directory counts as changed after Import")
 			}
 			f.refresh(false)
 
@@ -186,7 +186,7 @@ func TestOnlyDataComesOver(t *testing.T) {
 	before := f.user(others)
 	f.agent(`commit three; git config alias.x '!true'; mkdir "$GIT_DIR/hooks"; touch "$GIT_DIR/hooks/pre-commit"
 		git update-ref refs/remotes/origin/main HEAD; git notes add -m note; git replace HEAD~ HEAD~2`)
-	_, _, err := f.folder.Receive(t.Context(), strings.NewReader(f.export()), f.options)
+	_, _, err := f.folder.Import(t.Context(), strings.NewReader(f.export()), f.options)
 	must(t, err)
 	f.same(f.user(others), before)
 	f.same(f.user("git log --format=%s"), "three\ntwo\none\n")
@@ -198,7 +198,7 @@ func TestFailedJournalMovesNothing(t *testing.T) {
 	f.agent("commit three")
 	full := errors.New("the disk is full")
 	f.options.Before = func([]Move) error { return full }
-	if _, _, err := f.folder.Receive(t.Context(), strings.NewReader(f.export()), f.options); !errors.Is(err, full) {
+	if _, _, err := f.folder.Import(t.Context(), strings.NewReader(f.export()), f.options); !errors.Is(err, full) {
 		t.Errorf("got %v", err)
 	}
 	f.same(f.user(summary), before)
@@ -210,7 +210,7 @@ func TestFailedMoveIsTakenBack(t *testing.T) {
 	before := f.user(summary)
 	f.agent("git branch -qD old; commit three")
 	f.user("touch .git/refs/heads/main.lock")
-	if _, _, err := f.folder.Receive(t.Context(), strings.NewReader(f.export()), f.options); err == nil {
+	if _, _, err := f.folder.Import(t.Context(), strings.NewReader(f.export()), f.options); err == nil {
 		t.Error("a locked branch was moved")
 	}
 	f.same(f.user(summary), before)
@@ -245,7 +245,7 @@ func TestBadStreams(t *testing.T) {
 		{stream: good, limit: 50000, want: "more than 50000 bytes"},
 	} {
 		f.options.MaxBytes = c.limit
-		if _, _, err := f.folder.Receive(t.Context(), strings.NewReader(c.stream), f.options); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, _, err := f.folder.Import(t.Context(), strings.NewReader(c.stream), f.options); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 		f.same(f.user(everything), before)

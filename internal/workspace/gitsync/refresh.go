@@ -10,9 +10,9 @@ import (
 )
 
 // Refresh refills the directory in place if the user has moved refs or the index, or if a command has destroyed it,
-// and reports whether it did. It leaves a fork alone, and a directory with changes that Receive has not taken. No
+// and reports whether it did. It leaves a fork alone, and a directory with changes that Import has not taken. No
 // command may be running.
-func (f *Folder) Refresh() (bool, error) {
+func (f *Dir) Refresh() (bool, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.forked {
@@ -42,7 +42,7 @@ func (f *Folder) Refresh() (bool, error) {
 	return err == nil, err
 }
 
-func (f *Folder) userMoved() (bool, error) {
+func (f *Dir) userMoved() (bool, error) {
 	r := f.repo
 	now, _, err := r.readState(r.gitDir, r.common)
 	if err != nil {

@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// Remote is what an engine that cannot see the host needs in place of a Folder's Mounts.
+// Remote is what an engine that cannot see the host needs in place of a Dir's Mounts.
 type Remote struct {
 	// Dir is the lent directory, and Objects the real objects.
 	Dir, Objects Mount
 }
 
 // Remote shows the directory as the workspace's .git, since a copy has no .git file to lead elsewhere.
-func (f *Folder) Remote() Remote {
+func (f *Dir) Remote() Remote {
 	r := f.repo
 	return Remote{
 		Dir:     Mount{Source: f.dir, Target: filepath.Join(r.root, ".git")},
@@ -21,8 +21,8 @@ func (f *Folder) Remote() Remote {
 	}
 }
 
-// RemoteExportScript is ExportScript for the mounts of Remote.
-func (f *Folder) RemoteExportScript() string { return f.exportScript(f.Remote().Dir.Target) }
+// RemotePackScript is PackScript for the mounts of Remote.
+func (f *Dir) RemotePackScript() string { return f.packScript(f.Remote().Dir.Target) }
 
 // IsObject reports whether a path in an objects directory is a loose object, a pack or a pack's index. Those never change.
 func IsObject(name string) bool {

@@ -58,7 +58,7 @@ func Open(w *locate.Workspace) (*Repo, error) {
 	return r, nil
 }
 
-// Replaces names the entries of the workspace's Git list whose mounts give way to those of a Folder.
+// Replaces names the entries of the workspace's Git list whose mounts give way to those of a Dir.
 func (r *Repo) Replaces() []string { return []string{r.common} }
 
 // Env returns the variables that commands need. With them, `git status` leaves the index alone.

@@ -159,7 +159,7 @@ func (t *Tracker) hold(path, content string) {
 	default:
 		t.held[h.id] = h
 		_, known := t.remember[h.Inode]
-		if !known && !h.Folder && content == "" && !named(filepath.Base(path), secretNames) {
+		if !known && !h.IsDir && content == "" && !named(filepath.Base(path), secretNames) {
 			t.remember[h.Inode] = remembered{Path: path, Inode: h.Inode}
 		}
 	}

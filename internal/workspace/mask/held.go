@@ -53,7 +53,7 @@ func newHeld(path, content string) (*held, error) {
 		fd, err = -1, unix.Lstat(path, &stat)
 	}
 	h := &held{id: idOf(&stat), fd: fd}
-	h.Mask = Mask{Path: path, Inode: stat.Ino, Folder: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Content: content}
+	h.Mask = Mask{Path: path, Inode: stat.Ino, IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Content: content}
 	if err != nil {
 		h.close()
 		return nil, err

@@ -36,8 +36,8 @@ var (
 	publicNames = []string{"*.example", "*.sample", "*.template", "*.dist", "*.pub", "go.env"}
 )
 
-// CredentialFolders are the directories below a home that hold its owner's keys and sessions.
-func CredentialFolders() []string {
+// CredentialDirs are the directories below a home that hold its owner's keys and sessions.
+func CredentialDirs() []string {
 	return append(slices.Clone(secretFolders),
 		".docker", ".password-store", ".pki", ".terraform.d", ".mozilla", ".thunderbird", ".local/share/keyrings",
 		".claude", ".codex", ".gemini", ".config/github-copilot", ".config/gcloud", ".config/gh", ".config/hub", ".config/op", ".config/rclone", ".config/containers",

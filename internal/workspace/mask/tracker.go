@@ -45,7 +45,7 @@ type Mask struct {
 	Path string
 	// Inode and Parent, its directory's inode, identify it while paths change.
 	Inode, Parent uint64
-	Folder        bool
+	IsDir         bool
 	// Content is what to show in a file's place. It is empty but for a git configuration.
 	Content string
 }

@@ -44,7 +44,7 @@ func newFixture(t *testing.T, setup string) fixture {
 }
 
 // view returns the fixture's one view, whose workspace is the named directory.
-func (f fixture) view(name string, options Options) *View {
+func (f fixture) view(name string, options Options) *Layout {
 	f.Helper()
 	root := filepath.Join(f.top, name)
 	containertest.RemoveCaches(f, root)
@@ -54,7 +54,7 @@ func (f fixture) view(name string, options Options) *View {
 	return v
 }
 
-func (f fixture) want(v *View, script, want string) {
+func (f fixture) want(v *Layout, script, want string) {
 	f.Helper()
 	var output strings.Builder
 	_, err := f.box.Run(f.Context(), sandbox.Spec{

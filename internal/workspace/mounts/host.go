@@ -15,7 +15,7 @@ func HostOptions(stateDir string) (Options, error) {
 	hidden, err := appdir.Private(stateDir)
 	options := Options{Hidden: hidden, Sockets: dockerhost.Sockets()}
 	if home, err := os.UserHomeDir(); err == nil {
-		for _, folder := range mask.CredentialFolders() {
+		for _, folder := range mask.CredentialDirs() {
 			options.Private = append(options.Private, filepath.Join(home, folder))
 		}
 		// Earlier runs may have kept their journals in the default place.

@@ -18,7 +18,7 @@ func Masked(mounts []sandbox.Mount, masks []mask.Mask) ([]sandbox.Mount, error) 
 	mounts, sources := slices.Clip(mounts), map[string]string{}
 	for _, m := range masks {
 		cover := sandbox.Mount{Kind: sandbox.Memory, ReadOnly: true, Covers: wiring.Inodes{File: m.Inode, Folder: m.Parent}}
-		if !m.Folder {
+		if !m.IsDir {
 			if sources[m.Content] == "" {
 				source, err := appdir.SupportFile(fmt.Sprintf("mask-%.8x", sha256.Sum256([]byte(m.Content))), m.Content)
 				if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // addMount adds one of the user's mounts, unless it would undo a protection.
-func (v *View) addMount(m sandbox.Mount) error {
+func (v *Layout) addMount(m sandbox.Mount) error {
 	source, err := locate.Resolve(m.Source)
 	if err != nil {
 		return fmt.Errorf("%w; give a file or directory that exists", err)
@@ -56,10 +56,10 @@ func (v *View) addMount(m sandbox.Mount) error {
 }
 
 // checkSockets refuses a bind through which a command could drive an engine, and so the host.
-func (v *View) checkSockets(sockets []string) error {
+func (v *Layout) checkSockets(sockets []string) error {
 	for _, socket := range sockets {
 		for _, bind := range v.binds {
-			covered := slices.ContainsFunc(v.Covered(), func(dir string) bool {
+			covered := slices.ContainsFunc(v.HiddenDirs(), func(dir string) bool {
 				return locate.Within(socket, dir) && !locate.Within(bind.Source, dir)
 			})
 			if locate.Within(socket, bind.Source) && !covered {
@@ -72,7 +72,7 @@ func (v *View) checkSockets(sockets []string) error {
 
 // checkSources refuses a source that a command could swap for a link, to have any directory of the host mounted in
 // the next container, and one that a link in the workspace has already led elsewhere.
-func (v *View) checkSources(given []sandbox.Mount) error {
+func (v *Layout) checkSources(given []sandbox.Mount) error {
 	root := v.workspace.Root
 	for _, m := range append([]sandbox.Mount{{Source: root}}, given...) {
 		source, _ := locate.Resolve(m.Source)
@@ -111,7 +111,7 @@ func checkTarget(target string) error {
 	return nil
 }
 
-func (v *View) checkVisible(source string) error {
+func (v *Layout) checkVisible(source string) error {
 	for _, dir := range v.hidden {
 		if locate.Within(source, dir) {
 			return fmt.Errorf("%s is hidden from every container; use a copy of what you need", dir)

@@ -10,7 +10,7 @@ import (
 // Private returns a view, with a name that is new to the run, of a volume in the workspace's place. The host's
 // directories that the copy lacks can be shown in it read-only, but only in a run that has no plain view's commands,
 // which could swap them for links.
-func (v *View) Private(name string, volume sandbox.Mount, shown []string) *View {
+func (v *Layout) Private(name string, volume sandbox.Mount, shown []string) *Layout {
 	private := *v
 	private.kind, private.name, private.binds, private.shown = Private, name, slices.Clone(v.binds), nil
 	volume.Target = v.workspace.Root
@@ -25,7 +25,7 @@ func (v *View) Private(name string, volume sandbox.Mount, shown []string) *View 
 }
 
 // OnWorkspace returns the mounts whose mount points are in the workspace's own mount.
-func (v *View) OnWorkspace() []sandbox.Mount {
+func (v *Layout) OnWorkspace() []sandbox.Mount {
 	inside := slices.DeleteFunc(v.hostMounts(), func(m sandbox.Mount) bool {
 		return m.Target == v.workspace.Root || !locate.Within(m.Target, v.workspace.Root)
 	})
@@ -37,7 +37,7 @@ func (v *View) OnWorkspace() []sandbox.Mount {
 }
 
 // WithGit returns the view with a git directory of the sandbox's own in the place of the real paths.
-func (v *View) WithGit(replaced []string, mounts []sandbox.Mount) *View {
+func (v *Layout) WithGit(replaced []string, mounts []sandbox.Mount) *Layout {
 	lent := *v
 	lent.replaced, lent.git = replaced, mounts
 	if v.kind == ReadOnly {
@@ -47,14 +47,14 @@ func (v *View) WithGit(replaced []string, mounts []sandbox.Mount) *View {
 }
 
 // GitMounts returns the mounts of a container that can write the view's git directory and nothing else.
-func (v *View) GitMounts() []sandbox.Mount {
+func (v *Layout) GitMounts() []sandbox.Mount {
 	narrowed := v.ReadOnly("")
 	narrowed.git = v.git
 	return narrowed.hostMounts()
 }
 
 // Volumes returns the volumes that belong to this view alone.
-func (v *View) Volumes() []sandbox.Mount {
+func (v *Layout) Volumes() []sandbox.Mount {
 	volumes := []sandbox.Mount{{Kind: sandbox.Scratch, Source: v.name + "-tmp"}, {Kind: sandbox.Scratch, Source: v.name + "-home"}}
 	if v.kind == Private {
 		volumes = append(volumes, v.binds[0])
@@ -67,19 +67,19 @@ func (v *View) Volumes() []sandbox.Mount {
 }
 
 // WritesHost reports whether commands can write any of the user's own files.
-func (v *View) WritesHost() bool {
+func (v *Layout) WritesHost() bool {
 	return slices.ContainsFunc(v.binds, func(m sandbox.Mount) bool { return m.Kind == sandbox.Bind && !m.ReadOnly })
 }
 
-// Unseen returns the paths that are none of a run's business: git directories, and all else that commands
+// Excluded returns the paths that are none of a run's business: git directories, and all else that commands
 // cannot write, such as an audit log.
-func (v *View) Unseen() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Guarded(), v.workspace.Git))))
+func (v *Layout) Excluded() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Unwritable(), v.workspace.Git))))
 }
 
-// Guarded returns the paths inside the workspace that commands cannot write, but for masks.
-func (v *View) Guarded() []string {
-	paths := v.Covered()
+// Unwritable returns the paths inside the workspace that commands cannot write, but for masks.
+func (v *Layout) Unwritable() []string {
+	paths := v.HiddenDirs()
 	for _, m := range v.binds[1:] {
 		paths = append(paths, m.Target)
 	}

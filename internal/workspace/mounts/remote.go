@@ -10,15 +10,15 @@ import (
 
 // Remote returns the view for an engine that cannot see the host's files. It and all views made from it leave out
 // the host's directories in and around the workspace. The workspace itself stays, so that the sandbox refuses to run
-// until Mirrored or Private has put a volume in its place.
-func (v *View) Remote() *View {
+// until Synced or Private has put a volume in its place.
+func (v *Layout) Remote() *Layout {
 	remote := *v
 	remote.remote = true
 	return &remote
 }
 
-// Mirrored returns a view of the same kind with a volume in the workspace's place.
-func (v *View) Mirrored(volume sandbox.Mount) *View {
+// Synced returns a view of the same kind with a volume in the workspace's place.
+func (v *Layout) Synced(volume sandbox.Mount) *Layout {
 	mirrored := *v
 	mirrored.binds = slices.Clone(v.binds)
 	volume.Target, volume.ReadOnly = v.workspace.Root, v.kind == ReadOnly
@@ -26,12 +26,12 @@ func (v *View) Mirrored(volume sandbox.Mount) *View {
 	return &mirrored
 }
 
-func (v *View) outOfReach(m sandbox.Mount) bool {
+func (v *Layout) outOfReach(m sandbox.Mount) bool {
 	return v.remote && m.Kind == sandbox.Bind && m.Target != v.workspace.Root
 }
 
 // CheckRemote refuses what an engine cannot give if it does not see the host's files, for the given reason.
-func (v *View) CheckRemote(why string) error {
+func (v *Layout) CheckRemote(why string) error {
 	if extra := v.Extra(); len(extra) > 0 {
 		return fmt.Errorf("--mount %s: the engine does not see this machine's files (%s); "+
 			"put the files in the workspace or the --image, or use an engine that sees them", extra[0].Source, why)
@@ -40,7 +40,7 @@ func (v *View) CheckRemote(why string) error {
 }
 
 // Sources returns the host's paths that an engine must see to give this view.
-func (v *View) Sources() []string {
+func (v *Layout) Sources() []string {
 	var sources []string
 	for i, m := range v.binds {
 		if i == 0 || !locate.Within(m.Source, v.workspace.Root) {

@@ -37,8 +37,8 @@ type Options struct {
 	Sockets []string
 }
 
-// View is one agent's window on the workspace, with a /tmp and a $HOME of its own. Agents may share a view.
-type View struct {
+// Layout is one agent's window on the workspace, with a /tmp and a $HOME of its own. Agents may share a view.
+type Layout struct {
 	kind      Kind
 	name      string
 	workspace *locate.Workspace
@@ -57,8 +57,8 @@ type View struct {
 }
 
 // New returns the view of a run's root agent.
-func New(w *locate.Workspace, options Options) (*View, error) {
-	v := &View{kind: Plain, name: "root", workspace: w}
+func New(w *locate.Workspace, options Options) (*Layout, error) {
+	v := &Layout{kind: Plain, name: "root", workspace: w}
 	if options.ReadOnly {
 		v.kind = ReadOnly
 	}
@@ -82,7 +82,7 @@ func New(w *locate.Workspace, options Options) (*View, error) {
 	protected := slices.DeleteFunc(existing(options.Protected), func(path string) bool { return !locate.Within(path, w.Root) })
 	for _, path := range slices.Concat(w.Git, protected) {
 		// A .git file can name any directory of the workspace, and its mount would show through a cover.
-		if !v.Conceals(path) {
+		if !v.Hides(path) {
 			v.binds = append(v.binds, sandbox.Mount{Source: path, Target: path, ReadOnly: true})
 		}
 	}
@@ -109,31 +109,31 @@ func existing(paths []string) []string {
 	return found
 }
 
-// Conceals reports whether the workspace's mount does not show a path of the host.
-func (v *View) Conceals(path string) bool {
-	return slices.ContainsFunc(v.Covered(), func(dir string) bool { return locate.Within(path, dir) })
+// Hides reports whether the workspace's mount does not show a path of the host.
+func (v *Layout) Hides(path string) bool {
+	return slices.ContainsFunc(v.HiddenDirs(), func(dir string) bool { return locate.Within(path, dir) })
 }
 
-// Covered returns the directories that are covered wherever a mount holds them.
-func (v *View) Covered() []string {
+// HiddenDirs returns the directories that are covered wherever a mount holds them.
+func (v *Layout) HiddenDirs() []string {
 	return slices.DeleteFunc(slices.Concat(v.hidden, v.private), func(dir string) bool { return locate.Within(v.workspace.Root, dir) })
 }
 
 // Kind returns the view's kind.
-func (v *View) Kind() Kind { return v.kind }
+func (v *Layout) Kind() Kind { return v.kind }
 
 // Extra returns the user's own mounts.
-func (v *View) Extra() []sandbox.Mount { return v.binds[v.firstExtra:] }
+func (v *Layout) Extra() []sandbox.Mount { return v.binds[v.firstExtra:] }
 
 // ReadOnly returns a view, with a name that is new to the run, through which nothing of v can be changed.
-func (v *View) ReadOnly(name string) *View {
+func (v *Layout) ReadOnly(name string) *Layout {
 	narrowed := *v
 	narrowed.kind, narrowed.name, narrowed.binds, narrowed.git = ReadOnly, name, readOnly(v.binds), readOnly(v.git)
 	return &narrowed
 }
 
 // Confined returns the view with its own /tmp and $HOME, and all else read-only.
-func (v *View) Confined() *View { return v.ReadOnly(v.name) }
+func (v *Layout) Confined() *Layout { return v.ReadOnly(v.name) }
 
 func readOnly(mounts []sandbox.Mount) []sandbox.Mount {
 	mounts = slices.Clone(mounts)
@@ -144,15 +144,15 @@ func readOnly(mounts []sandbox.Mount) []sandbox.Mount {
 }
 
 // Mounts returns the mounts of a command that shares /tmp and $HOME with the view's other commands.
-func (v *View) Mounts() []sandbox.Mount { return v.withScratch(v.name+"-tmp", v.name+"-home") }
+func (v *Layout) Mounts() []sandbox.Mount { return v.withScratch(v.name+"-tmp", v.name+"-home") }
 
 // OneOffMounts returns the mounts of a run's only command, whose /tmp and $HOME go away with its container.
-func (v *View) OneOffMounts() []sandbox.Mount { return v.withScratch("", "") }
+func (v *Layout) OneOffMounts() []sandbox.Mount { return v.withScratch("", "") }
 
 // LoopMounts returns the mounts of a subagent's own container, which can change nothing.
-func (v *View) LoopMounts() []sandbox.Mount { return v.ReadOnly("").hostMounts() }
+func (v *Layout) LoopMounts() []sandbox.Mount { return v.ReadOnly("").hostMounts() }
 
-func (v *View) withScratch(tmp, home string) []sandbox.Mount {
+func (v *Layout) withScratch(tmp, home string) []sandbox.Mount {
 	mounts := append(v.hostMounts(), sandbox.Mount{Kind: sandbox.Scratch, Source: home, Target: sandbox.Home})
 	if v.kind == Plain {
 		mounts = append(mounts, sandbox.Mount{Kind: sandbox.Cache, Source: v.workspace.Root, Target: sandbox.Home + "/.cache"})
@@ -164,11 +164,11 @@ func (v *View) withScratch(tmp, home string) []sandbox.Mount {
 }
 
 // hostMounts returns the binds, with every hidden directory in them covered.
-func (v *View) hostMounts() []sandbox.Mount {
+func (v *Layout) hostMounts() []sandbox.Mount {
 	mounts := slices.DeleteFunc(slices.Clone(v.binds), func(m sandbox.Mount) bool { return slices.Contains(v.replaced, m.Target) })
 	mounts = slices.DeleteFunc(slices.Concat(mounts, v.git, v.shown), v.outOfReach)
 	// A directory comes before those inside it, which then need no cover of their own.
-	for _, dir := range slices.Sorted(slices.Values(v.Covered())) {
+	for _, dir := range slices.Sorted(slices.Values(v.HiddenDirs())) {
 		for _, target := range targetsOf(mounts, dir) {
 			mounts = append(mounts, sandbox.Mount{Kind: sandbox.Memory, Target: target, ReadOnly: true})
 		}

@@ -29,7 +29,7 @@ func folders(t *testing.T, names ...string) string {
 	return top
 }
 
-func viewOf(t *testing.T, root string, options Options) (*View, error) {
+func viewOf(t *testing.T, root string, options Options) (*Layout, error) {
 	t.Helper()
 	w, err := locate.Find(root)
 	must(t, err)

@@ -9,9 +9,9 @@ import (
 	"github.com/nestbox/nestbox/sandbox"
 )
 
-// Folder keeps a volume and a small directory of the host alike, where the engine cannot mount that directory. Only one
+// SyncedDir keeps a volume and a small directory of the host alike, where the engine cannot mount that directory. Only one
 // of the two may change between calls. The directory is no more to be trusted than one that containers write.
-type Folder struct {
+type SyncedDir struct {
 	// Mount shows the volume, at any Target.
 	Mount sandbox.Mount
 	maker *Maker
@@ -22,9 +22,9 @@ type Folder struct {
 	agreed snapshot.Hash
 }
 
-// Folder returns a Folder whose volume has a name that is new to the run. Push comes first.
-func (m *Maker) Folder(name, dir string) *Folder {
-	return &Folder{Mount: volume(name), maker: m, dir: dir, agreed: snapshot.Empty()}
+// SyncedDir returns a SyncedDir whose volume has a name that is new to the run. Push comes first.
+func (m *Maker) SyncedDir(name, dir string) *SyncedDir {
+	return &SyncedDir{Mount: volume(name), maker: m, dir: dir, agreed: snapshot.Empty()}
 }
 
 func volume(name string) sandbox.Mount {
@@ -32,7 +32,7 @@ func volume(name string) sandbox.Mount {
 }
 
 // Push brings the directory's changes to the volume.
-func (f *Folder) Push(ctx context.Context) error {
+func (f *SyncedDir) Push(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	store := f.maker.Store
@@ -52,7 +52,7 @@ func (f *Folder) Push(ctx context.Context) error {
 }
 
 // Pull brings the volume's changes to the directory.
-func (f *Folder) Pull(ctx context.Context) error {
+func (f *SyncedDir) Pull(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	store := f.maker.Store
