@@ -85,7 +85,7 @@ func TestInstalling(t *testing.T) {
 		files           []string
 	}{
 		"from a clone": {"my prefix", "bin/nestbox", []string{"share/man/man1/nestbox.1", "share/zsh/site-functions/_nestbox"}},
-		"the archive":  {archive, "nestbox", []string{"share/man/man1/nestbox.1", "LICENSE", "THIRD-PARTY", "docs/cli.md"}},
+		"the archive":  {archive, "nestbox", []string{"share/man/man1/nestbox.1", "LICENSE", "THIRD-PARTY", "docs/reference/cli.md"}},
 		"the deb": {"root/usr", "bin/nestbox", []string{
 			"share/man/man1/nestbox.1.gz", "share/zsh/vendor-completions/_nestbox", "share/doc/nestbox/copyright",
 		}},

@@ -16,7 +16,7 @@ import (
 	"github.com/nestbox/nestbox/sandbox"
 )
 
-// Policy says which commands run, and which a person must confirm first. docs/policy.md explains the tiers.
+// Policy says which commands run, and which a person must confirm first. docs/reference/policy.md explains the tiers.
 type Policy struct {
 	// Approve is the highest tier that runs unasked: "none", "low", "medium" (the default) or "high".
 	Approve string

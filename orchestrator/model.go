@@ -12,7 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/model/provider"
 )
 
-// ModelOptions name a model on an OpenAI-compatible server. docs/models.md explains them under their settings' names.
+// ModelOptions name a model on an OpenAI-compatible server. docs/reference/models.md explains them under their settings' names.
 type ModelOptions struct {
 	// Provider names a preset, and BaseURL a server. Either is enough.
 	Provider, BaseURL string

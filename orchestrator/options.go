@@ -72,7 +72,7 @@ type Undo struct {
 	Size int64
 }
 
-// Network says what commands can reach. The zero value is nothing. docs/network.md gives the form of the rules.
+// Network says what commands can reach. The zero value is nothing. docs/reference/network.md gives the form of the rules.
 type Network struct {
 	// Open allows every public address.
 	Open        bool

@@ -1,5 +1,5 @@
 // bench measures a built nestbox from outside, beside its baselines. scripts/bench runs it, and
-// docs/performance.md explains each figure.
+// docs/design/performance.md explains each figure.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Package journal is the record of a run: typed events in one JSON Lines file, each chained to the one before by
-// a hash. docs/journal.md describes the format. Fields and types may be added within a version; none may change.
+// a hash. docs/reference/journal.md describes the format. Fields and types may be added within a version; none may change.
 package journal
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
-// What docs/limits.md allows must pass the pipe, however JSON escapes it.
+// What docs/reference/limits.md allows must pass the pipe, however JSON escapes it.
 func TestLargestInputsFitTheirFrames(t *testing.T) {
 	const reply, patch, history, systemPrompt = 4 << 20, 8 << 20, 8 << 20, 128 << 10
 	worst := func(size int) string { return strings.Repeat("\x01", size) }
