@@ -5,15 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/shareddata"
 )
-
-const wireDir = "../../../../shared/data/wire"
 
 type recording struct {
 	File   string
@@ -30,14 +27,7 @@ type recording struct {
 
 func readWire(t *testing.T, name string) []byte {
 	t.Helper()
-	if _, err := os.Stat(wireDir); err != nil {
-		t.Skipf("the providers' recordings are not part of the repository: %v", err)
-	}
-	data, err := os.ReadFile(filepath.Join(wireDir, name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
+	return shareddata.Read(t, "wire/"+name)
 }
 
 func TestRecordings(t *testing.T) {

@@ -3,21 +3,14 @@ package risk
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
 	"testing"
+
+	"github.com/nestbox/nestbox/internal/base/shareddata"
 )
 
 // recorded reads public commands. They are input for the classifier, and must never be run.
 func recorded(tb testing.TB, name string) (commands []string) {
-	data, err := os.ReadFile("../../../../shared/data/" + name + ".jsonl")
-	if errors.Is(err, fs.ErrNotExist) {
-		tb.Skipf("the public test data is absent: %v", err)
-	} else if err != nil {
-		tb.Fatal(err)
-	}
-	for line := range bytes.Lines(data) {
+	for line := range bytes.Lines(shareddata.Read(tb, name+".jsonl")) {
 		var row struct{ Command string }
 		if err := json.Unmarshal(line, &row); err != nil {
 			tb.Fatal(err)
