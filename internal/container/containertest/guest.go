@@ -39,7 +39,8 @@ func buildGuest(root, path string) error {
 	// This file stays, because go build skips the linker when its output is current. Without a version stamp
 	// it is current after a commit too, and so are the images made from it.
 	staged := path + ".staged"
-	cmd := command(context.Background(), "go", "build", "-race=false", "-buildvcs=false", "-o", staged, ".")
+	cmd := command(context.Background(), "go", "build", "-race=false", "-buildvcs=false",
+		"-tags", "urfave_cli_no_docs", "-o", staged, ".")
 	cmd.Dir = root
 	cmd.Env = append(cmd.Env, "PWD="+root, "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+runtime.GOARCH)
 	if _, err := output(cmd); err != nil {

@@ -42,10 +42,13 @@ var engine = sync.OnceValue(func() error {
 	return err
 })
 
-// RequireDocker skips the test if no engine answers. When CI is set it fails the test instead, so that a green
-// run always includes the containers.
+// RequireDocker skips the test under -short, or if no engine answers. When CI is set, a missing engine fails the
+// test instead, so that a green run always includes the containers.
 func RequireDocker(t testing.TB) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("this test needs a Docker engine, which -short does without")
+	}
 	if err := engine(); err != nil {
 		unavailable(t, fmt.Errorf("this test needs a Docker engine: %w", err))
 	}
