@@ -14,8 +14,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/docker/go-units"
 
+	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
-	"github.com/nestbox/nestbox/internal/run/service"
 )
 
 // Off is the value of a limit that is turned off.
@@ -213,7 +213,7 @@ func parseHostRule(text string) (string, error) {
 }
 
 func parsePublish(text string) (string, error) {
-	_, err := service.Parse(text)
+	_, err := policy.ParsePublish(text)
 	return strings.TrimSpace(text), err
 }
 

@@ -1,3 +1,4 @@
+// Package service listens on the host for the ports that the user has let into the sandbox.
 package service
 
 import (
@@ -7,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/policy"
 )
 
 // maxConnections bounds the connections to one address. Further ones wait.
@@ -15,7 +18,7 @@ const maxConnections = 256
 // Listeners are the open addresses of a run.
 type Listeners struct {
 	// Mappings have the ports that the system chose, where one was 0.
-	Mappings []Mapping
+	Mappings []policy.PortMapping
 	cancel   context.CancelFunc
 	work     sync.WaitGroup
 }
@@ -25,7 +28,7 @@ func Listen(specs []string, serve func(ctx context.Context, port uint16, conn ne
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Listeners{cancel: cancel}
 	for _, spec := range specs {
-		mappings, err := Parse(spec)
+		mappings, err := policy.ParsePublish(spec)
 		for i := 0; err == nil && i < len(mappings); i++ {
 			err = l.open(ctx, mappings[i], serve)
 		}
@@ -37,12 +40,12 @@ func Listen(specs []string, serve func(ctx context.Context, port uint16, conn ne
 	return l, nil
 }
 
-func (l *Listeners) open(ctx context.Context, m Mapping, serve func(context.Context, uint16, net.Conn)) error {
+func (l *Listeners) open(ctx context.Context, m policy.PortMapping, serve func(context.Context, uint16, net.Conn)) error {
 	listener, err := net.Listen("tcp", m.Address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another port of this machine with HOSTPORT:%d", err, m.Port)
 	}
-	l.Mappings = append(l.Mappings, Mapping{Address: listener.Addr().String(), Port: m.Port})
+	l.Mappings = append(l.Mappings, policy.PortMapping{Address: listener.Addr().String(), Port: m.Port})
 	l.work.Go(func() {
 		<-ctx.Done()
 		_ = listener.Close()

@@ -1,5 +1,4 @@
-// Package service listens on the host for the ports that the user has let into the sandbox.
-package service
+package policy
 
 import (
 	"cmp"
@@ -14,15 +13,15 @@ import (
 // maxPorts bounds a range, since each port is a listener.
 const maxPorts = 100
 
-// Mapping leads an address of the host to a port in the sandbox.
-type Mapping struct {
+// PortMapping forwards an address of the host to a port in the sandbox.
+type PortMapping struct {
 	Address string
 	Port    uint16
 }
 
-// Parse reads a port as `docker run --publish` does, but for two defaults: the address is 127.0.0.1, and the host's
-// port is the sandbox's.
-func Parse(spec string) ([]Mapping, error) {
+// ParsePublish reads a port as `docker run --publish` does, but for two defaults: the address is 127.0.0.1, and
+// the host's port is the sandbox's.
+func ParsePublish(spec string) ([]PortMapping, error) {
 	const remedy = "write PORT, HOSTPORT:PORT or IP:HOSTPORT:PORT"
 	parsed, err := nat.ParsePortSpec(strings.TrimSpace(spec))
 	if err != nil {
@@ -30,7 +29,7 @@ func Parse(spec string) ([]Mapping, error) {
 	} else if len(parsed) > maxPorts {
 		return nil, fmt.Errorf("a range may have %d ports", maxPorts)
 	}
-	var mappings []Mapping
+	var mappings []PortMapping
 	for _, p := range parsed {
 		switch {
 		case p.Port.Proto() != "tcp":
@@ -39,7 +38,7 @@ func Parse(spec string) ([]Mapping, error) {
 			return nil, errors.New(remedy)
 		}
 		address := net.JoinHostPort(cmp.Or(p.Binding.HostIP, "127.0.0.1"), cmp.Or(p.Binding.HostPort, p.Port.Port()))
-		mappings = append(mappings, Mapping{Address: address, Port: uint16(p.Port.Int())})
+		mappings = append(mappings, PortMapping{Address: address, Port: uint16(p.Port.Int())})
 	}
 	return mappings, nil
 }

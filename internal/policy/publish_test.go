@@ -1,4 +1,4 @@
-package service
+package policy
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestParse(t *testing.T) {
+func TestParsePublish(t *testing.T) {
 	for spec, want := range map[string]string{
 		"8000":            "[{127.0.0.1:8000 8000}]",
 		"9000:80/tcp":     "[{127.0.0.1:9000 80}]",
@@ -21,7 +21,7 @@ func TestParse(t *testing.T) {
 		"localhost:1:2":   "write PORT",
 		"":                "write PORT",
 	} {
-		mappings, err := Parse(spec)
+		mappings, err := ParsePublish(spec)
 		if got := fmt.Sprint(mappings, err); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", spec, got, want)
 		}
