@@ -54,9 +54,9 @@ func (r *Run) rate(script, claim, dir string) risk.Rating {
 	p := r.options.Policy
 	rules := risk.Rules{Forbidden: p.Forbidden, Allowlist: p.Allowlist, DoubleConfirm: p.DoubleConfirm}
 	writesUncovered := r.options.Undo.Off && r.root.space.Kind() == mounts.Plain
-	rating := rules.Rate(script, risk.Place{
+	rating := rules.Rate(script, risk.Environment{
 		UID: r.workspace.UID, Dir: dir, Home: sandbox.Home, Uncovered: writesUncovered,
-		Precious: func(path string) bool { return r.precious(path, writesUncovered) },
+		NotUndoable: func(path string) bool { return r.precious(path, writesUncovered) },
 	})
 	if claimed, err := risk.ParseTier(claim); err == nil && claimed > rating.Tier {
 		rating = risk.Rating{Tier: claimed, Reasons: []string{"the model rates it " + claimed.String()}}

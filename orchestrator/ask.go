@@ -42,7 +42,7 @@ type AskOptions struct {
 	Say func(text string)
 
 	memory ask.Memory
-	place  *ask.Place
+	place  *ask.Environment
 }
 
 // Ask turns a request into one command and runs it under the policy. A command that fails is corrected twice at
@@ -157,7 +157,7 @@ func (a *asking) survey(ctx context.Context) error {
 			return err
 		}
 		info := r.place.info
-		a.place = &ask.Place{
+		a.place = &ask.Environment{
 			User: info.User, UID: r.workspace.UID, System: info.System, Shell: filepath.Base(info.Shell), Programs: strings.Fields(programs),
 		}
 		for _, m := range r.root.space.Extra() {

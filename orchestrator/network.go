@@ -76,7 +76,7 @@ func (t *traffic) serve(ctx context.Context, request *wiring.Request) {
 			proxy = t.node.run.offline
 		} else if t.node.run.options.Ask != nil {
 			// The clock is the command's, whichever request holds it.
-			hooks.Ask = func(ctx context.Context, d egress.Decision) bool {
+			hooks.Approve = func(ctx context.Context, d egress.Decision) bool {
 				defer request.Hold()()
 				return t.ask(ctx, d)
 			}

@@ -90,7 +90,7 @@ func scriptOfWords(words []string) string {
 	return strings.Join(words, " ")
 }
 
-func checkPlace(c *cli.Context) (risk.Place, error) {
+func checkPlace(c *cli.Context) (risk.Environment, error) {
 	root, dir, err := locate.Locate(c.String("C"))
 	owned := root
 	if err != nil && c.String("C") == "" {
@@ -99,13 +99,13 @@ func checkPlace(c *cli.Context) (risk.Place, error) {
 		owned = dir
 	}
 	if err != nil {
-		return risk.Place{}, err
+		return risk.Environment{}, err
 	}
 	var stat syscall.Stat_t
 	if err := syscall.Stat(owned, &stat); err != nil {
-		return risk.Place{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
+		return risk.Environment{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
 	}
-	place := risk.Place{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, Precious: func(path string) bool {
+	place := risk.Environment{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, NotUndoable: func(path string) bool {
 		for _, folder := range []string{root, "/tmp", "/dev"} {
 			if folder != "" && strings.HasPrefix(filepath.Clean(path), folder+"/") {
 				return false

@@ -83,7 +83,7 @@ func (s *session) open(ctx context.Context, req request) (net.Conn, route) {
 		r.Host, r.Port = printable(req.host, maxName), req.port
 		r = r.refuse(&refusal{reason: fmt.Sprintf("the connection to %s is one more than the %d that a command may hold", r.Host, MaxConnections)})
 	} else {
-		r = s.proxy.decide(ctx, req, s.hooks.Ask)
+		r = s.proxy.decide(ctx, req, s.hooks.Approve)
 	}
 	var server net.Conn
 	if r.Allowed && r.Failed == "" {

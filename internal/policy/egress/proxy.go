@@ -55,9 +55,9 @@ type Hooks struct {
 	// Decided is called for each request, after the dial and before any of the container's bytes go out, from many
 	// goroutines. A tunnel that is then refused for its TLS server name gets a second call.
 	Decided func(Decision)
-	// Ask offers the user a host that no rule covers. A Proxy asks one question at a time and remembers the answer,
-	// unless ctx ended first. Ask must return when ctx ends.
-	Ask func(ctx context.Context, refused Decision) bool
+	// Approve offers the user a host that no rule covers. A Proxy asks one question at a time and remembers the answer,
+	// unless ctx ended first. Approve must return when ctx ends.
+	Approve func(ctx context.Context, refused Decision) bool
 }
 
 // Proxy holds the policy of a run and the user's answers. It is safe for concurrent use.

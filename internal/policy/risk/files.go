@@ -72,7 +72,7 @@ func (r *rater) write(target word, truncates bool) {
 			r.raise(High, "writes to the device "+printable(p))
 		case truncates && (p == "" || target.glob) && r.at.Uncovered:
 			r.raise(High, "may overwrite a file, and undo is off")
-		case truncates && p != "" && r.at.Precious != nil && r.at.Precious(p):
+		case truncates && p != "" && r.at.NotUndoable != nil && r.at.NotUndoable(p):
 			r.raise(High, "overwrites "+printable(p)+", which undo does not cover")
 		default:
 			r.raise(Medium, "writes "+printable(target.shown))

@@ -13,7 +13,7 @@ import (
 const maxReasons = 5
 
 // Rate rates a bash script without running any of it. The reasons are those of the highest tier found.
-func (r Rules) Rate(script string, at Place) Rating {
+func (r Rules) Rate(script string, at Environment) Rating {
 	w := rater{rules: r, at: at, dirs: []string{at.Dir}, fetched: map[string]bool{}}
 	w.script(script, scope{})
 	if w.excess != nil {
@@ -28,7 +28,7 @@ func (r Rules) Rate(script string, at Place) Rating {
 // rater holds what is known so far about one script.
 type rater struct {
 	rules     Rules
-	at        Place
+	at        Environment
 	rating    Rating
 	dirs      []string        // every directory the script may be in; "" is one that cannot be worked out
 	downloads int             // a construct holds a download if this grows while it is walked

@@ -8,8 +8,8 @@ import (
 	"unicode"
 )
 
-func user() Place {
-	return Place{UID: 1000, Dir: "/w", Home: "/home/u", Precious: func(p string) bool { return p == "/data/db" || p == "/home/u/.rc" }}
+func user() Environment {
+	return Environment{UID: 1000, Dir: "/w", Home: "/home/u", NotUndoable: func(p string) bool { return p == "/data/db" || p == "/home/u/.rc" }}
 }
 
 func examples() [][]string {
@@ -55,7 +55,7 @@ func TestRulesAndPlaces(t *testing.T) {
 	forbid := Rules{Forbidden: []string{"git push *", "cat * | nc *"}, DoubleConfirm: []string{"mv"}}
 	for _, c := range []struct {
 		rules  Rules
-		at     Place
+		at     Environment
 		script string
 		want   Tier
 	}{
@@ -70,10 +70,10 @@ func TestRulesAndPlaces(t *testing.T) {
 		{forbid, user(), "cat f | gzip | nc h 1", Forbidden},
 		{forbid, user(), "echo git push x", Low},
 		{forbid, user(), "nice mv a b", High},
-		{Rules{}, Place{Dir: "/w"}, "rm x", High},
-		{Rules{}, Place{Dir: "/w"}, "rm /tmp/../x", High},
-		{Rules{}, Place{Dir: "/w"}, "cd /tmp && rm x", Medium},
-		{Rules{}, Place{Dir: "/w", Uncovered: true}, "ls > $f", High},
+		{Rules{}, Environment{Dir: "/w"}, "rm x", High},
+		{Rules{}, Environment{Dir: "/w"}, "rm /tmp/../x", High},
+		{Rules{}, Environment{Dir: "/w"}, "cd /tmp && rm x", Medium},
+		{Rules{}, Environment{Dir: "/w", Uncovered: true}, "ls > $f", High},
 	} {
 		if got := c.rules.Rate(c.script, c.at); got.Tier != c.want {
 			t.Errorf("%q is %v, want %v", c.script, got, c.want)

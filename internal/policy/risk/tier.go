@@ -48,13 +48,13 @@ type Rules struct {
 	DoubleConfirm []string
 }
 
-// Place is where a script would run.
-type Place struct {
+// Environment is where a script would run.
+type Environment struct {
 	UID int
 	// Dir is the absolute directory that it starts in, and Home its $HOME.
 	Dir, Home string
-	// Precious reports whether an absolute path is an existing file that undo does not cover. Nil means that none is.
-	Precious func(path string) bool
+	// NotUndoable reports whether an absolute path is an existing file that undo does not cover. Nil means that none is.
+	NotUndoable func(path string) bool
 	// Uncovered says that undo is off, so that overwriting a path which cannot be worked out is high too.
 	Uncovered bool
 }

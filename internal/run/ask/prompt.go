@@ -13,8 +13,8 @@ command -v "$p" >/dev/null 2>&1 && echo "$p"; done; true`
 // ListingScript prints the first names of the current directory.
 const ListingScript = `ls -Ap | head -n 200`
 
-// Place is what the model is told of the sandbox.
-type Place struct {
+// Environment is what the model is told of the sandbox.
+type Environment struct {
 	Dir, User, System, Shell string
 	UID                      int
 	Programs, Mounts         []string
@@ -36,7 +36,7 @@ const rules = `You turn a request into one shell command. Reply with one JSON ob
 `
 
 // SystemPrompt asks for a Proposal.
-func (p Place) SystemPrompt() string {
+func (p Environment) SystemPrompt() string {
 	var out strings.Builder
 	out.WriteString(rules)
 	if p.MaxLength > 0 {
