@@ -104,7 +104,7 @@ func placeholderChoices(synopsis string) completion.Choices {
 	has := func(word string) bool { return slices.Contains(synopsisWords(synopsis), word) }
 	return completion.Choices{
 		Files:   has("FILE") || has("JOURNAL") || has("PATH") || has("SRC"),
-		Folders: has("DIR"), Runs: has("RUN"), Program: has("COMMAND"),
+		Dirs: has("DIR"), Runs: has("RUN"), Program: has("COMMAND"),
 	}
 }
 

@@ -38,7 +38,7 @@ func TestChoicesComeFromTheHelp(t *testing.T) {
 		"run --allow-host": {},
 		"run --mount":      {Files: true},
 		"run --replay":     {Files: true, Runs: true},
-		"undo -C":          {Folders: true},
+		"undo -C":          {Dirs: true},
 		"config":           {Words: []string{"trust", "untrust"}},
 		"exec":             {Program: true},
 		"map":              {Files: true},

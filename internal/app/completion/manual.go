@@ -46,7 +46,7 @@ type Flag struct {
 type Choices struct {
 	Words []string
 	// Runs are the ids of recorded runs.
-	Files, Folders, Runs bool
+	Files, Dirs, Runs bool
 	// Program says that the arguments are a command line of their own.
 	Program bool
 }
@@ -74,7 +74,7 @@ func Write(w io.Writer, format string, p Program) error {
 // Sources returns the choices as the scripts' functions take them: a word, or a source of words with a colon before it.
 func (c Choices) Sources() []string {
 	sources := slices.Clone(c.Words)
-	for name, offered := range map[string]bool{":files": c.Files, ":folders": c.Folders, ":runs": c.Runs, ":program": c.Program} {
+	for name, offered := range map[string]bool{":files": c.Files, ":directories": c.Dirs, ":runs": c.Runs, ":program": c.Program} {
 		if offered {
 			sources = append(sources, name)
 		}

@@ -136,6 +136,6 @@ func (l *list) known(cells []string) (n int) {
 // isHeading reports whether the first row of a table of one column is surely its header, and not a task that would
 // be lost.
 func isHeading(name string) bool {
-	return slices.Contains(strings.Fields("task command prompt file filename path directory directory name id item value url package module"),
+	return slices.Contains(strings.Fields("task command prompt file filename path folder directory name id item value url package module"),
 		strings.TrimSuffix(name, "s"))
 }

@@ -21,6 +21,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		{"-", "", "id\ttask\n1\tFix a, b\n2\tSay \"é\"\n"},
 		{"t.csv", "", "Task\n\nid; TASK ;;\n;;;\n1; Fix a, b ;;\nid; TASK ;;\n\"2\n\";Say \"é\"\n"},
 		{"t.csv", "{verb} {the_object}", "sep=|\nMy list, of May||\nVerb|The object|\nFix|a, b|\nSay|\"\"\"é\"\"\"|"},
+		{"t.csv", "{}", "Folders\n\"Fix a, b\"\nSay \"é\"\n"},
 		{"t.csv", "{}", "file\n\"Fix a, b\"\nSay \"é\"\n"},
 	} {
 		if got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template}); err != nil || !slices.Equal(got, want) {
