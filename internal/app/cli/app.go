@@ -31,7 +31,7 @@ func runApp(signals *signals, args []string) error {
 func newApp(signals *signals) *cli.App {
 	onUsageError := func(_ *cli.Context, err error, _ bool) error { return usageError(err) }
 	app := &cli.App{
-		Name: "nestbox", Usage: "an agent with one tool, bash, in single-use containers", Version: version.String(),
+		Name: "nestbox", Usage: "an agent with one tool, bash, in single-use containers", Version: version.Long(),
 		UsageText:   "nestbox [flags]\nnestbox [flags] \"TASK\"\nnestbox COMMAND [flags] [arguments]",
 		Description: description, Flags: agentFlags(),
 		Action: func(c *cli.Context) error { return converse(c, signals) },
