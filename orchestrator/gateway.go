@@ -12,7 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/model/llm"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // maxSideCalls bounds the model calls that an agent makes between two steps, to shrink its history.
@@ -36,7 +36,7 @@ func (n *node) Complete(ctx context.Context, request agent.Request) (agent.Reply
 	if n.depth == 0 && !request.Summary && r.options.Text != nil {
 		text = &textStream{redactor: r.redactor, to: r.options.Text}
 	}
-	reply, err := n.model.Complete(llm.Observe(ctx, n.observer(text)), request)
+	reply, err := n.model.Complete(model.Observe(ctx, n.observer(text)), request)
 	// A reply that broke off has its cost too.
 	r.ledger.charge(reply.Usage)
 	n.usage = n.usage.Plus(reply.Usage)
@@ -131,9 +131,9 @@ func (n *node) promptSeemsCut(request agent.Request, usage agent.Usage) bool {
 	return stalled || size > usage.PromptTokens*mostBytesPerToken
 }
 
-func (n *node) observer(stream *textStream) llm.Observer {
+func (n *node) observer(stream *textStream) model.Observer {
 	r := n.run
-	observer := llm.Observer{Retry: func(attempt int, wait time.Duration, reason string) {
+	observer := model.Observer{Retry: func(attempt int, wait time.Duration, reason string) {
 		if n.retried = true; stream != nil {
 			stream.restart()
 		}

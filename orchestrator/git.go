@@ -44,7 +44,7 @@ func (r *Run) lendGit(ctx context.Context) error {
 			"check `git status` before you commit, or take that run back with `nestbox undo --force RUN`")
 	}
 	if repo != nil {
-		r.git.dir, r.git.release, err = appdir.RunFolder(r.id, gitsync.Remove)
+		r.git.dir, r.git.release, err = appdir.RunDir(r.id, gitsync.Remove)
 	}
 	var folder *gitsync.Dir
 	if repo != nil && err == nil {

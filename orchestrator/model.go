@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/model/llm"
-	"github.com/nestbox/nestbox/internal/model/provider"
+	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/openai"
 )
 
 // ModelOptions name a model on an OpenAI-compatible server. docs/reference/models.md explains them under their settings' names.
@@ -41,31 +41,34 @@ type Price struct{ Input, CachedInput, Output float64 }
 
 // NewModel returns a client of that model, for a Run or for an agent.Agent of your own.
 func NewModel(options ModelOptions) (agent.Model, error) {
-	preset, known := provider.ByName(options.Provider)
+	preset, known := model.PresetByName(options.Provider)
 	if options.Provider == "" {
-		preset, _ = provider.ByURL(options.BaseURL)
+		preset, _ = model.PresetByURL(options.BaseURL)
 	} else if !known {
 		return nil, optionsError(fmt.Errorf("there is no provider %q; leave it out and give a base URL", options.Provider))
 	}
 	if options.Model == "" {
 		return nil, optionsError(errors.New("no model is named"))
 	}
-	client, err := llm.New(llm.Config{
+	prices := map[string]model.Price{}
+	for name, price := range options.Prices {
+		prices[name] = model.Price(price)
+	}
+	client, err := openai.New(model.Config{
 		Provider: preset.Name, BaseURL: cmp.Or(options.BaseURL, preset.BaseURL), APIKey: options.APIKey, Model: options.Model,
 		API: options.API, Temperature: options.Temperature, MaxTokens: options.ReplyTokens,
-		Retries: options.Retries, StallTimeout: options.StallTimeout,
+		Retries: options.Retries, StallTimeout: options.StallTimeout, Window: options.ContextWindow, Prices: prices,
 	})
 	if err != nil {
 		return nil, optionsError(err)
 	}
-	return &namedModel{client: client, options: options, preset: preset}, nil
+	return &namedModel{client: client, options: options}, nil
 }
 
 // namedModel is a model of which a run knows more than agent.Model tells: its name, key, window and price.
 type namedModel struct {
-	client  *llm.Client
+	client  *model.Client
 	options ModelOptions
-	preset  provider.Preset
 }
 
 // optionsOf returns the options that a model was made from, and none for a model of the caller's own.
@@ -77,18 +80,7 @@ func optionsOf(model agent.Model) ModelOptions {
 }
 
 func (m *namedModel) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
-	reply, err := m.client.Complete(ctx, request)
-	m.price(&reply.Usage)
-	return reply, err
-}
-
-// price adds the cost, if the provider has not and the user has given a price.
-func (m *namedModel) price(u *agent.Usage) {
-	if price, ok := m.options.Prices[m.options.Model]; ok && !u.Priced {
-		u.Cost = (float64(u.PromptTokens-u.CachedTokens)*price.Input + float64(u.CachedTokens)*price.CachedInput +
-			float64(u.CompletionTokens)*price.Output) / 1e6
-		u.Priced = true
-	}
+	return m.client.Complete(ctx, request)
 }
 
 func subagentModel(model agent.Model) agent.Model {
@@ -109,8 +101,7 @@ func checkPriced(model agent.Model) error {
 		if !ok {
 			continue
 		}
-		_, priced := named.options.Prices[named.options.Model]
-		if !priced && named.preset.Name != "" && !named.preset.ReportsCost {
+		if named.client.Info().NeverPriced {
 			return unpricedError(model)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/gateway"
-	"github.com/nestbox/nestbox/internal/model/llm"
 )
 
 // maxRefusalNotices keeps a command that repeats a refused request from filling the journal.
@@ -42,7 +42,7 @@ func (r *Run) lendModel(c *command) error {
 }
 
 // Relay implements gateway.Upstream.
-func (l *relay) Relay(ctx context.Context, request llm.Relayed) error {
+func (l *relay) Relay(ctx context.Context, request model.Relayed) error {
 	r, began := l.run, time.Now()
 	step, err := l.admit()
 	if err != nil {
@@ -88,7 +88,6 @@ func (l *relay) charge(usage *agent.Usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	r := l.run
-	l.model.price(usage)
 	// A stream that breaks off reports no cost, so it is charged at the rate of the calls before.
 	if before, _ := r.ledger.totals(); !usage.Priced && before.Cost > 0 {
 		usage.Cost, usage.Priced, usage.Estimated = before.Cost*float64(usage.TotalTokens)/float64(before.TotalTokens), true, true

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 // choice is a model, its server and the key for that server.
@@ -52,7 +52,7 @@ func choose(s sources, trusted bool) choice {
 				return c
 			}
 		}
-		p, _ := provider.ByName(c.provider.text)
+		p, _ := provider.PresetByName(c.provider.text)
 		// The variable's name has a say in the URL only if its key is the one that is sent.
 		usual := firstKey(s.exported.of(p), env.keys.of(p))
 		if usual.rank < own.key.rank {
@@ -99,14 +99,14 @@ func notFromFile(v value) value {
 
 // sameService reports whether two presets take the same keys.
 func sameService(a, b string) bool {
-	p, _ := provider.ByName(a)
-	q, _ := provider.ByName(b)
+	p, _ := provider.PresetByName(a)
+	q, _ := provider.PresetByName(b)
 	return slices.Equal(p.KeyVariables, q.KeyVariables)
 }
 
 // presetAt returns the name of the preset at a URL, or the zero value.
 func presetAt(url value) value {
-	p, ok := provider.ByURL(url.text)
+	p, ok := provider.PresetByURL(url.text)
 	if !ok {
 		return value{}
 	}
@@ -130,7 +130,7 @@ func (s sources) infer(model value) (name value, question string) {
 	}
 	// With no key nothing is sent, and the name only makes the message exact. A key that waits for the trust in its
 	// URL must not find a server in this way.
-	if p, ok := provider.ByModel(model.text); ok && s.env.key.text == "" {
+	if p, ok := provider.PresetByModel(model.text); ok && s.env.key.text == "" {
 		if len(p.KeyVariables) == 0 {
 			return value{}, fmt.Sprintf("the model %q (%s) looks like %s's: give --provider %[3]s, or --base-url", model.text, model.source, p.Name)
 		}
@@ -142,10 +142,10 @@ func (s sources) infer(model value) (name value, question string) {
 // forAnyKey finds the provider for a key whose name does not say whose it is. picker is the model that may choose.
 func forAnyKey(key, picker, model value) (name value, question string) {
 	name = value{text: provider.OpenAI, source: "default"}
-	if p, ok := provider.ByModel(picker.text); ok && !p.ServesOthers {
+	if p, ok := provider.PresetByModel(picker.text); ok && !p.ServesOthers {
 		name = value{text: p.Name, source: picker.source}
 	}
-	if p, ok := provider.ByModel(model.text); ok && p.Name != name.text {
+	if p, ok := provider.PresetByModel(model.text); ok && p.Name != name.text {
 		return value{}, fmt.Sprintf("the model %q (%s) looks like %s's, but nothing says whose key %s gives: give --provider %[3]s, "+
 			"another --provider, or --base-url", model.text, model.source, p.Name, key.source)
 	}
@@ -154,12 +154,12 @@ func forAnyKey(key, picker, model value) (name value, question string) {
 
 // fromKeys finds the provider among those that have a key. picker is the model that may choose.
 func fromKeys(ring keyring, picker, model value) (name value, question string) {
-	picked, _ := provider.ByModel(picker.text)
+	picked, _ := provider.PresetByModel(picker.text)
 	key := ring.of(picked)
 	if len(ring) == 1 {
 		key = ring[0]
 	}
-	maker, known := provider.ByModel(model.text)
+	maker, known := provider.PresetByModel(model.text)
 	switch {
 	case key.text == "" && model != picker:
 		return value{}, fmt.Sprintf("several keys are set (%s), and the model in %s does not choose among them: give --provider",
@@ -185,8 +185,8 @@ func (s sources) keyFor(c choice) (key value, note string) {
 	if c.url.file != "" && c.url.file == s.own.key.file {
 		return s.own.key, ""
 	}
-	p, _ := provider.ByName(c.provider.text)
-	_, atPreset := provider.ByURL(c.url.text)
+	p, _ := provider.PresetByName(c.provider.text)
+	_, atPreset := provider.PresetByURL(c.url.text)
 	// Only a server that is no preset's, and that the user gave to nestbox, may have any provider's key.
 	open := !atPreset && c.url != s.openAIURL && p.Name != provider.Ollama
 

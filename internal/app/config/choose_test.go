@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 // These tests only load settings. None calls a server.
@@ -111,7 +111,7 @@ func TestWhichProvider(t *testing.T) {
 				m.check(err)
 			}
 			c := m.load(Input{Flags: flags, NeedsModel: true})
-			preset, _ := provider.ByName(tc.provider)
+			preset, _ := provider.PresetByName(tc.provider)
 			err := c.CheckModel()
 			if c.Provider != tc.provider || c.BaseURL != cmp.Or(tc.url, preset.BaseURL) || c.APIKey != tc.key || (err != nil) != (tc.fails != "") {
 				t.Errorf("got %q at %q with %q, and %v", c.Provider, c.BaseURL, c.APIKey, err)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 )
 

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 // pairKey makes key the one that belongs to the file's URL, if NESTBOX_API_KEY does not say, and takes it out of keys.
@@ -11,7 +11,7 @@ func (e *dotEnv) pairKey() {
 	if e.url.text == "" && !e.badURL {
 		return
 	}
-	p, atPreset := provider.ByURL(e.url.text)
+	p, atPreset := provider.PresetByURL(e.url.text)
 	paired := firstKey(e.keys.of(p), e.keys.of(openAI()))
 	if paired.text == "" && !atPreset {
 		paired = e.keys.only()

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 // providerKey is a key in a provider's usual variable.
@@ -21,7 +21,7 @@ type keyring []providerKey
 func gatherKeys(lookup func(variable string) value) keyring {
 	var ring keyring
 	for _, name := range keyVariables() {
-		p, _ := provider.ByKeyVariable(name)
+		p, _ := provider.PresetByKeyVariable(name)
 		if v := best(lookup(name)); v.text != "" && ring.of(p).text == "" {
 			ring = append(ring, providerKey{value: v, variable: name, preset: p})
 		}
@@ -76,6 +76,6 @@ func (k providerKey) place() string {
 }
 
 func openAI() provider.Preset {
-	p, _ := provider.ByName(provider.OpenAI)
+	p, _ := provider.PresetByName(provider.OpenAI)
 	return p
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 // llmSettings returns the rows of the section llm.
@@ -53,7 +53,7 @@ func providerNames() []string {
 }
 
 func parseProvider(text string) (string, error) {
-	if p, ok := provider.ByName(text); ok || text == "" {
+	if p, ok := provider.PresetByName(text); ok || text == "" {
 		return p.Name, nil
 	}
 	if near := suggest.Closest(text, providerNames()); near != "" {

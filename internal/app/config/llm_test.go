@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 func TestZeroIsAValue(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 const (
@@ -117,8 +117,8 @@ func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, folder stri
 
 // missingKey says what to set if the server is known to need a key and has none.
 func (s sources) missingKey(c choice) string {
-	p, _ := provider.ByName(c.provider.text)
-	at, _ := provider.ByURL(c.url.text)
+	p, _ := provider.PresetByName(c.provider.text)
+	at, _ := provider.PresetByURL(c.url.text)
 	switch {
 	case c.key.text != "" || len(at.KeyVariables) == 0:
 		return ""

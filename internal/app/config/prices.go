@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 )
 
 const keyPrices = "llm.prices"

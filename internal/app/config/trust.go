@@ -14,7 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/model/provider"
+	provider "github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// RunFolder makes a directory in Support that lasts as long as a run, and removes those of dead runs. remove deletes
+// RunDir makes a directory in Support that lasts as long as a run, and removes those of dead runs. remove deletes
 // a directory that containers have written.
-func RunFolder(run string, remove func(dir string) error) (dir string, release func() error, err error) {
+func RunDir(run string, remove func(dir string) error) (dir string, release func() error, err error) {
 	runs, err := runFolders()
 	if err != nil {
 		return "", nil, err

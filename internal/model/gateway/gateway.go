@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/model/llm"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 const (
@@ -33,9 +33,9 @@ const (
 
 // Upstream is the run behind a gateway. Its methods are called concurrently.
 type Upstream interface {
-	// Relay meters a request and sends it to the model. An error of the provider's is an *llm.Error, and any other
+	// Relay meters a request and sends it to the model. An error of the provider's is an *model.Error, and any other
 	// means that no further request will be sent.
-	Relay(ctx context.Context, request llm.Relayed) error
+	Relay(ctx context.Context, request model.Relayed) error
 	// Refused is told why a request was not relayed.
 	Refused(why string)
 }
@@ -74,7 +74,7 @@ type modelInfo struct {
 
 // ServeHTTP passes on no header, path or query in either direction.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	model := modelInfo{ID: g.model, Object: "model", OwnedBy: "nestbox"}
+	info := modelInfo{ID: g.model, Object: "model", OwnedBy: "nestbox"}
 	switch route := r.Method + " " + r.URL.Path; {
 	case route == "POST /v1/chat/completions":
 		g.complete(w, r, false)
@@ -84,10 +84,10 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, struct {
 			Object string      `json:"object"`
 			Data   []modelInfo `json:"data"`
-		}{"list", []modelInfo{model}})
+		}{"list", []modelInfo{info}})
 	case strings.HasPrefix(route, "GET /v1/models/"):
 		// Every name leads to the one model.
-		writeJSON(w, http.StatusOK, model)
+		writeJSON(w, http.StatusOK, info)
 	default:
 		g.refuse(w, http.StatusNotFound, fmt.Sprintf("%.100q is not served; there are only POST /v1/chat/completions, "+
 			"POST /v1/responses and GET /v1/models", route))
@@ -119,7 +119,7 @@ func (g *Gateway) complete(w http.ResponseWriter, r *http.Request, responses boo
 	out := &reply{
 		w: w, redactor: g.redactor, responses: responses, wantsUsage: string(fields["stream_options"]) == `{"include_usage":true}`,
 	}
-	switch err := g.upstream.Relay(r.Context(), llm.Relayed{Responses: responses, Fields: fields, Emit: out.emit}); {
+	switch err := g.upstream.Relay(r.Context(), model.Relayed{Responses: responses, Fields: fields, Emit: out.emit}); {
 	case err == nil:
 		out.end()
 	case r.Context().Err() != nil:
@@ -136,7 +136,7 @@ func (g *Gateway) refuse(w http.ResponseWriter, status int, why string) {
 
 // explain keeps a provider's status and words, by which programs tell a rate limit or a full context window.
 func (g *Gateway) explain(err error) failure {
-	cause, ok := errors.AsType[*llm.Error](err)
+	cause, ok := errors.AsType[*model.Error](err)
 	if !ok {
 		// OpenAI says this with 429, which clients retry.
 		return failure{

@@ -14,7 +14,8 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/model/llm"
+	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/openai"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 type rig struct {
 	t      *testing.T
 	url    string
-	client *llm.Client
+	client *model.Client
 	// calls gets each relayed call's usage.
 	calls chan agent.Usage
 	spent error
@@ -51,7 +52,7 @@ func newRig(t *testing.T, provider http.HandlerFunc) *rig {
 	}))
 	t.Cleanup(server.Close)
 	var err error
-	if g.client, err = llm.New(llm.Config{BaseURL: server.URL + "/v1", APIKey: key, Model: "pinned"}); err != nil {
+	if g.client, err = openai.New(model.Config{BaseURL: server.URL + "/v1", APIKey: key, Model: "pinned"}); err != nil {
 		t.Fatal(err)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -73,7 +74,7 @@ func newRig(t *testing.T, provider http.HandlerFunc) *rig {
 	return g
 }
 
-func (g *rig) Relay(ctx context.Context, request llm.Relayed) error {
+func (g *rig) Relay(ctx context.Context, request model.Relayed) error {
 	if g.spent != nil {
 		return g.spent
 	}

@@ -7,25 +7,26 @@ import (
 	"testing"
 	"time"
 
-	openai "github.com/sashabaranov/go-openai"
+	goopenai "github.com/sashabaranov/go-openai"
 	"go.uber.org/goleak"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/model/llm"
+	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/openai"
 )
 
 func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func start(t *testing.T, script func(Conversation) Turn) (*Server, *llm.Client) {
+func start(t *testing.T, script func(Conversation) Turn) (*Server, *model.Client) {
 	t.Helper()
 	server, err := Start(script)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	client, err := llm.New(llm.Config{Retries: -1, BaseURL: server.URL(), APIKey: "placeholder", Model: "m"})
+	client, err := openai.New(model.Config{Retries: -1, BaseURL: server.URL(), APIKey: "placeholder", Model: "m"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,10 +76,10 @@ func TestRoundTrip(t *testing.T) {
 
 func TestWithoutStreaming(t *testing.T) {
 	server, _ := start(t, func(c Conversation) Turn { return Answer(c.Task) })
-	config := openai.DefaultConfig("")
+	config := goopenai.DefaultConfig("")
 	config.BaseURL = server.URL()
-	resp, err := openai.NewClientWithConfig(config).CreateChatCompletion(t.Context(), openai.ChatCompletionRequest{
-		Messages: []openai.ChatCompletionMessage{{Role: "user", Content: "echo"}},
+	resp, err := goopenai.NewClientWithConfig(config).CreateChatCompletion(t.Context(), goopenai.ChatCompletionRequest{
+		Messages: []goopenai.ChatCompletionMessage{{Role: "user", Content: "echo"}},
 	})
 	if err != nil || resp.Choices[0].Message.Content != "echo" || resp.Usage.TotalTokens == 0 {
 		t.Errorf("got %+v, %v", resp, err)
@@ -108,14 +109,14 @@ func TestCloseEndsADelay(t *testing.T) {
 }
 
 func TestInvalidHistories(t *testing.T) {
-	type history = []openai.ChatCompletionMessage
-	user := openai.ChatCompletionMessage{Role: "user", Content: "x"}
-	calling := openai.ChatCompletionMessage{Role: "assistant", ToolCalls: []openai.ToolCall{{ID: "a"}}}
-	result := openai.ChatCompletionMessage{Role: "tool", ToolCallID: "a", Content: "x"}
+	type history = []goopenai.ChatCompletionMessage
+	user := goopenai.ChatCompletionMessage{Role: "user", Content: "x"}
+	calling := goopenai.ChatCompletionMessage{Role: "assistant", ToolCalls: []goopenai.ToolCall{{ID: "a"}}}
+	result := goopenai.ChatCompletionMessage{Role: "tool", ToolCallID: "a", Content: "x"}
 	server, _ := start(t, func(Conversation) Turn { return Answer("accepted") })
-	config := openai.DefaultConfig("")
+	config := goopenai.DefaultConfig("")
 	config.BaseURL = server.URL()
-	client := openai.NewClientWithConfig(config)
+	client := goopenai.NewClientWithConfig(config)
 	for _, tt := range []struct {
 		messages history
 		want     string
@@ -128,7 +129,7 @@ func TestInvalidHistories(t *testing.T) {
 		{history{user, {Role: "assistant"}, user}, "(assistant) is empty"},
 		{history{user, calling, result, calling, result}, "repeated"},
 	} {
-		_, err := client.CreateChatCompletion(t.Context(), openai.ChatCompletionRequest{Messages: tt.messages})
+		_, err := client.CreateChatCompletion(t.Context(), goopenai.ChatCompletionRequest{Messages: tt.messages})
 		if got := fmt.Sprint(err); !strings.Contains(got, "400") || !strings.Contains(got, tt.want) {
 			t.Errorf("got %s; want 400 and %q", got, tt.want)
 		}

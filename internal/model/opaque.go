@@ -1,0 +1,94 @@
+package model
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+const opaqueVersion = 1
+
+// opaque is the stored form of agent.Message.Opaque and agent.Call.Opaque.
+type opaque struct {
+	Version int    `json:"v"`
+	Origin  string `json:"origin"`
+	echo
+	// Items is the output of a reply of the Responses API.
+	Items []json.RawMessage `json:"items,omitempty"`
+}
+
+// echo is the fields of a chat message that go back as they came.
+type echo struct {
+	ReasoningContent *string           `json:"reasoning_content,omitempty"`
+	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
+	ExtraContent     json.RawMessage   `json:"extra_content,omitempty"`
+}
+
+func (d dialect) seal(o opaque) json.RawMessage {
+	if o.ReasoningContent == nil && len(o.ReasoningDetails)+len(o.ExtraContent)+len(o.Items) == 0 {
+		return nil
+	}
+	o.Version, o.Origin = opaqueVersion, d.origin
+	return encode(o)
+}
+
+// unseal returns nothing for what another provider or API wrote.
+func (d dialect) unseal(data json.RawMessage) opaque {
+	var o opaque
+	if json.Unmarshal(data, &o) != nil || o.Version != opaqueVersion || o.Origin != d.origin {
+		return opaque{}
+	}
+	return o
+}
+
+// detail is a block of OpenRouter's reasoning_details. A stream brings it in pieces with the signature last,
+// and the signature holds only for the whole text.
+type detail struct {
+	fields map[string]json.RawMessage
+	text   strings.Builder
+}
+
+// textField names the field that comes in pieces, or is "" for a block that comes whole.
+func textField(fields map[string]json.RawMessage) string {
+	switch string(fields["type"]) {
+	case `"reasoning.text"`:
+		return "text"
+	case `"reasoning.summary"`:
+		return "summary"
+	}
+	return ""
+}
+
+func (a *assembly) addDetail(piece map[string]json.RawMessage, whole bool) {
+	name := textField(piece)
+	var text string
+	_ = json.Unmarshal(piece[name], &text) // A piece need not have any.
+	if n := len(a.details); whole || n == 0 || !a.details[n-1].continuedBy(piece, text) {
+		a.details = append(a.details, &detail{fields: map[string]json.RawMessage{}})
+		a.opaqueSize += len("{},")
+	}
+	block := a.details[len(a.details)-1]
+	block.text.WriteString(text)
+	a.opaqueSize += len(text)
+	for key, value := range piece {
+		if old, ok := block.fields[key]; !ok || !present(old) && present(value) {
+			block.fields[key] = value
+			a.opaqueSize += len(key) + len(value)
+		}
+	}
+}
+
+func (b *detail) continuedBy(piece map[string]json.RawMessage, text string) bool {
+	for _, key := range []string{"type", "index", "id", "signature"} {
+		if present(piece[key]) && present(b.fields[key]) && string(piece[key]) != string(b.fields[key]) {
+			return false
+		}
+	}
+	return textField(piece) != "" && (text == "" || !present(b.fields["signature"]) || present(piece["signature"]))
+}
+
+func (b *detail) joined() json.RawMessage {
+	if b.text.Len() > 0 {
+		b.fields[textField(b.fields)] = encode(b.text.String())
+	}
+	return encode(b.fields)
+}

@@ -1,0 +1,117 @@
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	openai "github.com/sashabaranov/go-openai"
+
+	"github.com/nestbox/nestbox/agent"
+)
+
+// inputItem is a message, a call or a call's result in the Responses API.
+type inputItem struct {
+	Type      string     `json:"type"`
+	ID        string     `json:"id,omitempty"`
+	Role      agent.Role `json:"role,omitempty"`
+	Phase     string     `json:"phase,omitempty"`
+	Status    string     `json:"status,omitempty"`
+	Content   []textPart `json:"content,omitempty"`
+	CallID    string     `json:"call_id,omitempty"`
+	Name      string     `json:"name,omitempty"`
+	Arguments string     `json:"arguments,omitempty"`
+	Output    string     `json:"output,omitempty"`
+}
+
+type textPart struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func (c *Client) openResponses(ctx context.Context, d dialect, req agent.Request) (eventStream, error) {
+	out := openai.CreateResponseRequest{Model: d.model, MaxOutputTokens: d.limit, Store: new(false)}
+	if !d.noInclude {
+		// The server keeps nothing, so the reasoning has to travel with the history.
+		out.Include = []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent}
+	}
+	if d.temperature != nil {
+		out.Temperature = new(float32(*d.temperature))
+	}
+	for _, spec := range req.Tools {
+		tool := openai.NewResponseFunctionTool(openai.FunctionDefinition{
+			Name: spec.Name, Description: spec.Description, Parameters: parametersOf(spec),
+		})
+		// go-openai leaves false out. This API then takes the schema as strict, and every argument as required.
+		tool.Parameters["strict"] = false
+		out.Tools = append(out.Tools, tool)
+	}
+	var input []json.RawMessage
+	for _, message := range req.Messages {
+		input = append(input, d.inputItems(message)...)
+	}
+	out.Input = input
+	return c.api.CreateResponseStream(ctx, out)
+}
+
+func (d dialect) inputItems(message agent.Message) []json.RawMessage {
+	if message.Role == agent.RoleTool {
+		return []json.RawMessage{encode(inputItem{Type: "function_call_output", CallID: message.CallID, Output: textOf(message)})}
+	}
+	if items := replayed(d.unseal(message.Opaque).Items, message); len(items) > 0 {
+		return items
+	}
+	var items []json.RawMessage
+	if text := textOf(message); text != "" {
+		items = append(items, encode(messageItem(message.Role, text)))
+	}
+	for _, call := range message.Calls {
+		items = append(items, callItem("", call))
+	}
+	return items
+}
+
+// replayed returns a reply's items in their order, with the reasoning as it came. It returns nil if the message
+// no longer says what they do. No other kind of item passes, since a history may come from a container.
+func replayed(stored []json.RawMessage, message agent.Message) []json.RawMessage {
+	var items []json.RawMessage
+	var text strings.Builder
+	calls, end := message.Calls, 0
+	for _, raw := range stored {
+		var item outputItem
+		if json.Unmarshal(raw, &item) != nil {
+			return nil
+		}
+		switch {
+		// Without its content, a reasoning item refers to something that the server has not stored.
+		case item.Type == "reasoning" && (item.Encrypted != "" || len(item.Content) > 0):
+			items = append(items, raw)
+		case item.Type == "message":
+			out := messageItem(agent.RoleAssistant, item.text())
+			out.ID, out.Phase, out.Status = item.ID, item.Phase, "completed"
+			text.WriteString(item.text())
+			items = append(items, encode(out))
+			end = len(items)
+		case item.Type == "function_call" && len(calls) > 0:
+			items, calls = append(items, callItem(item.ID, calls[0])), calls[1:]
+			end = len(items)
+		}
+	}
+	if len(calls) > 0 || text.String() != message.Text {
+		return nil
+	}
+	// Reasoning that nothing follows is refused.
+	return items[:end]
+}
+
+func messageItem(role agent.Role, text string) inputItem {
+	kind := "input_text"
+	if role == agent.RoleAssistant {
+		kind = "output_text"
+	}
+	return inputItem{Type: "message", Role: role, Content: []textPart{{Type: kind, Text: text}}}
+}
+
+func callItem(id string, call agent.Call) json.RawMessage {
+	return encode(inputItem{Type: "function_call", ID: id, CallID: call.ID, Name: nameOf(call), Arguments: asObject(call.Arguments)})
+}
