@@ -144,6 +144,7 @@ func (n *node) ask(ctx context.Context, question string) (string, error) {
 			defer at.caller.Hold()()
 		}
 	}
+	n.run.flush()
 	return n.run.options.Ask(ctx, n.run.redactor.String(question))
 }
 

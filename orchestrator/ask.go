@@ -100,6 +100,7 @@ func (a *asking) check() (err error) {
 
 func (a *asking) say(format string, text string) {
 	if a.Say != nil && text != "" {
+		a.run.flush()
 		// Nothing of the model's starts a line, where it could pass for nestbox's own.
 		a.Say(fmt.Sprintf(format, strings.ReplaceAll(a.run.redactor.String(text), "\n", "\n  ")))
 	}

@@ -76,7 +76,10 @@ func (n *node) execute(ctx context.Context, c command) (ending, error) {
 		return ending{}, err
 	}
 	tier := n.decide(ctx, c, start)
-	if r.record(n.id, start); r.Err() != nil {
+	r.record(n.id, start)
+	// The audit log reads the events, and no command may start before its decision is in that log.
+	r.flush()
+	if r.Err() != nil {
 		return ending{}, r.Err()
 	}
 	if start.Decision == journal.DecisionRefused {

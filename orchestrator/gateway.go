@@ -34,7 +34,10 @@ func (n *node) Complete(ctx context.Context, request agent.Request) (agent.Reply
 	n.retried = false
 	var text *textStream
 	if n.depth == 0 && !request.Summary && r.options.Text != nil {
-		text = &textStream{redactor: r.redactor, to: r.options.Text}
+		text = &textStream{redactor: r.redactor, to: func(delta string) {
+			r.flush()
+			r.options.Text(delta)
+		}}
 	}
 	reply, err := n.model.Complete(model.Observe(ctx, n.observer(text)), request)
 	// A reply that broke off has its cost too.
@@ -146,6 +149,7 @@ func (n *node) observer(stream *textStream) model.Observer {
 		observer.Sent = func(body []byte) {
 			text := bytes.NewBufferString(fmt.Sprintf("request of %s, step %d:\n", n.name(), n.steps+1))
 			if json.Indent(text, r.redactor.JSON(body), "", "  ") == nil {
+				r.flush()
 				r.tracing.Lock()
 				defer r.tracing.Unlock()
 				// A trace that nobody can see is no reason to stop.

@@ -104,7 +104,13 @@ func (n *node) returnCommits(ctx context.Context) {
 	}
 	options := gitsync.ImportOptions{
 		KeepUnder: "refs/nestbox/" + r.id, KeepOnly: s.aside, Masked: r.maskedPaths(), MaxBytes: r.history.copies.MaxBytes,
-		Before: func(moves []gitsync.Move) error { return r.journal.Append(n.id, &journal.Refs{Moves: moves}) },
+		Before: func(moves []gitsync.Move) error {
+			refs := &journal.Refs{}
+			for _, move := range moves {
+				refs.Moves = append(refs.Moves, journal.Move(move))
+			}
+			return r.journal.Append(n.id, refs)
+		},
 	}
 	if r.blind() {
 		options.Missing = r.unmergeable()

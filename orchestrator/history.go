@@ -120,6 +120,7 @@ func (r *Run) awaitSnapshots(ctx context.Context) error {
 
 // recorded does the root's work on one task between two snapshots, and then brings its commits over.
 func (r *Run) recorded(ctx context.Context, work func() error) error {
+	defer r.flush()
 	r.working = ctx
 	if err := r.prepareSpace(ctx); err != nil {
 		return r.sandboxFailed(ctx, err)
@@ -141,6 +142,7 @@ func (r *Run) recorded(ctx context.Context, work func() error) error {
 		r.snapshotSoon(journal.AtEnd)
 		<-r.snapshotsTaken()
 	}
+	r.flush()
 	if before == nil && err == nil {
 		err = r.Err()
 	}

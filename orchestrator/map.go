@@ -172,6 +172,7 @@ func (m *mapping) work(ctx context.Context, report func(TaskResult) error) error
 			inOrder = false
 			stop(errFailFast)
 		}
+		r.flush()
 		if err := report(result); err != nil {
 			return err
 		}

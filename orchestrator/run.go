@@ -55,7 +55,7 @@ type Run struct {
 	cutWarning    sync.Once
 	tracing       sync.Mutex
 	// resumed or replayed is set for a run that starts from another's journal.
-	resumed, replayed *transcript.Recording
+	resumed, replayed *transcript.Run
 	differences       atomic.Int64
 
 	// life ends, with the reason as its cause, when the run cannot go on.
@@ -112,7 +112,11 @@ func (r *Run) End(reason error) error {
 		// The journal's failure is what ended the run.
 		err = nil
 	}
-	return multierror.Append(problems, err, r.journal.Close()).ErrorOrNil()
+	closeErr := r.journal.Close()
+	if errors.Is(reason, closeErr) {
+		closeErr = nil
+	}
+	return multierror.Append(problems, err, closeErr).ErrorOrNil()
 }
 
 // within returns a context that also ends with the run.
@@ -134,6 +138,9 @@ func (r *Run) record(agent string, event journal.Event) {
 		r.fail(err)
 	}
 }
+
+// flush waits for the reader of the events. If that fails, the run has ended when flush returns.
+func (r *Run) flush() { _ = r.journal.Flush(context.Background()) }
 
 func (r *Run) warn(texts ...string) {
 	for _, text := range texts {

@@ -41,10 +41,10 @@ func Start(ctx context.Context, options Options) (*Run, error) {
 		return nil, optionsError(err)
 	}
 	r.redactor = newRedactor(options)
-	if r.journal, err = journal.Create(r.options.StateDir, r.id, r.redactor, options.Events); err != nil {
+	r.life, r.fail = context.WithCancelCause(context.Background())
+	if r.journal, err = journal.Create(r.options.StateDir, r.id, r.redactor, options.Events, r.fail); err != nil {
 		return nil, err
 	}
-	r.life, r.fail = context.WithCancelCause(context.Background())
 	if limit := r.options.Budget.Deadline; limit > 0 {
 		r.deadline.start(limit, func() {
 			r.fail(budgetError(fmt.Errorf("the run's deadline of %v has passed; raise it with --deadline", limit)))
@@ -72,6 +72,7 @@ func Start(ctx context.Context, options Options) (*Run, error) {
 	if err != nil {
 		return nil, errors.Join(err, r.End(err))
 	}
+	r.flush()
 	return r, nil
 }
 

@@ -42,6 +42,7 @@ func (r *Run) Tools(ctx context.Context) (*Tools, error) {
 	r.record(journal.Root, &journal.AgentStart{View: string(r.root.space.Kind()), State: journal.State(r.root.state)})
 	t := &Tools{run: r, shell: newTurnstile(), busy: busy{run: r, door: newTurnstile()}}
 	t.state.Store(new(r.root.state))
+	r.flush()
 	return t, r.Err()
 }
 
@@ -50,6 +51,7 @@ func (r *Run) Tools(ctx context.Context) (*Tools, error) {
 // stopped, or why a subagent gave no answer; further calls are possible as long as the run's Err is nil.
 func (t *Tools) Call(ctx context.Context, name, arguments string) (string, error) {
 	r := t.run
+	defer r.flush()
 	ctx, stop := r.within(ctx)
 	defer stop()
 	call := agent.Call{ID: "call_" + strconv.FormatInt(t.calls.Add(1), 10), Name: name, Arguments: arguments}

@@ -1,10 +1,6 @@
 package journal
 
-import (
-	"time"
-
-	"github.com/nestbox/nestbox/internal/workspace/gitsync"
-)
+import "time"
 
 // The moments of a Snapshot. The run's changes are those between a start and the next end; between an end and the
 // next start of a conversation, the files are the user's.
@@ -62,7 +58,15 @@ type Changes struct {
 // Refs is written before the real repository's refs, HEAD or index move.
 type Refs struct {
 	Header
-	Moves []gitsync.Move `json:"moves"`
+	Moves []Move `json:"moves"`
+}
+
+// Move is one change to a ref, to HEAD, to the index or to the stash. It has the fields of gitsync.Move, which
+// describes their values, so either type converts to the other.
+type Move struct {
+	Ref string `json:"ref"`
+	Old string `json:"old,omitempty"`
+	New string `json:"new,omitempty"`
 }
 
 // MapStart begins a fan-out.

@@ -20,7 +20,7 @@ func write(t *testing.T, record func(*Writer)) []byte {
 	t.Helper()
 	var mirror bytes.Buffer
 	state := t.TempDir() + "/state"
-	w, err := Create(state, "run", redact.New("notice", "sk-secret"), &mirror)
+	w, err := Create(state, "run", redact.New("notice", "sk-secret"), &mirror, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

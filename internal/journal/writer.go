@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -35,18 +36,25 @@ func Path(stateDir, run string) string { return filepath.Join(stateDir, "runs", 
 type Writer struct {
 	run      string
 	redactor *redact.Redactor
+	fail     func(error)
+	feed     *feed
 
 	mu   sync.Mutex
 	file *os.File
-	// failed is the first error of the file. Nothing is written behind a line that may be torn.
-	failed error
-	mirror io.Writer
-	seq    int
-	prev   string
+	// fileErr is the first error of the file. Nothing is written after a line that may be torn.
+	fileErr error
+	seq     int
+	prev    string
 }
 
-// Create starts the journal of a new run. mirror, if not nil, gets each line in one Write once it is in the file.
-func Create(stateDir, run string, redactor *redact.Redactor, mirror io.Writer) (*Writer, error) {
+// Create starts the journal of a new run.
+//
+// events, if not nil, gets each line in one Write, in order, once the line is in the file. The Writes come from
+// another goroutine, so call Flush before anything that must not overtake them.
+//
+// failed, if not nil, is called once, with the first failure to record an event or to pass one on, before Append or
+// Flush reports it. It must not call the Writer.
+func Create(stateDir, run string, redactor *redact.Redactor, events io.Writer, failed func(error)) (*Writer, error) {
 	path := Path(stateDir, run)
 	var file *os.File
 	err := appdir.MakePrivate(stateDir)
@@ -61,42 +69,75 @@ func Create(stateDir, run string, redactor *redact.Redactor, mirror io.Writer) (
 	}
 	// The lock tells others that the run is live. A file system without locks only loses that.
 	_ = unix.Flock(int(file.Fd()), unix.LOCK_EX)
-	return &Writer{run: run, redactor: redactor, file: file, mirror: mirror}, nil
+	var once sync.Once
+	fail := func(err error) {
+		if failed != nil {
+			once.Do(func() { failed(err) })
+		}
+	}
+	return &Writer{run: run, redactor: redactor, fail: fail, feed: newFeed(events, fail), file: file}, nil
 }
 
-// Append records an event of the given agent. When it returns nil the event survives the death of this process.
+// Append records an event of the given agent. When it returns nil the event survives the death of this process. It
+// waits for the reader of the events only while that is more than maxBacklog behind.
 func (w *Writer) Append(agent string, event Event) error {
+	roomAt, err := w.write(agent, event)
+	if err != nil {
+		w.fail(err)
+		return err
+	}
+	// The event is on record whatever becomes of the reader, whose error goes to failed, Flush and Close.
+	_ = w.feed.wait(context.Background(), roomAt)
+	return nil
+}
+
+// Record is Append for a caller that learns of a failure through Create's failed.
+func (w *Writer) Record(agent string, event Event) { _ = w.Append(agent, event) }
+
+// Notice records each text as a warning for the user.
+func (w *Writer) Notice(agent string, texts ...string) {
+	for _, text := range texts {
+		w.Record(agent, &Notice{Text: text})
+	}
+}
+
+// write adds the event to the file and to the feed under one lock, so that both have the same order.
+func (w *Writer) write(agent string, event Event) (roomAt int64, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.failed != nil {
-		return w.failed
+	if w.fileErr != nil {
+		return 0, w.fileErr
 	}
 	*event.Head() = Header{
 		V: Version, Seq: w.seq + 1, Type: typeOf(event), Time: time.Now().UTC(), Run: w.run, Agent: agent, Prev: w.prev,
 	}
 	line, hash, err := w.seal(event)
 	if err != nil {
-		return fmt.Errorf("cannot record a %s event: %w", typeOf(event), err)
+		return 0, fmt.Errorf("cannot record a %s event: %w", typeOf(event), err)
 	}
 	if _, err := w.file.Write(line); err != nil {
-		w.failed = fmt.Errorf("cannot write the journal: %w; free some space, or set NESTBOX_STATE_DIR", err)
-		return w.failed
+		w.fileErr = fmt.Errorf("cannot write the journal: %w; free some space, or set NESTBOX_STATE_DIR", err)
+		return 0, w.fileErr
 	}
 	w.seq, w.prev = w.seq+1, hash
-	if w.mirror != nil {
-		if _, err := w.mirror.Write(line); err != nil {
-			w.mirror = nil
-			return fmt.Errorf("cannot pass on the run's events: %w", err)
-		}
-	}
-	return nil
+	return w.feed.add(line), nil
 }
 
-// Close puts the journal on disk.
+// Flush waits until the reader of the events has every line appended so far. It returns the reader's error if there
+// was one, or the cause of ctx if that ends first.
+func (w *Writer) Flush(ctx context.Context) error { return w.feed.flush(ctx) }
+
+// Close puts the journal on disk and then flushes. If only the reader failed, it returns the very error that failed
+// was given.
 func (w *Writer) Close() error {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	return errors.Join(w.file.Sync(), w.file.Close())
+	fileErr := errors.Join(w.file.Sync(), w.file.Close())
+	w.mu.Unlock()
+	readerErr := w.feed.close()
+	if fileErr != nil {
+		return errors.Join(fileErr, readerErr)
+	}
+	return readerErr
 }
 
 const hashField = `,"hash":"`

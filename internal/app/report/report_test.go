@@ -24,7 +24,7 @@ func check(t *testing.T, err error) {
 // record writes a journal through the real writer. An event is the root's unless its header names an agent.
 func record(t *testing.T, events ...journal.Event) []byte {
 	state, id := t.TempDir(), journal.NewID()
-	w, err := journal.Create(state, id, redact.New(), nil)
+	w, err := journal.Create(state, id, redact.New(), nil, nil)
 	check(t, err)
 	for _, event := range events {
 		agent := event.Head().Agent

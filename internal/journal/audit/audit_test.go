@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 
 // record writes a run in which two commands overlap and a third is refused.
 func record(state, run string, mirror io.Writer) error {
-	w, err := journal.Create(state, run, redact.New(), mirror)
+	w, err := journal.Create(state, run, redact.New(), mirror, nil)
 	if err != nil {
 		return err
 	}

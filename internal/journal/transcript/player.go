@@ -41,12 +41,12 @@ type Player struct {
 }
 
 // Play returns a Player of one of the root's turns, in a workspace that may be elsewhere than the recorded one.
-func (r *Recording) Play(turn *Turn, workspace string) *Player {
+func (r *Run) Play(turn *Turn, workspace string) *Player {
 	return &Player{turn: turn, played: map[*Turn]bool{}, move: func(text string) string { return movePath(text, r.Start.Workspace, workspace) }}
 }
 
 // StateIn returns the root's first state in a workspace that may be elsewhere than the recorded one.
-func (r *Recording) StateIn(workspace string) journal.State {
+func (r *Run) StateIn(workspace string) journal.State {
 	state := journal.State{Dir: movePath(r.FirstState.Dir, r.Start.Workspace, workspace)}
 	for _, entry := range r.FirstState.Env {
 		state.Env = append(state.Env, movePath(entry, r.Start.Workspace, workspace))

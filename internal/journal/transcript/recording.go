@@ -10,8 +10,8 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// Recording is a run as its journal tells it. A file may come from anywhere, so nothing in it gives any rights.
-type Recording struct {
+// Run is a run as its journal tells it. A file may come from anywhere, so nothing in it gives any rights.
+type Run struct {
 	Start *journal.RunStart
 	// Turns are the root's.
 	Turns []*Turn
@@ -56,13 +56,13 @@ type Call struct {
 var ErrNoTask = errors.New("gave no task to a model")
 
 // Load reads the journal at path.
-func Load(path string) (*Recording, error) {
+func Load(path string) (*Run, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	r, turns := &Recording{Tasks: map[int]*journal.MapTask{}}, map[string]*Turn{}
+	r, turns := &Run{Tasks: map[int]*journal.MapTask{}}, map[string]*Turn{}
 	for event, err := range journal.Events(file) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w; give a run's events.jsonl, or what --json printed", path, err)
@@ -84,7 +84,7 @@ func Load(path string) (*Recording, error) {
 }
 
 // add files an event under the current turn of its agent.
-func (r *Recording) add(event journal.Event, turns map[string]*Turn) {
+func (r *Run) add(event journal.Event, turns map[string]*Turn) {
 	id := event.Head().Agent
 	turn, isRoot := turns[id], id == journal.Root
 	if turn == nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // History returns the root's conversation without its system prompt. Every call in it has a result.
-func (r *Recording) History() []agent.Message {
+func (r *Run) History() []agent.Message {
 	history := slices.DeleteFunc(slices.Clone(r.earlier), func(m agent.Message) bool { return m.Role == agent.RoleSystem })
 	for _, messages := range r.later {
 		history = append(history, messages()...)
@@ -20,7 +20,7 @@ func (r *Recording) History() []agent.Message {
 }
 
 // Answer returns the root's answer, if the last thing that it did was to give one.
-func (r *Recording) Answer() (answer string, finished bool) {
+func (r *Run) Answer() (answer string, finished bool) {
 	history := r.History()
 	if len(history) == 0 || history[len(history)-1].Role != agent.RoleAssistant {
 		return "", false

@@ -97,7 +97,7 @@ type ownRun struct {
 
 func (o ownRun) do(ctx context.Context, work func(record func(journal.Event) error) error) error {
 	r, began := o.of, time.Now()
-	log, err := journal.Create(r.state, journal.NewID(), redact.New(), nil)
+	log, err := journal.Create(r.state, journal.NewID(), redact.New(), nil, nil)
 	if err != nil {
 		return err
 	}

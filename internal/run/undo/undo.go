@@ -89,7 +89,11 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 			return nil
 		}
 		moved, err := repo.Undo(ctx, moves)
-		return errors.Join(err, record(&journal.Refs{Moves: moved}))
+		refs := &journal.Refs{}
+		for _, move := range moved {
+			refs.Moves = append(refs.Moves, journal.Move(move))
+		}
+		return errors.Join(err, record(refs))
 	})
 }
 
@@ -110,7 +114,9 @@ func (r *Record) movesAfter(step int) (moves []gitsync.Move, staying bool) {
 			staying = staying || refs.to > step
 			continue
 		}
-		moves = append(moves, refs.Moves...)
+		for _, move := range refs.Moves {
+			moves = append(moves, gitsync.Move(move))
+		}
 	}
 	return moves, staying
 }

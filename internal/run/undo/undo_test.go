@@ -49,7 +49,7 @@ func (f *fixture) sh(script string) {
 // record runs a script between two snapshots or, for a killed run, after the first.
 func (f *fixture) record(start journal.RunStart, script string, killed bool) string {
 	id := journal.NewID()
-	log, err := journal.Create(f.state, id, redact.New(), nil)
+	log, err := journal.Create(f.state, id, redact.New(), nil, nil)
 	f.check(err)
 	store, err := snapshot.Open(appdir.OfWorkspace(f.state, f.root))
 	f.check(err)
