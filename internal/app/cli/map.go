@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
-	"github.com/nestbox/nestbox/internal/app/report/junit"
+	htmlreport "github.com/nestbox/nestbox/internal/app/report"
 	"github.com/nestbox/nestbox/internal/app/taskfile"
 	"github.com/nestbox/nestbox/orchestrator"
 )
@@ -105,14 +105,14 @@ func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fa
 		}
 		defer junitFile.close()
 	}
-	var cases []junit.Case
+	var cases []htmlreport.JUnitCase
 	err := withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		lines := json.NewEncoder(s.display.Beside(os.Stdout))
 		if lines.SetEscapeHTML(false); s.json {
 			lines = json.NewEncoder(io.Discard)
 		}
 		return s.Map(c.Context, fanout, func(result orchestrator.TaskResult) error {
-			cases = append(cases, junit.Case{Name: result.Task, Status: result.Status, Output: result.Answer, Error: result.Error, Seconds: result.Seconds})
+			cases = append(cases, htmlreport.JUnitCase{Name: result.Task, Status: result.Status, Output: result.Answer, Error: result.Error, Seconds: result.Seconds})
 			return lines.Encode(result)
 		})
 	})
@@ -120,7 +120,7 @@ func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fa
 		return err
 	}
 	var xml bytes.Buffer
-	if junitErr := junit.Write(&xml, "nestbox map", cases); junitErr != nil {
+	if junitErr := htmlreport.WriteJUnit(&xml, "nestbox map", cases); junitErr != nil {
 		return errors.Join(err, junitErr)
 	}
 	return errors.Join(err, junitFile.write(&xml))

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/nestbox/nestbox/internal/app/tui/tree"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -49,7 +48,7 @@ type live struct {
 	close func()
 
 	mu      sync.Mutex
-	tree    *tree.Tree
+	tree    *agentTree
 	pending []byte
 
 	// screen guards these.
@@ -60,7 +59,7 @@ type live struct {
 // NewLiveDisplay starts a Display with a live tree, which it shows until ctx ends. text takes the root's reply as it
 // arrives.
 func NewLiveDisplay(ctx context.Context, terminal *os.File) (d *Display, text func(delta string)) {
-	l := &live{terminal: terminal, colour: os.Getenv("NO_COLOR") == "", tree: tree.New()}
+	l := &live{terminal: terminal, colour: os.Getenv("NO_COLOR") == "", tree: newAgentTree()}
 	closed := make(chan struct{})
 	var drawing sync.WaitGroup
 	l.close = func() {
@@ -177,7 +176,7 @@ func (l *live) frame() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A third of the window is left to the lines above, and the last column is left empty.
-	return l.tree.Frame(tree.Window{Columns: columns - 1, Rows: min(rows*2/3, 30), Colour: l.colour}, time.Now())
+	return l.tree.Frame(window{Columns: columns - 1, Rows: min(rows*2/3, 30), Colour: l.colour}, time.Now())
 }
 
 // paint writes the pending lines, and frame in place of the one before. The caller holds screen.

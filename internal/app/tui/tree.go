@@ -1,5 +1,4 @@
-// Package tree follows a run's events, and lays out its agents to fit a window. It writes to no terminal.
-package tree
+package tui
 
 import (
 	"cmp"
@@ -19,8 +18,8 @@ const (
 	keptText, keptLine = 8 << 10, 1 << 10
 )
 
-// Tree is the state of a run. It is not safe for concurrent use.
-type Tree struct {
+// agentTree is the state of a run. It is not safe for concurrent use.
+type agentTree struct {
 	root  *node
 	nodes map[string]*node
 	// ended holds the finished subagents, the latest last.
@@ -46,24 +45,24 @@ type node struct {
 	began, ended time.Time
 }
 
-// New returns the Tree of a run that has not begun.
-func New() *Tree {
+// newAgentTree returns the tree of a run that has not begun.
+func newAgentTree() *agentTree {
 	root := &node{id: journal.Root}
-	return &Tree{root: root, nodes: map[string]*node{root.id: root}}
+	return &agentTree{root: root, nodes: map[string]*node{root.id: root}}
 }
 
 // AddText takes the next piece of the root's reply.
-func (t *Tree) AddText(delta string) {
+func (t *agentTree) AddText(delta string) {
 	if t.text += delta; len(t.text) > 2*keptText {
 		t.text = strings.ToValidUTF8(t.text[len(t.text)-keptText:], "")
 	}
 }
 
 // Add takes the run's next event.
-func (t *Tree) Add(event journal.Event) {
+func (t *agentTree) Add(event journal.Event) {
 	head := event.Head()
 	if e, ok := event.(*journal.AgentStart); ok && e.Depth > 0 {
-		t.attach(head.Agent, e.Parent, &node{id: head.Agent, task: oneLine(e.Task), began: head.Time})
+		t.attach(head.Agent, e.Parent, &node{id: head.Agent, task: rowText(e.Task), began: head.Time})
 		// A map's tree waits for its first agent, so that it is not drawn over the pull of an image.
 		t.active = t.active || t.tasks > 0
 	}
@@ -75,7 +74,7 @@ func (t *Tree) Add(event journal.Event) {
 	case *journal.TurnStart:
 		t.forget(0)
 		t.active, t.done, t.failed, t.text = true, 0, 0, ""
-		n.task, n.command, n.began = cmp.Or(oneLine(e.Task), "the task of the resumed run"), "", head.Time
+		n.task, n.command, n.began = cmp.Or(rowText(e.Task), "the task of the resumed run"), "", head.Time
 	case *journal.MapStart:
 		t.tasks, n.task, n.began = len(e.Tasks), "map of "+format.Plural(len(e.Tasks), "task"), head.Time
 	case *journal.TurnEnd, *journal.RunEnd:
@@ -95,9 +94,9 @@ func (t *Tree) Add(event journal.Event) {
 		switch {
 		case e.Decision == journal.DecisionRefused:
 		case e.Service != "":
-			t.attach(n.id+"/"+e.Service, n.id, &node{id: oneLine(e.Service), service: true, command: oneLine(e.Command), began: head.Time})
+			t.attach(n.id+"/"+e.Service, n.id, &node{id: rowText(e.Service), service: true, command: rowText(e.Command), began: head.Time})
 		default:
-			n.command = oneLine(e.Command)
+			n.command = rowText(e.Command)
 		}
 	case *journal.CommandEnd:
 		if e.Service != "" {
@@ -117,7 +116,7 @@ func (t *Tree) Add(event journal.Event) {
 	}
 }
 
-func (t *Tree) attach(key, parent string, n *node) {
+func (t *agentTree) attach(key, parent string, n *node) {
 	t.detach(key)
 	if n.parent = t.nodes[parent]; n.parent == nil {
 		n.parent = t.root
@@ -132,14 +131,14 @@ func (t *Tree) attach(key, parent string, n *node) {
 	t.nodes[key], n.parent.children = n, slices.Insert(n.parent.children, at, n)
 }
 
-func (t *Tree) detach(key string) {
+func (t *agentTree) detach(key string) {
 	if n := t.nodes[key]; n != nil && n != t.root {
 		delete(t.nodes, key)
 		n.parent.children = slices.DeleteFunc(n.parent.children, func(child *node) bool { return child == n })
 	}
 }
 
-func (t *Tree) forget(keep int) {
+func (t *agentTree) forget(keep int) {
 	for ; len(t.ended) > keep; t.ended = t.ended[1:] {
 		t.detach(t.ended[0].id)
 	}
@@ -150,7 +149,7 @@ func (n *node) waits() bool {
 	return slices.ContainsFunc(n.children, func(child *node) bool { return !child.service && child.status == "" })
 }
 
-func oneLine(text string) string {
+func rowText(text string) string {
 	text = strings.TrimSpace(text)
 	return format.Safe(strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), keptLine)], "")), " "))
 }

@@ -1,5 +1,4 @@
-// Package junit writes the XML report of tests that CI systems read.
-package junit
+package report
 
 import (
 	"encoding/xml"
@@ -10,20 +9,20 @@ import (
 )
 
 const (
-	// maxLine bounds a name or a message, in characters. CI systems show them in lists.
-	maxLine = 200
-	// maxText bounds a body, in bytes. Parsers built on libxml2 refuse a text of 10 MB.
-	maxText = 1 << 20
+	// maxJUnitLine bounds a name or a message, in characters. CI systems show them in lists.
+	maxJUnitLine = 200
+	// maxJUnitText bounds a body, in bytes. Parsers built on libxml2 refuse a text of 10 MB.
+	maxJUnitText = 1 << 20
 )
 
-// Case is the outcome of one task.
-type Case struct {
+// JUnitCase is the outcome of one task.
+type JUnitCase struct {
 	// Status is "ok", "failed" or "conflict". Anything but "ok" is reported as a failure of that type.
 	Name, Status, Output, Error string
 	Seconds                     float64
 }
 
-type totals struct {
+type junitTotals struct {
 	Name     string `xml:"name,attr"`
 	Tests    int    `xml:"tests,attr"`
 	Failures int    `xml:"failures,attr"`
@@ -31,47 +30,47 @@ type totals struct {
 	Time     string `xml:"time,attr"`
 }
 
-type report struct {
+type junitReport struct {
 	XMLName xml.Name `xml:"testsuites"`
-	totals
+	junitTotals
 	Suite struct {
-		totals
-		Cases []testCase `xml:"testcase"`
+		junitTotals
+		Cases []junitTestCase `xml:"testcase"`
 	} `xml:"testsuite"`
 }
 
-type testCase struct {
-	Name    string   `xml:"name,attr"`
-	Class   string   `xml:"classname,attr"`
-	Time    string   `xml:"time,attr"`
-	Failure *failure `xml:"failure"`
-	Output  string   `xml:"system-out,omitempty"`
+type junitTestCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Time    string        `xml:"time,attr"`
+	Failure *junitFailure `xml:"failure"`
+	Output  string        `xml:"system-out,omitempty"`
 }
 
-type failure struct {
+type junitFailure struct {
 	Message string `xml:"message,attr"`
 	Type    string `xml:"type,attr"`
 	Text    string `xml:",chardata"`
 }
 
-// Write writes a report of one suite. Characters that XML cannot hold become U+FFFD. A name is cut to one line, and
+// WriteJUnit writes a report of one suite. Characters that XML cannot hold become U+FFFD. A name is cut to one line, and
 // numbered if it is not the first of its kind, because CI systems show only one case of a name.
-func Write(w io.Writer, suite string, cases []Case) error {
-	r := report{totals: totals{Name: suite, Tests: len(cases)}}
+func WriteJUnit(w io.Writer, suite string, cases []JUnitCase) error {
+	r := junitReport{junitTotals: junitTotals{Name: suite, Tests: len(cases)}}
 	seen, total := map[string]int{}, 0.0
 	for _, c := range cases {
 		if !(c.Seconds > 0) || math.IsInf(c.Seconds, 0) {
 			c.Seconds = 0
 		}
 		total += c.Seconds
-		name := line(c.Name)
+		name := junitLine(c.Name)
 		if seen[name]++; seen[name] > 1 {
 			name += " (" + strconv.Itoa(seen[name]) + ")"
 		}
-		out := testCase{Name: name, Class: suite, Time: seconds(c.Seconds), Output: body(c.Output)}
+		out := junitTestCase{Name: name, Class: suite, Time: seconds(c.Seconds), Output: junitBody(c.Output)}
 		if c.Status != "ok" {
 			r.Failures++
-			out.Failure = &failure{Message: line(c.Error), Type: c.Status, Text: body(c.Error)}
+			out.Failure = &junitFailure{Message: junitLine(c.Error), Type: c.Status, Text: junitBody(c.Error)}
 			if out.Failure.Message == "" {
 				out.Failure.Message = c.Status
 			}
@@ -79,7 +78,7 @@ func Write(w io.Writer, suite string, cases []Case) error {
 		r.Suite.Cases = append(r.Suite.Cases, out)
 	}
 	r.Time = seconds(total)
-	r.Suite.totals = r.totals
+	r.Suite.junitTotals = r.junitTotals
 	if _, err := io.WriteString(w, xml.Header); err != nil {
 		return err
 	}
@@ -94,20 +93,20 @@ func Write(w io.Writer, suite string, cases []Case) error {
 
 func seconds(s float64) string { return strconv.FormatFloat(s, 'f', 3, 64) }
 
-func line(text string) string {
+func junitLine(text string) string {
 	text = strings.Join(strings.Fields(text), " ")
 	count := 0
 	for i := range text {
-		if count++; count > maxLine {
+		if count++; count > maxJUnitLine {
 			return text[:i] + "…"
 		}
 	}
 	return text
 }
 
-func body(text string) string {
-	if len(text) <= maxText {
+func junitBody(text string) string {
+	if len(text) <= maxJUnitText {
 		return text
 	}
-	return text[:maxText/2] + "\n[" + strconv.Itoa(len(text)-maxText) + " bytes left out]\n" + text[len(text)-maxText/2:]
+	return text[:maxJUnitText/2] + "\n[" + strconv.Itoa(len(text)-maxJUnitText) + " bytes left out]\n" + text[len(text)-maxJUnitText/2:]
 }

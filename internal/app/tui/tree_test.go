@@ -1,4 +1,4 @@
-package tree
+package tui
 
 import (
 	"fmt"
@@ -11,12 +11,12 @@ import (
 )
 
 type run struct {
-	*Tree
+	*agentTree
 	now time.Time
 }
 
 func newRun(task string) *run {
-	r := &run{New(), time.Unix(1e9, 0)}
+	r := &run{newAgentTree(), time.Unix(1e9, 0)}
 	r.add(journal.Root, &journal.TurnStart{Task: task})
 	return r
 }
@@ -30,7 +30,7 @@ func (r *run) add(id string, events ...journal.Event) {
 }
 
 func (r *run) shows(columns, rows int) string {
-	return strings.Join(r.Frame(Window{Columns: columns, Rows: rows}, r.now), "\n")
+	return strings.Join(r.Frame(window{Columns: columns, Rows: rows}, r.now), "\n")
 }
 
 func start(parent, task string) journal.Event {
@@ -89,7 +89,7 @@ func TestEveryWindowHoldsItsFrame(t *testing.T) {
 	r.AddText(strings.Repeat(odd, 9) + strings.Repeat("宽", 200))
 	for _, columns := range []int{0, 4, 9, 20, 43, 44, 59, 60, 79, 200} {
 		for _, rows := range []int{0, 1, 2, 3, 5, 30} {
-			frame := r.Frame(Window{Columns: columns, Rows: rows}, r.now)
+			frame := r.Frame(window{Columns: columns, Rows: rows}, r.now)
 			if len(frame) > rows || columns >= 4 && len(frame) < rows {
 				t.Errorf("%d lines for %d rows", len(frame), rows)
 			}

@@ -1,4 +1,4 @@
-package junit
+package report
 
 import (
 	"encoding/xml"
@@ -7,9 +7,9 @@ import (
 	"testing"
 )
 
-func TestForm(t *testing.T) {
+func TestJUnitForm(t *testing.T) {
 	var out strings.Builder
-	err := Write(&out, "map", []Case{
+	err := WriteJUnit(&out, "map", []JUnitCase{
 		{Name: "a\nb", Status: "ok", Output: "done", Seconds: 1.5},
 		{Name: "a b", Status: "failed", Error: "exit 1", Seconds: 2},
 		{Name: "c", Status: "conflict", Seconds: math.NaN()},
@@ -36,14 +36,14 @@ func TestForm(t *testing.T) {
 func TestAnyTextGivesValidXML(t *testing.T) {
 	const text, want = "<&\"]]>\r\n\x00\x1b\xff\uFFFE", "<&\"]]>\r\n\uFFFD\uFFFD\uFFFD\uFFFD"
 	var out strings.Builder
-	if err := Write(&out, text, []Case{{Name: text, Status: text, Error: text, Output: strings.Repeat("€", maxText)}}); err != nil {
+	if err := WriteJUnit(&out, text, []JUnitCase{{Name: text, Status: text, Error: text, Output: strings.Repeat("€", maxJUnitText)}}); err != nil {
 		t.Fatal(err)
 	}
-	var got report
+	var got junitReport
 	if err := xml.Unmarshal([]byte(out.String()), &got); err != nil {
 		t.Fatal(err)
 	}
-	if c := got.Suite.Cases[0]; c.Failure.Text != want || c.Class != want || len(c.Output) > maxText+100 {
+	if c := got.Suite.Cases[0]; c.Failure.Text != want || c.Class != want || len(c.Output) > maxJUnitText+100 {
 		t.Errorf("got %q, %q and %d bytes of output", c.Failure.Text, c.Class, len(c.Output))
 	}
 }

@@ -1,4 +1,4 @@
-package tree
+package tui
 
 import (
 	"cmp"
@@ -13,8 +13,8 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// Window is the room for a frame.
-type Window struct {
+// window is the room for a frame.
+type window struct {
 	Columns, Rows int
 	Colour        bool
 }
@@ -38,7 +38,7 @@ const (
 
 // Frame returns the lines to show: the end of the root's text, a row for each agent that fits, and the totals.
 // There are none between turns.
-func (t *Tree) Frame(w Window, now time.Time) []string {
+func (t *agentTree) Frame(w window, now time.Time) []string {
 	if !t.active || w.Rows < 1 || w.Columns < 4 {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (t *Tree) Frame(w Window, now time.Time) []string {
 }
 
 // textRows wraps the root's text, and returns its last rows.
-func (t *Tree) textRows(w Window, most int) []string {
+func (t *agentTree) textRows(w window, most int) []string {
 	text := strings.TrimSpace(t.text)
 	if text == "" || most < 1 {
 		return nil
@@ -74,7 +74,7 @@ func (t *Tree) textRows(w Window, most int) []string {
 
 // choose picks the nodes for so many rows, each with all above it. It counts the subagents at work, and those of
 // them that it left out.
-func (t *Tree) choose(rows int) (shown map[*node]bool, atWork, hidden int) {
+func (t *agentTree) choose(rows int) (shown map[*node]bool, atWork, hidden int) {
 	var all []*node
 	var collect func(*node)
 	collect = func(n *node) {
@@ -148,7 +148,7 @@ func branches(rows []row, n *node, shown map[*node]bool, branch, indent string) 
 	return rows
 }
 
-func (t *Tree) line(r row, w Window, nameWidth int, now time.Time) string {
+func (t *agentTree) line(r row, w window, nameWidth int, now time.Time) string {
 	state, colour := t.state(r.node)
 	figures := ""
 	if w.Columns >= narrow {
@@ -168,7 +168,7 @@ func (t *Tree) line(r row, w Window, nameWidth int, now time.Time) string {
 	return name + "  " + w.style(colour, fill(state, stateWidth)) + " " + text + w.style(dim, figures)
 }
 
-func (t *Tree) state(n *node) (word, colour string) {
+func (t *agentTree) state(n *node) (word, colour string) {
 	switch {
 	case n.service:
 		return "service", cyan
@@ -190,7 +190,7 @@ func (t *Tree) state(n *node) (word, colour string) {
 	return "thinking", cyan
 }
 
-func (t *Tree) totals(atWork, hidden int) string {
+func (t *agentTree) totals(atWork, hidden int) string {
 	var parts []string
 	if hidden > 0 {
 		parts = append(parts, fmt.Sprintf("%d at work (%d not shown)", atWork, hidden))
@@ -212,7 +212,7 @@ func (t *Tree) totals(atWork, hidden int) string {
 	return cmp.Or(strings.Join(parts, ", "), "Ctrl-C stops it")
 }
 
-func (w Window) style(code, text string) string {
+func (w window) style(code, text string) string {
 	if !w.Colour || text == "" {
 		return text
 	}
