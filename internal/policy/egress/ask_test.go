@@ -10,7 +10,7 @@ import (
 func TestOneQuestionAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newFakeNet().proxy(t, Policy{})
-		var asked log[string]
+		var asked syncList[string]
 		answer := make(chan bool)
 		ask := func(_ context.Context, d Decision) bool { asked.add(d.Host); return <-answer }
 		var requests sync.WaitGroup

@@ -16,8 +16,8 @@ const (
 )
 
 // chained gives the host a proxy that answers with what respond returns, and logs its requests.
-func chained(t *testing.T, respond func(*http.Request) string) (*fakeNet, *log[string]) {
-	n, seen := newFakeNet(), new(log[string])
+func chained(t *testing.T, respond func(*http.Request) string) (*fakeNet, *syncList[string]) {
+	n, seen := newFakeNet(), new(syncList[string])
 	n.env["HTTPS_PROXY"], n.env["http_proxy"] = "http://user:s3cret@"+hostProxy, "user:s3cret@"+hostProxy
 	n.servers[hostProxy] = listen(t, func(conn *net.TCPConn) {
 		if req, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {

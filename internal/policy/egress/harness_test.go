@@ -21,8 +21,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience ends a test that hangs, and says nothing about speed.
-const patience = 60 * time.Second
+// testTimeout ends a test that hangs, and says nothing about speed.
+const testTimeout = 60 * time.Second
 
 // These addresses exist only for the fake resolver and dialler.
 const (
@@ -47,19 +47,19 @@ func rules(t testing.TB, text string) []Rule {
 	return parsed
 }
 
-// log is a list that goroutines may add to.
-type log[T any] struct {
+// syncList is a list that goroutines may add to.
+type syncList[T any] struct {
 	mu      sync.Mutex
 	entries []T
 }
 
-func (l *log[T]) add(entry T) {
+func (l *syncList[T]) add(entry T) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries = append(l.entries, entry)
 }
 
-func (l *log[T]) all() []T {
+func (l *syncList[T]) all() []T {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clone(l.entries)
@@ -69,8 +69,8 @@ func (l *log[T]) all() []T {
 type fakeNet struct {
 	// names maps a name to addresses separated by spaces, and servers an address to the listener that stands for it.
 	names, servers, env map[string]string
-	lookups, dials      log[string]
-	decisions           log[Decision]
+	lookups, dials      syncList[string]
+	decisions           syncList[Decision]
 }
 
 func newFakeNet() *fakeNet {
@@ -193,7 +193,7 @@ func connect(t testing.TB, address string) peer {
 	conn, err := net.Dial("tcp", address)
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	check(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return peer{conn.(*net.TCPConn), t, bufio.NewReader(conn)}
 }
 

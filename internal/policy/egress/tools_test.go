@@ -41,7 +41,7 @@ func (s *shell) run(line string) string {
 	if _, err := exec.LookPath(words[0]); err != nil {
 		s.t.Skip(err)
 	}
-	ctx, cancel := context.WithTimeout(s.t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), 2*testTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	command.Dir, command.Env = s.dir, s.env

@@ -153,7 +153,7 @@ func TestConnectionsAreBounded(t *testing.T) {
 		t.Errorf("%d dials, and last %+v", dials, n.last(t))
 	}
 	check(t, last.CloseWrite())
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(testTimeout); ; {
 		if line, _ := connect(t, address).send(request).in.ReadString('\n'); strings.Contains(line, " 200 ") {
 			break
 		} else if time.Now().After(deadline) {
@@ -193,7 +193,7 @@ func TestServeEndsWithItsContext(t *testing.T) {
 			wait := func(what string, done chan struct{}) {
 				select {
 				case <-done:
-				case <-time.After(patience):
+				case <-time.After(testTimeout):
 					t.Fatalf("gave up waiting for %s", what)
 				}
 			}
@@ -203,7 +203,7 @@ func TestServeEndsWithItsContext(t *testing.T) {
 			}
 			cancel()
 			wait("Serve to return", returned)
-			check(t, near.SetDeadline(time.Now().Add(patience)))
+			check(t, near.SetDeadline(time.Now().Add(testTimeout)))
 			_, err = io.ReadAll(near)
 			check(t, err)
 		})
