@@ -7,8 +7,10 @@ import (
 	"io"
 	"math"
 	"net"
-	"sync/atomic"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // MaxConnections is how many connections one Client may hold. One more is told so and closed.
@@ -27,7 +29,7 @@ const (
 type Client struct {
 	proxy *Proxy
 	hooks Hooks
-	held  atomic.Int32
+	slots *semaphore.Weighted
 }
 
 // NewClient returns the Client for one container.
@@ -35,15 +37,14 @@ func (p *Proxy) NewClient(hooks Hooks) *Client {
 	if hooks.Decided == nil {
 		hooks.Decided = func(Decision) {}
 	}
-	return &Client{proxy: p, hooks: hooks}
+	return &Client{proxy: p, hooks: hooks, slots: semaphore.NewWeighted(MaxConnections)}
 }
 
 // Serve speaks HTTP or SOCKS5 on conn until both sides are done or ctx ends. It returns with everything closed, and calls
 // no hook after that. conn.Close must close only the sending half and bear a second call; deadlines must unblock conn.
 func (c *Client) Serve(ctx context.Context, conn net.Conn) {
-	s := &session{Client: c, conn: conn, in: newHeadReader(conn), surplus: c.held.Add(1) > MaxConnections}
+	s := &session{Client: c, conn: conn, in: newHeadReader(conn), surplus: !c.slots.TryAcquire(1)}
 	if s.surplus {
-		c.held.Add(-1)
 		_ = conn.SetDeadline(time.Now().Add(linger))
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(past()) })()
@@ -54,7 +55,7 @@ func (c *Client) Serve(ctx context.Context, conn net.Conn) {
 		s.serveHTTP(ctx)
 	}
 	if !s.surplus {
-		c.held.Add(-1)
+		c.slots.Release(1)
 	}
 	conn.Close()
 
@@ -111,6 +112,20 @@ func (r *headReader) lift() (reached bool) {
 	reached, r.source.N = r.source.N <= 0, math.MaxInt64
 	return reached
 }
+
+// bufferPool is an httputil.BufferPool of buffers of copyBuffer bytes.
+type bufferPool struct{ pool sync.Pool }
+
+var copyBuffers bufferPool
+
+func (p *bufferPool) Get() []byte {
+	if buffer, ok := p.pool.Get().(*[]byte); ok {
+		return *buffer
+	}
+	return make([]byte, copyBuffer)
+}
+
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put(&buffer) }
 
 // pump copies until from ends. It hides ReadFrom and WriteTo, which would use small buffers of their own.
 func pump(to io.Writer, from io.Reader, buffer []byte) error {

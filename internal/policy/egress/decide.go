@@ -49,7 +49,7 @@ func (r route) fail(err error) route {
 }
 
 // decide checks the name, then resolves it, then checks each address. A name that it refuses is not looked up.
-func (p *Proxy) decide(ctx context.Context, req request, ask func(context.Context, Decision) bool) route {
+func (p *Proxy) decide(ctx context.Context, req request, approve approveFunc) route {
 	r := route{Decision: Decision{Host: printable(req.host, maxName), Port: req.port}}
 	h, err := parseHost(req.host)
 	if err == nil && req.port == 0 {
@@ -76,7 +76,7 @@ func (p *Proxy) decide(ctx context.Context, req request, ask func(context.Contex
 	if why := p.checkAddresses(r.target, r.addrs); why != nil {
 		return r.refuse(why)
 	}
-	if r = p.admit(ctx, r, ask); !r.Allowed {
+	if r = p.admit(ctx, r, approve); !r.Allowed {
 		return r
 	}
 	if r.via, err = p.chain.proxyFor(r.target, req.plain); err != nil {
@@ -89,7 +89,7 @@ func (p *Proxy) decide(ctx context.Context, req request, ask func(context.Contex
 }
 
 // admit finds who allows the target: a rule, the open network or the user.
-func (p *Proxy) admit(ctx context.Context, r route, ask func(context.Context, Decision) bool) route {
+func (p *Proxy) admit(ctx context.Context, r route, approve approveFunc) route {
 	t := r.target
 	if rule, ok := p.config.Policy.ruleNaming(t); ok {
 		r.Allowed, r.By, r.Reason, r.named = true, ByPolicy, "allowed by the rule "+rule.String(), true
@@ -103,7 +103,7 @@ func (p *Proxy) admit(ctx context.Context, r route, ask func(context.Context, De
 		return r
 	}
 	refused := r.refuse(&refusal{fmt.Sprintf("no rule allows %s", t), flagFor(t)})
-	yes, known := p.answers.get(ctx, t, refused.Decision, ask)
+	yes, known := p.approvals.get(ctx, t, refused.Decision, approve)
 	if yes {
 		r.Allowed, r.By, r.Reason, r.named = true, ByUser, "allowed by the user", true
 		return r

@@ -1,192 +1,111 @@
 package egress
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log"
+	"maps"
 	"net"
 	"net/http"
-	"net/url"
-	"strconv"
+	"net/http/httputil"
 	"strings"
-	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
 )
 
-// forward passes one request on and its response back, and closes dialled. It reports whether another request may follow.
-func (s *session) forward(ctx context.Context, req *http.Request, dialled net.Conn, r route) bool {
-	defer dialled.Close()
-	defer context.AfterFunc(ctx, func() { dialled.Close() })()
-	server := dialled
+// forward sends one request over dialed, relays the response, and closes dialed. It reports whether another request
+// may follow on the client's connection.
+func (s *session) forward(ctx context.Context, req *http.Request, dialed net.Conn, r route) bool {
+	defer dialed.Close()
+	defer context.AfterFunc(ctx, func() { dialed.Close() })()
+	server := &connTransport{conn: dialed, abort: dialed.Close}
+	if r.forwarded(req.URL.Scheme == "http") {
+		server.via = r.via
+	}
 	// BusyBox's wget and some libraries leave TLS to the proxy.
 	if req.URL.Scheme == "https" {
 		var err error
-		if server, err = startTLS(ctx, dialled, r.Host); err != nil {
-			s.answer(http.StatusBadGateway, fmt.Sprintf("TLS with %s failed: %v", r.Host, err))
+		if server.conn, err = startTLS(ctx, dialed, r.Host); err != nil {
+			s.respond(http.StatusBadGateway, fmt.Sprintf("TLS with %s failed: %v", r.Host, err))
 			return false
 		}
 	}
 
-	body := &requestBody{from: req.Body, left: req.ContentLength, broken: func() { dialled.Close() }}
-	body.ended.Store(req.ContentLength == 0)
-	out := outgoing(req, r.target, body)
-	write := out.Write
-	viaProxy := r.forwarded(req.URL.Scheme == "http")
-	if viaProxy {
-		authorize(out.Header, r.via)
-		write = out.WriteProxy
+	upload := trackBody(req.Body, req.ContentLength, server.abort)
+	req.Body = io.NopCloser(upload)
+	// ReverseProxy would pass these two on. A client that wants another protocol must use a tunnel.
+	req.Header.Del("Upgrade")
+	req.Header.Del("Te")
+	client := &responseWriter{conn: s.conn, req: req, header: http.Header{}}
+	proxy := httputil.ReverseProxy{
+		Rewrite:   func(pr *httputil.ProxyRequest) { rewrite(pr, r.target) },
+		Transport: server,
+		ModifyResponse: func(response *http.Response) error {
+			client.prepare(response, server.abort)
+			return screen(response, server.via != nil && server.via.User != nil)
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			failure, ok := errors.AsType[*statusError](err)
+			if !ok {
+				failure = &statusError{http.StatusBadGateway, "the server gave no valid answer"}
+			}
+			s.respond(failure.status, failure.text)
+		},
+		BufferPool: &copyBuffers,
+		ErrorLog:   log.New(io.Discard, "", 0),
 	}
-	// A server may answer before it has read the body, and a client may wait for 100 Continue before it sends one.
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		_ = write(server)
-	}()
+	proxy.ServeHTTP(client, req)
+	keepAlive := client.finish()
 
-	again := s.relayResponse(req, server, viaProxy && r.via.User != nil)
-	dialled.Close()
-	if !body.ended.Load() {
-		again = false
+	dialed.Close()
+	if !upload.complete.Load() {
+		// What the client sends next is the rest of the body, and no request.
+		keepAlive = false
 		_ = s.conn.SetReadDeadline(past())
 	}
-	<-sent
-	return again
+	server.sending.Wait()
+	return keepAlive
 }
 
-// outgoing returns req as the server gets it. Its Host is the decided one, whatever the client wrote.
-func outgoing(req *http.Request, t target, body io.Reader) *http.Request {
-	authority := strings.TrimSuffix(t.String(), ":"+defaultPort(req.URL.Scheme))
-	out := &http.Request{
-		Method: req.Method, Host: authority, Header: endToEnd(req.Header), ContentLength: req.ContentLength, Close: true,
-		URL: &url.URL{Scheme: req.URL.Scheme, Host: authority, Path: req.URL.Path, RawPath: req.URL.RawPath,
-			RawQuery: req.URL.RawQuery, ForceQuery: req.URL.ForceQuery},
-	}
-	if req.ContentLength != 0 {
-		out.Body, out.TransferEncoding = io.NopCloser(body), req.TransferEncoding
-	}
-	if out.Header.Get("User-Agent") == "" {
-		// Without the empty entry net/http adds its own.
-		out.Header.Set("User-Agent", "")
-	}
-	return out
-}
+// rewrite addresses a request to the target that was decided on, whatever Host the client wrote.
+func rewrite(pr *httputil.ProxyRequest, t target) {
+	in, out := pr.In, pr.Out
+	out.Host = strings.TrimSuffix(t.String(), ":"+defaultPort(in.URL.Scheme))
+	out.URL.Host, out.URL.User, out.Trailer, out.Close = out.Host, nil, nil, true
+	dropProxyHeaders(out.Header)
 
-// endToEnd returns the headers that are not about one hop.
-func endToEnd(header http.Header) http.Header {
-	kept := header.Clone()
-	for _, value := range header["Connection"] {
-		for name := range strings.SplitSeq(value, ",") {
-			kept.Del(strings.TrimSpace(name))
-		}
-	}
-	for name := range kept {
-		if strings.HasPrefix(name, "Proxy-") {
-			delete(kept, name)
-		}
-	}
-	for _, name := range []string{"Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
-		kept.Del(name)
-	}
-	return kept
-}
-
-// requestBody notes whether the client's body has been read to its end, where the next request starts.
-type requestBody struct {
-	from io.Reader
-	// left is negative for a chunked body.
-	left  int64
-	ended atomic.Bool
-	// broken is called if the client stops halfway, since the server would wait for the rest.
-	broken func()
-}
-
-func (b *requestBody) Read(p []byte) (int, error) {
-	n, err := b.from.Read(p)
-	if b.left -= int64(n); err == io.EOF || b.left == 0 {
-		b.ended.Store(true)
-	} else if err != nil {
-		b.broken()
-	}
-	return n, err
-}
-
-// relayResponse reports whether the client can tell where the response ended and wants to go on. With withholdErrors it
-// passes on only the status of an error, since a proxy's error page may quote the credentials that it was sent.
-func (s *session) relayResponse(req *http.Request, server io.Reader, withholdErrors bool) bool {
-	in := newHeadReader(server)
-	for {
-		in.bound()
-		response, err := http.ReadResponse(in.Reader, req) //nolint:bodyclose // That would read it to its end. The caller closes the connection.
-		in.lift()
-		switch {
-		case err != nil || response.StatusCode < 100 || response.StatusCode == http.StatusSwitchingProtocols:
-			s.answer(http.StatusBadGateway, "the server gave no valid answer")
-			return false
-		case response.StatusCode == http.StatusProxyAuthRequired:
-			s.answer(http.StatusBadGateway, "the host's proxy answered 407 Proxy Authentication Required")
-			return false
-		case response.StatusCode >= 400 && withholdErrors:
-			s.answer(response.StatusCode, http.StatusText(response.StatusCode)+", through the host's proxy")
-			return false
-		case response.StatusCode >= 200:
-			return s.writeResponse(req, response)
-		case req.ProtoAtLeast(1, 1) && s.writeHead(response, endToEnd(response.Header)) != nil:
-			return false
+	// ReverseProxy has cleaned the query and removed these headers, to protect a server behind it. Here they are
+	// between the client and a server of its own choice.
+	out.URL.RawQuery = in.URL.RawQuery
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values, ok := in.Header[name]; ok && !httpguts.HeaderValuesContainsToken(in.Header["Connection"], name) {
+			out.Header[name] = values
 		}
 	}
 }
 
-func (s *session) writeResponse(req *http.Request, response *http.Response) bool {
-	header := endToEnd(response.Header)
-	again := req.ProtoAtLeast(1, 1) && !req.Close
-	hasBody := response.Body != http.NoBody
-	chunked := hasBody && response.ContentLength < 0 && req.ProtoAtLeast(1, 1)
-	var to io.Writer = s.conn
-	if chunked {
-		header.Set("Transfer-Encoding", "chunked")
-		to = &chunkWriter{to: s.conn}
-	} else if response.ContentLength >= 0 && response.StatusCode != http.StatusNoContent && response.StatusCode != http.StatusNotModified {
-		header.Set("Content-Length", strconv.FormatInt(response.ContentLength, 10))
-	}
-	if !again {
-		header.Set("Connection", "close")
-	}
-	err := s.writeHead(response, header)
-	if err == nil && hasBody {
-		size := int64(copyBuffer)
-		if response.ContentLength > 0 {
-			size = min(size, response.ContentLength)
-		}
-		err = pump(to, response.Body, make([]byte, size))
-	}
-	if err == nil && chunked {
-		// The empty chunk is the last.
-		_, err = to.Write(nil)
-	}
-	return again && err == nil
+func dropProxyHeaders(header http.Header) {
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Proxy-") })
 }
 
-func (s *session) writeHead(response *http.Response, header http.Header) error {
-	_, phrase, _ := strings.Cut(response.Status, " ")
-	var head bytes.Buffer
-	fmt.Fprintf(&head, "HTTP/1.1 %d %s\r\n", response.StatusCode, printable(phrase, maxFailure))
-	_ = header.Write(&head)
-	head.WriteString("\r\n")
-	_, err := s.conn.Write(head.Bytes())
-	return err
+// statusError is a response of the proxy's own, which takes the place of the server's.
+type statusError struct {
+	status int
+	text   string
 }
 
-// chunkWriter sends each chunk in one write, where net/http's takes three.
-type chunkWriter struct {
-	to    io.Writer
-	chunk []byte
-}
+func (e *statusError) Error() string { return e.text }
 
-func (w *chunkWriter) Write(p []byte) (int, error) {
-	w.chunk = fmt.Appendf(w.chunk[:0], "%x\r\n", len(p))
-	w.chunk = append(append(w.chunk, p...), "\r\n"...)
-	if _, err := w.to.Write(w.chunk); err != nil {
-		return 0, err
+// screen rejects a response that the client must not see. If the host's proxy was sent credentials, only the status
+// of an error passes, since its error page may quote them.
+func screen(response *http.Response, sentCredentials bool) error {
+	switch status := response.StatusCode; {
+	case status == http.StatusProxyAuthRequired:
+		return &statusError{http.StatusBadGateway, "the host's proxy answered 407 Proxy Authentication Required"}
+	case status >= 400 && sentCredentials:
+		return &statusError{status, http.StatusText(status) + ", through the host's proxy"}
 	}
-	return len(p), nil
+	return nil
 }

@@ -21,28 +21,28 @@ func (s *session) serveHTTP(ctx context.Context) {
 func (s *session) serveRequest(ctx context.Context) bool {
 	// SOCKS4 and TLS would wait for an answer without ever ending a line.
 	if first, err := s.in.Peek(1); err != nil || first[0] < 'A' || first[0] > 'Z' {
-		s.answer(http.StatusBadRequest, "this proxy speaks HTTP and SOCKS5")
+		s.respond(http.StatusBadRequest, "this proxy speaks HTTP and SOCKS5")
 		return false
 	}
 	s.in.bound()
 	req, err := http.ReadRequest(s.in.Reader)
 	if s.in.lift() {
-		s.answer(http.StatusRequestHeaderFieldsTooLarge, "the request's headers are too large")
+		s.respond(http.StatusRequestHeaderFieldsTooLarge, "the request's headers are too large")
 		return false
 	}
 	if err != nil {
-		s.answer(http.StatusBadRequest, "the request is not valid HTTP")
+		s.respond(http.StatusBadRequest, "the request is not valid HTTP")
 		return false
 	}
 	wanted := request{host: req.URL.Hostname(), port: parsePort(req.URL.Port())}
 	if req.Method != http.MethodConnect {
 		if req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
-			s.answer(http.StatusBadRequest, "this is a proxy, and a request to it needs a whole http or https URL")
+			s.respond(http.StatusBadRequest, "this is a proxy, and a request to it needs a whole http or https URL")
 			return false
 		}
 		// TRACE sends the request back, with the credentials of the host's proxy.
 		if req.Method == http.MethodTrace {
-			s.answer(http.StatusMethodNotAllowed, "this proxy does not pass TRACE on")
+			s.respond(http.StatusMethodNotAllowed, "this proxy does not pass TRACE on")
 			return false
 		}
 		wanted.port, wanted.plain = parsePort(cmp.Or(req.URL.Port(), defaultPort(req.URL.Scheme))), req.URL.Scheme == "http"
@@ -55,20 +55,13 @@ func (s *session) serveRequest(ctx context.Context) bool {
 	case server != nil:
 		return s.forward(ctx, req, server, r)
 	case r.Allowed:
-		s.answer(http.StatusBadGateway, r.Failed)
+		s.respond(http.StatusBadGateway, r.Failed)
 	case s.surplus:
-		s.answer(http.StatusServiceUnavailable, r.Reason)
+		s.respond(http.StatusServiceUnavailable, r.Reason)
 	case r.Flag != "":
-		s.answer(http.StatusForbidden, fmt.Sprintf("%s (the user can allow it with %s)", r.Reason, r.Flag))
+		s.respond(http.StatusForbidden, fmt.Sprintf("%s (the user can allow it with %s)", r.Reason, r.Flag))
 	default:
-		s.answer(http.StatusForbidden, r.Reason)
+		s.respond(http.StatusForbidden, r.Reason)
 	}
 	return false
-}
-
-// answer is the proxy's own, and the connection's last. The text is in the status line too: many clients show only that.
-func (s *session) answer(status int, text string) {
-	text = "nestbox: " + printable(text, 1024)
-	_, _ = fmt.Fprintf(s.conn, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
-		status, text, len(text)+1, text)
 }

@@ -62,9 +62,9 @@ type Hooks struct {
 
 // Proxy holds the policy of a run and the user's answers. It is safe for concurrent use.
 type Proxy struct {
-	config  Config
-	chain   chain
-	answers *answers
+	config    Config
+	chain     chain
+	approvals *approvals
 }
 
 // New does no I/O. It fails only if Policy.Check does.
@@ -85,5 +85,5 @@ func New(config Config) (*Proxy, error) {
 	if config.Interfaces == nil {
 		config.Interfaces = interfaceAddresses
 	}
-	return &Proxy{config: config, chain: newChain(config.Getenv), answers: newAnswers()}, nil
+	return &Proxy{config: config, chain: newChain(config.Getenv), approvals: newApprovals()}, nil
 }
