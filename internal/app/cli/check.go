@@ -59,7 +59,7 @@ func checkRisk(c *cli.Context) error {
 	if err != nil {
 		return usageError(err)
 	}
-	rules := risk.Rules{Forbidden: cfg.ForbiddenCommands, Allowlist: cfg.Allowlist, DoubleConfirm: cfg.DoubleConfirm}
+	rules := cfg.Rules
 	rate := func(command string) checked {
 		rating := rules.Rate(command, place)
 		return checked{rating.Tier.String(), append([]string{}, rating.Reasons...)}

@@ -23,11 +23,11 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 		Workspace: c.String("C"), ReadOnly: cfg.ReadOnly, Timeout: cfg.Timeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
 		Policy: orchestrator.Policy{
 			Approve: cfg.Approve.String(), MaxRisk: cfg.MaxRisk.String(), Profile: cfg.Profile, FullOutput: cfg.FullOutput,
-			Forbidden: cfg.ForbiddenCommands, Allowlist: cfg.Allowlist, DoubleConfirm: cfg.DoubleConfirm,
+			Forbidden: cfg.Rules.Forbidden, Allowlist: cfg.Rules.Allowlist, DoubleConfirm: cfg.Rules.DoubleConfirm,
 		},
 		Review: cfg.Review, PlainCopies: cfg.PlainCopies, Undo: orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
 		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
-		Network: orchestrator.Network{Open: cfg.NetworkOpen, Allow: cfg.AllowHosts, Deny: cfg.DenyHosts, Publish: cfg.Publish},
+		Network: orchestrator.Network(cfg.Network),
 		Sandbox: sandbox.Options{
 			Image: cfg.Image, ToolboxBase: cfg.ToolboxBase, Guest: cfg.Guest, Runtime: cfg.Runtime, Progress: os.Stderr,
 			Limits: sandbox.Limits{Memory: cfg.Memory, CPUs: cfg.CPUs, PIDs: int64(cfg.PIDs), Disk: cfg.Disk},

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	provider "github.com/nestbox/nestbox/internal/model"
-	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/policy"
 )
 
 // Config holds the settings in force. A zero field leaves the choice to the package that uses it.
@@ -31,10 +31,7 @@ type Config struct {
 	StallTimeout time.Duration
 
 	Image, ToolboxBase, Guest, Runtime string
-	Mounts                             []Mount
-	Env                                []string
-	ReadOnly, ShareGoModules           bool
-	Review, NoUndo, PlainCopies        bool
+	ShareGoModules, PlainCopies        bool
 	SnapshotSize                       int64
 
 	Memory, Disk       int64
@@ -47,32 +44,23 @@ type Config struct {
 	Deadline                                           time.Duration
 	MaxCost                                            float64
 
-	AllowHosts, DenyHosts []string
-	Publish               []string
-	NetworkOpen           bool
-
-	// Mask and Unmask are doublestar globs. One without a slash matches a name at any depth.
-	Mask, Unmask []string
+	// The sources of its Mounts are as the user wrote them, and not yet resolved.
+	policy.Permissions
 	// Secrets are NAME=VALUE, like Env, and their values are to be redacted.
 	Secrets []string
 
-	// Approve is the highest tier that runs unasked, and ApproveSet says that it is not the default.
-	Approve    risk.Tier
+	// ApproveSet says that Approve is not the default.
 	ApproveSet bool
-	// MaxRisk is the highest tier that runs at all.
-	MaxRisk                                     risk.Tier
-	ForbiddenCommands, Allowlist, DoubleConfirm []string
-	// Profile is the name of the profile in force, or "". ProfileSource says what chose it.
-	Profile, ProfileSource string
+	// ProfileSource says what chose the Profile.
+	ProfileSource string
 
 	// AskTimeout may be Off.
 	AskTimeout     time.Duration
 	AskTemperature float64
 	AskMaxLength   int
 
-	LogLevel   LogLevel
-	LogPath    string
-	FullOutput bool
+	LogLevel LogLevel
+	LogPath  string
 
 	// Warnings are for the user to see, once.
 	Warnings []string

@@ -14,35 +14,31 @@ type field struct {
 }
 
 // into returns the field of a setting with one value. tightens may be nil.
-func into[T comparable](place func(*Config) *T, parse func(string) (T, error), tightens func(next, now T) bool) field {
+func into[T comparable](at func(*Config) *T, parse func(string) (T, error), tightens func(next, now T) bool) field {
 	f := field{set: func(c *Config, text string) error {
 		value, err := parse(strings.TrimSpace(text))
 		if err == nil {
-			*place(c) = value
+			*at(c) = value
 		}
 		return err
 	}}
 	if tightens != nil {
 		f.tightens = func(next, now *Config) bool {
-			return *place(next) == *place(now) || tightens(*place(next), *place(now))
+			return *at(next) == *at(now) || tightens(*at(next), *at(now))
 		}
 	}
 	return f
 }
 
-// onto returns the field of a list. tightens judges an added item, and may be nil.
-func onto[T comparable](place func(*Config) *[]T, parse func(string) (T, error), tightens func(item T) bool) field {
-	f := field{set: func(c *Config, text string) error {
+// onto returns the field of a list.
+func onto[T any](at func(*Config) *[]T, parse func(string) (T, error)) field {
+	return field{set: func(c *Config, text string) error {
 		value, err := parse(text)
 		if err == nil {
-			*place(c) = append(*place(c), value)
+			*at(c) = append(*at(c), value)
 		}
 		return err
 	}}
-	if tightens != nil {
-		f.tightens = func(next, now *Config) bool { return tightens((*place(next))[len(*place(now))]) }
-	}
-	return f
 }
 
 func lower[T int | int64 | float64 | time.Duration](next, now T) bool {
@@ -65,9 +61,7 @@ func fewerAgents(next, now int) bool {
 	return next < now
 }
 
-func turnsOn(next, _ bool) bool  { return next }
 func turnsOff(next, _ bool) bool { return !next }
-func everyItem(string) bool      { return true }
 
 func asIs(text string) (string, error)   { return text, nil }
 func asPath(text string) (string, error) { return expandHome(text), nil }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf16"
+
+	"github.com/nestbox/nestbox/internal/policy"
 )
 
 // machine has a home and a workspace, which is the current directory, and none of the settings of whoever runs the test.
@@ -111,7 +113,9 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 	m := newMachine(t)
 	m.write("ci/c.yaml", "sandbox:\n  guest: bin/guest\n  mounts: [./data:/in:rw, ~/notes, /abs]\n")
 	c := m.load(Input{File: "ci/c.yaml"})
-	want := []Mount{{m.work + "/ci/data", "/in", true}, {Source: m.home + "/notes"}, {Source: "/abs"}}
+	want := []policy.Mount{
+		{Source: m.work + "/ci/data", Target: "/in", Writable: true}, {Source: m.home + "/notes"}, {Source: "/abs"},
+	}
 	if c.Guest != m.work+"/ci/bin/guest" || !slices.Equal(c.Mounts, want) || c.File != m.work+"/ci/c.yaml" {
 		t.Errorf("got %+v", c)
 	}

@@ -122,7 +122,7 @@ func TestDotEnvGivesNothingElse(t *testing.T) {
 		m.write(".env", line)
 		c := m.load(Input{NeedsModel: true})
 		said := fmt.Sprint(c.Warnings)
-		if m.contains(said, ".env:1: ", want); c.APIKey != "" || c.NetworkOpen || strings.Contains(strings.ToLower(said), "hush") {
+		if m.contains(said, ".env:1: ", want); c.APIKey != "" || c.Network.Open || strings.Contains(strings.ToLower(said), "hush") {
 			t.Errorf("%s gives %+v", line, c)
 		}
 	}

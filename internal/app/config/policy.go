@@ -28,25 +28,23 @@ func policySettings() []Setting {
 			field: into(func(c *Config) *string { return &c.Profile }, asIs, nil)},
 		{Flag: "approve", Key: keyThreshold, Group: GroupPolicy, Default: "medium",
 			Usage: "the highest `TIER` that runs unasked: none, low, medium or high",
-			field: into(func(c *Config) *risk.Tier { return &c.Approve }, parseThreshold, lowerTier), inFileTerms: thresholdFor},
+			field: permission(func(p *permissions) *risk.Tier { return &p.Approve }, parseThreshold), inFileTerms: thresholdFor},
 		{Flag: "max-risk", Key: keyMaxRisk, Group: GroupPolicy, Default: "high",
 			Usage: "refuse every command above `TIER`; cannot raise the file's",
-			field: into(func(c *Config) *risk.Tier { return &c.MaxRisk }, parseTier, lowerTier)},
+			field: permission(func(p *permissions) *risk.Tier { return &p.MaxRisk }, parseTier)},
 		{Key: keyForbidden, Group: GroupPolicy, Shape: List,
-			field: onto(func(c *Config) *[]string { return &c.ForbiddenCommands }, parseCommandGlob, everyItem)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Rules.Forbidden }, parseCommandGlob)},
 		{Key: keyAllowlist, Group: GroupPolicy, Shape: List,
-			field: onto(func(c *Config) *[]string { return &c.Allowlist }, parseCommandGlob, nil)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Rules.Allowlist }, parseCommandGlob)},
 		{Key: keyDoubleConfirm, Group: GroupPolicy, Shape: List,
-			field: onto(func(c *Config) *[]string { return &c.DoubleConfirm }, parseProgram, everyItem)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Rules.DoubleConfirm }, parseProgram)},
 		{Flag: "full-output", Key: keyFullOutput, Group: GroupPolicy, Shape: Switch, Default: "false",
 			Usage: "keep each command's whole output in the log",
-			field: into(func(c *Config) *bool { return &c.FullOutput }, parseSwitch, turnsOn)},
+			field: permission(func(p *permissions) *bool { return &p.FullOutput }, parseSwitch)},
 		{Flag: "log-path", Key: keyLogPath, Group: GroupLogging, Usage: "also append the record of each command to `FILE`",
 			field: into(func(c *Config) *string { return &c.LogPath }, asPath, nil), path: true},
 	}
 }
-
-func lowerTier(next, now risk.Tier) bool { return next < now }
 
 func parseTier(text string) (risk.Tier, error) {
 	tier, err := risk.ParseTier(text)

@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
 )
 
 // policySources is all that the policy is made from.
@@ -111,9 +114,10 @@ func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) 
 	}
 
 	var lock string
+	commonAllowlist := p.commonAllowlist()
 	for _, m := range p.matched {
 		for _, v := range m.values[s.Key] {
-			if s.Key == keyAllowlist && !p.allAllow(v.text) {
+			if s.Key == keyAllowlist && !slices.Contains(commonAllowlist, v.text) {
 				continue
 			}
 			if s.Shape == List || c.values[s.Key] == nil || best(c.values[s.Key]...).rank == rankDefault || !c.loosens(s, v) ||
@@ -148,11 +152,16 @@ func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) 
 	return problems
 }
 
-// allAllow reports whether every matched profile has a glob on its allowlist.
-func (p policySources) allAllow(glob string) bool {
-	return !slices.ContainsFunc(p.matched, func(m profile) bool {
-		return !slices.ContainsFunc(m.values[keyAllowlist], func(v value) bool { return v.text == glob })
-	})
+// commonAllowlist returns the globs that every matched profile has on its allowlist.
+func (p policySources) commonAllowlist() []string {
+	if len(p.matched) == 0 {
+		return nil
+	}
+	common := p.matched[0].alone()
+	for _, m := range p.matched[1:] {
+		common, _ = policy.Intersect(common, m.alone())
+	}
+	return common.Rules.Allowlist
 }
 
 // loosens reports whether v would allow more than c does. A value that is not valid is left for apply to report.
@@ -163,9 +172,9 @@ func (c *Config) loosens(s Setting, v value) bool {
 	}
 	switch s.Key {
 	case keyAllowlist:
-		return !slices.Contains(c.Allowlist, next.Allowlist[0])
+		return !next.Within(permissions{Rules: risk.Rules{Allowlist: c.Rules.Allowlist}})
 	case keyLogPath:
 		return next.LogPath != c.LogPath
 	}
-	return s.Shape != List && !s.field.tightens(&next, c)
+	return !s.field.tightens(&next, c)
 }

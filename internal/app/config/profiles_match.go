@@ -44,9 +44,12 @@ func (id *identity) matching(files ...parsedFile) ([]profile, error) {
 	return matched, nil
 }
 
-// alone returns the two tiers that p gives by itself.
-func (p profile) alone() Config {
-	c := Config{MaxRisk: risk.High, Approve: risk.Medium}
+// alone returns the two tiers and the allowlist that p gives by itself.
+func (p profile) alone() permissions {
+	c := permissions{MaxRisk: risk.High, Approve: risk.Medium}
+	for _, v := range p.values[keyAllowlist] {
+		c.Rules.Allowlist = append(c.Rules.Allowlist, v.text)
+	}
 	for _, v := range p.values[keyMaxRisk] {
 		c.MaxRisk, _ = parseTier(v.text)
 	}

@@ -79,7 +79,7 @@ func TestPolicy(t *testing.T) {
 				return
 			}
 			c := m.load(in)
-			if got := fmt.Sprintf("%s %v %v %v %v %v", c.Profile, c.Approve, c.MaxRisk, c.FullOutput, c.ForbiddenCommands, c.Allowlist); got != tc.want {
+			if got := fmt.Sprintf("%s %v %v %v %v %v", c.Profile, c.Approve, c.MaxRisk, c.FullOutput, c.Rules.Forbidden, c.Rules.Allowlist); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/policy"
 )
 
 // Group is a heading of the help text.
@@ -89,18 +91,18 @@ func Settings() []Setting {
 			field: into(func(c *Config) *string { return &c.Runtime }, asIs, nil)},
 		{Flag: "mount", Key: "sandbox.mounts", Group: GroupSandbox, Shape: List,
 			Usage: "also mount `SRC[:DST][:rw]`, read-only without :rw",
-			field: onto(func(c *Config) *[]Mount { return &c.Mounts }, parseMount, nil), path: true},
+			field: permissionList(func(p *permissions) *[]policy.Mount { return &p.Mounts }, parseMount), path: true},
 		{Flag: "env", Key: "sandbox.env", Group: GroupSandbox, Shape: List, Usage: "give commands the variable `NAME[=VALUE]`",
-			field: onto(func(c *Config) *[]string { return &c.Env }, parseEnv, nil), conceal: concealVariable},
+			field: permissionList(func(p *permissions) *[]string { return &p.Env }, parseEnv), conceal: concealVariable},
 		{Flag: "read-only", Key: "sandbox.read_only", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "mount the workspace read-only",
-			field: into(func(c *Config) *bool { return &c.ReadOnly }, parseSwitch, turnsOn)},
+			field: permission(func(p *permissions) *bool { return &p.ReadOnly }, parseSwitch)},
 		{Flag: "review", Key: "sandbox.review", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "work on a private copy, which reaches the workspace only through nestbox apply",
-			field: into(func(c *Config) *bool { return &c.Review }, parseSwitch, turnsOn)},
+			field: permission(func(p *permissions) *bool { return &p.Review }, parseSwitch)},
 		{Flag: "no-undo", Key: "sandbox.no_undo", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "take no snapshots, so that the run cannot be undone",
-			field: into(func(c *Config) *bool { return &c.NoUndo }, parseSwitch, turnsOff)},
+			field: permission(func(p *permissions) *bool { return &p.NoUndo }, parseSwitch)},
 		{Flag: "snapshot-size", Key: "sandbox.snapshot_size", Group: GroupSandbox, Default: "2g",
 			Usage: "`SIZE` of the files that undo covers; the largest ignored directories are left out first",
 			field: into(func(c *Config) *int64 { return &c.SnapshotSize }, size(64<<10), nil)},
@@ -146,24 +148,24 @@ func Settings() []Setting {
 
 		{Flag: "network", Key: "network.mode", Group: GroupNetwork, Default: "none",
 			Usage: "`MODE`: none reaches only the allowed hosts, open every public address",
-			field: into(func(c *Config) *bool { return &c.NetworkOpen }, parseNetwork, turnsOff)},
+			field: permission(func(p *permissions) *bool { return &p.Network.Open }, parseNetwork)},
 		{Flag: "allow-host", Key: "network.allow", Group: GroupNetwork, Shape: List,
 			Usage: "let commands reach `HOST[:PORT]`: a name, *.name, an address, a CIDR, or a preset such as @npm",
-			field: onto(func(c *Config) *[]string { return &c.AllowHosts }, parseHostRule, nil)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Network.Allow }, parseHostRule)},
 		{Flag: "deny-host", Key: "network.deny", Group: GroupNetwork, Shape: List,
 			Usage: "refuse `HOST[:PORT]`, whatever allows it",
-			field: onto(func(c *Config) *[]string { return &c.DenyHosts }, parseHostRule, everyItem)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Network.Deny }, parseHostRule)},
 		{Flag: "publish", Key: "network.publish", Group: GroupNetwork, Shape: List,
 			Usage: "let this machine reach a port of a service or of exec: `[[IP:]HOSTPORT:]PORT`, on 127.0.0.1 by default",
-			field: onto(func(c *Config) *[]string { return &c.Publish }, parsePublish, nil)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Network.Publish }, parsePublish)},
 
 		{Flag: "mask", Key: "security.mask", Group: GroupSecrets, Shape: List, Usage: "files that match `GLOB` read as empty too",
-			field: onto(func(c *Config) *[]string { return &c.Mask }, parseGlob, everyItem)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Mask }, parseGlob)},
 		{Flag: "unmask", Key: "security.unmask", Group: GroupSecrets, Shape: List, Usage: "do not mask files that match `GLOB`",
-			field: onto(func(c *Config) *[]string { return &c.Unmask }, parseGlob, nil)},
+			field: permissionList(func(p *permissions) *[]string { return &p.Unmask }, parseGlob)},
 		{Flag: "secret", Key: "security.secrets", Group: GroupSecrets, Shape: List,
 			Usage: "give commands the variable `NAME`, and redact its value from what they print",
-			field: onto(func(c *Config) *[]string { return &c.Secrets }, parseSecret, nil), conceal: concealVariable},
+			field: onto(func(c *Config) *[]string { return &c.Secrets }, parseSecret), conceal: concealVariable},
 
 		{Flag: "log-level", Key: "logging.level", Group: GroupLogging, Default: "info",
 			Usage: "`LEVEL` of what is shown on stderr: error, warn or info",

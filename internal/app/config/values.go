@@ -115,15 +115,9 @@ func parseSwitch(text string) (bool, error) {
 	return false, errors.New("write true or false")
 }
 
-// Mount is a value of --mount. An empty Target is the Source's own path.
-type Mount struct {
-	Source, Target string
-	Writable       bool
-}
-
 // parseMount reads SRC[:DST][:rw|:ro] from the right, so that SRC may hold colons.
-func parseMount(text string) (Mount, error) {
-	var m Mount
+func parseMount(text string) (policy.Mount, error) {
+	var m policy.Mount
 	if text, m.Writable = strings.CutSuffix(text, ":rw"); !m.Writable {
 		text = strings.TrimSuffix(text, ":ro")
 	}

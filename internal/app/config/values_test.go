@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/policy"
 )
 
 func checkValues[T comparable](t *testing.T, parse func(string) (T, error), good map[string]T, bad ...string) {
@@ -49,7 +51,7 @@ func TestMounts(t *testing.T) {
 	if err := os.Mkdir(withColon, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	checkValues(t, parseMount, map[string]Mount{
+	checkValues(t, parseMount, map[string]policy.Mount{
 		"data":              {Source: "data"},
 		"data:rw":           {Source: "data", Writable: true},
 		"data:/in:ro":       {Source: "data", Target: "/in"},
