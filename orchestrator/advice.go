@@ -51,7 +51,7 @@ func (n *node) nearlySpent() string {
 	used, _ := r.ledger.totals()
 	steps := budget.Steps - (n.steps - n.earlierSteps)
 	tokens, cost := budget.Tokens-used.TotalTokens, budget.Cost-used.Cost
-	remaining := r.deadline.remaining()
+	remaining := r.deadline.Remaining()
 	switch {
 	case budget.Steps > 0 && steps == 1:
 		return "your next reply is your last"

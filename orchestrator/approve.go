@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Policy says which commands run, and which a person must confirm first. docs/reference/policy.md explains the tiers.
@@ -55,7 +55,7 @@ func (r *Run) rate(script, claim, dir string) risk.Rating {
 	rules := risk.Rules{Forbidden: p.Forbidden, Allowlist: p.Allowlist, DoubleConfirm: p.DoubleConfirm}
 	writesUncovered := r.options.Undo.Off && r.root.space.Kind() == mounts.Plain
 	rating := rules.Rate(script, risk.Environment{
-		UID: r.workspace.UID, Dir: dir, Home: sandbox.Home, Uncovered: writesUncovered,
+		UID: r.workspace.UID, Dir: dir, Home: container.Home, Uncovered: writesUncovered,
 		NotUndoable: func(path string) bool { return r.precious(path, writesUncovered) },
 	})
 	if claimed, err := risk.ParseTier(claim); err == nil && claimed > rating.Tier {
@@ -138,7 +138,7 @@ func (n *node) confirm(ctx context.Context, c command, rating risk.Rating) (bool
 
 // ask puts a question to the person. Meanwhile the clocks of the run and of the commands that wait for this agent stand.
 func (n *node) ask(ctx context.Context, question string) (string, error) {
-	defer n.run.deadline.hold()()
+	defer n.run.deadline.Hold()()
 	for at := n; at != nil; at = at.above {
 		if at.caller != nil {
 			defer at.caller.Hold()()

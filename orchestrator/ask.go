@@ -13,6 +13,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/ask"
 	"github.com/nestbox/nestbox/internal/run/prompt"
@@ -65,7 +66,7 @@ func (r *Run) Ask(ctx context.Context, request string, options *AskOptions) (san
 	r.root.beginTurn()
 	err := r.recorded(ctx, func() error { return a.work(ctx) })
 	a.memory.Add(a.turn)
-	return a.result, err
+	return publicResult(a.result), err
 }
 
 // asking is one request under way.
@@ -75,7 +76,7 @@ type asking struct {
 	saved  ask.Proposal
 	input  *ask.Input
 	turn   ask.Turn
-	result sandbox.Result
+	result container.Result
 }
 
 func (a *asking) check() (err error) {
@@ -132,7 +133,7 @@ func (a *asking) work(ctx context.Context) error {
 		switch {
 		case err != nil || !try.Ran:
 			return err
-		case slices.Contains(a.result.Hit, sandbox.LimitTime):
+		case slices.Contains(a.result.Hit, container.LimitTime):
 			return nil
 		case try.ExitCode == 0:
 			return a.finish(ctx, try)
@@ -176,8 +177,8 @@ func (a *asking) survey(ctx context.Context) error {
 // look runs a fixed script of nestbox's own, which can change nothing and so is not rated.
 func (a *asking) look(ctx context.Context, script string) (string, error) {
 	r, out := a.run, truncate.New(4*askOutput)
-	_, err := r.runMasked(ctx, sandbox.Spec{
-		Script: script, Mounts: r.root.space.LoopMounts(), Dir: r.workspace.Root, State: sandbox.State{Dir: r.root.state.Dir},
+	_, err := r.runMasked(ctx, container.Spec{
+		Script: script, Mounts: r.root.space.LoopMounts(), Dir: r.workspace.Root, State: container.State{Dir: r.root.state.Dir},
 		Stdout: out, Stderr: io.Discard, Timeout: time.Minute,
 	})
 	if err != nil {

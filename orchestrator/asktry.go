@@ -10,10 +10,10 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/run/ask"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // try shows a command and, unless it is only to be printed, sends it down the path of every command.
@@ -67,7 +67,7 @@ func (a *asking) execute(ctx context.Context, p ask.Proposal) (ask.Try, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	r, stdout, stderr := a.run, truncate.New(askOutput), truncate.New(askOutput)
-	spec := sandbox.Spec{
+	spec := container.Spec{
 		Script: p.Command,
 		Stdout: cancelOnError(io.MultiWriter(stdout, cmp.Or(a.Stdout, io.Discard)), cancel),
 		Stderr: cancelOnError(io.MultiWriter(stderr, cmp.Or(a.Stderr, io.Discard)), cancel),

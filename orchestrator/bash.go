@@ -12,7 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/sandbox"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // maxResult is how many characters of a command's output the model gets.
@@ -45,7 +45,7 @@ func (n *node) Run(ctx context.Context, call agent.Call) (string, error) {
 	}
 	output := truncate.New(maxResult)
 	result, err := n.execute(ctx, command{
-		call: call.ID, intent: n.task, explanation: n.said, risk: risk, spec: sandbox.Spec{Script: script, Stdout: output},
+		call: call.ID, intent: n.task, explanation: n.said, risk: risk, spec: container.Spec{Script: script, Stdout: output},
 	})
 	if result.refused != "" {
 		text := "[refused, and not run: " + result.refused + ". Do not disguise the command: find a safer way, or say what you need]"
@@ -115,7 +115,7 @@ func resultText(output string, notes []string) string {
 }
 
 // notes says what the output of a command does not show.
-func (r *Run) notes(result sandbox.Result) []string {
+func (r *Run) notes(result container.Result) []string {
 	notes := r.limitNotes(result)
 	if result.DirGone {
 		notes = append(notes, "the current folder was gone, so the command started in "+r.workspace.Root)
@@ -131,25 +131,25 @@ func (r *Run) notes(result sandbox.Result) []string {
 	return notes
 }
 
-func (r *Run) limitNotes(result sandbox.Result) []string {
+func (r *Run) limitNotes(result container.Result) []string {
 	limits := r.sandbox.Info().Limits
 	var notes []string
 	for _, limit := range result.Hit {
 		switch limit {
-		case sandbox.LimitMemory:
+		case container.LimitMemory:
 			notes = append(notes, fmt.Sprintf("memory limit of %s reached, and a process was killed; --memory raises it",
 				units.BytesSize(float64(limits.Memory))))
-		case sandbox.LimitPIDs:
+		case container.LimitPIDs:
 			notes = append(notes, fmt.Sprintf("process limit of %d reached, and a process or thread could not start; --pids raises it", limits.PIDs))
-		case sandbox.LimitTime:
+		case container.LimitTime:
 			notes = append(notes, fmt.Sprintf("timed out after %v; --timeout raises the limit, and --agent-wait the time allowed for subagents",
 				r.options.Timeout))
-		case sandbox.LimitDisk:
+		case container.LimitDisk:
 			notes = append(notes, fmt.Sprintf("disk limit of %s written reached; --disk raises it", units.BytesSize(float64(limits.Disk))))
-		case sandbox.LimitOutput:
+		case container.LimitOutput:
 			notes = append(notes, fmt.Sprintf("output limit of %s reached; send the output to a file, or the user can raise --max-output",
 				units.BytesSize(float64(r.options.MaxOutput))))
-		case sandbox.LimitDiskFull:
+		case container.LimitDiskFull:
 			notes = append(notes, "disk limit: the disk is nearly full, and this command was writing the most; "+
 				"free some space, since --disk cannot raise this")
 		}

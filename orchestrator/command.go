@@ -11,13 +11,13 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // source says who chose a command.
@@ -46,12 +46,12 @@ type command struct {
 	// local holds ports of the container's localhost, with what the host answers there.
 	local map[uint16]func(ctx context.Context, conn net.Conn)
 	// spec holds the command and its streams. execute adds all that decides what it can do.
-	spec sandbox.Spec
+	spec container.Spec
 }
 
 // ending is how a command ended.
 type ending struct {
-	sandbox.Result
+	container.Result
 	// refusals describe the connections that it did not get.
 	refusals []string
 	// answers are those of its subagents that finished.
@@ -93,7 +93,7 @@ func (n *node) execute(ctx context.Context, c command) (ending, error) {
 	if r.options.Policy.FullOutput && c.source != fromUser {
 		tee(&spec, logged)
 	}
-	result := sandbox.Result{State: n.state}
+	result := container.Result{State: n.state}
 	err := n.awaitTurnToWrite(ctx, spec.Mounts)
 	if err == nil {
 		flush := func() {}
@@ -109,7 +109,9 @@ func (n *node) execute(ctx context.Context, c command) (ending, error) {
 			n.services.stopAll()
 		}
 		r.history.changed.Store(true)
-		flush()
+		if !result.OutputCut {
+			flush()
+		}
 	}
 
 	end := &journal.CommandEnd{
@@ -135,7 +137,7 @@ func (n *node) execute(ctx context.Context, c command) (ending, error) {
 const maxLogged = 8_000_000
 
 // tee copies a command's streams to w. One goroutine writes both.
-func tee(spec *sandbox.Spec, w io.Writer) {
+func tee(spec *container.Spec, w io.Writer) {
 	for _, stream := range []*io.Writer{&spec.Stdout, &spec.Stderr} {
 		if *stream != nil {
 			*stream = io.MultiWriter(w, *stream)
@@ -144,7 +146,7 @@ func tee(spec *sandbox.Spec, w io.Writer) {
 }
 
 // awaitTurnToWrite holds back a command that could change the workspace under a snapshot. Its container starts meanwhile.
-func (n *node) awaitTurnToWrite(ctx context.Context, list []sandbox.Mount) error {
+func (n *node) awaitTurnToWrite(ctx context.Context, list []container.Mount) error {
 	r := n.run
 	if n.space.Kind() != mounts.Plain {
 		return nil
@@ -153,14 +155,14 @@ func (n *node) awaitTurnToWrite(ctx context.Context, list []sandbox.Mount) error
 	case <-r.snapshotsTaken():
 	default:
 		if masked, err := r.masked(list); err == nil {
-			defer r.sandbox.Expect(masked)()
+			defer r.sandbox.Prewarm(masked)()
 		}
 	}
 	return r.awaitSnapshots(ctx)
 }
 
 // redactStreams puts the redactor before a command's writers, which are in memory and cannot fail.
-func (r *Run) redactStreams(spec *sandbox.Spec) (flush func()) {
+func (r *Run) redactStreams(spec *container.Spec) (flush func()) {
 	var writers []*redact.Writer
 	for _, stream := range []*io.Writer{&spec.Stdout, &spec.Stderr} {
 		if *stream != nil {
@@ -176,14 +178,14 @@ func (r *Run) redactStreams(spec *sandbox.Spec) (flush func()) {
 }
 
 // equip gives a command its mounts, variables, limits and grant.
-func (n *node) equip(c command, confined bool) (sandbox.Spec, *grant) {
+func (n *node) equip(c command, confined bool) (container.Spec, *grant) {
 	r, spec, rights := n.run, c.spec, newGrant(n)
 	rights.call, rights.spawn, rights.traffic = c.call, c.source == fromModel, &traffic{node: n, call: c.call, confined: confined}
 	spec.Mounts, spec.Dir, spec.State = n.space.Mounts(), r.workspace.Root, n.state
 	spec.Env = slices.Concat(egress.Env(protocol.ProxyAddress), gitsync.Env(), r.options.Env, spec.Env)
-	spec.Timeout, spec.Wiring.MaxPause, spec.Wiring.Serve = max(r.options.Timeout, 0), r.options.AgentWait, rights.serve
-	if spec.Wiring.MaxPause < 0 {
-		spec.Wiring.MaxPause = math.MaxInt64 / 2
+	spec.Timeout, spec.MaxPause, spec.Serve = max(r.options.Timeout, 0), r.options.AgentWait, rights.serve
+	if spec.MaxPause < 0 {
+		spec.MaxPause = math.MaxInt64 / 2
 	}
 	if c.source == fromUser {
 		spec.Mounts = n.space.OneOffMounts()
@@ -201,9 +203,9 @@ func (n *node) equip(c command, confined bool) (sandbox.Spec, *grant) {
 		rights.services, rights.manage, rights.spawn = c.starter.services, false, false
 		spec.Timeout, spec.MaxOutput = 0, 0
 	} else if c.source == fromUser {
-		spec.Wiring.Started = n.services.setForeground
+		spec.Started = n.services.setForeground
 	}
-	spec.Wiring.Ports = slices.AppendSeq(rights.services.ports(c.service), maps.Keys(c.local))
+	spec.Ports = slices.AppendSeq(rights.services.ports(c.service), maps.Keys(c.local))
 	// A service does not count, or nothing that the user makes during its life would be masked.
 	if n.space.WritesHost() && !confined && c.service == nil {
 		rights.writing.masks = r.masks

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -31,7 +31,7 @@ func optionsError(err error) error { return kindError{err, ErrOptions} }
 func budgetError(err error) error  { return kindError{err, ErrBudget} }
 
 func sandboxError(err error) error {
-	if _, usersChoice := errors.AsType[engine.SetupError](err); usersChoice {
+	if _, usersChoice := errors.AsType[container.SetupError](err); usersChoice {
 		return optionsError(err)
 	}
 	return fmt.Errorf("%w: %w", ErrSandbox, err)

@@ -9,6 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -36,8 +37,8 @@ func (r *Run) Exec(ctx context.Context, c Command) (sandbox.Result, error) {
 	// A closed stdout is the caller's affair, not a failure of the sandbox.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	typed := command{source: fromUser, spec: sandbox.Spec{
-		Argv: c.Argv, Stdin: c.Stdin, Stdout: cancelOnError(c.Stdout, cancel), Stderr: cancelOnError(c.Stderr, cancel), Terminal: c.Terminal,
+	typed := command{source: fromUser, spec: container.Spec{
+		Argv: c.Argv, Stdin: c.Stdin, Stdout: cancelOnError(c.Stdout, cancel), Stderr: cancelOnError(c.Stderr, cancel), Terminal: container.Sizes(c.Terminal),
 	}}
 	if c.ModelGateway {
 		if err := r.lendModel(&typed); err != nil {
@@ -50,7 +51,7 @@ func (r *Run) Exec(ctx context.Context, c Command) (sandbox.Result, error) {
 		r.warn(append(r.limitNotes(result.Result), result.refusals...)...)
 		return err
 	})
-	return result.Result, err
+	return publicResult(result.Result), err
 }
 
 func quoteArgv(argv []string) string {

@@ -3,19 +3,15 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/hashicorp/yamux"
-
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // forward joins a connection to a service, until either side has gone.
-func (g *grant) forward(ctx context.Context, port uint16, request *wiring.Request) {
-	if stream, ok := request.Conn.(*yamux.Stream); ok {
-		g.mu.Lock()
-		ctx, g.forwarded[stream.StreamID()] = context.WithCancel(ctx)
-		g.mu.Unlock()
-		defer g.hangUp(stream.StreamID())
-	}
+func (g *grant) forward(ctx context.Context, port uint16, request *container.Request) {
+	g.mu.Lock()
+	ctx, g.forwarded[request.ID] = context.WithCancel(ctx)
+	g.mu.Unlock()
+	defer g.hangUp(request.ID)
 	g.services.connect(ctx, port, request)
 }
 

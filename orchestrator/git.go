@@ -10,11 +10,11 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // lentGit is the real repository, and the directory that holds the run's own git directories.
@@ -81,9 +81,9 @@ func (g *lentGit) forget() error {
 }
 
 func (r *Run) withGit(v *mounts.Layout, folder *gitsync.Dir) *mounts.Layout {
-	var mounts []sandbox.Mount
+	var mounts []container.Mount
 	for _, m := range folder.Mounts() {
-		mounts = append(mounts, sandbox.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+		mounts = append(mounts, container.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
 	}
 	return v.WithGit(r.git.repo.Replaces(), mounts)
 }
@@ -145,7 +145,7 @@ func (n *node) returnCommits(ctx context.Context) {
 // exportGit runs git, which obeys whatever the commands have configured, where it can change nothing of the user's.
 func (n *node) exportGit(ctx context.Context, script string, w io.Writer) error {
 	r, said := n.run, truncate.New(1000)
-	result, err := r.runMasked(ctx, sandbox.Spec{
+	result, err := r.runMasked(ctx, container.Spec{
 		Script: script, Mounts: n.space.GitMounts(), Dir: r.workspace.Root, Env: gitsync.Env(),
 		Stdout: w, Stderr: said, Timeout: windUpTimeout / 2,
 	})

@@ -8,10 +8,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
 // maxUnread bounds the memory that one container can tie up with requests that it has not finished sending.
@@ -62,7 +63,7 @@ func newGrant(n *node) *grant {
 	return &grant{node: n, unread: semaphore.NewWeighted(maxUnread), forwarded: map[uint32]context.CancelFunc{}}
 }
 
-func (g *grant) serve(ctx context.Context, request *wiring.Request) {
+func (g *grant) serve(ctx context.Context, request *container.Request) {
 	conn := protocol.NewConn(request)
 	first := g.readRequest(ctx, conn)
 	switch kind := first.kind; {
@@ -77,7 +78,7 @@ func (g *grant) serve(ctx context.Context, request *wiring.Request) {
 	case kind == protocol.KindService && g.manage:
 		_ = conn.Send(g.manageService(ctx, request, first.service))
 	case kind == protocol.KindService:
-		_ = conn.Send(protocol.Answer{Code: 2, Error: "a service cannot start or stop services; do that from a command"})
+		_ = conn.Send(rpc.Answer{Code: 2, Error: "a service cannot start or stop services; do that from a command"})
 	case kind == protocol.KindProxy && g.traffic != nil:
 		g.reachedOut.Store(true)
 		g.traffic.serve(ctx, request)
@@ -89,15 +90,15 @@ func (g *grant) serve(ctx context.Context, request *wiring.Request) {
 		// If the command is gone, nobody waits for the answer.
 		_ = conn.Send(g.runSubagent(ctx, request, first.spawn))
 	case kind == protocol.KindSpawn:
-		_ = conn.Send(protocol.Answer{Code: 2, Error: "this command cannot start subagents, because it has no model; use `nestbox run`"})
+		_ = conn.Send(rpc.Answer{Code: 2, Error: "this command cannot start subagents, because it has no model; use `nestbox run`"})
 	}
 }
 
 // opening is a stream's first frame. Its kind is 0 for one that no container may send.
 type opening struct {
 	kind    protocol.Kind
-	spawn   protocol.Spawn
-	service protocol.Service
+	spawn   rpc.Spawn
+	service rpc.Service
 	forward protocol.Forward
 }
 

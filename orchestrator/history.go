@@ -47,7 +47,7 @@ func (r *Run) openHistory() error {
 	}
 	h.recorder.Beside, h.leave = undo.Announce(r.options.StateDir, r.workspace.Root, r.id)
 	h.copies = &volume.Maker{
-		Sandbox: r.sandbox, Store: store, MaxBytes: limit, Plain: r.options.PlainCopies, Warn: func(text string) { r.warn(text) },
+		Runner: r.sandbox, Store: store, MaxBytes: limit, Plain: r.options.PlainCopies, Warn: func(text string) { r.warn(text) },
 	}
 	if limit < 0 {
 		h.copies.MaxBytes = 1 << 50

@@ -9,10 +9,10 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/sandbox"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
 // work runs a subagent's loop in a container of its own. The caller gives its slot back with rest.
@@ -23,16 +23,16 @@ func (n *node) work(ctx context.Context, start *journal.AgentStart) (string, err
 	}
 	defer n.services.stopAll()
 	n.task = beginning(start.Task)
-	assignment := protocol.Assignment{System: start.System, Task: start.Task, Tool: n.Spec(), Window: optionsOf(n.model).ContextWindow}
+	assignment := rpc.Assignment{System: start.System, Task: start.Task, Tool: n.Spec(), Window: optionsOf(n.model).ContextWindow}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	loop := &subagentLoop{node: n, assignment: assignment, abort: abort}
 	output := truncate.New(2000)
 	rights := newGrant(n)
 	rights.loop = loop
-	result, err := r.runMasked(ctx, sandbox.Spec{
+	result, err := r.runMasked(ctx, container.Spec{
 		Argv: []string{protocol.GuestPath, protocol.ModeLoop}, Mounts: n.space.LoopMounts(), Stdout: output,
-		Wiring: wiring.Spec{Serve: rights.serve},
+		Serve: rights.serve,
 	})
 	switch {
 	case loop.answered:
@@ -46,7 +46,7 @@ func (n *node) work(ctx context.Context, start *journal.AgentStart) (string, err
 // subagentLoop serves the loop in a subagent's container.
 type subagentLoop struct {
 	node       *node
-	assignment protocol.Assignment
+	assignment rpc.Assignment
 	// abort ends the container. The reason stays on the host, where the container cannot change it.
 	abort    context.CancelCauseFunc
 	answer   string
@@ -73,28 +73,28 @@ func (l *subagentLoop) serve(ctx context.Context, conn *protocol.Conn) {
 func (l *subagentLoop) handle(ctx context.Context, frame protocol.Frame) (protocol.Message, error) {
 	switch frame.Kind {
 	case protocol.KindComplete:
-		var complete protocol.Complete
+		var complete rpc.Complete
 		if err := frame.Decode(&complete); err != nil || len(complete.Request.Messages) == 0 {
 			return nil, cmp.Or(err, protocol.ErrProtocol)
 		}
 		reply, err := l.node.Complete(ctx, complete.Request)
 		if overflow, full := errors.AsType[*agent.OverflowError](err); full {
-			return protocol.Completion{Overflow: overflow}, nil
+			return rpc.Completion{Overflow: overflow}, nil
 		}
 		// Reasoning is for the journal. In the loop's history it would be sent at every step, and never shrunk.
 		reply.Message.Reasoning = ""
-		return protocol.Completion{Reply: reply}, err
+		return rpc.Completion{Reply: reply}, err
 	case protocol.KindCall:
-		var call protocol.Call
+		var call rpc.Call
 		if err := frame.Decode(&call); err != nil {
 			return nil, err
 		}
 		text, err := l.node.Run(ctx, call.Call)
-		return protocol.CallResult{Text: text}, err
+		return rpc.CallResult{Text: text}, err
 	default:
-		var answer protocol.Answer
+		var answer rpc.Answer
 		err := frame.Decode(&answer)
 		l.answer, l.answered = answer.Text, err == nil
-		return protocol.CallResult{}, err
+		return rpc.CallResult{}, err
 	}
 }

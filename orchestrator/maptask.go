@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // maxTaskOutput is how many characters of a command's stdout are a task's answer.
@@ -83,7 +83,7 @@ func (m *mapping) do(ctx context.Context, index int) *journal.MapTask {
 // runRow runs a task that is a shell command. Its stdout is the answer.
 func (n *node) runRow(ctx context.Context, script string) (string, error) {
 	stdout, stderr := truncate.New(maxTaskOutput), truncate.New(2000)
-	result, err := n.execute(ctx, command{source: fromFile, spec: sandbox.Spec{Script: script, Stdout: stdout, Stderr: stderr}})
+	result, err := n.execute(ctx, command{source: fromFile, spec: container.Spec{Script: script, Stdout: stdout, Stderr: stderr}})
 	if err == nil && result.refused != "" {
 		err = errors.New("refused: " + result.refused)
 	} else if err == nil && result.ExitCode != 0 {

@@ -26,14 +26,14 @@ type mirror struct {
 }
 
 // blind reports whether the engine cannot see the host's files.
-func (r *Run) blind() bool { return r.sandbox.Info().Blind != "" }
+func (r *Run) blind() bool { return r.sandbox.Info().Remote != "" }
 
 // noteSight fits the root's view to an engine that cannot see the workspace.
 func (r *Run) noteSight() error {
 	if !r.blind() {
 		return nil
 	}
-	root, why := r.root.space, r.sandbox.Info().Blind
+	root, why := r.root.space, r.sandbox.Info().Remote
 	if err := root.CheckRemote(why); err != nil {
 		return optionsError(err)
 	}

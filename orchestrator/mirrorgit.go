@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // sendObjects brings the engine's copy of the real objects up to date.
@@ -65,7 +65,7 @@ func (s *space) sendGit(ctx context.Context, name string) error {
 	}
 	dir, objects := s.gitCopy.Mount, r.git.objects.Mount
 	dir.Target, objects.Target, objects.ReadOnly = places.Dir.Target, places.Objects.Target, true
-	s.Layout = s.WithGit(nil, []sandbox.Mount{dir, objects})
+	s.Layout = s.WithGit(nil, []container.Mount{dir, objects})
 	return nil
 }
 

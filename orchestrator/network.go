@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 )
@@ -68,7 +68,7 @@ type traffic struct {
 	cut  context.CancelFunc
 }
 
-func (t *traffic) serve(ctx context.Context, request *wiring.Request) {
+func (t *traffic) serve(ctx context.Context, request *container.Request) {
 	t.mu.Lock()
 	if t.client == nil {
 		hooks, proxy := egress.Hooks{Decided: t.decided}, t.node.run.proxy

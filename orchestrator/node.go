@@ -6,12 +6,11 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // node is the host's side of one agent: its Model and its Tool. The root's loop calls them directly and a
@@ -24,7 +23,7 @@ type node struct {
 	above *node
 	space *space
 	// caller is the request of the command that started the agent, if one did.
-	caller *wiring.Request
+	caller *container.Request
 	// confined agents were started by a confined command, and have no more rights.
 	confined bool
 	// task and said are the beginnings of its task and of its last reply's text.
@@ -38,7 +37,7 @@ type node struct {
 	// player is the model in a replay.
 	player *transcript.Player
 
-	state sandbox.State
+	state container.State
 	usage agent.Usage
 	// steps counts all replies, earlierSteps those of the root's earlier turns, and sideCalls the model calls since
 	// the last.
@@ -64,7 +63,7 @@ func (n *node) startEvent(kind mounts.Kind) *journal.AgentStart {
 }
 
 // child returns a subagent that shares the agent's space.
-func (n *node) child(id string, state sandbox.State) *node {
+func (n *node) child(id string, state container.State) *node {
 	return &node{run: n.run, id: id, parent: n.id, above: n, depth: n.depth + 1, space: n.space, state: state, model: n.run.subagentModel}
 }
 
@@ -96,7 +95,7 @@ func (n *node) expect(count int) {
 	// The command itself will meet any error again.
 	mounts, err := n.run.masked(n.likelyView().Mounts())
 	for err == nil && len(n.expected) < count {
-		n.expected = append(n.expected, n.run.sandbox.Expect(mounts))
+		n.expected = append(n.expected, n.run.sandbox.Prewarm(mounts))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -123,6 +124,6 @@ func (o Options) withDefaults() Options {
 }
 
 // defaultParallel allows several agents for each core, since they mostly wait for the model, and 1 GiB for each.
-func defaultParallel(info sandbox.Info) int {
+func defaultParallel(info container.Info) int {
 	return max(2, min(4*info.EngineCPUs, int(info.EngineMemory>>30), 32))
 }

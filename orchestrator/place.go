@@ -11,18 +11,18 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/textfile"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 const maxInstructions = 64 << 10
 
 // place is what every agent's system prompt says of the run.
 type place struct {
-	info         sandbox.Info
+	info         container.Info
 	instructions string
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/run/service"
 )
 
@@ -32,8 +32,8 @@ func (s *services) admit(ctx context.Context, port uint16, conn net.Conn) {
 }
 
 // setForeground holds a command's link until it ends.
-func (s *services) setForeground(ctx context.Context, link *wiring.Link) {
-	set := func(to *wiring.Link) {
+func (s *services) setForeground(ctx context.Context, link container.Link) {
+	set := func(to container.Link) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.foreground = to

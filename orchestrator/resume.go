@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
@@ -87,8 +88,8 @@ func union(a, b []string) []string {
 }
 
 // recordedState leaves out the variables whose values the journal does not have.
-func recordedState(recorded journal.State) sandbox.State {
-	state := sandbox.State(recorded)
+func recordedState(recorded journal.State) container.State {
+	state := container.State(recorded)
 	state.Env = slices.DeleteFunc(slices.Clone(state.Env), func(entry string) bool { return strings.Contains(entry, redact.Mark) })
 	return state
 }

@@ -14,7 +14,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy/egress"
@@ -22,7 +24,6 @@ import (
 	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Run is one tree of agents under one budget, with one journal. Its methods are called one at a time.
@@ -32,7 +33,7 @@ type Run struct {
 	began             time.Time
 	workspace         *locate.Workspace
 	journal           *journal.Writer
-	sandbox           *sandbox.Sandbox
+	sandbox           *container.Pool
 	masks             *mask.Tracker
 	redactor          *redact.Redactor
 	proxy             *egress.Proxy
@@ -43,7 +44,7 @@ type Run struct {
 	services         atomic.Int64
 	published        *service.Listeners
 	approve, maxRisk risk.Tier
-	deadline         deadline
+	deadline         *clock.Timer
 	// offline is the proxy of confined commands.
 	offline *egress.Proxy
 

@@ -13,12 +13,11 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 const (
@@ -62,7 +61,7 @@ func (r *Run) startMasks() error {
 }
 
 // masked returns a view's mounts with the masks that hold now.
-func (r *Run) masked(list []sandbox.Mount) ([]sandbox.Mount, error) {
+func (r *Run) masked(list []container.Mount) ([]container.Mount, error) {
 	masks, err := r.masks.Masks()
 	if err != nil {
 		return nil, err
@@ -71,13 +70,13 @@ func (r *Run) masked(list []sandbox.Mount) ([]sandbox.Mount, error) {
 }
 
 // withMasks calls start with the masked mounts, and again if a masked file has moved before anything ran.
-func (r *Run) withMasks(ctx context.Context, mounts []sandbox.Mount, start func([]sandbox.Mount) error) error {
+func (r *Run) withMasks(ctx context.Context, mounts []container.Mount, start func([]container.Mount) error) error {
 	for attempt := 1; ; attempt++ {
 		masked, err := r.masked(mounts)
 		if err == nil {
 			err = start(masked)
 		}
-		if !errors.Is(err, wiring.ErrMoved) || attempt == maskAttempts || ctx.Err() != nil {
+		if !errors.Is(err, container.ErrMoved) || attempt == maskAttempts || ctx.Err() != nil {
 			return err
 		}
 		time.Sleep(time.Duration(attempt-1) * 20 * time.Millisecond)
@@ -85,9 +84,9 @@ func (r *Run) withMasks(ctx context.Context, mounts []sandbox.Mount, start func(
 }
 
 // runMasked is the only way that the run's containers are given work.
-func (r *Run) runMasked(ctx context.Context, spec sandbox.Spec) (result sandbox.Result, err error) {
+func (r *Run) runMasked(ctx context.Context, spec container.Spec) (result container.Result, err error) {
 	result.State = spec.State
-	err = r.withMasks(ctx, spec.Mounts, func(masked []sandbox.Mount) error {
+	err = r.withMasks(ctx, spec.Mounts, func(masked []container.Mount) error {
 		attempt := spec
 		attempt.Mounts = masked
 		result, err = r.sandbox.Run(ctx, attempt)

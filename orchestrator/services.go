@@ -9,9 +9,9 @@ import (
 	"sync"
 	"text/tabwriter"
 
-	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/container/wiring"
-	"github.com/nestbox/nestbox/internal/run/guestcmd/svc"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/run/rpc"
+	svc "github.com/nestbox/nestbox/internal/run/service"
 )
 
 const (
@@ -26,7 +26,7 @@ type services struct {
 	mu   sync.Mutex
 	list []*serviceRun
 	// foreground is the command that the user typed, while it runs.
-	foreground *wiring.Link
+	foreground container.Link
 }
 
 // service is a command that runs beside its agent's later ones.
@@ -37,7 +37,7 @@ type serviceRun struct {
 	stop          context.CancelCauseFunc
 	// started is closed when link is set, and ended when fate is.
 	started, ended chan struct{}
-	link           *wiring.Link
+	link           container.Link
 	fate           string
 	// told is set when the agent knows that it has ended. It needs the lock of services.
 	told bool
@@ -154,18 +154,18 @@ func (s *services) news() []string {
 }
 
 // answer serves every verb but start.
-func (s *services) answer(request protocol.Service) protocol.Answer {
+func (s *services) answer(request rpc.Service) rpc.Answer {
 	one := s.find(request.Name)
 	switch {
-	case request.Verb == protocol.ServiceList:
-		return protocol.Answer{Text: s.table()}
+	case request.Verb == rpc.ServiceList:
+		return rpc.Answer{Text: s.table()}
 	case one == nil:
-		return protocol.Answer{Code: 1, Error: fmt.Sprintf("this agent has no service %s; `svc list` shows those that it has", request.Name)}
-	case request.Verb == protocol.ServiceLogs:
-		return protocol.Answer{Text: one.log.String()}
+		return rpc.Answer{Code: 1, Error: fmt.Sprintf("this agent has no service %s; `svc list` shows those that it has", request.Name)}
+	case request.Verb == rpc.ServiceLogs:
+		return rpc.Answer{Text: one.log.String()}
 	}
 	s.stop(one)
-	return protocol.Answer{}
+	return rpc.Answer{}
 }
 
 func (s *services) table() string {

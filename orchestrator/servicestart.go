@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/container/wiring"
-	"github.com/nestbox/nestbox/internal/run/guestcmd/svc"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 const (
@@ -27,40 +26,40 @@ const (
 var errServiceStopped = errors.New("was stopped")
 
 // manageService answers one `svc` command.
-func (g *grant) manageService(ctx context.Context, request *wiring.Request, asked protocol.Service) protocol.Answer {
-	if err := svc.Check(asked); err != nil {
-		return protocol.Answer{Code: 2, Error: err.Error()}
+func (g *grant) manageService(ctx context.Context, request *container.Request, asked rpc.Service) rpc.Answer {
+	if err := rpc.CheckService(asked); err != nil {
+		return rpc.Answer{Code: 2, Error: err.Error()}
 	}
-	if asked.Verb == protocol.ServiceStop && g.confined {
+	if asked.Verb == rpc.ServiceStop && g.confined {
 		g.reachedOut.Store(true)
-		return protocol.Answer{Code: 1, Error: "a command that is rated low cannot stop a service"}
+		return rpc.Answer{Code: 1, Error: "a command that is rated low cannot stop a service"}
 	}
 	defer g.freePorts(request.Link, asked.Name)
-	if asked.Verb != protocol.ServiceStart {
+	if asked.Verb != rpc.ServiceStart {
 		return g.services.answer(asked)
 	}
 	one, err := g.startService(ctx, request, asked)
 	if err != nil {
-		return protocol.Answer{Code: 1, Error: err.Error()}
+		return rpc.Answer{Code: 1, Error: err.Error()}
 	}
 	open := one.awaitPorts(ctx)
 	switch {
 	case isClosed(one.ended):
 		g.services.markTold(one)
-		return protocol.Answer{Code: 1, Text: one.log.String(), Error: one.name + " " + one.fate}
+		return rpc.Answer{Code: 1, Text: one.log.String(), Error: one.name + " " + one.fate}
 	case !open:
-		return protocol.Answer{Code: 1, Text: one.log.String(), Error: fmt.Sprintf("%s is running, but has not opened its ports within %v; "+
+		return rpc.Answer{Code: 1, Text: one.log.String(), Error: fmt.Sprintf("%s is running, but has not opened its ports within %v; "+
 			"wait longer, or check --port against `svc logs %[1]s`", one.name, portPatience)}
 	}
 	text := one.name + " is running"
 	for _, port := range one.ports {
 		text += fmt.Sprintf(", at localhost:%d", port)
 	}
-	return protocol.Answer{Text: text}
+	return rpc.Answer{Text: text}
 }
 
 // freePorts lets a command use the ports of a service that has ended.
-func (g *grant) freePorts(link *wiring.Link, name string) {
+func (g *grant) freePorts(link container.Link, name string) {
 	one := g.services.find(name)
 	if one == nil {
 		return
@@ -73,10 +72,10 @@ func (g *grant) freePorts(link *wiring.Link, name string) {
 	}
 }
 
-func (g *grant) startService(ctx context.Context, request *wiring.Request, asked protocol.Service) (*serviceRun, error) {
+func (g *grant) startService(ctx context.Context, request *container.Request, asked rpc.Service) (*serviceRun, error) {
 	n, r, argv := g.node, g.node.run, protocol.Convert[string](asked.Argv)
 	if dir := string(asked.Dir); g.source == fromUser && !locate.Within(dir, r.workspace.Root) &&
-		(locate.Within(dir, "/tmp") || locate.Within(dir, sandbox.Home)) {
+		(locate.Within(dir, "/tmp") || locate.Within(dir, container.Home)) {
 		// It would start in the workspace instead, and a file server would show that.
 		return nil, fmt.Errorf("under exec a service has a /tmp and a $HOME of its own, so it cannot start in %s; use a directory of the workspace", dir)
 	}
@@ -111,7 +110,7 @@ func (g *grant) startService(ctx context.Context, request *wiring.Request, asked
 	// It has the agent's name and rights, but a directory and variables of its own, and takes no slot.
 	beside := &node{
 		run: r, id: n.id, parent: n.parent, above: n, depth: n.depth, space: n.space, caller: request, confined: g.confined,
-		slot: slot{waiting: 1}, state: sandbox.State{Dir: string(asked.Dir), Env: request.Changes(asked.Env)},
+		slot: slot{waiting: 1}, state: container.State{Dir: string(asked.Dir), Env: request.Changes(asked.Env)},
 	}
 	// A start that nobody waits for any more is given up, with its question to the user.
 	keep := context.AfterFunc(ctx, func() {
@@ -135,12 +134,12 @@ func (n *node) runService(ctx context.Context, starter *grant, one *serviceRun, 
 	masks, _ := r.masks.Masks()
 	result, err := n.execute(ctx, command{
 		service: one, starter: starter, source: starter.source, intent: n.above.task, local: starter.local,
-		spec: sandbox.Spec{Argv: argv, Script: one.command, Env: starter.env, Stdout: &one.log, Wiring: wiring.Spec{Started: func(ctx context.Context, link *wiring.Link) {
+		spec: container.Spec{Argv: argv, Script: one.command, Env: starter.env, Stdout: &one.log, Started: func(ctx context.Context, link container.Link) {
 			one.link = link
 			close(one.started)
 			starter.services.introduce(one)
 			r.guardMasks(ctx, one, masks)
-		}}},
+		}},
 	})
 	switch {
 	case result.refused != "":

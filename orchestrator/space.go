@@ -11,13 +11,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // space is a view together with the way to read and change its files. Agents may share one.
@@ -119,9 +119,9 @@ func (s *space) fork(ctx context.Context, name string, base, tree snapshot.Hash)
 			shown = append(shown, filepath.Join(r.workspace.Root, path))
 		}
 	}
-	points := s.Private(name, sandbox.Mount{Kind: sandbox.Scratch}, shown).OnWorkspace()
+	points := s.Private(name, container.Mount{Kind: container.Scratch}, shown).OnWorkspace()
 	if s.git != nil && r.blind() {
-		points = append(points, sandbox.Mount{Kind: sandbox.Scratch, Target: s.git.Remote().Dir.Target})
+		points = append(points, container.Mount{Kind: container.Scratch, Target: s.git.Remote().Dir.Target})
 	}
 	tree, err := r.withMountPoints(tree, points)
 	if err != nil {
@@ -146,12 +146,12 @@ func (s *space) fork(ctx context.Context, name string, base, tree snapshot.Hash)
 
 // withMountPoints adds to a tree the places of mounts. No snapshot has them, and the engine cannot make them in a
 // copy that is mounted read-only.
-func (r *Run) withMountPoints(tree snapshot.Hash, mounts []sandbox.Mount) (snapshot.Hash, error) {
+func (r *Run) withMountPoints(tree snapshot.Hash, mounts []container.Mount) (snapshot.Hash, error) {
 	store, folder := r.history.recorder.Store, snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}
 	wanted := map[string]snapshot.Entry{}
 	for _, m := range mounts {
 		path, entry := strings.TrimPrefix(m.Target, r.workspace.Root+"/"), folder
-		if info, err := os.Stat(m.Source); m.Kind == sandbox.Bind && err == nil && !info.IsDir() {
+		if info, err := os.Stat(m.Source); m.Kind == container.Bind && err == nil && !info.IsDir() {
 			entry = snapshot.Entry{Kind: snapshot.File, Mode: 0o644, Hash: snapshot.Empty()}
 		}
 		for ; path != "."; path, entry = filepath.Dir(path), folder {

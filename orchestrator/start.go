@@ -12,12 +12,14 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/base/version"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Start begins a run: it finds the workspace, starts the journal and opens the sandbox. ctx bounds only that.
@@ -46,12 +48,12 @@ func Start(ctx context.Context, options Options) (*Run, error) {
 		return nil, err
 	}
 	if limit := r.options.Budget.Deadline; limit > 0 {
-		r.deadline.start(limit, func() {
+		r.deadline = clock.NewTimer(limit, func() {
 			r.fail(budgetError(fmt.Errorf("the run's deadline of %v has passed; raise it with --deadline", limit)))
 		})
-		context.AfterFunc(r.life, func() { r.deadline.hold() })
+		context.AfterFunc(r.life, r.deadline.Stop)
 	}
-	r.root = &node{run: r, id: journal.Root, space: &space{Layout: rootView, run: r}, model: options.Model, state: sandbox.State{Dir: r.workspace.Dir}}
+	r.root = &node{run: r, id: journal.Root, space: &space{Layout: rootView, run: r}, model: options.Model, state: container.State{Dir: r.workspace.Dir}}
 	r.record(journal.Root, r.startEvent())
 	r.warn(r.workspace.Warnings...)
 	if r.resumed != nil {
@@ -115,11 +117,11 @@ func (r *Run) findPlaces() (*mounts.Layout, error) {
 			return nil, err
 		}
 	}
-	options, err := mounts.HostOptions(r.options.StateDir)
+	options, err := mounts.HostOptions(r.options.StateDir, backend.Sockets())
 	if err != nil {
 		return nil, err
 	}
-	options.ReadOnly, options.Mounts = r.options.ReadOnly, r.options.Mounts
+	options.ReadOnly, options.Mounts = r.options.ReadOnly, containerMounts(r.options.Mounts)
 	// A masked file cannot be changed either, and must not be mounted as it is.
 	options.Protected = slices.DeleteFunc(slices.Clone(r.options.Protected), func(file string) bool {
 		return slices.Contains(r.options.Secrets.Files, file)
@@ -130,12 +132,12 @@ func (r *Run) findPlaces() (*mounts.Layout, error) {
 func (r *Run) openSandbox(ctx context.Context) error {
 	ctx, stop := r.within(ctx)
 	defer stop()
-	options := r.options.Sandbox
+	options := containerOptions(r.options.Sandbox)
 	options.ID, options.Project = r.id, r.workspace.Root
 	options.Shared = r.root.space.Sources()
 	options.UID, options.GID = r.workspace.UID, r.workspace.GID
 	var err error
-	if r.sandbox, err = sandbox.Open(ctx, options); err != nil {
+	if r.sandbox, err = backend.Open(ctx, options); err != nil {
 		return r.sandboxFailed(ctx, err)
 	}
 	info := r.sandbox.Info()
@@ -185,7 +187,7 @@ func (r *Run) startEvent() *journal.RunStart {
 
 func limitMS(limit time.Duration) int64 {
 	if limit < 0 {
-		return sandbox.Off
+		return container.Off
 	}
 	return limit.Milliseconds()
 }

@@ -7,13 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 const maxPath = 4096
@@ -21,7 +20,7 @@ const maxPath = 4096
 var errCallerGone = kindError{errors.New("its caller has ended"), context.Canceled}
 
 // runSubagent answers one `agent` command.
-func (g *grant) runSubagent(ctx context.Context, request *wiring.Request, spawn protocol.Spawn) protocol.Answer {
+func (g *grant) runSubagent(ctx context.Context, request *container.Request, spawn rpc.Spawn) rpc.Answer {
 	parent, r := g.node, g.node.run
 	if len(spawn.Dir) > maxPath {
 		spawn.Dir = ""
@@ -41,7 +40,7 @@ func (g *grant) runSubagent(ctx context.Context, request *wiring.Request, spawn 
 	defer g.writing.change(+1)
 	parent.slot.release(r.slots, +1)
 
-	child := parent.newChild(sandbox.State{Dir: string(spawn.Dir), Env: request.Changes(spawn.Env)})
+	child := parent.newChild(container.State{Dir: string(spawn.Dir), Env: request.Changes(spawn.Env)})
 	child.caller, child.confined, spawn.Env = request, g.confined, nil
 	answer := g.attend(wanted, child, spawn)
 
@@ -52,29 +51,29 @@ func (g *grant) runSubagent(ctx context.Context, request *wiring.Request, spawn 
 }
 
 // admit counts a subagent and narrows its rights to the grant's. An answer with a code refuses it.
-func (g *grant) admit(spawn *protocol.Spawn) protocol.Answer {
+func (g *grant) admit(spawn *rpc.Spawn) rpc.Answer {
 	parent, r := g.node, g.node.run
 	if r.subagentModel == nil && r.replayed == nil {
-		return protocol.Answer{Code: 2, Error: "there are no subagents, because nestbox was started without a model; do this work yourself"}
+		return rpc.Answer{Code: 2, Error: "there are no subagents, because nestbox was started without a model; do this work yourself"}
 	}
 	if err := prompt.CheckTask(spawn.Task); err != nil {
-		return protocol.Answer{Code: 2, Error: err.Error()}
+		return rpc.Answer{Code: 2, Error: err.Error()}
 	}
 	if g.confined {
 		g.reachedOut.Store(true)
 		spawn.ReadOnly = true
 	}
 	if spawn.Private && (spawn.ReadOnly || parent.space.Kind() == mounts.ReadOnly) {
-		return protocol.Answer{Code: 2, Error: "a read-only workspace cannot take a private subagent's changes; leave out --private"}
+		return rpc.Answer{Code: 2, Error: "a read-only workspace cannot take a private subagent's changes; leave out --private"}
 	}
 	if err := r.ledger.admit(parent.depth + 1); err != nil {
 		g.refused.Do(func() { r.record(parent.id, &journal.Notice{Text: "a subagent was refused: " + err.Error()}) })
-		return protocol.Answer{Code: 3, Error: err.Error()}
+		return rpc.Answer{Code: 3, Error: err.Error()}
 	}
-	return protocol.Answer{}
+	return rpc.Answer{}
 }
 
-func (n *node) newChild(state sandbox.State) *node {
+func (n *node) newChild(state container.State) *node {
 	id := strconv.FormatInt(n.children.Add(1), 10)
 	if n.depth > 0 {
 		id = n.id + "." + id
@@ -83,7 +82,7 @@ func (n *node) newChild(state sandbox.State) *node {
 }
 
 // attend sees a subagent from its start to its end.
-func (g *grant) attend(ctx context.Context, child *node, spawn protocol.Spawn) protocol.Answer {
+func (g *grant) attend(ctx context.Context, child *node, spawn rpc.Spawn) rpc.Answer {
 	parent, r, began := g.node, g.node.run, time.Now()
 	kind, base := child.space.Kind(), snapshot.Hash{}
 	var err error
@@ -101,7 +100,7 @@ func (g *grant) attend(ctx context.Context, child *node, spawn protocol.Spawn) p
 		parent.replayChild(child, start)
 	}
 
-	var answer protocol.Answer
+	var answer rpc.Answer
 	work := func() (err error) {
 		answer.Text, err = child.work(ctx, start)
 		return err

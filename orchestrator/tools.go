@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/sandbox"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
 // Tools lets an agent that runs elsewhere take the root's place. It is safe for concurrent use: commands take turns,
@@ -23,7 +23,7 @@ type Tools struct {
 	calls atomic.Int64
 	// shell is held by the command that uses the root's node, and state is where the last one ended.
 	shell turnstile
-	state atomic.Pointer[sandbox.State]
+	state atomic.Pointer[container.State]
 	busy  busy
 }
 
@@ -111,7 +111,7 @@ func (t *Tools) delegate(ctx context.Context, call agent.Call) (text string, err
 	}
 	r := t.run
 	err = t.busy.do(ctx, func() error {
-		rights, spawn := newGrant(r.root), protocol.Spawn{Task: request.Task, ReadOnly: request.ReadOnly, Private: request.Private}
+		rights, spawn := newGrant(r.root), rpc.Spawn{Task: request.Task, ReadOnly: request.ReadOnly, Private: request.Private}
 		rights.call = call.ID
 		if refusal := rights.admit(&spawn); refusal.Code != 0 {
 			return errors.New(refusal.Error)

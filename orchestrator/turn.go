@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/prompt"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Turn gives the root agent a task and returns its answer. A later Turn continues the conversation, also after
@@ -51,7 +51,7 @@ func (r *Run) turn(ctx context.Context, text string) (answer string, err error) 
 // survey learns what the prompts say of the place. It waits for the first container, so that a sandbox which
 // cannot work costs no tokens.
 func (r *Run) survey(ctx context.Context) error {
-	err := r.withMasks(ctx, r.root.likelyView().Mounts(), func(mounts []sandbox.Mount) (err error) {
+	err := r.withMasks(ctx, r.root.likelyView().Mounts(), func(mounts []container.Mount) (err error) {
 		r.place.info, err = r.sandbox.Probe(ctx, mounts)
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -28,7 +29,8 @@ func Example() {
 		Stdout:  os.Stdout,
 		Timeout: time.Minute,
 	}
-	for _, spec.Script = range []string{"cd /tmp; export WHO=world; echo hello >note", "echo $(cat note) $WHO; exit 3"} {
+	scripts := []string{"cd /tmp; export WHO=world; echo hello >note", "echo $(cat note) $WHO; exit 3"}
+	for _, spec.Script = range scripts {
 		result, err := box.Run(ctx, spec)
 		if err != nil {
 			fmt.Println(err)
@@ -43,7 +45,9 @@ func Example() {
 func TestExample(t *testing.T) {
 	containertest.RequireDocker(t)
 	// Elsewhere the default image would be pulled.
-	hostImage(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("the host image needs Linux")
+	}
 	t.Setenv("PATH", filepath.Dir(containertest.Guest(t))+":"+os.Getenv("PATH"))
 	output, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
 	if err != nil {
@@ -54,5 +58,8 @@ func TestExample(t *testing.T) {
 	os.Stdout = output
 	Example()
 	os.Stdout = stdout
-	wantFile(t, output.Name(), "exit code 0\nhello world\nexit code 3\n")
+	const want = "exit code 0\nhello world\nexit code 3\n"
+	if got, err := os.ReadFile(output.Name()); err != nil || string(got) != want {
+		t.Errorf("the example printed %q (%v), want %q", got, err, want)
+	}
 }

@@ -1,14 +1,18 @@
 package sandbox
 
 import (
+	"context"
 	"io"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
-	"github.com/nestbox/nestbox/internal/container/wiring"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // Spec is one command.
+//
+// Run makes one write at a time to Stdout and Stderr, and starts none after it has returned. It waits for a slow
+// write, unless a limit or the context has stopped the command: then it gives up after a few seconds and drops the
+// rest of the output. Only in that case can a write still be under way when Run returns.
 type Spec struct {
 	// Script is run by bash, or by sh where the image has no bash. It is ignored when Argv is set.
 	Script string
@@ -37,8 +41,20 @@ type Spec struct {
 	// MaxOutput, unless zero, stops a command that has printed more bytes.
 	MaxOutput int64
 
-	// Wiring is for nestbox's own packages, and no part of the API.
-	Wiring wiring.Spec
+	// Wiring connects the command to nestbox's own protocol.
+	//
+	// Deprecated: It depends on a protocol that can change in any release. Package orchestrator gives commands a
+	// network, services and subagents.
+	Wiring wiring
+}
+
+// wiring holds the fields of the same names in a container.Spec.
+type wiring struct {
+	NoDiskLimit bool
+	MaxPause    time.Duration
+	Serve       func(ctx context.Context, request *container.Request)
+	Ports       []uint16
+	Started     func(ctx context.Context, link container.Link)
 }
 
 // WindowSize is the size of a terminal.
@@ -57,16 +73,16 @@ type MountKind int
 // The kinds of mount.
 const (
 	// Bind shows the host's file or directory Source.
-	Bind = MountKind(engine.Bind)
+	Bind = MountKind(container.Bind)
 	// Scratch is a volume that the commands which give the same name as Source share, until the Sandbox closes.
 	// Without a name it belongs to one command.
-	Scratch = MountKind(engine.Scratch)
+	Scratch = MountKind(container.Scratch)
 	// Cache is a volume that outlasts the Sandbox. Source is the host's directory that it serves: `nestbox clean`
 	// removes it when that directory is gone.
-	Cache = MountKind(engine.Cache)
+	Cache = MountKind(container.Cache)
 	// Memory is an empty directory in memory that belongs to one command. It holds a quarter of the memory limit,
 	// and can hide part of another mount.
-	Memory = MountKind(engine.Memory)
+	Memory = MountKind(container.Memory)
 )
 
 // Mount puts something at the absolute path Target in a container.
@@ -74,9 +90,14 @@ type Mount struct {
 	Kind           MountKind
 	Source, Target string
 	ReadOnly       bool
-	// Covers is for nestbox's own packages, and no part of the API.
-	Covers wiring.Inodes
+	// Covers names, by its inode number and its directory's, the file of a Bind that this mount hides. The command
+	// runs only if the mount lies on that very file.
+	//
+	// Deprecated: Use the Secrets option of package orchestrator, which also finds a file that has moved.
+	Covers inodes
 }
+
+type inodes struct{ File, Folder uint64 }
 
 // Limit names a limit that a command can run into.
 type Limit string

@@ -10,8 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/container/docker"
-	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
@@ -43,8 +42,8 @@ Examples:
 			if err := prune(c); err != nil {
 				return err
 			}
-			removed, err := clean(c, root)
-			if err == nil || removed != (docker.Removed{}) {
+			removed, err := backend.Clean(c.Context, root)
+			if err == nil || removed != (backend.Removed{}) {
 				fmt.Printf("removed: containers %d, volumes %d, caches %d, images %d\n",
 					removed.Containers, removed.Volumes, removed.Caches, removed.Images)
 			}
@@ -73,15 +72,6 @@ func prune(c *cli.Context) error {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
 	return errors.Join(err, appdir.SweepRunFolders(gitsync.Remove))
-}
-
-func clean(c *cli.Context, cacheOf string) (docker.Removed, error) {
-	engine, err := docker.Connect(c.Context, journal.NewID())
-	if err != nil {
-		return docker.Removed{}, err
-	}
-	removed, err := engine.Clean(c.Context, cacheOf)
-	return removed, errors.Join(err, engine.Close(c.Context))
 }
 
 func noArguments(c *cli.Context) error {

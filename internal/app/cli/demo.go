@@ -10,8 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/app/cli/demo"
 	"github.com/nestbox/nestbox/internal/app/config"
-	"github.com/nestbox/nestbox/internal/container/docker"
-	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/model/scripted"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/orchestrator"
@@ -74,19 +73,10 @@ func demoAction(c *cli.Context) error {
 		return s.turn(c.Context, demo.Task)
 	})
 	if started {
-		err = errors.Join(err, removeCache(context.WithoutCancel(c.Context), options.Workspace))
+		err = errors.Join(err, backend.RemoveCache(context.WithoutCancel(c.Context), options.Workspace))
 	}
 	if err == nil {
 		fmt.Fprint(os.Stderr, demoEnd)
 	}
 	return err
-}
-
-func removeCache(ctx context.Context, root string) error {
-	engine, err := docker.Connect(ctx, journal.NewID())
-	if err != nil {
-		return err
-	}
-	_, err = engine.RemoveCaches(ctx, func(workspace string) bool { return workspace == root })
-	return errors.Join(err, engine.Close(ctx))
 }

@@ -16,12 +16,11 @@ import (
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/orchestrator"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 func doctorCommand() *cli.Command {
@@ -86,23 +85,28 @@ func (d *doctor) passes(check string, err error) bool {
 }
 
 func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
-	found, err := dockerhost.Connect(ctx)
+	engine, err := backend.Describe(ctx)
 	if !d.passes("engine", err) {
 		return
 	}
-	d.print("ok", "engine", fmt.Sprintf("%s, from %s, API %s", found.Host, found.Source, found.ClientVersion()))
-	_ = found.Close()
+	d.print("ok", "engine", engine)
+
+	o := options.Sandbox
+	poolOptions := container.Options{
+		Image: o.Image, ToolboxBase: o.ToolboxBase, Guest: o.Guest, Runtime: o.Runtime,
+		Limits: container.Limits(o.Limits), Progress: o.Progress,
+	}
 
 	w, workspaceErr := locate.Find(options.Workspace)
 	var v *mounts.Layout
 	if workspaceErr == nil {
 		if v, workspaceErr = rootView(w, options); workspaceErr == nil {
-			options.Sandbox.Shared = v.Sources()
+			poolOptions.Shared = v.Sources()
 		}
-		options.Sandbox.Project, options.Sandbox.UID, options.Sandbox.GID = w.Root, w.UID, w.GID
+		poolOptions.Project, poolOptions.UID, poolOptions.GID = w.Root, w.UID, w.GID
 	}
-	box, err := sandbox.Open(ctx, options.Sandbox)
-	if _, unenforced := errors.AsType[engine.LimitError](err); unenforced {
+	box, err := backend.Open(ctx, poolOptions)
+	if _, unenforced := errors.AsType[container.LimitError](err); unenforced {
 		d.passes("limits", err)
 		return
 	} else if !d.passes("image", err) {
@@ -122,10 +126,10 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 		return
 	}
 	mode := "mounted"
-	if info.Blind == "" {
+	if info.Remote == "" {
 		err = checkMount(ctx, box, w, v, options)
 	} else {
-		mode, err = "copied to the engine and back, since the engine cannot see it ("+info.Blind+")", v.CheckRemote(info.Blind)
+		mode, err = "copied to the engine and back, since the engine cannot see it ("+info.Remote+")", v.CheckRemote(info.Remote)
 	}
 	if d.passes("workspace", err) {
 		d.print("ok", "workspace", fmt.Sprintf("%s, as %s (uid %d), %s", w.Root, info.User, w.UID, mode))
@@ -140,22 +144,26 @@ func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.Layout
 	if err != nil {
 		return nil, err
 	}
-	viewOptions, err := mounts.HostOptions(state)
+	viewOptions, err := mounts.HostOptions(state, backend.Sockets())
 	if err != nil {
 		return nil, err
 	}
-	viewOptions.ReadOnly, viewOptions.Mounts = options.ReadOnly, options.Mounts
+	viewOptions.ReadOnly = options.ReadOnly
+	for _, m := range options.Mounts {
+		mount := container.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
+		viewOptions.Mounts = append(viewOptions.Mounts, mount)
+	}
 	return mounts.New(w, viewOptions)
 }
 
 // checkMount sees that a command finds the host's files, and may write. It changes nothing.
-func checkMount(ctx context.Context, box *sandbox.Sandbox, w *locate.Workspace, v *mounts.Layout, options orchestrator.Options) error {
+func checkMount(ctx context.Context, box container.Runner, w *locate.Workspace, v *mounts.Layout, options orchestrator.Options) error {
 	entry := "."
 	if entries, _ := os.ReadDir(w.Root); len(entries) > 0 {
 		entry = "./" + entries[len(entries)-1].Name()
 	}
 	var output bytes.Buffer
-	result, err := box.Run(ctx, sandbox.Spec{
+	result, err := box.Run(ctx, container.Spec{
 		Script: `[ -e "$ENTRY" ] || [ -L "$ENTRY" ] || exit 10; [ -w . ] || exit 11`, Env: []string{"ENTRY=" + entry},
 		Mounts: v.OneOffMounts(), Dir: w.Root, Stdout: &output, Timeout: time.Minute,
 	})

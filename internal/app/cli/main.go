@@ -13,7 +13,6 @@ import (
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/guestcmd"
-	"github.com/nestbox/nestbox/internal/run/guestcmd/svc"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/orchestrator"
 )
@@ -34,13 +33,13 @@ const (
 func Main(args []string) int {
 	switch {
 	case filepath.Base(args[0]) == filepath.Base(protocol.AgentPath) && inContainer():
-		return guestcmd.Command(args[1:], os.Stdin, os.Stdout, os.Stderr)
+		return guestcmd.Agent(args[1:], os.Stdin, os.Stdout, os.Stderr)
 	case filepath.Base(args[0]) == filepath.Base(protocol.ServicePath) && inContainer():
-		return svc.Command(args[1:], os.Stdout, os.Stderr)
+		return guestcmd.Service(args[1:], os.Stdout, os.Stderr)
 	case len(args) == 2 && args[1] == protocol.ModeGuest:
 		return report(guest.Run())
 	case len(args) == 2 && args[1] == protocol.ModeLoop:
-		return report(guestcmd.Loop(context.Background()))
+		return report(guestcmd.Subagent(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
 		return report(volume.Main(args[2:], os.Stdin, os.Stdout))
 	}

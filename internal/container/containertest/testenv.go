@@ -35,7 +35,7 @@ const (
 // SettingName returns the name of the Setting that runs these tests, or "" if none does.
 func SettingName() string { return os.Getenv(settingVariable) }
 
-var engine = sync.OnceValue(func() error {
+var engineAnswers = sync.OnceValue(func() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	_, err := output(command(ctx, "docker", "version", "--format", "{{.Server.Version}}"))
@@ -49,7 +49,7 @@ func RequireDocker(t testing.TB) {
 	if testing.Short() {
 		t.Skip("this test needs a Docker engine, which -short does without")
 	}
-	if err := engine(); err != nil {
+	if err := engineAnswers(); err != nil {
 		unavailable(t, fmt.Errorf("this test needs a Docker engine: %w", err))
 	}
 }

@@ -13,14 +13,14 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types"
-	"github.com/docker/docker/api/types/container"
+	containertypes "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
@@ -36,8 +36,8 @@ const (
 	removalPatience = 10 * time.Second
 )
 
-// Start implements engine.Engine.
-func (e *Engine) Start(ctx context.Context, mounts []engine.Mount, connect func(io.ReadWriteCloser) error) (_ engine.Container, err error) {
+// Start implements container.Engine.
+func (e *Engine) Start(ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error) (_ container.Container, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
 	if err := e.locateLayers(ctx, mounts); err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (e *Engine) Start(ctx context.Context, mounts []engine.Mount, connect func(
 		return nil, fmt.Errorf("cannot create a container: %w", err)
 	}
 	for _, m := range mounts {
-		if m.Kind == engine.Scratch && m.Source != "" {
+		if m.Kind == container.Scratch && m.Source != "" {
 			e.made.Store(e.volumeName(m.Source), true)
 		}
 	}
@@ -71,25 +71,25 @@ func (e *Engine) Start(ctx context.Context, mounts []engine.Mount, connect func(
 	return c, nil
 }
 
-func (e *Engine) configure(mounts []engine.Mount) (*container.Config, *container.HostConfig) {
+func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *containertypes.HostConfig) {
 	setup := e.setup
-	config := &container.Config{
+	config := &containertypes.Config{
 		Image: e.image, Entrypoint: []string{protocol.GuestPath, protocol.ModeGuest}, WorkingDir: "/",
 		User: fmt.Sprintf("%d:%d", setup.User.UID, setup.User.GID), Hostname: hostname, Labels: e.labels(),
-		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		Healthcheck: &containertypes.HealthConfig{Test: []string{"NONE"}},
 		// StdinOnce closes the guest's stdin when the host goes away, which ends the container.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
 		// This halves the start, but leaves /etc/hosts to us, and only a local engine can mount our file.
 		NetworkDisabled: e.local,
 	}
-	host := &container.HostConfig{
-		AutoRemove: true, ReadonlyRootfs: true, NetworkMode: "none", IpcMode: container.IPCModePrivate,
+	host := &containertypes.HostConfig{
+		AutoRemove: true, ReadonlyRootfs: true, NetworkMode: "none", IpcMode: containertypes.IPCModePrivate,
 		CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, Init: new(false),
-		LogConfig: container.LogConfig{Type: "none"}, Runtime: setup.Runtime, Tmpfs: map[string]string{},
-		Resources: container.Resources{
+		LogConfig: containertypes.LogConfig{Type: "none"}, Runtime: setup.Runtime, Tmpfs: map[string]string{},
+		Resources: containertypes.Resources{
 			Memory: setup.Memory, MemorySwap: setup.Memory, NanoCPUs: int64(setup.CPUs * 1e9),
 			// A core dump would be handled by a program on the engine's machine.
-			Ulimits: []*container.Ulimit{{Name: "core"}},
+			Ulimits: []*containertypes.Ulimit{{Name: "core"}},
 		},
 		ShmSize: min(e.memoryFolderSize(), 1<<30),
 	}
@@ -104,7 +104,7 @@ func (e *Engine) configure(mounts []engine.Mount) (*container.Config, *container
 		host.ExtraHosts = []string{hostname + ":127.0.0.1"}
 	}
 	for _, m := range e.common {
-		if !slices.ContainsFunc(mounts, func(own engine.Mount) bool { return own.Target == m.Target }) {
+		if !slices.ContainsFunc(mounts, func(own container.Mount) bool { return own.Target == m.Target }) {
 			e.addMount(host, m)
 		}
 	}
@@ -122,28 +122,28 @@ func (e *Engine) configure(mounts []engine.Mount) (*container.Config, *container
 }
 
 // addMount uses the structured form, which takes any path and never creates a missing source.
-func (e *Engine) addMount(host *container.HostConfig, m engine.Mount) {
+func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 	out := mount.Mount{Type: mount.TypeVolume, Target: m.Target, ReadOnly: m.ReadOnly}
 	switch m.Kind {
-	case engine.Memory:
+	case container.Memory:
 		host.Tmpfs[m.Target] = e.memoryOptions(m.ReadOnly)
 		return
-	case engine.Bind:
+	case container.Bind:
 		out.Type, out.Source = mount.TypeBind, m.Source
 		// An older engine would leave the mounts below a read-only one writable.
 		if m.ReadOnly && versions.LessThan(e.api.ClientVersion(), "1.44") {
 			out.BindOptions = &mount.BindOptions{NonRecursive: true}
 		}
-	case engine.Scratch:
+	case container.Scratch:
 		if m.Source != "" {
 			out.Source = e.volumeName(m.Source)
 		}
 		// Only a new volume needs the owner of the image's directory.
 		_, made := e.made.Load(out.Source)
 		out.VolumeOptions = &mount.VolumeOptions{Labels: e.labels(), NoCopy: made}
-	case engine.Overlay:
+	case container.Overlay:
 		out.Source, out.VolumeOptions = e.volumeName(m.Source), e.overlayOptions(m.Source)
-	case engine.Cache:
+	case container.Cache:
 		key := fmt.Sprintf("%s\x00%d\x00%s", thisProcess().machine, e.setup.User.UID, m.Source)
 		out.Source = fmt.Sprintf("nestbox-cache-%.12x", sha256.Sum256([]byte(key)))
 		out.VolumeOptions = &mount.VolumeOptions{Labels: map[string]string{labelCache: m.Source, labelOwner: e.owner}}
@@ -167,7 +167,7 @@ func (e *Engine) memoryOptions(readOnly bool) string {
 	return options
 }
 
-// instance implements engine.Container, and is the host's end of the pipe.
+// instance implements container.Container, and is the host's end of the pipe.
 type instance struct {
 	engine *Engine
 	id     string
@@ -185,14 +185,14 @@ func (c *instance) start(ctx context.Context, warnings []string, connect func(io
 		}
 	}
 	var err error
-	options := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
+	options := containertypes.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
 	if c.engine.info.Podman {
 		options.DetachKeys = podmanDetachKeys
 	}
 	if c.attach, err = c.engine.api.ContainerAttach(ctx, c.id, options); err != nil {
 		// Podman sets a container up as it is attached, and the client drops its reason. A start gives it again.
 		if c.engine.info.Podman {
-			err = cmp.Or(c.engine.api.ContainerStart(ctx, c.id, container.StartOptions{}), err)
+			err = cmp.Or(c.engine.api.ContainerStart(ctx, c.id, containertypes.StartOptions{}), err)
 		}
 		return fmt.Errorf("cannot attach to a container: %w", err)
 	}
@@ -209,7 +209,7 @@ func (c *instance) start(ctx context.Context, warnings []string, connect func(io
 	if err := connect(c); err != nil {
 		return err
 	}
-	if err := c.engine.api.ContainerStart(ctx, c.id, container.StartOptions{}); err != nil {
+	if err := c.engine.api.ContainerStart(ctx, c.id, containertypes.StartOptions{}); err != nil {
 		return fmt.Errorf("cannot start a container: %w", err)
 	}
 	return nil
@@ -263,7 +263,7 @@ func (c *instance) Remove(ctx context.Context) error {
 // removeContainer kills a container and returns when it is gone.
 func (e *Engine) removeContainer(ctx context.Context, id string) error {
 	for {
-		err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		err := e.api.ContainerRemove(ctx, id, containertypes.RemoveOptions{Force: true, RemoveVolumes: true})
 		if err == nil || cerrdefs.IsNotFound(err) {
 			return nil
 		}
@@ -282,7 +282,7 @@ func (e *Engine) removeContainer(ctx context.Context, id string) error {
 func (e *Engine) awaitRemoval(ctx context.Context, id string, patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	removed, failed := e.api.ContainerWait(ctx, id, container.WaitConditionRemoved)
+	removed, failed := e.api.ContainerWait(ctx, id, containertypes.WaitConditionRemoved)
 	select {
 	case <-removed:
 		return true

@@ -7,8 +7,8 @@ import (
 
 	"github.com/docker/docker/client"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
-	"github.com/nestbox/nestbox/internal/container/engine"
 )
 
 // prepared returns an Engine that can configure containers, and reaches no engine.
@@ -18,15 +18,15 @@ func prepared(t *testing.T, info description) *Engine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	user := info.inside(engine.User{UID: 1000, GID: 100, Name: "me"})
-	return &Engine{api: &dockerhost.Engine{Client: api}, info: info, setup: engine.Setup{User: user, Memory: 400}}
+	user := info.inside(container.User{UID: 1000, GID: 100, Name: "me"})
+	return &Engine{api: &dockerhost.Engine{Client: api}, info: info, setup: container.Setup{User: user, Memory: 400}}
 }
 
 func TestContainerUserAndLabel(t *testing.T) {
-	bind, volume := engine.Mount{Source: "/w", Target: "/w"}, engine.Mount{Kind: engine.Scratch, Source: "w", Target: "/w"}
+	bind, volume := container.Mount{Source: "/w", Target: "/w"}, container.Mount{Kind: container.Scratch, Source: "w", Target: "/w"}
 	for _, test := range []struct {
 		security      string
-		mount         engine.Mount
+		mount         container.Mount
 		user, options string
 	}{
 		{"name=seccomp,profile=name=rootless", bind, "1000:100", "no-new-privileges"},
@@ -34,7 +34,7 @@ func TestContainerUserAndLabel(t *testing.T) {
 		{"name=selinux", bind, "1000:100", "no-new-privileges label=disable"},
 		{"name=selinux", volume, "1000:100", "no-new-privileges"},
 	} {
-		config, host := prepared(t, description{Security: []string{test.security}}).configure([]engine.Mount{test.mount})
+		config, host := prepared(t, description{Security: []string{test.security}}).configure([]container.Mount{test.mount})
 		if options := strings.Join(host.SecurityOpt, " "); config.User != test.user || options != test.options {
 			t.Errorf("%+v: got the user %s and the options %q", test, config.User, options)
 		}
@@ -65,15 +65,15 @@ func TestRootlessEngineServesOnlyItsUser(t *testing.T) {
 		{owner: new(1000), uid: 1001, caller: 1000, refused: true},
 	} {
 		d := description{Security: []string{"name=rootless"}, Owner: test.owner}
-		if err := d.checkMapping(engine.User{UID: test.uid}, test.caller); (err != nil) != test.refused {
+		if err := d.checkMapping(container.User{UID: test.uid}, test.caller); (err != nil) != test.refused {
 			t.Errorf("%+v: got %v", test, err)
 		}
 	}
 }
 
 func TestPodmanHidesAndOwnsMemoryFolders(t *testing.T) {
-	_, host := prepared(t, description{Podman: true}).configure([]engine.Mount{
-		{Kind: engine.Memory, Target: "/tmp"}, {Kind: engine.Memory, Target: "/usr/etc", ReadOnly: true},
+	_, host := prepared(t, description{Podman: true}).configure([]container.Mount{
+		{Kind: container.Memory, Target: "/tmp"}, {Kind: container.Memory, Target: "/usr/etc", ReadOnly: true},
 	})
 	if host.Tmpfs["/tmp"] != "exec,mode=1777,U,size=100,notmpcopyup" || host.Tmpfs["/usr/etc"] != "ro,mode=755,notmpcopyup" {
 		t.Errorf("got %v", host.Tmpfs)
@@ -84,15 +84,15 @@ func TestPodmanHidesAndOwnsMemoryFolders(t *testing.T) {
 }
 
 func TestPodmanGetsNoPathThatItWouldSplit(t *testing.T) {
-	for mount, refused := range map[engine.Mount]bool{
-		{Source: "/a b=c:d", Target: "/a b=c:d"}:  false,
-		{Source: "/w", Target: "/w/x,ro=false"}:   true,
-		{Source: "/w/\"x", Target: "/w"}:          true,
-		{Source: "/w", Target: "/w/x\ny"}:         true,
-		{Kind: engine.Memory, Target: "/w/x:rw"}:  true,
-		{Kind: engine.Memory, Target: "/w/plain"}: false,
+	for mount, refused := range map[container.Mount]bool{
+		{Source: "/a b=c:d", Target: "/a b=c:d"}:     false,
+		{Source: "/w", Target: "/w/x,ro=false"}:      true,
+		{Source: "/w/\"x", Target: "/w"}:             true,
+		{Source: "/w", Target: "/w/x\ny"}:            true,
+		{Kind: container.Memory, Target: "/w/x:rw"}:  true,
+		{Kind: container.Memory, Target: "/w/plain"}: false,
 	} {
-		_, host := prepared(t, description{Podman: true}).configure([]engine.Mount{mount})
+		_, host := prepared(t, description{Podman: true}).configure([]container.Mount{mount})
 		if err := checkPodmanPaths(host); (err != nil) != refused {
 			t.Errorf("%+v: got %v", mount, err)
 		}
@@ -112,7 +112,7 @@ func TestRootlessPodmanHasOnlyDelegatedLimits(t *testing.T) {
 		host := podmanHost{CgroupVersion: test.version, CgroupControllers: strings.Fields(test.controllers)}
 		host.Security.Rootless, host.Security.SeccompEnabled, host.Security.SELinuxEnabled = true, true, true
 		host.correct(&d)
-		err := d.check(engine.Setup{Memory: 1, CPUs: 1, PIDs: 1})
+		err := d.check(container.Setup{Memory: 1, CPUs: 1, PIDs: 1})
 		refused := slices.DeleteFunc([]string{"--memory", "--cpus", "--pids"}, func(flag string) bool {
 			return err == nil || !strings.Contains(err.Error(), flag)
 		})

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // description is what an engine says of itself.
@@ -41,7 +41,7 @@ type description struct {
 
 // describe returns a description that suits the setup. A local engine takes as long to give one as to create a
 // container, so the last is used again, and no container starts before e.confirm has compared it with a new one.
-func (e *Engine) describe(ctx context.Context, setup engine.Setup) (description, error) {
+func (e *Engine) describe(ctx context.Context, setup container.Setup) (description, error) {
 	var last description
 	if dir, err := appdir.Support(); err == nil {
 		data, _ := os.ReadFile(filepath.Join(dir, e.descriptionFile()))
@@ -72,7 +72,7 @@ func (e *Engine) describe(ctx context.Context, setup engine.Setup) (description,
 	return last, nil
 }
 
-func (e *Engine) ask(ctx context.Context, setup engine.Setup) (description, error) {
+func (e *Engine) ask(ctx context.Context, setup container.Setup) (description, error) {
 	life := e.life()
 	info, err := e.api.Info(ctx)
 	if err != nil {
@@ -120,22 +120,22 @@ func (e *Engine) sharesKernel(d description) bool {
 }
 
 // check refuses an engine that would silently drop a limit.
-func (d description) check(setup engine.Setup) error {
+func (d description) check(setup container.Setup) error {
 	if d.OS != "linux" {
 		return fmt.Errorf("the engine runs %s containers; switch it to Linux containers", d.OS)
 	}
 	if setup.CPUs > float64(d.CPUs) {
-		return engine.SetupError{Err: engine.LimitError{Err: fmt.Errorf("--cpus is %g, but the engine has %d; lower it", setup.CPUs, d.CPUs)}}
+		return container.SetupError{Err: container.LimitError{Err: fmt.Errorf("--cpus is %g, but the engine has %d; lower it", setup.CPUs, d.CPUs)}}
 	}
 	if err := d.checkMapping(setup.User, os.Getuid()); err != nil {
 		return err
 	}
 	if d.Podman && setup.Runtime != "" && setup.Runtime != d.DefaultRuntime {
-		return engine.SetupError{Err: fmt.Errorf("--runtime is %s, but Podman's API runs every container with %s; "+
+		return container.SetupError{Err: fmt.Errorf("--runtime is %s, but Podman's API runs every container with %s; "+
 			"set runtime in its containers.conf", setup.Runtime, d.DefaultRuntime)}
 	}
 	if setup.Runtime != "" && !slices.Contains(d.Runtimes, setup.Runtime) {
-		return engine.SetupError{Err: fmt.Errorf("the engine has no runtime %q; give --runtime one of: %s",
+		return container.SetupError{Err: fmt.Errorf("the engine has no runtime %q; give --runtime one of: %s",
 			setup.Runtime, strings.Join(d.Runtimes, ", "))}
 	}
 	problems := &multierror.Error{ErrorFormat: listErrors}
@@ -159,7 +159,7 @@ func (d description) check(setup engine.Setup) error {
 			`use one with seccomp support, and remove "seccomp-profile": "unconfined" from its daemon.json`))
 	}
 	if problems.Len() > 0 {
-		return engine.LimitError{Err: problems}
+		return container.LimitError{Err: problems}
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (d description) name() string {
 	return name + d.Version
 }
 
-func (d description) warnings(setup engine.Setup) []string {
+func (d description) warnings(setup container.Setup) []string {
 	var warnings []string
 	if setup.Memory > 0 && !d.LimitsSwap {
 		warnings = append(warnings,

@@ -13,7 +13,7 @@ import (
 	"github.com/docker/docker/api/types/system"
 	"golang.org/x/sys/unix"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 func TestARememberedDescriptionIsNotTrusted(t *testing.T) {
@@ -49,7 +49,7 @@ func TestARememberedDescriptionIsNotTrusted(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, err = e.describe(t.Context(), engine.Setup{PIDs: 10})
+		_, err = e.describe(t.Context(), container.Setup{PIDs: 10})
 		later := e.confirm()
 		if (err != nil) != step.refusedAtOnce || (later != nil) != step.refusedLater || later != nil && !strings.Contains(later.Error(), "--pids") {
 			t.Errorf("step %d: got %v, and then %v", i, err, later)

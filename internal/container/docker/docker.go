@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
-	"github.com/nestbox/nestbox/internal/container/engine"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
@@ -31,7 +31,7 @@ const (
 // removeTimeout bounds a removal. The endpoint's watchdog bounds the calls that a healthy engine answers at once.
 const removeTimeout = 60 * time.Second
 
-// Engine implements engine.Engine.
+// Engine implements container.Engine.
 type Engine struct {
 	api   *dockerhost.Engine
 	run   string
@@ -39,7 +39,7 @@ type Engine struct {
 
 	// Set by Prepare.
 	info  description
-	setup engine.Setup
+	setup container.Setup
 	guest image.Binary
 	image string
 	// local is set when the engine shares this machine's kernel and its files.
@@ -47,7 +47,7 @@ type Engine struct {
 	// confirm fails unless the engine is as Prepare took it to be.
 	confirm func() error
 	// common are the mounts of every container.
-	common []engine.Mount
+	common []container.Mount
 
 	// layers maps the name of an overlay's Scratch volume to its path on the engine's machine.
 	layers sync.Map
@@ -68,8 +68,8 @@ func Connect(ctx context.Context, run string) (*Engine, error) {
 	return &Engine{api: api, run: run, owner: thisProcess().String()}, nil
 }
 
-// Prepare implements engine.Engine. It also starts to remove what dead runs have left.
-func (e *Engine) Prepare(ctx context.Context, setup engine.Setup) (_ engine.Facts, err error) {
+// Prepare implements container.Engine. It also starts to remove what dead runs have left.
+func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ container.Facts, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
 	e.background.Go(func() {
 		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
@@ -92,10 +92,10 @@ func (e *Engine) Prepare(ctx context.Context, setup engine.Setup) (_ engine.Fact
 	}
 	info, err := e.describe(ctx, setup)
 	if err != nil {
-		return engine.Facts{}, err
+		return container.Facts{}, err
 	}
 	e.info, setup.User = info, info.inside(setup.User)
-	if setup.CPUs == engine.AllCPUs {
+	if setup.CPUs == container.AllCPUs {
 		setup.CPUs = float64(info.CPUs)
 	}
 	e.setup = setup
@@ -118,7 +118,7 @@ type hostFacts struct {
 }
 
 // equip chooses the image and the common mounts for an engine with the given reach.
-func (e *Engine) equip(ctx context.Context, info description, setup engine.Setup, r reach, host hostFacts) (_ engine.Facts, err error) {
+func (e *Engine) equip(ctx context.Context, info description, setup container.Setup, r reach, host hostFacts) (_ container.Facts, err error) {
 	e.local, e.common = r.system, nil
 	switch {
 	case setup.Image == "" && e.local:
@@ -126,16 +126,16 @@ func (e *Engine) equip(ctx context.Context, info description, setup engine.Setup
 	case setup.Image == "":
 		setup.Image = imageToolbox
 	case setup.Image == imageHost && !e.local:
-		return engine.Facts{}, fmt.Errorf("--image host needs an engine on this machine's own Linux kernel and files, "+
+		return container.Facts{}, fmt.Errorf("--image host needs an engine on this machine's own Linux kernel and files, "+
 			"and the one at %s is not; use --image toolbox", e.api.Host)
 	}
 	e.setup = setup
-	facts := engine.Facts{
+	facts := container.Facts{
 		Image: setup.Image, Engine: info.name() + " at " + e.api.Host,
-		Blind: r.blind, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
+		Remote: r.blind, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
 	}
 	if e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == imageHost); err != nil && setup.Guest != "" {
-		return facts, engine.SetupError{Err: err}
+		return facts, container.SetupError{Err: err}
 	} else if err != nil {
 		return facts, err
 	}
@@ -144,21 +144,21 @@ func (e *Engine) equip(ctx context.Context, info description, setup engine.Setup
 		if err != nil {
 			return facts, err
 		}
-		e.common = append(e.common, engine.Mount{Source: hosts, Target: "/etc/hosts", ReadOnly: true})
+		e.common = append(e.common, container.Mount{Source: hosts, Target: "/etc/hosts", ReadOnly: true})
 	}
 	if e.local && readsThroughFUSE(info.Driver) {
 		// Without it the image's own copy serves.
 		if file, err := guestFile(e.guest); err == nil {
-			e.common = append(e.common, engine.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})
+			e.common = append(e.common, container.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})
 		}
 	}
 	if setup.Image == imageHost {
 		layout := host.layout()
 		for _, dir := range layout.Binds {
-			e.common = append(e.common, engine.Mount{Source: dir, Target: dir, ReadOnly: true})
+			e.common = append(e.common, container.Mount{Source: dir, Target: dir, ReadOnly: true})
 		}
 		for _, dir := range layout.Hide {
-			e.common = append(e.common, engine.Mount{Kind: engine.Memory, Target: dir, ReadOnly: true})
+			e.common = append(e.common, container.Mount{Kind: container.Memory, Target: dir, ReadOnly: true})
 		}
 		facts.Env = layout.Env
 	}
@@ -168,7 +168,7 @@ func (e *Engine) equip(ctx context.Context, info description, setup engine.Setup
 
 func listErrors(errs []error) string { return errors.Join(errs...).Error() }
 
-// Close implements engine.Engine.
+// Close implements container.Engine.
 func (e *Engine) Close(ctx context.Context) error {
 	_, err := e.removeLabelled(ctx, labelRun+"="+e.run, func(map[string]string) bool { return true })
 	e.background.Wait()

@@ -5,19 +5,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 func TestCheckEngine(t *testing.T) {
 	type (
 		info  = description
-		setup = engine.Setup
+		setup = container.Setup
 	)
 	for _, test := range []struct {
 		name             string
 		change           func(*info, *setup)
 		problem, warning string
-		// limit is set for an engine.LimitError.
+		// limit is set for an container.LimitError.
 		limit bool
 	}{
 		{name: "a good engine", change: func(*info, *setup) {}},
@@ -53,7 +53,7 @@ func TestCheckEngine(t *testing.T) {
 		if err != nil {
 			problem = err.Error()
 		}
-		_, limit := errors.AsType[engine.LimitError](err)
+		_, limit := errors.AsType[container.LimitError](err)
 		if !says(problem, test.problem) || !says(strings.Join(warnings, ""), test.warning) || limit != test.limit {
 			t.Errorf("%s: got %q and %#v", test.name, warnings, err)
 		}
@@ -66,7 +66,7 @@ func says(text, part string) bool {
 }
 
 func TestUserReplacesTheImagesEntries(t *testing.T) {
-	user := engine.User{UID: 1000, GID: 100, Name: "me"}
+	user := container.User{UID: 1000, GID: 100, Name: "me"}
 	got := string(withUser("root:x:0:0::/root:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\nme:x:7:7::/:/bin/sh", user))
 	if want := "me:x:1000:100:me:/.nestbox/home:/bin/sh\nroot:x:0:0::/root:/bin/sh\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)

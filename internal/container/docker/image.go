@@ -18,7 +18,7 @@ import (
 
 	"github.com/nestbox/nestbox/images"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 )
 
@@ -55,7 +55,7 @@ func (e *Engine) ensureImage(ctx context.Context, hostFingerprint func() string,
 // ensureBase pulls an image if it is missing, and returns its id.
 func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 	if _, err := reference.ParseAnyReference(ref); err != nil {
-		return "", engine.SetupError{Err: fmt.Errorf("cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
+		return "", container.SetupError{Err: fmt.Errorf("cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
 	}
 	found, err := e.api.ImageInspect(ctx, ref)
 	if cerrdefs.IsNotFound(err) {

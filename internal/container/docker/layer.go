@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
-	"github.com/docker/docker/api/types/container"
+	containertypes "github.com/docker/docker/api/types/container"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -68,8 +68,8 @@ func (e *Engine) agentFiles(ctx context.Context, base, gitconfig string) ([]host
 
 // readEtc replaces each named file of etc with the base image's own, from a container that is never started.
 func (e *Engine) readEtc(ctx context.Context, base string, etc map[string]string) (err error) {
-	config := &container.Config{Image: base, Entrypoint: []string{protocol.GuestPath}, Labels: e.labels()}
-	created, err := e.api.ContainerCreate(ctx, config, &container.HostConfig{NetworkMode: "none"}, nil, nil, "")
+	config := &containertypes.Config{Image: base, Entrypoint: []string{protocol.GuestPath}, Labels: e.labels()}
+	created, err := e.api.ContainerCreate(ctx, config, &containertypes.HostConfig{NetworkMode: "none"}, nil, nil, "")
 	if err != nil {
 		return err
 	}
@@ -97,11 +97,11 @@ func (e *Engine) readEtc(ctx context.Context, base string, etc map[string]string
 
 // withUser puts the user in place of any entry with the same name or uid, so that programs which ask the user
 // database find the same home as those that read $HOME.
-func withUser(passwd string, user engine.User) []byte {
+func withUser(passwd string, user container.User) []byte {
 	return replaceEntry(passwd, user.Name, user.UID, fmt.Sprintf("%d:%s:%s:/bin/sh", user.GID, user.Name, protocol.Home))
 }
 
-func withGroup(group string, user engine.User) []byte {
+func withGroup(group string, user container.User) []byte {
 	if strings.Contains(group, fmt.Sprintf(":x:%d:", user.GID)) {
 		return []byte(group)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // has reports one of the engine's security options, such as "rootless".
@@ -23,7 +23,7 @@ func (d description) has(name string) bool {
 func (d description) rootIsUser() bool { return d.has("rootless") || d.LinuxDesktop }
 
 // inside returns who a container must run as for its files to belong to user.
-func (d description) inside(user engine.User) engine.User {
+func (d description) inside(user container.User) container.User {
 	if d.rootIsUser() {
 		user.UID, user.GID = 0, 0
 	}
@@ -31,7 +31,7 @@ func (d description) inside(user engine.User) engine.User {
 }
 
 // checkMapping refuses an engine on which no id of a container is the user, when nestbox runs as the uid caller.
-func (d description) checkMapping(user engine.User, caller int) error {
+func (d description) checkMapping(user container.User, caller int) error {
 	if d.has("userns") {
 		return errors.New("the engine remaps users (userns-remap), so the files that commands write would not be yours; " +
 			"use a rootless engine, or one without that setting")

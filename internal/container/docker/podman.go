@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types"
-	"github.com/docker/docker/api/types/container"
+	containertypes "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/api/types/volume"
@@ -39,7 +39,7 @@ func (e *Engine) notePodman(ctx context.Context, info system.Info, d *descriptio
 }
 
 // adaptToPodman makes a configuration mean to Podman what it means to Docker.
-func (d description) adaptToPodman(host *container.HostConfig, local bool) {
+func (d description) adaptToPodman(host *containertypes.HostConfig, local bool) {
 	// containers.conf can set other defaults for these, and share the machine's.
 	host.UsernsMode, host.PidMode, host.UTSMode = "host", "private", "private"
 	// Given one ulimit, Podman sets these two to a million, and fails where root may not raise them.
@@ -47,7 +47,7 @@ func (d description) adaptToPodman(host *container.HostConfig, local bool) {
 		for name, resource := range map[string]int{"nofile": unix.RLIMIT_NOFILE, "nproc": unix.RLIMIT_NPROC} {
 			var own unix.Rlimit
 			if unix.Getrlimit(resource, &own) == nil && own.Max < 1<<20 {
-				host.Ulimits = append(host.Ulimits, &container.Ulimit{Name: name, Soft: int64(own.Max), Hard: int64(own.Max)})
+				host.Ulimits = append(host.Ulimits, &containertypes.Ulimit{Name: name, Soft: int64(own.Max), Hard: int64(own.Max)})
 			}
 		}
 	}
@@ -70,7 +70,7 @@ func (d description) adaptToPodman(host *container.HostConfig, local bool) {
 
 // checkPodmanPaths refuses a file's name that would add a field to its mount: Podman joins the fields into one
 // string, and parses that again.
-func checkPodmanPaths(host *container.HostConfig) error {
+func checkPodmanPaths(host *containertypes.HostConfig) error {
 	for target := range host.Tmpfs {
 		if strings.Contains(target, ":") {
 			return fmt.Errorf("cannot mount at %q: Podman takes no colon in that path; rename it", target)

@@ -17,7 +17,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -129,11 +129,11 @@ type mountRefusal struct{ error }
 
 // lookInside runs the guest, and no command, in a container with the paths mounted.
 func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprobe.Look, err error) {
-	var mounts []engine.Mount
+	var mounts []container.Mount
 	program := []string{protocol.GuestPath, protocol.ModeCopy, "look"}
 	for i, path := range paths {
 		target := fmt.Sprintf("%s/sight/%d", protocol.Root, i)
-		mounts, program = append(mounts, engine.Mount{Source: path, Target: target, ReadOnly: true}), append(program, target)
+		mounts, program = append(mounts, container.Mount{Source: path, Target: target, ReadOnly: true}), append(program, target)
 	}
 	config, host := e.configure(mounts)
 	// A runtime with a kernel of its own would hide the engine's.

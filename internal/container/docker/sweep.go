@@ -9,7 +9,7 @@ import (
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
-	"github.com/docker/docker/api/types/container"
+	containertypes "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/volume"
@@ -32,7 +32,7 @@ func (e *Engine) sweep(ctx context.Context) (Removed, error) {
 // removeLabelled removes the chosen containers and volumes among those with a label.
 func (e *Engine) removeLabelled(ctx context.Context, label string, chosen func(labels map[string]string) bool) (Removed, error) {
 	var removed Removed
-	containers, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: withLabel(label)})
+	containers, err := e.api.ContainerList(ctx, containertypes.ListOptions{All: true, Filters: withLabel(label)})
 	if err != nil {
 		return removed, fmt.Errorf("cannot list containers: %w", err)
 	}
@@ -40,7 +40,7 @@ func (e *Engine) removeLabelled(ctx context.Context, label string, chosen func(l
 	for _, c := range containers {
 		if chosen(c.Labels) {
 			// The engine itself is at work on such a one, or only still lists it.
-			if c.State != container.StateRemoving {
+			if c.State != containertypes.StateRemoving {
 				removed.Containers++
 			}
 			group.Go(func() error { return e.removeContainer(ctx, c.ID) })

@@ -10,7 +10,7 @@ import (
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/mount"
 
-	"github.com/nestbox/nestbox/internal/container/engine"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // volumeName returns the name of a Scratch or Overlay mount's volume.
@@ -19,10 +19,10 @@ func (e *Engine) volumeName(source string) string {
 }
 
 // locateLayers finds where the engine keeps the volumes that the mounts' overlays are made of.
-func (e *Engine) locateLayers(ctx context.Context, mounts []engine.Mount) error {
+func (e *Engine) locateLayers(ctx context.Context, mounts []container.Mount) error {
 	for _, m := range mounts {
 		layer, _, _ := strings.Cut(m.Source, "/")
-		if _, known := e.layers.Load(layer); m.Kind != engine.Overlay || known {
+		if _, known := e.layers.Load(layer); m.Kind != container.Overlay || known {
 			continue
 		}
 		found, err := e.api.VolumeInspect(ctx, e.volumeName(layer))
@@ -48,8 +48,8 @@ func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 	}}
 }
 
-// Release implements engine.Engine.
-func (e *Engine) Release(ctx context.Context, mounts []engine.Mount) error {
+// Release implements container.Engine.
+func (e *Engine) Release(ctx context.Context, mounts []container.Mount) error {
 	var problems []error
 	for _, m := range mounts {
 		if _, err := e.removeVolume(ctx, e.volumeName(m.Source)); err != nil {

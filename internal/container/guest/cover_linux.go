@@ -12,7 +12,7 @@ import (
 
 // checkCover sees that a mask lies on the file that it is meant for. The engine mounts by path, and another
 // command may have been renaming directories while this container started. Once in place, a mount follows its file.
-func checkCover(cover protocol.Cover) error {
+func checkCover(cover protocol.Mask) error {
 	var root, folder, file unix.Stat_t
 	if err := unix.Stat(cover.Root, &root); err != nil {
 		return err
@@ -32,7 +32,7 @@ func checkCover(cover protocol.Cover) error {
 		return nil
 	case err != nil:
 		return fmt.Errorf("the mask on %s cannot be checked: %w; make its directories accessible to their owner", cover.Path, err)
-	case folder.Ino != cover.Folder || file.Ino == cover.File && file.Dev == folder.Dev:
+	case folder.Ino != cover.Dir || file.Ino == cover.File && file.Dev == folder.Dev:
 		return fmt.Errorf("%s moved while its mask was mounted", cover.Path)
 	}
 	return nil

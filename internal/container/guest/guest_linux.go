@@ -91,9 +91,9 @@ func (g *guest) serve() error {
 		return err
 	}
 
-	for _, cover := range spec.Covers {
+	for _, cover := range spec.Masks {
 		if err := checkCover(cover); err != nil {
-			return g.control.Send(protocol.Ready{Problem: err.Error(), Uncovered: true})
+			return g.control.Send(protocol.Ready{Problem: err.Error(), Unmasked: true})
 		}
 	}
 	for _, port := range spec.Ports {
@@ -145,7 +145,7 @@ func (g *guest) prepare() error {
 	relay := newRelay(g.session)
 	g.ports = newPorts(relay)
 	go relay.serve(listener, nil)
-	go relay.serve(proxy, protocol.Proxy{})
+	go relay.serve(proxy, proxyRequest{})
 	startThreads(spareThreads)
 	return nil
 }

@@ -84,3 +84,8 @@ func splice(conn net.Conn, stream *yamux.Stream, gone func()) {
 	_, _ = io.Copy(io.Discard, stream)
 	<-sent
 }
+
+// proxyRequest comes before the bytes of a connection to the proxy's port. The host reads it as an rpc.Proxy.
+type proxyRequest struct{}
+
+func (proxyRequest) Kind() protocol.Kind { return protocol.KindProxy }

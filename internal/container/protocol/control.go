@@ -78,15 +78,17 @@ type Exec struct {
 	DiskLimit int64
 	// Writable lists the directories whose free space Disk reports.
 	Writable []string
-	Covers   []Cover
+	// Masks keeps the name that it has on the pipe, as do Mask.Dir and Ready.Unmasked.
+	Masks []Mask `json:"Covers"`
 	// Ports are listened on, where that is possible, and their connections forwarded.
 	Ports []uint16
 }
 
-// Cover is a mount that must lie on one particular file of the host. The numbers are the host's inodes.
-type Cover struct {
-	Path         string
-	File, Folder uint64
+// Mask is a mount that must lie on one particular file of the host. The numbers are the host's inodes.
+type Mask struct {
+	Path string
+	File uint64
+	Dir  uint64 `json:"Folder"`
 	// Root is the mount that holds the file. If its inode differs inside, so do all, and they prove nothing.
 	Root      string
 	RootInode uint64
@@ -95,8 +97,8 @@ type Cover struct {
 // Ready says that the guest has prepared the command, or why it cannot run it.
 type Ready struct {
 	Problem string
-	// Uncovered is set when a Cover is not where it belongs.
-	Uncovered bool
+	// Unmasked is set when a Mask is not where it belongs.
+	Unmasked bool `json:"Uncovered"`
 }
 
 // Go starts the command.

@@ -9,9 +9,9 @@ import (
 	"testing/iotest"
 )
 
-// fromContainer has a message of every kind that a container can send.
+// fromContainer has each message of this package that a container can send. Package rpc fuzzes its own.
 func fromContainer() []Message {
-	return []Message{&Hello{}, &Ready{}, &Disk{}, &Exit{}, &Spawn{}, &Join{}, &Proxy{}, &Complete{}, &Call{}, &Answer{}}
+	return []Message{&Hello{}, &Ready{}, &Disk{}, &Exit{}, &Forward{}}
 }
 
 func FuzzDecoder(f *testing.F) {

@@ -40,29 +40,8 @@ type Port struct {
 	Stream uint32
 }
 
-// The verbs of a Service.
-const (
-	ServiceStart = "start"
-	ServiceStop  = "stop"
-	ServiceLogs  = "logs"
-	ServiceList  = "list"
-)
-
-// Service is a request of the `svc` command, and gets an Answer.
-type Service struct {
-	Verb, Name string
-	Ports      []uint16
-	Argv       []Raw
-	// Dir and Env are the caller's directory and all of its variables.
-	Dir Raw
-	Env []Raw
-}
-
 // Kind implements Message.
 func (Forward) Kind() Kind { return KindForward }
 
 // Kind implements Message.
 func (Port) Kind() Kind { return KindPort }
-
-// Kind implements Message.
-func (Service) Kind() Kind { return KindService }

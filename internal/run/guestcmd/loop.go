@@ -1,24 +1,32 @@
-// Package guestcmd is the part of subagents that runs in containers: the `agent` command, which asks the host for
-// one, and the subagent's loop, which asks the host for every completion and every command.
+// Package guestcmd holds the programs that run inside containers and call the host: the `agent` and `svc` commands,
+// and a subagent's loop, which asks the host for every completion and every command.
 package guestcmd
 
 import (
 	"context"
+	"io"
 	"net"
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
-// Loop works on the task that the host assigns. When a limit ends the subagent, the host ends the container.
-func Loop(ctx context.Context) error {
+// Subagent runs Loop on a connection to the host. It is the program of a subagent's container.
+func Subagent(ctx context.Context) error {
 	socket, err := net.Dial("unix", protocol.Socket)
 	if err != nil {
 		return err
 	}
 	defer socket.Close()
-	h := &host{conn: protocol.NewConn(socket)}
-	if err := h.conn.Ask(protocol.Join{}, &h.assignment); err != nil {
+	return Loop(ctx, socket)
+}
+
+// Loop works on the task that the host at the other end of conn assigns. When a limit ends the subagent, the host
+// ends the container, and with it the connection.
+func Loop(ctx context.Context, conn io.ReadWriter) error {
+	h := &host{conn: protocol.NewConn(conn)}
+	if err := h.conn.Ask(rpc.Join{}, &h.assignment); err != nil {
 		return err
 	}
 	loop := agent.Agent{
@@ -30,18 +38,18 @@ func Loop(ctx context.Context) error {
 		return err
 	}
 	// The host's receipt keeps the container alive until the answer has arrived.
-	return h.conn.Ask(protocol.Answer{Text: text}, &protocol.CallResult{})
+	return h.conn.Ask(rpc.Answer{Text: text}, &rpc.CallResult{})
 }
 
 // host is the loop's Model and its Tool.
 type host struct {
 	conn       *protocol.Conn
-	assignment protocol.Assignment
+	assignment rpc.Assignment
 }
 
 func (h *host) Complete(_ context.Context, request agent.Request) (agent.Reply, error) {
-	var completion protocol.Completion
-	err := h.conn.Ask(protocol.Complete{Request: request}, &completion)
+	var completion rpc.Completion
+	err := h.conn.Ask(rpc.Complete{Request: request}, &completion)
 	if completion.Overflow != nil {
 		err = completion.Overflow
 	}
@@ -51,7 +59,7 @@ func (h *host) Complete(_ context.Context, request agent.Request) (agent.Reply, 
 func (h *host) Spec() agent.ToolSpec { return h.assignment.Tool }
 
 func (h *host) Run(_ context.Context, call agent.Call) (string, error) {
-	var result protocol.CallResult
-	err := h.conn.Ask(protocol.Call{Call: call}, &result)
+	var result rpc.CallResult
+	err := h.conn.Ask(rpc.Call{Call: call}, &result)
 	return result.Text, err
 }

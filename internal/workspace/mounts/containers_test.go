@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/container/containertest"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // prelude gives scripts `refused COMMAND`, which prints the command if it succeeds.
@@ -19,14 +20,14 @@ const prelude = `refused() { if (eval "$1") >/dev/null 2>&1; then echo "allowed:
 type fixture struct {
 	*testing.T
 	top string
-	box *sandbox.Sandbox
+	box *container.Pool
 }
 
 // newFixture runs setup on the host, in a new directory. `repo DIR` there makes a repository with one commit.
 func newFixture(t *testing.T, setup string) fixture {
 	t.Parallel()
 	f := fixture{T: t, top: folders(t)}
-	options := sandbox.Options{Image: containertest.Debian(t), Guest: containertest.Guest(t), UID: os.Getuid(), GID: os.Getgid()}
+	options := container.Options{Image: containertest.Debian(t), Guest: containertest.Guest(t), UID: os.Getuid(), GID: os.Getgid()}
 	cmd := exec.Command("sh", "-ec", `repo() { git init -q "$1"; mkdir "$1/sub"; echo one >"$1/sub/file"; echo top >"$1/top"
 		git -C "$1" add .; git -C "$1" commit -qm first; }`+"\n"+setup)
 	cmd.Dir = f.top
@@ -38,7 +39,7 @@ func newFixture(t *testing.T, setup string) fixture {
 		t.Fatalf("%v: %s", err, output)
 	}
 	var err error
-	f.box, err = sandbox.Open(t.Context(), options)
+	f.box, err = backend.Open(t.Context(), options)
 	must(t, err)
 	return f
 }
@@ -57,7 +58,7 @@ func (f fixture) view(name string, options Options) *Layout {
 func (f fixture) want(v *Layout, script, want string) {
 	f.Helper()
 	var output strings.Builder
-	_, err := f.box.Run(f.Context(), sandbox.Spec{
+	_, err := f.box.Run(f.Context(), container.Spec{
 		Script: prelude + script, Mounts: v.Mounts(), Dir: v.workspace.Root, Stdout: &output, Timeout: 3 * time.Minute,
 	})
 	if err != nil || output.String() != want {
@@ -101,7 +102,7 @@ func TestStateFolderIsHidden(t *testing.T) {
 	f := newFixture(t, `mkdir -p ws/a/state/runs/.git ws/x; echo secret >ws/a/state/runs/events
 		echo 'gitdir: ../a/state/runs' >ws/x/.git`)
 	v := f.view("ws", Options{
-		Hidden: []string{f.top + "/ws/a/state"}, Mounts: []sandbox.Mount{{Source: f.top, Target: "/mnt", ReadOnly: true}},
+		Hidden: []string{f.top + "/ws/a/state"}, Mounts: []container.Mount{{Source: f.top, Target: "/mnt", ReadOnly: true}},
 	})
 	const script = `find a/state /mnt/ws/a/state -mindepth 1; refused 'touch a/state/new'; refused 'mv -T a b'; ls a`
 	f.want(v, script, "state\n")
@@ -110,7 +111,7 @@ func TestStateFolderIsHidden(t *testing.T) {
 
 func TestReadOnlyView(t *testing.T) {
 	f := newFixture(t, `repo ws; mkdir data`)
-	plain := f.view("ws", Options{Mounts: []sandbox.Mount{{Source: f.top + "/data", Target: "/data"}}})
+	plain := f.view("ws", Options{Mounts: []container.Mount{{Source: f.top + "/data", Target: "/data"}}})
 	const places = `/tmp ~ ~/.cache`
 	f.want(plain, `for d in . /data `+places+`; do echo plain >$d/note; done`, "")
 	f.want(plain.ReadOnly("child"), `cat note /data/note; refused 'touch note'; refused 'touch /data/note'

@@ -5,15 +5,14 @@ import (
 	"path/filepath"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 )
 
 // HostOptions returns the Options that keep this machine's own affairs out of containers: nestbox's directories, the
 // user's credentials and the engines' sockets.
-func HostOptions(stateDir string) (Options, error) {
+func HostOptions(stateDir string, sockets []string) (Options, error) {
 	hidden, err := appdir.Private(stateDir)
-	options := Options{Hidden: hidden, Sockets: dockerhost.Sockets()}
+	options := Options{Hidden: hidden, Sockets: sockets}
 	if home, err := os.UserHomeDir(); err == nil {
 		for _, folder := range mask.CredentialDirs() {
 			options.Private = append(options.Private, filepath.Join(home, folder))

@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // addMount adds one of the user's mounts, unless it would undo a protection.
-func (v *Layout) addMount(m sandbox.Mount) error {
+func (v *Layout) addMount(m container.Mount) error {
 	source, err := locate.Resolve(m.Source)
 	if err != nil {
 		return fmt.Errorf("%w; give a file or directory that exists", err)
@@ -27,11 +27,11 @@ func (v *Layout) addMount(m sandbox.Mount) error {
 	if !filepath.IsAbs(m.Target) {
 		return fmt.Errorf("the destination %q must be an absolute path", m.Target)
 	}
-	m.Kind, m.Source, m.Target = sandbox.Bind, source, filepath.Clean(m.Target)
+	m.Kind, m.Source, m.Target = container.Bind, source, filepath.Clean(m.Target)
 	if err := errors.Join(checkTarget(m.Target), v.checkVisible(source)); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(v.binds, func(other sandbox.Mount) bool { return other.Target == m.Target }) {
+	if slices.ContainsFunc(v.binds, func(other container.Mount) bool { return other.Target == m.Target }) {
 		return fmt.Errorf("something is already mounted at %s; give another destination, as in SRC:/mnt/data", m.Target)
 	}
 	for _, git := range v.workspace.Git {
@@ -72,9 +72,9 @@ func (v *Layout) checkSockets(sockets []string) error {
 
 // checkSources refuses a source that a command could swap for a link, to have any directory of the host mounted in
 // the next container, and one that a link in the workspace has already led elsewhere.
-func (v *Layout) checkSources(given []sandbox.Mount) error {
+func (v *Layout) checkSources(given []container.Mount) error {
 	root := v.workspace.Root
-	for _, m := range append([]sandbox.Mount{{Source: root}}, given...) {
+	for _, m := range append([]container.Mount{{Source: root}}, given...) {
 		source, _ := locate.Resolve(m.Source)
 		path, _ := filepath.Abs(m.Source)
 		steps := []string{source}
@@ -101,7 +101,7 @@ func (v *Layout) checkSources(given []sandbox.Mount) error {
 
 // checkTarget keeps mounts off what the guest needs.
 func checkTarget(target string) error {
-	inHome := target != sandbox.Home && target != sandbox.Home+"/.cache" && locate.Within(target, sandbox.Home)
+	inHome := target != container.Home && target != container.Home+"/.cache" && locate.Within(target, container.Home)
 	for _, reserved := range []string{protocol.Root, "/proc", "/sys", "/dev/shm/.nestbox"} {
 		inside := locate.Within(target, reserved) && !inHome
 		if inside || locate.Within(reserved, target) {

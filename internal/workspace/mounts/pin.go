@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // pinned adds the mounts that keep a command from moving a later container's mount points.
@@ -16,18 +16,18 @@ import (
 // A mount point cannot be renamed, so each such directory becomes one.
 //
 // A private copy gets no pins: its directories are not the host's, and moving them frees nothing.
-func pinned(mounts []sandbox.Mount, root sandbox.Mount) []sandbox.Mount {
+func pinned(mounts []container.Mount, root container.Mount) []container.Mount {
 	// The range is over the mounts as given: a pin needs no pin of its own.
 	for _, m := range mounts {
 		for {
 			outer, ok := enclosing(mounts, m.Target)
-			if !ok || outer.ReadOnly || outer == root && root.Kind != sandbox.Bind || outer.Target == filepath.Dir(m.Target) {
+			if !ok || outer.ReadOnly || outer == root && root.Kind != container.Bind || outer.Target == filepath.Dir(m.Target) {
 				break
 			}
 			first, _, _ := strings.Cut(m.Target[len(outer.Target)+1:], "/")
-			pin := sandbox.Mount{Kind: sandbox.Memory, Target: filepath.Join(outer.Target, first), ReadOnly: true}
-			if outer.Kind == sandbox.Bind {
-				pin = sandbox.Mount{Source: filepath.Join(outer.Source, first), Target: pin.Target}
+			pin := container.Mount{Kind: container.Memory, Target: filepath.Join(outer.Target, first), ReadOnly: true}
+			if outer.Kind == container.Bind {
+				pin = container.Mount{Source: filepath.Join(outer.Source, first), Target: pin.Target}
 			}
 			mounts = append(mounts, pin)
 		}
@@ -36,13 +36,13 @@ func pinned(mounts []sandbox.Mount, root sandbox.Mount) []sandbox.Mount {
 }
 
 // enclosing returns the innermost mount above target.
-func enclosing(mounts []sandbox.Mount, target string) (sandbox.Mount, bool) {
+func enclosing(mounts []container.Mount, target string) (container.Mount, bool) {
 	for dir := filepath.Dir(target); dir != "/"; dir = filepath.Dir(dir) {
-		if i := slices.IndexFunc(mounts, func(m sandbox.Mount) bool { return m.Target == dir }); i >= 0 {
+		if i := slices.IndexFunc(mounts, func(m container.Mount) bool { return m.Target == dir }); i >= 0 {
 			return mounts[i], true
 		}
 	}
-	return sandbox.Mount{}, false
+	return container.Mount{}, false
 }
 
 // rebase moves a path from below one directory to below another.

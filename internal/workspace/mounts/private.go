@@ -3,41 +3,41 @@ package mounts
 import (
 	"slices"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Private returns a view, with a name that is new to the run, of a volume in the workspace's place. The host's
 // directories that the copy lacks can be shown in it read-only, but only in a run that has no plain view's commands,
 // which could swap them for links.
-func (v *Layout) Private(name string, volume sandbox.Mount, shown []string) *Layout {
+func (v *Layout) Private(name string, volume container.Mount, shown []string) *Layout {
 	private := *v
 	private.kind, private.name, private.binds, private.shown = Private, name, slices.Clone(v.binds), nil
 	volume.Target = v.workspace.Root
 	private.binds[0] = volume
 	for _, path := range shown {
 		resolved, _ := locate.Resolve(path)
-		if resolved == path && !slices.ContainsFunc(v.binds, func(m sandbox.Mount) bool { return m.Target == path }) {
-			private.shown = append(private.shown, sandbox.Mount{Source: path, Target: path, ReadOnly: true})
+		if resolved == path && !slices.ContainsFunc(v.binds, func(m container.Mount) bool { return m.Target == path }) {
+			private.shown = append(private.shown, container.Mount{Source: path, Target: path, ReadOnly: true})
 		}
 	}
 	return &private
 }
 
 // OnWorkspace returns the mounts whose mount points are in the workspace's own mount.
-func (v *Layout) OnWorkspace() []sandbox.Mount {
-	inside := slices.DeleteFunc(v.hostMounts(), func(m sandbox.Mount) bool {
+func (v *Layout) OnWorkspace() []container.Mount {
+	inside := slices.DeleteFunc(v.hostMounts(), func(m container.Mount) bool {
 		return m.Target == v.workspace.Root || !locate.Within(m.Target, v.workspace.Root)
 	})
-	return slices.DeleteFunc(slices.Clone(inside), func(m sandbox.Mount) bool {
-		return slices.ContainsFunc(inside, func(above sandbox.Mount) bool {
+	return slices.DeleteFunc(slices.Clone(inside), func(m container.Mount) bool {
+		return slices.ContainsFunc(inside, func(above container.Mount) bool {
 			return above.Target != m.Target && locate.Within(m.Target, above.Target)
 		})
 	})
 }
 
 // WithGit returns the view with a git directory of the sandbox's own in the place of the real paths.
-func (v *Layout) WithGit(replaced []string, mounts []sandbox.Mount) *Layout {
+func (v *Layout) WithGit(replaced []string, mounts []container.Mount) *Layout {
 	lent := *v
 	lent.replaced, lent.git = replaced, mounts
 	if v.kind == ReadOnly {
@@ -47,15 +47,15 @@ func (v *Layout) WithGit(replaced []string, mounts []sandbox.Mount) *Layout {
 }
 
 // GitMounts returns the mounts of a container that can write the view's git directory and nothing else.
-func (v *Layout) GitMounts() []sandbox.Mount {
+func (v *Layout) GitMounts() []container.Mount {
 	narrowed := v.ReadOnly("")
 	narrowed.git = v.git
 	return narrowed.hostMounts()
 }
 
 // Volumes returns the volumes that belong to this view alone.
-func (v *Layout) Volumes() []sandbox.Mount {
-	volumes := []sandbox.Mount{{Kind: sandbox.Scratch, Source: v.name + "-tmp"}, {Kind: sandbox.Scratch, Source: v.name + "-home"}}
+func (v *Layout) Volumes() []container.Mount {
+	volumes := []container.Mount{{Kind: container.Scratch, Source: v.name + "-tmp"}, {Kind: container.Scratch, Source: v.name + "-home"}}
 	if v.kind == Private {
 		volumes = append(volumes, v.binds[0])
 		// The first is the git directory. The objects are shared.
@@ -68,7 +68,7 @@ func (v *Layout) Volumes() []sandbox.Mount {
 
 // WritesHost reports whether commands can write any of the user's own files.
 func (v *Layout) WritesHost() bool {
-	return slices.ContainsFunc(v.binds, func(m sandbox.Mount) bool { return m.Kind == sandbox.Bind && !m.ReadOnly })
+	return slices.ContainsFunc(v.binds, func(m container.Mount) bool { return m.Kind == container.Bind && !m.ReadOnly })
 }
 
 // Excluded returns the paths that are none of a run's business: git directories, and all else that commands

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Remote returns the view for an engine that cannot see the host's files. It and all views made from it leave out
@@ -18,7 +18,7 @@ func (v *Layout) Remote() *Layout {
 }
 
 // Synced returns a view of the same kind with a volume in the workspace's place.
-func (v *Layout) Synced(volume sandbox.Mount) *Layout {
+func (v *Layout) Synced(volume container.Mount) *Layout {
 	mirrored := *v
 	mirrored.binds = slices.Clone(v.binds)
 	volume.Target, volume.ReadOnly = v.workspace.Root, v.kind == ReadOnly
@@ -26,8 +26,8 @@ func (v *Layout) Synced(volume sandbox.Mount) *Layout {
 	return &mirrored
 }
 
-func (v *Layout) outOfReach(m sandbox.Mount) bool {
-	return v.remote && m.Kind == sandbox.Bind && m.Target != v.workspace.Root
+func (v *Layout) outOfReach(m container.Mount) bool {
+	return v.remote && m.Kind == container.Bind && m.Target != v.workspace.Root
 }
 
 // CheckRemote refuses what an engine cannot give if it does not see the host's files, for the given reason.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Kind says how a view relates to the real workspace.
@@ -26,7 +26,7 @@ const (
 type Options struct {
 	ReadOnly bool
 	// Mounts are further directories and files of the host. An empty Target is the Source's own path.
-	Mounts []sandbox.Mount
+	Mounts []container.Mount
 	// Hidden are directories of the host that no container may see.
 	Hidden []string
 	// Private are directories of the host that a container sees only through a mount of the user's that names them.
@@ -43,15 +43,15 @@ type Layout struct {
 	name      string
 	workspace *locate.Workspace
 	// binds are the host's directories and files, in order the workspace, its git directories and the user's mounts.
-	binds []sandbox.Mount
+	binds []container.Mount
 	// firstExtra is the index in binds of the user's first mount.
 	firstExtra      int
 	hidden, private []string
 	// git stands in for the binds at the replaced paths.
-	git      []sandbox.Mount
+	git      []container.Mount
 	replaced []string
 	// shown are the host's directories inside a private copy.
-	shown []sandbox.Mount
+	shown []container.Mount
 	// remote is set where the engine cannot see the host's files.
 	remote bool
 }
@@ -78,12 +78,12 @@ func New(w *locate.Workspace, options Options) (*Layout, error) {
 	if err := v.checkVisible(w.Root); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
 	}
-	v.binds = []sandbox.Mount{{Source: w.Root, Target: w.Root, ReadOnly: options.ReadOnly}}
+	v.binds = []container.Mount{{Source: w.Root, Target: w.Root, ReadOnly: options.ReadOnly}}
 	protected := slices.DeleteFunc(existing(options.Protected), func(path string) bool { return !locate.Within(path, w.Root) })
 	for _, path := range slices.Concat(w.Git, protected) {
 		// A .git file can name any directory of the workspace, and its mount would show through a cover.
 		if !v.Hides(path) {
-			v.binds = append(v.binds, sandbox.Mount{Source: path, Target: path, ReadOnly: true})
+			v.binds = append(v.binds, container.Mount{Source: path, Target: path, ReadOnly: true})
 		}
 	}
 	v.firstExtra = len(v.binds)
@@ -123,7 +123,7 @@ func (v *Layout) HiddenDirs() []string {
 func (v *Layout) Kind() Kind { return v.kind }
 
 // Extra returns the user's own mounts.
-func (v *Layout) Extra() []sandbox.Mount { return v.binds[v.firstExtra:] }
+func (v *Layout) Extra() []container.Mount { return v.binds[v.firstExtra:] }
 
 // ReadOnly returns a view, with a name that is new to the run, through which nothing of v can be changed.
 func (v *Layout) ReadOnly(name string) *Layout {
@@ -135,7 +135,7 @@ func (v *Layout) ReadOnly(name string) *Layout {
 // Confined returns the view with its own /tmp and $HOME, and all else read-only.
 func (v *Layout) Confined() *Layout { return v.ReadOnly(v.name) }
 
-func readOnly(mounts []sandbox.Mount) []sandbox.Mount {
+func readOnly(mounts []container.Mount) []container.Mount {
 	mounts = slices.Clone(mounts)
 	for i := range mounts {
 		mounts[i].ReadOnly = true
@@ -144,47 +144,47 @@ func readOnly(mounts []sandbox.Mount) []sandbox.Mount {
 }
 
 // Mounts returns the mounts of a command that shares /tmp and $HOME with the view's other commands.
-func (v *Layout) Mounts() []sandbox.Mount { return v.withScratch(v.name+"-tmp", v.name+"-home") }
+func (v *Layout) Mounts() []container.Mount { return v.withScratch(v.name+"-tmp", v.name+"-home") }
 
 // OneOffMounts returns the mounts of a run's only command, whose /tmp and $HOME go away with its container.
-func (v *Layout) OneOffMounts() []sandbox.Mount { return v.withScratch("", "") }
+func (v *Layout) OneOffMounts() []container.Mount { return v.withScratch("", "") }
 
 // LoopMounts returns the mounts of a subagent's own container, which can change nothing.
-func (v *Layout) LoopMounts() []sandbox.Mount { return v.ReadOnly("").hostMounts() }
+func (v *Layout) LoopMounts() []container.Mount { return v.ReadOnly("").hostMounts() }
 
-func (v *Layout) withScratch(tmp, home string) []sandbox.Mount {
-	mounts := append(v.hostMounts(), sandbox.Mount{Kind: sandbox.Scratch, Source: home, Target: sandbox.Home})
+func (v *Layout) withScratch(tmp, home string) []container.Mount {
+	mounts := append(v.hostMounts(), container.Mount{Kind: container.Scratch, Source: home, Target: container.Home})
 	if v.kind == Plain {
-		mounts = append(mounts, sandbox.Mount{Kind: sandbox.Cache, Source: v.workspace.Root, Target: sandbox.Home + "/.cache"})
+		mounts = append(mounts, container.Mount{Kind: container.Cache, Source: v.workspace.Root, Target: container.Home + "/.cache"})
 	}
-	if !slices.ContainsFunc(mounts, func(m sandbox.Mount) bool { return m.Target == "/tmp" }) {
-		mounts = append(mounts, sandbox.Mount{Kind: sandbox.Scratch, Source: tmp, Target: "/tmp"})
+	if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Target == "/tmp" }) {
+		mounts = append(mounts, container.Mount{Kind: container.Scratch, Source: tmp, Target: "/tmp"})
 	}
 	return pinned(mounts, v.binds[0])
 }
 
 // hostMounts returns the binds, with every hidden directory in them covered.
-func (v *Layout) hostMounts() []sandbox.Mount {
-	mounts := slices.DeleteFunc(slices.Clone(v.binds), func(m sandbox.Mount) bool { return slices.Contains(v.replaced, m.Target) })
+func (v *Layout) hostMounts() []container.Mount {
+	mounts := slices.DeleteFunc(slices.Clone(v.binds), func(m container.Mount) bool { return slices.Contains(v.replaced, m.Target) })
 	mounts = slices.DeleteFunc(slices.Concat(mounts, v.git, v.shown), v.outOfReach)
 	// A directory comes before those inside it, which then need no cover of their own.
 	for _, dir := range slices.Sorted(slices.Values(v.HiddenDirs())) {
 		for _, target := range targetsOf(mounts, dir) {
-			mounts = append(mounts, sandbox.Mount{Kind: sandbox.Memory, Target: target, ReadOnly: true})
+			mounts = append(mounts, container.Mount{Kind: container.Memory, Target: target, ReadOnly: true})
 		}
 	}
 	return mounts
 }
 
 // targetsOf returns where a path of the host shows inside the mounts, unless it is a mount of its own there.
-func targetsOf(mounts []sandbox.Mount, path string) []string {
+func targetsOf(mounts []container.Mount, path string) []string {
 	var targets []string
 	for _, bind := range mounts {
-		if bind.Kind != sandbox.Bind || path == bind.Source || !locate.Within(path, bind.Source) {
+		if bind.Kind != container.Bind || path == bind.Source || !locate.Within(path, bind.Source) {
 			continue
 		}
 		target := rebase(path, bind.Source, bind.Target)
-		taken := slices.ContainsFunc(mounts, func(m sandbox.Mount) bool { return m.Target == target })
+		taken := slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Target == target })
 		if above, _ := enclosing(mounts, target); above == bind && !taken {
 			targets = append(targets, target)
 		}

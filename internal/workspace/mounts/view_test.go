@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 func must(t *testing.T, err error) {
@@ -53,12 +53,12 @@ func TestRefusedMounts(t *testing.T) {
 		{"/data", "/", "for itself"},
 		{"/data", "/proc/sys", "for itself"},
 		{"/data", "/.nestbox/bin", "for itself"},
-		{"/data", sandbox.Home, "for itself"},
+		{"/data", container.Home, "for itself"},
 		{"/data", top + "/ws/.git", "already mounted"},
 		{"/data", top + "/ws/missing", "missing or a link"},
 		{"/data", top + "/ws/link", "missing or a link"},
 	} {
-		mounts := []sandbox.Mount{{Source: top + test.source, Target: test.target}}
+		mounts := []container.Mount{{Source: top + test.source, Target: test.target}}
 		_, err := viewOf(t, top+"/ws", Options{Mounts: mounts, Hidden: []string{top + "/state"}})
 		if err == nil || !strings.Contains(err.Error(), test.problem) {
 			t.Errorf("%s at %q: got %v, want an error with %q", test.source, test.target, err, test.problem)
@@ -82,12 +82,12 @@ func TestGitFolderAsTheWorkspaceIsRefused(t *testing.T) {
 
 func TestNarrowedViewsShareNothingWritable(t *testing.T) {
 	top := folders(t, "ws/a/b/.git", "data")
-	extra := []sandbox.Mount{{Source: top + "/data", Target: "/data"}}
+	extra := []container.Mount{{Source: top + "/data", Target: "/data"}}
 	plain, err := viewOf(t, top+"/ws", Options{Mounts: extra})
 	must(t, err)
 	before := plain.Mounts()
 	for _, m := range append(plain.ReadOnly("child").Mounts(), plain.LoopMounts()...) {
-		if !m.ReadOnly && (m.Kind != sandbox.Scratch || slices.Contains(before, m)) {
+		if !m.ReadOnly && (m.Kind != container.Scratch || slices.Contains(before, m)) {
 			t.Errorf("a narrowed view can write %+v", m)
 		}
 	}

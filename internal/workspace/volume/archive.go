@@ -13,14 +13,14 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/nestbox/nestbox/sandbox"
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // Archive is a volume of files whose names stand for their content, such as git's objects. They are large, so each
 // is sent once and not by way of the store.
 type Archive struct {
 	// Mount shows the volume, at any Target.
-	Mount sandbox.Mount
+	Mount container.Mount
 	maker *Maker
 	// sent is nil until the volume is made.
 	sent map[string]bool

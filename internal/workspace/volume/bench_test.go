@@ -5,8 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/container/containertest"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // BenchmarkThirtyTwoCopies makes 32 copies of 10,000 files and mounts each in a container that reads from it.
@@ -16,14 +17,14 @@ func BenchmarkThirtyTwoCopies(b *testing.B) {
 	sh(b, repo, `for d in $(seq 100); do mkdir d$d; (cd d$d; seq ${d}000000 ${d}012799 | split -l 128 -a 2); done`)
 	tree := treeOf(b, store, repo)
 	sh(b, repo, `git init -q; git add .; git -c user.name=n -c user.email=e commit -qm all`)
-	box, err := sandbox.Open(b.Context(), sandbox.Options{Image: containertest.Busybox(b), Guest: containertest.Guest(b)})
+	box, err := backend.Open(b.Context(), container.Options{Image: containertest.Busybox(b), Guest: containertest.Guest(b)})
 	must(b, err)
 	defer func() { must(b, box.Close()) }()
 	if b.N > 1 {
 		b.Skip("run it with -benchtime 1x")
 	}
 
-	began, maker := time.Now(), &Maker{Sandbox: box, Store: store, Warn: func(text string) { b.Log(text) }}
+	began, maker := time.Now(), &Maker{Runner: box, Store: store, Warn: func(text string) { b.Log(text) }}
 	made := make([]*Copy, count)
 	for i := range made {
 		made[i], err = maker.New(b.Context(), tree)
@@ -33,7 +34,7 @@ func BenchmarkThirtyTwoCopies(b *testing.B) {
 	var users sync.WaitGroup
 	for _, c := range made {
 		users.Go(func() {
-			result, err := box.Run(b.Context(), sandbox.Spec{Script: "cat d1/xaa", Dir: c.Mount.Target, Mounts: []sandbox.Mount{c.Mount}})
+			result, err := box.Run(b.Context(), container.Spec{Script: "cat d1/xaa", Dir: c.Mount.Target, Mounts: []container.Mount{c.Mount}})
 			if err != nil || result.ExitCode != 0 {
 				b.Errorf("a copy cannot be read: %+v, %v", result, err)
 			}

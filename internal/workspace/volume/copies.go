@@ -16,10 +16,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/container/wiring"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 const (
@@ -31,12 +30,10 @@ const (
 	heavyChanges, heavyBytes = 2000, 16 << 20
 )
 
-const overlay = sandbox.MountKind(wiring.Overlay)
-
 // Maker makes the copies of one run. It is safe for concurrent use.
 type Maker struct {
-	Sandbox *sandbox.Sandbox
-	Store   *snapshot.Store
+	Runner container.Runner
+	Store  *snapshot.Store
 	// MaxBytes bounds the changes that are read from one copy.
 	MaxBytes int64
 	// Plain turns overlays off. It is also set, after a call of Warn, when the engine turns out to have none.
@@ -56,14 +53,14 @@ type layer struct {
 	slots        int
 }
 
-func (l *layer) mount() sandbox.Mount {
-	return sandbox.Mount{Kind: sandbox.Scratch, Source: l.name, Target: protocol.LayerDir}
+func (l *layer) mount() container.Mount {
+	return container.Mount{Kind: container.Scratch, Source: l.name, Target: protocol.LayerDir}
 }
 
 // Copy is a directory that starts as a tree.
 type Copy struct {
 	// Mount shows it, at any Target.
-	Mount sandbox.Mount
+	Mount container.Mount
 	maker *Maker
 	layer *layer
 	slot  string
@@ -74,11 +71,11 @@ type Copy struct {
 // New returns a copy of a tree.
 func (m *Maker) New(ctx context.Context, tree snapshot.Hash) (*Copy, error) {
 	c, missing, err := m.reserve(ctx, tree)
-	if err == nil && c.Mount.Kind != overlay {
+	if err == nil && c.Mount.Kind != container.Overlay {
 		missing, err = m.Store.Diff(snapshot.Empty(), tree)
 	}
 	// A plain volume gets its owner by being written.
-	if err == nil && (len(missing) > 0 || c.Mount.Kind != overlay) {
+	if err == nil && (len(missing) > 0 || c.Mount.Kind != container.Overlay) {
 		err = c.Write(ctx, missing)
 	}
 	if err != nil {
@@ -100,7 +97,7 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 	}
 	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
 	l.slots++
-	c.Mount = sandbox.Mount{Kind: overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
+	c.Mount = container.Mount{Kind: container.Overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
 	if !m.Plain && !m.tested {
 		if err := c.Write(ctx, nil); ctx.Err() != nil {
 			return nil, nil, context.Cause(ctx)
@@ -111,7 +108,7 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 		m.tested = true
 	}
 	if m.Plain {
-		c.Mount.Kind, c.Mount.Source = sandbox.Scratch, l.name+"-copy-"+c.slot
+		c.Mount.Kind, c.Mount.Source = container.Scratch, l.name+"-copy-"+c.slot
 	}
 	return c, missing, nil
 }
@@ -167,12 +164,12 @@ func (c *Copy) Write(ctx context.Context, changes []snapshot.Change) error {
 	return c.maker.write(ctx, c.Mount, changes)
 }
 
-func (m *Maker) write(ctx context.Context, into sandbox.Mount, changes []snapshot.Change) error {
+func (m *Maker) write(ctx context.Context, into container.Mount, changes []snapshot.Change) error {
 	return m.stream(ctx, into, func(w io.Writer) error { return send(w, m.Store, changes) })
 }
 
 // stream has a container apply the changes that produce writes.
-func (m *Maker) stream(ctx context.Context, into sandbox.Mount, produce func(io.Writer) error) error {
+func (m *Maker) stream(ctx context.Context, into container.Mount, produce func(io.Writer) error) error {
 	stream, w := io.Pipe()
 	sent := make(chan error, 1)
 	go func() {
@@ -180,7 +177,7 @@ func (m *Maker) stream(ctx context.Context, into sandbox.Mount, produce func(io.
 		_ = w.CloseWithError(err)
 		sent <- err
 	}()
-	err := m.run(ctx, sandbox.Spec{Stdin: stream, Mounts: []sandbox.Mount{into}}, "write", into.Target)
+	err := m.run(ctx, container.Spec{Stdin: stream, Mounts: []container.Mount{into}}, "write", into.Target)
 	_ = stream.Close()
 	// A stream that was cut between two entries looks whole to the container.
 	if sendErr := <-sent; sendErr != nil && !errors.Is(sendErr, io.ErrClosedPipe) {
@@ -195,7 +192,7 @@ func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
 	if layer.ReadOnly = !last; last {
 		args = append(args, path.Join(protocol.LayerDir, c.slot, "upper"))
 	}
-	tree, err := m.read(ctx, c.layer.tree, []sandbox.Mount{c.Mount, layer}, args...)
+	tree, err := m.read(ctx, c.layer.tree, []container.Mount{c.Mount, layer}, args...)
 	if err != nil {
 		return tree, fmt.Errorf("cannot read a private workspace: %w", err)
 	}
@@ -215,7 +212,7 @@ func (c *Copy) Heavy() bool {
 }
 
 // read returns a tree with the changes that a container prints.
-func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []sandbox.Mount, args ...string) (snapshot.Hash, error) {
+func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []container.Mount, args ...string) (snapshot.Hash, error) {
 	stream, w := io.Pipe()
 	var changes []snapshot.Change
 	received := make(chan error, 1)
@@ -227,7 +224,7 @@ func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []sandbox.M
 		_ = stream.CloseWithError(err)
 		received <- err
 	}()
-	err := m.run(ctx, sandbox.Spec{Stdout: w, Mounts: mounts}, args...)
+	err := m.run(ctx, container.Spec{Stdout: w, Mounts: mounts}, args...)
 	_ = w.CloseWithError(err)
 	if err = cmp.Or(<-received, err); err != nil {
 		return snapshot.Hash{}, err
@@ -235,10 +232,10 @@ func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []sandbox.M
 	return m.Store.Edit(from, changes)
 }
 
-func (m *Maker) run(ctx context.Context, spec sandbox.Spec, args ...string) error {
+func (m *Maker) run(ctx context.Context, spec container.Spec, args ...string) error {
 	said := truncate.New(1000)
-	spec.Argv, spec.Stderr, spec.Wiring.NoDiskLimit = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...), said, true
-	result, err := m.Sandbox.Run(ctx, spec)
+	spec.Argv, spec.Stderr, spec.NoDiskLimit = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...), said, true
+	result, err := m.Runner.Run(ctx, spec)
 	if err == nil && result.ExitCode != 0 {
 		err = fmt.Errorf("%s (exit code %d, limits hit: %v)", strings.TrimSpace(strings.TrimPrefix(said.String(), "nestbox:")), result.ExitCode, result.Hit)
 	}

@@ -4,16 +4,16 @@ import (
 	"context"
 	"sync"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 // SyncedDir keeps a volume and a small directory of the host alike, where the engine cannot mount that directory. Only one
 // of the two may change between calls. The directory is no more to be trusted than one that containers write.
 type SyncedDir struct {
 	// Mount shows the volume, at any Target.
-	Mount sandbox.Mount
+	Mount container.Mount
 	maker *Maker
 	dir   string
 
@@ -27,8 +27,8 @@ func (m *Maker) SyncedDir(name, dir string) *SyncedDir {
 	return &SyncedDir{Mount: volume(name), maker: m, dir: dir, agreed: snapshot.Empty()}
 }
 
-func volume(name string) sandbox.Mount {
-	return sandbox.Mount{Kind: sandbox.Scratch, Source: name, Target: protocol.CopyDir}
+func volume(name string) container.Mount {
+	return container.Mount{Kind: container.Scratch, Source: name, Target: protocol.CopyDir}
 }
 
 // Push brings the directory's changes to the volume.
@@ -56,7 +56,7 @@ func (f *SyncedDir) Pull(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	store := f.maker.Store
-	tree, err := f.maker.read(ctx, snapshot.Empty(), []sandbox.Mount{f.Mount}, "read", f.Mount.Target, "")
+	tree, err := f.maker.read(ctx, snapshot.Empty(), []container.Mount{f.Mount}, "read", f.Mount.Target, "")
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,54 @@
+package containertest_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/containertest"
+)
+
+func inodeOf(t *testing.T, path string) uint64 {
+	info, err := os.Lstat(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return info.Sys().(*syscall.Stat_t).Ino
+}
+
+func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
+	t.Parallel()
+	onEveryEngine(t, func(t *testing.T, b engine) {
+		x := openBox(t, b, container.Options{Image: containertest.Busybox(t)})
+		secret, empty := filepath.Join(x.dir, "secret"), filepath.Join(tempDir(t), "empty")
+		writeFile(t, secret, "hunter")
+		writeFile(t, empty, "")
+		right := container.Inodes{File: inodeOf(t, secret), Dir: inodeOf(t, x.dir)}
+		covered := func(target string, covers container.Inodes) container.Spec {
+			cover := container.Mount{Source: empty, Target: target, ReadOnly: true, Masks: covers}
+			return container.Spec{Script: "cat secret; touch ran", Dir: x.dir, Mounts: append(slices.Clone(x.mounts), cover)}
+		}
+		for name, spec := range map[string]container.Spec{
+			"the host finds no file":            covered(filepath.Join(x.dir, "gone", "secret"), right),
+			"the host finds another file":       covered(secret, container.Inodes{File: right.File + 1, Dir: right.Dir}),
+			"the guest finds another directory": covered(secret, container.Inodes{File: right.File, Dir: right.Dir + 1}),
+		} {
+			// gVisor has inode numbers of its own, so only the host can check.
+			if b.gVisor && strings.HasPrefix(name, "the guest") {
+				continue
+			}
+			if _, err := x.try(t.Context(), spec); !errors.Is(err, container.ErrMoved) {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
+		if entries, _ := os.ReadDir(x.dir); len(entries) != 1 {
+			t.Errorf("the directory holds %v", entries)
+		}
+		x.run(t, covered(secret, right)).want(t, 0, "")
+	})
+}

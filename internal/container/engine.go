@@ -1,0 +1,85 @@
+package container
+
+import (
+	"context"
+	"io"
+)
+
+// Engine runs the containers of one run.
+type Engine interface {
+	// Prepare makes the image and checks that the limits can be enforced. It is called once, before Start.
+	Prepare(ctx context.Context, setup Setup) (Facts, error)
+	// Start starts a container with the guest as PID 1, without network, capabilities or a writable root,
+	// under the limits. It calls connect with the guest's stdin and stdout before the guest runs. The
+	// container must end and disappear by itself when that pipe closes. On an error nothing is left running.
+	Start(ctx context.Context, mounts []Mount, connect func(pipe io.ReadWriteCloser) error) (Container, error)
+	// Release removes the volumes of Scratch and Overlay mounts, once their containers are gone.
+	Release(ctx context.Context, mounts []Mount) error
+	// Close removes all that is left of the run but its caches. What is already gone is no error.
+	Close(ctx context.Context) error
+}
+
+// Container is a started container.
+type Container interface {
+	ID() string
+	// Explain adds to err what the guest or the runtime wrote to stderr.
+	Explain(err error) error
+	// Remove closes the pipe and returns when the container is gone.
+	Remove(ctx context.Context) error
+}
+
+// Setup is what all containers of a run have in common.
+type Setup struct {
+	// Image is "host", "toolbox", a reference, or empty for the engine's default.
+	Image       string
+	ToolboxBase string
+	// Guest is the path of the binary for containers, or empty to find one.
+	Guest   string
+	Runtime string
+	// Project is the directory whose version files choose the host image's toolchains.
+	Project string
+	// Shared are the host's paths that Bind mounts will show.
+	Shared []string
+	User   User
+	// A limit of zero is off.
+	Memory int64
+	CPUs   float64
+	PIDs   int64
+	// Progress shows pulls and builds.
+	Progress io.Writer
+}
+
+// SetupError is a Setup that this engine cannot give, where the user's own choice is at fault.
+type SetupError struct{ Err error }
+
+func (e SetupError) Error() string { return e.Err.Error() }
+func (e SetupError) Unwrap() error { return e.Err }
+
+// LimitError says that the engine cannot enforce a limit or a protection.
+type LimitError struct{ Err error }
+
+func (e LimitError) Error() string { return e.Err.Error() }
+
+// AllCPUs as Setup.CPUs stands for the engine's count.
+const AllCPUs = -1
+
+// User is who commands run as.
+type User struct {
+	UID, GID int
+	Name     string
+}
+
+// Facts is what Prepare found.
+type Facts struct {
+	Image string
+	// Engine names the engine and its version.
+	Engine string
+	CPUs   int
+	Memory int64
+	// Remote is empty if the engine is proven to see Setup.Shared. Otherwise it says why not, and Start must get
+	// no Bind.
+	Remote string
+	// Env holds environment variables that the image needs besides its own.
+	Env      []string
+	Warnings []string
+}

@@ -1,0 +1,54 @@
+package container
+
+import (
+	"cmp"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+const cacheDir = Home + "/.cache"
+
+// toolEnv points the usual tools at places that they can write, and their caches at the directory that can outlast
+// a run. It overrides the image, whose own places are read-only.
+var toolEnv = []protocol.Raw{
+	"HOME=" + Home,
+	"TMPDIR=/tmp",
+	"XDG_CACHE_HOME=" + cacheDir,
+	"GOPATH=" + Home + "/go",
+	"GOCACHE=" + cacheDir + "/go-build",
+	"GOMODCACHE=" + cacheDir + "/go-mod",
+	"CARGO_HOME=" + cacheDir + "/cargo",
+	"npm_config_cache=" + cacheDir + "/npm",
+	"npm_config_update_notifier=false",
+	"YARN_CACHE_FOLDER=" + cacheDir + "/yarn",
+	"PIP_CACHE_DIR=" + cacheDir + "/pip",
+	"PIP_DISABLE_PIP_VERSION_CHECK=1",
+	"GRADLE_USER_HOME=" + cacheDir + "/gradle",
+	"MAVEN_OPTS=-Dmaven.repo.local=" + cacheDir + "/maven",
+}
+
+// unattendedEnv keeps programs from waiting for a person.
+var unattendedEnv = []protocol.Raw{
+	"TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "EDITOR=true", "VISUAL=true", "GIT_EDITOR=true",
+	"GIT_TERMINAL_PROMPT=0", "DEBIAN_FRONTEND=noninteractive", "PIP_NO_INPUT=1",
+	// Otherwise Python's stdout comes after its stderr, and is lost on a time-out.
+	"PYTHONUNBUFFERED=1",
+}
+
+// environment returns the environment variables of a fresh command in a container that sent hello.
+func (p *Pool) environment(hello protocol.Hello, spec Spec) protocol.Variables {
+	env := protocol.Variables{"LANG": "C.UTF-8"}
+	env.Apply(hello.Env)
+	env.Apply(protocol.Convert[protocol.Raw](p.imageEnv))
+	env.Apply(toolEnv)
+	if spec.Terminal == nil {
+		env.Apply(unattendedEnv)
+	} else {
+		env["TERM"] = "xterm-256color"
+	}
+	env["USER"], env["LOGNAME"], env["SHELL"] = p.info.User, p.info.User, hello.Shell
+	env["PATH"] = cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin") + ":" + Home + "/.local/bin:" + Home + "/go/bin"
+	env.Apply(protocol.Convert[protocol.Raw](spec.Env))
+	env["PATH"] = protocol.BinDir + ":" + env["PATH"]
+	return env
+}

@@ -1,0 +1,90 @@
+// Package rpc holds what a process in a container may ask of a run. Each request is a stream on the container's pipe,
+// in the frames of package protocol.
+//
+// A command's container may send Spawn or Service, and gets an Answer. Closing the stream ends a subagent. Or it may
+// send Proxy, after which the stream is a connection to the egress proxy.
+//
+// A subagent's container may send Join and gets its Assignment. On that stream it then sends any number of
+// Complete and Call, each of which has a reply, and last its Answer, whose receipt is an empty CallResult.
+package rpc
+
+import (
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+// Spawn asks for a subagent.
+type Spawn struct {
+	Task              string
+	ReadOnly, Private bool
+	// Dir and Env are the caller's directory and all of its environment variables.
+	Dir protocol.Raw
+	Env []protocol.Raw
+}
+
+// Answer is how a subagent ended: with Text, or with an Error and the exit code of `agent`.
+type Answer struct {
+	Text  string
+	Error string
+	Code  int
+	// Patch holds the changes of a private subagent that were not merged, for `agent` to save at PatchPath.
+	Patch     []byte
+	PatchPath string
+}
+
+// Proxy comes before the bytes of a connection to protocol.ProxyAddress.
+type Proxy struct{}
+
+// Join asks the host what the subagent is to do.
+type Join struct{}
+
+// Assignment is what a subagent's loop starts from.
+type Assignment struct {
+	System string
+	Task   string
+	Tool   agent.ToolSpec
+	Window int
+}
+
+// Complete asks for the model's next reply.
+type Complete struct{ Request agent.Request }
+
+// Completion answers Complete.
+type Completion struct {
+	Reply agent.Reply
+	// Overflow is the one error that the loop can act on. The host ends the subagent at any other.
+	Overflow *agent.OverflowError
+}
+
+// Call asks the host to run a tool call.
+type Call struct{ Call agent.Call }
+
+// CallResult answers Call.
+type CallResult struct{ Text string }
+
+// Kind implements protocol.Message.
+func (Spawn) Kind() protocol.Kind { return protocol.KindSpawn }
+
+// Kind implements protocol.Message.
+func (Answer) Kind() protocol.Kind { return protocol.KindAnswer }
+
+// Kind implements protocol.Message.
+func (Join) Kind() protocol.Kind { return protocol.KindJoin }
+
+// Kind implements protocol.Message.
+func (Assignment) Kind() protocol.Kind { return protocol.KindAssignment }
+
+// Kind implements protocol.Message.
+func (Complete) Kind() protocol.Kind { return protocol.KindComplete }
+
+// Kind implements protocol.Message.
+func (Completion) Kind() protocol.Kind { return protocol.KindCompletion }
+
+// Kind implements protocol.Message.
+func (Call) Kind() protocol.Kind { return protocol.KindCall }
+
+// Kind implements protocol.Message.
+func (CallResult) Kind() protocol.Kind { return protocol.KindCallResult }
+
+// Kind implements protocol.Message.
+func (Proxy) Kind() protocol.Kind { return protocol.KindProxy }
