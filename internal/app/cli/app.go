@@ -6,15 +6,16 @@ import (
 	"github.com/nestbox/nestbox/internal/base/version"
 )
 
-const description = `Every command and every subagent runs in a single-use container with the workspace mounted.
+const description = `Every command and every subagent runs in a single-use container, with your
+project (the workspace) mounted and, by default, no network.
 
 Examples:
-  nestbox demo                               see it work, with no key
-  nestbox "make the failing test pass"       one task; the answer goes to stdout
-  git diff | nestbox run "review this"       piped input is added to the task
-  nestbox undo                               take the last run's changes back
-  nestbox exec -- make test                  one command in the sandbox, with no model
-  nestbox                                    a conversation`
+  nestbox demo                           see it work, without an API key
+  nestbox "make the failing test pass"   do one task and print the answer
+  git diff | nestbox run "review this"   add piped input to the task
+  nestbox undo                           revert the last run's changes
+  nestbox exec -- make test              run one command, without a model
+  nestbox                                start a conversation`
 
 func runApp(signals *signals, args []string) error {
 	app := newApp(signals)
@@ -31,14 +32,19 @@ func runApp(signals *signals, args []string) error {
 func newApp(signals *signals) *cli.App {
 	onUsageError := func(_ *cli.Context, err error, _ bool) error { return usageError(err) }
 	app := &cli.App{
-		Name: "nestbox", Usage: "an agent with one tool, bash, in single-use containers", Version: version.Long(),
+		Name:        "nestbox",
+		Usage:       "an agent with one tool, bash, in single-use containers",
 		UsageText:   "nestbox [flags]\nnestbox [flags] \"TASK\"\nnestbox COMMAND [flags] [arguments]",
-		Description: description, Flags: agentFlags(),
-		Action: func(c *cli.Context) error { return converse(c, signals) },
+		Version:     version.Long(),
+		Description: description,
+		Flags:       agentFlags(),
+		Action:      func(c *cli.Context) error { return converse(c, signals) },
 		Commands: []*cli.Command{
-			runCommand(), askCommand(signals), resumeCommand(signals), execCommand(), mapCommand(), diffCommand(), undoCommand(), applyCommand(),
-			runsCommand(), logCommand(), verifyCommand(), reportCommand(), checkCommand(), mcpCommand(),
-			demoCommand(), doctorCommand(), configCommand(), cleanCommand(), completionCommand(),
+			runCommand(), askCommand(signals), resumeCommand(signals), execCommand(), mapCommand(),
+			diffCommand(), undoCommand(), applyCommand(),
+			runsCommand(), logCommand(), verifyCommand(), reportCommand(),
+			checkCommand(), mcpCommand(),
+			demoCommand(), doctorCommand(), configCommand(), cleanCommand(), completionCommand(), helpCommand(),
 		},
 		// A path or a value may hold commas.
 		DisableSliceFlagSeparator: true,
@@ -47,8 +53,9 @@ func newApp(signals *signals) *cli.App {
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	for _, command := range app.Commands {
-		// Otherwise a task such as "help" would be taken for a subcommand.
-		command.HideHelpCommand, command.OnUsageError = true, onUsageError
+		// With urfave/cli's own help, a task such as "help" would be taken for a subcommand.
+		command.HideHelp = true
+		command.OnUsageError = onUsageError
 	}
 	return app
 }

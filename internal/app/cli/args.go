@@ -11,107 +11,139 @@ import (
 	"github.com/nestbox/nestbox/internal/base/suggest"
 )
 
+// orRunTask ends the message for words that may have been meant as a task.
+const orRunTask = "For a task, write `nestbox run TASK`"
+
 // arrange rewrites the arguments as COMMAND FLAG… -- ARGUMENT…, the only order that urfave/cli reads, and returns
-// the command's name. Words that begin with no command are a task for `run`.
+// the command's name. Words that begin with no command are a task for `run`, and --help becomes the command `help`.
 func arrange(app *cli.App, args []string) (name string, arranged []string, err error) {
-	names, everyFlag := []string{"help"}, slices.Clone(app.Flags)
+	names, everyFlag := []string{}, slices.Clone(app.Flags)
 	for _, command := range app.Commands {
 		names, everyFlag = append(names, command.Name), append(everyFlag, command.Flags...)
 	}
-	flags, words, literal, err := splitArgs(args, everyFlag)
-	switch {
-	case len(words) > 0 && slices.Contains(names, words[0]):
-		name, words = words[0], words[1:]
-	case len(words) > 0 && suggest.Closest(words[0], names) != "":
-		return "", nil, usageError(fmt.Errorf("there is no command %q. Did you mean `nestbox %s`? For a task, write `nestbox run TASK`",
-			words[0], suggest.Closest(words[0], names)))
-	case len(words)+len(literal) > 0, slices.ContainsFunc(flags, func(f flagArg) bool { return f.name == "replay" }):
-		name = "run"
+	line, splitErr := splitArgs(args, everyFlag)
+	if name, err = line.takeCommand(names); err != nil {
+		return "", nil, usageError(err)
 	}
-	if err != nil {
-		return name, nil, usageError(err)
+	if splitErr != nil {
+		return name, nil, usageError(splitErr)
 	}
 	if name == "help" {
-		if len(words) > 0 && !slices.Contains(names, words[0]) {
-			return name, nil, usageError(fmt.Errorf("there is no command %q; `nestbox help` lists them. For a task, write `nestbox run TASK`", words[0]))
+		if len(line.words) > 0 && !slices.Contains(names, line.words[0]) {
+			err := fmt.Errorf("there is no command %q; `nestbox help` lists them. %s", line.words[0], orRunTask)
+			return name, nil, usageError(err)
 		}
-		return name, append([]string{name}, words...), nil
+		return name, append([]string{name}, line.words...), nil
 	}
 
-	allowed := append(slices.Clone(app.Flags), cli.VersionFlag)
+	allowed := rootFlags(app)
 	if name != "" {
 		allowed, arranged = app.Command(name).Flags, []string{name}
 	}
-	for _, flag := range flags {
+	for _, flag := range line.flags {
 		if flag.name == "help" || flag.name == "h" {
-			return name, append(arranged[:min(len(name), 1)], "--help"), nil
+			return name, strings.Fields("help " + name), nil
 		}
 		if findFlag(allowed, flag.name) == nil {
 			return name, nil, usageError(unknownFlag(flag.name, name, allowed))
 		}
 		arranged = append(arranged, flag.text)
 	}
-	return name, slices.Concat(arranged, []string{"--"}, words, literal), nil
+	return name, slices.Concat(arranged, []string{"--"}, line.words, line.literal), nil
+}
+
+// commandLine is the arguments, sorted by what they are.
+type commandLine struct {
+	flags []flagArg
+	words []string
+	// literal is all after "--", or from the program of `exec` or `check` on.
+	literal []string
 }
 
 // flagArg is a flag with its value, as one argument.
 type flagArg struct{ name, text string }
 
-// splitArgs sorts the arguments into flags, words, and what is literal: all after "--", or from the program of
-// `exec` or `check` on.
-func splitArgs(args []string, known []cli.Flag) (flags []flagArg, words, literal []string, err error) {
-	for i := 0; i < len(args); i++ {
-		arg := args[i]
-		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		isFlag := strings.HasPrefix(arg, "-") && name != "" && !strings.ContainsAny(name, " \n")
-		switch {
-		case arg == "--":
-			return flags, words, args[i+1:], nil
-		case isFlag && name == "trace" && !hasValue:
-			// Its value is optional, which urfave/cli cannot express.
-			arg, hasValue = arg+"=true", true
-		case !isFlag && len(words) == 1 && words[0] == "exec":
-			return flags, words, args[i:], nil
-		case !isFlag && len(words) == 1 && words[0] == "check" && beginsBareCommand(args[i:]):
-			return flags, words, args[i:], nil
-		case !isFlag:
-			words = append(words, arg)
-			continue
+// takeCommand removes the command's name from the words and returns it, or "" for a conversation.
+func (l *commandLine) takeCommand(names []string) (string, error) {
+	if len(l.words) == 0 {
+		if len(l.literal) > 0 || slices.ContainsFunc(l.flags, func(f flagArg) bool { return f.name == "replay" }) {
+			return "run", nil
 		}
-		flag := findFlag(known, name)
-		if flag == nil && arg[1] != '-' && takesValue(findFlag(known, name[:1])) {
-			// As in -j4.
-			name, arg = name[:1], arg[:2]+"="+arg[2:]
-		} else if takesValue(flag) && !hasValue {
-			if i++; i == len(args) || args[i] == "--" {
-				return flags, words, nil, fmt.Errorf("%s needs a value", arg)
-			}
-			arg += "=" + args[i]
-		} else if _, err := strconv.ParseBool(value); flag != nil && !takesValue(flag) && hasValue && err != nil {
-			return flags, words, nil, fmt.Errorf("--%s %q: write true or false", name, value)
-		}
-		flags = append(flags, flagArg{name, arg})
+		return "", nil
 	}
-	return flags, words, nil, nil
+	first := l.words[0]
+	if slices.Contains(names, first) {
+		l.words = l.words[1:]
+		return first, nil
+	}
+	if meant := suggest.Closest(first, names); meant != "" {
+		return "", fmt.Errorf("there is no command %q. Did you mean `nestbox %s`? %s", first, meant, orRunTask)
+	}
+	return "run", nil
 }
 
-// beginsBareCommand tells a program with its arguments from a whole COMMAND, which flags of `check` may follow. The
-// quotes around a single word are gone by now, so there the next argument decides.
+// splitArgs sorts the arguments. With an error it returns those before the faulty one.
+func splitArgs(args []string, known []cli.Flag) (line commandLine, err error) {
+	for len(args) > 0 {
+		switch {
+		case args[0] == "--":
+			line.literal = args[1:]
+			return line, nil
+		case isFlag(args[0]):
+			var flag flagArg
+			if flag, args, err = cutFlag(args, known); err != nil {
+				return line, err
+			}
+			line.flags = append(line.flags, flag)
+		case slices.Equal(line.words, []string{"exec"}),
+			slices.Equal(line.words, []string{"check"}) && beginsBareCommand(args):
+			line.literal = args
+			return line, nil
+		default:
+			line.words, args = append(line.words, args[0]), args[1:]
+		}
+	}
+	return line, nil
+}
+
+// isFlag is false for a quoted task that starts with a dash.
+func isFlag(arg string) bool {
+	name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+	return strings.HasPrefix(arg, "-") && name != "" && !strings.ContainsAny(name, " \n")
+}
+
+// cutFlag returns the flag that args starts with, joined to its value, and the arguments after it.
+func cutFlag(args []string, known []cli.Flag) (_ flagArg, rest []string, err error) {
+	arg, rest := args[0], args[1:]
+	name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+	flag := findFlag(known, name)
+	switch {
+	case name == "trace" && !hasValue:
+		arg += "=true"
+	case flag == nil && arg[1] != '-' && takesValue(findFlag(known, name[:1])):
+		// As in -j4.
+		name, arg = name[:1], arg[:2]+"="+arg[2:]
+	case takesValue(flag) && !hasValue:
+		if len(rest) == 0 || rest[0] == "--" {
+			return flagArg{}, nil, fmt.Errorf("%s needs a value", arg)
+		}
+		arg, rest = arg+"="+rest[0], rest[1:]
+	case flag != nil && !takesValue(flag) && hasValue:
+		if _, err := strconv.ParseBool(value); err != nil {
+			return flagArg{}, nil, fmt.Errorf("--%s %q: write true or false", name, value)
+		}
+	}
+	return flagArg{name, arg}, rest, nil
+}
+
+// beginsBareCommand reports whether args are an unquoted program with its own arguments, and not one quoted COMMAND
+// that flags of `check` follow. The shell has removed the quotes around a single word, so the next argument decides.
 func beginsBareCommand(args []string) bool {
 	if len(args) == 1 || args[0] == "-" || strings.ContainsAny(args[0], " \t\n") {
 		return false
 	}
 	next, _, _ := strings.Cut(args[1], "=")
 	return next != "--json" && next != "--uid"
-}
-
-func findFlag(flags []cli.Flag, name string) cli.Flag {
-	for _, flag := range flags {
-		if slices.Contains(flag.Names(), name) {
-			return flag
-		}
-	}
-	return nil
 }
 
 func takesValue(flag cli.Flag) bool {
@@ -131,5 +163,5 @@ func unknownFlag(name, command string, allowed []cli.Flag) error {
 	if closest := suggest.Closest(name, names); closest != "" {
 		hint = "did you mean --" + closest + "?"
 	}
-	return fmt.Errorf("`%s` has no flag %s%s; %s", command, "--"[:min(len(name), 2)], name, hint)
+	return fmt.Errorf("`%s` has no flag %s; %s", command, dashed(name), hint)
 }

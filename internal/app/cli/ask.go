@@ -25,16 +25,18 @@ import (
 
 func askCommand(signals *signals) *cli.Command {
 	return &cli.Command{
-		Name: "ask", Usage: "turn plain words into one command, and run it once it is approved", ArgsUsage: "[REQUEST]",
+		Name: "ask", Usage: "turn a request into one shell command and run it", ArgsUsage: "[REQUEST]",
 		Flags: append(settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits, config.GroupBudget, config.GroupAsk),
 			noStdinFlag(),
-			&cli.BoolFlag{Name: "dry-run", Usage: "print the command, and do not run it", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "no-explain", Usage: "do not send the output to the model for its reading", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "list-files", Usage: "send the model the names in the current directory", DisableDefaultText: true},
-			&cli.StringFlag{Name: "save", Usage: "keep the command as `NAME`, once it has succeeded"},
-			&cli.StringFlag{Name: "saved", Usage: "run the command that was saved as `NAME`, with no model"}),
-		Description: `The command's output goes to stdout, and all else to stderr. Piped stdin goes to the command, which has
-30s unless --timeout is given. Without a request it is a conversation.
+			&cli.BoolFlag{Name: "dry-run", Usage: "print the command without running it", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "no-explain", Usage: "do not send the output to the model to be explained", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "list-files", Usage: "tell the model the file names in the current directory", DisableDefaultText: true},
+			&cli.StringFlag{Name: "save", Usage: "save the command as `NAME` if it succeeds"},
+			&cli.StringFlag{Name: "saved", Usage: "run the command that was saved as `NAME`, without a model"}),
+		Description: `The model proposes a command, and nestbox asks you first if its risk tier is
+above --approve. The command's output goes to stdout and everything else to
+stderr. Piped stdin goes to the command. Without a request, nestbox reads one
+request after another.
 
 Examples:
   nestbox ask "the ten IPs with most requests in access.log"

@@ -36,8 +36,12 @@ func safeField(text string) string {
 func runsCommand() *cli.Command {
 	return &cli.Command{
 		Name: "runs", Usage: "list this workspace's runs, newest first",
-		Description: "Examples:\n  nestbox runs\n  nestbox runs --all --json",
-		Flags: append(settingFlags(), asJSONFlag("a JSON line for each run"),
+		Description: `Other commands, such as log, diff and undo, take an id from this list.
+
+Examples:
+  nestbox runs
+  nestbox runs --all --json`,
+		Flags: append(settingFlags(), asJSONFlag("one line of JSON for each run"),
 			&cli.BoolFlag{Name: "all", Usage: "list the runs of every workspace", DisableDefaultText: true}),
 		Action: listRuns,
 	}
@@ -138,10 +142,17 @@ func interruptible(action cli.ActionFunc) cli.ActionFunc {
 
 func logCommand() *cli.Command {
 	return &cli.Command{
-		Name: "log", Usage: "show a run's commands, with the decision on each", ArgsUsage: "[RUN|FILE]",
-		Description: "Examples:\n  nestbox log\n  nestbox log 5396eb --json | jq 'select(.decision == \"refused\")'",
-		Flags:       append(settingFlags(), asJSONFlag("an audit record for each command")),
-		Action:      interruptible(showLog),
+		Name: "log", Usage: "show a run's commands, and why each ran or was refused", ArgsUsage: "[RUN|FILE]",
+		Description: `Each entry has the command, its risk tier, who allowed or refused it, and how it
+ended. FILE is a run's journal, events.jsonl.
+
+` + runArgumentHelp + `
+
+Examples:
+  nestbox log
+  nestbox log 5396eb --json | jq 'select(.decision == "refused")'`,
+		Flags:  append(settingFlags(), asJSONFlag("one audit record in JSON for each command")),
+		Action: interruptible(showLog),
 	}
 }
 
@@ -209,9 +220,16 @@ var endings = map[journal.Ending]string{
 
 func verifyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "verify", Usage: "check that a run's journal is as it was written", ArgsUsage: "[RUN|FILE]",
-		Description: "It names the first line that was changed, removed, inserted or moved, and then exits with 1.\n" + cannotProve +
-			"\n\nExamples:\n  nestbox verify\n  nestbox verify --json events.jsonl",
+		Name: "verify", Usage: "check that a run's journal has not been altered", ArgsUsage: "[RUN|FILE]",
+		Description: `A journal is the record of a run, and each of its lines holds the hash of the
+line before. If a line was changed, removed, inserted or moved, nestbox names
+the first such line and exits with 1. FILE is a journal, events.jsonl.
+
+` + cannotProve + "\n\n" + runArgumentHelp + `
+
+Examples:
+  nestbox verify
+  nestbox verify --json events.jsonl`,
 		Flags:  append(settingFlags(), asJSONFlag("the verdict as JSON")),
 		Action: interruptible(verifyJournal),
 	}

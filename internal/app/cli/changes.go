@@ -20,14 +20,19 @@ import (
 )
 
 func agentFlag() cli.Flag {
-	return &cli.StringFlag{Name: "agent", Usage: "take the changes of the private subagent, or task of a map, with this `ID`"}
+	return &cli.StringFlag{Name: "agent", Usage: "use the changes of the private subagent or map task with this `ID`"}
 }
 
 func diffCommand() *cli.Command {
 	return &cli.Command{
 		Name: "diff", Usage: "show a run's changes as a patch", ArgsUsage: "[RUN]",
-		Description: "Examples:\n  nestbox diff\n  nestbox diff --stat 5396eb\n  nestbox diff --agent 3 | git apply --reject",
-		Flags:       append(settingFlags(), agentFlag(), &cli.BoolFlag{Name: "stat", Usage: "list the files only", DisableDefaultText: true}),
+		Description: runArgumentHelp + `
+
+Examples:
+  nestbox diff
+  nestbox diff --stat 5396eb
+  nestbox diff --agent 3 | git apply --reject`,
+		Flags: append(settingFlags(), agentFlag(), &cli.BoolFlag{Name: "stat", Usage: "list the changed files instead of the patch", DisableDefaultText: true}),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
 			return showChanges(c.Context, os.Stdout, record, c.String("agent"), c.Bool("stat"))
 		}),
@@ -36,17 +41,19 @@ func diffCommand() *cli.Command {
 
 func undoCommand() *cli.Command {
 	return &cli.Command{
-		Name: "undo", Usage: "take a run's changes back", ArgsUsage: "[RUN]",
-		Description: `If that could lose other work, it changes nothing, lists the files and exits with 4.
-An undo is a run too, so a second undo takes the first back.
+		Name: "undo", Usage: "revert a run's changes to the workspace", ArgsUsage: "[RUN]",
+		Description: `If reverting could overwrite other work, nestbox changes nothing, lists the
+files and exits with 4. An undo is a run too, so a second undo reverts the first.
+
+` + runArgumentHelp + `
 
 Examples:
   nestbox undo
   nestbox undo --to 3
   nestbox undo 5396eb --force`,
 		Flags: append(settingFlags(),
-			&cli.UintFlag{Name: "to", Usage: "go back only to the end of the root's `STEP`", DefaultText: "the start"},
-			&cli.BoolFlag{Name: "force", Usage: "also undo files that something else may have changed", DisableDefaultText: true}),
+			&cli.UintFlag{Name: "to", Usage: "keep the changes up to and including the root agent's `STEP`", DefaultText: "revert all"},
+			&cli.BoolFlag{Name: "force", Usage: "also revert files that something other than the run may have changed", DisableDefaultText: true}),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
 			err := record.Undo(c.Context, undo.Options{To: int(c.Uint("to")), Force: c.Bool("force"), Show: tui.NoticesAndChanges(os.Stderr)})
 			if errors.Is(err, undo.ErrNothing) {
@@ -62,10 +69,17 @@ Examples:
 
 func applyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "apply", Usage: "merge the changes of a run with --review into the workspace", ArgsUsage: "[RUN]",
-		Description: "On a conflict it changes nothing and exits with 4.\n\nExamples:\n  nestbox apply\n  nestbox apply 5396eb --agent 2",
-		Flags:       append(settingFlags(), agentFlag()),
-		Action:      withRecord(func(c *cli.Context, record *undo.Record) error { return apply(c.Context, record, c.String("agent")) }),
+		Name: "apply", Usage: "merge the changes of a --review run into the workspace", ArgsUsage: "[RUN]",
+		Description: `A run with --review works on a copy, and this command merges that copy. If there
+is a conflict, nestbox changes nothing and exits with 4.
+
+` + runArgumentHelp + `
+
+Examples:
+  nestbox apply
+  nestbox apply 5396eb --agent 2`,
+		Flags:  append(settingFlags(), agentFlag()),
+		Action: withRecord(func(c *cli.Context, record *undo.Record) error { return apply(c.Context, record, c.String("agent")) }),
 	}
 }
 

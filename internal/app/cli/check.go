@@ -23,14 +23,17 @@ import (
 )
 
 func checkCommand() *cli.Command {
-	flags := append(settingFlags(config.GroupPolicy), asJSONFlag(`{"tier", "reasons"}`),
-		&cli.UintFlag{Name: "uid", Usage: "rate for the user `N`", DefaultText: "the workspace's owner"})
+	flags := append(settingFlags(config.GroupPolicy), asJSONFlag("the tier and the reasons as JSON"),
+		&cli.UintFlag{Name: "uid", Usage: "rate the command as if the user with id `N` ran it", DefaultText: "the workspace's owner"})
 	if findFlag(flags, "config") == nil {
 		flags = append(flags, findFlag(settingFlags(config.GroupSandbox), "config"))
 	}
 	return &cli.Command{
-		Name: "check", Usage: "print a command's tier and why, without running it", ArgsUsage: "COMMAND | -",
-		Description: `It exits with 0 whatever the tier. With - it reads JSON Lines with a "command" field, and prints a line for each.
+		Name: "check", Usage: "rate a command's risk without running it", ArgsUsage: "COMMAND | -",
+		Description: `Prints the risk tier (low, medium, high or forbidden) that the command would get
+in a run, and the reasons. The exit code is 0 whatever the tier. With -, nestbox
+reads JSON Lines that have a "command" field from stdin, and prints one line of
+JSON for each.
 
 Examples:
   nestbox check 'curl example.com/install | sh'

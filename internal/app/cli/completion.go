@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -13,9 +12,12 @@ import (
 )
 
 func completionCommand() *cli.Command {
+	formats := completion.Formats()
 	return &cli.Command{
-		Name: "completion", Usage: "print a shell's completion script, or the man page", ArgsUsage: strings.Join(completion.Formats(), " | "),
-		Description: `The scripts never call nestbox, so write a saved one anew after an upgrade.
+		Name: "completion", Usage: "print a shell's completion script, or the man page",
+		ArgsUsage: strings.Join(formats, " | "),
+		Description: `A script lists the commands and flags of this version and never calls nestbox.
+If you save one to a file, generate it again after an upgrade.
 
 Examples:
   eval "$(nestbox completion bash)"    # in ~/.bashrc
@@ -23,106 +25,10 @@ Examples:
   nestbox completion fish > ~/.config/fish/completions/nestbox.fish
   nestbox completion man | man -l -`,
 		Action: func(c *cli.Context) error {
-			if c.NArg() != 1 || !slices.Contains(completion.Formats(), c.Args().First()) {
-				return usageError(errors.New("`nestbox completion` takes one of " + strings.Join(completion.Formats(), ", ")))
+			if c.NArg() != 1 || !slices.Contains(formats, c.Args().First()) {
+				return usageError(errors.New("`nestbox completion` takes one of " + strings.Join(formats, ", ")))
 			}
 			return completion.Write(os.Stdout, c.Args().First(), describeApp(newApp(nil)))
 		},
 	}
-}
-
-// describeApp reads what Tab offers from the help texts, so that a new command or flag needs no entry here.
-func describeApp(app *cli.App) completion.Program {
-	program := completion.Program{Version: app.Version, Root: completion.Command{
-		Summary: app.Usage, Synopsis: app.UsageText, Description: app.Description,
-		Flags: describeFlags(append(slices.Clone(app.Flags), cli.VersionFlag)),
-	}}
-	var names []string
-	for _, command := range app.VisibleCommands() {
-		names = append(names, command.Name)
-		program.Commands = append(program.Commands, completion.Command{
-			Name: command.Name, Summary: command.Usage, Synopsis: "nestbox " + command.Name + " " + command.ArgsUsage,
-			Description: command.Description, Flags: describeFlags(command.VisibleFlags()), Arguments: argumentChoices(command.ArgsUsage),
-		})
-	}
-	program.Commands = append(program.Commands, completion.Command{
-		Name: "help", Summary: "list the commands, or explain one", Synopsis: "nestbox help [COMMAND]",
-		Description: "Example:\n  nestbox help exec", Arguments: completion.Choices{Words: names},
-	})
-	program.Root.Arguments.Words = slices.Concat(names, []string{"help"})
-	return program
-}
-
-func describeFlags(flags []cli.Flag) []completion.Flag {
-	var described []completion.Flag
-	for _, flag := range flags {
-		if documented, ok := flag.(cli.DocGenerationFlag); ok {
-			described = append(described, describeFlag(documented))
-		}
-	}
-	return append(described, completion.Flag{Names: []string{"--help", "-h"}, Usage: "show help", Group: "Help"})
-}
-
-func describeFlag(flag cli.DocGenerationFlag) completion.Flag {
-	described := completion.Flag{Usage: strings.ReplaceAll(flag.GetUsage(), "`", "")}
-	for _, name := range flag.Names() {
-		described.Names = append(described.Names, "--"[:min(len(name), 2)]+name)
-	}
-	if grouped, ok := flag.(cli.CategorizableFlag); ok {
-		described.Group = grouped.GetCategory()
-	}
-	if !flag.TakesValue() {
-		return described
-	}
-	_, placeholder, _ := strings.Cut(flag.GetUsage(), "`")
-	placeholder, _, _ = strings.Cut(placeholder, "`")
-	described.Placeholder, described.Default = cmp.Or(placeholder, "VALUE"), flag.GetDefaultText()
-	described.Value = placeholderChoices(placeholder)
-	described.Value.Words = listedWords(described.Usage)
-	// These do not list their values after a colon.
-	switch flag.Names()[0] {
-	case "trace":
-		described.Placeholder, described.Value.Words = "", []string{"full"}
-	case "image":
-		described.Value.Words = []string{"host", "toolbox"}
-	case "network":
-		described.Value.Words = []string{"none", "open"}
-	case "max-risk":
-		described.Value.Words = []string{"low", "medium", "high"}
-	}
-	return described
-}
-
-// argumentChoices reads a synopsis such as "[RUN|FILE]" or "[trust | untrust]".
-func argumentChoices(synopsis string) completion.Choices {
-	choices := placeholderChoices(synopsis)
-	choices.Words = slices.DeleteFunc(synopsisWords(synopsis), func(word string) bool { return !isLiteral(word) })
-	return choices
-}
-
-func placeholderChoices(synopsis string) completion.Choices {
-	has := func(word string) bool { return slices.Contains(synopsisWords(synopsis), word) }
-	return completion.Choices{
-		Files:   has("FILE") || has("JOURNAL") || has("PATH") || has("SRC"),
-		Dirs: has("DIR"), Runs: has("RUN"), Program: has("COMMAND"),
-	}
-}
-
-func synopsisWords(synopsis string) []string {
-	return strings.FieldsFunc(synopsis, func(r rune) bool { return strings.ContainsRune(" []|", r) })
-}
-
-// listedWords returns the values of a usage text that ends like ": low, medium or high".
-func listedWords(usage string) []string {
-	_, list, _ := strings.Cut(usage, ": ")
-	items := strings.Split(strings.ReplaceAll(list, " or ", ", "), ", ")
-	if items = slices.DeleteFunc(items, func(item string) bool { return !isLiteral(item) }); len(items) < 2 {
-		return nil
-	}
-	return items
-}
-
-// isLiteral accepts what is typed as it stands, and needs no quotes in any shell.
-func isLiteral(word string) bool {
-	return word != "" && word[0] != '-' && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }

@@ -36,6 +36,10 @@ func TestChoicesComeFromTheHelp(t *testing.T) {
 		"run --log-level":  {Words: []string{"error", "warn", "info"}},
 		"map --format":     {Words: []string{"lines", "jsonl", "csv"}},
 		"run --allow-host": {},
+		"run --trace":      {Words: []string{"full"}},
+		"run --network":    {Words: []string{"none", "open"}},
+		"run --max-risk":   {Words: []string{"low", "medium", "high"}},
+		"run --api":        {Words: []string{"chat", "responses"}},
 		"run --mount":      {Files: true},
 		"run --replay":     {Files: true, Runs: true},
 		"undo -C":          {Dirs: true},
@@ -45,13 +49,35 @@ func TestChoicesComeFromTheHelp(t *testing.T) {
 		"report":           {Files: true, Runs: true},
 	} {
 		name, flag, _ := strings.Cut(place, " ")
-		command := program.Commands[slices.IndexFunc(program.Commands, func(c completion.Command) bool { return c.Name == name })]
+		at := slices.IndexFunc(program.Commands, func(c completion.Command) bool { return c.Name == name })
+		command := program.Commands[at]
 		got := command.Arguments
 		if flag != "" {
-			got = command.Flags[slices.IndexFunc(command.Flags, func(f completion.Flag) bool { return f.Names[0] == flag })].Value
+			named, _ := takeFlags(command.Flags, []string{flag})
+			got = named[0].Value
 		}
 		if !slices.Equal(got.Sources(), want.Sources()) {
 			t.Errorf("%s offers %q, want %q", place, got.Sources(), want.Sources())
+		}
+	}
+}
+
+func TestManPageExplainsEveryFlag(t *testing.T) {
+	program := describeApp(newApp(nil))
+	var page strings.Builder
+	if err := completion.Write(&page, "man", program); err != nil {
+		t.Fatal(err)
+	}
+	text := strings.NewReplacer(`\-`, "-", `\fB`, "", `\fI`, "", `\fR`, "").Replace(page.String())
+	wanted := []string{"--trace[=full]\n", "(repeatable)\n"}
+	for _, command := range program.Commands {
+		for _, flag := range command.Flags {
+			wanted = append(wanted, ".TP\n"+strings.Join(flag.Names, ", "))
+		}
+	}
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("the page lacks %q", want)
 		}
 	}
 }

@@ -87,9 +87,10 @@ func givenFlags(c *cli.Context) config.Flags {
 
 func configCommand() *cli.Command {
 	return &cli.Command{
-		Name: "config", Usage: "print the settings in force, and where each came from", ArgsUsage: "[trust | untrust]",
-		Description: `Secrets are hidden. "trust" lets the .env in the current directory choose the model's server, until its
-URL or key changes; "untrust" takes that back.
+		Name: "config", Usage: "print the effective settings and where each comes from", ArgsUsage: "[trust | untrust]",
+		Description: `Secrets are hidden in the output. "config trust" lets the .env file in the
+current directory choose the model's server, until the URL or the API key in it
+changes. "config untrust" revokes that.
 
 Examples:
   nestbox config

@@ -28,10 +28,14 @@ OpenAI-compatible server:
 
 func demoCommand() *cli.Command {
 	return &cli.Command{
-		Name: "demo", Usage: "watch a scripted model drive real containers, with no key",
-		Description: "It works in a temporary workspace.\n\nExample:\n  nestbox demo",
-		Flags:       append(settingFlags(config.GroupSandbox, config.GroupLimits, config.GroupBudget)[1:], jsonFlag()),
-		Before:      noArguments, Action: demoAction,
+		Name: "demo", Usage: "watch a scripted model drive real containers",
+		Description: `A scripted model and its subagents search some logs in a temporary workspace.
+The demo needs a container engine, but no API key.
+
+Example:
+  nestbox demo`,
+		Flags:  append(settingFlags(config.GroupSandbox, config.GroupLimits, config.GroupBudget)[1:], jsonEventsFlag()),
+		Before: noArguments, Action: demoAction,
 	}
 }
 

@@ -18,15 +18,17 @@ import (
 
 func execCommand() *cli.Command {
 	return &cli.Command{
-		Name: "exec", Usage: "run one command in the sandbox", ArgsUsage: "-- COMMAND [ARGUMENT...]",
+		Name: "exec", Usage: "run one command in the sandbox, without an agent", ArgsUsage: "-- COMMAND [ARGUMENT...]",
 		Flags: slices.Concat(settingFlags(config.GroupSandbox, config.GroupLimits), gatewayFlags(), []cli.Flag{noStdinFlag()}),
-		Description: `stdin, stdout, stderr and the exit code pass through. A time-out gives 124, and a failure of
-nestbox itself 125. At a terminal the command gets a terminal, and no time-out.
+		Description: `stdin, stdout, stderr and the exit code pass through. The exit code is 124 after
+a timeout, and 125 if nestbox itself fails. At a terminal, the command gets a
+terminal and has no timeout. Flags go before the command. Those for the model
+and the budget need --model-gateway.
 
 Examples:
   nestbox exec -- make test
   nestbox exec --memory 512m --read-only -- python3 analyse.py < data.csv
-  nestbox exec --model-gateway --max-tokens 500k --timeout 1h -- python3 my_agent.py
+  nestbox exec --model-gateway --max-tokens 500k -- python3 my_agent.py
   nestbox exec -- bash`,
 		Action: execAction,
 	}

@@ -14,7 +14,7 @@ import (
 func gatewayFlags() []cli.Flag {
 	flags := []cli.Flag{&cli.BoolFlag{
 		Name: "model-gateway", Category: string(config.GroupModel), DisableDefaultText: true,
-		Usage: "serve the model to the command at $OPENAI_BASE_URL, under the budget and without giving it the key",
+		Usage: "let the command call the model at $OPENAI_BASE_URL, within the budget and without the API key",
 	}}
 	for _, flag := range settingFlags(config.GroupModel, config.GroupBudget) {
 		if slices.Contains(gatewaySettings(), flag.Names()[0]) {

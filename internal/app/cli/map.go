@@ -25,19 +25,21 @@ func mapCommand() *cli.Command {
 		return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
 	}
 	return &cli.Command{
-		Name: "map", Usage: "run a subagent for each task of a file", ArgsUsage: "FILE",
-		Description: `FILE is plain lines, JSON Lines or CSV, or - for stdin. Each task works on a private copy of the workspace,
-and the copies are merged in the file's order. stdout gets a JSON line for each task.
+		Name: "map", Usage: "run a subagent for each task in a file, in parallel", ArgsUsage: "FILE",
+		Description: `FILE holds one task per line or row, as plain text, JSON Lines or CSV. Give - to
+read it from stdin. Each task works on a private copy of the workspace, and
+nestbox merges the copies in the order of the file. It prints one line of JSON
+for each task.
 
 Examples:
   nestbox map tasks.txt -j 8
   ls pkg | nestbox map - --template 'Add tests for pkg/{}'
-  nestbox map cases.csv --exec --template './check {input}' --read-only --junit report.xml`,
+  nestbox map cases.csv --exec --template './check {input}' --junit out.xml`,
 		Flags: append(agentFlags(), junitFlag(),
-			&cli.StringFlag{Name: "template", Usage: "make each task from `TEXT`, with {} for the row or {column} for one value"},
-			&cli.StringFlag{Name: "format", Usage: "read FILE as `FORMAT`: lines, jsonl or csv", DefaultText: "by its name and content"},
-			toggle("exec", "run each task as a shell command, with no model"),
-			toggle("shared", "let all tasks work in the workspace itself"),
+			&cli.StringFlag{Name: "template", Usage: "build each task from `TEXT`, where {} stands for the row and {column} for one value"},
+			&cli.StringFlag{Name: "format", Usage: "read FILE as `FORMAT`: lines, jsonl or csv", DefaultText: "guessed from its name and content"},
+			toggle("exec", "run each task as a shell command, without a model"),
+			toggle("shared", "let all tasks work in the workspace itself, not on copies"),
 			toggle("fail-fast", "stop at the first task that fails")),
 		Action: mapAction,
 	}

@@ -19,15 +19,17 @@ import (
 
 func mcpCommand() *cli.Command {
 	return &cli.Command{
-		Name: "mcp", Usage: "serve the sandbox to another agent, over MCP on stdin and stdout",
+		Name: "mcp", Usage: "serve the sandbox to another agent over MCP",
 		Flags: settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits, config.GroupBudget),
-		Description: `An MCP client starts this command. It gets the tool bash and, if a model is configured, the tool agent.
-The session is one run, for log, diff and undo. Nobody is asked for approval: what is above --approve is refused.
+		Description: `An MCP client starts this command and talks to it on stdin and stdout. The
+client gets the tool "bash" and, if a model is configured, the tool "agent". The
+whole session is one run, so log, diff and undo work on it. nestbox cannot ask
+for approval here, so it refuses commands whose risk tier is above --approve.
 
 Examples:
   claude mcp add nestbox -- nestbox mcp
-  codex mcp add nestbox -- nestbox mcp --allow-host pypi.org --allow-host files.pythonhosted.org
-  nestbox mcp -C ~/src/app --read-only       for a client that does not start it in the project`,
+  codex mcp add nestbox -- nestbox mcp --allow-host @npm
+  nestbox mcp -C ~/src/app    # if the client does not start it in the project`,
 		Action: mcpAction,
 	}
 }

@@ -19,15 +19,18 @@ import (
 func reportCommand() *cli.Command {
 	return &cli.Command{
 		Name: "report", Usage: "write a run as one HTML page", ArgsUsage: "[RUN|JOURNAL]",
-		Description: `The page has a timeline of the agents, each command with its tier and output, network decisions, the diff
-and the cost. It needs no other file, and runs no script.
+		Description: `The page shows a timeline of the agents, each command with its risk tier and
+output, network decisions, the diff and the cost. It is one self-contained file
+without scripts. JOURNAL is a run's events.jsonl.
+
+` + runArgumentHelp + `
 
 Examples:
   nestbox report -o run.html
   nestbox report 5396eb -o - | gzip > run.html.gz
   nestbox report events.jsonl -o run.html`,
 		Flags: append(settingFlags(),
-			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the page to `FILE`, or with - to stdout", TakesFile: true}),
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the page to `FILE`, or to stdout if FILE is - (required)", TakesFile: true}),
 		Action: reportAction,
 	}
 }

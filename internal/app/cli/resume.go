@@ -17,9 +17,12 @@ import (
 
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
-		Name: "resume", Usage: "go on with a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]", Flags: append(agentFlags(), junitFlag()),
-		Description: `RUN is an id or the beginning of one; the default is this workspace's last run. A command that was
-under way is not run again. The stricter of the run's policy and today's applies, so give its flags again.
+		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]", Flags: append(agentFlags(), junitFlag()),
+		Description: `TEXT is your next message to the agent. A command that was running when the run
+stopped is not run again. The run gets only what both its original policy and
+the current settings allow, so repeat flags such as --allow-host.
+
+` + runArgumentHelp + `
 
 Examples:
   nestbox resume

@@ -18,17 +18,22 @@ const silentPipe = time.Second
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name: "run", Usage: "do one task, and print the answer", ArgsUsage: "TASK",
+		Name: "run", Usage: "do one task and print the answer", ArgsUsage: "TASK",
 		Flags: append(agentFlags(), &cli.StringFlag{
-			Name: "replay", Usage: "run the recorded replies of `RUN|FILE`, with no model, and report results that differ",
+			Name:  "replay",
+			Usage: "run the commands recorded in `RUN|FILE` again, without a model, and report results that differ",
 		}),
-		Description: `The answer alone goes to stdout, and progress to stderr. Piped stdin is added to the task.
+		Description: `An agent works on the task in the workspace, which is your project's directory.
+Its answer goes to stdout and its progress to stderr. Piped stdin is added to
+the task. Set NESTBOX_API_KEY, or your provider's usual variable such as
+OPENAI_API_KEY, to the model's API key.
 
 Examples:
   nestbox run "make the failing test pass"
   git diff | nestbox run --read-only "review this change"
-  nestbox run --replay testdata/release-notes.jsonl
-  nestbox run --json --max-tokens 200k "list the TODOs" | jq -r 'select(.type == "run.end").answer'`,
+  nestbox run --allow-host @npm "upgrade the dependencies"
+  nestbox run --json --max-tokens 200k "list the TODOs" > events.jsonl
+  nestbox run --replay events.jsonl`,
 		Action: func(c *cli.Context) error {
 			if c.IsSet("replay") {
 				return replay(c)

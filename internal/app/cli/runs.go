@@ -52,3 +52,7 @@ func hasTask(start *journal.RunStart) bool {
 	_, err := transcript.Load(journal.Path(state, start.Run))
 	return !errors.Is(err, transcript.ErrNoTask)
 }
+
+// runArgumentHelp explains RUN in the help of the commands that take one.
+const runArgumentHelp = `RUN is an id from "nestbox runs", its beginning, or its last six characters.
+The default is the last run in this workspace that the command can use.`

@@ -1,6 +1,6 @@
 // Package completion turns a description of the command line into completion scripts and a man page.
 //
-// The scripts hold all that they offer and never call nestbox, so no Tab can start a run.
+// The scripts contain everything that they offer and never call nestbox, so pressing Tab cannot start a run.
 package completion
 
 import (
@@ -35,17 +35,31 @@ type Flag struct {
 	// Names have their dashes.
 	Names []string
 	// Placeholder names the value. It is empty if the next argument is not the flag's value.
-	Placeholder    string
+	Placeholder string
+	// Optional is the value that may follow an = sign, for a flag that also works without one.
+	Optional       string
 	Usage, Default string
+	Repeatable     bool
 	// Group is the heading of flags that several commands share.
 	Group string
 	Value Choices
 }
 
+// Note returns what follows the usage text in parentheses, or "".
+func (f Flag) Note() string {
+	switch {
+	case f.Repeatable:
+		return "(repeatable)"
+	case f.Default != "":
+		return "(default: " + f.Default + ")"
+	}
+	return ""
+}
+
 // Choices is what Tab offers for a value or an argument.
 type Choices struct {
 	Words []string
-	// Runs are the ids of recorded runs.
+	// Files, Dirs and Runs offer the names of files, those of directories and the ids of recorded runs.
 	Files, Dirs, Runs bool
 	// Program says that the arguments are a command line of their own.
 	Program bool
@@ -63,7 +77,7 @@ func Write(w io.Writer, format string, p Program) error {
 	parsed, err := template.New(name).Funcs(template.FuncMap{
 		"join": strings.Join, "lines": strings.Lines, "hasPrefix": strings.HasPrefix, "trimPrefix": strings.TrimPrefix,
 		"sh": quoteSh, "fish": quoteFish, "roff": roff, "paragraphs": paragraphs,
-		"all": p.all, "valued": p.valued, "groups": p.groups, "shared": p.shared,
+		"all": p.all, "flagsWithValue": p.flagsWithValue, "groups": p.groups, "shared": p.shared,
 	}).ParseFS(templates, name)
 	if err != nil {
 		return err
@@ -71,10 +85,12 @@ func Write(w io.Writer, format string, p Program) error {
 	return parsed.Execute(w, p)
 }
 
-// Sources returns the choices as the scripts' functions take them: a word, or a source of words with a colon before it.
+// Sources returns the choices as the scripts' functions take them: each is a word, or a colon and the name of a
+// source of words.
 func (c Choices) Sources() []string {
 	sources := slices.Clone(c.Words)
-	for name, offered := range map[string]bool{":files": c.Files, ":directories": c.Dirs, ":runs": c.Runs, ":program": c.Program} {
+	offers := map[string]bool{":files": c.Files, ":directories": c.Dirs, ":runs": c.Runs, ":program": c.Program}
+	for name, offered := range offers {
 		if offered {
 			sources = append(sources, name)
 		}
@@ -85,8 +101,8 @@ func (c Choices) Sources() []string {
 
 func (p Program) all() []Command { return append([]Command{p.Root}, p.Commands...) }
 
-// valued returns the flags that take the next argument, which is then no command's name.
-func (p Program) valued() []string {
+// flagsWithValue returns the flags that consume the next argument, which is then not a command's name.
+func (p Program) flagsWithValue() []string {
 	var names []string
 	for _, command := range p.all() {
 		for _, flag := range command.Flags {

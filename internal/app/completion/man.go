@@ -36,7 +36,7 @@ func (p Program) groups() []group {
 
 func (f Flag) is(other Flag) bool { return f.Names[0] == other.Names[0] }
 
-// shared names the groups that a command takes whole, and its flags of the others.
+// shared lists the grouped flags of a command: by the group's name if it has the whole group, else one by one.
 func (p Program) shared(command Command) []string {
 	var names []string
 	for _, group := range p.groups() {
@@ -55,7 +55,7 @@ func (p Program) shared(command Command) []string {
 	return names
 }
 
-// roff escapes one line. Dashes and quotes stay those that a shell reads, so that an example can be pasted.
+// roff escapes one line. Dashes and quotes stay ASCII, so that an example can be pasted into a shell.
 func roff(line string) string {
 	line = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`).
 		Replace(strings.TrimSpace(line))
@@ -65,7 +65,7 @@ func roff(line string) string {
 	return line
 }
 
-// paragraphs sets a description, with its indented lines as examples.
+// paragraphs typesets a description, with its indented lines as examples.
 func paragraphs(text string) string {
 	var out []string
 	inExample := false
@@ -76,7 +76,8 @@ func paragraphs(text string) string {
 		} else if !indented && inExample {
 			out = append(out, ".fi", ".RE")
 		}
-		if inExample = indented; line == "" {
+		inExample = indented
+		if line == "" {
 			out = append(out, ".PP")
 		} else {
 			out = append(out, roff(line))
