@@ -1,10 +1,8 @@
-package model
+package model_test
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,74 +13,16 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model"
+	. "github.com/nestbox/nestbox/internal/model/modeltest"
+	"github.com/nestbox/nestbox/internal/model/openai"
 )
+
+// dial makes the clients of these tests, which need some dialect to get a reply through.
+var dial = Constructor(openai.New)
 
 func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
-}
-
-const (
-	testKey = "sk-not-a-real-key"
-	hello   = `{"choices":[{"delta":{"content":"hello"}}]}`
-	done    = "[DONE]"
-)
-
-func question() agent.Request {
-	return agent.Request{Messages: []agent.Message{{Role: agent.RoleUser, Text: "hi"}}}
-}
-
-func sse(events ...string) string {
-	return "data: " + strings.Join(events, "\n\ndata: ") + "\n\n"
-}
-
-func respond(status int, contentType, body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", contentType)
-		w.WriteHeader(status)
-		fmt.Fprint(w, body)
-	}
-}
-
-func streaming(body string) http.HandlerFunc {
-	return respond(http.StatusOK, "text/event-stream", body)
-}
-
-func serve(t *testing.T, handler http.Handler) string {
-	t.Helper()
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func connect(t *testing.T, url, key string) *Client {
-	t.Helper()
-	client, err := New(Config{BaseURL: url + "/v1/", APIKey: key, Model: "m", Retries: -1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
-	return client
-}
-
-func ask(t *testing.T, handler http.Handler) (agent.Reply, error) {
-	t.Helper()
-	return connect(t, serve(t, handler), testKey).Complete(t.Context(), question())
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	if err == nil {
-		t.Fatalf("no error; want one with %q", parts)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("error %q lacks %q", err, part)
-		}
-	}
-	if strings.Contains(err.Error(), testKey[:8]) {
-		t.Errorf("error %q shows the key", err)
-	}
 }
 
 func TestNewRefuses(t *testing.T) {
@@ -90,52 +30,16 @@ func TestNewRefuses(t *testing.T) {
 		"":                                     "not an http",
 		"localhost:11434/v1":                   "not an http",
 		"http:///v1":                           "not an http",
-		testKey:                                "not an http",
-		"http://me:" + testKey + "@localhost":  "password",
-		"http://localhost/v1?key=" + testKey:   "query",
+		Key:                                    "not an http",
+		"http://me:" + Key + "@localhost":      "password",
+		"http://localhost/v1?key=" + Key:       "query",
 		"http://localhost/v1/chat/completions": "remove that part",
 	} {
-		_, err := New(Config{BaseURL: url})
-		wantError(t, err, want)
+		_, err := dial(model.Config{BaseURL: url})
+		WantError(t, err, want)
 	}
-	_, err := New(Config{BaseURL: "http://localhost", APIKey: testKey + "\nmore"})
-	wantError(t, err, "line break")
-}
-
-func TestRequest(t *testing.T) {
-	req := agent.Request{
-		Messages: []agent.Message{
-			{Role: agent.RoleAssistant},
-			{Role: agent.RoleAssistant, Calls: []agent.Call{{ID: "a", Name: "t", Arguments: `{"x`}, {ID: "b"}}},
-			{Role: agent.RoleTool, CallID: "a", Text: "r"},
-		},
-		Tools: []agent.ToolSpec{{Name: "t"}},
-	}
-	for key, authorization := range map[string]string{testKey: `["Bearer ` + testKey + `"]`, "": "[]"} {
-		seen := make(chan string, 1)
-		url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			body, _ := io.ReadAll(r.Body)
-			seen <- fmt.Sprintf("%s %q %s", r.URL.Path, r.Header["Authorization"], body)
-			streaming(sse(hello, done))(w, r)
-		}))
-		if _, err := connect(t, url, key).Complete(t.Context(), req); err != nil {
-			t.Fatal(err)
-		}
-		got := <-seen
-		for _, want := range []string{
-			"/v1/chat/completions " + authorization,
-			`"model":"m"`, `"stream":true`, `"include_usage":true`,
-			`{"role":"assistant","content":"(empty)"}`,
-			`"arguments":"{\"malformed_arguments\":`,
-			`{"name":"unnamed","arguments":"{}"}`,
-			`{"role":"tool","content":"r","tool_call_id":"a"}`,
-			`"parameters":{"type":"object"`,
-		} {
-			if !strings.Contains(got, want) {
-				t.Errorf("the request lacks %s:\n%s", want, got)
-			}
-		}
-	}
+	_, err := dial(model.Config{BaseURL: "http://localhost", APIKey: Key + "\nmore"})
+	WantError(t, err, "line break")
 }
 
 func TestRefusals(t *testing.T) {
@@ -144,41 +48,41 @@ func TestRefusals(t *testing.T) {
 		body   string
 		want   []string
 	}{
-		{401, `{"error":{"message":"Bad key ` + testKey + `."}}`, []string{"401", "Bad key [key]. Check", "NESTBOX_API_KEY"}},
+		{401, `{"error":{"message":"Bad key ` + Key + `."}}`, []string{"401", "Bad key [key]. Check", "NESTBOX_API_KEY"}},
 		{404, `{"error":"no such model"}`, []string{"404", ": no such model.", "--model"}},
 		{429, `{"detail":"slow down"}`, []string{": slow down.", "-j"}},
 		{400, `{"message":"two\nlines\u001b"}`, []string{": two lines"}},
-		{502, strings.Repeat("x", maxMessageRunes-10) + testKey + strings.Repeat("y", 1<<20), []string{"[key]yyyyy…"}},
+		{502, strings.Repeat("x", model.MaxMessageRunes-10) + Key + strings.Repeat("y", 1<<20), []string{"[key]yyyyy…"}},
 	}
 	for _, tt := range tests {
-		_, err := ask(t, respond(tt.status, "application/json", tt.body))
-		wantError(t, err, tt.want...)
-		if e, ok := errors.AsType[*Error](err); !ok || e.Status != tt.status {
+		_, err := dial.Ask(t, Respond(tt.status, "application/json", tt.body))
+		WantError(t, err, tt.want...)
+		if e, ok := errors.AsType[*model.Error](err); !ok || e.Status != tt.status {
 			t.Errorf("got %#v; want status %d", err, tt.status)
 		}
 	}
-	_, err := connect(t, serve(t, respond(401, "text/plain", "")), "").Complete(t.Context(), question())
-	wantError(t, err, "No API key is set")
+	_, err := dial.Connect(t, Serve(t, Respond(401, "text/plain", "")), "").Complete(t.Context(), Question())
+	WantError(t, err, "No API key is set")
 }
 
 func TestServerIsDown(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	server.Close()
-	_, err := connect(t, server.URL, testKey).Complete(t.Context(), question())
-	wantError(t, err, server.URL, "cannot be reached", "--base-url")
+	_, err := dial.Connect(t, server.URL, Key).Complete(t.Context(), Question())
+	WantError(t, err, server.URL, "cannot be reached", "--base-url")
 }
 
 func TestRedirects(t *testing.T) {
-	other := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	other := Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		t.Error("the request followed a redirect to another server")
 	}))
-	_, err := ask(t, http.RedirectHandler(other, http.StatusTemporaryRedirect))
-	wantError(t, err, "307", other)
+	_, err := dial.Ask(t, http.RedirectHandler(other, http.StatusTemporaryRedirect))
+	WantError(t, err, "307", other)
 
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", http.RedirectHandler("/moved", http.StatusPermanentRedirect))
-	mux.Handle("POST /moved", streaming(sse(hello, done)))
-	if reply, err := ask(t, mux); err != nil || reply.Message.Text != "hello" {
+	mux.Handle("POST /moved", Streaming(SSE(Hello, Done)))
+	if reply, err := dial.Ask(t, mux); err != nil || reply.Message.Text != "hello" {
 		t.Errorf("after a redirect within the server: %+v, %v", reply, err)
 	}
 }
@@ -186,20 +90,20 @@ func TestRedirects(t *testing.T) {
 func TestCancelGivesTheCause(t *testing.T) {
 	cause := errors.New("the deadline passed")
 	ctx, cancel := context.WithCancelCause(t.Context())
-	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		streaming(sse(hello))(w, r)
+	url := Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		Streaming(SSE(Hello))(w, r)
 		w.(http.Flusher).Flush()
 		cancel(cause)
 		<-r.Context().Done()
 	}))
-	if _, err := connect(t, url, "").Complete(ctx, question()); !errors.Is(err, cause) {
+	if _, err := dial.Connect(t, url, "").Complete(ctx, Question()); !errors.Is(err, cause) {
 		t.Errorf("got %v; want %v", err, cause)
 	}
 }
 
 func TestServerThatStaysOpenAfterTheEnd(t *testing.T) {
-	reply, err := ask(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		streaming(sse(hello, done))(w, r)
+	reply, err := dial.Ask(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		Streaming(SSE(Hello, Done))(w, r)
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	}))
@@ -221,7 +125,7 @@ func TestConnectionsAreReused(t *testing.T) {
 		round.Done()
 		round.Wait()
 		// The padding is left unread by a client that stops at the end marker.
-		streaming(sse(hello, done)+strings.Repeat("\n", 16<<10))(w, r)
+		Streaming(SSE(Hello, Done)+strings.Repeat("\n", 16<<10))(w, r)
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -230,12 +134,12 @@ func TestConnectionsAreReused(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	client := connect(t, server.URL, "")
+	client := dial.Connect(t, server.URL, "")
 	for range rounds {
 		var wg sync.WaitGroup
 		for range agents {
 			wg.Go(func() {
-				if _, err := client.Complete(t.Context(), question()); err != nil {
+				if _, err := client.Complete(t.Context(), Question()); err != nil {
 					t.Error(err)
 				}
 			})

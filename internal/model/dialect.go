@@ -2,169 +2,64 @@ package model
 
 import (
 	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
-	"sync"
-	"unicode"
+
+	"github.com/nestbox/nestbox/agent"
 )
 
-const (
-	apiChat      = "chat"
-	apiResponses = "responses"
-)
-
-// dialect is the form of one request: what this provider and model take.
-type dialect struct {
-	quirks
-	model string
-	// origin names who may be given back the opaque fields of the reply.
-	origin      string
-	responses   bool
-	temperature *float64
-	// limit bounds the reply, and is sent as limitName. It is 0 for a server that takes none.
-	limit     int
-	limitName string
-	// signed is set where every turn of calls must bear a thought signature.
-	signed bool
+// A Dialect translates between nestbox and a provider's API. It does no I/O, and must be safe for concurrent use.
+// It is given the Config with each request, since the model and the reply limit can differ from one to the next.
+type Dialect interface {
+	// Encode prepares a request for a streamed reply of at most config.MaxTokens.
+	Encode(config Config, req agent.Request) (Exchange, error)
+	// Forward prepares a request that another program wrote. Its Decoder only meters: an event that nestbox could
+	// not act on, such as an error, may still mean something to that program, and so must not fail.
+	Forward(config Config, r Relayed) (Exchange, error)
 }
 
-// quirks is what a server's refusals have taught about a model. A flag is never cleared.
-type quirks struct {
-	noMaxTokens, noMaxCompletionTokens, noMaxOutputTokens bool
-	noTemperature, noStreamOptions, noInclude             bool
-	noReasoning, needsReasoning, needsResponses           bool
-	// ceiling is the largest reply limit that the model takes, or 0.
-	ceiling int
+// An Exchange is one POST request, and the means to read the answer to it.
+type Exchange struct {
+	// Path is appended to the base URL.
+	Path string
+	// Header carries the API key in the form that the API wants. The Client adds Content-Type.
+	Header http.Header
+	// Body is JSON.
+	Body []byte
+	// MaxTokens is the reply limit that Body sets, or 0.
+	MaxTokens int
+	// NewDecoder returns a decoder that passes the answer's text to onText as it arrives. onText may be nil.
+	NewDecoder func(onText func(delta string)) Decoder
+	// Adapt learns from the failure of this request, and reports whether the next one will be encoded differently.
+	// If so, the Client sends that at once and does not count it as a retry.
+	Adapt func(failure *Error) bool
 }
 
-type lessons struct {
-	mu      sync.Mutex
-	byModel map[string]quirks
+// An Event is the data of one server-sent event. An event named "error" arrives as {"error": DATA}.
+type Event struct {
+	Data []byte
+	// Whole is set when Data is the entire body of a reply that was not streamed.
+	Whole bool
 }
 
-func (c *Client) dialect(limit int) dialect {
-	c.lessons.mu.Lock()
-	d := dialect{quirks: c.lessons.byModel[c.config.Model], model: c.config.Model, limit: limit}
-	c.lessons.mu.Unlock()
-
-	provider, name := c.config.Provider, strings.ToLower(c.config.Model)
-	reasons, newest := openAIFamily(name)
-	reasons = reasons && (provider == "openai" || provider == "")
-	// Another server may have a model of that name without the Responses API, so it has to ask for it.
-	d.responses = c.config.API == apiResponses || c.config.API == "" && (d.needsResponses || newest && provider == "openai")
-	d.origin = c.origin(d.responses)
-	d.needsReasoning = d.needsReasoning || provider == "deepseek" || provider == "" && strings.Contains(name, "deepseek")
-	d.signed = provider == "gemini" && !strings.Contains(name, "gemini-2")
-	if !reasons && !d.noTemperature {
-		d.temperature = c.config.Temperature
-	}
-	if d.ceiling > 0 {
-		d.limit = min(limit, d.ceiling)
-	}
-	switch {
-	case d.responses && !d.noMaxOutputTokens:
-		d.limitName = "max_output_tokens"
-	case !d.responses && !d.noMaxCompletionTokens && (reasons || provider == "openai" || d.noMaxTokens):
-		d.limitName = "max_completion_tokens"
-	case !d.responses && !d.noMaxTokens:
-		d.limitName = "max_tokens"
-	default:
-		d.limit = 0
-	}
-	return d
+// A Decoder builds one reply from its events.
+type Decoder interface {
+	// Add reads the next event, and reports whether it is the reply's last.
+	Add(event Event) (last bool, err error)
+	// End returns nil if the events so far make a reply that can be acted on. brokeOff is nil after the last event,
+	// a whole body or a "[DONE]" marker. Otherwise it matches ErrBrokeOff, and is what End returns for half a reply.
+	End(brokeOff error) error
+	// Progress may be called at any time, also after an error.
+	Progress() Progress
+	// Message is called at most once, when no more events follow. cut is as in agent.Reply.
+	Message() (message agent.Message, cut bool)
 }
 
-// openAIFamily says whether name is that of an OpenAI reasoning model, and of one that needs the Responses API
-// to reason and call tools at once.
-func openAIFamily(name string) (reasons, newest bool) {
-	name = strings.TrimPrefix(name, "ft:")
-	if version, ok := strings.CutPrefix(name, "gpt-"); ok {
-		major, rest := leadingNumber(version)
-		minor, _ := leadingNumber(strings.TrimPrefix(rest, "."))
-		// Azure writes gpt-3.5 as gpt-35.
-		reasons = major >= 5 && major != 35
-		newest = major > 5 || minor >= 4
-	} else if version, ok := strings.CutPrefix(name, "o"); ok {
-		major, _ := leadingNumber(version)
-		reasons = major > 0
-	}
-	reasons = reasons || strings.HasPrefix(name, "codex-")
-	return reasons, reasons && (newest || strings.Contains(name, "codex") || strings.Contains(name, "-pro"))
-}
-
-func leadingNumber(text string) (int, string) {
-	rest := strings.TrimLeft(text, "0123456789")
-	n, _ := strconv.Atoi(text[:len(text)-len(rest)])
-	return n, rest
-}
-
-func (c *Client) origin(responses bool) string {
-	origin := strings.TrimSuffix(c.config.Provider, "-coding")
-	if u, err := url.Parse(c.config.BaseURL); origin == "" && err == nil {
-		origin = u.Host
-	}
-	// Behind a router, one vendor's signatures mean nothing to another.
-	if vendor, _, ok := strings.Cut(c.config.Model, "/"); ok && (c.config.Provider == "openrouter" || c.config.Provider == "") {
-		origin += "/" + vendor
-	}
-	if responses {
-		return origin + " " + apiResponses
-	}
-	return origin + " " + apiChat
-}
-
-// adapt learns from the refusal of a request in dialect d, and says whether the next one will differ.
-func (c *Client) adapt(d dialect, e *Error) bool {
-	if e.meaning != http.StatusBadRequest && e.meaning != http.StatusUnprocessableEntity && e.meaning != http.StatusNotFound {
-		return false
-	}
-	c.lessons.mu.Lock()
-	defer c.lessons.mu.Unlock()
-	q := c.lessons.byModel[d.model]
-	names := func(parameter string) bool { return parameter != "" && strings.Contains(e.clues, parameter) }
-	refused := containsAny(e.clues, "unsupported", "not support", "unknown", "unrecognized", "unexpected",
-		"not permitted", "not allowed", "extra_forbidden", "deprecated", "only 1 is allowed")
-	switch ceiling := ceilingIn(e.clues, d.limit); {
-	case !d.responses && c.config.API == "" && containsAny(e.clues, "v1/responses", "responses api"):
-		q.needsResponses = true
-	case names(d.limitName) && ceiling > 0:
-		if q.ceiling == 0 || ceiling < q.ceiling {
-			q.ceiling = ceiling
-		}
-	case !refused && !d.responses && !d.needsReasoning && names("reasoning_content"):
-		q.needsReasoning = true
-	case !refused:
-		return false
-	case names(d.limitName):
-		q.noMaxTokens = q.noMaxTokens || d.limitName == "max_tokens"
-		q.noMaxCompletionTokens = q.noMaxCompletionTokens || d.limitName == "max_completion_tokens"
-		q.noMaxOutputTokens = q.noMaxOutputTokens || d.responses
-	case d.temperature != nil && names("temperature"):
-		q.noTemperature = true
-	case !d.responses && !d.noStreamOptions && (names("stream_options") || names("include_usage")):
-		q.noStreamOptions = true
-	case !d.responses && !d.noReasoning && names("reasoning_content"):
-		q.noReasoning = true
-	case d.responses && !d.noInclude && (names("encrypted content") || names("encrypted_content")):
-		q.noInclude = true
-	default:
-		return false
-	}
-	c.lessons.byModel[d.model] = q
-	return true
-}
-
-// ceilingIn finds the model's own bound in a complaint about the reply limit, or returns 0.
-func ceilingIn(clues string, limit int) int {
-	if !containsAny(clues, "at most", "maximum", "range", "less than", "greater than", "范围") {
-		return 0
-	}
-	ceiling := 0
-	for word := range strings.FieldsFuncSeq(clues, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if n, err := strconv.Atoi(word); err == nil && n >= minReplyTokens && n < limit {
-			ceiling = max(ceiling, n)
-		}
-	}
-	return ceiling
+// Progress is how much of a reply a Decoder has read. The Client uses it to bound the reply and to meter it.
+type Progress struct {
+	// Begun is set once the model has started on its reply, after which the request is not free.
+	Begun bool
+	// Written counts the bytes that the model wrote, and Opaque the other bytes that the decoder keeps.
+	Written, Opaque int
+	Calls           int
+	// Usage holds only what the server has reported. The Client estimates the rest.
+	Usage agent.Usage
 }

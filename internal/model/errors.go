@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -23,10 +24,12 @@ const (
 	minSecretLength = 16
 )
 
+// ErrBrokeOff is a stream that ended before its reply was complete. It is retried.
+var ErrBrokeOff = errors.New("broke off its reply")
+
 var (
-	errBrokeOff = errors.New("broke off its reply")
 	errTooLarge = fmt.Errorf("sent a reply that is too large: the limit is %d MiB", maxReplyBytes>>20)
-	errTooMany  = fmt.Errorf("sent a reply with too many calls: the limit is %d", maxCalls)
+	errTooMany  = fmt.Errorf("sent a reply with too many calls: the limit is %d", MaxCalls)
 	errEndless  = fmt.Errorf("sent a stream that is too large: the limit is %d MiB", maxStreamBytes>>20)
 	errStalled  = errors.New("stalled")
 )
@@ -39,8 +42,8 @@ type Error struct {
 	Message string
 
 	server, what, remedy string
-	// clues is the provider's whole account of the failure, in lower case. It is matched and never shown.
-	clues string
+	// text is the provider's whole error text, in lower case. It is for matching and is never shown.
+	text string
 	// code is the provider's name or number for the failure.
 	code string
 	// meaning is Status, or the status that an error inside a reply stands for.
@@ -64,18 +67,35 @@ func (e *Error) Error() string {
 	return text
 }
 
+// Code is the provider's name for the failure, if it gave one.
+func (e *Error) Code() string { return e.code }
+
+// RetryAfter is the wait that the server asked for, or 0.
+func (e *Error) RetryAfter() time.Duration { return e.after }
+
+// Mentions reports whether the provider's error text holds any of the phrases, which must be in lower case.
+func (e *Error) Mentions(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(e.text, phrase) })
+}
+
+// BadRequest reports whether the server refused the request for its form, so that another form may be accepted.
+func (e *Error) BadRequest() bool {
+	return e.meaning == http.StatusBadRequest || e.meaning == http.StatusUnprocessableEntity ||
+		e.meaning == http.StatusNotFound
+}
+
 // explain makes any failure fit to show. The result wraps nothing, since a cause may quote the key.
 func (c *Client) explain(err error) *Error {
 	var e *Error
 	switch {
 	case errors.As(err, &e):
-	case errors.Is(err, errBrokeOff):
-		e = &Error{what: err.Error(), remedy: tryAgain, retries: manyRetries}
 	case errors.Is(err, errStalled):
 		e = &Error{
 			what:   fmt.Sprintf("stalled, with nothing sent for %v", c.config.StallTimeout),
-			remedy: "Try again, or allow a slow model a longer stall timeout", retries: fewRetries,
+			remedy: "Try again, or allow a slow model a longer stall timeout", retries: FewRetries,
 		}
+	case errors.Is(err, ErrBrokeOff):
+		e = &Error{what: err.Error(), remedy: tryAgain, retries: ManyRetries}
 	case errors.Is(err, errTooLarge), errors.Is(err, errTooMany), errors.Is(err, errEndless):
 		e = &Error{what: err.Error(), remedy: "Ask for less at once, or lower --reply-tokens"}
 	default:
@@ -84,15 +104,15 @@ func (c *Client) explain(err error) *Error {
 	if e.Status == http.StatusUnauthorized && c.config.APIKey == "" {
 		e.remedy = "No API key is set: put one in NESTBOX_API_KEY"
 	}
-	if e.code == zhipuArrears && c.config.Provider == "zhipu" {
+	if e.code == zhipuArrears && c.config.Provider == Zhipu {
 		e.remedy += ". For a Coding Plan key, use --provider zhipu-coding"
 	}
 	e.server, e.what, e.Message = c.clean(c.config.BaseURL), c.clean(e.what), c.clean(e.Message)
-	e.code, e.clues = c.clean(e.code), strings.ReplaceAll(e.clues, c.secret(), "")
+	e.code, e.text = c.clean(e.code), strings.ReplaceAll(e.text, c.secret(), "")
 	return e
 }
 
-// secret is the key as clues would spell it, or "" for a placeholder.
+// secret is the key as it would appear in Error.text, or "" for a placeholder.
 func (c *Client) secret() string {
 	if len(c.config.APIKey) < minSecretLength {
 		return ""
@@ -117,9 +137,9 @@ func connectionError(err error) *Error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
-	retries := manyRetries
+	retries := ManyRetries
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		retries = fewRetries
+		retries = FewRetries
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		retries = 0
@@ -132,6 +152,30 @@ func connectionError(err error) *Error {
 	}
 }
 
-func unreadable(data []byte, err error) *Error {
-	return &Error{what: fmt.Sprintf("sent a reply that cannot be read (%v)", err), Message: string(data), remedy: checkURL}
+// UnreadableError is an event that cannot be decoded. Before a reply has begun it suggests a wrong URL. After that
+// it is a transient fault.
+func UnreadableError(data []byte, err error, begun bool) *Error {
+	e := &Error{what: fmt.Sprintf("sent a reply that cannot be read (%v)", err), Message: string(data)}
+	if begun {
+		e.remedy, e.retries = tryAgain, FewRetries
+	} else {
+		e.remedy = checkURL
+	}
+	return e
+}
+
+// TransientError is a reply that the server gave up on. what completes the sentence "the model server ...", and
+// retries is FewRetries or ManyRetries.
+func TransientError(what, reason string, retries int) *Error {
+	return &Error{what: what, Message: reason, remedy: tryAgain, retries: retries}
+}
+
+// FilteredError is a reply that the provider's content filter stopped.
+func FilteredError() *Error {
+	return &Error{what: "stopped the reply with its content filter", remedy: "Reword the task"}
+}
+
+// WindowFullError is a reply that ended at once because the prompt fills the context window.
+func WindowFullError(reason string) *Error {
+	return &Error{what: "ended the reply", Message: reason, text: "context window"}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 )
 
 const (
@@ -17,107 +18,172 @@ const (
 	endMarker      = "[DONE]"
 )
 
-// events is a response body of nothing but whole "data:" lines, which fails with errBrokeOff if it ends before
-// the end marker. Given the server's own body, go-openai would take a broken stream for a complete one, hold
-// a line of any length, and give up after 300 keep-alive comments.
-type events struct {
-	io.Closer
-	next    func() ([]byte, error)
-	pending bytes.Buffer
-	// whole is set when the one event is a reply that was not streamed.
-	whole bool
-}
-
-func (e *events) Read(p []byte) (int, error) {
-	if e.pending.Len() == 0 {
-		data, err := e.next()
-		if err != nil {
-			return 0, err
+// streamedEvents reads server-sent events as the HTML standard defines them. It ends without an error only at the
+// end marker.
+//
+// It also reads four things that model servers send and a strict parser would drop: events with no blank line between
+// them, a last event with none after it, an "error:" field, and a bare line of JSON.
+func streamedEvents(body io.Reader) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		limited := &io.LimitedReader{R: body, N: maxStreamBytes}
+		lines := bufio.NewScanner(limited)
+		lines.Buffer(nil, maxEventBytes)
+		lines.Split(splitLines())
+		var parser eventParser
+		deliver := func() bool {
+			for _, data := range parser.ready {
+				if string(data) == endMarker || !yield(Event{Data: data}, nil) {
+					return false
+				}
+			}
+			parser.ready = parser.ready[:0]
+			return true
 		}
-		e.pending.WriteString("data: ")
-		// go-openai keeps for itself an event that starts with {"error":, and loses it unless it has OpenAI's
-		// shape. A space after the brace lets it through.
-		if rest, ok := bytes.CutPrefix(data, []byte("{")); ok {
-			e.pending.WriteString("{ ")
-			data = rest
-		}
-		e.pending.Write(data)
-		e.pending.WriteByte('\n')
-	}
-	return e.pending.Read(p)
-}
-
-// streamedEvents reads a body of server-sent events.
-func streamedEvents(body io.ReadCloser) *events {
-	limited := &io.LimitedReader{R: body, N: maxStreamBytes}
-	lines := bufio.NewScanner(limited)
-	lines.Buffer(nil, maxEventBytes)
-	unterminated := false
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		unterminated = atEOF && len(data) > 0 && bytes.IndexByte(data, '\n') < 0
-		return bufio.ScanLines(data, atEOF)
-	})
-	return &events{Closer: body, next: func() ([]byte, error) {
-		failed := false
-		for lines.Scan() {
-			line := bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))
-			field, data, _ := bytes.Cut(line, []byte(":"))
-			data = bytes.TrimSpace(data)
-			switch {
-			case len(line) == 0:
-				failed = false
-			case string(field) == "event":
-				failed = string(data) == "error"
-			case line[0] == '{' && json.Valid(line):
-				// A server that fails after its headers may leave out the framing.
-				return line, nil
-			case len(data) == 0, unterminated && string(data) != endMarker && !json.Valid(data):
-			case string(field) == "error", string(field) == "data" && failed:
-				return errorEvent(data), nil
-			case string(field) == "data":
-				return data, nil
+		for len(parser.data) <= maxEventBytes && lines.Scan() {
+			parser.addLine(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+			if !deliver() {
+				return
 			}
 		}
-		if limited.N == 0 {
-			return nil, errEndless
-		} else if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			return nil, errTooLarge
+		switch {
+		case limited.N == 0:
+			yield(Event{}, errEndless)
+		case len(parser.data) > maxEventBytes, errors.Is(lines.Err(), bufio.ErrTooLong):
+			yield(Event{}, errTooLarge)
+		default:
+			parser.end()
+			if deliver() {
+				yield(Event{}, brokeOff(lines.Err()))
+			}
 		}
-		return nil, brokeOff(lines.Err())
-	}}
+	}
 }
 
-// errorEvent puts into the data what only the framing said: that it is an error.
-func errorEvent(data []byte) []byte {
+// splitLines ends a line at CR, LF or CRLF. It does not wait to see what follows a CR, which would hold back an event.
+func splitLines() bufio.SplitFunc {
+	afterCR := false
+	// searched keeps a long line that arrives in small pieces from being searched again after each.
+	searched := 0
+	return func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		start := 0
+		if afterCR && len(data) > 0 && data[0] == '\n' {
+			start = 1
+		}
+		from := max(start, searched)
+		if i := bytes.IndexAny(data[from:], "\r\n"); i >= 0 {
+			end := from + i
+			afterCR, searched = data[end] == '\r', 0
+			return end + 1, data[start:end], nil
+		}
+		if atEOF && len(data) > start {
+			searched = 0
+			return len(data), data[start:], nil
+		}
+		searched = len(data)
+		return 0, nil, nil
+	}
+}
+
+// eventParser gathers lines into events.
+type eventParser struct {
+	// ready holds the data of finished events. The other fields describe the event that is being read.
+	ready     [][]byte
+	name      string
+	data      []byte
+	dataLines int
+}
+
+func (p *eventParser) addLine(line []byte) {
+	field, value, _ := bytes.Cut(line, []byte(":"))
+	value = bytes.TrimPrefix(value, []byte(" "))
+	switch {
+	case len(line) == 0:
+		p.dispatch()
+	case string(field) == "event":
+		if p.name != "" && p.holdsOneObject() {
+			p.dispatch()
+		}
+		p.name = string(bytes.TrimSpace(value))
+	case string(field) == "data":
+		if p.holdsOneObject() {
+			p.dispatch()
+		}
+		p.data = append(append(p.data, value...), '\n')
+		p.dataLines++
+		// A server may keep the connection open after the marker.
+		if string(bytes.TrimSpace(value)) == endMarker {
+			p.dispatch()
+		}
+	case string(field) == "error":
+		p.addUnframed("error", value)
+	case isObject(line):
+		// A server that fails after sending its headers may leave out the framing.
+		p.addUnframed("", line)
+	}
+}
+
+// addUnframed adds an event that is all on one line, and is not ended by a blank one.
+func (p *eventParser) addUnframed(name string, data []byte) {
+	p.end()
+	p.name, p.data = name, bytes.Clone(data)
+	p.dispatch()
+}
+
+// holdsOneObject reports whether the data is one line of complete JSON, which no further line could continue.
+func (p *eventParser) holdsOneObject() bool { return p.dataLines == 1 && isObject(p.data) }
+
+// end handles an event that no blank line has ended. It is dropped if it may have been cut short, unless it is an
+// error, which is worth reporting even in part.
+func (p *eventParser) end() {
+	if p.name != "error" && !json.Valid(p.data) {
+		p.data = nil
+	}
+	p.dispatch()
+}
+
+func (p *eventParser) dispatch() {
+	switch data := bytes.TrimSpace(p.data); {
+	case len(data) == 0:
+	case p.name == "error":
+		p.ready = append(p.ready, asError(data))
+	default:
+		p.ready = append(p.ready, data)
+	}
+	*p = eventParser{ready: p.ready}
+}
+
+func isObject(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data)
+}
+
+// asError wraps data so that it says what only the event's name said: that it is an error.
+func asError(data []byte) []byte {
 	if !json.Valid(data) {
-		data = encode(string(data))
+		data, _ = json.Marshal(string(data)) // A string always encodes.
 	}
 	return fmt.Appendf(nil, `{"error":%s}`, data)
 }
 
-// singleEvent reads the body of a server that ignored the request to stream.
-func singleEvent(body io.ReadCloser) *events {
-	sent := false
-	return &events{Closer: body, whole: true, next: func() ([]byte, error) {
-		if sent {
-			return []byte(endMarker), nil
-		}
-		sent = true
+// singleEvent reads a reply that was not streamed.
+func singleEvent(body io.Reader) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
 		data, err := io.ReadAll(io.LimitReader(body, maxEventBytes))
 		switch {
 		case err != nil:
-			return nil, brokeOff(err)
+			yield(Event{}, brokeOff(err))
 		case len(data) == maxEventBytes:
-			return nil, errTooLarge
+			yield(Event{}, errTooLarge)
+		default:
+			// A value that is kept as raw text, such as a call's arguments, should stay on one line.
+			data = bytes.ReplaceAll(bytes.TrimSpace(data), []byte("\n"), []byte(" "))
+			yield(Event{Data: data, Whole: true}, nil)
 		}
-		// In JSON a line break can only be white space.
-		return bytes.ReplaceAll(data, []byte("\n"), []byte(" ")), nil
-	}}
+	}
 }
 
 func brokeOff(cause error) error {
 	if cause == nil {
-		return errBrokeOff
+		return ErrBrokeOff
 	}
-	return fmt.Errorf("%w: %w", errBrokeOff, cause)
+	return fmt.Errorf("%w: %w", ErrBrokeOff, cause)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
 const (
@@ -27,23 +29,23 @@ func statusError(resp *http.Response, body []byte) *Error {
 	}
 	e.read(body, 0)
 	e.meaning = status
-	e.judge()
+	e.classify()
 	e.after = cmp.Or(retryAfter(resp.Header), e.after)
 	return e
 }
 
-// reportedError is an error inside a reply whose status was 200.
-func reportedError(body []byte) *Error {
+// ReportedError is an error inside a reply whose status was 200.
+func ReportedError(body []byte) *Error {
 	e := &Error{what: "reported an error"}
 	e.read(body, 0)
-	if e.meaning == 0 && strings.Contains(e.clues, "invalid_request") {
+	if e.meaning == 0 && e.Mentions("invalid_request") {
 		e.meaning = http.StatusBadRequest
 	}
-	e.judge()
+	e.classify()
 	return e
 }
 
-// read finds the provider's words and codes in an error's body, and falls back on the whole body. It leaves out
+// read finds the provider's message and codes in an error's body, and falls back on the whole body. It leaves out
 // other fields, which may quote the conversation.
 func (e *Error) read(body []byte, depth int) {
 	var list []json.RawMessage
@@ -52,25 +54,25 @@ func (e *Error) read(body []byte, depth int) {
 	}
 	var f struct {
 		Error                     json.RawMessage
-		Message, Msg, Detail      loose
-		Code, Type, Param, Status loose
-		StatusCode                loose `json:"status_code"`
-		Window                    loose `json:"n_ctx"`
-		Metadata                  struct{ Raw loose }
+		Message, Msg, Detail      loosejson.String
+		Code, Type, Param, Status loosejson.String
+		StatusCode                loosejson.String `json:"status_code"`
+		Window                    loosejson.String `json:"n_ctx"`
+		Metadata                  struct{ Raw loosejson.String }
 	}
 	text := string(body)
 	if json.Unmarshal(body, &text) != nil {
 		_ = json.Unmarshal(body, &f) // Whatever has the expected type is filled in.
 	}
 	e.code = cmp.Or(string(f.Code), e.code)
-	for _, field := range []loose{f.Code, f.Status, f.StatusCode} {
+	for _, field := range []loosejson.String{f.Code, f.Status, f.StatusCode} {
 		if n, err := strconv.Atoi(string(field)); err == nil && n >= 400 && n < 600 {
 			e.meaning = n
 		}
 	}
-	e.clues += strings.ToLower(fmt.Sprintf("%s %s %s\n", f.Code, f.Type, f.Param))
+	e.text += strings.ToLower(fmt.Sprintf("%s %s %s\n", f.Code, f.Type, f.Param))
 	words := string(cmp.Or(f.Message, f.Msg, f.Detail))
-	if present(f.Error) && depth < maxNesting && (words == "" || f.Error[0] == '{') {
+	if loosejson.Present(f.Error) && depth < maxNesting && (words == "" || f.Error[0] == '{') {
 		e.read(f.Error, depth+1)
 		return
 	}
@@ -79,49 +81,47 @@ func (e *Error) read(body []byte, depth int) {
 		// OpenRouter's own message is only "Provider returned error".
 		e.Message += ": " + string(f.Metadata.Raw)
 	}
-	e.clues += strings.ToLower(e.Message)
+	e.text += strings.ToLower(e.Message)
 	if f.Window != "" {
-		e.clues += " n_ctx: " + string(f.Window)
+		e.text += " n_ctx: " + string(f.Window)
 	}
 }
 
-// judge decides whether a retry can help, and what the user can do. The provider's code comes before the
+// classify decides whether a retry can help, and what the user can do. The provider's code comes before the
 // status, since an empty account is a 429 to OpenAI and Zhipu and a 400 to Anthropic.
-func (e *Error) judge() {
+func (e *Error) classify() {
 	switch status := e.meaning; {
 	case status == http.StatusPaymentRequired, e.code == zhipuArrears,
-		containsAny(e.clues, "insufficient_quota", "insufficient balance", "credit balance", "exceeded_current_quota"):
+		e.Mentions("insufficient_quota", "insufficient balance", "credit balance", "exceeded_current_quota"):
 		e.remedy = "Check your account's balance"
-	case slices.Contains([]string{"1110", "1111", "1112", "1121", "1304", "1308", "1309", "1310", "1311", "1313"}, e.code):
+	case e.hasCode("1110", "1111", "1112", "1121", "1304", "1308", "1309", "1310", "1311", "1313"):
 		// Zhipu's codes for a closed account, and for a plan that has ended or is used up for hours.
 		e.remedy = "Check your account and what is left of its plan"
-	case status == http.StatusUnauthorized, slices.Contains([]string{"1000", "1001", "1002", "1003", "1004"}, e.code),
-		containsAny(e.clues, "invalid_api_key", "authentication_error", "api key not valid", "valid api key"):
+	case status == http.StatusUnauthorized, e.hasCode("1000", "1001", "1002", "1003", "1004"),
+		e.Mentions("invalid_api_key", "authentication_error", "api key not valid", "valid api key"):
 		e.remedy = "Check that the API key (NESTBOX_API_KEY, or the provider's own variable) is one for this server"
 	case status == http.StatusForbidden:
 		e.remedy = "Check that the API key may use this model"
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		e.remedy = "Check the model's name (--model) and the base URL (--base-url), which usually ends in /v1"
-	case e.rateLimited() && strings.Contains(e.clues, "request too large"):
+	case e.rateLimited() && e.Mentions("request too large"):
 		e.remedy = "One request is above your account's rate limit: raise that limit, or lower the reply limit"
 	case e.rateLimited():
 		e.remedy = "Wait and try again, run fewer agents at once with -j, or check your account's quota"
-		e.retries, e.throttled, e.after = manyRetries, true, waitIn(e.clues)
+		e.retries, e.throttled, e.after = ManyRetries, true, waitIn(e.text)
 	case status == http.StatusNotImplemented:
 		e.remedy = checkURL
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout,
-		status == 0 && containsAny(e.clues, "overloaded", "server_error"):
-		e.remedy, e.retries = tryAgain, manyRetries
+		status == 0 && e.Mentions("overloaded", "server_error"):
+		e.remedy, e.retries = tryAgain, ManyRetries
 	case status == 0, e.code == "tool_use_failed":
-		e.remedy, e.retries = tryAgain, fewRetries
+		e.remedy, e.retries = tryAgain, FewRetries
 	}
 }
 
 func (e *Error) rateLimited() bool {
-	return e.meaning == http.StatusTooManyRequests || slices.Contains([]string{"1302", "1303", "1305"}, e.code) ||
-		containsAny(e.clues, "rate limit", "rate_limit", "rate-limit", "ratelimit", "tokens per min", "throttl")
+	return e.meaning == http.StatusTooManyRequests || e.hasCode("1302", "1303", "1305") ||
+		e.Mentions("rate limit", "rate_limit", "rate-limit", "ratelimit", "tokens per min", "throttl")
 }
 
-func containsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
+func (e *Error) hasCode(codes ...string) bool { return slices.Contains(codes, e.code) }

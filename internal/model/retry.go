@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// fewRetries is for failures that seldom pass or are slow to show, and manyRetries leaves it to Config.
-	fewRetries  = 2
-	manyRetries = math.MaxInt
+	// FewRetries is for failures that are seldom transient or are slow to show.
+	FewRetries = 2
+	// ManyRetries leaves the number to Config.Retries.
+	ManyRetries = math.MaxInt
 
 	firstWait     = 500 * time.Millisecond
 	maxWait       = 30 * time.Second
 	maxRetryAfter = 2 * time.Minute
-	// spacing lies between the callers that a rate limit has held back.
+	// spacing is the gap between the callers that a rate limit has held back.
 	spacing = 100 * time.Millisecond
 )
 
@@ -68,10 +69,10 @@ func retryAfter(header http.Header) time.Duration {
 	return capped(seconds)
 }
 
-// waitIn returns the wait that an error's words ask for, or 0. Gemini, and any error in a stream, has no header.
-func waitIn(clues string) time.Duration {
+// waitIn returns the wait that an error's text asks for, or 0. Gemini's errors and those in a stream have no header.
+func waitIn(text string) time.Duration {
 	for _, lead := range []string{"retry in ", "try again in "} {
-		if _, rest, ok := strings.Cut(clues, lead); ok {
+		if _, rest, ok := strings.Cut(text, lead); ok {
 			word, _, _ := strings.Cut(rest, " ")
 			wait, _ := time.ParseDuration(strings.TrimRight(word, ".,\n"))
 			return capped(wait.Seconds())

@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"context"
@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model"
+	. "github.com/nestbox/nestbox/internal/model/modeltest"
 )
 
 func limited(header, value string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(header, value)
-		refuse(429, "slow down")(w, r)
+		Refuse(429, "slow down")(w, r)
 	}
 }
 
@@ -26,12 +28,12 @@ func TestWhatIsRetried(t *testing.T) {
 		body, want string
 		retries    int
 	}{
-		{503, `busy`, "busy", defaultRetries},
-		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, ": Overloaded.", defaultRetries},
-		{429, `[{"error":{"code":429,"message":"You exceeded your current quota"}}]`, ": You exceeded", defaultRetries},
-		{200, `{"error":{"code":502,"message":"upstream"}}`, "upstream", defaultRetries},
-		{200, `{"choices":[{"message":{},"finish_reason":"network_error"}]}`, "network_error", defaultRetries},
-		{200, `{"code":1,"msg":"odd"}`, "odd", fewRetries},
+		{503, `busy`, "busy", model.DefaultRetries},
+		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, ": Overloaded.", model.DefaultRetries},
+		{429, `[{"error":{"code":429,"message":"You exceeded your current quota"}}]`, ": You exceeded", model.DefaultRetries},
+		{200, `{"error":{"code":502,"message":"upstream"}}`, "upstream", model.DefaultRetries},
+		{200, `{"choices":[{"message":{},"finish_reason":"network_error"}]}`, "network_error", model.DefaultRetries},
+		{200, `{"code":1,"msg":"odd"}`, "odd", model.FewRetries},
 		{200, `{"error":{"code":400,"message":"bad"}}`, "bad", 0},
 		{400, `bad`, "bad", 0},
 		{401, `no`, "API key", 0},
@@ -42,15 +44,15 @@ func TestWhatIsRetried(t *testing.T) {
 		{429, `{"error":{"code":"1308","message":"no"}}`, "plan", 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			f := newFake(t, Config{Provider: "zhipu"}, respond(tt.status, "application/json", tt.body))
-			_, err := f.try(question())
-			wantError(t, err, tt.want)
-			if len(f.bodies) != tt.retries+1 || len(f.waits) != tt.retries {
-				t.Errorf("%s: %d requests and waits of %v", tt.body, len(f.bodies), f.waits)
+			f := dial.Fake(t, model.Config{Provider: "zhipu"}, Respond(tt.status, "application/json", tt.body))
+			_, err := f.Try(Question())
+			WantError(t, err, tt.want)
+			if len(f.Bodies) != tt.retries+1 || len(f.Waits) != tt.retries {
+				t.Errorf("%s: %d requests and waits of %v", tt.body, len(f.Bodies), f.Waits)
 			}
-			for i, wait := range f.waits {
-				if full := min(firstWait<<i, maxWait); wait > full || wait < full*3/4 || f.times[i+1].Sub(f.times[i]) < wait {
-					t.Errorf("%s: waits of %v", tt.body, f.waits)
+			for i, wait := range f.Waits {
+				if full := min(model.FirstWait<<i, model.MaxWait); wait > full || wait < full*3/4 || f.Times[i+1].Sub(f.Times[i]) < wait {
+					t.Errorf("%s: waits of %v", tt.body, f.Waits)
 				}
 			}
 		})
@@ -62,14 +64,14 @@ func TestRetryAfter(t *testing.T) {
 		7 * time.Second:         limited("Retry-After", "7"),
 		1500 * time.Millisecond: limited("Retry-After-Ms", "1500"),
 		20 * time.Second:        limited("Retry-After", "Sat, 01 Jan 2000 00:00:20 GMT"), // synctest starts at midnight.
-		maxRetryAfter:           limited("Retry-After", "1e30"),
-		2500 * time.Millisecond: refuse(429, "Please retry in 2.5s."),
+		model.MaxRetryAfter:     limited("Retry-After", "1e30"),
+		2500 * time.Millisecond: Refuse(429, "Please retry in 2.5s."),
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			f := newFake(t, Config{}, handler, greet())
-			f.complete(question())
-			if f.waits[0] != want || f.times[1].Sub(f.times[0]) < want {
-				t.Errorf("announced %v and waited %v; want %v", f.waits, f.times[1].Sub(f.times[0]), want)
+			f := dial.Fake(t, model.Config{}, handler, Greet())
+			f.MustComplete(Question())
+			if f.Waits[0] != want || f.Times[1].Sub(f.Times[0]) < want {
+				t.Errorf("announced %v and waited %v; want %v", f.Waits, f.Times[1].Sub(f.Times[0]), want)
 			}
 		})
 	}
@@ -77,23 +79,23 @@ func TestRetryAfter(t *testing.T) {
 
 func TestOneRateLimitHoldsBackEveryCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFake(t, Config{}, limited("Retry-After", "10"), greet())
+		f := dial.Fake(t, model.Config{}, limited("Retry-After", "10"), Greet())
 		var wg sync.WaitGroup
-		for _, model := range []string{"a", "b", "c", "d"} {
+		for _, name := range []string{"a", "b", "c", "d"} {
 			wg.Go(func() {
-				if _, err := f.WithModel(model).Complete(t.Context(), question()); err != nil {
+				if _, err := f.WithModel(name).Complete(t.Context(), Question()); err != nil {
 					t.Error(err)
 				}
 			})
 			synctest.Wait()
 		}
 		wg.Wait()
-		if len(f.times) != 5 || f.times[1].Sub(f.times[0]) < 10*time.Second {
-			t.Fatalf("requests at %v", f.times)
+		if len(f.Times) != 5 || f.Times[1].Sub(f.Times[0]) < 10*time.Second {
+			t.Fatalf("requests at %v", f.Times)
 		}
-		for i := 2; i < len(f.times); i++ {
-			if f.times[i].Sub(f.times[i-1]) < spacing/2 {
-				t.Errorf("not spread out: %v", f.times)
+		for i := 2; i < len(f.Times); i++ {
+			if f.Times[i].Sub(f.Times[i-1]) < model.Spacing/2 {
+				t.Errorf("not spread out: %v", f.Times)
 			}
 		}
 	})
@@ -102,11 +104,11 @@ func TestOneRateLimitHoldsBackEveryCaller(t *testing.T) {
 func TestWaitsCanBeCancelled(t *testing.T) {
 	for _, status := range []int{429, 500} {
 		synctest.Test(t, func(t *testing.T) {
-			f := newFake(t, Config{}, refuse(status, "no"))
-			ctx, cancel := context.WithTimeout(t.Context(), firstWait/2)
+			f := dial.Fake(t, model.Config{}, Refuse(status, "no"))
+			ctx, cancel := context.WithTimeout(t.Context(), model.FirstWait/2)
 			defer cancel()
 			start := time.Now()
-			if _, err := f.Complete(ctx, question()); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != firstWait/2 {
+			if _, err := f.Complete(ctx, Question()); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != model.FirstWait/2 {
 				t.Errorf("got %v after %v", err, time.Since(start))
 			}
 		})
@@ -115,12 +117,12 @@ func TestWaitsCanBeCancelled(t *testing.T) {
 
 func TestStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFake(t, Config{}, streaming(sse(hello)+": keep-alive\n\n"))
-		f.hang = true
-		reply, err := f.try(question())
-		wantError(t, err, "stalled", "10m")
-		if len(f.waits) != fewRetries || reply.Usage.TotalTokens != 3*11 {
-			t.Errorf("got %+v after waits of %v", reply, f.waits)
+		f := dial.Fake(t, model.Config{}, Streaming(SSE(Hello)+": keep-alive\n\n"))
+		f.Hang = true
+		reply, err := f.Try(Question())
+		WantError(t, err, "stalled", "10m")
+		if len(f.Waits) != model.FewRetries || reply.Usage.TotalTokens != 3*11 {
+			t.Errorf("got %+v after waits of %v", reply, f.Waits)
 		}
 	})
 }
@@ -128,7 +130,7 @@ func TestStall(t *testing.T) {
 func TestBrokenAttemptCountsButLeavesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const usage = `{"usage":{"prompt_tokens":10,"completion_tokens":2,"cost":0.5,"prompt_cache_hit_tokens":4}}`
-		reply := newFake(t, Config{}, streaming(sse(hello, callPiece(0, "a", "t", "{}"), usage)), streaming(sse(hello, usage, done))).complete(question())
+		reply := dial.Fake(t, model.Config{}, Streaming(SSE(Hello, CallPiece(0, "a", "t", "{}"), usage)), Streaming(SSE(Hello, usage, Done))).MustComplete(Question())
 		want := agent.Usage{PromptTokens: 20, CachedTokens: 8, CompletionTokens: 4, TotalTokens: 24, Cost: 1, Priced: true}
 		if reply.Usage != want || reply.Message.Text != "hello" || reply.Message.Calls != nil {
 			t.Errorf("got %+v", reply)
@@ -139,8 +141,8 @@ func TestBrokenAttemptCountsButLeavesNothing(t *testing.T) {
 func TestRefusedConnectionGetsFewRetries(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	server.Close()
-	_, err := connect(t, server.URL, "").Complete(t.Context(), question())
-	if e, ok := errors.AsType[*Error](err); !ok || e.retries != fewRetries {
+	_, err := dial.Connect(t, server.URL, "").Complete(t.Context(), Question())
+	if e, ok := errors.AsType[*model.Error](err); !ok || e.Retries() != model.FewRetries {
 		t.Errorf("got %#v", err)
 	}
 }

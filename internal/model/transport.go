@@ -3,7 +3,10 @@ package model
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+	"iter"
+	"maps"
 	"mime"
 	"net"
 	"net/http"
@@ -19,24 +22,18 @@ const (
 	drainTime = 250 * time.Millisecond
 )
 
-// transport is go-openai's HTTP client. It turns failures into an *Error, and every other response into the
-// one form of stream that go-openai reads correctly.
-type transport struct {
-	client *http.Client
-}
-
-func newTransport() *transport {
-	return &transport{client: &http.Client{
-		CheckRedirect: checkRedirect,
-		Transport: &http.Transport{
+func newHTTPClient(transport http.RoundTripper) *http.Client {
+	if transport == nil {
+		transport = &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			ForceAttemptHTTP2:   true,
 			TLSHandshakeTimeout: 15 * time.Second,
 			MaxIdleConnsPerHost: idleConnections,
 			IdleConnTimeout:     90 * time.Second,
-		},
-	}}
+		}
+	}
+	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 }
 
 // checkRedirect follows only a redirect that repeats the request at the same origin. By itself net/http would
@@ -50,67 +47,85 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	return nil
 }
 
-type bodyKey struct{}
+// eventHandler reads one event of a reply, and reports whether it is the last.
+type eventHandler func(Event) (last bool, err error)
 
-// withBody makes the transport send body in place of the one that go-openai wrote.
-func withBody(ctx context.Context, body []byte) context.Context {
-	return context.WithValue(ctx, bodyKey{}, body)
-}
+// send makes one request and passes the answer's events to handle. If the stream ends before its last event or the
+// end marker, the error matches ErrBrokeOff. If the server went silent, it matches errStalled.
+func (c *Client) send(ctx context.Context, client *http.Client, exchange Exchange, handle eventHandler) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// Only an event counts as progress: a proxy goes on sending keep-alive comments for a model that has hung.
+	watchdog := time.AfterFunc(c.config.StallTimeout, func() { cancel(errStalled) })
+	defer watchdog.Stop()
 
-func setBody(req *http.Request) error {
-	body, ok := req.Context().Value(bodyKey{}).([]byte)
-	if !ok {
-		var err error
-		if body, err = io.ReadAll(req.Body); err != nil {
+	req, err := c.newRequest(ctx, exchange)
+	if err != nil {
+		return err
+	}
+	if sent := observerOf(ctx).Sent; sent != nil {
+		sent(exchange.Body)
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return causeOr(ctx, connectionError(err))
+	}
+	defer resp.Body.Close()
+	// A connection is reused only if its response has been read to the end.
+	defer func() {
+		watchdog.Reset(drainTime)
+		_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBytes) // A failure costs only the connection.
+	}()
+
+	events, err := eventsOf(resp)
+	if err != nil {
+		return causeOr(ctx, err)
+	}
+	for event, err := range events {
+		watchdog.Stop()
+		if err != nil && errors.Is(context.Cause(ctx), errStalled) {
+			return errors.Join(err, errStalled)
+		} else if err != nil {
 			return err
 		}
-	}
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	if sent := observerOf(req.Context()).Sent; sent != nil {
-		sent(body)
+		if last, err := handle(event); last || err != nil {
+			return err
+		}
+		watchdog.Reset(c.config.StallTimeout)
 	}
 	return nil
 }
 
-func (t *transport) Do(req *http.Request) (*http.Response, error) {
-	if err := setBody(req); err != nil {
+func (c *Client) newRequest(ctx context.Context, exchange Exchange) (*http.Request, error) {
+	url := c.config.BaseURL + exchange.Path
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(exchange.Body))
+	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(req.Context())
-	resp, err := t.client.Do(req.WithContext(ctx))
-	if err != nil {
-		cancel()
-		return nil, connectionError(err)
-	}
-	body := &drainingBody{ReadCloser: resp.Body, cancel: cancel}
+	maps.Copy(req.Header, exchange.Header)
+	req.Header.Set("Content-Type", "application/json")
+	return req, nil
+}
+
+// eventsOf returns the events of a response, or an *Error if it is not a reply.
+func eventsOf(resp *http.Response) (iter.Seq2[Event, error], error) {
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	switch {
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		defer body.Close()
 		// The status is worth reporting however little of the body arrives.
-		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes))
-		return nil, statusError(resp, text)
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
+		return nil, statusError(resp, body)
 	case mediaType == "text/html":
-		body.Close()
 		return nil, &Error{what: "sent a web page", remedy: checkURL}
 	case mediaType == "application/json":
-		resp.Body = singleEvent(body)
-	default:
-		resp.Body = streamedEvents(body)
+		return singleEvent(resp.Body), nil
 	}
-	return resp, nil
+	return streamedEvents(resp.Body), nil
 }
 
-// drainingBody reads a response to its end before closing it, without which the connection is not reused.
-type drainingBody struct {
-	io.ReadCloser
-	cancel context.CancelFunc
-}
-
-func (b *drainingBody) Close() error {
-	defer b.cancel()
-	defer time.AfterFunc(drainTime, b.cancel).Stop()
-	_, _ = io.CopyN(io.Discard, b.ReadCloser, maxErrorBytes) // A failure costs only the connection.
-	return b.ReadCloser.Close()
+func causeOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }

@@ -209,6 +209,8 @@ func TestWhatComesBack(t *testing.T) {
 		{"an unasked count is held back", chat, `{"stream":true}`, answer(200, sse, delta+usage+done), "200  " + delta + done, "", 33},
 		{"an asked count", chat, `{"stream":true,"stream_options":{"include_usage":true}}`, answer(200, sse, delta+usage+done),
 			"200  " + delta + usage + done, "", 33},
+		{"an event of several lines", chat, `{"stream":true}`,
+			answer(200, sse, strings.ReplaceAll(delta, ":[", ":\ndata: [")+usage+done), "200  " + delta + done, "", 33},
 		{"a cut stream", chat, `{"stream":true}`, answer(200, sse, delta), "200  " + delta + `data: {"error":`, "cut", estimated},
 		{"a whole reply", chat, `{}`, answer(200, whole, `{"choices": [{"message":{"content":"`+key+`"}}]}`),
 			`200  {"choices":[{"message":{"content":"` + redact.Mark + `"}}]}`, "", estimated},

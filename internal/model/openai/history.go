@@ -1,9 +1,11 @@
-package model
+package openai
 
 import (
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/nestbox/nestbox/agent"
 )
@@ -24,11 +26,12 @@ func nameOf(call agent.Call) string {
 	return cmp.Or(call.Name, "unnamed")
 }
 
-func parametersOf(tool agent.ToolSpec) json.RawMessage {
-	if len(tool.Parameters) == 0 {
-		return json.RawMessage(`{"type":"object","properties":{}}`)
+func functionOf(tool agent.ToolSpec) openai.FunctionDefinition {
+	parameters := tool.Parameters
+	if len(parameters) == 0 {
+		parameters = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
-	return tool.Parameters
+	return openai.FunctionDefinition{Name: tool.Name, Description: tool.Description, Parameters: parameters}
 }
 
 // asObject wraps arguments that are not a JSON object in one, for servers that parse the history's arguments.
@@ -45,4 +48,10 @@ func asObject(arguments string) string {
 func isObject(text string) bool {
 	text = strings.TrimSpace(text)
 	return strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") && json.Valid([]byte(text))
+}
+
+// encode is for values that always encode: their raw parts have all been through the JSON decoder.
+func encode[T string | opaque | inputItem | map[string]json.RawMessage](value T) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
 }

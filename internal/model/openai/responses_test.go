@@ -1,4 +1,4 @@
-package model
+package openai
 
 import (
 	"net/http"
@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model"
+	. "github.com/nestbox/nestbox/internal/model/modeltest"
 )
 
 const (
@@ -19,42 +21,42 @@ const (
 )
 
 func TestResponses(t *testing.T) {
-	for _, handler := range []http.HandlerFunc{streaming(sse(textEvent, lastEvent)), respond(200, "application/json", wholeResponse)} {
-		f := newFake(t, Config{}, refuse(400, "To use function tools, use /v1/responses"), handler)
-		reply := f.complete(question())
+	for _, handler := range []http.HandlerFunc{Streaming(SSE(textEvent, lastEvent)), Respond(200, "application/json", wholeResponse)} {
+		f := dial.Fake(t, model.Config{}, Refuse(400, "To use function tools, use /v1/responses"), handler)
+		reply := f.MustComplete(Question())
 		want := agent.Usage{PromptTokens: 10, CachedTokens: 4, CompletionTokens: 5, TotalTokens: 15}
 		if m := reply.Message; m.Text != "hello" || m.Reasoning != "hm" || len(m.Calls) != 1 || reply.Usage != want || reply.Cut {
 			t.Fatalf("got %+v", reply)
 		}
 		req := resumed(t, reply)
 		req.Tools = []agent.ToolSpec{{Name: "t"}}
-		f.complete(req)
-		wantParts(t, f.bodies[2], reasoningItem+`,{"type":"message","id":"msg_1","role":"assistant","phase":"commentary"`,
+		f.MustComplete(req)
+		WantParts(t, f.Bodies[2], reasoningItem+`,{"type":"message","id":"msg_1","role":"assistant","phase":"commentary"`,
 			`"id":"fc_1","call_id":"a"`, `{"type":"function_call_output","call_id":"a","output":"r"}`, `"strict":false`)
 
 		req.Messages[1].Text = "shortened"
-		f.complete(req)
-		wantParts(t, f.bodies[3], "shortened", "!rs_1", "!fc_1")
+		f.MustComplete(req)
+		WantParts(t, f.Bodies[3], "shortened", "!rs_1", "!fc_1")
 
-		chat := newFake(t, Config{}, greet())
-		chat.complete(resumed(t, reply))
-		wantParts(t, chat.bodies[0], "!rs_1")
+		chat := dial.Fake(t, model.Config{}, Greet())
+		chat.MustComplete(resumed(t, reply))
+		WantParts(t, chat.Bodies[0], "!rs_1")
 	}
 }
 
 func TestUnfinishedResponses(t *testing.T) {
-	config := Config{API: apiResponses, Retries: -1}
+	config := model.Config{API: apiResponses, Retries: -1}
 	const call = `{"type":"response.output_item.done","item":{"type":"function_call","name":"t","arguments":"{}"}}`
 	for stream, want := range map[string]string{
-		sse(call):       "broke off",
-		sse(call, done): "broke off",
-		sse(call, `{"type":"error","code":"x","message":"sorry"}`):                       ": sorry",
-		sse(call, `{"type":"response.failed","response":{"error":{"message":"sorry"}}}`): ": sorry",
+		SSE(call):       "broke off",
+		SSE(call, Done): "broke off",
+		SSE(call, `{"type":"error","code":"x","message":"sorry"}`):                       ": sorry",
+		SSE(call, `{"type":"response.failed","response":{"error":{"message":"sorry"}}}`): ": sorry",
 	} {
-		_, err := newFake(t, config, streaming(stream)).try(question())
-		wantError(t, err, want)
+		_, err := dial.Fake(t, config, Streaming(stream)).Try(Question())
+		WantError(t, err, want)
 	}
-	reply := newFake(t, config, streaming(sse(strings.ReplaceAll(lastEvent, "completed", "incomplete")))).complete(question())
+	reply := dial.Fake(t, config, Streaming(SSE(strings.ReplaceAll(lastEvent, "completed", "incomplete")))).MustComplete(Question())
 	if !reply.Cut {
 		t.Errorf("got %+v", reply)
 	}

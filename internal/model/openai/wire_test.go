@@ -1,4 +1,4 @@
-package model
+package openai
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/shareddata"
+	"github.com/nestbox/nestbox/internal/model"
+	. "github.com/nestbox/nestbox/internal/model/modeltest"
 )
 
 type recording struct {
@@ -50,10 +52,10 @@ func checkRecording(t *testing.T, r recording) {
 		contentType = "text/event-stream"
 	}
 	var streamed string
-	ctx := Observe(t.Context(), Observer{Text: func(delta string) { streamed += delta }})
-	reply, err := connect(t, serve(t, respond(r.Status, contentType, string(readWire(t, r.File)))), testKey).Complete(ctx, question())
+	ctx := model.Observe(t.Context(), model.Observer{Text: func(delta string) { streamed += delta }})
+	reply, err := dial.Connect(t, Serve(t, Respond(r.Status, contentType, string(readWire(t, r.File)))), Key).Complete(ctx, Question())
 	if want.Error != "" {
-		wantError(t, err, want.Error)
+		WantError(t, err, want.Error)
 		if _, full := errors.AsType[*agent.OverflowError](err); full != strings.Contains(r.File, "context") {
 			t.Errorf("overflow is %v for %v", full, err)
 		}
@@ -93,8 +95,8 @@ func checkRecording(t *testing.T, r recording) {
 }
 
 func TestRecordedSignatureGoesBackWithItsWholeText(t *testing.T) {
-	f := newFake(t, Config{Provider: "openrouter"}, streaming(string(readWire(t, "openrouter-claude-reasoning.sse"))))
-	f.complete(resumed(t, f.complete(question())))
-	wantParts(t, f.bodies[1], `"reasoning_details":[{"format":"anthropic-claude-v1","index":0,"signature":"Et0BCkgI`,
+	f := dial.Fake(t, model.Config{Provider: "openrouter"}, Streaming(string(readWire(t, "openrouter-claude-reasoning.sse"))))
+	f.MustComplete(resumed(t, f.MustComplete(Question())))
+	WantParts(t, f.Bodies[1], `"reasoning_details":[{"format":"anthropic-claude-v1","index":0,"signature":"Et0BCkgI`,
 		`"text":"This is a simple arithmetic question. 2+2 equals 4.","type":"reasoning.text"}]`)
 }

@@ -1,4 +1,4 @@
-package model
+package openai
 
 import (
 	"cmp"
@@ -8,14 +8,15 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
 type callDelta struct {
-	Index    int   `json:"index"`
-	ID       loose `json:"id"`
+	Index    int              `json:"index"`
+	ID       loosejson.String `json:"id"`
 	Function struct {
-		Name      string `json:"name"`
-		Arguments loose  `json:"arguments"`
+		Name      string           `json:"name"`
+		Arguments loosejson.String `json:"arguments"`
 	} `json:"function"`
 	ExtraContent json.RawMessage `json:"extra_content"`
 }
@@ -56,7 +57,7 @@ func (a *assembly) addCall(piece callDelta, whole bool) {
 	call.arguments.write(arguments)
 	a.keepExtra(&call.extra, piece.ExtraContent)
 	if name != "" || arguments != "" {
-		// An earlier finish reason does not vouch for what follows it.
+		// A finish reason that came before this piece does not show that the call is complete.
 		a.finish, a.writing = "", call
 	}
 }
@@ -84,16 +85,18 @@ func (a *assembly) continued(piece callDelta) *partialCall {
 	return latest
 }
 
-// unfinishedCall says whether a call has arguments that are not a whole object.
+// unfinishedCall reports whether a call has arguments that are not a whole object.
 func (a *assembly) unfinishedCall() bool {
-	return slices.ContainsFunc(a.calls, func(c *partialCall) bool { return c.arguments.Len() > 0 && !c.arguments.complete() })
+	return slices.ContainsFunc(a.calls, func(c *partialCall) bool {
+		return c.arguments.Len() > 0 && !c.arguments.complete()
+	})
 }
 
-// finishedCalls returns the calls. One keeps the server's ID unless that is empty or taken. Of a reply that was
-// cut only the last call is held back, so none may follow one that is incomplete.
-func (a *assembly) finishedCalls(d dialect, history []agent.Message) []agent.Call {
+// finishedCalls returns the calls, each with the server's ID unless that is empty or taken. The loop skips only the
+// last call of a cut reply, so the list ends at the first call that may be incomplete.
+func (a *assembly) finishedCalls() []agent.Call {
 	taken := map[string]bool{"": true}
-	for _, message := range history {
+	for _, message := range a.history {
 		for _, call := range message.Calls {
 			taken[call.ID] = true
 		}
@@ -108,7 +111,7 @@ func (a *assembly) finishedCalls(d dialect, history []agent.Message) []agent.Cal
 		taken[id] = true
 		out = append(out, agent.Call{
 			ID: id, Name: call.name, Arguments: call.arguments.String(),
-			Opaque: d.seal(opaque{echo: echo{ExtraContent: call.extra}}),
+			Opaque: a.settings.encodeOpaque(opaque{echo: echo{ExtraContent: call.extra}}),
 		})
 		// A server may have closed the arguments itself, so a call that was still being written ends the list too.
 		if a.cut && (!call.arguments.complete() || call == a.writing) {

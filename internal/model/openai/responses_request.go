@@ -1,7 +1,6 @@
-package model
+package openai
 
 import (
-	"context"
 	"encoding/json"
 	"strings"
 
@@ -29,36 +28,35 @@ type textPart struct {
 	Text string `json:"text"`
 }
 
-func (c *Client) openResponses(ctx context.Context, d dialect, req agent.Request) (eventStream, error) {
-	out := openai.CreateResponseRequest{Model: d.model, MaxOutputTokens: d.limit, Store: new(false)}
-	if !d.noInclude {
+func (s settings) responsesRequest(req agent.Request) openai.CreateResponseRequest {
+	out := openai.CreateResponseRequest{Model: s.model, MaxOutputTokens: s.limit, Store: new(false), Stream: true}
+	if !s.noInclude {
 		// The server keeps nothing, so the reasoning has to travel with the history.
 		out.Include = []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent}
 	}
-	if d.temperature != nil {
-		out.Temperature = new(float32(*d.temperature))
+	if s.temperature != nil {
+		out.Temperature = new(float32(*s.temperature))
 	}
 	for _, spec := range req.Tools {
-		tool := openai.NewResponseFunctionTool(openai.FunctionDefinition{
-			Name: spec.Name, Description: spec.Description, Parameters: parametersOf(spec),
-		})
+		tool := openai.NewResponseFunctionTool(functionOf(spec))
 		// go-openai leaves false out. This API then takes the schema as strict, and every argument as required.
 		tool.Parameters["strict"] = false
 		out.Tools = append(out.Tools, tool)
 	}
 	var input []json.RawMessage
 	for _, message := range req.Messages {
-		input = append(input, d.inputItems(message)...)
+		input = append(input, s.inputItems(message)...)
 	}
 	out.Input = input
-	return c.api.CreateResponseStream(ctx, out)
+	return out
 }
 
-func (d dialect) inputItems(message agent.Message) []json.RawMessage {
+func (s settings) inputItems(message agent.Message) []json.RawMessage {
 	if message.Role == agent.RoleTool {
-		return []json.RawMessage{encode(inputItem{Type: "function_call_output", CallID: message.CallID, Output: textOf(message)})}
+		result := inputItem{Type: "function_call_output", CallID: message.CallID, Output: textOf(message)}
+		return []json.RawMessage{encode(result)}
 	}
-	if items := replayed(d.unseal(message.Opaque).Items, message); len(items) > 0 {
+	if items := replayed(s.decodeOpaque(message.Opaque).Items, message); len(items) > 0 {
 		return items
 	}
 	var items []json.RawMessage
@@ -72,7 +70,8 @@ func (d dialect) inputItems(message agent.Message) []json.RawMessage {
 }
 
 // replayed returns a reply's items in their order, with the reasoning as it came. It returns nil if the message
-// no longer says what they do. No other kind of item passes, since a history may come from a container.
+// has been changed and no longer matches them.
+// No other kind of item passes, since a history may come from a container.
 func replayed(stored []json.RawMessage, message agent.Message) []json.RawMessage {
 	var items []json.RawMessage
 	var text strings.Builder
@@ -100,7 +99,7 @@ func replayed(stored []json.RawMessage, message agent.Message) []json.RawMessage
 	if len(calls) > 0 || text.String() != message.Text {
 		return nil
 	}
-	// Reasoning that nothing follows is refused.
+	// The server refuses a reasoning item that nothing follows.
 	return items[:end]
 }
 
@@ -113,5 +112,7 @@ func messageItem(role agent.Role, text string) inputItem {
 }
 
 func callItem(id string, call agent.Call) json.RawMessage {
-	return encode(inputItem{Type: "function_call", ID: id, CallID: call.ID, Name: nameOf(call), Arguments: asObject(call.Arguments)})
+	return encode(inputItem{
+		Type: "function_call", ID: id, CallID: call.ID, Name: nameOf(call), Arguments: asObject(call.Arguments),
+	})
 }

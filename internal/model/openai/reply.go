@@ -1,20 +1,19 @@
-package model
+package openai
 
 import (
 	"encoding/json"
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
-// The bounds of one reply, far above what a model writes on purpose.
-const (
-	maxReplyBytes = 4 << 20
-	maxCalls      = 1024
-)
-
-// assembly puts a reply together from the events of either protocol.
+// assembly puts a reply together from the events of either API. It is all of a model.Decoder but Add.
 type assembly struct {
+	settings settings
+	// history is the conversation that the reply continues.
+	history []agent.Message
+
 	text      answer
 	reasoning strings.Builder
 	calls     []*partialCall
@@ -32,7 +31,7 @@ type assembly struct {
 	begun   bool
 	finish  string
 	cut     bool
-	failure *Error
+	failure *model.Error
 	// size counts the bytes that the model wrote, and opaqueSize what else is kept.
 	size, opaqueSize int
 }
@@ -47,17 +46,8 @@ func (a *assembly) addReasoning(text string) {
 	a.reasoning.WriteString(text)
 }
 
-// garbled is the error for an event that cannot be read. After good ones it is a fault, not a wrong URL.
-func (a *assembly) garbled(data []byte, err error) *Error {
-	e := unreadable(data, err)
-	if a.begun {
-		e.remedy, e.retries = tryAgain, fewRetries
-	}
-	return e
-}
-
-// end takes in a finish reason, if there is one.
-func (a *assembly) end(reason string) error {
+// setFinish records a finish reason, if there is one.
+func (a *assembly) setFinish(reason string) error {
 	switch reason = strings.ToLower(reason); reason {
 	case "", "null":
 		return nil
@@ -66,17 +56,17 @@ func (a *assembly) end(reason string) error {
 		a.cut = true
 	case "model_context_window_exceeded":
 		if a.size == 0 {
-			return &Error{what: "ended the reply", Message: reason, clues: reason}
+			return model.WindowFullError(reason)
 		}
 		a.cut = true
 	case "content_filter", "sensitive", "safety":
-		return &Error{what: "stopped the reply with its content filter", remedy: "Reword the task"}
+		return model.FilteredError()
 	case "error", "abort", "aborted", "network_error", "insufficient_system_resource":
-		// The error's words may be in an event that is still to come.
-		a.failure = &Error{what: "ended the reply with an error", Message: reason, remedy: tryAgain, retries: manyRetries}
+		// The error's message may be in an event that is still to come.
+		a.failure = model.TransientError("ended the reply with an error", reason, model.ManyRetries)
 	default:
 		if strings.Contains(reason, "malformed_function_call") {
-			a.failure = &Error{what: "could not read the model's call", Message: reason, remedy: tryAgain, retries: fewRetries}
+			a.failure = model.TransientError("could not read the model's call", reason, model.FewRetries)
 		}
 		// A reason that we do not know is no proof that a command is whole.
 		a.cut = a.cut || len(a.calls) > 0
@@ -85,23 +75,29 @@ func (a *assembly) end(reason string) error {
 	return nil
 }
 
-// check says whether a stream that came to its end holds a reply that can be acted on.
-func (a *assembly) check() error {
+// End implements model.Decoder. Some servers send a finish reason and no end marker, and others the reverse.
+func (a *assembly) End(brokeOff error) error {
 	switch {
+	case brokeOff != nil && !a.cut && (a.finish == "" || a.unfinishedCall()):
+		return brokeOff
 	case a.failure != nil:
 		return a.failure
-	case !a.begun:
-		return &Error{what: "sent no reply", remedy: checkURL, retries: fewRetries}
 	case a.finish == "" && !a.cut && a.unfinishedCall():
 		// A gateway sends the end marker even when the stream behind it broke.
-		return errBrokeOff
+		return model.ErrBrokeOff
 	}
 	return nil
 }
 
-func (a *assembly) result(d dialect, req agent.Request) agent.Reply {
+// Progress implements model.Decoder.
+func (a *assembly) Progress() model.Progress {
+	return model.Progress{Begun: a.begun, Written: a.size, Opaque: a.opaqueSize, Calls: len(a.calls), Usage: a.reported}
+}
+
+// Message implements model.Decoder.
+func (a *assembly) Message() (message agent.Message, cut bool) {
 	// Some servers report tool_calls whatever stopped the model, and close the arguments themselves.
-	if len(a.calls) > 0 && d.limit > 0 && a.reported.CompletionTokens == d.limit {
+	if len(a.calls) > 0 && a.settings.limit > 0 && a.reported.CompletionTokens == a.settings.limit {
 		a.cut = true
 	}
 	kept := opaque{echo: echo{ExtraContent: a.extra}, Items: a.items}
@@ -117,12 +113,8 @@ func (a *assembly) result(d dialect, req agent.Request) agent.Reply {
 		a.reasoning.WriteString(summary.String())
 	}
 	text, thinking := a.text.close(a.reasoning.Len() == 0)
-	return agent.Reply{
-		Message: agent.Message{
-			Role: agent.RoleAssistant, Text: text, Reasoning: a.reasoning.String() + thinking,
-			Calls: a.finishedCalls(d, req.Messages), Opaque: d.seal(kept),
-		},
-		Usage: a.usage(req),
-		Cut:   a.cut,
-	}
+	return agent.Message{
+		Role: agent.RoleAssistant, Text: text, Reasoning: a.reasoning.String() + thinking,
+		Calls: a.finishedCalls(), Opaque: a.settings.encodeOpaque(kept),
+	}, a.cut
 }

@@ -1,8 +1,10 @@
-package model
+package openai
 
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
 const opaqueVersion = 1
@@ -23,18 +25,18 @@ type echo struct {
 	ExtraContent     json.RawMessage   `json:"extra_content,omitempty"`
 }
 
-func (d dialect) seal(o opaque) json.RawMessage {
+func (s settings) encodeOpaque(o opaque) json.RawMessage {
 	if o.ReasoningContent == nil && len(o.ReasoningDetails)+len(o.ExtraContent)+len(o.Items) == 0 {
 		return nil
 	}
-	o.Version, o.Origin = opaqueVersion, d.origin
+	o.Version, o.Origin = opaqueVersion, s.origin
 	return encode(o)
 }
 
-// unseal returns nothing for what another provider or API wrote.
-func (d dialect) unseal(data json.RawMessage) opaque {
+// decodeOpaque returns nothing for what another provider or API wrote.
+func (s settings) decodeOpaque(data json.RawMessage) opaque {
 	var o opaque
-	if json.Unmarshal(data, &o) != nil || o.Version != opaqueVersion || o.Origin != d.origin {
+	if json.Unmarshal(data, &o) != nil || o.Version != opaqueVersion || o.Origin != s.origin {
 		return opaque{}
 	}
 	return o
@@ -62,7 +64,8 @@ func (a *assembly) addDetail(piece map[string]json.RawMessage, whole bool) {
 	name := textField(piece)
 	var text string
 	_ = json.Unmarshal(piece[name], &text) // A piece need not have any.
-	if n := len(a.details); whole || n == 0 || !a.details[n-1].continuedBy(piece, text) {
+	n := len(a.details)
+	if whole || n == 0 || !a.details[n-1].continuedBy(piece, text) {
 		a.details = append(a.details, &detail{fields: map[string]json.RawMessage{}})
 		a.opaqueSize += len("{},")
 	}
@@ -70,7 +73,7 @@ func (a *assembly) addDetail(piece map[string]json.RawMessage, whole bool) {
 	block.text.WriteString(text)
 	a.opaqueSize += len(text)
 	for key, value := range piece {
-		if old, ok := block.fields[key]; !ok || !present(old) && present(value) {
+		if old, ok := block.fields[key]; !ok || !loosejson.Present(old) && loosejson.Present(value) {
 			block.fields[key] = value
 			a.opaqueSize += len(key) + len(value)
 		}
@@ -79,11 +82,11 @@ func (a *assembly) addDetail(piece map[string]json.RawMessage, whole bool) {
 
 func (b *detail) continuedBy(piece map[string]json.RawMessage, text string) bool {
 	for _, key := range []string{"type", "index", "id", "signature"} {
-		if present(piece[key]) && present(b.fields[key]) && string(piece[key]) != string(b.fields[key]) {
+		if loosejson.Present(piece[key]) && loosejson.Present(b.fields[key]) && string(piece[key]) != string(b.fields[key]) {
 			return false
 		}
 	}
-	return textField(piece) != "" && (text == "" || !present(b.fields["signature"]) || present(piece["signature"]))
+	return textField(piece) != "" && (text == "" || !loosejson.Present(b.fields["signature"]) || loosejson.Present(piece["signature"]))
 }
 
 func (b *detail) joined() json.RawMessage {

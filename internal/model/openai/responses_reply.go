@@ -1,23 +1,26 @@
-package model
+package openai
 
 import (
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
 // responseEvent is one event of the Responses API, or a whole response that was not streamed. go-openai's own
 // types drop a reasoning item's encrypted content.
 type responseEvent struct {
-	Type     string          `json:"type"`
-	Delta    loose           `json:"delta"`
-	Item     json.RawMessage `json:"item"`
-	Response response        `json:"response"`
+	Type     string           `json:"type"`
+	Delta    loosejson.String `json:"delta"`
+	Item     json.RawMessage  `json:"item"`
+	Response response         `json:"response"`
 	response
 }
 
 type response struct {
-	Status     loose             `json:"status"`
+	Status     loosejson.String  `json:"status"`
 	Output     []json.RawMessage `json:"output"`
 	Usage      *reportedUsage    `json:"usage"`
 	Error      json.RawMessage   `json:"error"`
@@ -28,9 +31,9 @@ type response struct {
 
 type outputItem struct {
 	Type, ID, Status, Phase, Name string
-	CallID                        loose  `json:"call_id"`
-	Encrypted                     string `json:"encrypted_content"`
-	Arguments                     loose
+	CallID                        loosejson.String `json:"call_id"`
+	Encrypted                     string           `json:"encrypted_content"`
+	Arguments                     loosejson.String
 	Content, Summary              []struct{ Text, Refusal string }
 }
 
@@ -42,23 +45,40 @@ func (i outputItem) text() string {
 	return text.String()
 }
 
+// responsesDecoder reads a reply of the Responses API.
+type responsesDecoder struct{ *assembly }
+
+func (d responsesDecoder) Add(event model.Event) (last bool, err error) {
+	err = d.addEvent(event.Data)
+	return d.finish != "", err
+}
+
+// End does not accept the end marker in place of the response's final state.
+func (d responsesDecoder) End(brokeOff error) error {
+	if brokeOff == nil && d.begun && d.finish == "" {
+		return model.ErrBrokeOff
+	}
+	return d.assembly.End(brokeOff)
+}
+
 func (a *assembly) addEvent(data []byte) error {
 	var event responseEvent
 	if err := json.Unmarshal(data, &event); err != nil {
-		return a.garbled(data, err)
+		return model.UnreadableError(data, err, a.begun)
 	}
-	if event.Type == "error" || present(event.Error) {
+	if event.Type == "error" || loosejson.Present(event.Error) {
 		a.report(event.Usage)
-		return reportedError(data)
+		return model.ReportedError(data)
 	}
 	switch event.Type {
 	case "":
 		if event.Status == "" {
-			return reportedError(data)
+			return model.ReportedError(data)
 		}
 		return a.addResponse(event.response)
 	case "response.completed", "response.incomplete", "response.failed":
-		event.Response.Status = cmp.Or(event.Response.Status, loose(strings.TrimPrefix(event.Type, "response.")))
+		status := loosejson.String(strings.TrimPrefix(event.Type, "response."))
+		event.Response.Status = cmp.Or(event.Response.Status, status)
 		return a.addResponse(event.Response)
 	case "response.output_text.delta", "response.refusal.delta":
 		a.addText(string(event.Delta))
@@ -73,14 +93,14 @@ func (a *assembly) addEvent(data []byte) error {
 	return nil
 }
 
-// addResponse takes in the final state of a response.
+// addResponse reads the final state of a response.
 func (a *assembly) addResponse(r response) error {
 	a.report(r.Usage)
 	switch {
-	case present(r.Error):
-		return reportedError(r.Error)
+	case loosejson.Present(r.Error):
+		return model.ReportedError(r.Error)
 	case r.Status != "completed" && r.Status != "incomplete":
-		return &Error{what: "ended the reply with an error", Message: string(r.Status), remedy: tryAgain, retries: fewRetries}
+		return model.TransientError("ended the reply with an error", string(r.Status), model.FewRetries)
 	}
 	a.begun = true
 	// Some gateways leave the output out of the last event.
@@ -92,7 +112,7 @@ func (a *assembly) addResponse(r response) error {
 	for _, raw := range a.items {
 		var item outputItem
 		if err := json.Unmarshal(raw, &item); err != nil {
-			return a.garbled(raw, err)
+			return model.UnreadableError(raw, err, a.begun)
 		}
 		a.opaqueSize += len(raw)
 		switch {
@@ -108,5 +128,5 @@ func (a *assembly) addResponse(r response) error {
 		}
 	}
 	a.cut = a.cut || r.Status == "incomplete"
-	return a.end(cmp.Or(r.Incomplete.Reason, "stop"))
+	return a.setFinish(cmp.Or(r.Incomplete.Reason, "stop"))
 }

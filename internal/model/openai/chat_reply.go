@@ -1,9 +1,12 @@
-package model
+package openai
 
 import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+
+	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
 // chunk is one event of a chat stream, or a whole reply that was not streamed. go-openai's own type drops fields
@@ -31,7 +34,7 @@ type chunk struct {
 type delta struct {
 	Content          content                      `json:"content"`
 	Refusal          string                       `json:"refusal"`
-	Reasoning        loose                        `json:"reasoning"`
+	Reasoning        loosejson.String             `json:"reasoning"`
 	ReasoningContent *string                      `json:"reasoning_content"`
 	ReasoningDetails []map[string]json.RawMessage `json:"reasoning_details"`
 	ExtraContent     json.RawMessage              `json:"extra_content"`
@@ -59,22 +62,30 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// chatDecoder reads a reply of the Chat Completions API.
+type chatDecoder struct{ *assembly }
+
+// Add never reports a last event, since the usage comes after the finish reason.
+func (d chatDecoder) Add(event model.Event) (last bool, err error) {
+	return false, d.addChunk(event.Data)
+}
+
 func (a *assembly) addChunk(data []byte) error {
 	var next chunk
 	if err := json.Unmarshal(data, &next); err != nil {
 		if bytes.HasPrefix(data, []byte("[")) && bytes.Contains(data, []byte(`"error"`)) {
-			return reportedError(data)
+			return model.ReportedError(data)
 		}
-		return a.garbled(data, err)
+		return model.UnreadableError(data, err, a.begun)
 	}
 	a.report(cmp.Or(next.Usage, next.Groq.Usage))
 	a.report(&reportedUsage{Cached: next.Timings.Cached})
 	switch {
-	case present(next.Error):
-		return reportedError(data)
+	case loosejson.Present(next.Error):
+		return model.ReportedError(data)
 	case len(next.Choices) > 0:
-	case next.Usage == nil && (present(next.Message) || present(next.Msg) || present(next.Detail)):
-		return reportedError(data)
+	case next.Usage == nil && (loosejson.Present(next.Message) || loosejson.Present(next.Msg) || loosejson.Present(next.Detail)):
+		return model.ReportedError(data)
 	default:
 		return nil
 	}
@@ -82,15 +93,15 @@ func (a *assembly) addChunk(data []byte) error {
 	choice := next.Choices[0]
 	a.report(choice.Usage)
 	switch {
-	case present(choice.Error):
-		return reportedError(choice.Error)
+	case loosejson.Present(choice.Error):
+		return model.ReportedError(choice.Error)
 	case choice.Delta != nil:
 		a.addDelta(choice.Delta, false)
 	// After deltas, a whole message only repeats them.
 	case choice.Message != nil && a.size == 0:
 		a.addDelta(choice.Message, true)
 	}
-	return a.end(choice.FinishReason)
+	return a.setFinish(choice.FinishReason)
 }
 
 func (a *assembly) addDelta(part *delta, whole bool) {
@@ -107,7 +118,7 @@ func (a *assembly) addDelta(part *delta, whole bool) {
 	}
 	a.keepExtra(&a.extra, part.ExtraContent)
 	for _, piece := range part.ToolCalls {
-		if len(a.calls) <= maxCalls {
+		if len(a.calls) <= model.MaxCalls {
 			a.addCall(piece, whole)
 		}
 	}
@@ -116,7 +127,7 @@ func (a *assembly) addDelta(part *delta, whole bool) {
 // keepExtra keeps the latest extra_content, but never gives up a signature for a value without one.
 func (a *assembly) keepExtra(kept *json.RawMessage, next json.RawMessage) {
 	signature := []byte("thought_signature")
-	if present(next) && (bytes.Contains(next, signature) || !bytes.Contains(*kept, signature)) {
+	if loosejson.Present(next) && (bytes.Contains(next, signature) || !bytes.Contains(*kept, signature)) {
 		a.opaqueSize += len(next) - len(*kept)
 		*kept = next
 	}

@@ -1,7 +1,6 @@
-package model
+package openai
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/nestbox/nestbox/agent"
 )
 
-// foreignSignature is what Gemini takes for a call that it did not make.
+// foreignSignature is the placeholder that Gemini accepts on a call that it did not make.
 const foreignSignature = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
 // chatRequest stands in for go-openai's type, which drops a temperature of 0 and an empty reasoning_content,
@@ -39,48 +38,36 @@ type chatCall struct {
 	ExtraContent json.RawMessage `json:"extra_content,omitempty"`
 }
 
-func (c *Client) openChat(ctx context.Context, d dialect, req agent.Request) (eventStream, error) {
-	body, err := json.Marshal(d.chatRequest(req))
-	if err != nil {
-		return nil, err
-	}
-	// Given no model, go-openai does not apply its own rules for model names.
-	return c.api.CreateChatCompletionStream(withBody(ctx, body), openai.ChatCompletionRequest{})
-}
-
-func (d dialect) chatRequest(req agent.Request) chatRequest {
-	out := chatRequest{Model: d.model, Temperature: d.temperature, Stream: true}
-	if d.limitName == "max_tokens" {
-		out.MaxTokens = d.limit
+func (s settings) chatRequest(req agent.Request) chatRequest {
+	out := chatRequest{Model: s.model, Temperature: s.temperature, Stream: true}
+	if s.limitName == "max_tokens" {
+		out.MaxTokens = s.limit
 	} else {
-		out.MaxCompletionTokens = d.limit
+		out.MaxCompletionTokens = s.limit
 	}
-	if !d.noStreamOptions {
+	if !s.noStreamOptions {
 		out.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	}
 	for _, message := range req.Messages {
-		out.Messages = append(out.Messages, d.chatMessage(message))
+		out.Messages = append(out.Messages, s.chatMessage(message))
 	}
 	for _, tool := range req.Tools {
-		out.Tools = append(out.Tools, openai.Tool{
-			Type:     openai.ToolTypeFunction,
-			Function: &openai.FunctionDefinition{Name: tool.Name, Description: tool.Description, Parameters: parametersOf(tool)},
-		})
+		out.Tools = append(out.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: new(functionOf(tool))})
 	}
 	return out
 }
 
 // chatMessage must not depend on the message's place in the history, or the providers' caches would miss.
-func (d dialect) chatMessage(message agent.Message) chatMessage {
+func (s settings) chatMessage(message agent.Message) chatMessage {
 	out := chatMessage{Role: message.Role, Content: textOf(message), ToolCallID: message.CallID}
 	if message.Role != agent.RoleAssistant {
 		return out
 	}
-	out.echo = d.unseal(message.Opaque).echo
+	out.echo = s.decodeOpaque(message.Opaque).echo
 	switch {
-	case d.noReasoning:
+	case s.noReasoning:
 		out.ReasoningContent = nil
-	case d.needsReasoning && out.ReasoningContent == nil:
+	case s.needsReasoning && out.ReasoningContent == nil:
 		out.ReasoningContent = new("")
 	}
 	for _, call := range message.Calls {
@@ -90,11 +77,12 @@ func (d dialect) chatMessage(message agent.Message) chatMessage {
 				Type:     openai.ToolTypeFunction,
 				Function: openai.FunctionCall{Name: nameOf(call), Arguments: asObject(call.Arguments)},
 			},
-			ExtraContent: d.unseal(call.Opaque).ExtraContent,
+			ExtraContent: s.decodeOpaque(call.Opaque).ExtraContent,
 		})
 	}
-	signed := out.ExtraContent != nil || slices.ContainsFunc(out.ToolCalls, func(c chatCall) bool { return c.ExtraContent != nil })
-	if d.signed && !signed && len(out.ToolCalls) > 0 {
+	signed := out.ExtraContent != nil ||
+		slices.ContainsFunc(out.ToolCalls, func(c chatCall) bool { return c.ExtraContent != nil })
+	if s.signed && !signed && len(out.ToolCalls) > 0 {
 		out.ToolCalls[0].ExtraContent = json.RawMessage(foreignSignature)
 	}
 	return out

@@ -1,0 +1,15 @@
+package openai
+
+import "testing"
+
+func TestPartialObjectAgreesWithTheDecoder(t *testing.T) {
+	for _, text := range []string{` {"a":{"b":["}","\"}","\\"]},"é":{}} {}`, `{"a"}`, `}{}`, `x{}`, `"{"{}`, `[{}]`} {
+		var object partialObject
+		for _, c := range text {
+			object.write(string(c))
+			if object.complete() != isObject(object.String()) {
+				t.Errorf("%q: complete is %v", object.String(), object.complete())
+			}
+		}
+	}
+}

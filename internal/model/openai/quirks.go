@@ -1,0 +1,59 @@
+package openai
+
+import "github.com/nestbox/nestbox/internal/model"
+
+// quirks are what a server's refusals have shown about a model. A flag is never cleared.
+type quirks struct {
+	noMaxTokens, noMaxCompletionTokens, noMaxOutputTokens bool
+	noTemperature, noStreamOptions, noInclude             bool
+	noReasoning, needsReasoning, needsResponses           bool
+	// ceiling is the largest reply limit that the model takes, or 0.
+	ceiling int
+}
+
+func (d *dialect) quirksOf(name string) quirks {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.learned[name]
+}
+
+// learn records a quirk from the refusal of a request made with s, and reports whether it found one.
+func (d *dialect) learn(s settings, e *model.Error) bool {
+	if !e.BadRequest() {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	q := d.learned[s.model]
+	aboutLimit := s.limitName != "" && e.Mentions(s.limitName)
+	refused := e.Mentions("unsupported", "not support", "unknown", "unrecognized", "unexpected",
+		"not permitted", "not allowed", "extra_forbidden", "deprecated", "only 1 is allowed")
+	switch ceiling := e.ReplyCeiling(s.limit); {
+	case !s.responses && !s.apiChosen && e.Mentions("v1/responses", "responses api"):
+		q.needsResponses = true
+	case aboutLimit && ceiling > 0:
+		if q.ceiling == 0 || ceiling < q.ceiling {
+			q.ceiling = ceiling
+		}
+	case !refused && !s.responses && !s.needsReasoning && e.Mentions("reasoning_content"):
+		q.needsReasoning = true
+	case !refused:
+		return false
+	case aboutLimit:
+		q.noMaxTokens = q.noMaxTokens || s.limitName == "max_tokens"
+		q.noMaxCompletionTokens = q.noMaxCompletionTokens || s.limitName == "max_completion_tokens"
+		q.noMaxOutputTokens = q.noMaxOutputTokens || s.responses
+	case s.temperature != nil && e.Mentions("temperature"):
+		q.noTemperature = true
+	case !s.responses && !s.noStreamOptions && e.Mentions("stream_options", "include_usage"):
+		q.noStreamOptions = true
+	case !s.responses && !s.noReasoning && e.Mentions("reasoning_content"):
+		q.noReasoning = true
+	case s.responses && !s.noInclude && e.Mentions("encrypted content", "encrypted_content"):
+		q.noInclude = true
+	default:
+		return false
+	}
+	d.learned[s.model] = q
+	return true
+}
