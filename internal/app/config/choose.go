@@ -39,7 +39,8 @@ func choose(s sources, trusted bool) choice {
 	c := choice{provider: own.provider, url: own.url, model: best(own.model, env.model)}
 
 	// The URL of a .env is used together with its key, or not at all.
-	if trusted && env.url.text != "" && env.key.text != "" && max(own.url.rank, own.provider.rank, own.key.rank) < rankTrustedDotEnv {
+	ownRank := max(own.url.rank, own.provider.rank, own.key.rank)
+	if trusted && env.url.text != "" && env.key.text != "" && ownRank < rankTrustedDotEnv {
 		c.provider, c.url, c.key = presetAt(env.url), env.url, env.key
 		return c
 	}
@@ -48,7 +49,8 @@ func choose(s sources, trusted bool) choice {
 		c.provider = cmp.Or(c.provider, presetAt(c.url))
 	} else {
 		if c.provider.text == "" {
-			if c.provider, c.question = s.infer(c.model); c.question != "" {
+			c.provider, c.question = s.infer(c.model)
+			if c.question != "" {
 				return c
 			}
 		}
@@ -132,7 +134,8 @@ func (s sources) infer(model value) (name value, question string) {
 	// URL must not find a server in this way.
 	if p, ok := provider.PresetByModel(model.text); ok && s.env.key.text == "" {
 		if len(p.KeyVariables) == 0 {
-			return value{}, fmt.Sprintf("the model %q (%s) looks like %s's: give --provider %[3]s, or --base-url", model.text, model.source, p.Name)
+			return value{}, fmt.Sprintf("the model %q (%s) looks like %s's: give --provider %[3]s, or --base-url",
+				model.text, model.source, p.Name)
 		}
 		return value{text: p.Name, source: model.source}, ""
 	}
@@ -146,8 +149,8 @@ func forAnyKey(key, picker, model value) (name value, question string) {
 		name = value{text: p.Name, source: picker.source}
 	}
 	if p, ok := provider.PresetByModel(model.text); ok && p.Name != name.text {
-		return value{}, fmt.Sprintf("the model %q (%s) looks like %s's, but nothing says whose key %s gives: give --provider %[3]s, "+
-			"another --provider, or --base-url", model.text, model.source, p.Name, key.source)
+		return value{}, fmt.Sprintf("the model %q (%s) looks like %s's, but nothing says whose key %s gives: "+
+			"give --provider %[3]s, another --provider, or --base-url", model.text, model.source, p.Name, key.source)
 	}
 	return name, ""
 }
@@ -162,12 +165,14 @@ func fromKeys(ring keyring, picker, model value) (name value, question string) {
 	maker, known := provider.PresetByModel(model.text)
 	switch {
 	case key.text == "" && model != picker:
-		return value{}, fmt.Sprintf("several keys are set (%s), and the model in %s does not choose among them: give --provider",
-			ring.variables(), model.file)
+		return value{}, fmt.Sprintf("several keys are set (%s), and the model in %s does not choose among them: "+
+			"give --provider", ring.variables(), model.file)
 	case key.text == "" && model.text == "":
-		return value{}, fmt.Sprintf("several keys are set (%s), and no model is chosen: give --model, or set NESTBOX_MODEL", ring.variables())
+		return value{}, fmt.Sprintf("several keys are set (%s), and no model is chosen: "+
+			"give --model, or set NESTBOX_MODEL", ring.variables())
 	case key.text == "":
-		return value{}, fmt.Sprintf("several keys are set (%s), and the model's name chooses none of them: give --provider", ring.variables())
+		return value{}, fmt.Sprintf("several keys are set (%s), and the model's name chooses none of them: "+
+			"give --provider", ring.variables())
 	case known && maker.Name != key.preset.Name && !key.preset.ServesOthers:
 		question = fmt.Sprintf("the model %q (%s) looks like %s's, but the key is in %s: give --provider %[3]s",
 			model.text, model.source, maker.Name, key.place())
@@ -217,6 +222,6 @@ func firstKey(keys ...providerKey) providerKey {
 }
 
 func noGuess(ring keyring, url value) string {
-	return fmt.Sprintf("no key is sent to %s, since several are set (%s); if it needs one, give --provider or set NESTBOX_API_KEY",
-		concealURL(url.text), ring.variables())
+	return fmt.Sprintf("no key is sent to %s, since several are set (%s); "+
+		"if it needs one, give --provider or set NESTBOX_API_KEY", concealURL(url.text), ring.variables())
 }

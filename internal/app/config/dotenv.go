@@ -115,7 +115,8 @@ func continuation(text string, following []string) int {
 		return 0
 	}
 	for i, line := range following {
-		if _, after, closed := strings.Cut(strings.ReplaceAll(line, `\`+text[:1], ""), text[:1]); closed && endsValue(after) {
+		_, after, closed := strings.Cut(strings.ReplaceAll(line, `\`+text[:1], ""), text[:1])
+		if closed && endsValue(after) {
 			return i + 1
 		} else if closed {
 			break
@@ -145,7 +146,8 @@ func dotEnvValue(raw string) (string, error) {
 		return "", errors.New(`it has curly quotes; write straight ones (")`)
 	case strings.ContainsAny(text, "\uFFFD"):
 		return "", errors.New("it is not UTF-8 or UTF-16 text; save the file as UTF-8")
-	case strings.ContainsAny(text, "\"'`") || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+	case strings.ContainsAny(text, "\"'`"),
+		strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return "", errors.New("it has a stray quote or a control character")
 	}
 	return text, nil

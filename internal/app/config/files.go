@@ -58,7 +58,8 @@ func readOwnPolicy(settings []Setting) (parsedFile, []error) {
 	file, problems := own.readUserFile("", settings)
 	if len(problems) > 0 && own.File != "" {
 		data, err := readOwnFile(own.File)
-		if text := strings.ToLower(textfile.Lenient(data)); err == nil && !strings.Contains(text, "prof") && !strings.Contains(text, "risk") {
+		text := strings.ToLower(textfile.Lenient(data))
+		if err == nil && !strings.Contains(text, "prof") && !strings.Contains(text, "risk") {
 			return parsedFile{}, nil
 		}
 	}

@@ -22,13 +22,14 @@ func TestFileLimits(t *testing.T) {
 		}
 		return text
 	}
+	aliased := "profiles:\n  a: &a {hosts: [" + strings.Repeat("a,", 1000) + "]}\n" + profiles(99, "*a")
 	for text, want := range map[string]string{
 		list(maxNodes - 4):                      "over the limit of 20,000",
 		"llm:\n" + profiles(maxProblems+7, "x"): "and 7 more",
 		"llm: &a {model: *a}":                   "over the limit of 20,000",
-		"profiles:\n  a: &a {hosts: [" + strings.Repeat("a,", 1000) + "]}\n" + profiles(99, "*a"): "over the limit of 20,000",
-		"profiles:\n" + profiles(maxProfiles+1, "{}"):                                             "at most 100 profiles",
-		strings.Repeat("[", maxFileSize):                                                          "beyond the limit of 10,000 levels",
+		aliased:                                 "over the limit of 20,000",
+		"profiles:\n" + profiles(maxProfiles+1, "{}"): "at most 100 profiles",
+		strings.Repeat("[", maxFileSize):              "beyond the limit of 10,000 levels",
 	} {
 		m.write(m.userFile, text)
 		m.contains(m.refusal(Input{}), want)

@@ -13,7 +13,8 @@ func TestZeroIsAValue(t *testing.T) {
 		t.Errorf("the defaults are %+v", c)
 	}
 	m.write(m.userFile, "llm: {temperature: 0, retries: 0, max_tokens: 2k}\nsandbox: {max_cost: $1.50}")
-	if c := m.load(Input{}); c.Temperature == nil || *c.Temperature != 0 || c.Retries != Off || c.ReplyTokens != 2000 || c.MaxCost != 1.5 {
+	c := m.load(Input{})
+	if c.Temperature == nil || *c.Temperature != 0 || c.Retries != Off || c.ReplyTokens != 2000 || c.MaxCost != 1.5 {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -38,11 +39,12 @@ func TestBadModelSettingsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"prices: {m: {input: 1,25, output: 2}}": "no comma", "prices: {m: {input: -1, output: 2}}": `input "-1"`,
 		"prices: {m: {input: 1}}": "needs both", "prices: {m: {input: 1, ouptut: 2}}": "did you mean output?",
-		"prices: {m: 3}": "must have the form", "provider: deepsek": "did you mean deepseek?", "provider: vllm": "--base-url",
-		"api: rest": "chat or responses", "temperature: NaN": "from 0 to 2",
+		"prices: {m: 3}": "must have the form", "provider: deepsek": "did you mean deepseek?",
+		"provider: vllm": "--base-url", "api: rest": "chat or responses", "temperature: NaN": "from 0 to 2",
 	} {
 		m.write(m.userFile, "llm:\n  "+text)
 		m.contains(m.refusal(Input{}), ":2: ", want)
 	}
-	m.contains(m.refusal(Input{Flags: Flags{"price": {"m=1"}, "max-cost": {"0", "1,5"}}}), "MODEL=INPUT/OUTPUT", "above 0", "no comma")
+	m.contains(m.refusal(Input{Flags: Flags{"price": {"m=1"}, "max-cost": {"0", "1,5"}}}),
+		"MODEL=INPUT/OUTPUT", "above 0", "no comma")
 }

@@ -85,7 +85,8 @@ func Load(in Input) (*Config, error) {
 		c.Warnings[i] = c.scrub(warning)
 	}
 	if more := len(problems) - maxProblems; more > 0 {
-		problems = append(problems[:maxProblems], fmt.Errorf("and %d more; check that this is a file of nestbox's settings", more))
+		problems = append(problems[:maxProblems],
+			fmt.Errorf("and %d more; check that this is a file of nestbox's settings", more))
 	}
 	all := &multierror.Error{ErrorFormat: func(errs []error) string { return c.scrub(errors.Join(errs...).Error()) }}
 	return c, multierror.Append(all, append(problems, c.checkKeyStaysOut()...)...).ErrorOrNil()

@@ -15,7 +15,8 @@ import (
 	"github.com/nestbox/nestbox/internal/policy"
 )
 
-// machine has a home and a workspace, which is the current directory, and none of the settings of whoever runs the test.
+// machine has a home and a workspace, which is the current directory. It has none of the settings of whoever runs
+// the test.
 type machine struct {
 	*testing.T
 	home, work, userFile string
@@ -23,8 +24,9 @@ type machine struct {
 
 func newMachine(t *testing.T) machine {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "NESTBOX_") || strings.HasPrefix(name, "OPENAI_") || strings.HasPrefix(name, "XDG_") ||
-			strings.HasSuffix(name, "_API_KEY") {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "NESTBOX_") || strings.HasPrefix(name, "OPENAI_") ||
+			strings.HasPrefix(name, "XDG_") || strings.HasSuffix(name, "_API_KEY") {
 			t.Setenv(name, "")
 		}
 	}
@@ -97,7 +99,8 @@ func asSaved(text string) map[string]string {
 
 func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	m := newMachine(t)
-	m.write(m.userFile, "sandbox:\n  max_depth: 7\n  max_steps: 7\n  timeout: 7\n  env: A=1\n  memory:\nlogging:\n  level: warn\n")
+	m.write(m.userFile, "sandbox:\n  max_depth: 7\n  max_steps: 7\n  timeout: 7\n  env: A=1\n  memory:\n"+
+		"logging:\n  level: warn\n")
 	t.Setenv("NESTBOX_MAX_STEPS", "5")
 	t.Setenv("NESTBOX_MAX_DEPTH", "not read")
 	c := m.load(Input{Flags: Flags{"max-depth": {"1"}, "env": {"B=2"}}})
@@ -123,11 +126,14 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 
 func TestEveryErrorOfAFileAtOnce(t *testing.T) {
 	m := newMachine(t)
-	m.write(m.userFile, "sandbox:\n  memroy: 1g\n  model: m\n  pids: 64\n  pids: 65\n  timeout: soon\n  disk: [1g]\nnetworks:\ndeny: a\nnetwork:\n  allow-host: a\n")
+	m.write(m.userFile, "sandbox:\n  memroy: 1g\n  model: m\n  pids: 64\n  pids: 65\n  timeout: soon\n  disk: [1g]\n"+
+		"networks:\ndeny: a\nnetwork:\n  allow-host: a\n")
 	m.contains(m.refusal(Input{Flags: Flags{"cpus": {"many"}}}),
-		`:2: unknown key "memroy" in sandbox; did you mean memory?`, `:3: unknown key "model" in sandbox; did you mean model, indented under llm?`,
+		`:2: unknown key "memroy" in sandbox; did you mean memory?`,
+		`:3: unknown key "model" in sandbox; did you mean model, indented under llm?`,
 		`:5: "pids" is also on line 4`, `:6: sandbox.timeout "soon"`, ":7: sandbox.disk takes one value",
-		`:8: unknown section "networks"; did you mean network?`, `:9: unknown section "deny"; did you mean deny, indented under network?`,
+		`:8: unknown section "networks"; did you mean network?`,
+		`:9: unknown section "deny"; did you mean deny, indented under network?`,
 		`:11: unknown key "allow-host" in network; did you mean allow?`, `--cpus "many"`)
 }
 
@@ -169,7 +175,8 @@ func TestYAMLAsPeopleSaveIt(t *testing.T) {
 	want := fields(m.load(Input{}))
 	forms := asSaved(clean)
 	forms["one tab"] = strings.Replace(clean, "  ", "\t", 1)
-	forms["spellings"] = "---\nsandbox: {memory: '512MB', timeout: 30, read_only: Yes}\nsecurity:\n  mask: \"a.pem\" # one\n---\n"
+	forms["spellings"] = "---\nsandbox: {memory: '512MB', timeout: 30, read_only: Yes}\n" +
+		"security:\n  mask: \"a.pem\" # one\n---\n"
 	for name, text := range forms {
 		m.write(m.userFile, text)
 		if c, err := Load(Input{}); err != nil || !reflect.DeepEqual(fields(c), want) {
@@ -184,24 +191,26 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 	// An empty tighter value means that a workspace has no say.
 	cases := map[string]struct{ looser, tighter string }{
 		"llm.model": {"m", ""}, "llm.base_url": {"http://localhost:1", ""}, "llm.api_key": {"k", ""},
-		"llm.provider": {"ollama", ""}, "llm.subagent_model": {"m", ""}, "llm.api": {"chat", ""}, "llm.temperature": {"0", ""},
-		"llm.max_tokens": {"1", ""}, "llm.context_window": {"1k", ""}, "llm.prices": {"{m: {input: 0, output: 0}}", ""},
-		"llm.retries": {"0", ""}, "llm.stall_timeout": {"1s", ""}, "sandbox.max_cost": {"off", "$1.50"},
-		"sandbox.image": {"i", ""}, "sandbox.toolbox_base": {"i", ""}, "sandbox.guest": {"g", ""}, "sandbox.runtime": {"r", ""},
-		"sandbox.mounts": {"/etc", ""}, "sandbox.env": {"TOKEN", ""}, "logging.level": {"error", ""},
-		"network.allow": {"a.example", ""}, "security.unmask": {".env", ""}, "security.secrets": {"TOKEN", ""},
-		"network.publish": {"8000", ""}, "network.deny": {"", "a.example"}, "security.mask": {"", "a"},
-		"sandbox.review": {"false", "true"}, "sandbox.no_undo": {"true", "false"},
-		"sandbox.snapshot_size": {"1m", ""}, "sandbox.plain_copies": {"true", ""},
-		"sandbox.read_only": {"false", "true"}, "sandbox.share_go_modules": {"true", "false"}, "network.mode": {"open", "none"},
-		"sandbox.memory": {"0", "1g"}, "sandbox.cpus": {"off", "0.5"}, "sandbox.pids": {"2000", "64"}, "sandbox.disk": {"11g", "1g"},
-		"sandbox.max_output": {"off", "1m"},
-		"sandbox.timeout":    {"0", "9"}, "sandbox.agent_wait": {"2h", "1m"}, "sandbox.deadline": {"off", "1h"},
-		"sandbox.max_depth": {"4", "0"}, "sandbox.max_agents": {"300", "0"}, "sandbox.max_steps": {"off", "5"},
-		"sandbox.max_run_tokens": {"11m", "1k"}, "sandbox.parallel": {"3", "1"},
-		keyProfile: {"dev", ""}, keyThreshold: {"forbidden", ""}, keyMaxRisk: {"high", "low"}, keyAllowlist: {"sudo *", ""},
-		keyForbidden: {"", "rm"}, keyDoubleConfirm: {"", "rm"}, keyFullOutput: {"false", "true"}, keyLogPath: {"log", ""},
-		keyAskTemperature: {"1", ""}, keyAskTimeout: {"1h", "5"}, "security.max_command_length": {"501", "80"},
+		"llm.provider": {"ollama", ""}, "llm.subagent_model": {"m", ""}, "llm.api": {"chat", ""},
+		"llm.temperature": {"0", ""}, "llm.max_tokens": {"1", ""}, "llm.context_window": {"1k", ""},
+		"llm.prices": {"{m: {input: 0, output: 0}}", ""}, "llm.retries": {"0", ""}, "llm.stall_timeout": {"1s", ""},
+		"sandbox.max_cost": {"off", "$1.50"}, "sandbox.image": {"i", ""}, "sandbox.toolbox_base": {"i", ""},
+		"sandbox.guest": {"g", ""}, "sandbox.runtime": {"r", ""}, "sandbox.mounts": {"/etc", ""},
+		"sandbox.env": {"TOKEN", ""}, "logging.level": {"error", ""}, "network.allow": {"a.example", ""},
+		"security.unmask": {".env", ""}, "security.secrets": {"TOKEN", ""}, "network.publish": {"8000", ""},
+		"network.deny": {"", "a.example"}, "security.mask": {"", "a"}, "sandbox.review": {"false", "true"},
+		"sandbox.no_undo": {"true", "false"}, "sandbox.snapshot_size": {"1m", ""},
+		"sandbox.plain_copies": {"true", ""}, "sandbox.read_only": {"false", "true"},
+		"sandbox.share_go_modules": {"true", "false"}, "network.mode": {"open", "none"},
+		"sandbox.memory": {"0", "1g"}, "sandbox.cpus": {"off", "0.5"}, "sandbox.pids": {"2000", "64"},
+		"sandbox.disk": {"11g", "1g"}, "sandbox.max_output": {"off", "1m"}, "sandbox.timeout": {"0", "9"},
+		"sandbox.agent_wait": {"2h", "1m"}, "sandbox.deadline": {"off", "1h"}, "sandbox.max_depth": {"4", "0"},
+		"sandbox.max_agents": {"300", "0"}, "sandbox.max_steps": {"off", "5"},
+		"sandbox.max_run_tokens": {"11m", "1k"}, "sandbox.parallel": {"3", "1"}, keyProfile: {"dev", ""},
+		keyThreshold: {"forbidden", ""}, keyMaxRisk: {"high", "low"}, keyAllowlist: {"sudo *", ""},
+		keyForbidden: {"", "rm"}, keyDoubleConfirm: {"", "rm"}, keyFullOutput: {"false", "true"},
+		keyLogPath: {"log", ""}, keyAskTemperature: {"1", ""}, keyAskTimeout: {"1h", "5"},
+		"security.max_command_length": {"501", "80"},
 	}
 	for _, s := range Settings() {
 		tc, ok := cases[s.Key]
@@ -224,7 +233,8 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		if tc.tighter == "" {
 			continue
 		}
-		if want, got := load(tc.tighter, ""), load(tc.looser, tc.tighter); !reflect.DeepEqual(fields(got), fields(want)) || len(got.Warnings) != 0 {
+		want, got := load(tc.tighter, ""), load(tc.looser, tc.tighter)
+		if !reflect.DeepEqual(fields(got), fields(want)) || len(got.Warnings) != 0 {
 			t.Errorf("%s: %s gives %+v", s.Key, tc.tighter, got)
 		}
 	}
@@ -241,13 +251,17 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 func TestOddWorkspaceFilesAreOnlyWarnings(t *testing.T) {
 	m := newMachine(t)
 	want := fields(m.load(Input{}))
-	for name, text := range map[string]string{workspaceFile: "sandbox:\n  pids: 64\n", ".env": "NESTBOX_API_KEY=key\n"} {
+	for name, text := range map[string]string{
+		workspaceFile: "sandbox:\n  pids: 64\n", ".env": "NESTBOX_API_KEY=key\n",
+	} {
 		m.write(m.home+"/outside", text)
 		for kind, create := range map[string]func() error{
-			"link out":  func() error { return os.Symlink(m.home+"/outside", name) },
-			"FIFO":      func() error { return syscall.Mkfifo(name, 0o600) },
-			"too large": func() error { return os.WriteFile(name, []byte(text+strings.Repeat("#", maxFileSize)), 0o600) },
-			"broken":    func() error { return os.WriteFile(name, []byte("NESTBOX_MODEL=\"\n: ["), 0o600) },
+			"link out": func() error { return os.Symlink(m.home+"/outside", name) },
+			"FIFO":     func() error { return syscall.Mkfifo(name, 0o600) },
+			"too large": func() error {
+				return os.WriteFile(name, []byte(text+strings.Repeat("#", maxFileSize)), 0o600)
+			},
+			"broken": func() error { return os.WriteFile(name, []byte("NESTBOX_MODEL=\"\n: ["), 0o600) },
 		} {
 			m.check(create())
 			if c := m.load(Input{NeedsModel: true}); !reflect.DeepEqual(fields(c), want) || len(c.Warnings) != 1 {
@@ -279,14 +293,20 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	t.Setenv("TOKEN", "ghp_hush1")
 	t.Setenv("SHORT", "abc")
 	t.Setenv("NESTBOX_API_KEY", "sk-hush-2")
-	c := m.load(Input{Flags: Flags{"secret": {"TOKEN"}, "env": {"A=hush3"}, "model": {"sk-hush-2"}, "base-url": {"https://u:hush@a.example/v1?k=hush"}}})
+	c := m.load(Input{Flags: Flags{
+		"secret": {"TOKEN"}, "env": {"A=hush3"}, "model": {"sk-hush-2"},
+		"base-url": {"https://u:hush@a.example/v1?k=hush"},
+	}})
 	if !slices.Equal(c.Secrets, []string{"TOKEN=ghp_hush1"}) {
 		t.Errorf("the secrets are %q", c.Secrets)
 	}
 	shown := fmt.Sprint(c.InForce())
 	m.write(m.userFile, "llm: {api_key:hush4}\nsandbox:\n  env: A-B=hush5\n")
-	shown += m.refusal(Input{Flags: Flags{"secret": {"ghp_hush1", "B=hush6", "hush-7", "SHORT", "UNSET"}, "env": {"1A=hush8"}, "memory": {"sk-hush-2"}}})
-	m.contains(shown, "A=(hidden)", "https://a.example/v1", "without $", `"SHORT": its value has under 4`, `"UNSET": it is not set`)
+	shown += m.refusal(Input{Flags: Flags{
+		"secret": {"ghp_hush1", "B=hush6", "hush-7", "SHORT", "UNSET"}, "env": {"1A=hush8"}, "memory": {"sk-hush-2"},
+	}})
+	m.contains(shown, "A=(hidden)", "https://a.example/v1", "without $",
+		`"SHORT": its value has under 4`, `"UNSET": it is not set`)
 	if strings.Contains(shown, "hush") {
 		t.Errorf("a secret is shown:\n%s", shown)
 	}

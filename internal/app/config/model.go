@@ -24,7 +24,8 @@ const (
 func best(values ...value) value {
 	var top value
 	for _, v := range values {
-		if v.text = strings.TrimSpace(v.text); v.text != "" && v.rank > top.rank {
+		v.text = strings.TrimSpace(v.text)
+		if v.text != "" && v.rank > top.rank {
 			top = v
 		}
 	}
@@ -44,7 +45,8 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 			provider: best(c.values[keyProvider]...), model: best(c.values[keyModel]...),
 			url: best(c.values[keyBaseURL]...), key: best(c.values[keyAPIKey]...),
 		},
-		fileProvider: fileProvider, exported: gatherKeys(providerVariable), openAIURL: best(providerVariable(openAIURLVariable)), env: env,
+		fileProvider: fileProvider, exported: gatherKeys(providerVariable),
+		openAIURL: best(providerVariable(openAIURLVariable)), env: env,
 	}
 	s.own.provider.text = c.Provider
 	chosen, ifTrusted := choose(s, env.trusted()), choose(s, true)
@@ -52,7 +54,8 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 	hasOwn := len(s.exported) > 0 || best(s.own.provider, s.own.url, s.own.key, s.openAIURL).text != ""
 	if in.NeedsModel && in.Confirm != nil && trustHelps && chosen.key.text == "" && !hasOwn {
 		yes, err := in.Confirm(fmt.Sprintf("%s gives a key and the model server %s\n"+
-			"Your tasks, and the code that the agent reads, would go there. Trust this file?", env.path, concealURL(env.url.text)))
+			"Your tasks, and the code that the agent reads, would go there. Trust this file?",
+			env.path, concealURL(env.url.text)))
 		if err == nil && yes {
 			chosen, err = ifTrusted, env.storeTrust()
 		}
@@ -64,8 +67,11 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 	c.Model, c.BaseURL, c.APIKey, c.KeyFile = chosen.model.text, chosen.url.text, chosen.key.text, chosen.key.file
 	c.Provider, c.noModel = chosen.provider.text, cmp.Or(chosen.question, s.missingKey(chosen))
 	c.rememberKeys(s, chosen)
-	for key, v := range map[string]value{keyProvider: chosen.provider, keyModel: chosen.model, keyBaseURL: chosen.url, keyAPIKey: chosen.key} {
-		if delete(c.values, key); v.text != "" {
+	for key, v := range map[string]value{
+		keyProvider: chosen.provider, keyModel: chosen.model, keyBaseURL: chosen.url, keyAPIKey: chosen.key,
+	} {
+		delete(c.values, key)
+		if v.text != "" {
 			c.values[key] = []value{v}
 		}
 	}
@@ -92,21 +98,25 @@ func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, folder stri
 	var why string
 	switch server := concealURL(env.url.text); {
 	case env.badURL && env.key.text != "":
-		why = fmt.Sprintf("the key in %s is not used, since the base URL beside it cannot be read; correct that line", env.path)
+		why = fmt.Sprintf("the key in %s is not used, since the base URL beside it cannot be read; "+
+			"correct that line", env.path)
 	case env.url.text == "" || sameURL(env.url.text, c.BaseURL), chosen.key.text != "" && chosen.key == env.key:
 		return
 	case env.key.text == "":
-		c.Warnings = append(c.Warnings, fmt.Sprintf("ignored %s: a base URL is used only with a key from the same file", env.url.source))
+		c.Warnings = append(c.Warnings,
+			fmt.Sprintf("ignored %s: a base URL is used only with a key from the same file", env.url.source))
 		return
 	case trustHelps:
 		why = fmt.Sprintf("the key and the base URL in %s are not used, since the file is not trusted; "+
 			"if your tasks and code may go to %s, run `%s`", env.path, server, command)
 	case max(chosen.url.rank, chosen.provider.rank) > rankTrustedDotEnv:
-		why = fmt.Sprintf("the key in %s is not used, since it is for %s and %s names another server", env.path, server, chosen.url.source)
+		why = fmt.Sprintf("the key in %s is not used, since it is for %s and %s names another server",
+			env.path, server, chosen.url.source)
 	case chosen.question != "":
 		return
 	default:
-		why = fmt.Sprintf("the key and the base URL in %s are not used, since %s gives a key", env.path, chosen.key.source)
+		why = fmt.Sprintf("the key and the base URL in %s are not used, since %s gives a key",
+			env.path, chosen.key.source)
 	}
 	if c.noModel != "" && chosen.question == "" {
 		c.KeyWithheld, c.noModel = why, "no API key: "+why
@@ -123,8 +133,8 @@ func (s sources) missingKey(c choice) string {
 	case c.key.text != "" || len(at.KeyVariables) == 0:
 		return ""
 	case c.provider.source == "default":
-		return "no API key: set NESTBOX_API_KEY or a provider's variable such as OPENAI_API_KEY, or give --provider ollama " +
-			"or --base-url for a server that needs none. `nestbox demo` runs without a model"
+		return "no API key: set NESTBOX_API_KEY or a provider's variable such as OPENAI_API_KEY, or give " +
+			"--provider ollama or --base-url for a server that needs none. `nestbox demo` runs without a model"
 	case len(p.KeyVariables) == 0:
 		p = at
 	}

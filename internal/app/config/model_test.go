@@ -21,20 +21,62 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 		trusted                 bool
 		url, key, model, says   string
 	}{
-		"own variable over the provider's":    {variables: "NESTBOX_API_KEY=mine OPENAI_API_KEY=other", url: openAIURL, key: "mine"},
-		"provider's variable over the file":   {file: "llm: {api_key: other}", variables: "OPENAI_API_KEY=mine", url: openAIURL, key: "mine"},
-		"a file's server gets the file's key": {file: myFile, variables: "OPENAI_API_KEY=other", url: myURL, key: "mine", model: "my-model"},
-		"fills gaps":                          {dotEnv: keyOnly, url: openAIURL, key: "theirs", model: "their-model", says: "using the key in"},
-		"under variables":                     {dotEnv: keyOnly, variables: "OPENAI_API_KEY=mine NESTBOX_MODEL=m", url: openAIURL, key: "mine", model: "m"},
-		"under the file":                      {dotEnv: keyOnly + urlOnly, file: myFile, url: myURL, key: "mine", model: "my-model", says: "not trusted"},
-		"URL without a key":                   {dotEnv: urlOnly, variables: "OPENAI_API_KEY=mine", url: openAIURL, key: "mine", says: "only with a key"},
-		"untrusted URL":                       {dotEnv: keyOnly + urlOnly, url: openAIURL, model: "their-model", says: "nestbox config trust"},
-		"unreadable URL":                      {dotEnv: keyOnly + "OPENAI_API_BASE=$HOST/v1", url: openAIURL, model: "their-model", says: "cannot be read"},
-		"key for another server":              {dotEnv: keyOnly + urlOnly, trusted: true, variables: "NESTBOX_BASE_URL=" + myURL, url: myURL, model: "their-model", says: "another server"},
-		"the user names the same server":      {dotEnv: keyOnly + urlOnly, variables: "NESTBOX_BASE_URL=" + theirURL, url: theirURL, key: "theirs", model: "their-model"},
-		"trusted over the file":               {dotEnv: keyOnly + urlOnly, trusted: true, file: myFile, url: theirURL, key: "theirs", model: "their-model"},
-		"trusted gets no provider's key":      {dotEnv: keyOnly + urlOnly, trusted: true, variables: "OPENAI_API_KEY=mine", url: theirURL, key: "theirs", model: "their-model"},
-		"trusted gets no key of the user's":   {dotEnv: keyOnly + urlOnly, trusted: true, variables: "NESTBOX_API_KEY=mine", url: openAIURL, key: "mine", model: "their-model", says: "NESTBOX_API_KEY gives a key"},
+		"own variable over the provider's": {
+			variables: "NESTBOX_API_KEY=mine OPENAI_API_KEY=other",
+			url:       openAIURL, key: "mine",
+		},
+		"provider's variable over the file": {
+			file: "llm: {api_key: other}", variables: "OPENAI_API_KEY=mine",
+			url: openAIURL, key: "mine",
+		},
+		"a file's server gets the file's key": {
+			file: myFile, variables: "OPENAI_API_KEY=other",
+			url: myURL, key: "mine", model: "my-model",
+		},
+		"fills gaps": {
+			dotEnv: keyOnly,
+			url:    openAIURL, key: "theirs", model: "their-model", says: "using the key in",
+		},
+		"under variables": {
+			dotEnv: keyOnly, variables: "OPENAI_API_KEY=mine NESTBOX_MODEL=m",
+			url: openAIURL, key: "mine", model: "m",
+		},
+		"under the file": {
+			dotEnv: keyOnly + urlOnly, file: myFile,
+			url: myURL, key: "mine", model: "my-model", says: "not trusted",
+		},
+		"URL without a key": {
+			dotEnv: urlOnly, variables: "OPENAI_API_KEY=mine",
+			url: openAIURL, key: "mine", says: "only with a key",
+		},
+		"untrusted URL": {
+			dotEnv: keyOnly + urlOnly,
+			url:    openAIURL, model: "their-model", says: "nestbox config trust",
+		},
+		"unreadable URL": {
+			dotEnv: keyOnly + "OPENAI_API_BASE=$HOST/v1",
+			url:    openAIURL, model: "their-model", says: "cannot be read",
+		},
+		"key for another server": {
+			dotEnv: keyOnly + urlOnly, trusted: true, variables: "NESTBOX_BASE_URL=" + myURL,
+			url: myURL, model: "their-model", says: "another server",
+		},
+		"the user names the same server": {
+			dotEnv: keyOnly + urlOnly, variables: "NESTBOX_BASE_URL=" + theirURL,
+			url: theirURL, key: "theirs", model: "their-model",
+		},
+		"trusted over the file": {
+			dotEnv: keyOnly + urlOnly, trusted: true, file: myFile,
+			url: theirURL, key: "theirs", model: "their-model",
+		},
+		"trusted gets no provider's key": {
+			dotEnv: keyOnly + urlOnly, trusted: true, variables: "OPENAI_API_KEY=mine",
+			url: theirURL, key: "theirs", model: "their-model",
+		},
+		"trusted gets no key of the user's": {
+			dotEnv: keyOnly + urlOnly, trusted: true, variables: "NESTBOX_API_KEY=mine",
+			url: openAIURL, key: "mine", model: "their-model", says: "NESTBOX_API_KEY gives a key",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
@@ -49,7 +91,8 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 				m.check(err)
 			}
 			c := m.load(Input{NeedsModel: true})
-			if c.BaseURL != tc.url || c.APIKey != tc.key || c.Model != tc.model || (c.KeyFile == m.work+"/.env") != (tc.key == "theirs") {
+			if c.BaseURL != tc.url || c.APIKey != tc.key || c.Model != tc.model ||
+				(c.KeyFile == m.work+"/.env") != (tc.key == "theirs") {
 				t.Errorf("got %+v", c)
 			}
 			m.contains(fmt.Sprint(c.Warnings, c.CheckModel()), tc.says)
@@ -101,8 +144,10 @@ func TestDotEnvAsPeopleSaveIt(t *testing.T) {
 	m := newMachine(t)
 	forms := asSaved("OPENAI_API_KEY=sk-a=b\nMODEL_NAME=ft:m:7b\n")
 	forms["quotes"] = "export OPENAI_API_KEY = \"sk-a=b\" # mine\n\texport\tMODEL_NAME='ft:m:7b';\n"
-	forms["the last wins"] = "OPENAI_API_KEY=old\nOPENAI_API_KEY=sk-a=b\t# new\n#MODEL_NAME=old\nMODEL_NAME=ft:m:7b\nNESTBOX_MODEL=\n"
-	forms["other programs"] = "# caf\xe9\n[section]\nsource x\nA=\"open\nOPENAI_API_KEY=\"sk-a=b\"\nMODEL_NAME=ft:m:7b\nPEM='a\nMODEL_NAME=inside\n'\n=\n"
+	forms["the last wins"] = "OPENAI_API_KEY=old\nOPENAI_API_KEY=sk-a=b\t# new\n" +
+		"#MODEL_NAME=old\nMODEL_NAME=ft:m:7b\nNESTBOX_MODEL=\n"
+	forms["other programs"] = "# caf\xe9\n[section]\nsource x\nA=\"open\nOPENAI_API_KEY=\"sk-a=b\"\n" +
+		"MODEL_NAME=ft:m:7b\nPEM='a\nMODEL_NAME=inside\n'\n=\n"
 	for name, text := range forms {
 		m.write(".env", text)
 		if c := m.load(Input{NeedsModel: true}); c.APIKey != "sk-a=b" || c.Model != "ft:m:7b" || len(c.Warnings) != 1 {
@@ -115,14 +160,15 @@ func TestDotEnvGivesNothingElse(t *testing.T) {
 	m := newMachine(t)
 	t.Setenv("TOKEN", "hush")
 	for line, want := range map[string]string{
-		"OPENAI_API_KEY=$TOKEN": "not expanded", `OPENAI_API_KEY="${TOKEN}"`: "not expanded", "OPENAI_API_KEY=“hush”": "curly",
-		`OPENAI_API_KEY="hush`: "quote", "OPENAI_API_KEY: hush": "NAME=VALUE", "set OPENAI_API_KEY=hush": "NAME=VALUE",
-		"NESTBOX_NETWORK=open": "gives only",
+		"OPENAI_API_KEY=$TOKEN": "not expanded", `OPENAI_API_KEY="${TOKEN}"`: "not expanded",
+		"OPENAI_API_KEY=“hush”": "curly", `OPENAI_API_KEY="hush`: "quote", "OPENAI_API_KEY: hush": "NAME=VALUE",
+		"set OPENAI_API_KEY=hush": "NAME=VALUE", "NESTBOX_NETWORK=open": "gives only",
 	} {
 		m.write(".env", line)
 		c := m.load(Input{NeedsModel: true})
-		said := fmt.Sprint(c.Warnings)
-		if m.contains(said, ".env:1: ", want); c.APIKey != "" || c.Network.Open || strings.Contains(strings.ToLower(said), "hush") {
+		warnings := fmt.Sprint(c.Warnings)
+		m.contains(warnings, ".env:1: ", want)
+		if c.APIKey != "" || c.Network.Open || strings.Contains(strings.ToLower(warnings), "hush") {
 			t.Errorf("%s gives %+v", line, c)
 		}
 	}

@@ -27,8 +27,9 @@ func policySettings() []Setting {
 			Usage: "the profile's `NAME`: dev, test, prod or one of your own",
 			field: into(func(c *Config) *string { return &c.Profile }, asIs, nil)},
 		{Flag: "approve", Key: keyThreshold, Group: GroupPolicy, Default: "medium",
-			Usage: "the highest `TIER` that runs unasked: none, low, medium or high",
-			field: permission(func(p *permissions) *risk.Tier { return &p.Approve }, parseThreshold), inFileTerms: thresholdFor},
+			Usage:       "the highest `TIER` that runs unasked: none, low, medium or high",
+			field:       permission(func(p *permissions) *risk.Tier { return &p.Approve }, parseThreshold),
+			inFileTerms: thresholdFor},
 		{Flag: "max-risk", Key: keyMaxRisk, Group: GroupPolicy, Default: "high",
 			Usage: "refuse every command above `TIER`; cannot raise the file's",
 			field: permission(func(p *permissions) *risk.Tier { return &p.MaxRisk }, parseTier)},
@@ -41,7 +42,8 @@ func policySettings() []Setting {
 		{Flag: "full-output", Key: keyFullOutput, Group: GroupPolicy, Shape: Switch, Default: "false",
 			Usage: "keep each command's whole output in the log",
 			field: permission(func(p *permissions) *bool { return &p.FullOutput }, parseSwitch)},
-		{Flag: "log-path", Key: keyLogPath, Group: GroupLogging, Usage: "also append the record of each command to `FILE`",
+		{Flag: "log-path", Key: keyLogPath, Group: GroupLogging,
+			Usage: "also append the record of each command to `FILE`",
 			field: into(func(c *Config) *string { return &c.LogPath }, asPath, nil), path: true},
 	}
 }

@@ -96,7 +96,8 @@ func (p *fileParser) readPrice(what string, model, entry *yaml.Node) (text strin
 		case i < 0 && near != "":
 			p.problem(key, fmt.Sprintf("unknown key %s in %s; did you mean %s?", keyName(key), what, near))
 		case i < 0:
-			p.problem(key, fmt.Sprintf("unknown key %s in %s; there are %s", keyName(key), what, strings.Join(names, ", ")))
+			p.problem(key, fmt.Sprintf("unknown key %s in %s; there are %s",
+				keyName(key), what, strings.Join(names, ", ")))
 		case isNull(node):
 		case err != nil:
 			p.problem(node, fmt.Sprintf("%s: %s %.40q: %v", what, key.Value, node.Value, err))

@@ -63,7 +63,8 @@ func profileKeys() map[string]Setting {
 		})},
 	}
 	for _, s := range policySettings() {
-		switch _, name, _ := strings.Cut(s.Key, "."); s.Key {
+		_, name, _ := strings.Cut(s.Key, ".")
+		switch s.Key {
 		case keyProfile:
 		case keyLogPath:
 			keys["log_path"] = s
@@ -95,7 +96,8 @@ func (p *fileParser) readProfiles(node *yaml.Node) {
 		for key, node := range p.pairs(body, "the profile "+found.name) {
 			s, ok := keys[key.Value]
 			if !ok {
-				p.problem(key, fmt.Sprintf("unknown key %s in the profile %s; %s", keyName(key), found.name, hint(key.Value, keys)))
+				p.problem(key, fmt.Sprintf("unknown key %s in the profile %s; %s",
+					keyName(key), found.name, hint(key.Value, keys)))
 				continue
 			}
 			one := fileParser{path: p.path, values: map[string][]value{}}
@@ -147,7 +149,8 @@ func profileEntries(profiles []profile) []Entry {
 	for _, p := range profiles {
 		for _, name := range slices.Sorted(maps.Keys(keys)) {
 			for _, v := range p.values[keys[name].Key] {
-				entries = append(entries, Entry{Key: sectionProfiles + "." + p.name + "." + name, Value: v.text, Source: v.source})
+				key := sectionProfiles + "." + p.name + "." + name
+				entries = append(entries, Entry{Key: key, Value: v.text, Source: v.source})
 			}
 		}
 	}

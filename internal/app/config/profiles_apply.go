@@ -41,7 +41,8 @@ func (c *Config) applyPolicy(in Input, p policySources) []error {
 	var problems []error
 	for _, s := range policySettings() {
 		if s.Key == keyProfile {
-			problems = append(problems, c.chooseProfile(&p, best(s.gather(p.file().values[s.Key], in.Flags[s.Flag])...))...)
+			name := best(s.gather(p.file().values[s.Key], in.Flags[s.Flag])...)
+			problems = append(problems, c.chooseProfile(&p, name)...)
 			continue
 		}
 		if in.Ask && s.Key == keyThreshold {
@@ -55,11 +56,12 @@ func (c *Config) applyPolicy(in Input, p policySources) []error {
 func (c *Config) chooseProfile(p *policySources, name value) []error {
 	if name.text != "" {
 		all := withBuiltIn(slices.Concat(p.own.profiles, p.file().profiles))
-		var ok bool
-		if p.chosen, ok = all[strings.ToLower(name.text)]; !ok {
-			return []error{fmt.Errorf("%s: there is no profile %.40q; %s", name.source, name.text, hint(name.text, all))}
+		chosen, ok := all[strings.ToLower(name.text)]
+		if !ok {
+			err := fmt.Errorf("%s: there is no profile %.40q; %s", name.source, name.text, hint(name.text, all))
+			return []error{err}
 		}
-		c.Profile, c.ProfileSource = p.chosen.name, name.source
+		p.chosen, c.Profile, c.ProfileSource = chosen, chosen.name, name.source
 	}
 	if len(p.matched) > 0 {
 		first := p.matched[0]
@@ -84,7 +86,8 @@ func (c *Config) chooseProfile(p *policySources, name value) []error {
 func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) (problems []error) {
 	apply := func(values ...value) {
 		for _, v := range values {
-			if slices.ContainsFunc(c.values[s.Key], func(had value) bool { return s.Shape == List && had.text == v.text }) {
+			repeats := func(had value) bool { return had.text == v.text }
+			if s.Shape == List && slices.ContainsFunc(c.values[s.Key], repeats) {
 				continue
 			}
 			if err := c.apply(s, v); err != nil {
@@ -120,13 +123,14 @@ func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) 
 			if s.Key == keyAllowlist && !slices.Contains(commonAllowlist, v.text) {
 				continue
 			}
-			if s.Shape == List || c.values[s.Key] == nil || best(c.values[s.Key]...).rank == rankDefault || !c.loosens(s, v) ||
-				s.Key == keyLogPath && lock == "" {
+			unset := c.values[s.Key] == nil || best(c.values[s.Key]...).rank == rankDefault
+			if s.Shape == List || unset || !c.loosens(s, v) || s.Key == keyLogPath && lock == "" {
 				apply(v)
 			}
 		}
 		if lock == "" && (len(m.values[s.Key]) > 0 || s.Key == keyAllowlist || s.Key == keyLogPath && c.LogPath != "") {
-			lock = fmt.Sprintf("the profile %s, which was chosen by itself (%s) and can only be tightened", m.name, m.why)
+			lock = fmt.Sprintf("the profile %s, which was chosen by itself (%s) and can only be tightened",
+				m.name, m.why)
 		}
 	}
 
@@ -141,7 +145,8 @@ func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) 
 		case s.Key == keyMaxRisk && v.rank == rankProfile:
 			continue
 		case s.Key == keyMaxRisk:
-			problems = append(problems, fmt.Errorf("%s %q: max_risk is %s (%s), and only that file can raise it", v.source, v.text, held.text, held.source))
+			problems = append(problems, fmt.Errorf("%s %q: max_risk is %s (%s), and only that file can raise it",
+				v.source, v.text, held.text, held.source))
 			continue
 		}
 		apply(v)

@@ -17,10 +17,11 @@ func ParseRetention(ageText, sizeText string) (age time.Duration, size int64, er
 	if sizeErr != nil {
 		sizeErr = fmt.Errorf("--max-size %q: %w", sizeText, sizeErr)
 	}
-	if age = max(age, 0); isOff(ageText) {
+	age, size = max(age, 0), max(size, 0)
+	if isOff(ageText) {
 		age = math.MaxInt64
 	}
-	if size = max(size, 0); isOff(sizeText) {
+	if isOff(sizeText) {
 		size = math.MaxInt64
 	}
 	return age, size, errors.Join(ageErr, sizeErr)

@@ -53,7 +53,8 @@ func parseFile(path string, data []byte, settings []Setting) (parsedFile, []erro
 			continue
 		}
 		for key, node := range p.pairs(body, section.Value) {
-			if i := slices.IndexFunc(settings, func(s Setting) bool { return s.Key == section.Value+"."+key.Value }); i >= 0 {
+			whole := section.Value + "." + key.Value
+			if i := slices.IndexFunc(settings, func(s Setting) bool { return s.Key == whole }); i >= 0 {
 				p.read(settings[i], node)
 			} else {
 				p.unknown(section.Value, key)
@@ -122,7 +123,8 @@ func (p *fileParser) read(s Setting, node *yaml.Node) {
 		switch scalar := target(item); {
 		case isNull(scalar):
 		case scalar.Kind != yaml.ScalarNode && s.Shape == List:
-			p.problem(item, s.Key+` takes a list of plain values, such as ["a", "b"]; put quotes around one with brackets or ": "`)
+			p.problem(item, s.Key+` takes a list of plain values, such as ["a", "b"]; `+
+				`put quotes around one with brackets or ": "`)
 		case scalar.Kind != yaml.ScalarNode:
 			p.problem(item, s.Key+" takes one value")
 		case !strings.HasPrefix(scalar.Tag, "!!") || scalar.Tag == "!!binary":
@@ -140,14 +142,16 @@ func (p *fileParser) read(s Setting, node *yaml.Node) {
 				// Join would also clean the :DST of a mount.
 				text = filepath.Dir(p.path) + "/" + strings.TrimPrefix(text, "./")
 			}
-			p.values[s.Key] = append(p.values[s.Key], value{text: text, source: p.place(item), rank: rankFile, file: p.path})
+			v := value{text: text, source: p.place(item), rank: rankFile, file: p.path}
+			p.values[s.Key] = append(p.values[s.Key], v)
 		}
 	}
 }
 
 // hasVariable tells $NAME from an amount such as $1.50.
 func hasVariable(text string) bool {
-	return len(text) > 1 && text[0] == '$' && !strings.ContainsRune("0123456789. ", rune(text[1])) || strings.Contains(text, "${")
+	return len(text) > 1 && text[0] == '$' && !strings.ContainsRune("0123456789. ", rune(text[1])) ||
+		strings.Contains(text, "${")
 }
 
 const curlyQuotes = "“”‘’„«»"

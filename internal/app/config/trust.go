@@ -86,7 +86,8 @@ func Trust(folder string) (string, error) {
 	}
 	env := readDotEnv(dir)
 	if !env.hasKey() || env.url.text != "" && env.key.text == "" || env.badURL {
-		reason := fmt.Sprintf("there is nothing to trust: %s must give NESTBOX_API_KEY, and may give NESTBOX_BASE_URL", env.path)
+		reason := fmt.Sprintf("there is nothing to trust: %s must give NESTBOX_API_KEY, "+
+			"and may give NESTBOX_BASE_URL", env.path)
 		return "", errors.New(strings.Join(append(env.warnings, reason), "\n"))
 	}
 	effect := "its key and model now win over your configuration file"

@@ -39,7 +39,8 @@ func parseSize(text string, least int64) (int64, error) {
 		return 0, errors.New("write a size such as 512m or 2g, or off")
 	}
 	if size < least {
-		return 0, fmt.Errorf("the least is %s; a number without a unit, such as m or g, counts bytes", units.BytesSize(float64(least)))
+		return 0, fmt.Errorf("the least is %s; a number without a unit, such as m or g, counts bytes",
+			units.BytesSize(float64(least)))
 	}
 	return size, nil
 }
@@ -118,7 +119,8 @@ func parseSwitch(text string) (bool, error) {
 // parseMount reads SRC[:DST][:rw|:ro] from the right, so that SRC may hold colons.
 func parseMount(text string) (policy.Mount, error) {
 	var m policy.Mount
-	if text, m.Writable = strings.CutSuffix(text, ":rw"); !m.Writable {
+	text, m.Writable = strings.CutSuffix(text, ":rw")
+	if !m.Writable {
 		text = strings.TrimSuffix(text, ":ro")
 	}
 	m.Source = expandHome(text)
@@ -175,7 +177,8 @@ const shortestSecret = 4
 // parseSecret reads a variable's name, and returns NAME=VALUE.
 func parseSecret(text string) (string, error) {
 	if strings.Contains(text, "=") {
-		return "", errors.New("export the variable and write only its NAME, so that the value is in no file or list of processes")
+		return "", errors.New("export the variable and write only its NAME, " +
+			"so that the value is in no file or list of processes")
 	}
 	if !isName(text) {
 		return "", errors.New("write a variable's NAME, of letters, digits and _")

@@ -25,19 +25,28 @@ func checkValues[T comparable](t *testing.T, parse func(string) (T, error), good
 
 func TestSizes(t *testing.T) {
 	checkValues(t, size(1<<20),
-		map[string]int64{"512m": 512 << 20, "2G": 2 << 30, "2Gi": 2 << 30, "1.5 GiB": 3 << 29, "1048576": 1 << 20, "0": Off, "OFF": Off},
+		map[string]int64{
+			"512m": 512 << 20, "2G": 2 << 30, "2Gi": 2 << 30, "1.5 GiB": 3 << 29, "1048576": 1 << 20,
+			"0": Off, "OFF": Off,
+		},
 		"", "512", "-1", "lots", "2x", "1,5g", "NaN", "1e30g")
 }
 
 func TestDurations(t *testing.T) {
 	checkValues(t, parseDuration,
-		map[string]time.Duration{"30": 30 * time.Second, "0.5": time.Second / 2, "1h 30M": 90 * time.Minute, "1d": 24 * time.Hour, "0": Off, "none": Off},
+		map[string]time.Duration{
+			"30": 30 * time.Second, "0.5": time.Second / 2, "1h 30M": 90 * time.Minute, "1d": 24 * time.Hour,
+			"0": Off, "none": Off,
+		},
 		"", "-1", "soon", "inf", "99999999999h")
 }
 
 func TestCounts(t *testing.T) {
 	checkValues(t, countOrOff(1),
-		map[string]int{"7": 7, "10_000": 10_000, "200K": 200_000, "1.1k": 1100, "4.1m": 4_100_000, "8.2m": 8_200_000, "1e6": 1e6, "unlimited": Off},
+		map[string]int{
+			"7": 7, "10_000": 10_000, "200K": 200_000, "1.1k": 1100, "4.1m": 4_100_000, "8.2m": 8_200_000,
+			"1e6": 1e6, "unlimited": Off,
+		},
 		"", "k", "0", "-1", "1.5", "1.000", "1,000", "NaN", "inf", "1e30")
 	checkValues(t, count(0), map[string]int{"0": 0}, "off")
 	checkValues(t, parsePIDs, map[string]int{"0": Off, "32": 32}, "31")

@@ -32,14 +32,16 @@ func parseYAML(path string, data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil && tabbed > 0:
-			return nil, fmt.Errorf("%w; line %d is indented with a tab, so try spaces", syntaxError(path, text, err), tabbed)
+			return nil, fmt.Errorf("%w; line %d is indented with a tab, so try spaces",
+				syntaxError(path, text, err), tabbed)
 		case err != nil:
 			return nil, syntaxError(path, text, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second document starts here; remove the ---", path, document.Line)
 		case spend(document.Content[0], maxNodes) < 0:
-			return nil, fmt.Errorf("%s: the file is over the limit of 20,000 keys and values, counting an alias as all that it stands for; shorten it", path)
+			return nil, fmt.Errorf("%s: the file is over the limit of 20,000 keys and values, "+
+				"counting an alias as all that it stands for; shorten it", path)
 		default:
 			root = document.Content[0]
 		}
@@ -65,7 +67,8 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 
 // lineStarting returns the number of the first line with a prefix, or 0.
 func lineStarting(text, prefix string) int {
-	return 1 + slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(line, prefix) })
+	lines := strings.Split(text, "\n")
+	return 1 + slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, prefix) })
 }
 
 // indentWithSpaces replaces each tab, which YAML forbids, with the file's smallest indent. Keys and sections have
@@ -95,7 +98,8 @@ func syntaxError(path, text string, err error) error {
 	if strings.Contains(message, "anchor") || strings.Contains(message, "cannot start any token") ||
 		strings.Contains(message, "alphabetic or numeric") {
 		if line := lineWithBareSign(text); line > 0 {
-			return fmt.Errorf(`%s:%d: put quotes around a value that starts with * or @, as in "*.pem" or "@npm"`, path, line)
+			return fmt.Errorf(`%s:%d: put quotes around a value that starts with * or @, as in "*.pem" or "@npm"`,
+				path, line)
 		}
 	}
 	if rest, ok := strings.CutPrefix(message, "line "); ok {
@@ -105,11 +109,13 @@ func syntaxError(path, text string, err error) error {
 		}
 	}
 	if strings.Contains(message, "max depth") {
-		return fmt.Errorf("%s: the file is nested beyond the limit of 10,000 levels; no setting needs more than 4", path)
+		return fmt.Errorf("%s: the file is nested beyond the limit of 10,000 levels; "+
+			"no setting needs more than 4", path)
 	} else if strings.Contains(message, "anchor") {
 		message = "an alias has no anchor"
 	}
-	return fmt.Errorf("%s: the file is not valid YAML (%s); check the indentation, the quotes, and the space after each colon", path, message)
+	return fmt.Errorf("%s: the file is not valid YAML (%s); "+
+		"check the indentation, the quotes, and the space after each colon", path, message)
 }
 
 // lineWithBareSign finds what the library gives no line for.
@@ -117,7 +123,8 @@ func lineWithBareSign(text string) int {
 	anchors := map[string]bool{}
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t[]{},", r) }) {
+		isSeparator := func(r rune) bool { return strings.ContainsRune(" \t[]{},", r) }
+		for word := range strings.FieldsFuncSeq(line, isSeparator) {
 			if word[0] == '&' {
 				anchors[word[1:]] = true
 			} else if word[0] == '@' || word[0] == '*' && !anchors[word[1:]] {

@@ -39,7 +39,8 @@ var blocks = sync.OnceValue(func() []block {
 	add(unusable, "0.0.0.0/8", "224.0.0.0/4", "255.255.255.255/32", "::/128", "ff00::/8")
 	add(private, "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7", "fec0::/10")
 	add(linkLocal, "169.254.0.0/16", "fe80::/10")
-	add(reserved, "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4")
+	add(reserved, "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24",
+		"203.0.113.0/24", "240.0.0.0/4")
 	// Azure's platform address lies in public space, and serves each machine its configuration.
 	add(reserved, "168.63.129.16/32")
 	// Protocol assignments with Teredo, documentation, 6to4, and then all that is not global unicast.

@@ -29,7 +29,7 @@ func newChain(getenv func(string) string) chain {
 	either := func(name string) string {
 		return strings.TrimSpace(cmp.Or(getenv(name), getenv(strings.ToLower(name))))
 	}
-	// httpproxy gets a stand-in, since it takes a setting that it cannot parse for none, which would go around the proxy.
+	// httpproxy gets a placeholder, since it ignores a setting that it cannot parse, which would bypass the proxy.
 	exemptions := httpproxy.Config{HTTPSProxy: "http://proxy.invalid", NoProxy: either("NO_PROXY")}
 	return chain{forPlain: either("HTTP_PROXY"), forTunnels: either("HTTPS_PROXY"), applies: exemptions.ProxyFunc()}
 }
@@ -51,7 +51,8 @@ func (c chain) proxyFor(t target, plainHTTP bool) (*url.URL, error) {
 	}
 	via, err := url.Parse(setting)
 	// An @ past the host is a password with a bare / ? or # in it, whose start would be taken for the host.
-	if err != nil || via.Hostname() == "" || defaultPort(via.Scheme) == "" || strings.Contains(via.Path+via.RawQuery+via.Fragment, "@") {
+	if err != nil || via.Hostname() == "" || defaultPort(via.Scheme) == "" ||
+		strings.Contains(via.Path+via.RawQuery+via.Fragment, "@") {
 		return nil, fmt.Errorf("the host's %s is not an http, https or socks5 URL", variable)
 	}
 	return via, nil
@@ -84,7 +85,8 @@ func (r route) forwarded(plainHTTP bool) bool {
 func authorize(header http.Header, via *url.URL) {
 	if via.User != nil {
 		password, _ := via.User.Password()
-		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(via.User.Username() + ":" + password))
+		header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 }
 
@@ -131,12 +133,16 @@ func (p *Proxy) tunnelThrough(ctx context.Context, via *url.URL, address string)
 }
 
 func askCONNECT(conn net.Conn, via *url.URL, address string) error {
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{"User-Agent": {"nestbox"}}}
+	req := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address,
+		Header: http.Header{"User-Agent": {"nestbox"}},
+	}
 	authorize(req.Header, via)
 	if err := req.Write(conn); err != nil {
 		return fmt.Errorf("the host's proxy hung up: %w", err)
 	}
-	response, err := http.ReadResponse(bufio.NewReader(byteAtATime{io.LimitReader(conn, maxHead)}), req) //nolint:bodyclose // The body is the tunnel.
+	in := bufio.NewReader(byteAtATime{io.LimitReader(conn, maxHead)})
+	response, err := http.ReadResponse(in, req) //nolint:bodyclose // The body is the tunnel.
 	if err != nil {
 		return errors.New("the host's proxy gave no valid answer")
 	}

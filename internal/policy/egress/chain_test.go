@@ -36,10 +36,15 @@ func TestChainsThroughTheHostsProxy(t *testing.T) {
 	address := n.serve(t, Policy{Open: true, Allow: rules(t, "named.test,corp.test")})
 	connect(t, address).tunnel("site.test:443").expect("hello")
 	connect(t, address).tunnel("named.test:443").expect("hello")
-	contains(t, connect(t, address).send("GET http://named.test/a HTTP/1.1\r\nProxy-Authorization: mine\r\n\r\n").reply().body, "hello")
-	contains(t, connect(t, address).send("CONNECT unnamed.test:443 HTTP/1.1\r\n\r\n").reply().status, "403", "only the host's proxy", "--allow-host unnamed.test")
-	contains(t, connect(t, address).send("CONNECT corp.test:443 HTTP/1.1\r\n\r\n").reply().status, "403", "private")
-	equal(t, seen.all(), "CONNECT "+publicIP+":443 "+credentials, "CONNECT named.test:443 "+credentials, "GET http://named.test/a "+credentials)
+	send := func(text string) reply { return connect(t, address).send(text).reply() }
+	contains(t, send("GET http://named.test/a HTTP/1.1\r\nProxy-Authorization: mine\r\n\r\n").body, "hello")
+	contains(t, send("CONNECT unnamed.test:443 HTTP/1.1\r\n\r\n").status,
+		"403", "only the host's proxy", "--allow-host unnamed.test")
+	contains(t, send("CONNECT corp.test:443 HTTP/1.1\r\n\r\n").status, "403", "private")
+	equal(t, seen.all(),
+		"CONNECT "+publicIP+":443 "+credentials,
+		"CONNECT named.test:443 "+credentials,
+		"GET http://named.test/a "+credentials)
 	equal(t, n.dials.all(), hostProxy, hostProxy, hostProxy)
 }
 
@@ -58,7 +63,8 @@ func TestNoProxyAndTheHostsLoopbackAreDirect(t *testing.T) {
 func TestTheProxysCredentialsStayOnTheHost(t *testing.T) {
 	for _, status := range []string{"403", "407", "503", "nonsense"} {
 		n, _ := chained(t, func(req *http.Request) string {
-			return fmt.Sprintf("HTTP/1.1 %s %[2]s\r\nX-Echo: %[2]s\r\n\r\n%[2]s", status, req.Header.Get("Proxy-Authorization"))
+			return fmt.Sprintf("HTTP/1.1 %s %[2]s\r\nX-Echo: %[2]s\r\n\r\n%[2]s",
+				status, req.Header.Get("Proxy-Authorization"))
 		})
 		address := n.serve(t, Policy{Allow: rules(t, "site.test")})
 		for _, line := range []string{"CONNECT site.test:443", "GET http://site.test/"} {
@@ -72,11 +78,14 @@ func TestTheProxysCredentialsStayOnTheHost(t *testing.T) {
 }
 
 func TestAnUnusableProxySettingIsNotBypassed(t *testing.T) {
-	for _, setting := range []string{"http://user:s3cret%zz@proxy.test", "ftp://user:s3cret@proxy.test", "http://s3cret:12/3@proxy.test"} {
+	for _, setting := range []string{
+		"http://user:s3cret%zz@proxy.test", "ftp://user:s3cret@proxy.test", "http://s3cret:12/3@proxy.test",
+	} {
 		n := newFakeNet()
 		n.env["HTTPS_PROXY"] = setting
 		got := connect(t, n.serve(t, Policy{Open: true})).send("CONNECT site.test:443 HTTP/1.1\r\n\r\n").reply()
-		equal(t, append(n.dials.all(), got.status), "502 nestbox: the host's HTTPS_PROXY is not an http, https or socks5 URL")
+		equal(t, append(n.dials.all(), got.status),
+			"502 nestbox: the host's HTTPS_PROXY is not an http, https or socks5 URL")
 	}
 }
 
@@ -84,8 +93,10 @@ func TestChainsThroughSOCKS(t *testing.T) {
 	outer := newFakeNet()
 	outer.servers[publicIP+":443"] = listen(t, greeter)
 	n := newFakeNet()
-	n.names, n.env["HTTPS_PROXY"], n.servers[hostProxy] = nil, "socks5h://"+hostProxy, outer.serve(t, Policy{Open: true})
-	p := connect(t, n.serve(t, Policy{Allow: rules(t, "site.test")})).tunnel("site.test:443").expect("hello\n").send("echo")
+	n.names, n.env["HTTPS_PROXY"] = nil, "socks5h://"+hostProxy
+	n.servers[hostProxy] = outer.serve(t, Policy{Open: true})
+	p := connect(t, n.serve(t, Policy{Allow: rules(t, "site.test")}))
+	p.tunnel("site.test:443").expect("hello\n").send("echo")
 	check(t, p.CloseWrite())
 	equal(t, append(outer.lookups.all(), p.rest()), "site.test", "echo")
 }

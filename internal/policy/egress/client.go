@@ -40,8 +40,9 @@ func (p *Proxy) NewClient(hooks Hooks) *Client {
 	return &Client{proxy: p, hooks: hooks, slots: semaphore.NewWeighted(MaxConnections)}
 }
 
-// Serve speaks HTTP or SOCKS5 on conn until both sides are done or ctx ends. It returns with everything closed, and calls
-// no hook after that. conn.Close must close only the sending half and bear a second call; deadlines must unblock conn.
+// Serve speaks HTTP or SOCKS5 on conn until both sides are done or ctx ends. It returns with everything closed, and
+// calls no hook after that. conn.Close must close only the sending half and be safe to call twice, and deadlines must
+// unblock conn.
 func (c *Client) Serve(ctx context.Context, conn net.Conn) {
 	s := &session{Client: c, conn: conn, in: newHeadReader(conn), surplus: !c.slots.TryAcquire(1)}
 	if s.surplus {
@@ -82,7 +83,9 @@ func (s *session) open(ctx context.Context, req request) (net.Conn, route) {
 	var r route
 	if s.surplus {
 		r.Host, r.Port = printable(req.host, maxName), req.port
-		r = r.refuse(&refusal{reason: fmt.Sprintf("the connection to %s is one more than the %d that a command may hold", r.Host, MaxConnections)})
+		reason := fmt.Sprintf("the connection to %s is one more than the %d that a command may hold",
+			r.Host, MaxConnections)
+		r = r.refuse(&refusal{reason: reason})
 	} else {
 		r = s.proxy.decide(ctx, req, s.hooks.Approve)
 	}

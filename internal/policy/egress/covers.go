@@ -23,5 +23,6 @@ func (r Rule) covers(other Rule) bool {
 		return true
 	}
 	plainName := other.name != "" && other.name != HostLoopback && !other.wildcard
-	return plainName && r.matchesName(other.name) && (r.private || !other.private) && (r.port == other.port || r.allowsPort(other.port))
+	return plainName && r.matchesName(other.name) && (r.private || !other.private) &&
+		(r.port == other.port || r.allowsPort(other.port))
 }

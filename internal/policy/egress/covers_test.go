@@ -5,7 +5,8 @@ import "testing"
 func TestCovers(t *testing.T) {
 	allow := []string{"*.a.test", "@pypi", "10.0.0.0/8", "host.nestbox.internal:81", "b.test:443"}
 	for text, want := range map[string][2]bool{
-		"x.a.test:443": {true, true}, "*.a.test,pypi.org": {true, true}, "10.0.0.0/8": {true, true}, "host.nestbox.internal:81": {true, true},
+		"x.a.test:443": {true, true}, "*.a.test,pypi.org": {true, true},
+		"10.0.0.0/8": {true, true}, "host.nestbox.internal:81": {true, true},
 		"x.a.test:22": {false, true}, "b.test": {false, true}, "@npm": {false, true},
 		"private:x.a.test": {}, "192.168.0.1": {}, "host.nestbox.internal:82": {}, "not a rule": {},
 	} {

@@ -129,7 +129,8 @@ func (p *Proxy) resolve(ctx context.Context, r route) route {
 		case r.named:
 			return r
 		}
-		return r.refuse(&refusal{fmt.Sprintf("only the host's proxy could resolve %s, so it needs a rule that names it", r.Host), flagFor(r.target)})
+		reason := fmt.Sprintf("only the host's proxy could resolve %s, so it needs a rule that names it", r.Host)
+		return r.refuse(&refusal{reason, flagFor(r.target)})
 	}
 	for _, addr := range found {
 		r.addrs = append(r.addrs, plain(addr))
@@ -160,7 +161,8 @@ func (p *Proxy) checkAddresses(t target, addrs []netip.Addr) *refusal {
 	// They are read each time, since a laptop's change during a run.
 	mine, err := p.config.Interfaces()
 	if err != nil {
-		return &refusal{reason: fmt.Sprintf("%s cannot be told from the host's own addresses: %s", t.host, printable(err.Error(), maxFailure))}
+		return &refusal{reason: fmt.Sprintf("%s cannot be told from the host's own addresses: %s",
+			t.host, printable(err.Error(), maxFailure))}
 	}
 	for _, addr := range addrs {
 		if why := p.config.Policy.checkAddress(t, addr, mine); why != nil {

@@ -63,37 +63,46 @@ func TestDecide(t *testing.T) {
 		{open: true, host: "site.test", refused: "no port"},
 		{open: true, host: "a\x1b[2J\r\n.test", port: 80, refused: `"a?[2J??.test" is not a valid host`},
 
-		{open: true, allow: "site.test:22", deny: "site.test", host: "Site.Test.", port: 22, refused: "denied by the rule site.test"},
+		{open: true, allow: "site.test:22", deny: "site.test", host: "Site.Test.", port: 22,
+			refused: "denied by the rule site.test"},
 		{open: true, deny: "site.test:22", host: "site.test", port: 443, lookup: true},
 		{open: true, deny: "*.test", host: "ｓite.test", port: 443, refused: "denied"},
-		{allow: "site.test", deny: "93.184.0.0/16", host: "site.test", port: 443, refused: "resolves to " + publicIP, lookup: true},
+		{allow: "site.test", deny: "93.184.0.0/16", host: "site.test", port: 443,
+			refused: "resolves to " + publicIP, lookup: true},
 		{open: true, deny: publicIP, host: "64:ff9b::" + publicIP, port: 443, refused: "denied"},
 		{allow: "2002::/16", deny: "10.0.0.0/8", host: "2002:a00:1::", port: 443, refused: "denied"},
 		{allow: "2001::/32", deny: "10.0.0.0/8", host: "2001::f5ff:fffe", port: 443, refused: "denied"},
 
-		{allow: "corp.test", host: "corp.test", port: 443, refused: "10.1.2.3, which is a private", flag: "private:corp.test", lookup: true},
+		{allow: "corp.test", host: "corp.test", port: 443,
+			refused: "10.1.2.3, which is a private", flag: "private:corp.test", lookup: true},
 		{allow: "private:corp.test", host: "corp.test", port: 443, lookup: true},
 		{allow: "corp.test,10.1.0.0/16", host: "corp.test", port: 443, lookup: true},
-		{allow: "private:corp.test,corp.test:22", host: "corp.test", port: 22, refused: "private", flag: "private:corp.test:22", lookup: true},
+		{allow: "private:corp.test,corp.test:22", host: "corp.test", port: 22,
+			refused: "private", flag: "private:corp.test:22", lookup: true},
 		{allow: "private:corp.test", host: "10.1.2.3", port: 443, refused: "private", flag: "10.1.2.3"},
 		{open: true, host: ownIP, port: 22, refused: "the host itself", flag: ownIP + ":22"},
 		{allow: "0.0.0.0:80", host: "0.0.0.0", port: 80, refused: "unspecified"},
 
 		{allow: HostLoopback + ":3000", host: HostLoopback, port: 3000},
-		{open: true, allow: HostLoopback + ":3000", host: HostLoopback, port: 80, refused: "loopback", flag: HostLoopback + ":80"},
-		{allow: "private:*.internal:3000,127.0.0.1:3000", host: HostLoopback, port: 3000, refused: "loopback", flag: HostLoopback + ":3000"},
-		{allow: HostLoopback + ":3000", host: "127.0.0.1", port: 3000, refused: "reached as", flag: HostLoopback + ":3000"},
+		{open: true, allow: HostLoopback + ":3000", host: HostLoopback, port: 80,
+			refused: "loopback", flag: HostLoopback + ":80"},
+		{allow: "private:*.internal:3000,127.0.0.1:3000", host: HostLoopback, port: 3000,
+			refused: "loopback", flag: HostLoopback + ":3000"},
+		{allow: HostLoopback + ":3000", host: "127.0.0.1", port: 3000,
+			refused: "reached as", flag: HostLoopback + ":3000"},
 		{allow: HostLoopback + ":3000", deny: "127.0.0.0/8", host: HostLoopback, port: 3000, refused: "denied"},
 		{allow: "127.0.0.1:3000", host: "127.0.0.1", port: 3000},
 		{allow: "127.0.0.1:3000", deny: HostLoopback, host: "127.0.0.1", port: 3000, refused: "denied"},
-		{allow: "private:home.test", host: "home.test", port: 80, refused: "loopback", flag: "private:home.test:80", lookup: true},
+		{allow: "private:home.test", host: "home.test", port: 80,
+			refused: "loopback", flag: "private:home.test:80", lookup: true},
 	} {
 		n := newFakeNet()
 		n.names["corp.test"], n.names["home.test"] = "10.1.2.3", "127.0.0.1"
 		policy := Policy{Open: c.open, Allow: rules(t, c.allow), Deny: rules(t, c.deny)}
 		r := n.proxy(t, policy).decide(t.Context(), request{host: c.host, port: c.port}, nil)
 		flag := strings.TrimPrefix(r.Flag, "--allow-host ")
-		if r.Allowed != (c.refused == "") || !strings.Contains(r.Reason, c.refused) || flag != c.flag || c.lookup != (n.lookups.all() != nil) {
+		if r.Allowed != (c.refused == "") || !strings.Contains(r.Reason, c.refused) || flag != c.flag ||
+			c.lookup != (n.lookups.all() != nil) {
 			t.Errorf("%+v: got %+v after the lookups %q", c, r.Decision, n.lookups.all())
 		}
 		if flag != "" && !strings.Contains(r.Reason, "reached as") {
@@ -136,7 +145,10 @@ func TestAskedOnceAndOnlyWhereNoRuleApplies(t *testing.T) {
 		return d.Host != "no.test" && d.Port == 443
 	}
 	for range 2 {
-		for _, name := range []string{"ruled.test", "denied.test", "10.0.0.1", "127.0.0.1", "localhost", HostLoopback, "a b", "no.test", "corp.test", "site.test"} {
+		for _, name := range []string{
+			"ruled.test", "denied.test", "10.0.0.1", "127.0.0.1", "localhost", HostLoopback, "a b",
+			"no.test", "corp.test", "site.test",
+		} {
 			if r := p.decide(t.Context(), request{host: name, port: 443}, ask); r.Allowed {
 				allowed = append(allowed, r.Host+" by "+r.By)
 			}
@@ -145,7 +157,8 @@ func TestAskedOnceAndOnlyWhereNoRuleApplies(t *testing.T) {
 	if r := p.decide(t.Context(), request{host: "site.test", port: 80}, ask); r.Allowed || r.By != ByUser {
 		t.Errorf("another port: %+v", r.Decision)
 	}
-	equal(t, asked, "--allow-host no.test", "--allow-host corp.test", "--allow-host site.test", "--allow-host site.test")
+	equal(t, asked,
+		"--allow-host no.test", "--allow-host corp.test", "--allow-host site.test", "--allow-host site.test")
 	equal(t, allowed, "ruled.test by policy", "site.test by user", "ruled.test by policy", "site.test by user")
 	equal(t, n.lookups.all(), "ruled.test", "corp.test", "site.test", "ruled.test", "corp.test", "site.test")
 }

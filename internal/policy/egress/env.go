@@ -22,7 +22,8 @@ func Env(address string) []string {
 		// Yarn 2 and later read only their own.
 		"YARN_HTTP_PROXY="+proxyURL, "YARN_HTTPS_PROXY="+proxyURL,
 		// Java leaves loopback direct by default. Maven 3.9 heeds these properties only when told to.
-		fmt.Sprintf("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s"+
+		fmt.Sprintf("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s"+
+			" -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s"+
 			" -Daether.connector.http.useSystemProperties=true", host, port),
 		// These tools take a refused tunnel for a passing fault. pip prints the reason only when it retries.
 		"PIP_RETRIES=2", "CARGO_NET_RETRY=1",

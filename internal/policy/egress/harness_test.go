@@ -74,7 +74,9 @@ type fakeNet struct {
 }
 
 func newFakeNet() *fakeNet {
-	return &fakeNet{names: map[string]string{"site.test": publicIP}, servers: map[string]string{}, env: map[string]string{}}
+	return &fakeNet{
+		names: map[string]string{"site.test": publicIP}, servers: map[string]string{}, env: map[string]string{},
+	}
 }
 
 func (n *fakeNet) LookupNetIP(_ context.Context, _, name string) ([]netip.Addr, error) {
@@ -99,8 +101,11 @@ func (n *fakeNet) dial(ctx context.Context, network, address string) (net.Conn, 
 
 func (n *fakeNet) proxy(t testing.TB, policy Policy) *Proxy {
 	t.Helper()
-	p, err := New(Config{Policy: policy, Resolver: n, Dial: n.dial, Getenv: func(name string) string { return n.env[name] },
-		Interfaces: func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr(ownIP)}, nil }})
+	p, err := New(Config{
+		Policy: policy, Resolver: n, Dial: n.dial,
+		Getenv:     func(name string) string { return n.env[name] },
+		Interfaces: func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr(ownIP)}, nil },
+	})
 	check(t, err)
 	return p
 }

@@ -44,7 +44,8 @@ type target struct {
 
 func (t target) String() string { return net.JoinHostPort(t.host.String(), strconv.Itoa(t.port)) }
 
-// parseHost takes a host without brackets. Whatever a resolver could read as an address comes out as one, or is an error.
+// parseHost takes a host without brackets. Any text that a resolver could read as an address is returned as an
+// address, or is an error.
 func parseHost(text string) (host, error) {
 	if len(text) > utf8.UTFMax*maxName {
 		return host{}, errors.New("the name is too long")

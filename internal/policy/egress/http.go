@@ -45,7 +45,8 @@ func (s *session) serveRequest(ctx context.Context) bool {
 			s.respond(http.StatusMethodNotAllowed, "this proxy does not pass TRACE on")
 			return false
 		}
-		wanted.port, wanted.plain = parsePort(cmp.Or(req.URL.Port(), defaultPort(req.URL.Scheme))), req.URL.Scheme == "http"
+		wanted.port = parsePort(cmp.Or(req.URL.Port(), defaultPort(req.URL.Scheme)))
+		wanted.plain = req.URL.Scheme == "http"
 	}
 
 	switch server, r := s.open(ctx, wanted); {

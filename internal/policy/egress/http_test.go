@@ -33,7 +33,8 @@ func TestEachRequestOfAConnectionIsDecided(t *testing.T) {
 		fmt.Fprintf(w, "%s %s %v %s", r.Host, r.RequestURI, r.Header, body)
 	})
 	p := connect(t, n.serve(t, Policy{Allow: rules(t, "site.test")})).send(
-		"GET http://user:word@SITE.test.:80/a%2Fb?q HTTP/1.1\r\nHost: other.test\r\nConnection: X-Hop\r\nX-Hop: 1\r\nX-Kept: 1\r\n" +
+		"GET http://user:word@SITE.test.:80/a%2Fb?q HTTP/1.1\r\nHost: other.test\r\n" +
+			"Connection: X-Hop\r\nX-Hop: 1\r\nX-Kept: 1\r\n" +
 			"Proxy-Authorization: x\r\nProxy-Connection: keep-alive\r\nUpgrade: h2c\r\nTE: trailers\r\n\r\n" +
 			"POST http://site.test/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n" +
 			"PUT http://site.test/ HTTP/1.1\r\nContent-Length: 2\r\n\r\nho" +
@@ -52,9 +53,11 @@ func TestResponsesKeepTheirFraming(t *testing.T) {
 		{"HEAD %s HTTP/1.1", "200 OK\r\nContent-Length: 5\r\n\r\n", "200 OK\r\nContent-Length: 5\r\n\r\n"},
 		{"GET %s HTTP/1.1", "304 Same\r\n\r\n", "304 Same\r\n\r\n"},
 		{"GET %s HTTP/1.1", "200 OK\r\n\r\nhi", "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"},
-		{"GET %s HTTP/1.0", "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n", "200 OK\r\nConnection: close\r\n\r\nhi"},
+		{"GET %s HTTP/1.0", "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+			"200 OK\r\nConnection: close\r\n\r\nhi"},
 		// A body that was cut off must not look whole.
-		{"GET %s HTTP/1.1", "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n", "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n"},
+		{"GET %s HTTP/1.1", "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n",
+			"200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n"},
 	} {
 		n := newFakeNet()
 		n.servers[publicIP+":80"] = listen(t, func(conn *net.TCPConn) {
@@ -80,7 +83,8 @@ func TestUploadsThatWaitOrAreTurnedDown(t *testing.T) {
 	})
 	address := n.serve(t, Policy{Allow: rules(t, "site.test")})
 	const waits = " HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n"
-	contains(t, connect(t, address).send("PUT http://site.test/"+waits).expect("HTTP/1.1 100 Continue\r\n\r\n").send("hi").reply().body, "hi")
+	p := connect(t, address).send("PUT http://site.test/" + waits).expect("HTTP/1.1 100 Continue\r\n\r\n")
+	contains(t, p.send("hi").reply().body, "hi")
 	contains(t, connect(t, address).send("PUT http://site.test/full"+waits).rest(), "HTTP/1.1 507")
 }
 
@@ -102,7 +106,8 @@ func TestBadRequestsAreAnswered(t *testing.T) {
 	for text, want := range badRequests {
 		contains(t, connect(t, address).send(text).reply().status, want)
 	}
-	contains(t, connect(t, address).send("GET http://site.test/ HTTP/1.1\r\nX: "+strings.Repeat("x", 2*maxHead)).reply().status, "431")
+	huge := "GET http://site.test/ HTTP/1.1\r\nX: " + strings.Repeat("x", 2*maxHead)
+	contains(t, connect(t, address).send(huge).reply().status, "431")
 }
 
 // script is a connection whose client has said all that it will.
@@ -133,7 +138,8 @@ func FuzzServe(f *testing.F) {
 			}
 		}
 		for _, d := range n.decisions.all() {
-			if text := d.Host + d.Reason + d.Flag + d.Failed; d.Reason == "" || len(d.Host) > maxName || printable(text, 2000) != text {
+			text := d.Host + d.Reason + d.Flag + d.Failed
+			if d.Reason == "" || len(d.Host) > maxName || printable(text, 2000) != text {
 				t.Errorf("unfit to print: %#v", d)
 			}
 		}

@@ -21,9 +21,11 @@ func (p Policy) Check() error {
 	for _, r := range p.Allow {
 		switch {
 		case host{name: r.name}.isLocalhost():
-			errs = append(errs, fmt.Errorf("%s: in a container, localhost is the container. For a server on the host, allow and use %s:PORT", r.flag(), HostLoopback))
+			errs = append(errs, fmt.Errorf("%s: in a container, localhost is the container. "+
+				"For a server on the host, allow and use %s:PORT", r.flag(), HostLoopback))
 		case r.port == 0 && (r.name == HostLoopback || r.prefix.Addr().IsLoopback()):
-			errs = append(errs, fmt.Errorf("%s: the host's loopback is allowed one port at a time. Write %s:PORT", r.flag(), HostLoopback))
+			errs = append(errs, fmt.Errorf("%s: the host's loopback is allowed one port at a time. Write %s:PORT",
+				r.flag(), HostLoopback))
 		}
 	}
 	return errors.Join(errs...)
@@ -102,5 +104,6 @@ func (r Rule) opens(t target, addr netip.Addr, b block) bool {
 
 func loopbackRefusal(t target) *refusal {
 	proper := target{host{name: HostLoopback}, t.port}
-	return &refusal{fmt.Sprintf("%s is a loopback address, and the host's is reached as %s", t.host, proper), flagFor(proper)}
+	reason := fmt.Sprintf("%s is a loopback address, and the host's is reached as %s", t.host, proper)
+	return &refusal{reason, flagFor(proper)}
 }

@@ -15,7 +15,8 @@ var presets = []struct {
 	name  string
 	hosts []string
 }{
-	{"@apt", []string{"deb.debian.org", "security.debian.org", "archive.ubuntu.com", "*.archive.ubuntu.com", "security.ubuntu.com", "ports.ubuntu.com"}},
+	{"@apt", []string{"deb.debian.org", "security.debian.org", "archive.ubuntu.com", "*.archive.ubuntu.com",
+		"security.ubuntu.com", "ports.ubuntu.com"}},
 	{"@crates", []string{"crates.io", "index.crates.io", "static.crates.io"}},
 	{"@github", []string{"github.com", "api.github.com", "codeload.github.com", "raw.githubusercontent.com",
 		"objects.githubusercontent.com", "release-assets.githubusercontent.com"}},
@@ -50,10 +51,12 @@ func nameRules(hosts []string) []Rule {
 	return rules
 }
 
-// flagFor returns the flag that allows t. It prefers a preset, since a tool that needs one of its hosts needs the others.
+// flagFor returns the flag that allows t. It prefers a preset, since a tool that needs one of a preset's hosts needs
+// the others too.
 func flagFor(t target) string {
 	for _, preset := range presets {
-		if t.name != googleStorage && slices.ContainsFunc(nameRules(preset.hosts), func(r Rule) bool { return r.allowsName(t) }) {
+		inPreset := slices.ContainsFunc(nameRules(preset.hosts), func(r Rule) bool { return r.allowsName(t) })
+		if inPreset && t.name != googleStorage {
 			return "--allow-host " + preset.name
 		}
 	}

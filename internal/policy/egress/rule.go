@@ -65,7 +65,8 @@ func parseRule(text string) (Rule, error) {
 	}
 	rule.port = port
 	if text == "*" {
-		return Rule{}, errors.New("a bare * would match everything. Write *.example.com, or use --network open or --network none")
+		return Rule{}, errors.New("a bare * would match everything. " +
+			"Write *.example.com, or use --network open or --network none")
 	}
 	text, rule.wildcard = strings.CutPrefix(text, "*.")
 	switch {
@@ -116,10 +117,12 @@ func cutPort(text string) (rest string, port int, err error) {
 func parseRange(text string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(text)
 	if err != nil {
-		return netip.Prefix{}, errors.New("a rule has no path, and a range is written as in 10.0.0.0/8 or [fd00::/8]:8080")
+		return netip.Prefix{}, errors.New(
+			"a rule has no path, and a range is written as in 10.0.0.0/8 or [fd00::/8]:8080")
 	}
 	if prefix != prefix.Masked() {
-		return netip.Prefix{}, fmt.Errorf("the range has bits set past its length. Write %s, or %s for the one address", prefix.Masked(), prefix.Addr())
+		return netip.Prefix{}, fmt.Errorf("the range has bits set past its length. Write %s, or %s for the one address",
+			prefix.Masked(), prefix.Addr())
 	}
 	if prefix.Addr().Is4In6() {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
@@ -134,7 +137,8 @@ func parseRuleHost(text string) (string, netip.Prefix, error) {
 	}
 	// Someone who writes 8080 or 010.0.0.1 hardly means the address that it stands for.
 	if _, err := netip.ParseAddr(text); err != nil {
-		return "", netip.Prefix{}, errors.New("write an IPv4 address as four decimal numbers without leading zeros, and a port after its host")
+		return "", netip.Prefix{}, errors.New(
+			"write an IPv4 address as four decimal numbers without leading zeros, and a port after its host")
 	}
 	return "", netip.PrefixFrom(h.addr, h.addr.BitLen()), nil
 }

@@ -69,7 +69,9 @@ func siteShell(t *testing.T, handler http.HandlerFunc) (s *shell, proxy string) 
 
 func TestCurl(t *testing.T) {
 	s, proxy := siteShell(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "from ", r.Host) })
-	for _, arguments := range []string{"http://example.com", "https://example.com", "-x socks5h://" + proxy + " https://example.com"} {
+	for _, arguments := range []string{
+		"http://example.com", "https://example.com", "-x socks5h://" + proxy + " https://example.com",
+	} {
 		contains(t, s.run("curl -sS "+arguments), "from example.com[exit 0]")
 	}
 	contains(t, s.run("curl -sS http://other.test"), "--allow-host other.test")
@@ -83,7 +85,9 @@ func TestCurl(t *testing.T) {
 func TestGit(t *testing.T) {
 	served := t.TempDir()
 	s, _ := siteShell(t, http.FileServer(http.Dir(served)).ServeHTTP)
-	for _, line := range []string{"init", "-c user.name=a -c user.email=a@site.test commit --allow-empty -m first", "update-server-info"} {
+	for _, line := range []string{
+		"init", "-c user.name=a -c user.email=a@site.test commit --allow-empty -m first", "update-server-info",
+	} {
 		contains(t, s.run("git -C "+served+" "+line), "[exit 0]")
 	}
 	for _, scheme := range []string{"http", "https"} {
@@ -109,8 +113,10 @@ func TestGo(t *testing.T) {
 	})
 	s.env = append(s.env, "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOTOOLCHAIN=local")
 	s.run("go telemetry off")
-	contains(t, s.run("env GOPROXY=https://other.test go mod download site.test/m@v1.0.0"), "no rule allows other.test:443", "[exit 1]")
-	contains(t, s.run("env GOPROXY=http://example.com go mod download -json site.test/m@v1.0.0"), `"Sum": "h1:`, "[exit 0]")
+	contains(t, s.run("env GOPROXY=https://other.test go mod download site.test/m@v1.0.0"),
+		"no rule allows other.test:443", "[exit 1]")
+	contains(t, s.run("env GOPROXY=http://example.com go mod download -json site.test/m@v1.0.0"),
+		`"Sum": "h1:`, "[exit 0]")
 }
 
 func TestToolsGiveUpAndShowTheRefusal(t *testing.T) {
@@ -120,16 +126,23 @@ func TestToolsGiveUpAndShowTheRefusal(t *testing.T) {
 		files      map[string]string
 	}{
 		"npm": {line: "npm install --no-update-notifier --registry https://registry.test left-pad", want: reason},
-		"pip": {line: "pip download --disable-pip-version-check --index-url https://registry.test/simple six", want: reason},
+		"pip": {
+			line: "pip download --disable-pip-version-check --index-url https://registry.test/simple six", want: reason,
+		},
 		"cargo": {line: "cargo fetch", want: "403", files: map[string]string{
-			"Cargo.toml": "[package]\nname = 'a'\nversion = '0.1.0'\n[dependencies]\nb = { version = '1', registry = 'mine' }\n", "src/lib.rs": "",
+			"Cargo.toml": "[package]\nname = 'a'\nversion = '0.1.0'\n" +
+				"[dependencies]\nb = { version = '1', registry = 'mine' }\n",
+			"src/lib.rs":         "",
 			".cargo/config.toml": "[registries.mine]\nindex = 'sparse+https://registry.test/'\n"}},
 		// With a hosts file of its own, a Java that ignored the proxy would still ask no name server.
 		"java": {line: "java -Djdk.net.hosts.file=hosts Get.java", want: reason, files: map[string]string{"hosts": "",
-			"Get.java": `class Get { public static void main(String[] a) throws Exception { new java.net.URL("https://registry.test/").openStream(); } }`}},
-		"maven": {line: "mvn -B -s settings.xml -gs settings.xml -Dmaven.repo.local=repo a:b:1:c", want: "403", files: map[string]string{
-			"hosts": "", ".mvn/jvm.config": "-Djdk.net.hosts.file=hosts",
-			"settings.xml": "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://registry.test/</url></mirror></mirrors></settings>"}},
+			"Get.java": `class Get { public static void main(String[] a) throws Exception { ` +
+				`new java.net.URL("https://registry.test/").openStream(); } }`}},
+		"maven": {line: "mvn -B -s settings.xml -gs settings.xml -Dmaven.repo.local=repo a:b:1:c", want: "403",
+			files: map[string]string{
+				"hosts": "", ".mvn/jvm.config": "-Djdk.net.hosts.file=hosts",
+				"settings.xml": "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf>" +
+					"<url>https://registry.test/</url></mirror></mirrors></settings>"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -72,7 +72,8 @@ func checkHello(in *bufio.Reader, t target) ([]byte, *refusal) {
 		return nil, &refusal{reason: fmt.Sprintf("the TLS greeting for %s cannot be read", t)}
 	}
 	if named, err := parseHost(name); name != "" && (err != nil || named != t.host) {
-		return nil, &refusal{reason: fmt.Sprintf("the TLS server name %q differs from the tunnel's host %s", printable(name, maxName), t.host)}
+		return nil, &refusal{reason: fmt.Sprintf("the TLS server name %q differs from the tunnel's host %s",
+			printable(name, maxName), t.host)}
 	}
 	return taken.Bytes(), nil
 }

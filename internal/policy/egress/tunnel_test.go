@@ -35,7 +35,8 @@ func (r recorder) Write(p []byte) (int, error) { return r.written.Write(p) }
 // clientHello returns one in records of at most size bytes.
 func clientHello(name string, size int) string {
 	var whole, split bytes.Buffer
-	_ = tls.Client(recorder{listeningConn{from: strings.NewReader("")}, &whole}, &tls.Config{ServerName: name, InsecureSkipVerify: true}).Handshake()
+	config := &tls.Config{ServerName: name, InsecureSkipVerify: true}
+	_ = tls.Client(recorder{listeningConn{from: strings.NewReader("")}, &whole}, config).Handshake()
 	for whole.Next(5); whole.Len() > 0; {
 		part := whole.Next(size)
 		split.Write([]byte{22, 3, 1, byte(len(part) >> 8), byte(len(part))})
@@ -64,7 +65,8 @@ func TestTLSServerNameMustBeTheTunnelsHost(t *testing.T) {
 				})
 				p := connect(t, n.serve(t, Policy{Allow: rules(t, "site.test")}))
 				if protocol == "SOCKS" {
-					p.send(socksHello + socksTo("site.test", 443) + c.hello).expect(socksAccepted + socksReply(socksSucceeded))
+					p.send(socksHello + socksTo("site.test", 443) + c.hello)
+					p.expect(socksAccepted + socksReply(socksSucceeded))
 				} else {
 					p.tunnel("site.test:443").send(c.hello)
 				}
@@ -83,7 +85,9 @@ func TestTLSServerNameMustBeTheTunnelsHost(t *testing.T) {
 }
 
 func FuzzCheckHello(f *testing.F) {
-	for _, seed := range []string{clientHello("site.test", 50), clientHello("other.test", 1<<14), "\x16", "\x16\x03\x01\xff\xff", "SSH-2.0"} {
+	for _, seed := range []string{
+		clientHello("site.test", 50), clientHello("other.test", 1<<14), "\x16", "\x16\x03\x01\xff\xff", "SSH-2.0",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -227,7 +231,8 @@ func BenchmarkDownload(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(blocks << 20)
 			for b.Loop() {
-				check(b, pump(io.Discard, start().send("GET http://site.test/ HTTP/1.0\r\n\r\n").in, make([]byte, copyBuffer)))
+				p := start().send("GET http://site.test/ HTTP/1.0\r\n\r\n")
+				check(b, pump(io.Discard, p.in, make([]byte, copyBuffer)))
 			}
 		})
 	}

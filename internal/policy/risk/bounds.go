@@ -22,10 +22,12 @@ const (
 )
 
 var (
-	errSize     = fmt.Errorf("the command is over the limit of %d MiB; write large files in parts", maxSize>>20)
-	errDepth    = fmt.Errorf("the command is over the limit of %d levels of nesting or %d links in a chain; split it into simpler lines", maxNesting, maxChain)
-	errWrappers = fmt.Errorf("the command has over %d levels of eval, bash -c and other wrappers; run it directly", maxWrappers)
-	errInner    = fmt.Errorf("the command hands over 10,000 scripts or %d MiB to shells; split it", maxInnerSize>>20)
+	errSize  = fmt.Errorf("the command is over the limit of %d MiB; write large files in parts", maxSize>>20)
+	errDepth = fmt.Errorf("the command is over the limit of %d levels of nesting or %d links in a chain; "+
+		"split it into simpler lines", maxNesting, maxChain)
+	errWrappers = fmt.Errorf("the command has over %d levels of eval, bash -c and other wrappers; run it directly",
+		maxWrappers)
+	errInner = fmt.Errorf("the command hands over 10,000 scripts or %d MiB to shells; split it", maxInnerSize>>20)
 )
 
 // parse returns the statements before any syntax error, which bash would run, and whether that is all of them.

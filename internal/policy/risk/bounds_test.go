@@ -32,8 +32,9 @@ func TestSizeLimit(t *testing.T) {
 
 func TestNestingLimit(t *testing.T) {
 	for _, pair := range [][2]string{
-		{"echo $(", ")"}, {`echo "$(`, `)"`}, {"( ", " )"}, {"{ ", "; }"}, {"cat <(", ")"}, {"a=${x:-", "}"}, {"$((", "))"}, {"$[", "]"},
-		{"if ", "; then :; fi"}, {"while ", "; do :; done"}, {"for a in b; do ", "; done"}, {"case a in b) ", ";; esac"}, {"time ", ""},
+		{"echo $(", ")"}, {`echo "$(`, `)"`}, {"( ", " )"}, {"{ ", "; }"}, {"cat <(", ")"}, {"a=${x:-", "}"},
+		{"$((", "))"}, {"$[", "]"}, {"if ", "; then :; fi"}, {"while ", "; do :; done"},
+		{"for a in b; do ", "; done"}, {"case a in b) ", ";; esac"}, {"time ", ""},
 	} {
 		nested := func(levels int) string {
 			return strings.Repeat(pair[0], levels) + "a" + strings.Repeat(pair[1], levels)
@@ -42,14 +43,19 @@ func TestNestingLimit(t *testing.T) {
 		wantRefused(t, nested(maxNesting+1), errDepth)
 		wantRefused(t, strings.Repeat(pair[0], maxSize/len(pair[0])), errDepth)
 	}
-	for _, script := range []string{"((" + strings.Repeat("!", 1e6), "[[ " + strings.Repeat("( ", 1e6), "eval '" + strings.Repeat("{ ", 1e6) + "'"} {
+	for _, script := range []string{
+		"((" + strings.Repeat("!", 1e6),
+		"[[ " + strings.Repeat("( ", 1e6),
+		"eval '" + strings.Repeat("{ ", 1e6) + "'",
+	} {
 		wantRefused(t, script, errDepth)
 	}
 }
 
 func TestChainLimit(t *testing.T) {
 	for _, parts := range [][3]string{
-		{"", "ls|", "ls"}, {"", "cd a&&", "ls"}, {"((", "1+", "1))"}, {"[[ ", "a && ", "a ]]"}, {"if a; then b; ", "elif a; then b; ", "fi"},
+		{"", "ls|", "ls"}, {"", "cd a&&", "ls"}, {"((", "1+", "1))"}, {"[[ ", "a && ", "a ]]"},
+		{"if a; then b; ", "elif a; then b; ", "fi"},
 	} {
 		chain := func(links int) string { return parts[0] + strings.Repeat(parts[1], links) + parts[2] }
 		wantRated(t, chain(maxChain))

@@ -89,7 +89,8 @@ func isDisk(p string) bool {
 func (r *rater) mayBeIn(dirs []string) {
 	all := slices.Concat(r.dirs, dirs)
 	slices.Sort(all)
-	if r.dirs = slices.Compact(all); len(r.dirs) > 16 {
+	r.dirs = slices.Compact(all)
+	if len(r.dirs) > 16 {
 		r.dirs = append(r.dirs[:15], "")
 	}
 }

@@ -19,8 +19,10 @@ func compilePatterns() {
 		substitute += `|[sy]` + d + field + field + `[gpiImM\d]*`
 	}
 	// Only what is known to read matches, so an unusual program is medium.
-	patterns.sedReads = regexp.MustCompile(`^(?:` + address + substitute + `|[pPdDnNgGhHxlqQz=]|[:bt] ?\w*(?:[;\n]|$))*$`)
-	patterns.awkData = regexp.MustCompile(`"(?:\\.|[^\\"\n])*"|(?:\|\||[~({&!])\s*/(?:\\.|[^\\/\n])*/|^\s*/(?:\\.|[^\\/\n])*/|\|\|`)
+	patterns.sedReads = regexp.MustCompile(
+		`^(?:` + address + substitute + `|[pPdDnNgGhHxlqQz=]|[:bt] ?\w*(?:[;\n]|$))*$`)
+	patterns.awkData = regexp.MustCompile(
+		`"(?:\\.|[^\\"\n])*"|(?:\|\||[~({&!])\s*/(?:\\.|[^\\/\n])*/|^\s*/(?:\\.|[^\\/\n])*/|\|\|`)
 	patterns.awkEffects = regexp.MustCompile(`system|@|\||\bprintf?\b[^;{}]*>`)
 	patterns.awkSystem = regexp.MustCompile(`system\s*\(\s*"((?:\\.|[^\\"])*)"`)
 }
@@ -50,8 +52,10 @@ func sed(c call) {
 }
 
 func awk(c call) {
-	opts, operands := options(c.args, "-F -v -f -e -i -l -E --field-separator --assign --file --source --include --load")
-	reads := !given(opts, "-f -i -l -E -o -p -d --file --include --load --exec --profile --pretty-print --dump-variables")
+	opts, operands := options(c.args,
+		"-F -v -f -e -i -l -E --field-separator --assign --file --source --include --load")
+	reads := !given(opts,
+		"-f -i -l -E -o -p -d --file --include --load --exec --profile --pretty-print --dump-variables")
 	for _, p := range programText(opts, operands) {
 		reads = reads && p.known() && !patterns.awkEffects.MatchString(patterns.awkData.ReplaceAllString(p.text, " "))
 		for _, m := range patterns.awkSystem.FindAllStringSubmatch(p.text, -1) {

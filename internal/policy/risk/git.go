@@ -35,7 +35,8 @@ func gitListing(c call) {
 	switch c.name {
 	case "git/branch", "git/tag":
 		reads = (verb == "" || given(opts, "-l --list --contains --merged")) &&
-			!given(opts, "-d -D -m -M -c -C -u --delete --move --copy --set-upstream-to --unset-upstream --edit-description")
+			!given(opts, "-d -D -m -M -c -C -u "+
+				"--delete --move --copy --set-upstream-to --unset-upstream --edit-description")
 		if given(opts, "-d --delete") && given(opts, "-f --force") {
 			c.raise(High, "deletes an unmerged branch")
 		}

@@ -81,9 +81,11 @@ func (r *rater) script(src string, sc scope) {
 		return
 	}
 	stmts, whole, err := parse(src)
-	if r.excess = err; err != nil {
+	if err != nil {
+		r.excess = err
 		return
-	} else if !whole {
+	}
+	if !whole {
 		r.raise(High, "does not parse as bash")
 	}
 	sc.src = src
@@ -133,7 +135,8 @@ func (r *rater) assign(name string) {
 }
 
 func stagesOf(stmt *syntax.Stmt) []*syntax.Stmt {
-	if b, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && (b.Op == syntax.Pipe || b.Op == syntax.PipeAll) && len(stmt.Redirs) == 0 {
+	b, ok := stmt.Cmd.(*syntax.BinaryCmd)
+	if ok && (b.Op == syntax.Pipe || b.Op == syntax.PipeAll) && len(stmt.Redirs) == 0 {
 		return append(stagesOf(b.X), stagesOf(b.Y)...)
 	}
 	return []*syntax.Stmt{stmt}
@@ -213,9 +216,10 @@ func (r *rater) command(argv []word, sc scope) {
 	if sc.depth > maxWrappers {
 		r.excess = cmp.Or(r.excess, errWrappers)
 	}
-	if sc.depth++; r.excess != nil {
+	if r.excess != nil {
 		return
 	}
+	sc.depth++
 	first := argv[0]
 	c := call{r: r, sc: sc, name: path.Base(first.text), args: argv[1:]}
 	if len(r.rules.Forbidden)+len(r.rules.Allowlist) > 0 {
@@ -228,7 +232,8 @@ func (r *rater) command(argv []word, sc scope) {
 		r.raise(High, "the command's name is computed")
 		return
 	}
-	if dir := path.Dir(first.text); strings.Contains(first.text, "/") && !among("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", dir) {
+	inSystemDir := among("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(first.text))
+	if strings.Contains(first.text, "/") && !inSystemDir {
 		r.raise(Medium, "runs the program "+printable(first.shown))
 	}
 	if slices.Contains(r.rules.DoubleConfirm, c.name) {

@@ -3,11 +3,11 @@ package risk
 // programs is the table. A program that it does not name is medium.
 func programs() []rule {
 	return []rule{
-		{names: `ls dir cat tac head tail wc grep egrep fgrep zgrep zcat bzcat xzcat rg ag cut tr paste join comm diff cmp
-			nl rev fold fmt column expand unexpand pr od hexdump strings stat file du df tree pwd basename dirname realpath
-			readlink which whereis type whoami id groups uname hostname arch nproc date cal uptime free ps pgrep pstree top
-			lsof lsblk lscpu netstat who w users printenv locale tty seq expr bc sleep yes jq base64 base32 md5sum sha1sum
-			sha224sum sha256sum sha384sum sha512sum b2sum cksum sort shuf numfmt getconf less more
+		{names: `ls dir cat tac head tail wc grep egrep fgrep zgrep zcat bzcat xzcat rg ag cut tr paste join comm diff
+			cmp nl rev fold fmt column expand unexpand pr od hexdump strings stat file du df tree pwd basename dirname
+			realpath readlink which whereis type whoami id groups uname hostname arch nproc date cal uptime free ps
+			pgrep pstree top lsof lsblk lscpu netstat who w users printenv locale tty seq expr bc sleep yes jq base64
+			base32 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sort shuf numfmt getconf less more
 			true false : test [ read readarray mapfile set unset shopt shift export declare local readonly exit return
 			break continue wait jobs dirs umask ulimit getopts help agent`, tier: Low},
 		{names: "cd pushd popd", tier: Low, check: cd},
@@ -22,7 +22,8 @@ func programs() []rule {
 		{names: "git", tier: Low, check: git},
 
 		{names: "sort shuf tree less", flags: "-o --output", tier: Medium, why: "writes a file"},
-		{names: "sort rg ag", flags: "--compress-program --pre --pager --hostname-bin", tier: Medium, why: "runs another program"},
+		{names: "sort rg ag", flags: "--compress-program --pre --pager --hostname-bin",
+			tier: Medium, why: "runs another program"},
 		{names: "date", flags: "--set", tier: Medium, why: "sets the clock"},
 		{names: "date", verbs: "-s", tier: Medium, why: "sets the clock"},
 		{names: "file", flags: "-C --compile", tier: Medium, why: "writes a file"},
@@ -30,24 +31,31 @@ func programs() []rule {
 		{names: "mv cp ln mkdir rmdir touch install patch rsync truncate", tier: Medium, why: "changes files"},
 		{names: "chmod chown chgrp setfacl chattr", tier: Medium, why: "changes permissions"},
 		{names: "pip npm yarn pnpm apt apt-get go cargo make pytest", tier: Medium, why: "builds, tests or installs"},
-		{names: "curl wget fetch aria2c http https nc ncat", tier: Medium, why: "uses the network", check: func(c call) { c.r.downloads++ }},
-		{names: "python pypy perl ruby node nodejs php lua deno bun Rscript pwsh", tier: Medium, why: "runs a program", check: interpreter},
+		{names: "curl wget fetch aria2c http https nc ncat", tier: Medium, why: "uses the network",
+			check: func(c call) { c.r.downloads++ }},
+		{names: "python pypy perl ruby node nodejs php lua deno bun Rscript pwsh",
+			tier: Medium, why: "runs a program", check: interpreter},
 		{names: "svc", verbs: "stop", tier: Medium, why: "stops a service of the sandbox"},
 		{names: "systemctl service", tier: Medium, why: "manages services"},
 
-		{names: "chmod chown chgrp setfacl chattr", flags: "-R --recursive", tier: High, why: "changes permissions recursively"},
+		{names: "chmod chown chgrp setfacl chattr", flags: "-R --recursive",
+			tier: High, why: "changes permissions recursively"},
 		{names: "dd", tier: High, why: "overwrites raw data"},
 		{names: "shred", tier: High, why: "destroys files"},
-		{names: "rsync", flags: "--delete --delete-before --delete-during --delete-after --delete-excluded", tier: High, why: "deletes files in bulk"},
+		{names: "rsync", flags: "--delete --delete-before --delete-during --delete-after --delete-excluded",
+			tier: High, why: "deletes files in bulk"},
 		{names: "crontab", flags: "-r", tier: High, why: "deletes every scheduled job"},
-		{names: "iptables ip6tables nft ufw userdel groupdel passwd chpasswd", tier: High, why: "changes who has access"},
+		{names: "iptables ip6tables nft ufw userdel groupdel passwd chpasswd",
+			tier: High, why: "changes who has access"},
 		{names: "systemctl service", verbs: "restart", tier: High, why: "interrupts a service"},
-		{names: "docker podman kubectl terraform", verbs: "prune delete destroy", tier: High, why: "destroys resources"},
+		{names: "docker podman kubectl terraform", verbs: "prune delete destroy",
+			tier: High, why: "destroys resources"},
 
 		{names: "sudo sudoedit doas su pkexec runuser", tier: Forbidden, why: "runs as another user"},
 		{names: "mkfs mke2fs mkswap wipefs fdisk sfdisk parted blkdiscard", tier: Forbidden, why: "can erase a disk"},
 		{names: "shutdown reboot halt poweroff telinit", tier: Forbidden, why: "stops the machine"},
-		{names: "systemctl service", verbs: "stop disable mask kill isolate halt poweroff reboot", tier: Forbidden, why: "stops a service"},
+		{names: "systemctl service", verbs: "stop disable mask kill isolate halt poweroff reboot",
+			tier: Forbidden, why: "stops a service"},
 
 		// These are as risky as what they run. wrapper takes the flags that have a value, and how many operands
 		// come before the command.
@@ -81,12 +89,15 @@ func programs() []rule {
 func gitCommands() []rule {
 	const discards = "discards uncommitted work"
 	return []rule{
-		{names: `git/status git/log git/diff git/show git/blame git/grep git/ls-files git/ls-tree git/rev-parse git/rev-list
-			git/describe git/shortlog git/cat-file git/show-ref git/merge-base git/for-each-ref git/check-ignore git/version`, tier: Low},
-		{names: "git/log git/diff git/show git/shortlog git/rev-list", flags: "--output", tier: Medium, why: "writes a file"},
+		{names: `git/status git/log git/diff git/show git/blame git/grep git/ls-files git/ls-tree git/rev-parse
+			git/rev-list git/describe git/shortlog git/cat-file git/show-ref git/merge-base git/for-each-ref
+			git/check-ignore git/version`, tier: Low},
+		{names: "git/log git/diff git/show git/shortlog git/rev-list", flags: "--output",
+			tier: Medium, why: "writes a file"},
 		{names: "git/grep", flags: "-O --open-files-in-pager", tier: Medium, why: "runs another program"},
 		{names: "git/branch git/tag git/remote git/stash git/config git/reflog git/worktree", check: gitListing},
-		{names: "git/add git/commit git/reset git/checkout git/switch git/restore git/push git/clean", tier: Medium, why: "changes the repository"},
+		{names: "git/add git/commit git/reset git/checkout git/switch git/restore git/push git/clean",
+			tier: Medium, why: "changes the repository"},
 		{names: "git/reset", flags: "--hard", tier: High, why: "--hard " + discards},
 		{names: "git/checkout git/switch", flags: "-f --force --discard-changes", tier: High, why: discards},
 		{names: "git/checkout git/restore", verbs: ". :/", tier: High, why: discards},
@@ -95,7 +106,8 @@ func gitCommands() []rule {
 				c.raise(High, "deletes untracked files")
 			}
 		}},
-		{names: "git/push", flags: "-f -d --force --force-with-lease --delete --mirror", tier: High, why: "rewrites the remote"},
+		{names: "git/push", flags: "-f -d --force --force-with-lease --delete --mirror",
+			tier: High, why: "rewrites the remote"},
 		{names: "git/push", check: gitRefspecs},
 		{names: "git/branch", flags: "-D", tier: High, why: "deletes an unmerged branch"},
 		{names: "git/stash git/reflog", verbs: "clear expire", tier: High, why: "discards saved work"},

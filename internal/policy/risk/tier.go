@@ -53,7 +53,7 @@ type Environment struct {
 	UID int
 	// Dir is the absolute directory that it starts in, and Home its $HOME.
 	Dir, Home string
-	// NotUndoable reports whether an absolute path is an existing file that undo does not cover. Nil means that none is.
+	// NotUndoable reports whether an absolute path is an existing file that undo does not cover. It may be nil.
 	NotUndoable func(path string) bool
 	// Uncovered says that undo is off, so that overwriting a path which cannot be worked out is high too.
 	Uncovered bool

@@ -168,7 +168,8 @@ func options(args []word, valued string) (opts []option, rest []word) {
 		args = args[1:]
 		take := func(name, attached string) {
 			value := arg
-			if value.text = attached; attached == "" && len(args) > 0 {
+			value.text = attached
+			if attached == "" && len(args) > 0 {
 				value, args = args[0], args[1:]
 			}
 			opts = append(opts, option{name, value})

@@ -118,7 +118,8 @@ func echo(c call) {
 	_, rest := options(c.args, "")
 	out := join(rest)
 	if c.name == "printf" && len(rest) > 0 && strings.Contains(rest[0].text, "%") {
-		if out.text = unknown; len(rest) == 2 && among(`%s %s\n`, rest[0].text) {
+		out.text = unknown
+		if len(rest) == 2 && among(`%s %s\n`, rest[0].text) {
 			out = rest[1]
 		}
 	}
@@ -205,7 +206,8 @@ func fill(argv []word, mark string, download bool) []word {
 }
 
 func xargs(c call) {
-	opts, rest := options(c.args, "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars")
+	opts, rest := options(c.args,
+		"-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars")
 	if len(rest) == 0 {
 		return
 	}

@@ -19,10 +19,14 @@ func must(t *testing.T, err error) {
 
 func TestParse(t *testing.T) {
 	for reply, want := range map[string]Proposal{
-		"Use {this}:\n```json\n{\"command\": \"awk '{print}'\", \"risk_level\": \"LOW\"}\n```": {Command: "awk '{print}'", Risk: "low"},
-		`{"command": "draft"} or better {"command": "ps", "host": "true"} {"x": 1}`:            {Command: "ps", Host: true},
-		`{"answer": {"command": "rm 日志", "risk_level": "高风险", "intent": "删除"}}`:                {Command: "rm 日志", Risk: "high", Intent: "删除"},
-		`{"command": null, "explanation": "no"}`:                                               {Explanation: "no"},
+		"Use {this}:\n```json\n{\"command\": \"awk '{print}'\", \"risk_level\": \"LOW\"}\n```": {
+			Command: "awk '{print}'", Risk: "low",
+		},
+		`{"command": "draft"} or better {"command": "ps", "host": "true"} {"x": 1}`: {Command: "ps", Host: true},
+		`{"answer": {"command": "rm 日志", "risk_level": "高风险", "intent": "删除"}}`: {
+			Command: "rm 日志", Risk: "high", Intent: "删除",
+		},
+		`{"command": null, "explanation": "no"}`: {Explanation: "no"},
 	} {
 		if got, err := Parse(reply); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", reply, got, err)
@@ -43,9 +47,10 @@ func TestLengthCountsCharacters(t *testing.T) {
 
 func TestHostState(t *testing.T) {
 	for script, want := range map[string]string{
-		"ps aux | head": "ps", `echo "$(/bin/ss -l)"`: "ss", "timeout 5s env A=b 'top'": "top", "bash -lc 'free -m'": "free",
-		"cat /proc/meminfo": "/proc/meminfo", "df -h": "df", "watch -n 1 'docker ps'": "docker",
-		"df -h .": "", "grep ip top": "", "xargs grep ps": "", "command -v docker": "", "A=1": "", "echo '": "",
+		"ps aux | head": "ps", `echo "$(/bin/ss -l)"`: "ss", "timeout 5s env A=b 'top'": "top",
+		"bash -lc 'free -m'": "free", "cat /proc/meminfo": "/proc/meminfo", "df -h": "df",
+		"watch -n 1 'docker ps'": "docker", "df -h .": "", "grep ip top": "", "xargs grep ps": "",
+		"command -v docker": "", "A=1": "", "echo '": "",
 	} {
 		if got := HostState(script); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
@@ -57,18 +62,22 @@ func TestMemory(t *testing.T) {
 	var m Memory
 	stderr := "start" + strings.Repeat("错", oldStderr)
 	turn := func(i int) Turn {
-		return Turn{fmt.Sprint("request", i), []Try{{Proposal: Proposal{Command: "x"}, Ran: true, Stdout: fmt.Sprint("out", i), Stderr: stderr}}}
+		try := Try{Proposal: Proposal{Command: "x"}, Ran: true, Stdout: fmt.Sprint("out", i), Stderr: stderr}
+		return Turn{fmt.Sprint("request", i), []Try{try}}
 	}
 	for i := range 5 {
 		m.Add(turn(i))
 	}
 	messages, all := m.Messages("", turn(5)), ""
 	for i, message := range messages {
-		if all += message.Text; i > 0 && message.Role == messages[i-1].Role {
+		all += message.Text
+		if i > 0 && message.Role == messages[i-1].Role {
 			t.Errorf("two %s messages in a row", message.Role)
 		}
 	}
-	for text, want := range map[string]int{"request0": 1, "request1": 1, "out1": 0, "out2": 1, "out4": 1, "start": 1, stderr[5:]: 6, correct: 1} {
+	for text, want := range map[string]int{
+		"request0": 1, "request1": 1, "out1": 0, "out2": 1, "out4": 1, "start": 1, stderr[5:]: 6, correct: 1,
+	} {
 		if got := strings.Count(all, text); got != want {
 			t.Errorf("%.20q is there %d times, want %d", text, got, want)
 		}
@@ -78,10 +87,13 @@ func TestMemory(t *testing.T) {
 func TestSaved(t *testing.T) {
 	dir := t.TempDir()
 	must(t, Save(dir, "统计", Proposal{Command: "a\n# b\nc", Intent: "one\nrm x", Risk: "high"}))
-	if got, err := Load(dir, "统计"); err != nil || got != (Proposal{Command: "a\n# b\nc", Intent: "one rm x", Risk: "high"}) {
+	loaded := Proposal{Command: "a\n# b\nc", Intent: "one rm x", Risk: "high"}
+	if got, err := Load(dir, "统计"); err != nil || got != loaded {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for text, want := range map[string]string{"\ufeff#!/bin/sh\r\n# nestbox-command: 1\r\nls\r\n": "ls", "# nestbox-command: 2\nls": "", "# only": ""} {
+	for text, want := range map[string]string{
+		"\ufeff#!/bin/sh\r\n# nestbox-command: 1\r\nls\r\n": "ls", "# nestbox-command: 2\nls": "", "# only": "",
+	} {
 		must(t, os.WriteFile(filepath.Join(dir, SavedPath("edited")), []byte(text), 0o644))
 		if got, err := Load(dir, "edited"); (err != nil) != (want == "") || err == nil && got.Command != want {
 			t.Errorf("%q: got %+v, %v", text, got, err)

@@ -11,9 +11,9 @@ import (
 
 var (
 	// hostPrograms would report on the container, or act on it, where the user means their machine.
-	hostPrograms = strings.Fields(`ps top htop pgrep pkill pidof pstree killall ss netstat lsof fuser systemctl service journalctl
-		launchctl ip ifconfig route arp iptables nft ufw docker podman free uptime vmstat iostat mpstat sar dmesg lsblk
-		hostname hostnamectl who w last crontab`)
+	hostPrograms = strings.Fields(`ps top htop pgrep pkill pidof pstree killall ss netstat lsof fuser systemctl service
+		journalctl launchctl ip ifconfig route arp iptables nft ufw docker podman free uptime vmstat iostat mpstat sar
+		dmesg lsblk hostname hostnamectl who w last crontab`)
 	// wrappers run the program that follows their options.
 	wrappers = strings.Fields("sudo doas env xargs watch timeout nice nohup time command exec stdbuf busybox")
 	shells   = strings.Fields("sh bash dash zsh")
@@ -49,13 +49,13 @@ func hostCall(words, shown []string) string {
 	switch {
 	case slices.Contains(hostPrograms, name):
 		return name
-	case name == "df" && !slices.ContainsFunc(args, func(arg string) bool { return arg != "/" && !strings.HasPrefix(arg, "-") }):
+	case name == "df" && !slices.ContainsFunc(args, func(arg string) bool { return arg != "/" && isOperand(arg) }):
 		return name
 	case name == "uname" && slices.ContainsFunc(args, func(arg string) bool { return arg == "-a" || arg == "-n" }):
 		return name
 	case slices.Contains([]string{"grep", "egrep", "rg", "awk", "sed"}, name):
 		// The first operand is a pattern, such as a path to look for in a log.
-		args = args[slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })+1:]
+		args = args[slices.IndexFunc(args, isOperand)+1:]
 	case name == "command" && slices.Contains(args, "-v"):
 		return ""
 	case slices.Contains(wrappers, name):
@@ -68,17 +68,20 @@ func hostCall(words, shown []string) string {
 		return hostCall(args, shown)
 	case name == "eval":
 		return HostState(strings.Join(args, " "), shown...)
-	case slices.Contains(shells, name) && len(args) > 1 && strings.HasPrefix(args[0], "-") && strings.HasSuffix(args[0], "c"):
+	case slices.Contains(shells, name) && len(args) > 1 && !isOperand(args[0]) && strings.HasSuffix(args[0], "c"):
 		return HostState(args[1], shown...)
 	}
 	for _, arg := range args {
-		holds := func(folder string) bool { return strings.HasPrefix(arg+"/", folder+"/") }
-		if slices.ContainsFunc([]string{"/proc", "/sys", "/etc"}, holds) && !holds("/proc/self") && !slices.ContainsFunc(shown, holds) {
+		holds := func(dir string) bool { return strings.HasPrefix(arg+"/", dir+"/") }
+		inSystemDir := slices.ContainsFunc([]string{"/proc", "/sys", "/etc"}, holds) && !holds("/proc/self")
+		if inSystemDir && !slices.ContainsFunc(shown, holds) {
 			return arg
 		}
 	}
 	return ""
 }
+
+func isOperand(arg string) bool { return !strings.HasPrefix(arg, "-") }
 
 // literal removes a word's quotes, and puts a mark for what is computed.
 func literal(parts []syntax.WordPart) string {

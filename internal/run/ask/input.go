@@ -69,7 +69,8 @@ func (in *Input) readAt(p []byte, offset int64) (int, error) {
 		return 0, errors.New("the piped input was too large to keep")
 	}
 	n, err := in.source.Read(p)
-	if in.taken += int64(n); in.taken > in.limit || !in.Whole() {
+	in.taken += int64(n)
+	if in.taken > in.limit || !in.Whole() {
 		in.lost.Store(true)
 	} else if _, err := in.spool.Write(p[:n]); err != nil {
 		in.lost.Store(true)

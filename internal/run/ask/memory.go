@@ -72,7 +72,8 @@ func (m *Memory) Add(turn Turn) {
 		try.Stderr = tail(try.Stderr, oldStderr)
 		kept.Tries = append(kept.Tries, try)
 	}
-	if m.recent = append(m.recent, kept); len(m.recent) > wholeTurns {
+	m.recent = append(m.recent, kept)
+	if len(m.recent) > wholeTurns {
 		m.summaries, m.recent = append(m.summaries, m.recent[0].summary()), m.recent[1:]
 	}
 }

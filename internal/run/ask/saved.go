@@ -22,7 +22,8 @@ const (
 	maxSaved     = 64 << 10
 )
 
-var errTooLong = fmt.Errorf("it is over the limit of %d KiB; put the script in a file, and save a command that runs it", maxSaved>>10)
+var errTooLong = fmt.Errorf(
+	"it is over the limit of %d KiB; put the script in a file, and save a command that runs it", maxSaved>>10)
 
 var savedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,59}$`) })
 
@@ -32,7 +33,8 @@ func SavedPath(name string) string { return path.Join(savedDir, name+".sh") }
 // CheckName refuses a name that is no plain file name.
 func CheckName(name string) error {
 	if !savedName().MatchString(name) {
-		return fmt.Errorf("%q cannot name a saved command; use up to 60 letters, digits, dots, - and _, starting with a letter or digit", name)
+		return fmt.Errorf("%q cannot name a saved command; "+
+			"use up to 60 letters, digits, dots, - and _, starting with a letter or digit", name)
 	}
 	return nil
 }
@@ -51,7 +53,8 @@ func Save(workspace, name string, p Proposal) error {
 			text += "# " + field[0] + ": " + head(value, 500) + "\n"
 		}
 	}
-	if text += "\n" + p.Command + "\n"; len(text) > maxSaved {
+	text += "\n" + p.Command + "\n"
+	if len(text) > maxSaved {
 		return errTooLong
 	}
 	// A rename replaces a link, where a write would follow it.
@@ -69,13 +72,16 @@ func Save(workspace, name string, p Proposal) error {
 func Load(workspace, name string) (Proposal, error) {
 	text, err := readSaved(workspace, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Proposal{}, fmt.Errorf("there is no saved command %s; make it with `nestbox ask --save %s REQUEST`", SavedPath(name), name)
+		return Proposal{}, fmt.Errorf("there is no saved command %s; make it with `nestbox ask --save %s REQUEST`",
+			SavedPath(name), name)
 	} else if err != nil {
 		return Proposal{}, fmt.Errorf("cannot read %s: %w", SavedPath(name), err)
 	}
 	var p Proposal
 	version := savedVersion
-	fields := map[string]*string{"nestbox-command": &version, "intent": &p.Intent, "explanation": &p.Explanation, "risk": &p.Risk}
+	fields := map[string]*string{
+		"nestbox-command": &version, "intent": &p.Intent, "explanation": &p.Explanation, "risk": &p.Risk,
+	}
 	for text = strings.TrimSpace(text); strings.HasPrefix(text, "#"); text = strings.TrimSpace(text) {
 		var line string
 		line, text, _ = strings.Cut(text[1:], "\n")
@@ -84,9 +90,11 @@ func Load(workspace, name string) (Proposal, error) {
 			*field = strings.TrimSpace(value)
 		}
 	}
-	switch p.Command = text; {
+	p.Command = text
+	switch {
 	case version != savedVersion:
-		return p, fmt.Errorf("%s has version %q, and this nestbox reads %s; upgrade it", SavedPath(name), version, savedVersion)
+		return p, fmt.Errorf("%s has version %q, and this nestbox reads %s; upgrade it",
+			SavedPath(name), version, savedVersion)
 	case text == "":
 		return p, fmt.Errorf("%s holds no command; write one below its comments", SavedPath(name))
 	}
