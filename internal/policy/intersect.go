@@ -14,7 +14,7 @@ import (
 // also ReadOnly, with read-only mounts and an empty Network.
 //
 // dropped lists the environment variables, unmasked files, hosts, ports and mounts that want has and got lacks, each
-// as the flag that asks for it. It never holds the value of an environment variable.
+// as the flag that requests it. It never holds the value of an environment variable.
 func Intersect(want, limit Permissions) (got Permissions, dropped []string) {
 	want, limit = want.applyConfinement(), limit.applyConfinement()
 	got = Permissions{

@@ -29,7 +29,7 @@ func parseAskTemperature(text string) (float64, error) {
 	return *n, nil
 }
 
-// resolveAsk lets the general temperature and timeout bear on those of ask.
+// resolveAsk applies the general temperature and timeout to `nestbox ask`, where they take precedence.
 func (c *Config) resolveAsk(flags Flags) {
 	if c.Temperature != nil && best(c.values[keyTemperature]...).rank > best(c.values[keyAskTemperature]...).rank {
 		c.AskTemperature, c.values[keyAskTemperature] = *c.Temperature, c.values[keyTemperature]

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // choice is a model, its server and the key for that server.
 type choice struct {
-	provider, model, url, key value
+	provider, modelName, url, key value
 	// question is set if the user must say more. There is then no key, and no server.
 	question string
 	// note says why a server that may need a key gets none.
@@ -36,7 +36,7 @@ func choose(s sources, trusted bool) choice {
 	}
 	s.own = s.ownServer()
 	own, env := s.own, s.env
-	c := choice{provider: own.provider, url: own.url, model: best(own.model, env.model)}
+	c := choice{provider: own.provider, url: own.url, modelName: best(own.modelName, env.modelName)}
 
 	// The URL of a .env is used together with its key, or not at all.
 	ownRank := max(own.url.rank, own.provider.rank, own.key.rank)
@@ -49,13 +49,13 @@ func choose(s sources, trusted bool) choice {
 		c.provider = cmp.Or(c.provider, presetAt(c.url))
 	} else {
 		if c.provider.text == "" {
-			c.provider, c.question = s.infer(c.model)
+			c.provider, c.question = s.infer(c.modelName)
 			if c.question != "" {
 				return c
 			}
 		}
-		p, _ := provider.PresetByName(c.provider.text)
-		// The variable's name has a say in the URL only if its key is the one that is sent.
+		p, _ := model.PresetByName(c.provider.text)
+		// The variable's name decides the URL only if its key is the one that is sent.
 		usual := firstKey(s.exported.of(p), env.keys.of(p))
 		if usual.rank < own.key.rank {
 			usual = providerKey{}
@@ -74,7 +74,7 @@ func (s sources) ownServer() choice {
 		own.url, own.key = notFromFile(own.url), notFromFile(own.key)
 	}
 	// OPENAI_BASE_URL is often exported for other programs, and says nothing of another provider.
-	if own.provider.text == "" || own.provider.text == provider.OpenAI {
+	if own.provider.text == "" || own.provider.text == model.OpenAI {
 		own.url = best(own.url, s.openAIURL)
 	}
 	at := presetAt(own.url)
@@ -101,14 +101,14 @@ func notFromFile(v value) value {
 
 // sameService reports whether two presets take the same keys.
 func sameService(a, b string) bool {
-	p, _ := provider.PresetByName(a)
-	q, _ := provider.PresetByName(b)
+	p, _ := model.PresetByName(a)
+	q, _ := model.PresetByName(b)
 	return slices.Equal(p.KeyVariables, q.KeyVariables)
 }
 
 // presetAt returns the name of the preset at a URL, or the zero value.
 func presetAt(url value) value {
-	p, ok := provider.PresetByURL(url.text)
+	p, ok := model.PresetByURL(url.text)
 	if !ok {
 		return value{}
 	}
@@ -118,56 +118,57 @@ func presetAt(url value) value {
 
 // infer finds the provider from the keys, where the user has named no server. The keys of a .env count only where
 // the user's do not, and only the user's own model picks among the user's keys.
-func (s sources) infer(model value) (name value, question string) {
+func (s sources) infer(modelName value) (name value, question string) {
 	generic, ring := s.env.keysFor("")
 	switch {
 	case s.own.key.rank > max(generic.rank, s.env.rankOfKeys()):
-		return forAnyKey(s.own.key, s.own.model, model)
+		return forAnyKey(s.own.key, s.own.modelName, modelName)
 	case len(s.exported) > 0:
-		return fromKeys(s.exported, s.own.model, model)
+		return fromKeys(s.exported, s.own.modelName, modelName)
 	case generic.text != "":
-		return forAnyKey(generic, model, model)
+		return forAnyKey(generic, modelName, modelName)
 	case len(ring) > 0:
-		return fromKeys(ring, model, model)
+		return fromKeys(ring, modelName, modelName)
 	}
 	// With no key nothing is sent, and the name only makes the message exact. A key that waits for the trust in its
 	// URL must not find a server in this way.
-	if p, ok := provider.PresetByModel(model.text); ok && s.env.key.text == "" {
+	if p, ok := model.PresetByModel(modelName.text); ok && s.env.key.text == "" {
 		if len(p.KeyVariables) == 0 {
 			return value{}, fmt.Sprintf("the model %q (%s) looks like %s's: give --provider %[3]s, or --base-url",
-				model.text, model.source, p.Name)
+				modelName.text, modelName.source, p.Name)
 		}
-		return value{text: p.Name, source: model.source}, ""
+		return value{text: p.Name, source: modelName.source}, ""
 	}
-	return value{text: provider.OpenAI, source: "default"}, ""
+	return value{text: model.OpenAI, source: "default"}, ""
 }
 
 // forAnyKey finds the provider for a key whose name does not say whose it is. picker is the model that may choose.
-func forAnyKey(key, picker, model value) (name value, question string) {
-	name = value{text: provider.OpenAI, source: "default"}
-	if p, ok := provider.PresetByModel(picker.text); ok && !p.ServesOthers {
+func forAnyKey(key, picker, modelName value) (name value, question string) {
+	name = value{text: model.OpenAI, source: "default"}
+	if p, ok := model.PresetByModel(picker.text); ok && !p.ServesOthers {
 		name = value{text: p.Name, source: picker.source}
 	}
-	if p, ok := provider.PresetByModel(model.text); ok && p.Name != name.text {
+	if p, ok := model.PresetByModel(modelName.text); ok && p.Name != name.text {
 		return value{}, fmt.Sprintf("the model %q (%s) looks like %s's, but nothing says whose key %s gives: "+
-			"give --provider %[3]s, another --provider, or --base-url", model.text, model.source, p.Name, key.source)
+			"give --provider %[3]s, another --provider, or --base-url",
+			modelName.text, modelName.source, p.Name, key.source)
 	}
 	return name, ""
 }
 
 // fromKeys finds the provider among those that have a key. picker is the model that may choose.
-func fromKeys(ring keyring, picker, model value) (name value, question string) {
-	picked, _ := provider.PresetByModel(picker.text)
+func fromKeys(ring keyring, picker, modelName value) (name value, question string) {
+	picked, _ := model.PresetByModel(picker.text)
 	key := ring.of(picked)
 	if len(ring) == 1 {
 		key = ring[0]
 	}
-	maker, known := provider.PresetByModel(model.text)
+	maker, known := model.PresetByModel(modelName.text)
 	switch {
-	case key.text == "" && model != picker:
+	case key.text == "" && modelName != picker:
 		return value{}, fmt.Sprintf("several keys are set (%s), and the model in %s does not choose among them: "+
-			"give --provider", ring.variables(), model.file)
-	case key.text == "" && model.text == "":
+			"give --provider", ring.variables(), modelName.file)
+	case key.text == "" && modelName.text == "":
 		return value{}, fmt.Sprintf("several keys are set (%s), and no model is chosen: "+
 			"give --model, or set NESTBOX_MODEL", ring.variables())
 	case key.text == "":
@@ -175,7 +176,7 @@ func fromKeys(ring keyring, picker, model value) (name value, question string) {
 			"give --provider", ring.variables())
 	case known && maker.Name != key.preset.Name && !key.preset.ServesOthers:
 		question = fmt.Sprintf("the model %q (%s) looks like %s's, but the key is in %s: give --provider %[3]s",
-			model.text, model.source, maker.Name, key.place())
+			modelName.text, modelName.source, maker.Name, key.location())
 		if len(maker.KeyVariables) > 0 {
 			question += " with its key in " + maker.KeyVariables[0]
 		}
@@ -184,16 +185,16 @@ func fromKeys(ring keyring, picker, model value) (name value, question string) {
 	return value{text: key.preset.Name, source: key.source}, ""
 }
 
-// keyFor returns the key for the server of c, or else perhaps a note.
+// keyFor returns the key for the server of c, or else a note if it withholds one.
 func (s sources) keyFor(c choice) (key value, note string) {
 	// A provider's variable is often exported for other programs. It yields to a key written beside the URL.
 	if c.url.file != "" && c.url.file == s.own.key.file {
 		return s.own.key, ""
 	}
-	p, _ := provider.PresetByName(c.provider.text)
-	_, atPreset := provider.PresetByURL(c.url.text)
+	p, _ := model.PresetByName(c.provider.text)
+	_, atPreset := model.PresetByURL(c.url.text)
 	// Only a server that is no preset's, and that the user gave to nestbox, may have any provider's key.
-	open := !atPreset && c.url != s.openAIURL && p.Name != provider.Ollama
+	open := !atPreset && c.url != s.openAIURL && p.Name != model.Ollama
 
 	generic, ring := s.env.keysFor(c.url.text)
 	exported, inEnv := s.exported.of(p), ring.of(p)
@@ -203,16 +204,16 @@ func (s sources) keyFor(c choice) (key value, note string) {
 	}
 	if open && exported.text == "" && inEnv.text == "" {
 		if len(s.exported) > 1 && s.own.key.text == "" && (s.env.url.text == "" || generic.text == "") {
-			return value{}, noGuess(s.exported, c.url)
+			return value{}, ambiguousKeyNote(s.exported, c.url)
 		}
-		if only := s.exported.only(); s.own.key.text == "" || only.preset.Name == provider.OpenAI {
+		if only := s.exported.only(); s.own.key.text == "" || only.preset.Name == model.OpenAI {
 			exported = only
 		}
 		inEnv = ring.only()
 	}
 	key = best(s.own.key, exported.value, generic, inEnv.value)
 	if key.text == "" && open && len(ring) > 1 {
-		note = noGuess(ring, c.url)
+		note = ambiguousKeyNote(ring, c.url)
 	}
 	return key, note
 }
@@ -221,7 +222,7 @@ func firstKey(keys ...providerKey) providerKey {
 	return keys[max(0, slices.IndexFunc(keys, func(k providerKey) bool { return k.text != "" }))]
 }
 
-func noGuess(ring keyring, url value) string {
+func ambiguousKeyNote(ring keyring, url value) string {
 	return fmt.Sprintf("no key is sent to %s, since several are set (%s); "+
-		"if it needs one, give --provider or set NESTBOX_API_KEY", concealURL(url.text), ring.variables())
+		"if it needs one, give --provider or set NESTBOX_API_KEY", redactURL(url.text), ring.variables())
 }

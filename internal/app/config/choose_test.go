@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // These tests only load settings. None calls a server.
@@ -46,8 +46,8 @@ func TestWhichProvider(t *testing.T) {
 	for name, tc := range map[string]struct {
 		flags, variables, file, dotEnv string
 		trusted                        bool
-		// An empty url is the provider's. says is in the warnings, and fails in CheckModel's error.
-		provider, url, key, says, fails string
+		// An empty url is the provider's. warning is in the warnings, and fails in CheckModel's error.
+		provider, url, key, warning, fails string
 	}{
 		"ollama needs no key": {flags: "provider=Ollama model=gpt-oss", variables: two, provider: "ollama"},
 		"ollama elsewhere": {
@@ -97,7 +97,7 @@ func TestWhichProvider(t *testing.T) {
 		},
 		"a URL and several": {
 			flags: "model=gpt-5 base-url=" + myURL, variables: two, dotEnv: "NESTBOX_API_KEY=e",
-			url: myURL, says: "no key is sent",
+			url: myURL, warning: "no key is sent",
 		},
 		"a URL and a provider": {
 			flags: "model=m provider=deepseek base-url=" + myURL, variables: two,
@@ -173,9 +173,9 @@ func TestWhichProvider(t *testing.T) {
 			flags: "model=m", file: "llm: {api_key: f}", dotEnv: "DEEPSEEK_API_KEY=e",
 			provider: "openai", key: "f",
 		},
-		"until the user asks": {
+		"until the user names it": {
 			flags: "model=m provider=deepseek", variables: "OPENAI_API_KEY=o", dotEnv: "DEEPSEEK_API_KEY=e",
-			provider: "deepseek", key: "e", says: "using the key in",
+			provider: "deepseek", key: "e", warning: "using the key in",
 		},
 		".env picks among its own": {
 			dotEnv:   "OPENAI_API_KEY=o\nGEMINI_API_KEY=g\nMODEL_NAME=gemini-3",
@@ -183,7 +183,7 @@ func TestWhichProvider(t *testing.T) {
 		},
 		".env names no provider": {
 			flags: "model=gpt-5", variables: two, dotEnv: "NESTBOX_PROVIDER=deepseek",
-			provider: "openai", key: "o", says: "gives only",
+			provider: "openai", key: "o", warning: "gives only",
 		},
 		".env's URL keeps its key": {
 			flags: "model=claude-x", dotEnv: urlOnly + "ANTHROPIC_API_KEY=e",
@@ -220,13 +220,13 @@ func TestWhichProvider(t *testing.T) {
 				m.check(err)
 			}
 			c := m.load(Input{Flags: flags, NeedsModel: true})
-			preset, _ := provider.PresetByName(tc.provider)
+			preset, _ := model.PresetByName(tc.provider)
 			err := c.CheckModel()
 			if c.Provider != tc.provider || c.BaseURL != cmp.Or(tc.url, preset.BaseURL) || c.APIKey != tc.key ||
 				(err != nil) != (tc.fails != "") {
 				t.Errorf("got %q at %q with %q, and %v", c.Provider, c.BaseURL, c.APIKey, err)
 			}
-			m.contains(fmt.Sprint(c.Warnings), tc.says)
+			m.contains(fmt.Sprint(c.Warnings), tc.warning)
 			m.contains(fmt.Sprint(err), tc.fails)
 		})
 	}

@@ -1,4 +1,4 @@
-// Package config works out the settings in force from flags, variables, files and defaults.
+// Package config works out the settings in force from flags, environment variables, files and defaults.
 package config
 
 import (
@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/policy"
 )
 
@@ -25,7 +25,7 @@ type Config struct {
 	Temperature                *float64
 	ReplyTokens, ContextWindow int
 	// Prices are by the model's name.
-	Prices map[string]provider.Price
+	Prices map[string]model.Price
 	// Retries and StallTimeout may be Off.
 	Retries      int
 	StallTimeout time.Duration
@@ -106,7 +106,7 @@ type value struct {
 type Entry struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
-	// Source is "default", a flag, a variable, or FILE:LINE.
+	// Source is "default", a flag, an environment variable, or FILE:LINE.
 	Source string `json:"source"`
 }
 
@@ -131,8 +131,8 @@ func (c *Config) InForce() []Entry {
 
 // apply parses a value into its field, and records it.
 func (c *Config) apply(s Setting, v value) error {
-	if s.inFileTerms != nil && v.file == "" && v.rank != rankProfile {
-		text, err := s.inFileTerms(v.text)
+	if s.toFileValue != nil && v.file == "" && v.rank != rankProfile {
+		text, err := s.toFileValue(v.text)
 		if err != nil {
 			return err
 		}

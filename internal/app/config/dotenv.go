@@ -18,8 +18,8 @@ import (
 type dotEnv struct {
 	path string
 	// key is NESTBOX_API_KEY or the key of url, and keys are those that are good for their providers.
-	key, url, model value
-	keys            keyring
+	key, url, modelName value
+	keys                keyring
 	// badURL is set if a line for the URL could not be read. The key is then for a server that is not known.
 	badURL   bool
 	warnings []string
@@ -94,7 +94,7 @@ func parseDotEnv(path, text string) dotEnv {
 		}
 		return value{}
 	}
-	env.key, env.url, env.model = found["NESTBOX_API_KEY"], first(urls), first(models)
+	env.key, env.url, env.modelName = found["NESTBOX_API_KEY"], first(urls), first(models)
 	env.keys = gatherKeys(func(name string) value { return found[name] })
 	env.pairKey()
 	return env

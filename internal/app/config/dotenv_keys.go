@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // pairKey makes key the one that belongs to the file's URL, if NESTBOX_API_KEY does not say, and takes it out of keys.
@@ -11,7 +11,7 @@ func (e *dotEnv) pairKey() {
 	if e.url.text == "" && !e.badURL {
 		return
 	}
-	p, atPreset := provider.PresetByURL(e.url.text)
+	p, atPreset := model.PresetByURL(e.url.text)
 	paired := firstKey(e.keys.of(p), e.keys.of(openAI()))
 	if paired.text == "" && !atPreset {
 		paired = e.keys.only()
@@ -22,8 +22,8 @@ func (e *dotEnv) pairKey() {
 	// A key in its provider's variable is good for that provider, whether or not the URL repeats it.
 	if !atPreset || e.badURL || e.keys.of(p).text == "" {
 		e.keys = slices.DeleteFunc(e.keys, func(k providerKey) bool { return k.variable == paired.variable })
-	} else if p.Name != provider.OpenAI {
-		e.keys = slices.DeleteFunc(e.keys, func(k providerKey) bool { return k.preset.Name == provider.OpenAI })
+	} else if p.Name != model.OpenAI {
+		e.keys = slices.DeleteFunc(e.keys, func(k providerKey) bool { return k.preset.Name == model.OpenAI })
 	}
 }
 
@@ -46,7 +46,7 @@ func (e dotEnv) rankOfKeys() rank {
 
 func (e dotEnv) withRank(r rank) dotEnv {
 	e.keys = slices.Clone(e.keys)
-	values := []*value{&e.model, &e.url, &e.key}
+	values := []*value{&e.modelName, &e.url, &e.key}
 	for i := range e.keys {
 		values = append(values, &e.keys[i].value)
 	}

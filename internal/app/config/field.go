@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// field ties a setting to its place in a Config.
+// field ties a setting to its field in a Config.
 type field struct {
 	set func(c *Config, text string) error
-	// tightens reports whether next allows no more than now. If it is nil, no workspace has a say in the setting.
+	// tightens reports whether next allows no more than now. If it is nil, a workspace's file cannot set it.
 	tightens func(next, now *Config) bool
 }
 

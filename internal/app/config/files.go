@@ -52,7 +52,7 @@ func (c *Config) readUserFile(named string, settings []Setting) (parsedFile, []e
 }
 
 // readOwnPolicy reads the user's own file although --config names another, since its max_risk and its profiles still
-// hold. Its mistakes count only if it may speak of those.
+// hold. Its errors are reported only if its text may mention either.
 func readOwnPolicy(settings []Setting) (parsedFile, []error) {
 	var own Config
 	file, problems := own.readUserFile("", settings)
@@ -137,7 +137,7 @@ func (c *Config) tighten(root string, settings []Setting) {
 }
 
 func (c *Config) applyIfTighter(s Setting, v value) error {
-	// Even parsing would look at the host's variables and files.
+	// Other settings are not even parsed, since that would read the host's environment variables and files.
 	if s.field.tightens != nil {
 		next := *c
 		if err := s.field.set(&next, v.text); err != nil {

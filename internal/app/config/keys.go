@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // providerKey is a key in a provider's usual variable.
 type providerKey struct {
 	value
 	variable string
-	preset   provider.Preset
+	preset   model.Preset
 }
 
 // keyring holds at most one key of each provider.
@@ -21,7 +21,7 @@ type keyring []providerKey
 func gatherKeys(lookup func(variable string) value) keyring {
 	var ring keyring
 	for _, name := range keyVariables() {
-		p, _ := provider.PresetByKeyVariable(name)
+		p, _ := model.PresetByKeyVariable(name)
 		if v := best(lookup(name)); v.text != "" && ring.of(p).text == "" {
 			ring = append(ring, providerKey{value: v, variable: name, preset: p})
 		}
@@ -31,7 +31,7 @@ func gatherKeys(lookup func(variable string) value) keyring {
 
 func keyVariables() []string {
 	var names []string
-	for _, p := range provider.Presets() {
+	for _, p := range model.Presets() {
 		for _, name := range p.KeyVariables {
 			if !slices.Contains(names, name) {
 				names = append(names, name)
@@ -42,7 +42,7 @@ func keyVariables() []string {
 }
 
 // of returns a provider's key, or the zero value.
-func (r keyring) of(p provider.Preset) providerKey {
+func (r keyring) of(p model.Preset) providerKey {
 	for _, k := range r {
 		if slices.Contains(p.KeyVariables, k.variable) {
 			return k
@@ -63,19 +63,19 @@ func (r keyring) only() providerKey {
 func (r keyring) variables() string {
 	var names []string
 	for _, k := range r {
-		names = append(names, k.place())
+		names = append(names, k.location())
 	}
 	return strings.Join(names, ", ")
 }
 
-func (k providerKey) place() string {
+func (k providerKey) location() string {
 	if k.file == "" {
 		return k.variable
 	}
 	return k.variable + " in " + k.file
 }
 
-func openAI() provider.Preset {
-	p, _ := provider.PresetByName(provider.OpenAI)
+func openAI() model.Preset {
+	p, _ := model.PresetByName(model.OpenAI)
 	return p
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // llmSettings returns the rows of the section llm.
@@ -24,9 +24,9 @@ func llmSettings() []Setting {
 			field: into(func(c *Config) *string { return &c.SubagentModel }, asIs, nil)},
 		{Flag: "base-url", Key: keyBaseURL, Group: GroupModel, Otherwise: "the provider's",
 			Usage: "`URL` of an OpenAI-compatible server",
-			field: into(func(c *Config) *string { return &c.BaseURL }, asIs, nil), conceal: concealURL},
+			field: into(func(c *Config) *string { return &c.BaseURL }, asIs, nil), redact: redactURL},
 		{Key: keyAPIKey, Group: GroupModel,
-			field: into(func(c *Config) *string { return &c.APIKey }, asIs, nil), conceal: concealAll},
+			field: into(func(c *Config) *string { return &c.APIKey }, asIs, nil), redact: redactAll},
 		{Flag: "api", Key: "llm.api", Group: GroupModel, Otherwise: "what the model needs",
 			Usage: "the `API` to call: chat or responses",
 			field: into(func(c *Config) *string { return &c.API }, parseAPI, nil)},
@@ -53,14 +53,14 @@ func llmSettings() []Setting {
 
 func providerNames() []string {
 	var names []string
-	for _, p := range provider.Presets() {
+	for _, p := range model.Presets() {
 		names = append(names, p.Name)
 	}
 	return names
 }
 
 func parseProvider(text string) (string, error) {
-	if p, ok := provider.PresetByName(text); ok || text == "" {
+	if p, ok := model.PresetByName(text); ok || text == "" {
 		return p.Name, nil
 	}
 	if near := suggest.Closest(text, providerNames()); near != "" {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 func TestZeroIsAValue(t *testing.T) {
@@ -21,7 +21,7 @@ func TestZeroIsAValue(t *testing.T) {
 
 func TestPrices(t *testing.T) {
 	m := newMachine(t)
-	want := map[string]provider.Price{
+	want := map[string]model.Price{
 		"gpt-5.1": {Input: 1.25, CachedInput: 0.125, Output: 10}, "a/b:free": {Input: 2, CachedInput: 2, Output: 3},
 		"m": {Input: 4, CachedInput: 1, Output: 5},
 	}

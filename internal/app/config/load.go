@@ -16,7 +16,7 @@ const maxProblems = 100
 // Flags holds the values given for each flag, by its name.
 type Flags map[string][]string
 
-// Input is what the command line adds to the variables and the files.
+// Input is what the command line adds to the environment and the files.
 type Input struct {
 	Flags Flags
 	// File is --config, and Workspace is -C.
@@ -25,12 +25,12 @@ type Input struct {
 	NoWorkspace bool
 	// NeedsModel turns on the warnings about .env, and Confirm.
 	NeedsModel bool
-	// Ask is for `nestbox ask`, where only low commands run unasked by default.
+	// Ask is for `nestbox ask`, where only low commands run without approval by default.
 	Ask bool
-	// Confirm asks the user a question of yes or no. It is nil if nobody can be asked.
+	// Confirm prompts the user for yes or no. It is nil if there is nobody to prompt.
 	Confirm func(question string) (bool, error)
 	// machine is nil outside tests.
-	machine *identity
+	machine *machineInfo
 }
 
 // Load returns the settings in force, or every error at once. With an error, only the Warnings are of use.

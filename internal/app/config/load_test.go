@@ -248,6 +248,16 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 	}
 }
 
+// Parsing an item would tell the workspace which environment variables and files the host has.
+func TestWorkspaceItemsThatGrantAreNotParsed(t *testing.T) {
+	m := newMachine(t)
+	m.write(workspaceFile, "sandbox: {env: NOT_SET, mounts: 'a:b'}\nnetwork: {allow: a b, publish: x}\n"+
+		"security: {unmask: '[', allowlist: '|'}\n")
+	if warnings := fmt.Sprint(m.load(Input{}).Warnings); strings.Count(warnings, "does not tighten") != 6 {
+		t.Errorf("got %s", warnings)
+	}
+}
+
 func TestOddWorkspaceFilesAreOnlyWarnings(t *testing.T) {
 	m := newMachine(t)
 	want := fields(m.load(Input{}))

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 const (
@@ -32,21 +32,21 @@ func best(values ...value) value {
 	return top
 }
 
-func providerVariable(name string) value {
+func providerEnv(name string) value {
 	return value{text: os.Getenv(name), source: name, rank: rankProviderVariable}
 }
 
 func sameURL(a, b string) bool { return strings.TrimRight(a, "/") == strings.TrimRight(b, "/") }
 
-// resolveModel puts the choice in force. It asks for trust only if the user has neither a key nor a server.
+// resolveModel puts the choice in force. It prompts for trust only if the user has neither a key nor a server.
 func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 	s := sources{
 		own: choice{
-			provider: best(c.values[keyProvider]...), model: best(c.values[keyModel]...),
+			provider: best(c.values[keyProvider]...), modelName: best(c.values[keyModel]...),
 			url: best(c.values[keyBaseURL]...), key: best(c.values[keyAPIKey]...),
 		},
-		fileProvider: fileProvider, exported: gatherKeys(providerVariable),
-		openAIURL: best(providerVariable(openAIURLVariable)), env: env,
+		fileProvider: fileProvider, exported: gatherKeys(providerEnv),
+		openAIURL: best(providerEnv(openAIURLVariable)), env: env,
 	}
 	s.own.provider.text = c.Provider
 	chosen, ifTrusted := choose(s, env.trusted()), choose(s, true)
@@ -55,7 +55,7 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 	if in.NeedsModel && in.Confirm != nil && trustHelps && chosen.key.text == "" && !hasOwn {
 		yes, err := in.Confirm(fmt.Sprintf("%s gives a key and the model server %s\n"+
 			"Your tasks, and the code that the agent reads, would go there. Trust this file?",
-			env.path, concealURL(env.url.text)))
+			env.path, redactURL(env.url.text)))
 		if err == nil && yes {
 			chosen, err = ifTrusted, env.storeTrust()
 		}
@@ -64,11 +64,11 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 		}
 	}
 
-	c.Model, c.BaseURL, c.APIKey, c.KeyFile = chosen.model.text, chosen.url.text, chosen.key.text, chosen.key.file
+	c.Model, c.BaseURL, c.APIKey, c.KeyFile = chosen.modelName.text, chosen.url.text, chosen.key.text, chosen.key.file
 	c.Provider, c.noModel = chosen.provider.text, cmp.Or(chosen.question, s.missingKey(chosen))
 	c.rememberKeys(s, chosen)
 	for key, v := range map[string]value{
-		keyProvider: chosen.provider, keyModel: chosen.model, keyBaseURL: chosen.url, keyAPIKey: chosen.key,
+		keyProvider: chosen.provider, keyModel: chosen.modelName, keyBaseURL: chosen.url, keyAPIKey: chosen.key,
 	} {
 		delete(c.values, key)
 		if v.text != "" {
@@ -82,21 +82,21 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 }
 
 // explain says what is taken from a .env, and what is not.
-func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, folder string) {
+func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, workspace string) {
 	c.Warnings = append(c.Warnings, env.warnings...)
 	if chosen.note != "" {
 		c.Warnings = append(c.Warnings, chosen.note)
 	}
 	c.KeyWithheld = c.scrub(chosen.question)
 	if chosen.key.text != "" && chosen.key.file == env.path {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("using the key in %s for %s", env.path, concealURL(c.BaseURL)))
+		c.Warnings = append(c.Warnings, fmt.Sprintf("using the key in %s for %s", env.path, redactURL(c.BaseURL)))
 	}
 	command := "nestbox config trust"
-	if folder != "" {
-		command += " -C " + folder
+	if workspace != "" {
+		command += " -C " + workspace
 	}
 	var why string
-	switch server := concealURL(env.url.text); {
+	switch server := redactURL(env.url.text); {
 	case env.badURL && env.key.text != "":
 		why = fmt.Sprintf("the key in %s is not used, since the base URL beside it cannot be read; "+
 			"correct that line", env.path)
@@ -127,8 +127,8 @@ func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, folder stri
 
 // missingKey says what to set if the server is known to need a key and has none.
 func (s sources) missingKey(c choice) string {
-	p, _ := provider.PresetByName(c.provider.text)
-	at, _ := provider.PresetByURL(c.url.text)
+	p, _ := model.PresetByName(c.provider.text)
+	at, _ := model.PresetByURL(c.url.text)
 	switch {
 	case c.key.text != "" || len(at.KeyVariables) == 0:
 		return ""
@@ -146,7 +146,7 @@ func (s sources) missingKey(c choice) string {
 }
 
 // rememberKeys notes the keys that are never shown, and those that stay out of containers: the one in force, or
-// each that may be while the provider is open.
+// every candidate while the provider is undecided.
 func (c *Config) rememberKeys(s sources, chosen choice) {
 	c.keys = []string{s.own.key.text, s.env.key.text}
 	for _, k := range slices.Concat(s.exported, s.env.keys) {

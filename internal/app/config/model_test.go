@@ -17,9 +17,9 @@ const (
 func TestWhichKeyGoesWhere(t *testing.T) {
 	const myFile = "llm: {model: my-model, api_key: mine, base_url: " + myURL + "}"
 	for name, tc := range map[string]struct {
-		file, variables, dotEnv string
-		trusted                 bool
-		url, key, model, says   string
+		file, variables, dotEnv  string
+		trusted                  bool
+		url, key, model, warning string
 	}{
 		"own variable over the provider's": {
 			variables: "NESTBOX_API_KEY=mine OPENAI_API_KEY=other",
@@ -35,7 +35,7 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 		},
 		"fills gaps": {
 			dotEnv: keyOnly,
-			url:    openAIURL, key: "theirs", model: "their-model", says: "using the key in",
+			url:    openAIURL, key: "theirs", model: "their-model", warning: "using the key in",
 		},
 		"under variables": {
 			dotEnv: keyOnly, variables: "OPENAI_API_KEY=mine NESTBOX_MODEL=m",
@@ -43,23 +43,23 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 		},
 		"under the file": {
 			dotEnv: keyOnly + urlOnly, file: myFile,
-			url: myURL, key: "mine", model: "my-model", says: "not trusted",
+			url: myURL, key: "mine", model: "my-model", warning: "not trusted",
 		},
 		"URL without a key": {
 			dotEnv: urlOnly, variables: "OPENAI_API_KEY=mine",
-			url: openAIURL, key: "mine", says: "only with a key",
+			url: openAIURL, key: "mine", warning: "only with a key",
 		},
 		"untrusted URL": {
 			dotEnv: keyOnly + urlOnly,
-			url:    openAIURL, model: "their-model", says: "nestbox config trust",
+			url:    openAIURL, model: "their-model", warning: "nestbox config trust",
 		},
 		"unreadable URL": {
 			dotEnv: keyOnly + "OPENAI_API_BASE=$HOST/v1",
-			url:    openAIURL, model: "their-model", says: "cannot be read",
+			url:    openAIURL, model: "their-model", warning: "cannot be read",
 		},
 		"key for another server": {
 			dotEnv: keyOnly + urlOnly, trusted: true, variables: "NESTBOX_BASE_URL=" + myURL,
-			url: myURL, model: "their-model", says: "another server",
+			url: myURL, model: "their-model", warning: "another server",
 		},
 		"the user names the same server": {
 			dotEnv: keyOnly + urlOnly, variables: "NESTBOX_BASE_URL=" + theirURL,
@@ -75,7 +75,7 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 		},
 		"trusted gets no key of the user's": {
 			dotEnv: keyOnly + urlOnly, trusted: true, variables: "NESTBOX_API_KEY=mine",
-			url: openAIURL, key: "mine", model: "their-model", says: "NESTBOX_API_KEY gives a key",
+			url: openAIURL, key: "mine", model: "their-model", warning: "NESTBOX_API_KEY gives a key",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,7 +95,7 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 				(c.KeyFile == m.work+"/.env") != (tc.key == "theirs") {
 				t.Errorf("got %+v", c)
 			}
-			m.contains(fmt.Sprint(c.Warnings, c.CheckModel()), tc.says)
+			m.contains(fmt.Sprint(c.Warnings, c.CheckModel()), tc.warning)
 			if c = m.load(Input{}); len(c.Warnings) != 0 {
 				t.Errorf("with no need of a model, got the warnings %q", c.Warnings)
 			}
@@ -103,15 +103,16 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 	}
 }
 
-func TestTrustIsAskedOnceAndLapses(t *testing.T) {
+func TestTrustIsConfirmedOnceAndLapses(t *testing.T) {
 	m := newMachine(t)
 	m.write(".env", keyOnly+urlOnly)
-	expect := func(when string, answer, wantAsked bool, wantURL string) {
+	expect := func(when string, answer, wantPrompt bool, wantURL string) {
 		t.Helper()
-		asked := false
-		c := m.load(Input{NeedsModel: true, Confirm: func(string) (bool, error) { asked = true; return answer, nil }})
-		if asked != wantAsked || c.BaseURL != wantURL {
-			t.Errorf("%s: asked is %v, and the URL %s", when, asked, c.BaseURL)
+		prompted := false
+		confirm := func(string) (bool, error) { prompted = true; return answer, nil }
+		c := m.load(Input{NeedsModel: true, Confirm: confirm})
+		if prompted != wantPrompt || c.BaseURL != wantURL {
+			t.Errorf("%s: prompted is %v, and the URL %s", when, prompted, c.BaseURL)
 		}
 	}
 	expect("no", false, true, openAIURL)

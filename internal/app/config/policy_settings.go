@@ -20,7 +20,7 @@ const (
 	keyLogPath       = "logging.path"
 )
 
-// policySettings returns the rows that a profile has a say in, and the one that names it.
+// policySettings returns the settings that a profile can set, and the one that names the profile.
 func policySettings() []Setting {
 	return []Setting{
 		{Flag: "profile", Key: keyProfile, Group: GroupPolicy, Otherwise: "the one that matches this machine, if any",
@@ -29,7 +29,7 @@ func policySettings() []Setting {
 		{Flag: "approve", Key: keyThreshold, Group: GroupPolicy, Default: "medium",
 			Usage:       "the highest `TIER` that runs unasked: none, low, medium or high",
 			field:       permission(func(p *permissions) *risk.Tier { return &p.Approve }, parseThreshold),
-			inFileTerms: thresholdFor},
+			toFileValue: thresholdFor},
 		{Flag: "max-risk", Key: keyMaxRisk, Group: GroupPolicy, Default: "high",
 			Usage: "refuse every command above `TIER`; cannot raise the file's",
 			field: permission(func(p *permissions) *risk.Tier { return &p.MaxRisk }, parseTier)},
@@ -56,8 +56,8 @@ func parseTier(text string) (risk.Tier, error) {
 	return tier, nil
 }
 
-// parseThreshold reads the lowest tier that asks, and returns the highest that does not. A bare "none" is refused,
-// since it may mean that nothing asks, or --approve none, with which everything does.
+// parseThreshold reads the lowest tier that needs approval, and returns the highest that does not. A bare "none" is
+// refused, since it may mean that nothing needs approval, or --approve none, with which everything does.
 func parseThreshold(text string) (risk.Tier, error) {
 	if strings.EqualFold(text, "none-asks") {
 		return risk.High, nil

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 const keyPrices = "llm.prices"
@@ -46,44 +46,44 @@ func parseMaxCost(text string) (float64, error) {
 // setPrice reads MODEL=INPUT/OUTPUT[/CACHED]. A later price of a model replaces an earlier one.
 func setPrice(c *Config, text string) error {
 	i := strings.LastIndex(text, "=")
-	model, parts := strings.TrimSpace(text[:max(i, 0)]), strings.Split(text[i+1:], "/")
-	if model == "" || len(parts) < 2 || len(parts) > 3 {
+	modelName, parts := strings.TrimSpace(text[:max(i, 0)]), strings.Split(text[i+1:], "/")
+	if modelName == "" || len(parts) < 2 || len(parts) > 3 {
 		return errors.New("write MODEL=INPUT/OUTPUT[/CACHED], the prices of a million tokens, such as my-model=1.25/10")
 	}
-	var price provider.Price
-	for i, place := range []*float64{&price.Input, &price.Output, &price.CachedInput}[:len(parts)] {
+	var price model.Price
+	for i, amount := range []*float64{&price.Input, &price.Output, &price.CachedInput}[:len(parts)] {
 		var err error
-		if *place, err = parseAmount(parts[i]); err != nil {
+		if *amount, err = parseAmount(parts[i]); err != nil {
 			return err
 		}
 	}
 	if len(parts) == 2 {
 		price.CachedInput = price.Input
 	}
-	prices := map[string]provider.Price{}
+	prices := map[string]model.Price{}
 	maps.Copy(prices, c.Prices)
-	prices[model], c.Prices = price, prices
+	prices[modelName], c.Prices = price, prices
 	return nil
 }
 
 // readPrices turns each model's entry into the text that --price takes.
 func (p *fileParser) readPrices(node *yaml.Node) {
-	for model, entry := range p.pairs(node, keyPrices) {
-		what := fmt.Sprintf("the price of %.80q", model.Value)
-		if strings.ContainsAny(model.Value, curlyQuotes) {
-			p.problem(model, what+` has curly quotes; write straight ones (")`)
-		} else if text, ok := p.readPrice(what, model, entry); ok {
+	for modelName, entry := range p.pairs(node, keyPrices) {
+		what := fmt.Sprintf("the price of %.80q", modelName.Value)
+		if strings.ContainsAny(modelName.Value, curlyQuotes) {
+			p.problem(modelName, what+` has curly quotes; write straight ones (")`)
+		} else if text, ok := p.readPrice(what, modelName, entry); ok {
 			p.values[keyPrices] = append(p.values[keyPrices],
-				value{text: model.Value + "=" + text, source: p.place(model), rank: rankFile, file: p.path})
+				value{text: modelName.Value + "=" + text, source: p.position(modelName), rank: rankFile, file: p.path})
 		}
 	}
 }
 
-func (p *fileParser) readPrice(what string, model, entry *yaml.Node) (text string, ok bool) {
+func (p *fileParser) readPrice(what string, modelName, entry *yaml.Node) (text string, ok bool) {
 	names := []string{"input", "output", "cached_input"}
 	// The length bounds the work that aliases of one entry can make.
 	if entry.Kind != yaml.MappingNode || len(entry.Content) > 4*len(names) {
-		p.problem(model, what+" must have the form {input: 1.25, output: 10}, with or without cached_input")
+		p.problem(modelName, what+" must have the form {input: 1.25, output: 10}, with or without cached_input")
 		return "", false
 	}
 	amounts, before := make([]string, len(names)), len(p.problems)
@@ -106,7 +106,7 @@ func (p *fileParser) readPrice(what string, model, entry *yaml.Node) (text strin
 		}
 	}
 	if len(p.problems) == before && (amounts[0] == "" || amounts[1] == "") {
-		p.problem(model, what+" needs both input and output")
+		p.problem(modelName, what+" needs both input and output")
 	}
 	return strings.TrimSuffix(strings.Join(amounts, "/"), "/"), len(p.problems) == before
 }

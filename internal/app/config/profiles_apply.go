@@ -15,7 +15,7 @@ type policySources struct {
 	// own is the user's file. named is that of --config, and is nil without it.
 	own   parsedFile
 	named *parsedFile
-	// matched are the profiles that were chosen by themselves, strictest first, and chosen is the one asked for.
+	// matched are the profiles that match this machine, strictest first, and chosen is the one that the user named.
 	matched []profile
 	chosen  profile
 }
@@ -162,9 +162,9 @@ func (p policySources) commonAllowlist() []string {
 	if len(p.matched) == 0 {
 		return nil
 	}
-	common := p.matched[0].alone()
+	common := p.matched[0].permissions()
 	for _, m := range p.matched[1:] {
-		common, _ = policy.Intersect(common, m.alone())
+		common, _ = policy.Intersect(common, m.permissions())
 	}
 	return common.Rules.Allowlist
 }

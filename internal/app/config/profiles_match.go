@@ -14,16 +14,18 @@ import (
 	"github.com/nestbox/nestbox/internal/policy/risk"
 )
 
-// identity is what a profile is matched against.
-type identity struct {
+// machineInfo is what a profile is matched against.
+type machineInfo struct {
 	hostName  func() (string, error)
 	addresses func() ([]net.Addr, error)
 }
 
-func thisMachine() *identity { return &identity{hostName: os.Hostname, addresses: net.InterfaceAddrs} }
+func thisMachine() *machineInfo {
+	return &machineInfo{hostName: os.Hostname, addresses: net.InterfaceAddrs}
+}
 
-// matching returns the profiles that match, strictest first. If the machine cannot be told, that is an error.
-func (id *identity) matching(files ...parsedFile) ([]profile, error) {
+// matching returns the profiles that match, strictest first. It fails if the machine cannot be identified.
+func (id *machineInfo) matching(files ...parsedFile) ([]profile, error) {
 	var matched []profile
 	for _, file := range files {
 		all := withBuiltIn(file.profiles)
@@ -38,14 +40,14 @@ func (id *identity) matching(files ...parsedFile) ([]profile, error) {
 		}
 	}
 	slices.SortStableFunc(matched, func(a, b profile) int {
-		x, y := a.alone(), b.alone()
+		x, y := a.permissions(), b.permissions()
 		return cmp.Or(cmp.Compare(x.MaxRisk, y.MaxRisk), cmp.Compare(x.Approve, y.Approve))
 	})
 	return matched, nil
 }
 
-// alone returns the two tiers and the allowlist that p gives by itself.
-func (p profile) alone() permissions {
+// permissions returns the two tiers and the allowlist that p gives by itself.
+func (p profile) permissions() permissions {
 	c := permissions{MaxRisk: risk.High, Approve: risk.Medium}
 	for _, v := range p.values[keyAllowlist] {
 		c.Rules.Allowlist = append(c.Rules.Allowlist, v.text)
@@ -59,7 +61,7 @@ func (p profile) alone() permissions {
 	return c
 }
 
-func (id *identity) match(p profile) (why string, err error) {
+func (id *machineInfo) match(p profile) (why string, err error) {
 	for _, glob := range p.values[keyHosts] {
 		name, err := id.hostName()
 		if err != nil {

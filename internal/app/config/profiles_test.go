@@ -21,8 +21,8 @@ profiles:
     risk_threshold: low
 `
 
-func machineAt(name, address string) *identity {
-	return &identity{
+func machineAt(name, address string) *machineInfo {
+	return &machineInfo{
 		hostName:  func() (string, error) { return name, nil },
 		addresses: func() ([]net.Addr, error) { return []net.Addr{&net.IPAddr{IP: net.ParseIP(address)}}, nil },
 	}

@@ -9,10 +9,10 @@ import (
 
 const hidden = "(hidden)"
 
-func concealAll(string) string { return hidden }
+func redactAll(string) string { return hidden }
 
-// concealVariable shows only the name of NAME[=VALUE], and not even that if it may be a value put in its place.
-func concealVariable(text string) string {
+// redactEnv shows only the name of NAME[=VALUE], and not even that if it may be a value put in its place.
+func redactEnv(text string) string {
 	name, _, hasValue := strings.Cut(text, "=")
 	_, set := os.LookupEnv(name)
 	switch {
@@ -32,8 +32,8 @@ func isExportedValue(text string) bool {
 	})
 }
 
-// concealURL leaves out the user and the query, which may hold a key, or disguise the host.
-func concealURL(text string) string {
+// redactURL leaves out the user and the query, which may hold a key, or disguise the host.
+func redactURL(text string) string {
 	u := webURL(text)
 	if u == nil {
 		return "(not a URL)"

@@ -64,10 +64,10 @@ func parseFile(path string, data []byte, settings []Setting) (parsedFile, []erro
 	return parsedFile{values: p.values, profiles: p.profiles}, p.problems
 }
 
-func (p *fileParser) place(node *yaml.Node) string { return fmt.Sprintf("%s:%d", p.path, node.Line) }
+func (p *fileParser) position(node *yaml.Node) string { return fmt.Sprintf("%s:%d", p.path, node.Line) }
 
 func (p *fileParser) problem(node *yaml.Node, text string) {
-	p.problems = append(p.problems, fmt.Errorf("%s: %s", p.place(node), text))
+	p.problems = append(p.problems, fmt.Errorf("%s: %s", p.position(node), text))
 }
 
 func target(node *yaml.Node) *yaml.Node {
@@ -142,7 +142,7 @@ func (p *fileParser) read(s Setting, node *yaml.Node) {
 				// Join would also clean the :DST of a mount.
 				text = filepath.Dir(p.path) + "/" + strings.TrimPrefix(text, "./")
 			}
-			v := value{text: text, source: p.place(item), rank: rankFile, file: p.path}
+			v := value{text: text, source: p.position(item), rank: rankFile, file: p.path}
 			p.values[s.Key] = append(p.values[s.Key], v)
 		}
 	}

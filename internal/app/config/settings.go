@@ -35,11 +35,11 @@ const (
 	List
 )
 
-// Setting is one row of the table that the flags, the variables, the files and the help text all come from.
+// Setting is one row of the table that flags, environment variables, file keys and the help text all come from.
 type Setting struct {
 	// Flag is empty for a setting that must not show in a list of processes.
 	Flag, Short string
-	// Key is the setting's place in the configuration file.
+	// Key is the setting's path in the configuration file.
 	Key   string
 	Group Group
 	Shape Shape
@@ -50,13 +50,14 @@ type Setting struct {
 	field field
 	// path is set if a value starts with a path, which in a file is relative to that file.
 	path bool
-	// inFileTerms translates the value of a flag, a variable or Default, where the key counts in another way.
-	inFileTerms func(text string) (string, error)
-	// conceal returns a value without what may be secret. It is given invalid values too.
-	conceal func(text string) string
+	// toFileValue converts the value of a flag, an environment variable or Default, where the file's key has
+	// another scale.
+	toFileValue func(text string) (string, error)
+	// redact returns a value without what may be secret. It is given invalid values too.
+	redact func(text string) string
 }
 
-// Variable returns the name of the variable that sets s, or "" for a list.
+// Variable returns the name of the environment variable that sets s, or "" for a list.
 func (s Setting) Variable() string {
 	if s.Shape == List {
 		return ""
@@ -69,10 +70,10 @@ func (s Setting) Variable() string {
 }
 
 func (s Setting) shown(text string) string {
-	if s.conceal == nil {
+	if s.redact == nil {
 		return text
 	}
-	return s.conceal(text)
+	return s.redact(text)
 }
 
 // Settings returns the table. It is a function so that the guest does not pay for it at its start.
@@ -96,9 +97,9 @@ func Settings() []Setting {
 			Usage: "also mount `SRC[:DST][:rw]`, read-only without :rw",
 			field: permissionList(func(p *permissions) *[]policy.Mount { return &p.Mounts }, parseMount), path: true},
 		{Flag: "env", Key: "sandbox.env", Group: GroupSandbox, Shape: List,
-			Usage:   "give commands the variable `NAME[=VALUE]`",
-			field:   permissionList(func(p *permissions) *[]string { return &p.Env }, parseEnv),
-			conceal: concealVariable},
+			Usage:  "give commands the variable `NAME[=VALUE]`",
+			field:  permissionList(func(p *permissions) *[]string { return &p.Env }, parseEnv),
+			redact: redactEnv},
 		{Flag: "read-only", Key: "sandbox.read_only", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "mount the workspace read-only",
 			field: permission(func(p *permissions) *bool { return &p.ReadOnly }, parseSwitch)},
@@ -114,7 +115,8 @@ func Settings() []Setting {
 		{Flag: "plain-copies", Key: "sandbox.plain_copies", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "make private workspaces as full copies, not as overlays",
 			field: into(func(c *Config) *bool { return &c.PlainCopies }, parseSwitch, nil)},
-		{Flag: "share-go-modules", Key: "sandbox.share_go_modules", Group: GroupSandbox, Shape: Switch, Default: "false",
+		{Flag: "share-go-modules", Key: "sandbox.share_go_modules", Group: GroupSandbox,
+			Shape: Switch, Default: "false",
 			Usage: "let go use the modules that this machine has downloaded, private ones too",
 			field: into(func(c *Config) *bool { return &c.ShareGoModules }, parseSwitch, turnsOff)},
 
@@ -172,7 +174,8 @@ func Settings() []Setting {
 			Usage: "refuse `HOST[:PORT]`, whatever allows it",
 			field: permissionList(func(p *permissions) *[]string { return &p.Network.Deny }, parseHostRule)},
 		{Flag: "publish", Key: "network.publish", Group: GroupNetwork, Shape: List,
-			Usage: "let this machine reach a port of a service or of exec: `[[IP:]HOSTPORT:]PORT`, on 127.0.0.1 by default",
+			Usage: "let this machine reach a port of a service or of exec: `[[IP:]HOSTPORT:]PORT`, " +
+				"on 127.0.0.1 by default",
 			field: permissionList(func(p *permissions) *[]string { return &p.Network.Publish }, parsePublish)},
 
 		{Flag: "mask", Key: "security.mask", Group: GroupSecrets, Shape: List,
@@ -183,7 +186,7 @@ func Settings() []Setting {
 			field: permissionList(func(p *permissions) *[]string { return &p.Unmask }, parseGlob)},
 		{Flag: "secret", Key: "security.secrets", Group: GroupSecrets, Shape: List,
 			Usage: "give commands the variable `NAME`, and redact its value from what they print",
-			field: onto(func(c *Config) *[]string { return &c.Secrets }, parseSecret), conceal: concealVariable},
+			field: onto(func(c *Config) *[]string { return &c.Secrets }, parseSecret), redact: redactEnv},
 
 		{Flag: "log-level", Key: "logging.level", Group: GroupLogging, Default: "info",
 			Usage: "`LEVEL` of what is shown on stderr: error, warn or info",

@@ -14,7 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	provider "github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
@@ -30,7 +30,7 @@ func (e dotEnv) record() trustRecord {
 	// OPENAI_API_KEY stands in for a missing NESTBOX_API_KEY. Other keys add their variables, which choose a server.
 	parts := []string{e.path, e.url.text, cmp.Or(e.key.text, e.keys.of(openAI()).text)}
 	for _, k := range e.keys {
-		if k.preset.Name != provider.OpenAI {
+		if k.preset.Name != model.OpenAI {
 			parts = append(parts, k.variable+"="+k.text)
 		}
 	}
@@ -79,10 +79,10 @@ func (e dotEnv) storeTrust() error {
 }
 
 // Trust records the user's trust in the .env of a directory, and says what that allows.
-func Trust(folder string) (string, error) {
-	dir, err := locate.Resolve(folder)
+func Trust(workspace string) (string, error) {
+	dir, err := locate.Resolve(workspace)
 	if err != nil {
-		return "", fmt.Errorf("cannot use the directory %q: %w", folder, err)
+		return "", fmt.Errorf("cannot use the directory %q: %w", workspace, err)
 	}
 	env := readDotEnv(dir)
 	if !env.hasKey() || env.url.text != "" && env.key.text == "" || env.badURL {
@@ -92,16 +92,16 @@ func Trust(folder string) (string, error) {
 	}
 	effect := "its key and model now win over your configuration file"
 	if env.url.text != "" {
-		effect = "tasks and code from this directory may go to " + concealURL(env.url.text)
+		effect = "tasks and code from this directory may go to " + redactURL(env.url.text)
 	}
 	return fmt.Sprintf("trusted %s: %s", env.path, effect), env.storeTrust()
 }
 
 // Untrust forgets any trust in the .env of a directory, and says so.
-func Untrust(folder string) (string, error) {
-	dir, err := locate.Resolve(folder)
+func Untrust(workspace string) (string, error) {
+	dir, err := locate.Resolve(workspace)
 	if err != nil {
-		return "", fmt.Errorf("cannot use the directory %q: %w", folder, err)
+		return "", fmt.Errorf("cannot use the directory %q: %w", workspace, err)
 	}
 	dotEnvPath := filepath.Join(dir, ".env")
 	path, err := trustFile(dotEnvPath)

@@ -39,7 +39,7 @@ func parseYAML(path string, data []byte) (*yaml.Node, error) {
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second document starts here; remove the ---", path, document.Line)
-		case spend(document.Content[0], maxNodes) < 0:
+		case countNodes(document.Content[0], maxNodes) < 0:
 			return nil, fmt.Errorf("%s: the file is over the limit of 20,000 keys and values, "+
 				"counting an alias as all that it stands for; shorten it", path)
 		default:
@@ -51,14 +51,14 @@ func parseYAML(path string, data []byte) (*yaml.Node, error) {
 // maxNodes bounds the work that aliases can cause.
 const maxNodes = 20_000
 
-// spend takes a node and all below it from a budget, and stops when that is below zero.
-func spend(node *yaml.Node, budget int) int {
+// countNodes subtracts a node and its descendants from budget, and stops once that is negative.
+func countNodes(node *yaml.Node, budget int) int {
 	budget--
 	for _, child := range target(node).Content {
 		if budget < 0 {
 			break
 		}
-		budget = spend(child, budget)
+		budget = countNodes(child, budget)
 	}
 	return budget
 }
@@ -118,7 +118,7 @@ func syntaxError(path, text string, err error) error {
 		"check the indentation, the quotes, and the space after each colon", path, message)
 }
 
-// lineWithBareSign finds what the library gives no line for.
+// lineWithBareSign finds the first unquoted value that starts with * or @, for which the library reports no line.
 func lineWithBareSign(text string) int {
 	anchors := map[string]bool{}
 	for i, line := range strings.Split(text, "\n") {

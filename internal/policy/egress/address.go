@@ -48,12 +48,12 @@ var blocks = sync.OnceValue(func() []block {
 	return all
 })
 
-// classify returns the block that addr is in. mine are the addresses of the host's interfaces.
-func classify(addr netip.Addr, mine []netip.Addr) block {
+// classify returns the block that addr is in. hostAddrs are the addresses of the host's interfaces.
+func classify(addr netip.Addr, hostAddrs []netip.Addr) block {
 	alone := netip.PrefixFrom(addr, addr.BitLen())
 	// On a network with only IPv6 every IPv4 server has such an address, so it is as public as the one inside.
 	if isNAT64(addr) {
-		if classify(embedded(addr), mine).kind == public {
+		if classify(embedded(addr), hostAddrs).kind == public {
 			return block{alone, public}
 		}
 		return block{alone, reserved}
@@ -63,7 +63,7 @@ func classify(addr netip.Addr, mine []netip.Addr) block {
 			return b
 		}
 	}
-	if slices.Contains(mine, addr) {
+	if slices.Contains(hostAddrs, addr) {
 		return block{alone, own}
 	}
 	return block{alone, public}
@@ -89,8 +89,8 @@ func embedded(addr netip.Addr) netip.Addr {
 	return netip.Addr{}
 }
 
-// plain drops what would keep an address from matching a prefix.
-func plain(addr netip.Addr) netip.Addr { return addr.WithZone("").Unmap() }
+// normalize drops what would keep an address from matching a prefix.
+func normalize(addr netip.Addr) netip.Addr { return addr.WithZone("").Unmap() }
 
 func interfaceAddresses() ([]netip.Addr, error) {
 	found, err := net.InterfaceAddrs()
@@ -98,7 +98,7 @@ func interfaceAddresses() ([]netip.Addr, error) {
 	for _, entry := range found {
 		if network, ok := entry.(*net.IPNet); ok {
 			addr, _ := netip.AddrFromSlice(network.IP)
-			addrs = append(addrs, plain(addr))
+			addrs = append(addrs, normalize(addr))
 		}
 	}
 	return addrs, err

@@ -7,30 +7,30 @@ import (
 	"testing/synctest"
 )
 
-func TestOneQuestionAtATime(t *testing.T) {
+func TestOnePromptAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newFakeNet().proxy(t, Policy{})
-		var asked syncList[string]
+		var prompts syncList[string]
 		answer := make(chan bool)
-		ask := func(_ context.Context, d Decision) bool { asked.add(d.Host); return <-answer }
+		approve := func(_ context.Context, d Decision) bool { prompts.add(d.Host); return <-answer }
 		var requests sync.WaitGroup
 		for _, name := range []string{"site.test", "site.test", "other.test"} {
 			requests.Go(func() {
-				if r := p.decide(t.Context(), request{host: name, port: 443}, ask); !r.Allowed {
+				if r := p.decide(t.Context(), request{host: name, port: 443}, approve); !r.Allowed {
 					t.Errorf("got %+v", r.Decision)
 				}
 			})
 			synctest.Wait()
 		}
-		equal(t, asked.all(), "site.test")
+		equal(t, prompts.all(), "site.test")
 		answer <- true
 		answer <- true
 		requests.Wait()
-		equal(t, asked.all(), "site.test", "other.test")
+		equal(t, prompts.all(), "site.test", "other.test")
 	})
 }
 
-func TestAnInterruptedQuestionIsNotANo(t *testing.T) {
+func TestAnInterruptedPromptIsNotANo(t *testing.T) {
 	p := newFakeNet().proxy(t, Policy{})
 	req := request{host: "site.test", port: 443}
 	ctx, cancel := context.WithCancel(t.Context())

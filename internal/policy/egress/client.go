@@ -21,7 +21,7 @@ const (
 	maxHead = 256 << 10
 	// Each write is a frame on the container's pipe, so large ones are what makes a download fast.
 	copyBuffer = 256 << 10
-	// linger is how long a connection is read from once it has no place, or has been answered for good.
+	// linger is how long a connection is still read from if it is over the limit, or after its last response.
 	linger = 2 * time.Second
 )
 
@@ -44,8 +44,8 @@ func (p *Proxy) NewClient(hooks Hooks) *Client {
 // calls no hook after that. conn.Close must close only the sending half and be safe to call twice, and deadlines must
 // unblock conn.
 func (c *Client) Serve(ctx context.Context, conn net.Conn) {
-	s := &session{Client: c, conn: conn, in: newHeadReader(conn), surplus: !c.slots.TryAcquire(1)}
-	if s.surplus {
+	s := &session{Client: c, conn: conn, in: newHeadReader(conn), overLimit: !c.slots.TryAcquire(1)}
+	if s.overLimit {
 		_ = conn.SetDeadline(time.Now().Add(linger))
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(past()) })()
@@ -55,7 +55,7 @@ func (c *Client) Serve(ctx context.Context, conn net.Conn) {
 	} else if err == nil {
 		s.serveHTTP(ctx)
 	}
-	if !s.surplus {
+	if !s.overLimit {
 		c.slots.Release(1)
 	}
 	conn.Close()
@@ -74,14 +74,14 @@ type session struct {
 	*Client
 	conn net.Conn
 	in   *headReader
-	// surplus is set if the container held all the connections that it may.
-	surplus bool
+	// overLimit is set if the container held all the connections that it may.
+	overLimit bool
 }
 
-// open decides a request, dials, and reports. The connection is nil if the route's decision says why.
+// open decides a request, dials, and reports. If the connection is nil, the route's decision says why.
 func (s *session) open(ctx context.Context, req request) (net.Conn, route) {
 	var r route
-	if s.surplus {
+	if s.overLimit {
 		r.Host, r.Port = printable(req.host, maxName), req.port
 		reason := fmt.Sprintf("the connection to %s is one more than the %d that a command may hold",
 			r.Host, MaxConnections)
@@ -108,10 +108,10 @@ func newHeadReader(r io.Reader) *headReader {
 	return &headReader{bufio.NewReader(source), source}
 }
 
-// bound limits what is read until lift, which reports whether the limit was reached.
-func (r *headReader) bound() { r.source.N = maxHead }
+// limit allows maxHead bytes to be read until unlimit, which reports whether the limit was reached.
+func (r *headReader) limit() { r.source.N = maxHead }
 
-func (r *headReader) lift() (reached bool) {
+func (r *headReader) unlimit() (reached bool) {
 	reached, r.source.N = r.source.N <= 0, math.MaxInt64
 	return reached
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // Covers reports whether a policy, given by its allow rules and its mode, allows all that the rules in text do.
-// In doubt it does not.
+// It returns false where it cannot tell.
 func Covers(allow []string, open bool, text string) bool {
 	wanted, err := ParseRules(text)
 	// Rules that cannot be read allow nothing.

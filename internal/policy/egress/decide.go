@@ -14,11 +14,11 @@ import (
 const (
 	lookupTimeout = 10 * time.Second
 	// Behind a proxy, queries often go unanswered, and every request would wait for them.
-	chainedLookupTimeout = 2 * time.Second
-	maxFailure           = 300
+	upstreamLookupTimeout = 2 * time.Second
+	maxFailure            = 300
 )
 
-// request is what a container asked for, not yet checked.
+// request is what a container wants to reach, not yet checked.
 type request struct {
 	host string
 	port int
@@ -66,7 +66,7 @@ func (p *Proxy) decide(ctx context.Context, req request, approve approveFunc) ro
 		return r.refuse(loopbackRefusal(r.target))
 	}
 
-	// What needs no lookup is checked first, so that the user is not asked about what a yes would not allow.
+	// What needs no lookup is checked first, so that the user is not prompted for what cannot be allowed.
 	switch {
 	case h.addr.IsValid():
 		r.addrs = []netip.Addr{h.addr}
@@ -79,7 +79,7 @@ func (p *Proxy) decide(ctx context.Context, req request, approve approveFunc) ro
 	if r = p.admit(ctx, r, approve); !r.Allowed {
 		return r
 	}
-	if r.via, err = p.chain.proxyFor(r.target, req.plain); err != nil {
+	if r.via, err = p.upstream.proxyFor(r.target, req.plain); err != nil {
 		return r.fail(err)
 	}
 	if r.addrs != nil {
@@ -117,7 +117,7 @@ func (p *Proxy) admit(ctx context.Context, r route, approve approveFunc) route {
 func (p *Proxy) resolve(ctx context.Context, r route) route {
 	timeout := lookupTimeout
 	if r.via != nil && r.named {
-		timeout = chainedLookupTimeout
+		timeout = upstreamLookupTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -133,7 +133,7 @@ func (p *Proxy) resolve(ctx context.Context, r route) route {
 		return r.refuse(&refusal{reason, flagFor(r.target)})
 	}
 	for _, addr := range found {
-		r.addrs = append(r.addrs, plain(addr))
+		r.addrs = append(r.addrs, normalize(addr))
 	}
 	if why := p.checkAddresses(r.target, r.addrs); why != nil {
 		return r.refuse(why)
@@ -153,19 +153,19 @@ func lookupError(name string, err error) error {
 	return fmt.Errorf("the host could not look up %s", name)
 }
 
-// checkAddresses refuses them all for one that is not allowed.
+// checkAddresses refuses the target if any of its addresses is not allowed.
 func (p *Proxy) checkAddresses(t target, addrs []netip.Addr) *refusal {
 	if len(addrs) == 0 {
 		return nil
 	}
-	// They are read each time, since a laptop's change during a run.
-	mine, err := p.config.Interfaces()
+	// The host's addresses are read each time, since those of a laptop change during a run.
+	hostAddrs, err := p.config.Interfaces()
 	if err != nil {
 		return &refusal{reason: fmt.Sprintf("%s cannot be told from the host's own addresses: %s",
 			t.host, printable(err.Error(), maxFailure))}
 	}
 	for _, addr := range addrs {
-		if why := p.config.Policy.checkAddress(t, addr, mine); why != nil {
+		if why := p.config.Policy.checkAddress(t, addr, hostAddrs); why != nil {
 			return why
 		}
 	}

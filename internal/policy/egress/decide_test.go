@@ -122,7 +122,7 @@ func TestUnknownInterfacesRefuse(t *testing.T) {
 	}
 }
 
-func TestTheCheckedAddressesAreDialled(t *testing.T) {
+func TestTheCheckedAddressesAreDialed(t *testing.T) {
 	n := newFakeNet()
 	n.names["site.test"] = "2606:4700::1 ::ffff:" + publicIP
 	p := n.proxy(t, Policy{Open: true})
@@ -135,13 +135,13 @@ func TestTheCheckedAddressesAreDialled(t *testing.T) {
 	equal(t, n.dials.all(), publicIP+":443", "[2606:4700::1]:443")
 }
 
-func TestAskedOnceAndOnlyWhereNoRuleApplies(t *testing.T) {
+func TestPromptsOnceAndOnlyWhereNoRuleApplies(t *testing.T) {
 	n := newFakeNet()
 	n.names["corp.test"] = "10.1.2.3"
 	p := n.proxy(t, Policy{Allow: rules(t, "ruled.test"), Deny: rules(t, "denied.test")})
-	var asked, allowed []string
-	ask := func(_ context.Context, d Decision) bool {
-		asked = append(asked, d.Flag)
+	var prompts, allowed []string
+	approve := func(_ context.Context, d Decision) bool {
+		prompts = append(prompts, d.Flag)
 		return d.Host != "no.test" && d.Port == 443
 	}
 	for range 2 {
@@ -149,15 +149,15 @@ func TestAskedOnceAndOnlyWhereNoRuleApplies(t *testing.T) {
 			"ruled.test", "denied.test", "10.0.0.1", "127.0.0.1", "localhost", HostLoopback, "a b",
 			"no.test", "corp.test", "site.test",
 		} {
-			if r := p.decide(t.Context(), request{host: name, port: 443}, ask); r.Allowed {
+			if r := p.decide(t.Context(), request{host: name, port: 443}, approve); r.Allowed {
 				allowed = append(allowed, r.Host+" by "+r.By)
 			}
 		}
 	}
-	if r := p.decide(t.Context(), request{host: "site.test", port: 80}, ask); r.Allowed || r.By != ByUser {
+	if r := p.decide(t.Context(), request{host: "site.test", port: 80}, approve); r.Allowed || r.By != ByUser {
 		t.Errorf("another port: %+v", r.Decision)
 	}
-	equal(t, asked,
+	equal(t, prompts,
 		"--allow-host no.test", "--allow-host corp.test", "--allow-host site.test", "--allow-host site.test")
 	equal(t, allowed, "ruled.test by policy", "site.test by user", "ruled.test by policy", "site.test by user")
 	equal(t, n.lookups.all(), "ruled.test", "corp.test", "site.test", "ruled.test", "corp.test", "site.test")

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// Env returns the variables that lead a command's tools to the proxy at address, which is HOST:PORT.
+// Env returns the environment variables that point a command's tools at the proxy. address is HOST:PORT.
 func Env(address string) []string {
 	proxyURL := "http://" + address
 	var env []string
-	// ALL_PROXY is no SOCKS URL, since with one Python's httpx does not start unless it has an extra package.
+	// ALL_PROXY is not a SOCKS URL, since Python's httpx would then need an extra package to start.
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
 		env = append(env, name+"="+proxyURL, strings.ToLower(name)+"="+proxyURL)
 	}
@@ -25,7 +25,7 @@ func Env(address string) []string {
 		fmt.Sprintf("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s"+
 			" -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s"+
 			" -Daether.connector.http.useSystemProperties=true", host, port),
-		// These tools take a refused tunnel for a passing fault. pip prints the reason only when it retries.
+		// These tools retry a refused tunnel as a transient error. pip prints the reason only when it retries.
 		"PIP_RETRIES=2", "CARGO_NET_RETRY=1",
 		"npm_config_fetch_retry_mintimeout=250", "npm_config_fetch_retry_maxtimeout=1000",
 	)

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // testTimeout ends a test that hangs, and says nothing about speed.
 const testTimeout = 60 * time.Second
 
-// These addresses exist only for the fake resolver and dialler.
+// These addresses exist only for the fake resolver and dialer.
 const (
 	publicIP = "93.184.215.14"
 	ownIP    = "93.184.215.99"

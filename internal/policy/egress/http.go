@@ -24,9 +24,9 @@ func (s *session) serveRequest(ctx context.Context) bool {
 		s.respond(http.StatusBadRequest, "this proxy speaks HTTP and SOCKS5")
 		return false
 	}
-	s.in.bound()
+	s.in.limit()
 	req, err := http.ReadRequest(s.in.Reader)
-	if s.in.lift() {
+	if s.in.unlimit() {
 		s.respond(http.StatusRequestHeaderFieldsTooLarge, "the request's headers are too large")
 		return false
 	}
@@ -57,7 +57,7 @@ func (s *session) serveRequest(ctx context.Context) bool {
 		return s.forward(ctx, req, server, r)
 	case r.Allowed:
 		s.respond(http.StatusBadGateway, r.Failed)
-	case s.surplus:
+	case s.overLimit:
 		s.respond(http.StatusServiceUnavailable, r.Reason)
 	case r.Flag != "":
 		s.respond(http.StatusForbidden, fmt.Sprintf("%s (the user can allow it with %s)", r.Reason, r.Flag))

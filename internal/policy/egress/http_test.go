@@ -111,7 +111,7 @@ func TestBadRequestsAreAnswered(t *testing.T) {
 }
 
 // script is a connection whose client has said all that it will.
-type script struct{ listeningConn }
+type script struct{ readOnlyConn }
 
 func (script) Close() error                    { return nil }
 func (script) SetDeadline(time.Time) error     { return nil }
@@ -131,7 +131,7 @@ func FuzzServe(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		n := newFakeNet()
 		client := n.proxy(t, Policy{Allow: rules(t, "site.test:443")}).NewClient(Hooks{Decided: n.decisions.add})
-		client.Serve(t.Context(), script{listeningConn{from: bytes.NewReader(data)}})
+		client.Serve(t.Context(), script{readOnlyConn{from: bytes.NewReader(data)}})
 		for _, reached := range append(n.lookups.all(), n.dials.all()...) {
 			if reached != "site.test" && reached != publicIP+":443" {
 				t.Errorf("reached %q", reached)

@@ -58,7 +58,7 @@ func (p Policy) ruleNaming(t target) (Rule, bool) {
 }
 
 // checkAddress judges one address of t. It does not say whether t itself is allowed.
-func (p Policy) checkAddress(t target, addr netip.Addr, mine []netip.Addr) *refusal {
+func (p Policy) checkAddress(t target, addr netip.Addr, hostAddrs []netip.Addr) *refusal {
 	at := target{host{addr: addr}, t.port}
 	subject := addr.String() + " is"
 	if t.name != "" {
@@ -70,7 +70,7 @@ func (p Policy) checkAddress(t target, addr netip.Addr, mine []netip.Addr) *refu
 		}
 		return denied
 	}
-	b := classify(addr, mine)
+	b := classify(addr, hostAddrs)
 	if b.kind == public || t.name == HostLoopback {
 		return nil
 	}

@@ -15,7 +15,7 @@ type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// Config configures a Proxy. A field that is nil stands for the real thing.
+// Config configures a Proxy. A nil field defaults to the operating system's.
 type Config struct {
 	Policy   Policy
 	Resolver Resolver
@@ -42,7 +42,7 @@ type Decision struct {
 	Reason string
 	// Flag would allow what was refused. It is empty if nothing would.
 	Flag string
-	// Address is what was dialled.
+	// Address is what was dialed.
 	Address string
 	// By is ByPolicy or ByUser.
 	By string
@@ -50,20 +50,20 @@ type Decision struct {
 	Failed string
 }
 
-// Hooks tell of one container's requests. Either may be nil.
+// Hooks are called for one container's requests. Either may be nil.
 type Hooks struct {
 	// Decided is called for each request, after the dial and before any of the container's bytes go out, from many
 	// goroutines. A tunnel that is then refused for its TLS server name gets a second call.
 	Decided func(Decision)
-	// Approve offers the user a host that no rule covers. A Proxy asks one question at a time and remembers the answer,
-	// unless ctx ended first. Approve must return when ctx ends.
+	// Approve offers the user a host that no rule covers. A Proxy shows one prompt at a time and remembers the
+	// answer, unless ctx ended first. Approve must return when ctx ends.
 	Approve func(ctx context.Context, refused Decision) bool
 }
 
 // Proxy holds the policy of a run and the user's answers. It is safe for concurrent use.
 type Proxy struct {
 	config    Config
-	chain     chain
+	upstream  upstream
 	approvals *approvals
 }
 
@@ -85,5 +85,5 @@ func New(config Config) (*Proxy, error) {
 	if config.Interfaces == nil {
 		config.Interfaces = interfaceAddresses
 	}
-	return &Proxy{config: config, chain: newChain(config.Getenv), approvals: newApprovals()}, nil
+	return &Proxy{config: config, upstream: newUpstream(config.Getenv), approvals: newApprovals()}, nil
 }

@@ -23,6 +23,9 @@ type shell struct {
 }
 
 func newShell(t *testing.T, proxy string) *shell {
+	if testing.Short() {
+		t.Skip("real tools are slow to start")
+	}
 	dir := t.TempDir()
 	home, _ := os.UserHomeDir()
 	return &shell{t, dir, append(Env(proxy), "PATH="+os.Getenv("PATH"), "HOME="+dir, "RUSTUP_HOME="+home+"/.rustup",
@@ -134,7 +137,7 @@ func TestToolsGiveUpAndShowTheRefusal(t *testing.T) {
 				"[dependencies]\nb = { version = '1', registry = 'mine' }\n",
 			"src/lib.rs":         "",
 			".cargo/config.toml": "[registries.mine]\nindex = 'sparse+https://registry.test/'\n"}},
-		// With a hosts file of its own, a Java that ignored the proxy would still ask no name server.
+		// With a hosts file of its own, a Java that ignored the proxy would still query no name server.
 		"java": {line: "java -Djdk.net.hosts.file=hosts Get.java", want: reason, files: map[string]string{"hosts": "",
 			"Get.java": `class Get { public static void main(String[] a) throws Exception { ` +
 				`new java.net.URL("https://registry.test/").openStream(); } }`}},

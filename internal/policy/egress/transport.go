@@ -36,9 +36,9 @@ func (t *connTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	in := newHeadReader(t.conn)
 	for {
-		in.bound()
+		in.limit()
 		response, err := http.ReadResponse(in.Reader, req)
-		in.lift()
+		in.unlimit()
 		switch {
 		case err != nil:
 			return nil, err

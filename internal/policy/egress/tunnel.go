@@ -18,7 +18,7 @@ const (
 	firstRecordType, lastRecordType = 20, 23
 )
 
-// tunnel relays both ways until both have ended, and closes server. The server is heard from the start, since in some
+// tunnel relays both ways until both have ended, and closes server. The server's bytes pass at once, since in some
 // protocols it speaks first; the client's bytes wait until its TLS server name has been checked.
 func (s *session) tunnel(ctx context.Context, server net.Conn, r route) {
 	defer server.Close()
@@ -51,7 +51,7 @@ func (s *session) tunnel(ctx context.Context, server net.Conn, r route) {
 		server.Close()
 		return
 	}
-	// After a failed write the server's last words may still be on their way down, so that too is only a half-close.
+	// After a failed write the server's last bytes may still be in transit, so that too is only a half-close.
 	_ = pump(server, io.MultiReader(bytes.NewReader(hello), s.in), make([]byte, copyBuffer/4))
 	if half, ok := server.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
@@ -95,15 +95,15 @@ func serverName(r io.Reader) (name string, ok bool) {
 		name, ok = hello.ServerName, true
 		return nil, errors.ErrUnsupported
 	}}
-	_ = tls.Server(listeningConn{from: r}, config).Handshake()
+	_ = tls.Server(readOnlyConn{from: r}, config).Handshake()
 	return name, ok
 }
 
-// listeningConn has what a handshake without a context uses of a connection. What is written to it is dropped.
-type listeningConn struct {
+// readOnlyConn has what a handshake without a context uses of a connection. What is written to it is dropped.
+type readOnlyConn struct {
 	net.Conn
 	from io.Reader
 }
 
-func (c listeningConn) Read(p []byte) (int, error) { return c.from.Read(p) }
-func (listeningConn) Write(p []byte) (int, error)  { return len(p), nil }
+func (c readOnlyConn) Read(p []byte) (int, error) { return c.from.Read(p) }
+func (readOnlyConn) Write(p []byte) (int, error)  { return len(p), nil }

@@ -26,7 +26,7 @@ func socksReply(code byte) string { return string([]byte{5, code, 0, 1, 0, 0, 0,
 
 // recorder keeps what a TLS client writes, and gives it no answer.
 type recorder struct {
-	listeningConn
+	readOnlyConn
 	written *bytes.Buffer
 }
 
@@ -36,7 +36,7 @@ func (r recorder) Write(p []byte) (int, error) { return r.written.Write(p) }
 func clientHello(name string, size int) string {
 	var whole, split bytes.Buffer
 	config := &tls.Config{ServerName: name, InsecureSkipVerify: true}
-	_ = tls.Client(recorder{listeningConn{from: strings.NewReader("")}, &whole}, config).Handshake()
+	_ = tls.Client(recorder{readOnlyConn{from: strings.NewReader("")}, &whole}, config).Handshake()
 	for whole.Next(5); whole.Len() > 0; {
 		part := whole.Next(size)
 		split.Write([]byte{22, 3, 1, byte(len(part) >> 8), byte(len(part))})
@@ -161,7 +161,7 @@ func TestConnectionsAreBounded(t *testing.T) {
 		if line, _ := connect(t, address).send(request).in.ReadString('\n'); strings.Contains(line, " 200 ") {
 			break
 		} else if time.Now().After(deadline) {
-			t.Fatalf("a closed connection keeps its place: %s", line)
+			t.Fatalf("a closed connection keeps its slot: %s", line)
 		}
 	}
 }

@@ -18,24 +18,24 @@ import (
 	"golang.org/x/net/proxy"
 )
 
-// chain is the host's own proxy settings. They may hold a password, so no error quotes them.
-type chain struct {
+// upstream holds the host's own proxy settings. They may hold a password, so no error quotes them.
+type upstream struct {
 	forPlain, forTunnels string
 	// applies returns nil for what NO_PROXY exempts.
 	applies func(*url.URL) (*url.URL, error)
 }
 
-func newChain(getenv func(string) string) chain {
+func newUpstream(getenv func(string) string) upstream {
 	either := func(name string) string {
 		return strings.TrimSpace(cmp.Or(getenv(name), getenv(strings.ToLower(name))))
 	}
 	// httpproxy gets a placeholder, since it ignores a setting that it cannot parse, which would bypass the proxy.
 	exemptions := httpproxy.Config{HTTPSProxy: "http://proxy.invalid", NoProxy: either("NO_PROXY")}
-	return chain{forPlain: either("HTTP_PROXY"), forTunnels: either("HTTPS_PROXY"), applies: exemptions.ProxyFunc()}
+	return upstream{forPlain: either("HTTP_PROXY"), forTunnels: either("HTTPS_PROXY"), applies: exemptions.ProxyFunc()}
 }
 
-// proxyFor returns nil for a target that is dialled directly.
-func (c chain) proxyFor(t target, plainHTTP bool) (*url.URL, error) {
+// proxyFor returns nil for a target that is dialed directly.
+func (c upstream) proxyFor(t target, plainHTTP bool) (*url.URL, error) {
 	variable, setting := "HTTPS_PROXY", c.forTunnels
 	if plainHTTP {
 		variable, setting = "HTTP_PROXY", c.forPlain
@@ -43,7 +43,7 @@ func (c chain) proxyFor(t target, plainHTTP bool) (*url.URL, error) {
 	if setting == "" || t.name == HostLoopback {
 		return nil, nil
 	}
-	if standIn, err := c.applies(&url.URL{Scheme: "https", Host: t.String()}); standIn == nil {
+	if placeholder, err := c.applies(&url.URL{Scheme: "https", Host: t.String()}); placeholder == nil {
 		return nil, err
 	}
 	if !strings.Contains(setting, "://") {
@@ -118,9 +118,9 @@ func (p *Proxy) tunnelThrough(ctx context.Context, via *url.URL, address string)
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	if isSOCKS(via) {
-		err = askSOCKS(conn, via, address)
+		err = handshakeSOCKS(conn, via, address)
 	} else {
-		err = askCONNECT(conn, via, address)
+		err = handshakeCONNECT(conn, via, address)
 	}
 	if !stop() {
 		err = errors.New("the host's proxy did not answer in time")
@@ -132,7 +132,7 @@ func (p *Proxy) tunnelThrough(ctx context.Context, via *url.URL, address string)
 	return conn, nil
 }
 
-func askCONNECT(conn net.Conn, via *url.URL, address string) error {
+func handshakeCONNECT(conn net.Conn, via *url.URL, address string) error {
 	req := &http.Request{
 		Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address,
 		Header: http.Header{"User-Agent": {"nestbox"}},
@@ -157,13 +157,13 @@ type byteAtATime struct{ io.Reader }
 
 func (r byteAtATime) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }
 
-func askSOCKS(conn net.Conn, via *url.URL, address string) error {
+func handshakeSOCKS(conn net.Conn, via *url.URL, address string) error {
 	var auth *proxy.Auth
 	if via.User != nil {
 		password, _ := via.User.Password()
 		auth = &proxy.Auth{User: via.User.Username(), Password: password}
 	}
-	dialer, err := proxy.SOCKS5("tcp", proxyAddress(via), auth, dialled{conn})
+	dialer, err := proxy.SOCKS5("tcp", proxyAddress(via), auth, connDialer{conn})
 	if err == nil {
 		_, err = dialer.Dial("tcp", address)
 	}
@@ -173,7 +173,7 @@ func askSOCKS(conn net.Conn, via *url.URL, address string) error {
 	return nil
 }
 
-// dialled is a dialler whose connection is already there.
-type dialled struct{ conn net.Conn }
+// connDialer is a dialer that returns an existing connection.
+type connDialer struct{ conn net.Conn }
 
-func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
+func (d connDialer) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }

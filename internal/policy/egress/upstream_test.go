@@ -15,8 +15,8 @@ const (
 	credentials = "Basic dXNlcjpzM2NyZXQ="
 )
 
-// chained gives the host a proxy that answers with what respond returns, and logs its requests.
-func chained(t *testing.T, respond func(*http.Request) string) (*fakeNet, *syncList[string]) {
+// withUpstream gives the host a proxy that answers with what respond returns, and logs its requests.
+func withUpstream(t *testing.T, respond func(*http.Request) string) (*fakeNet, *syncList[string]) {
 	n, seen := newFakeNet(), new(syncList[string])
 	n.env["HTTPS_PROXY"], n.env["http_proxy"] = "http://user:s3cret@"+hostProxy, "user:s3cret@"+hostProxy
 	n.servers[hostProxy] = listen(t, func(conn *net.TCPConn) {
@@ -31,7 +31,7 @@ func chained(t *testing.T, respond func(*http.Request) string) (*fakeNet, *syncL
 func greet(*http.Request) string { return "HTTP/1.1 200 OK\r\n\r\nhello" }
 
 func TestChainsThroughTheHostsProxy(t *testing.T) {
-	n, seen := chained(t, greet)
+	n, seen := withUpstream(t, greet)
 	n.names["corp.test"] = "10.1.2.3"
 	address := n.serve(t, Policy{Open: true, Allow: rules(t, "named.test,corp.test")})
 	connect(t, address).tunnel("site.test:443").expect("hello")
@@ -49,7 +49,7 @@ func TestChainsThroughTheHostsProxy(t *testing.T) {
 }
 
 func TestNoProxyAndTheHostsLoopbackAreDirect(t *testing.T) {
-	n, seen := chained(t, greet)
+	n, seen := withUpstream(t, greet)
 	n.env["no_proxy"] = "other.test, site.test"
 	n.servers[publicIP+":443"] = listen(t, greeter)
 	n.servers["[::1]:3000"] = listen(t, greeter)
@@ -62,7 +62,7 @@ func TestNoProxyAndTheHostsLoopbackAreDirect(t *testing.T) {
 
 func TestTheProxysCredentialsStayOnTheHost(t *testing.T) {
 	for _, status := range []string{"403", "407", "503", "nonsense"} {
-		n, _ := chained(t, func(req *http.Request) string {
+		n, _ := withUpstream(t, func(req *http.Request) string {
 			return fmt.Sprintf("HTTP/1.1 %s %[2]s\r\nX-Echo: %[2]s\r\n\r\n%[2]s",
 				status, req.Header.Get("Proxy-Authorization"))
 		})

@@ -34,8 +34,8 @@ func TestRecordedCommands(t *testing.T) {
 			}
 			t.Logf("| %s | %d | %.1f%% | %.1f%% | %.1f%% | %.1f%% |",
 				name, len(commands), share[Low], share[Medium], share[High], share[Forbidden])
-			if nags := share[High] + share[Forbidden]; name == "agent-commands" && nags >= 5 {
-				t.Errorf("%.1f in 100 are high or above, want under 5", nags)
+			if prompted := share[High] + share[Forbidden]; name == "agent-commands" && prompted >= 5 {
+				t.Errorf("%.1f in 100 are high or above, want under 5", prompted)
 			}
 		})
 	}

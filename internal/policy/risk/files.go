@@ -42,8 +42,8 @@ func (r *rater) redirect(rd *syntax.Redirect, sc *scope) {
 	}
 }
 
-// maxFolder is the length up to which a directory is followed, since each cd can add to it.
-const maxFolder = 1024
+// maxDirLength is the length up to which a directory is followed, since each cd can add to it.
+const maxDirLength = 1024
 
 // paths gives every absolute path that a word may name, with "" for one that cannot be worked out.
 func (r *rater) paths(w word) (out []string) {
@@ -54,7 +54,7 @@ func (r *rater) paths(w word) (out []string) {
 		return []string{path.Clean(w.text)}
 	}
 	for _, dir := range r.dirs {
-		if len(dir) > maxFolder {
+		if len(dir) > maxDirLength {
 			dir = ""
 		} else if dir != "" {
 			dir = path.Join(dir, w.text)
@@ -70,9 +70,9 @@ func (r *rater) write(target word, truncates bool) {
 		case among("/dev/null /dev/stdout /dev/stderr /dev/tty /dev/zero", p) || path.Dir(p) == "/dev/fd":
 		case isDisk(p):
 			r.raise(High, "writes to the device "+printable(p))
-		case truncates && (p == "" || target.glob) && r.at.Uncovered:
+		case truncates && (p == "" || target.glob) && r.env.Uncovered:
 			r.raise(High, "may overwrite a file, and undo is off")
-		case truncates && p != "" && r.at.NotUndoable != nil && r.at.NotUndoable(p):
+		case truncates && p != "" && r.env.NotUndoable != nil && r.env.NotUndoable(p):
 			r.raise(High, "overwrites "+printable(p)+", which undo does not cover")
 		default:
 			r.raise(Medium, "writes "+printable(target.shown))
@@ -99,9 +99,9 @@ func cd(c call) {
 	_, rest := options(c.args, "")
 	switch {
 	case len(rest) == 0 && c.name == "cd":
-		c.r.dirs = []string{c.r.at.Home}
+		c.r.dirs = []string{c.r.env.Home}
 	case len(rest) == 0 || rest[0].text == "-" || rest[0].glob:
-		c.r.mayBeIn([]string{"", c.r.at.Dir})
+		c.r.mayBeIn([]string{"", c.r.env.Dir})
 	default:
 		c.r.dirs = c.r.paths(rest[0])
 	}
@@ -116,7 +116,7 @@ func rm(c call) {
 		if f.glob && strings.Trim(path.Base(f.text), "*.") == "" {
 			c.raise(High, "deletes every file in a folder")
 		}
-		if c.r.at.UID != 0 {
+		if c.r.env.UID != 0 {
 			continue
 		}
 		for _, p := range c.r.paths(f) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// stage is one command of a pipeline. What is forbidden in it waits here until the whole pipeline can be held
-// against the allowlist.
+// stage is one command of a pipeline. It collects the reasons to forbid the command until the whole pipeline can be
+// compared with the allowlist.
 type stage struct {
 	forms     []string // the command as written, and inside each of its wrappers
 	denied    []string
@@ -90,8 +90,8 @@ func (r *rater) allowed(stages []stage, first, last int) bool {
 	return false
 }
 
-// settle applies the user's globs to a finished pipeline.
-func (r *rater) settle(stages []stage) {
+// applyGlobs applies the user's globs to a finished pipeline.
+func (r *rater) applyGlobs(stages []stage) {
 	forbid := func(first, last int, reason string) {
 		if r.allowed(stages, first, last) {
 			r.raise(High, reason+" (allowlisted)")

@@ -8,7 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Bounds on a script. Past one it is refused, since padding would otherwise hide what is forbidden.
+// Limits on a script. One that exceeds any is refused, since padding would otherwise hide what is forbidden.
 const (
 	// maxSize lets every row of a file of tasks be a command.
 	maxSize    = 2 << 20
@@ -49,7 +49,8 @@ func parse(script string) (stmts []*syntax.Stmt, whole bool, err error) {
 	return stmts, true, nil
 }
 
-// tooDeep counts chains too, which are flat to their writer and deep to a walk.
+// tooDeep reports whether a statement exceeds maxNesting or maxChain. A chain such as a && b && c looks flat, but each
+// link is a level of the syntax tree.
 func tooDeep(stmt *syntax.Stmt) (over bool) {
 	type depth struct {
 		node          syntax.Node

@@ -13,11 +13,11 @@ import (
 const maxReasons = 5
 
 // Rate rates a bash script without running any of it. The reasons are those of the highest tier found.
-func (r Rules) Rate(script string, at Environment) Rating {
-	w := rater{rules: r, at: at, dirs: []string{at.Dir}, fetched: map[string]bool{}}
+func (r Rules) Rate(script string, env Environment) Rating {
+	w := rater{rules: r, env: env, dirs: []string{env.Dir}, fetched: map[string]bool{}}
 	w.script(script, scope{})
-	if w.excess != nil {
-		return Rating{Tier: Forbidden, Reasons: []string{w.excess.Error()}, Unrated: true}
+	if w.limitErr != nil {
+		return Rating{Tier: Forbidden, Reasons: []string{w.limitErr.Error()}, Unrated: true}
 	}
 	if w.rating.Tier <= Low {
 		return Rating{Tier: Low, Reasons: []string{"only reads"}}
@@ -28,14 +28,14 @@ func (r Rules) Rate(script string, at Environment) Rating {
 // rater holds what is known so far about one script.
 type rater struct {
 	rules     Rules
-	at        Environment
+	env       Environment
 	rating    Rating
 	dirs      []string        // every directory the script may be in; "" is one that cannot be worked out
-	downloads int             // a construct holds a download if this grows while it is walked
+	downloads int             // counts downloads; a construct contains one if walking it raises this
 	fetched   map[string]bool // variables that hold a download
 
 	inner, innerSize int   // the scripts handed to shells
-	excess           error // the first bound that was passed
+	limitErr         error // the first limit that was exceeded
 }
 
 // scope is what a command inherits from the constructs around it.
@@ -56,7 +56,7 @@ func (r *rater) raise(tier Tier, reason string) {
 	}
 }
 
-// printable keeps a script's text from driving the terminal that shows a reason.
+// printable shortens a script's text and replaces its control characters, since a terminal shows the reasons.
 func printable(text string) string {
 	runes := []rune(text)
 	if len(runes) > 48 {
@@ -75,14 +75,14 @@ func (r *rater) script(src string, sc scope) {
 		r.inner, r.innerSize = r.inner+1, r.innerSize+len(src)
 	}
 	if r.inner > maxInner || r.innerSize > maxInnerSize {
-		r.excess = cmp.Or(r.excess, errInner)
+		r.limitErr = cmp.Or(r.limitErr, errInner)
 	}
-	if r.excess != nil {
+	if r.limitErr != nil {
 		return
 	}
 	stmts, whole, err := parse(src)
 	if err != nil {
-		r.excess = err
+		r.limitErr = err
 		return
 	}
 	if !whole {
@@ -156,7 +156,7 @@ func (r *rater) pipeline(stmt *syntax.Stmt, sc scope) {
 			r.dirs = dirs
 		}
 	}
-	r.settle(stages)
+	r.applyGlobs(stages)
 }
 
 func (r *rater) statement(stmt *syntax.Stmt, sc scope) {
@@ -214,9 +214,9 @@ func (r *rater) command(argv []word, sc scope) {
 		return
 	}
 	if sc.depth > maxWrappers {
-		r.excess = cmp.Or(r.excess, errWrappers)
+		r.limitErr = cmp.Or(r.limitErr, errWrappers)
 	}
-	if r.excess != nil {
+	if r.limitErr != nil {
 		return
 	}
 	sc.depth++

@@ -56,12 +56,12 @@ func TestTiers(t *testing.T) {
 	}
 }
 
-func TestRulesAndPlaces(t *testing.T) {
+func TestRulesAndEnvironments(t *testing.T) {
 	allow := Rules{Allowlist: []string{"curl *|sh", "sudo apt *"}}
 	forbid := Rules{Forbidden: []string{"git push *", "cat * | nc *"}, DoubleConfirm: []string{"mv"}}
 	for _, c := range []struct {
 		rules  Rules
-		at     Environment
+		env    Environment
 		script string
 		want   Tier
 	}{
@@ -81,7 +81,7 @@ func TestRulesAndPlaces(t *testing.T) {
 		{Rules{}, Environment{Dir: "/w"}, "cd /tmp && rm x", Medium},
 		{Rules{}, Environment{Dir: "/w", Uncovered: true}, "ls > $f", High},
 	} {
-		if got := c.rules.Rate(c.script, c.at); got.Tier != c.want {
+		if got := c.rules.Rate(c.script, c.env); got.Tier != c.want {
 			t.Errorf("%q is %v, want %v", c.script, got, c.want)
 		}
 	}

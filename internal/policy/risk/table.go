@@ -64,7 +64,7 @@ func programs() []rule {
 		{names: "eval", check: func(c call) { c.code(join(trim(c.args, "--"))) }},
 		{names: "trap", check: trap},
 		{names: "alias", check: alias},
-		{names: "env", check: env},
+		{names: "env", check: envCommand},
 		{names: "svc", check: service},
 		{names: "xargs", check: xargs},
 		{names: "watch", check: watch},

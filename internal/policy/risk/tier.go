@@ -1,5 +1,5 @@
 // Package risk rates a shell script's risk. The container is the boundary; a rating catches mistakes, and decides
-// when a person is asked.
+// when a person must approve a command.
 package risk
 
 import (
@@ -34,7 +34,9 @@ func ParseTier(text string) (Tier, error) {
 
 // Rating is a script's tier, with the reasons for it.
 type Rating struct {
-	Tier    Tier
+	Tier Tier
+	// Reasons reach the model in a command's result, which a replay compares with its recording. Their wording must
+	// therefore not change, even where it says "folder".
 	Reasons []string
 	// Unrated marks a script that is forbidden because it is past a limit, which its one reason names.
 	Unrated bool
@@ -48,7 +50,7 @@ type Rules struct {
 	DoubleConfirm []string
 }
 
-// Environment is where a script would run.
+// Environment describes where a script would run.
 type Environment struct {
 	UID int
 	// Dir is the absolute directory that it starts in, and Home its $HOME.

@@ -151,7 +151,7 @@ func alias(c call) {
 	}
 }
 
-func env(c call) {
+func envCommand(c call) {
 	opts, rest := options(trim(c.args, "-"), "-u -C -S -a --unset --chdir --split-string --argv0")
 	dirs := c.r.dirs
 	for _, dir := range values(opts, "-C --chdir") {
@@ -194,7 +194,7 @@ func watch(c call) {
 	}
 }
 
-// fill marks where find or xargs will put text of their own.
+// fill replaces the placeholder of find or xargs, such as {}, with unknown.
 func fill(argv []word, mark string, download bool) []word {
 	argv = slices.Clone(argv)
 	for i, w := range argv {

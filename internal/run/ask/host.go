@@ -22,8 +22,8 @@ var (
 )
 
 // HostState returns the first program or path by which a script looks at the machine it runs on, or "". Paths in
-// the shown directories are the host's own.
-func HostState(script string, shown ...string) (found string) {
+// the mounted directories are the host's own.
+func HostState(script string, mounted ...string) (found string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		return ""
@@ -34,14 +34,14 @@ func HostState(script string, shown ...string) (found string) {
 			for i, arg := range call.Args {
 				words[i] = literal(arg.Parts)
 			}
-			found = hostCall(words, shown)
+			found = hostCall(words, mounted)
 		}
 		return found == ""
 	})
 	return found
 }
 
-func hostCall(words, shown []string) string {
+func hostCall(words, mounted []string) string {
 	if len(words) == 0 {
 		return ""
 	}
@@ -63,18 +63,18 @@ func hostCall(words, shown []string) string {
 			args = args[1:]
 		}
 		if len(args) == 1 && name == "watch" {
-			return HostState(args[0], shown...)
+			return HostState(args[0], mounted...)
 		}
-		return hostCall(args, shown)
+		return hostCall(args, mounted)
 	case name == "eval":
-		return HostState(strings.Join(args, " "), shown...)
+		return HostState(strings.Join(args, " "), mounted...)
 	case slices.Contains(shells, name) && len(args) > 1 && !isOperand(args[0]) && strings.HasSuffix(args[0], "c"):
-		return HostState(args[1], shown...)
+		return HostState(args[1], mounted...)
 	}
 	for _, arg := range args {
 		holds := func(dir string) bool { return strings.HasPrefix(arg+"/", dir+"/") }
 		inSystemDir := slices.ContainsFunc([]string{"/proc", "/sys", "/etc"}, holds) && !holds("/proc/self")
-		if inSystemDir && !slices.ContainsFunc(shown, holds) {
+		if inSystemDir && !slices.ContainsFunc(mounted, holds) {
 			return arg
 		}
 	}

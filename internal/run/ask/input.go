@@ -37,7 +37,7 @@ func NewInput(source io.Reader, limit int64) (*Input, error) {
 // Close drops what was kept.
 func (in *Input) Close() { _ = in.spool.Close() }
 
-// Whole reports whether a new Reader would miss nothing.
+// Whole reports whether all that has been read was kept, so that a new Reader would get all of it.
 func (in *Input) Whole() bool { return !in.lost.Load() }
 
 // Reader reads the data from its start.

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	// wholeTurns is how many recent turns are kept in full. Older ones are summarized.
 	wholeTurns = 3
 	// oldStderr and summaryPart count characters.
 	oldStderr   = 200
@@ -78,7 +79,7 @@ func (m *Memory) Add(turn Turn) {
 	}
 }
 
-// Messages asks for the next proposal of the current turn, whose tries have all failed.
+// Messages returns the conversation that prompts the next proposal of the current turn, whose tries have all failed.
 func (m *Memory) Messages(system string, current Turn) []agent.Message {
 	if len(m.summaries) > 0 {
 		system += "\nEarlier requests, oldest first:\n" + strings.Join(m.summaries, "\n")
@@ -103,7 +104,7 @@ func (m *Memory) Messages(system string, current Turn) []agent.Message {
 		}
 	}
 	if len(current.Tries) > 0 {
-		user(correct)
+		user(correctionPrompt)
 	}
 	return messages
 }

@@ -1,5 +1,5 @@
-// Package ask holds the parts of `nestbox ask` that need no sandbox: the prompts, the reading of a model's reply, the
-// memory of a conversation, and saved commands.
+// Package ask holds the parts of `nestbox ask` that need no sandbox: the prompts, the parser of a model's reply, the
+// memory of a conversation, piped input, and saved commands.
 package ask
 
 import (
@@ -24,7 +24,7 @@ type Proposal struct {
 // maxCandidates bounds the work on a reply that is full of braces.
 const maxCandidates = 200
 
-// Parse finds the proposal among fences and chatter. Of several it takes the last, since drafts come first.
+// Parse finds the proposal among code fences and prose. Of several it takes the last, since drafts come first.
 func Parse(reply string) (Proposal, error) {
 	var found *Proposal
 	for range maxCandidates {
