@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
 	"slices"
 )
 
@@ -84,40 +83,6 @@ func (r *Redactor) firstOpen(data []byte, from, to int) int {
 		}
 	}
 	return -1
-}
-
-// Writer redacts a stream, wherever its writes cut it.
-type Writer struct {
-	redactor  *Redactor
-	to        io.Writer
-	held, out []byte
-}
-
-// Writer returns a Writer to w. Flush it at the stream's end.
-func (r *Redactor) Writer(w io.Writer) *Writer { return &Writer{redactor: r, to: w} }
-
-func (w *Writer) Write(p []byte) (int, error) {
-	if len(w.redactor.secrets) == 0 {
-		return w.to.Write(p)
-	}
-	w.held = append(w.held, p...)
-	return len(p), w.pass(false)
-}
-
-// Flush passes on what was held back in case it began a secret.
-func (w *Writer) Flush() error {
-	if len(w.held) == 0 {
-		return nil
-	}
-	return w.pass(true)
-}
-
-func (w *Writer) pass(final bool) error {
-	var rest []byte
-	w.out, rest = w.redactor.replace(w.out[:0], w.held, final)
-	w.held = append(w.held[:0], rest...)
-	_, err := w.to.Write(w.out)
-	return err
 }
 
 // JSON redacts the string values of compact JSON, and leaves its keys and its structure as they are.
