@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/container/guest"
 	"github.com/nestbox/nestbox/internal/container/image"
+	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/guestcmd"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
@@ -42,6 +43,8 @@ func Main(args []string) int {
 		return report(guestcmd.Subagent(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
 		return report(volume.Main(args[2:], os.Stdin, os.Stdout))
+	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
+		return report(mountprobe.Print(os.Stdout, args[2:]))
 	}
 	image.SelfIsGuest = true
 	signals := watchSignals()

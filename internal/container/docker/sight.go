@@ -130,7 +130,7 @@ type mountRefusal struct{ error }
 // lookInside runs the guest, and no command, in a container with the paths mounted.
 func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprobe.Look, err error) {
 	var mounts []container.Mount
-	program := []string{protocol.GuestPath, protocol.ModeCopy, "look"}
+	program := []string{protocol.GuestPath, protocol.ModeProbe}
 	for i, path := range paths {
 		target := fmt.Sprintf("%s/sight/%d", protocol.Root, i)
 		mounts, program = append(mounts, container.Mount{Source: path, Target: target, ReadOnly: true}), append(program, target)

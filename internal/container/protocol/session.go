@@ -36,6 +36,7 @@ const (
 	ModeGuest = "__guest" // PID 1
 	ModeLoop  = "__loop"  // a subagent's loop
 	ModeCopy  = "__copy"  // writes or reads a private workspace
+	ModeProbe = "__probe" // the mount probe
 )
 
 // MaxStreams bounds the requests that one container has open. The guest queues what is over it; the host ends

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/nestbox/nestbox/internal/container/mountprobe"
 )
 
 // Changes travel as a tar stream, each directory before what is in it. As in an overlay, a character device stands
@@ -26,11 +24,8 @@ const typeDeleted = tar.TypeChar
 //
 //	write DIR              apply the changes on stdin to DIR
 //	read DIR LOWER [DROP]  print the changes from LOWER to DIR, then empty DROP
-//	look PATH...           print what tells whether a copy is needed
 func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	switch {
-	case len(args) > 1 && args[0] == "look":
-		return mountprobe.Print(stdout, args[1:])
 	case len(args) == 2 && args[0] == "write":
 		return write(args[1], bufio.NewReaderSize(stdin, 64<<10))
 	case len(args) >= 3 && args[0] == "read":
