@@ -23,7 +23,7 @@ func FuzzDecoder(f *testing.F) {
 		f.Add(stream.Bytes())
 		f.Add(stream.Bytes()[:stream.Len()-1])
 	}
-	f.Add([]byte{byte(KindSpawn), 0xff, 0xff, 0xff, 0xff})
+	f.Add([]byte{byte(KindExit), 0xff, 0xff, 0xff, 0xff})
 	f.Add([]byte{byte(KindExit), 0, 0, 0, 4, 'n', 'u', 'l', 'l', 0, 0, 0, 0, 0})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, m := range fromContainer() {
