@@ -1,4 +1,4 @@
-// Package agent is the loop of a tool-using agent: ask the model, run the calls, return the results, and stop
+// Package agent is the loop of a tool-using agent: call the model, run the calls, return the results, and stop
 // at a reply without calls. It knows no containers and no terminal, so the same loop runs on the host, in a
 // subagent's container, and in any Go program that brings a Model and Tools of its own.
 package agent
@@ -77,10 +77,10 @@ type Agent struct {
 	// MaxSteps bounds the model calls of one Run. Zero sets no bound.
 	MaxSteps int
 	// Window is the model's context window in tokens. Near it, or at an OverflowError, Run shrinks History: old
-	// results first, then old turns, for a summary that it asks of the Model. The task stays. Zero is unknown.
+	// results first, then old turns, which the Model is asked to summarise. The task stays. Zero means unknown.
 	Window int
 
-	room room
+	capacity capacity
 }
 
 // Run adds the task to the conversation and works until the model answers without calling a tool. It stops
@@ -101,7 +101,7 @@ func (a *Agent) Run(ctx context.Context, task string) (string, error) {
 		if a.MaxSteps > 0 && step == a.MaxSteps {
 			return "", fmt.Errorf("%w after %d model calls", ErrStepLimit, step)
 		}
-		reply, err := a.ask(ctx, specs)
+		reply, err := a.nextReply(ctx, specs)
 		if err != nil {
 			return "", stopReason(ctx, err)
 		}
@@ -156,7 +156,8 @@ func (a *Agent) runCall(ctx context.Context, call Call, specs []ToolSpec) (strin
 			return "(no output)", nil
 		}
 	}
-	return fmt.Sprintf("Error: there is no tool named %q. Your tools are: %s.", call.Name, strings.Join(names, ", ")), nil
+	known := strings.Join(names, ", ")
+	return fmt.Sprintf("Error: there is no tool named %q. Your tools are: %s.", call.Name, known), nil
 }
 
 // stopReason prefers the reason why ctx ended to the errors that follow from it.

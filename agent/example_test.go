@@ -17,7 +17,8 @@ type calculator struct{}
 func (calculator) Spec() agent.ToolSpec {
 	return agent.ToolSpec{
 		Name: "calculate", Description: "Evaluate an arithmetic expression.",
-		Parameters: json.RawMessage(`{"type":"object","properties":{"expression":{"type":"string"}},"required":["expression"]}`),
+		Parameters: json.RawMessage(`{"type":"object","properties":{"expression":{"type":"string"}},` +
+			`"required":["expression"]}`),
 	}
 }
 

@@ -41,13 +41,15 @@ func (m *smallModel) complete(request Request) (Reply, error) {
 		m.t.Fatalf("step %d: the task is gone: %+v", m.steps, request.Messages[:2])
 	}
 	for i, message := range request.Messages {
-		hasResult := i+1 < len(request.Messages) && len(message.Calls) == 1 && request.Messages[i+1].CallID == message.Calls[0].ID
+		hasResult := i+1 < len(request.Messages) && len(message.Calls) == 1 &&
+			request.Messages[i+1].CallID == message.Calls[0].ID
 		if len(message.Calls) > 0 && !hasResult || message.Role == RoleTool && len(request.Messages[i-1].Calls) == 0 {
 			m.t.Fatalf("step %d: a call is parted from its result", m.steps)
 		}
 	}
 	reply := Reply{Usage: Usage{PromptTokens: size(request.Messages) / 4}}
-	if m.steps++; m.steps%250 == 0 {
+	m.steps++
+	if m.steps%250 == 0 {
 		reply.Message.Text = "done"
 	} else {
 		reply.Message.Calls = []Call{{ID: fmt.Sprint(m.steps), Name: "tool", Arguments: m.arguments()}}
@@ -86,18 +88,22 @@ func TestLongRunsFitASmallWindow(t *testing.T) {
 func TestOldOutputGoesBeforeTurnsDo(t *testing.T) {
 	m := &smallModel{t: t, window: 64_000, arguments: func() string { return "{}" }}
 	a := Agent{
-		Model: modelFunc(m.complete), Tools: []Tool{toolFunc(func(Call) (string, error) { return strings.Repeat("x", 9000), nil })},
+		Model:   modelFunc(m.complete),
+		Tools:   []Tool{toolFunc(func(Call) (string, error) { return strings.Repeat("x", 9000), nil })},
 		History: []Message{{Role: RoleSystem, Text: "system"}}, MaxSteps: 20,
 	}
-	if _, err := a.Run(t.Context(), theTask); !errors.Is(err, ErrStepLimit) || m.shrinks == 0 || m.summaries > 0 || len(a.History) != 42 {
-		t.Errorf("got %v, with %d shrinkings, %d summaries and %d messages", err, m.shrinks, m.summaries, len(a.History))
+	_, err := a.Run(t.Context(), theTask)
+	if !errors.Is(err, ErrStepLimit) || m.shrinks == 0 || m.summaries > 0 || len(a.History) != 42 {
+		t.Errorf("got %v, with %d shrinkings, %d summaries and %d messages",
+			err, m.shrinks, m.summaries, len(a.History))
 	}
 }
 
 func TestATaskThatCannotFitFails(t *testing.T) {
 	m := &smallModel{t: t, window: 1000}
 	a := Agent{Model: modelFunc(m.complete)}
-	if _, err := a.Run(t.Context(), strings.Repeat("x", 2000)); err == nil || !strings.Contains(err.Error(), "shorten the task") || m.refusals > 3 {
+	_, err := a.Run(t.Context(), strings.Repeat("x", 2000))
+	if err == nil || !strings.Contains(err.Error(), "shorten the task") || m.refusals > 3 {
 		t.Errorf("got %v after %d refusals", err, m.refusals)
 	}
 }

@@ -48,11 +48,13 @@ func TestRefusals(t *testing.T) {
 		body   string
 		want   []string
 	}{
-		{401, `{"error":{"message":"Bad key ` + Key + `."}}`, []string{"401", "Bad key [key]. Check", "NESTBOX_API_KEY"}},
+		{401, `{"error":{"message":"Bad key ` + Key + `."}}`,
+			[]string{"401", "Bad key [key]. Check", "NESTBOX_API_KEY"}},
 		{404, `{"error":"no such model"}`, []string{"404", ": no such model.", "--model"}},
 		{429, `{"detail":"slow down"}`, []string{": slow down.", "-j"}},
 		{400, `{"message":"two\nlines\u001b"}`, []string{": two lines"}},
-		{502, strings.Repeat("x", model.MaxMessageRunes-10) + Key + strings.Repeat("y", 1<<20), []string{"[key]yyyyy…"}},
+		{502, strings.Repeat("x", model.MaxMessageRunes-10) + Key + strings.Repeat("y", 1<<20),
+			[]string{"[key]yyyyy…"}},
 	}
 	for _, tt := range tests {
 		_, err := dial.Ask(t, Respond(tt.status, "application/json", tt.body))

@@ -23,7 +23,9 @@ func (d plainDialect) Encode(config model.Config, _ agent.Request) (model.Exchan
 		Header:     http.Header{"X-Api-Key": {config.APIKey}},
 		Body:       fmt.Appendf(nil, `{"terse":%v}`, d.terse.Load()),
 		NewDecoder: func(func(string)) model.Decoder { return &plainDecoder{} },
-		Adapt:      func(e *model.Error) bool { return e.BadRequest() && e.Mentions("be terse") && !d.terse.Swap(true) },
+		Adapt: func(e *model.Error) bool {
+			return e.BadRequest() && e.Mentions("be terse") && !d.terse.Swap(true)
+		},
 	}, nil
 }
 

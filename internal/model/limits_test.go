@@ -13,12 +13,14 @@ import (
 )
 
 func TestRepliesAtTheLimits(t *testing.T) {
-	reply, err := dial.Ask(t, Streaming(SSE(strings.Replace(Hello, "hello", strings.Repeat("x", model.MaxReplyBytes), 1), Done)))
+	longest := strings.Replace(Hello, "hello", strings.Repeat("x", model.MaxReplyBytes), 1)
+	reply, err := dial.Ask(t, Streaming(SSE(longest, Done)))
 	if err != nil || len(reply.Message.Text) != model.MaxReplyBytes {
 		t.Errorf("got %d bytes and %v", len(reply.Message.Text), err)
 	}
 	calls := slices.Repeat([]string{CallPiece(0, "", "bash", `{"command":"ls"}`)}, model.MaxCalls)
-	if reply, err = dial.Ask(t, Streaming(SSE(append(calls, Done)...))); err != nil || len(reply.Message.Calls) != model.MaxCalls {
+	reply, err = dial.Ask(t, Streaming(SSE(append(calls, Done)...)))
+	if err != nil || len(reply.Message.Calls) != model.MaxCalls {
 		t.Errorf("got %d calls and %v", len(reply.Message.Calls), err)
 	}
 }
@@ -34,9 +36,11 @@ func TestBadReplies(t *testing.T) {
 		handler http.HandlerFunc
 		want    string
 	}{
-		{"error event", Streaming(SSE(Hello, `{"error":{"message":"overloaded `+Key+`"}}`, Done)), ": overloaded [key]"},
+		{"error event", Streaming(SSE(Hello, `{"error":{"message":"overloaded `+Key+`"}}`, Done)),
+			": overloaded [key]"},
 		{"error as a string", Streaming(SSE(`{"error":"overloaded"}`)), ": overloaded"},
-		{"error with status 200", Respond(200, "application/json", `{"error":{"message":"overloaded"}}`), ": overloaded"},
+		{"error with status 200", Respond(200, "application/json", `{"error":{"message":"overloaded"}}`),
+			": overloaded"},
 		{"filtered", Streaming(SSE(CallPiece(0, "a", "t", "{}"), Finish("content_filter"), Done)), "content filter"},
 		{"empty", Streaming(SSE(Done)), "no reply"},
 		{"not JSON", Streaming(SSE("oops")), "cannot be read"},

@@ -15,7 +15,7 @@ const (
 	slackTokens = 16
 )
 
-// overflow is what a server said of a request that does not fit. A number that it did not give is 0.
+// overflow is what a server reported about a request that does not fit. A number that it did not give is 0.
 type overflow struct {
 	window, prompt int
 	// atLeast is set when the server stopped counting the prompt at the first token too many, as vLLM does.
@@ -23,7 +23,8 @@ type overflow struct {
 }
 
 func overflowOf(e *Error) (overflow, bool) {
-	full := e.meaning == http.StatusRequestEntityTooLarge || e.code == zhipuOverflow || e.Mentions("context length", "context_length", "context window", "context_window", "context size", "context_size",
+	full := e.meaning == http.StatusRequestEntityTooLarge || e.code == zhipuOverflow || e.Mentions(
+		"context length", "context_length", "context window", "context_window", "context size", "context_size",
 		"context limit", "prompt is too long", "prompt too long", "input is too long", "too long and exceeds limit",
 		"maximum model length", "maximum prompt length", "prompt exceeds max length", "prompt 超长",
 		"exceeds the maximum number of tokens", "exceeded model token limit", "range of input length",

@@ -24,11 +24,12 @@ const zhipuHost, zaiHost, zaiVariable = "open.bigmodel.cn", "api.z.ai", "ZAI_API
 // Preset is a provider's OpenAI-compatible server.
 type Preset struct {
 	Name, BaseURL string
-	// KeyVariables usually hold its key, and the first that is set wins. A server that needs no key has none.
+	// KeyVariables are the environment variables that usually hold its key. The first that is set wins. A server
+	// that needs no key has none.
 	KeyVariables []string
 	// ReportsCost is set if each reply says what it cost.
 	ReportsCost bool
-	// ServesOthers is set if it serves other makers' models, so that no model's name speaks against it.
+	// ServesOthers is set if it serves other makers' models, so that any model name is plausible.
 	ServesOthers bool
 
 	// otherHosts are further names of the service, as in url.URL.Host.
@@ -42,16 +43,38 @@ type Preset struct {
 func Presets() []Preset {
 	zhipuKeys, zhipuAbroad := []string{"ZHIPUAI_API_KEY", "ZHIPU_API_KEY", zaiVariable}, []string{zaiHost}
 	return []Preset{
-		{Name: OpenAI, BaseURL: "https://api.openai.com/v1", KeyVariables: []string{"OPENAI_API_KEY"},
-			families: []string{"gpt", "chatgpt", "codex", "o1", "o3", "o4"}},
-		{Name: DeepSeek, BaseURL: "https://api.deepseek.com", KeyVariables: []string{"DEEPSEEK_API_KEY"}, families: []string{"deepseek"}},
-		{Name: Zhipu, BaseURL: "https://open.bigmodel.cn/api/paas/v4", KeyVariables: zhipuKeys, otherHosts: zhipuAbroad, families: []string{"glm"}},
-		{Name: ZhipuCoding, BaseURL: "https://open.bigmodel.cn/api/coding/paas/v4", KeyVariables: zhipuKeys, otherHosts: zhipuAbroad},
-		{Name: Anthropic, BaseURL: "https://api.anthropic.com/v1", KeyVariables: []string{"ANTHROPIC_API_KEY"}, families: []string{"claude"}},
-		{Name: Gemini, BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyVariables: []string{"GEMINI_API_KEY"},
-			families: []string{"gemini"}},
-		{Name: OpenRouter, BaseURL: "https://openrouter.ai/api/v1", KeyVariables: []string{"OPENROUTER_API_KEY"}, ReportsCost: true, ServesOthers: true},
-		{Name: Ollama, BaseURL: "http://localhost:11434/v1", ServesOthers: true, otherHosts: []string{"127.0.0.1:11434", "[::1]:11434"}},
+		{
+			Name: OpenAI, BaseURL: "https://api.openai.com/v1",
+			KeyVariables: []string{"OPENAI_API_KEY"}, families: []string{"gpt", "chatgpt", "codex", "o1", "o3", "o4"},
+		},
+		{
+			Name: DeepSeek, BaseURL: "https://api.deepseek.com",
+			KeyVariables: []string{"DEEPSEEK_API_KEY"}, families: []string{"deepseek"},
+		},
+		{
+			Name: Zhipu, BaseURL: "https://open.bigmodel.cn/api/paas/v4",
+			KeyVariables: zhipuKeys, otherHosts: zhipuAbroad, families: []string{"glm"},
+		},
+		{
+			Name: ZhipuCoding, BaseURL: "https://open.bigmodel.cn/api/coding/paas/v4",
+			KeyVariables: zhipuKeys, otherHosts: zhipuAbroad,
+		},
+		{
+			Name: Anthropic, BaseURL: "https://api.anthropic.com/v1",
+			KeyVariables: []string{"ANTHROPIC_API_KEY"}, families: []string{"claude"},
+		},
+		{
+			Name: Gemini, BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
+			KeyVariables: []string{"GEMINI_API_KEY"}, families: []string{"gemini"},
+		},
+		{
+			Name: OpenRouter, BaseURL: "https://openrouter.ai/api/v1",
+			KeyVariables: []string{"OPENROUTER_API_KEY"}, ReportsCost: true, ServesOthers: true,
+		},
+		{
+			Name: Ollama, BaseURL: "http://localhost:11434/v1",
+			ServesOthers: true, otherHosts: []string{"127.0.0.1:11434", "[::1]:11434"},
+		},
 	}
 }
 
@@ -63,7 +86,7 @@ func (p Preset) URLFor(variable string) string {
 	return p.BaseURL
 }
 
-func find(matches func(Preset) bool) (Preset, bool) {
+func findPreset(matches func(Preset) bool) (Preset, bool) {
 	for _, p := range Presets() {
 		if matches(p) {
 			return p, true
@@ -74,23 +97,27 @@ func find(matches func(Preset) bool) (Preset, bool) {
 
 // PresetByName returns the preset of a name, in any case.
 func PresetByName(name string) (Preset, bool) {
-	return find(func(p Preset) bool { return strings.EqualFold(p.Name, name) })
+	return findPreset(func(p Preset) bool { return strings.EqualFold(p.Name, name) })
 }
 
 // PresetByURL returns the preset at a URL's host. The path only tells apart presets that share the host.
 func PresetByURL(baseURL string) (Preset, bool) {
-	host, path := split(baseURL)
+	host, path := hostAndPath(baseURL)
 	atHost := func(p Preset) bool {
-		own, _ := split(p.BaseURL)
+		own, _ := hostAndPath(p.BaseURL)
 		return host == own || slices.Contains(p.otherHosts, host)
 	}
-	if p, ok := find(func(p Preset) bool { _, own := split(p.BaseURL); return atHost(p) && path == own }); ok {
+	atPath := func(p Preset) bool {
+		_, own := hostAndPath(p.BaseURL)
+		return atHost(p) && path == own
+	}
+	if p, ok := findPreset(atPath); ok {
 		return p, true
 	}
-	return find(atHost)
+	return findPreset(atHost)
 }
 
-func split(baseURL string) (host, path string) {
+func hostAndPath(baseURL string) (host, path string) {
 	u, err := url.Parse(strings.TrimSpace(baseURL))
 	if err != nil {
 		return "", ""
@@ -98,13 +125,13 @@ func split(baseURL string) (host, path string) {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(u.Host), ":443"), "."), strings.TrimRight(u.Path, "/")
 }
 
-// PresetByKeyVariable returns the preset whose key a variable usually holds.
+// PresetByKeyVariable returns the preset whose key an environment variable usually holds.
 func PresetByKeyVariable(name string) (Preset, bool) {
-	return find(func(p Preset) bool { return slices.Contains(p.KeyVariables, name) })
+	return findPreset(func(p Preset) bool { return slices.Contains(p.KeyVariables, name) })
 }
 
-// PresetByModel returns the preset that a model's name points at: OpenRouter for MAKER/MODEL, Ollama for MODEL:TAG, and
-// else its maker.
+// PresetByModel returns the preset that a model's name suggests: OpenRouter for MAKER/MODEL, Ollama for MODEL:TAG,
+// and otherwise its maker.
 func PresetByModel(model string) (Preset, bool) {
 	// Gemini lists its models as models/NAME, and OpenAI names a tuned one ft:NAME:OWNER.
 	model, tuned := strings.CutPrefix(strings.TrimPrefix(strings.ToLower(model), "models/"), "ft:")
@@ -117,5 +144,5 @@ func PresetByModel(model string) (Preset, bool) {
 		return PresetByName(Ollama)
 	}
 	family, _, _ := strings.Cut(model, "-")
-	return find(func(p Preset) bool { return slices.Contains(p.families, family) })
+	return findPreset(func(p Preset) bool { return slices.Contains(p.families, family) })
 }

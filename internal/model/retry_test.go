@@ -29,8 +29,10 @@ func TestWhatIsRetried(t *testing.T) {
 		retries    int
 	}{
 		{503, `busy`, "busy", model.DefaultRetries},
-		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, ": Overloaded.", model.DefaultRetries},
-		{429, `[{"error":{"code":429,"message":"You exceeded your current quota"}}]`, ": You exceeded", model.DefaultRetries},
+		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`,
+			": Overloaded.", model.DefaultRetries},
+		{429, `[{"error":{"code":429,"message":"You exceeded your current quota"}}]`,
+			": You exceeded", model.DefaultRetries},
 		{200, `{"error":{"code":502,"message":"upstream"}}`, "upstream", model.DefaultRetries},
 		{200, `{"choices":[{"message":{},"finish_reason":"network_error"}]}`, "network_error", model.DefaultRetries},
 		{200, `{"code":1,"msg":"odd"}`, "odd", model.FewRetries},
@@ -51,7 +53,8 @@ func TestWhatIsRetried(t *testing.T) {
 				t.Errorf("%s: %d requests and waits of %v", tt.body, len(f.Bodies), f.Waits)
 			}
 			for i, wait := range f.Waits {
-				if full := min(model.FirstWait<<i, model.MaxWait); wait > full || wait < full*3/4 || f.Times[i+1].Sub(f.Times[i]) < wait {
+				full := min(model.FirstWait<<i, model.MaxWait)
+				if wait > full || wait < full*3/4 || f.Times[i+1].Sub(f.Times[i]) < wait {
 					t.Errorf("%s: waits of %v", tt.body, f.Waits)
 				}
 			}
@@ -60,10 +63,11 @@ func TestWhatIsRetried(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
+	// synctest's clock starts at midnight on 1 January 2000.
 	for want, handler := range map[time.Duration]http.HandlerFunc{
 		7 * time.Second:         limited("Retry-After", "7"),
 		1500 * time.Millisecond: limited("Retry-After-Ms", "1500"),
-		20 * time.Second:        limited("Retry-After", "Sat, 01 Jan 2000 00:00:20 GMT"), // synctest starts at midnight.
+		20 * time.Second:        limited("Retry-After", "Sat, 01 Jan 2000 00:00:20 GMT"),
 		model.MaxRetryAfter:     limited("Retry-After", "1e30"),
 		2500 * time.Millisecond: Refuse(429, "Please retry in 2.5s."),
 	} {
@@ -108,7 +112,8 @@ func TestWaitsCanBeCancelled(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), model.FirstWait/2)
 			defer cancel()
 			start := time.Now()
-			if _, err := f.Complete(ctx, Question()); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != model.FirstWait/2 {
+			_, err := f.Complete(ctx, Question())
+			if !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != model.FirstWait/2 {
 				t.Errorf("got %v after %v", err, time.Since(start))
 			}
 		})
@@ -130,8 +135,11 @@ func TestStall(t *testing.T) {
 func TestBrokenAttemptCountsButLeavesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const usage = `{"usage":{"prompt_tokens":10,"completion_tokens":2,"cost":0.5,"prompt_cache_hit_tokens":4}}`
-		reply := dial.Fake(t, model.Config{}, Streaming(SSE(Hello, CallPiece(0, "a", "t", "{}"), usage)), Streaming(SSE(Hello, usage, Done))).MustComplete(Question())
-		want := agent.Usage{PromptTokens: 20, CachedTokens: 8, CompletionTokens: 4, TotalTokens: 24, Cost: 1, Priced: true}
+		broken := Streaming(SSE(Hello, CallPiece(0, "a", "t", "{}"), usage))
+		reply := dial.Fake(t, model.Config{}, broken, Streaming(SSE(Hello, usage, Done))).MustComplete(Question())
+		want := agent.Usage{
+			PromptTokens: 20, CachedTokens: 8, CompletionTokens: 4, TotalTokens: 24, Cost: 1, Priced: true,
+		}
 		if reply.Usage != want || reply.Message.Text != "hello" || reply.Message.Calls != nil {
 			t.Errorf("got %+v", reply)
 		}

@@ -10,7 +10,8 @@ import (
 
 func TestUsage(t *testing.T) {
 	usage := func(prompt, completion, total int) string {
-		return fmt.Sprintf(`{"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`, prompt, completion, total)
+		return fmt.Sprintf(`{"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`,
+			prompt, completion, total)
 	}
 	estimate := agent.Usage{PromptTokens: 9, CompletionTokens: 2, TotalTokens: 11, Estimated: true}
 	tests := []struct {
@@ -18,12 +19,16 @@ func TestUsage(t *testing.T) {
 		events []string
 		want   agent.Usage
 	}{
-		{"repeated", []string{usage(10, 1, 11), Hello, usage(10, 5, 15), Done}, agent.Usage{PromptTokens: 10, CompletionTokens: 5, TotalTokens: 15}},
-		{"no total", []string{Hello, usage(10, 5, 0), Done}, agent.Usage{PromptTokens: 10, CompletionTokens: 5, TotalTokens: 15}},
-		{"reasoning in the total", []string{Hello, usage(10, 5, 40), Done}, agent.Usage{PromptTokens: 10, CompletionTokens: 30, TotalTokens: 40}},
+		{"repeated", []string{usage(10, 1, 11), Hello, usage(10, 5, 15), Done},
+			agent.Usage{PromptTokens: 10, CompletionTokens: 5, TotalTokens: 15}},
+		{"no total", []string{Hello, usage(10, 5, 0), Done},
+			agent.Usage{PromptTokens: 10, CompletionTokens: 5, TotalTokens: 15}},
+		{"reasoning in the total", []string{Hello, usage(10, 5, 40), Done},
+			agent.Usage{PromptTokens: 10, CompletionTokens: 30, TotalTokens: 40}},
 		{
 			"cached",
-			[]string{Hello, `{"usage":{"prompt_tokens":10,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":8}}}`, Done},
+			[]string{Hello, `{"usage":{"prompt_tokens":10,"completion_tokens":1,` +
+				`"prompt_tokens_details":{"cached_tokens":8}}}`, Done},
 			agent.Usage{PromptTokens: 10, CachedTokens: 8, CompletionTokens: 1, TotalTokens: 11},
 		},
 		{"absent", []string{Hello, Done}, estimate},

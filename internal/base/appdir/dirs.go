@@ -12,7 +12,7 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// State returns the directory of journals and history. It need not exist.
+// State returns the directory of journals and snapshots. It need not exist.
 func State() (string, error) {
 	if dir := os.Getenv("NESTBOX_STATE_DIR"); dir != "" {
 		return filepath.Abs(dir)
@@ -66,7 +66,8 @@ func SupportFile(name, content string) (string, error) {
 	if have, err := os.ReadFile(path); err == nil && string(have) == content {
 		return path, nil
 	}
-	return path, renameio.WriteFile(path, []byte(content), 0o444, renameio.WithStaticPermissions(0o444), renameio.WithTempDir(dir))
+	return path, renameio.WriteFile(path, []byte(content), 0o444,
+		renameio.WithStaticPermissions(0o444), renameio.WithTempDir(dir))
 }
 
 // MakePrivate makes a directory that only this user can enter.
@@ -103,7 +104,8 @@ func xdg(variable, fallback string) (string, error) {
 // starts, to be hidden from it.
 func Private(state string) ([]string, error) {
 	if err := MakePrivate(state); err != nil {
-		return nil, fmt.Errorf("cannot use the state directory: %w; set NESTBOX_STATE_DIR to a directory of your own", err)
+		return nil, fmt.Errorf("cannot use the state directory: %w; "+
+			"set NESTBOX_STATE_DIR to a directory of your own", err)
 	}
 	support, err := Support()
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 // RunDir makes a directory in Support that lasts as long as a run, and removes those of dead runs. remove deletes
 // a directory that containers have written.
 func RunDir(run string, remove func(dir string) error) (dir string, release func() error, err error) {
-	runs, err := runFolders()
+	runs, err := runsDir()
 	if err != nil {
 		return "", nil, err
 	}
@@ -32,7 +32,7 @@ func RunDir(run string, remove func(dir string) error) (dir string, release func
 
 // SweepRunFolders removes the directories of runs that are dead.
 func SweepRunFolders(remove func(dir string) error) error {
-	runs, err := runFolders()
+	runs, err := runsDir()
 	entries, _ := os.ReadDir(runs)
 	for _, entry := range entries {
 		if !entry.IsDir() {
@@ -49,7 +49,7 @@ func SweepRunFolders(remove func(dir string) error) error {
 	return err
 }
 
-func runFolders() (string, error) {
+func runsDir() (string, error) {
 	support, err := Support()
 	if err != nil {
 		return "", err

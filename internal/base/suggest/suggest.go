@@ -8,7 +8,7 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// Closest returns the candidate that word is a likely slip for, or "".
+// Closest returns the candidate that word is a likely typo for, or "".
 func Closest(word string, candidates []string) string {
 	word = strings.ToLower(word)
 	best, least := "", 3

@@ -19,7 +19,8 @@ func ReadLine(r *bufio.Reader, limit int) ([]byte, error) {
 	var pieces [][]byte
 	for size := 0; ; {
 		piece, err := r.ReadSlice('\n')
-		if size += len(piece); size > limit+1 || size > limit && err != nil {
+		size += len(piece)
+		if size > limit+1 || size > limit && err != nil {
 			return nil, fmt.Errorf("%w of %d MiB", ErrLongLine, limit>>20)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {

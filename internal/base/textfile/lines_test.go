@@ -24,7 +24,8 @@ func TestReadLine(t *testing.T) {
 	}
 	defer endless.Close()
 	for _, source := range []io.Reader{strings.NewReader(full + "x"), strings.NewReader(full + "x\n"), endless} {
-		if _, err := ReadLine(bufio.NewReader(source), limit); !errors.Is(err, ErrLongLine) || !strings.Contains(err.Error(), "1 MiB") {
+		_, err := ReadLine(bufio.NewReader(source), limit)
+		if !errors.Is(err, ErrLongLine) || !strings.Contains(err.Error(), "1 MiB") {
 			t.Errorf("got %v, want the limit", err)
 		}
 	}

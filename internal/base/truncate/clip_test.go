@@ -20,7 +20,8 @@ func TestKeepsBothEndsHoweverTheStreamIsCut(t *testing.T) {
 		want := text
 		if runes := []rune(text); len(runes) > 10 {
 			middle := string(runes[5 : len(runes)-5])
-			want = fmt.Sprintf("%s\n[... %d bytes dropped ...]\n%s", string(runes[:5]), len(middle), string(runes[len(runes)-5:]))
+			want = fmt.Sprintf("%s\n[... %d bytes dropped ...]\n%s",
+				string(runes[:5]), len(middle), string(runes[len(runes)-5:]))
 		}
 		if got := b.String(); got != want {
 			t.Fatalf("seed %d: got %q, want %q", seed, got, want)

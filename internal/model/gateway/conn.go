@@ -12,12 +12,10 @@ import (
 // ServeConn answers the requests on one connection, and returns when the last is over. conn must honour deadlines.
 func (g *Gateway) ServeConn(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	select {
-	case g.connections <- struct{}{}:
-		defer func() { <-g.connections }()
-	default:
+	if !g.connections.TryAcquire(1) {
 		return
 	}
+	defer g.connections.Release(1)
 	closed := make(chan struct{})
 	server := &http.Server{
 		Handler: g, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
@@ -28,7 +26,7 @@ func (g *Gateway) ServeConn(ctx context.Context, conn net.Conn) {
 			}
 		},
 	}
-	// The error is the listener's end. The connection is served regardless.
+	// Serve returns as soon as the listener has no second connection, while the first is still being served.
 	_ = server.Serve(&oneConn{conn: conn})
 	for done := ctx.Done(); ; done = nil {
 		select {

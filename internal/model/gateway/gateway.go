@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/model"
 )
@@ -33,7 +35,7 @@ const (
 
 // Upstream is the run behind a gateway. Its methods are called concurrently.
 type Upstream interface {
-	// Relay meters a request and sends it to the model. An error of the provider's is an *model.Error, and any other
+	// Relay meters a request and sends it to the model. An error of the provider's is a *model.Error, and any other
 	// means that no further request will be sent.
 	Relay(ctx context.Context, request model.Relayed) error
 	// Refused is told why a request was not relayed.
@@ -45,18 +47,18 @@ type Gateway struct {
 	model                 string
 	upstream              Upstream
 	redactor              *redact.Redactor
-	requests, connections chan struct{}
+	requests, connections *semaphore.Weighted
 }
 
-// New returns a gateway to the named model. What the redactor knows passes in neither direction.
+// New returns a gateway to the named model. The redactor's secrets are removed from requests and replies.
 func New(model string, upstream Upstream, redactor *redact.Redactor) *Gateway {
 	return &Gateway{
 		model: model, upstream: upstream, redactor: redactor,
-		requests: make(chan struct{}, maxRequests), connections: make(chan struct{}, maxConnections),
+		requests: semaphore.NewWeighted(maxRequests), connections: semaphore.NewWeighted(maxConnections),
 	}
 }
 
-// Env returns the variables that point the usual clients at the gateway.
+// Env returns the environment variables that point the usual clients at the gateway.
 func (g *Gateway) Env() []string {
 	url := "http://" + net.JoinHostPort("127.0.0.1", strconv.Itoa(Port)) + "/v1"
 	return []string{
@@ -95,15 +97,14 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Gateway) complete(w http.ResponseWriter, r *http.Request, responses bool) {
-	select {
-	case g.requests <- struct{}{}:
-		defer func() { <-g.requests }()
-	case <-r.Context().Done():
+	if g.requests.Acquire(r.Context(), 1) != nil {
 		return
 	}
+	defer g.requests.Release(1)
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		g.refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d MiB; send less at once", maxBody>>20))
+		why := fmt.Sprintf("the body is over %d MiB; send less at once", maxBody>>20)
+		g.refuse(w, http.StatusRequestEntityTooLarge, why)
 		return
 	}
 	var compact bytes.Buffer
@@ -117,9 +118,11 @@ func (g *Gateway) complete(w http.ResponseWriter, r *http.Request, responses boo
 		return
 	}
 	out := &reply{
-		w: w, redactor: g.redactor, responses: responses, wantsUsage: string(fields["stream_options"]) == `{"include_usage":true}`,
+		w: w, redactor: g.redactor, responses: responses,
+		wantsUsage: string(fields["stream_options"]) == `{"include_usage":true}`,
 	}
-	switch err := g.upstream.Relay(r.Context(), model.Relayed{Responses: responses, Fields: fields, Emit: out.emit}); {
+	err = g.upstream.Relay(r.Context(), model.Relayed{Responses: responses, Fields: fields, Emit: out.emit})
+	switch {
 	case err == nil:
 		out.end()
 	case r.Context().Err() != nil:
@@ -131,16 +134,20 @@ func (g *Gateway) complete(w http.ResponseWriter, r *http.Request, responses boo
 
 func (g *Gateway) refuse(w http.ResponseWriter, status int, why string) {
 	g.upstream.Refused(why)
-	failure{status: status, final: true, Message: "nestbox: " + why, Type: "invalid_request_error", Code: "gateway_refused"}.write(w)
+	failure{
+		status: status, final: true, Message: "nestbox: " + why,
+		Type: "invalid_request_error", Code: "gateway_refused",
+	}.write(w)
 }
 
-// explain keeps a provider's status and words, by which programs tell a rate limit or a full context window.
+// explain keeps a provider's status and message, by which programs recognise a rate limit or a full context window.
 func (g *Gateway) explain(err error) failure {
 	cause, ok := errors.AsType[*model.Error](err)
 	if !ok {
 		// OpenAI says this with 429, which clients retry.
 		return failure{
-			status: http.StatusPaymentRequired, final: true, Message: "nestbox: " + err.Error(), Type: "insufficient_quota", Code: "budget_spent",
+			status: http.StatusPaymentRequired, final: true, Message: "nestbox: " + err.Error(),
+			Type: "insufficient_quota", Code: "budget_spent",
 		}
 	}
 	f := failure{

@@ -41,7 +41,8 @@ func newRig(t *testing.T, provider http.HandlerFunc) *rig {
 	g := &rig{t: t, calls: make(chan agent.Usage, 100)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Header.Get("Authorization") != "Bearer "+key || r.Header.Get("OpenAI-Project") != "" || r.URL.RawQuery != "" {
+		if r.Header.Get("Authorization") != "Bearer "+key || r.Header.Get("OpenAI-Project") != "" ||
+			r.URL.RawQuery != "" {
 			t.Errorf("the provider got %v with %v", r.URL, r.Header)
 		}
 		g.mu.Lock()
@@ -94,7 +95,8 @@ func (g *rig) requests() string {
 // post returns the status, the headers about retries and the body, and "cut" after one that broke off.
 func (g *rig) post(path, body string) string {
 	g.t.Helper()
-	request, _ := http.NewRequestWithContext(g.t.Context(), http.MethodPost, g.url+path+"?model=other", strings.NewReader(body))
+	url := g.url + path + "?model=other"
+	request, _ := http.NewRequestWithContext(g.t.Context(), http.MethodPost, url, strings.NewReader(body))
 	request.Header.Set("OpenAI-Project", "another")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -108,12 +110,15 @@ func (g *rig) post(path, body string) string {
 	if all := fmt.Sprint(response.Header, string(text)); strings.Contains(all, key[:12]) {
 		g.t.Errorf("the reply holds the key: %s", all)
 	}
-	return fmt.Sprintf("%d %s%s %s", response.StatusCode, response.Header.Get("X-Should-Retry"), response.Header.Get("Retry-After"), text)
+	return fmt.Sprintf("%d %s%s %s", response.StatusCode,
+		response.Header.Get("X-Should-Retry"), response.Header.Get("Retry-After"), text)
 }
 
 func answer(status int, contentType, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		for name, value := range map[string]string{"Content-Type": contentType, "X-Echo": key, "Retry-After": "7", "Location": "/v1/moved"} {
+		for name, value := range map[string]string{
+			"Content-Type": contentType, "X-Echo": key, "Retry-After": "7", "Location": "/v1/moved",
+		} {
 			w.Header().Set(name, value)
 		}
 		w.WriteHeader(status)
@@ -124,25 +129,34 @@ func answer(status int, contentType, body string) http.HandlerFunc {
 func TestWhatIsSent(t *testing.T) {
 	const schema = `{"z":{"$ref":"#/$defs/a"},"a":1e400}`
 	for _, c := range []struct{ path, body, want string }{
-		{chat, `{"model":"a", "model":"b", "store":true, "service_tier":"priority", "seed":null, "stop":["x"], "temperature":0}`,
+		{chat, `{"model":"a", "model":"b", "store":true, "service_tier":"priority", ` +
+			`"seed":null, "stop":["x"], "temperature":0}`,
 			`{"model":"pinned","stop":["x"],"temperature":0}`},
 		{chat, `{"stream":true,"stream_options":{"include_usage":false}}`,
 			`{"model":"pinned","stream":true,"stream_options":{"include_usage":true}}`},
-		{chat, `{"messages":[{"role":"assistant","content":null,"audio":null,"Content":"x","tool_calls":[{"id":"1","index":0}]}]}`,
+		{chat, `{"messages":[{"role":"assistant","content":null,"audio":null,"Content":"x",` +
+			`"tool_calls":[{"id":"1","index":0}]}]}`,
 			`{"messages":[{"content":null,"role":"assistant","tool_calls":[{"id":"1"}]}],"model":"pinned"}`},
-		{chat, `{"messages":[{"content": "a&secret-value"}]}`, `{"messages":[{"content":"` + redact.Mark + `"}],"model":"pinned"}`},
-		{chat, `{"tools":[{"type":"web_search","type":"function","function":{"parameters":` + schema + `}}],"tool_choice":"auto"}`,
-			`{"model":"pinned","tool_choice":"auto","tools":[{"function":{"parameters":` + schema + `},"type":"function"}]}`},
+		{chat, `{"messages":[{"content": "a&secret-value"}]}`,
+			`{"messages":[{"content":"` + redact.Mark + `"}],"model":"pinned"}`},
+		{chat, `{"tools":[{"type":"web_search","type":"function","function":{"parameters":` + schema + `}}],` +
+			`"tool_choice":"auto"}`,
+			`{"model":"pinned","tool_choice":"auto",` +
+				`"tools":[{"function":{"parameters":` + schema + `},"type":"function"}]}`},
 		{chat, `{"response_format":{"type":"json_schema","json_schema":{"schema":` + schema + `}}}`,
 			`{"model":"pinned","response_format":{"json_schema":{"schema":` + schema + `},"type":"json_schema"}}`},
 		{chat, `{"messages":[{"content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AA"}}]}]}`,
-			`{"messages":[{"content":[{"image_url":{"url":"data:image/png;base64,AA"},"type":"image_url"}]}],"model":"pinned"}`},
-		{responses, `{"store":true,"input":[{"id":"msg_1","role":"user","content":"hi"},{"type":"reasoning","id":"rs_1"},` +
+			`{"messages":[{"content":[{"image_url":{"url":"data:image/png;base64,AA"},"type":"image_url"}]}],` +
+				`"model":"pinned"}`},
+		{responses, `{"store":true,"input":[{"id":"msg_1","role":"user","content":"hi"},` +
+			`{"type":"reasoning","id":"rs_1"},` +
 			`{"type":"reasoning","id":"rs_2","encrypted_content":"sealed"}]}`,
-			`{"input":[{"content":"hi","role":"user"},{"encrypted_content":"sealed","type":"reasoning"}],"model":"pinned","store":false}`},
+			`{"input":[{"content":"hi","role":"user"},{"encrypted_content":"sealed","type":"reasoning"}],` +
+				`"model":"pinned","store":false}`},
 	} {
 		g := newRig(t, answer(200, "application/json", "{}"))
-		if got := g.post(c.path, c.body); g.requests() != c.want {
+		got := g.post(c.path, c.body)
+		if g.requests() != c.want {
 			t.Errorf("%s\nsent %s\nwant %s\nreply %s", c.body, g.requests(), c.want, got)
 		}
 	}
@@ -166,7 +180,8 @@ func TestWhatIsRefused(t *testing.T) {
 		{chat, `{"tools":[{"type":"web_search"}]}`, "tools[0] has the type"},
 		{chat, `{"tools":[null]}`, "tools[0] must be an object"},
 		{chat, `{"functions":[{"parameters":{"$ref":"http://localhost/s"}}]}`, "refers to a schema elsewhere"},
-		{chat, part(`{"type":"image_url","image_url":{"url":"http://localhost/a.png"}}`), "messages[0].content[0].image_url.url must be a data: URL"},
+		{chat, part(`{"type":"image_url","image_url":{"url":"http://localhost/a.png"}}`),
+			"messages[0].content[0].image_url.url must be a data: URL"},
 		{chat, part(`{"type":"image_url","image_url":"http://localhost/a.png"}`), "must be a data: URL"},
 		{chat, part(`{"type":"file","file":{"file_id":"f"}}`), "has stored"},
 		{chat, part(`{"type":"video_url"}`), "has the type"},
@@ -175,7 +190,8 @@ func TestWhatIsRefused(t *testing.T) {
 		{responses, `{"input":[{"type":"item_reference","id":"m"}]}`, "input[0] has the type"},
 		{responses, `{"tools":[{"type":"mcp"}]}`, "tools[0] has the type"},
 		{responses, `{"tool_choice":{"type":"file_search"}}`, "tool_choice has the type"},
-		{responses, `{"input":[{"type":"function_call_output","output":[{"type":"input_file","file_url":"http://localhost"}]}]}`, "data: URL"},
+		{responses, `{"input":[{"type":"function_call_output",` +
+			`"output":[{"type":"input_file","file_url":"http://localhost"}]}]}`, "data: URL"},
 	} {
 		if got := g.post(c.path, c.body); !strings.Contains(got, c.want) || got[0] != '4' {
 			t.Errorf("%.100s gave %s, want %s", c.body, got, c.want)
@@ -196,7 +212,8 @@ func TestWhatComesBack(t *testing.T) {
 		delta      = `data: {"choices":[{"delta":{"content":"12345678"}}]}` + "\n\n"
 		usage      = `data: {"choices":[],"usage":{"prompt_tokens":30,"completion_tokens":3}}` + "\n\n"
 		done       = "data: [DONE]\n\n"
-		completed  = `data: {"type":"response.completed","response":{"usage":{"input_tokens":5,"output_tokens":6}}}` + "\n\n"
+		completed  = `data: {"type":"response.completed",` +
+			`"response":{"usage":{"input_tokens":5,"output_tokens":6}}}` + "\n\n"
 		// estimated stands for any count that is marked so.
 		estimated = -1
 	)
@@ -206,18 +223,22 @@ func TestWhatComesBack(t *testing.T) {
 		begins, ends     string
 		tokens           int
 	}{
-		{"an unasked count is held back", chat, `{"stream":true}`, answer(200, sse, delta+usage+done), "200  " + delta + done, "", 33},
-		{"an asked count", chat, `{"stream":true,"stream_options":{"include_usage":true}}`, answer(200, sse, delta+usage+done),
-			"200  " + delta + usage + done, "", 33},
+		{"an unasked count is held back", chat, `{"stream":true}`, answer(200, sse, delta+usage+done),
+			"200  " + delta + done, "", 33},
+		{"an asked count", chat, `{"stream":true,"stream_options":{"include_usage":true}}`,
+			answer(200, sse, delta+usage+done), "200  " + delta + usage + done, "", 33},
 		{"an event of several lines", chat, `{"stream":true}`,
 			answer(200, sse, strings.ReplaceAll(delta, ":[", ":\ndata: [")+usage+done), "200  " + delta + done, "", 33},
-		{"a cut stream", chat, `{"stream":true}`, answer(200, sse, delta), "200  " + delta + `data: {"error":`, "cut", estimated},
+		{"a cut stream", chat, `{"stream":true}`, answer(200, sse, delta),
+			"200  " + delta + `data: {"error":`, "cut", estimated},
 		{"a whole reply", chat, `{}`, answer(200, whole, `{"choices": [{"message":{"content":"`+key+`"}}]}`),
 			`200  {"choices":[{"message":{"content":"` + redact.Mark + `"}}]}`, "", estimated},
-		{"named events", responses, `{"stream":true}`, answer(200, sse, completed), "200  event: response.completed\n", completed, 11},
+		{"named events", responses, `{"stream":true}`, answer(200, sse, completed),
+			"200  event: response.completed\n", completed, 11},
 		{"a rate limit", chat, `{}`, answer(429, whole, `{"error":{"message":"slow down `+key+`","code":"rate"}}`),
 			`429 7 {"error":{"message":"slow down [key]"`, `"code":"rate"}}` + "\n", 0},
-		{"a part of the key", chat, `{}`, answer(401, whole, `{"error":{"message":"bad key `+key[:14]+`***"}}`), "401 ", "", 0},
+		{"a part of the key", chat, `{}`, answer(401, whole, `{"error":{"message":"bad key `+key[:14]+`***"}}`),
+			"401 ", "", 0},
 		{"a redirect", chat, `{}`, answer(307, whole, ""), "502 false", "", 0},
 	} {
 		g := newRig(t, c.provider)
@@ -254,7 +275,8 @@ func TestAClientThatLeavesStopsTheCallAndPaysForThePrompt(t *testing.T) {
 		leave()
 		<-r.Context().Done()
 	})
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, g.url+chat, strings.NewReader(`{"user":"`+strings.Repeat("word", 100)+`"}`))
+	body := strings.NewReader(`{"user":"` + strings.Repeat("word", 100) + `"}`)
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, g.url+chat, body)
 	if response, err := http.DefaultClient.Do(request); err == nil {
 		_ = response.Body.Close()
 	}

@@ -48,13 +48,14 @@ type reply struct {
 	w                     http.ResponseWriter
 	redactor              *redact.Redactor
 	responses, wantsUsage bool
-	// whole is held back until the call is on record, so that the next one meets the budget as it then stands.
+	// whole is held back until the call has been metered, so that the client's next call sees the updated budget.
 	whole     json.RawMessage
 	streaming bool
 }
 
 func (r *reply) emit(data []byte, whole bool) error {
-	if data = r.redactor.JSON(data); whole {
+	data = r.redactor.JSON(data)
+	if whole {
 		r.whole = data
 		return nil
 	}
@@ -69,7 +70,7 @@ func (r *reply) emit(data []byte, whole bool) error {
 	case r.responses && event.Type != "" && !strings.ContainsAny(event.Type, "\r\n"):
 		return r.send("event: %s\ndata: %s\n\n", event.Type, data)
 	case !r.responses && !r.wantsUsage && len(event.Choices) == 0 && event.Usage != nil && event.Error == nil:
-		// The count was asked for by nestbox. A program that does not expect it fails on choices[0].
+		// Only nestbox asked for this usage event. A program that does not expect it fails on choices[0].
 		return nil
 	}
 	return r.send("data: %s\n\n", data)

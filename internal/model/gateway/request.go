@@ -18,8 +18,8 @@ func sanitise(body []byte, responses bool) (map[string]json.RawMessage, error) {
 		known = responsesFields
 	}
 	err = known().apply("", given, func(path string, _ json.RawMessage) (json.RawMessage, error) {
-		return nil, refusal(path, "is refused: only fields that cannot choose another model, reach the network or read "+
-			"stored data are passed on. Leave it out")
+		return nil, refusal(path, "is refused: only fields that cannot choose another model, reach the network "+
+			"or read stored data are passed on. Leave it out")
 	})
 	if responses {
 		given["store"] = json.RawMessage("false")
@@ -42,7 +42,9 @@ func (f fields) and(more fields) fields {
 }
 
 func commonFields() fields {
-	return scalars("temperature top_p top_k min_p top_logprobs parallel_tool_calls user safety_identifier prompt_cache_key").and(fields{
+	plain := scalars("temperature top_p top_k min_p top_logprobs parallel_tool_calls user safety_identifier " +
+		"prompt_cache_key")
+	return plain.and(fields{
 		// The tier changes the price, and what is stored would outlast the run.
 		"model": omit, "service_tier": omit, "store": omit, "metadata": omit, "prompt_cache_retention": omit,
 		"stream": oneOf("true", "false"), "stream_options": object(scalars("include_usage")),
@@ -82,20 +84,24 @@ func chatFields() fields {
 		"content": content, "function_call": call, "audio": stored, "extra_content": signature, "cache_control": cache,
 		"reasoning_details": list(object(scalars("type id format index text summary data signature"))),
 		"tool_calls": list(object(fields{
-			"id": scalar, "type": oneOf("function", "custom"), "function": call, "custom": object(scalars("name input")), "extra_content": signature,
+			"id": scalar, "type": oneOf("function", "custom"), "function": call,
+			"custom": object(scalars("name input")), "extra_content": signature,
 		})),
 	})
 	tools := map[string]fields{
 		"function": {"function": object(functionFields()), "cache_control": cache},
 		"custom":   {"custom": object(customToolFields())},
 	}
-	return commonFields().and(scalars("max_tokens max_completion_tokens frequency_penalty presence_penalty repetition_penalty " +
-		"seed logprobs reasoning_effort verbosity enable_thinking")).and(fields{
+	plain := scalars("max_tokens max_completion_tokens frequency_penalty presence_penalty repetition_penalty " +
+		"seed logprobs reasoning_effort verbosity enable_thinking")
+	return commonFields().and(plain).and(fields{
 		"messages": list(object(message)), "tools": list(typed(tools)), "tool_choice": toolChoice(tools),
 		"functions": list(object(functionFields())), "function_call": textOr(oneOf("auto", "none"), call),
-		"response_format": typed(map[string]fields{"text": {}, "json_object": {}, "json_schema": {"json_schema": object(schemaFields())}}),
-		"prediction":      typed(map[string]fields{"content": {"content": content}}),
-		"stop":            textOr(scalar, list(scalar)), "logit_bias": verbatim, "modalities": list(oneOf("text")),
+		"response_format": typed(map[string]fields{
+			"text": {}, "json_object": {}, "json_schema": {"json_schema": object(schemaFields())},
+		}),
+		"prediction": typed(map[string]fields{"content": {"content": content}}),
+		"stop":       textOr(scalar, list(scalar)), "logit_bias": verbatim, "modalities": list(oneOf("text")),
 		"thinking": object(scalars("type budget_tokens")), "chat_template_kwargs": object(scalars("enable_thinking")),
 		// Each choice is a reply's worth of tokens that the budget learns of too late.
 		"n": oneOf("1", "2", "3", "4", "5", "6", "7", "8"),
@@ -120,16 +126,19 @@ func responsesFields() fields {
 	})
 	tools := map[string]fields{"function": functionFields(), "custom": customToolFields()}
 	return commonFields().and(scalars("instructions max_output_tokens truncation")).and(fields{
-		"input": textOr(scalar, list(withoutStoredReasoning(item))), "tools": list(typed(tools)), "tool_choice": toolChoice(tools),
+		"input": textOr(scalar, list(withoutStoredReasoning(item))),
+		"tools": list(typed(tools)), "tool_choice": toolChoice(tools),
 		"text": object(fields{
-			"verbosity": scalar, "format": typed(map[string]fields{"text": {}, "json_object": {}, "json_schema": schemaFields()}),
+			"verbosity": scalar,
+			"format":    typed(map[string]fields{"text": {}, "json_object": {}, "json_schema": schemaFields()}),
 		}),
 		"include":    list(oneOf("reasoning.encrypted_content", "message.output_text.logprobs")),
 		"background": oneOf("false"), "previous_response_id": stored, "conversation": stored, "prompt": stored,
 	})
 }
 
-// withoutStoredReasoning leaves out reasoning that only its id stood for. Programs send back all that they were sent.
+// withoutStoredReasoning drops a reasoning item without encrypted content, which only refers to stored data.
+// It is not refused, since programs send back every item that they received.
 func withoutStoredReasoning(item rule) rule {
 	return func(path string, value json.RawMessage) (json.RawMessage, error) {
 		given, _ := readObject(path, value)

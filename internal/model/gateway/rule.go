@@ -66,7 +66,8 @@ func verbatim(path string, value json.RawMessage) (json.RawMessage, error) {
 		}
 		text, _ := token.(string)
 		if isReference && !strings.HasPrefix(text, "#") && strings.ContainsAny(text, ":/") {
-			return nil, refusal(path, "refers to a schema elsewhere, which the provider might fetch; put it under $defs")
+			return nil, refusal(path, "refers to a schema elsewhere, which the provider might fetch; "+
+				"put it under $defs")
 		}
 		isReference = text == "$ref" || text == "$dynamicRef"
 	}
@@ -105,7 +106,7 @@ func list(each rule) rule {
 	}
 }
 
-// object keeps the known fields. Programs hang notes of their own on messages, so the others are left out.
+// object keeps the known fields. Programs add their own fields to messages, so others are dropped, not refused.
 func object(known fields) rule {
 	return func(path string, value json.RawMessage) (json.RawMessage, error) {
 		given, err := readObject(path, value)
@@ -129,8 +130,9 @@ func typed(types map[string]fields) rule {
 		kind := given["type"]
 		known, ok := types[strings.Trim(string(kind), `"`)]
 		if !ok {
-			return nil, refusal(path, fmt.Sprintf("has the type %.80s, which is refused: the provider must not run tools, "+
-				"fetch anything or read stored data for a sandboxed command. Use function tools and inline content", kind))
+			return nil, refusal(path, fmt.Sprintf("has the type %.80s, which is refused: "+
+				"the provider must not run tools, fetch anything or read stored data for a sandboxed command. "+
+				"Use function tools and inline content", kind))
 		}
 		if err := known.apply(path, given, omit); err != nil {
 			return nil, err
@@ -142,7 +144,7 @@ func typed(types map[string]fields) rule {
 	}
 }
 
-// apply replaces each value with what its rule makes of it.
+// apply replaces each value with the result of its rule.
 func (f fields) apply(path string, given map[string]json.RawMessage, unknown rule) error {
 	for name, value := range given {
 		check, known := f[name]
@@ -160,8 +162,10 @@ func (f fields) apply(path string, given map[string]json.RawMessage, unknown rul
 		if err != nil {
 			return err
 		}
-		if given[name] = value; value == nil {
+		if value == nil {
 			delete(given, name)
+		} else {
+			given[name] = value
 		}
 	}
 	return nil

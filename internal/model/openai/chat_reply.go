@@ -31,6 +31,11 @@ type chunk struct {
 	Message, Msg, Detail json.RawMessage
 }
 
+// hasErrorMessage reports whether the chunk is an error in one of the shapes that have no "error" field.
+func (c chunk) hasErrorMessage() bool {
+	return loosejson.Present(c.Message) || loosejson.Present(c.Msg) || loosejson.Present(c.Detail)
+}
+
 type delta struct {
 	Content          content                      `json:"content"`
 	Refusal          string                       `json:"refusal"`
@@ -84,7 +89,7 @@ func (a *assembly) addChunk(data []byte) error {
 	case loosejson.Present(next.Error):
 		return model.ReportedError(data)
 	case len(next.Choices) > 0:
-	case next.Usage == nil && (loosejson.Present(next.Message) || loosejson.Present(next.Msg) || loosejson.Present(next.Detail)):
+	case next.Usage == nil && next.hasErrorMessage():
 		return model.ReportedError(data)
 	default:
 		return nil

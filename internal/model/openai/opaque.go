@@ -82,11 +82,13 @@ func (a *assembly) addDetail(piece map[string]json.RawMessage, whole bool) {
 
 func (b *detail) continuedBy(piece map[string]json.RawMessage, text string) bool {
 	for _, key := range []string{"type", "index", "id", "signature"} {
-		if loosejson.Present(piece[key]) && loosejson.Present(b.fields[key]) && string(piece[key]) != string(b.fields[key]) {
+		next, kept := piece[key], b.fields[key]
+		if loosejson.Present(next) && loosejson.Present(kept) && string(next) != string(kept) {
 			return false
 		}
 	}
-	return textField(piece) != "" && (text == "" || !loosejson.Present(b.fields["signature"]) || loosejson.Present(piece["signature"]))
+	signed := loosejson.Present(b.fields["signature"])
+	return textField(piece) != "" && (text == "" || !signed || loosejson.Present(piece["signature"]))
 }
 
 func (b *detail) joined() json.RawMessage {

@@ -24,9 +24,11 @@ func TestWhatEachProviderIsSent(t *testing.T) {
 		{"deepseek", "deepseek-chat", "", plain},
 		{"openrouter", "openai/gpt-6-sol", "", plain},
 	} {
-		f := dial.Fake(t, model.Config{Provider: tt.provider, Model: tt.model, API: tt.api, Temperature: new(0.0)}, Refuse(400, "no"))
+		config := model.Config{Provider: tt.provider, Model: tt.model, API: tt.api, Temperature: new(0.0)}
+		f := dial.Fake(t, config, Refuse(400, "no"))
 		var sent string
-		_, err := f.Complete(model.Observe(t.Context(), model.Observer{Sent: func(body []byte) { sent = string(body) }}), Question())
+		ctx := model.Observe(t.Context(), model.Observer{Sent: func(body []byte) { sent = string(body) }})
+		_, err := f.Complete(ctx, Question())
 		WantError(t, err, "400")
 		WantParts(t, sent, tt.want)
 		if sent != f.Bodies[0] || (f.Paths[0] == "/v1/responses") != strings.Contains(sent, `"input"`) {
@@ -59,10 +61,12 @@ func TestRefusedParameterIsRemembered(t *testing.T) {
 }
 
 func TestOpaqueFieldsGoBackToTheirOriginAlone(t *testing.T) {
-	const extra, details = `"extra_content":{"google":{"thought_signature":"sig"}}`, `"reasoning_details":[{"data":"d","type":"reasoning.encrypted"}]`
+	const extra = `"extra_content":{"google":{"thought_signature":"sig"}}`
+	const details = `"reasoning_details":[{"data":"d","type":"reasoning.encrypted"}]`
 	config := model.Config{Provider: "openrouter", Model: "a/m"}
-	reply := dial.Fake(t, config, Streaming(SSE(`{"choices":[{"delta":{"reasoning_content":"",`+details+
-		`,"tool_calls":[{"id":"a","function":{"name":"t","arguments":{"x":"<"}},`+extra+`}]}}]}`, Done))).MustComplete(Question())
+	event := `{"choices":[{"delta":{"reasoning_content":"",` + details +
+		`,"tool_calls":[{"id":"a","function":{"name":"t","arguments":{"x":"<"}},` + extra + `}]}}]}`
+	reply := dial.Fake(t, config, Streaming(SSE(event, Done))).MustComplete(Question())
 	req := resumed(t, reply)
 	for _, tt := range []struct {
 		config model.Config
@@ -71,7 +75,8 @@ func TestOpaqueFieldsGoBackToTheirOriginAlone(t *testing.T) {
 		{config, []string{extra, details, `"reasoning_content":""`, `"arguments":"{\"x\":`}},
 		{model.Config{Provider: "openrouter", Model: "b/m"}, []string{"!extra_content", "!reasoning_"}},
 		{model.Config{}, []string{"!extra_content", "!reasoning_"}},
-		{model.Config{Provider: "deepseek"}, []string{"!extra_content", "!reasoning_details", `"reasoning_content":""`}},
+		{model.Config{Provider: "deepseek"},
+			[]string{"!extra_content", "!reasoning_details", `"reasoning_content":""`}},
 		{model.Config{Provider: "gemini"}, []string{foreignSignature, `!"sig"`, "!reasoning_"}},
 	} {
 		f := dial.Fake(t, tt.config, Greet())

@@ -14,14 +14,17 @@ import (
 func TestCallsAreAssembled(t *testing.T) {
 	const x, y = `{"x":1}`, `{"y":2}`
 	for name, events := range map[string][]string{
-		"interleaved":       {CallPiece(0, "a", "t", x[:3]), CallPiece(1, "b", "t", y[:3]), CallPiece(0, "", "", x[3:]), CallPiece(1, "", "", y[3:])},
-		"counted from one":  {CallPiece(1, "a", "t", x), CallPiece(2, "b", "t", y)},
-		"one index":         {CallPiece(0, "a", "t", x), CallPiece(0, "b", "t", ""), CallPiece(0, "", "", y)},
-		"no ids":            {CallPiece(0, "", "t", x), CallPiece(0, "", "t", y)},
-		"no ids, in pieces": {CallPiece(0, "", "t", ""), CallPiece(0, "", "", x), CallPiece(0, "", "t", ""), CallPiece(0, "", "", y)},
-		"by id alone":       {CallPiece(0, "a", "t", x[:3]), CallPiece(0, "b", "t", y), CallPiece(0, "a", "", x[3:])},
-		"one id":            {CallPiece(0, "a", "t", x), CallPiece(1, "a", "t", y)},
-		"repeated names":    {CallPiece(0, "a", "t", x[:3]), CallPiece(0, "a", "t", x[3:]), CallPiece(0, "a", "t", ""), CallPiece(1, "b", "t", y)},
+		"interleaved": {CallPiece(0, "a", "t", x[:3]), CallPiece(1, "b", "t", y[:3]),
+			CallPiece(0, "", "", x[3:]), CallPiece(1, "", "", y[3:])},
+		"counted from one": {CallPiece(1, "a", "t", x), CallPiece(2, "b", "t", y)},
+		"one index":        {CallPiece(0, "a", "t", x), CallPiece(0, "b", "t", ""), CallPiece(0, "", "", y)},
+		"no ids":           {CallPiece(0, "", "t", x), CallPiece(0, "", "t", y)},
+		"no ids, in pieces": {CallPiece(0, "", "t", ""), CallPiece(0, "", "", x),
+			CallPiece(0, "", "t", ""), CallPiece(0, "", "", y)},
+		"by id alone": {CallPiece(0, "a", "t", x[:3]), CallPiece(0, "b", "t", y), CallPiece(0, "a", "", x[3:])},
+		"one id":      {CallPiece(0, "a", "t", x), CallPiece(1, "a", "t", y)},
+		"repeated names": {CallPiece(0, "a", "t", x[:3]), CallPiece(0, "a", "t", x[3:]),
+			CallPiece(0, "a", "t", ""), CallPiece(1, "b", "t", y)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			reply, err := dial.Ask(t, Streaming(SSE(append(events, Finish("stop"), Done)...)))
@@ -67,7 +70,8 @@ func TestWholeReplies(t *testing.T) {
 		"several data lines": Streaming(SSE(strings.ReplaceAll(Hello, ":{", ":\ndata: {"), Done)),
 		"CR line ends":       Streaming(strings.ReplaceAll(SSE(Hello, Done), "\n", "\r")),
 		"null error":         Streaming(SSE(`{"error":null,`+Hello[1:], Done)),
-		"not streamed":       Respond(200, "application/json; charset=utf-8", "{\n\"choices\":[{\"message\":{\"content\":\"hello\"}}]\n}"),
+		"not streamed": Respond(200, "application/json; charset=utf-8",
+			"{\n\"choices\":[{\"message\":{\"content\":\"hello\"}}]\n}"),
 	} {
 		if reply, err := dial.Ask(t, handler); err != nil || reply.Message.Text != "hello" || reply.Cut {
 			t.Errorf("%s: got %+v, %v", name, reply, err)
@@ -104,9 +108,11 @@ func TestNoCutCallIsRunnable(t *testing.T) {
 		"aborted":                 {whole, Finish("abort"), Done},
 		"limit reached in secret": {whole, Finish("tool_calls"), `{"usage":{"completion_tokens":8000}}`, Done},
 		"not the last call":       {half, CallPiece(1, "b", "t", "{}"), Finish("length"), Done},
-		"closed by the server":    {half, CallPiece(1, "b", "t", "{}"), CallPiece(0, "", "", "1}"), Finish("length"), Done},
+		"closed by the server": {half, CallPiece(1, "b", "t", "{}"), CallPiece(0, "", "", "1}"),
+			Finish("length"), Done},
 	} {
-		if reply, err := dial.Ask(t, Streaming(SSE(events...))); err == nil && (!reply.Cut || len(reply.Message.Calls) != 1) {
+		reply, err := dial.Ask(t, Streaming(SSE(events...)))
+		if err == nil && (!reply.Cut || len(reply.Message.Calls) != 1) {
 			t.Errorf("%s: got %+v", name, reply)
 		}
 	}

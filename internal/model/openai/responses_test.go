@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	reasoningItem = `{"type":"reasoning","id":"rs_1","summary":[{"type":"summary_text","text":"hm"}],"encrypted_content":"enc"}`
+	reasoningItem = `{"type":"reasoning","id":"rs_1","summary":[{"type":"summary_text","text":"hm"}],` +
+		`"encrypted_content":"enc"}`
 	wholeResponse = `{"status":"completed","error":null,"output":[` + reasoningItem +
 		`,{"type":"message","id":"msg_1","phase":"commentary","content":[{"type":"output_text","text":"hello"}]}` +
 		`,{"type":"function_call","id":"fc_1","call_id":"a","name":"t","arguments":"{}","status":"completed"}]` +
@@ -21,17 +22,21 @@ const (
 )
 
 func TestResponses(t *testing.T) {
-	for _, handler := range []http.HandlerFunc{Streaming(SSE(textEvent, lastEvent)), Respond(200, "application/json", wholeResponse)} {
+	for _, handler := range []http.HandlerFunc{
+		Streaming(SSE(textEvent, lastEvent)), Respond(200, "application/json", wholeResponse),
+	} {
 		f := dial.Fake(t, model.Config{}, Refuse(400, "To use function tools, use /v1/responses"), handler)
 		reply := f.MustComplete(Question())
 		want := agent.Usage{PromptTokens: 10, CachedTokens: 4, CompletionTokens: 5, TotalTokens: 15}
-		if m := reply.Message; m.Text != "hello" || m.Reasoning != "hm" || len(m.Calls) != 1 || reply.Usage != want || reply.Cut {
+		m := reply.Message
+		if m.Text != "hello" || m.Reasoning != "hm" || len(m.Calls) != 1 || reply.Usage != want || reply.Cut {
 			t.Fatalf("got %+v", reply)
 		}
 		req := resumed(t, reply)
 		req.Tools = []agent.ToolSpec{{Name: "t"}}
 		f.MustComplete(req)
-		WantParts(t, f.Bodies[2], reasoningItem+`,{"type":"message","id":"msg_1","role":"assistant","phase":"commentary"`,
+		WantParts(t, f.Bodies[2], reasoningItem+
+			`,{"type":"message","id":"msg_1","role":"assistant","phase":"commentary"`,
 			`"id":"fc_1","call_id":"a"`, `{"type":"function_call_output","call_id":"a","output":"r"}`, `"strict":false`)
 
 		req.Messages[1].Text = "shortened"
@@ -56,7 +61,8 @@ func TestUnfinishedResponses(t *testing.T) {
 		_, err := dial.Fake(t, config, Streaming(stream)).Try(Question())
 		WantError(t, err, want)
 	}
-	reply := dial.Fake(t, config, Streaming(SSE(strings.ReplaceAll(lastEvent, "completed", "incomplete")))).MustComplete(Question())
+	incomplete := strings.ReplaceAll(lastEvent, "completed", "incomplete")
+	reply := dial.Fake(t, config, Streaming(SSE(incomplete))).MustComplete(Question())
 	if !reply.Cut {
 		t.Errorf("got %+v", reply)
 	}

@@ -53,7 +53,8 @@ func checkRecording(t *testing.T, r recording) {
 	}
 	var streamed string
 	ctx := model.Observe(t.Context(), model.Observer{Text: func(delta string) { streamed += delta }})
-	reply, err := dial.Connect(t, Serve(t, Respond(r.Status, contentType, string(readWire(t, r.File)))), Key).Complete(ctx, Question())
+	url := Serve(t, Respond(r.Status, contentType, string(readWire(t, r.File))))
+	reply, err := dial.Connect(t, url, Key).Complete(ctx, Question())
 	if want.Error != "" {
 		WantError(t, err, want.Error)
 		if _, full := errors.AsType[*agent.OverflowError](err); full != strings.Contains(r.File, "context") {
@@ -69,7 +70,8 @@ func checkRecording(t *testing.T, r recording) {
 		want.Reasoning, want.Text = strings.TrimSpace(thought), strings.TrimSpace(text)
 	}
 	got := reply.Message
-	if got.Text != want.Text || streamed != want.Text || got.Reasoning != want.Reasoning || len(got.Calls) != len(want.Calls) {
+	if got.Text != want.Text || streamed != want.Text || got.Reasoning != want.Reasoning ||
+		len(got.Calls) != len(want.Calls) {
 		t.Fatalf("got %+v, streamed %q; want %+v", got, streamed, want)
 	}
 	taken := map[string]bool{"": true}
@@ -95,7 +97,8 @@ func checkRecording(t *testing.T, r recording) {
 }
 
 func TestRecordedSignatureGoesBackWithItsWholeText(t *testing.T) {
-	f := dial.Fake(t, model.Config{Provider: "openrouter"}, Streaming(string(readWire(t, "openrouter-claude-reasoning.sse"))))
+	stream := string(readWire(t, "openrouter-claude-reasoning.sse"))
+	f := dial.Fake(t, model.Config{Provider: "openrouter"}, Streaming(stream))
 	f.MustComplete(resumed(t, f.MustComplete(Question())))
 	WantParts(t, f.Bodies[1], `"reasoning_details":[{"format":"anthropic-claude-v1","index":0,"signature":"Et0BCkgI`,
 		`"text":"This is a simple arithmetic question. 2+2 equals 4.","type":"reasoning.text"}]`)

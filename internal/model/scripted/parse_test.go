@@ -44,14 +44,18 @@ func TestParse(t *testing.T) {
 		want Turn
 	}{
 		{"count a\nb", 0, Bash("cat <<END\n  count a\nb ${1}\n\nEND", "echo two")},
-		{"count me never", 1, Turn{Calls: []agent.Call{{Name: "calc", Arguments: `{"x":`}}, Delay: 200 * time.Millisecond, Tokens: 5000}},
+		{"count me never", 1, Turn{
+			Calls: []agent.Call{{Name: "calc", Arguments: `{"x":`}}, Delay: 200 * time.Millisecond, Tokens: 5000,
+		}},
 		{"count x", 2, Answer("{task}|b\n|{3}|b\n|rules|3\n{task}\nb\n")},
 		{"loop", 99, Bash("true")},
 		{"fail", 0, Turn{Status: 500, Text: "no fail"}},
 		{"silent", 0, Answer("b\n")},
 		{"loops", 0, Turn{Status: 400, Text: `the script has no reply for the task "loops"`}},
 	} {
-		got := script(Conversation{Task: tt.task, Step: tt.step, System: "rules", Results: results, Messages: make([]agent.Message, 3)})
+		got := script(Conversation{
+			Task: tt.task, Step: tt.step, System: "rules", Results: results, Messages: make([]agent.Message, 3),
+		})
 		if !reflect.DeepEqual(got, tt.want) {
 			t.Errorf("%q, step %d:\n got %+v\nwant %+v", tt.task, tt.step, got, tt.want)
 		}

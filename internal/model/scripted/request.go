@@ -21,7 +21,8 @@ func checkHistory(messages []openai.ChatCompletionMessage) error {
 		if message.Role == openai.ChatMessageRoleTool {
 			at := slices.Index(waiting, message.ToolCallID)
 			if at < 0 {
-				return fmt.Errorf("messages[%d] is a result for %q, but no such call waits for one", i, message.ToolCallID)
+				return fmt.Errorf("messages[%d] is a result for %q, but no such call waits for one",
+					i, message.ToolCallID)
 			}
 			waiting = slices.Delete(waiting, at, at+1)
 		} else if len(waiting) > 0 {
@@ -54,7 +55,9 @@ func conversationOf(req openai.ChatCompletionRequest, authorization string) Conv
 	for _, sent := range req.Messages {
 		message := agent.Message{Role: agent.Role(sent.Role), Text: sent.Content, CallID: sent.ToolCallID}
 		for _, call := range sent.ToolCalls {
-			message.Calls = append(message.Calls, agent.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
+			message.Calls = append(message.Calls, agent.Call{
+				ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments,
+			})
 		}
 		c.Messages = append(c.Messages, message)
 		switch message.Role {

@@ -61,7 +61,8 @@ func tokens(messages ...agent.Message) int {
 func writeError(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(openai.ErrorResponse{Error: &openai.APIError{Message: message, Type: "scripted_error"}})
+	body := openai.ErrorResponse{Error: &openai.APIError{Message: message, Type: "scripted_error"}}
+	_ = json.NewEncoder(w).Encode(body)
 }
 
 func writeWhole(w http.ResponseWriter, whole openai.ChatCompletionResponse) {

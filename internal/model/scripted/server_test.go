@@ -54,7 +54,8 @@ func TestRoundTrip(t *testing.T) {
 		{Role: agent.RoleAssistant, Calls: []agent.Call{{ID: "b", Name: "bash", Arguments: "{}"}}},
 		{Role: agent.RoleTool, CallID: "b", Text: "new"},
 	}
-	reply, err := client.Complete(t.Context(), agent.Request{Messages: history, Tools: []agent.ToolSpec{{Name: "bash"}}})
+	req := agent.Request{Messages: history, Tools: []agent.ToolSpec{{Name: "bash"}}}
+	reply, err := client.Complete(t.Context(), req)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +89,8 @@ func TestWithoutStreaming(t *testing.T) {
 
 func TestStatus(t *testing.T) {
 	_, client := start(t, func(Conversation) Turn { return Turn{Status: 503, Text: "on fire"} })
-	if _, err := client.Complete(t.Context(), task("x")); !strings.Contains(fmt.Sprint(err), "503 Service Unavailable: on fire") {
+	_, err := client.Complete(t.Context(), task("x"))
+	if !strings.Contains(fmt.Sprint(err), "503 Service Unavailable: on fire") {
 		t.Errorf("got %v", err)
 	}
 }
