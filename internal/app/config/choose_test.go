@@ -206,10 +206,7 @@ func TestWhichProvider(t *testing.T) {
 			m := newMachine(t)
 			m.write(m.userFile, tc.file)
 			m.write(".env", tc.dotEnv)
-			for entry := range strings.FieldsSeq(tc.variables) {
-				name, value, _ := strings.Cut(entry, "=")
-				t.Setenv(name, value)
-			}
+			m.setenv(tc.variables)
 			flags := Flags{}
 			for entry := range strings.FieldsSeq(tc.flags) {
 				name, value, _ := strings.Cut(entry, "=")

@@ -52,6 +52,14 @@ func (m machine) write(path, text string) {
 	m.check(os.WriteFile(path, []byte(text), 0o600))
 }
 
+// setenv takes NAME=VALUE entries that are separated by spaces.
+func (m machine) setenv(entries string) {
+	for entry := range strings.FieldsSeq(entries) {
+		name, value, _ := strings.Cut(entry, "=")
+		m.Setenv(name, value)
+	}
+}
+
 func (m machine) load(in Input) *Config {
 	m.Helper()
 	c, err := Load(in)

@@ -82,10 +82,7 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 			m := newMachine(t)
 			m.write(m.userFile, tc.file)
 			m.write(".env", tc.dotEnv)
-			for entry := range strings.FieldsSeq(tc.variables) {
-				name, value, _ := strings.Cut(entry, "=")
-				t.Setenv(name, value)
-			}
+			m.setenv(tc.variables)
 			if tc.trusted {
 				_, err := Trust("")
 				m.check(err)
