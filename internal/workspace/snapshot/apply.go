@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 const (
@@ -111,7 +113,7 @@ func (a *applier) sweep(steps []*step) error {
 				err = a.remove(path.Join(p, name))
 			}
 		}
-		if err != nil && !vanished(err) {
+		if err != nil && !safefs.Vanished(err) {
 			return fmt.Errorf("cannot clear the temporary files in %q: %w", p, err)
 		}
 	}
@@ -143,7 +145,7 @@ func (a *applier) stageOne(s *step) error {
 		return err
 	}
 	// A name that the file system does not take has to fail now, and not at the rename.
-	if _, err := statAt(dir.fd(), path.Base(s.path)); err != nil && !vanished(err) {
+	if _, err := safefs.StatAt(dir.fd(), path.Base(s.path)); err != nil && !safefs.Vanished(err) {
 		return err
 	}
 	temp := tempName(s.path)
@@ -157,7 +159,7 @@ func (a *applier) stageOne(s *step) error {
 	if err := dir.Mkdir(temp, ownerBits); err != nil {
 		return err
 	}
-	fd, err := openAt(dir.fd(), temp, unix.O_DIRECTORY)
+	fd, err := safefs.OpenDirAt(dir.fd(), temp)
 	if err != nil {
 		return err
 	}
@@ -223,7 +225,7 @@ func (a *applier) own(fd int, mode fs.FileMode) error {
 func (a *applier) commit(steps []*step) error {
 	for _, s := range slices.Backward(steps) {
 		if s.remove {
-			if err := a.remove(s.path); err != nil && !vanished(err) {
+			if err := a.remove(s.path); err != nil && !safefs.Vanished(err) {
 				return fmt.Errorf("cannot remove %q: %w", s.path, err)
 			}
 		}
@@ -255,5 +257,5 @@ func (a *applier) put(s *step) error {
 	}
 	from := a.at.chain[slices.IndexFunc(a.at.chain, func(f *folder) bool { return f.path == s.stagedIn })]
 	a.pause()
-	return retry(func() error { return unix.Renameat(from.fd(), tempName(s.path), to.fd(), path.Base(s.path)) })
+	return safefs.Retry(func() error { return unix.Renameat(from.fd(), tempName(s.path), to.fd(), path.Base(s.path)) })
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // Conflicts returns the sorted paths at which applying the changes would lose something: those that are neither
@@ -21,7 +23,7 @@ func (s *Store) Conflicts(root string, changes []Change) ([]string, error) {
 	defer at.close()
 	check := conflictCheck{at: at, changes: all, parents: map[string]bool{}, found: map[string]bool{}}
 	for _, p := range slices.Sorted(maps.Keys(all)) {
-		if err := check.change(all[p]); denied(err) {
+		if err := check.change(all[p]); safefs.Denied(err) {
 			check.found[p] = true
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot read %q: %w", p, err)
@@ -46,7 +48,7 @@ func (k *conflictCheck) change(c Change) error {
 		if err != nil {
 			return err
 		}
-		if kind := st.entry().Kind; kind != Dir && kind != Absent {
+		if kind := entryOf(st).Kind; kind != Dir && kind != Absent {
 			k.found[p] = true
 		}
 	}
@@ -58,7 +60,7 @@ func (k *conflictCheck) change(c Change) error {
 		k.found[c.Path] = true
 		return nil
 	}
-	if st.entry().Kind != Dir || c.After.Kind == Dir {
+	if entryOf(st).Kind != Dir || c.After.Kind == Dir {
 		return nil
 	}
 	names, err := k.at.names(c.Path)
@@ -73,8 +75,8 @@ func (k *conflictCheck) change(c Change) error {
 	return err
 }
 
-func (k *conflictCheck) expected(c Change, st stamp) bool {
-	now := st.entry()
+func (k *conflictCheck) expected(c Change, st safefs.Stamp) bool {
+	now := entryOf(st)
 	// No one call puts a directory in the place of a file or the other way round.
 	if now.Kind == Absent && (c.Before.Kind == Dir) != (c.After.Kind == Dir) {
 		return true

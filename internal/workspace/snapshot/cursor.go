@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // directory is an open directory of a tree that is checked or changed. Only single names are looked up in it.
@@ -38,7 +40,7 @@ func newFolder(root *os.Root, path string) (*folder, error) {
 type cursor struct {
 	chain []*folder
 	// unlock, if set, is asked to make a directory readable.
-	unlock func(parent *folder, name string, st stamp) error
+	unlock func(parent *folder, name string, st safefs.Stamp) error
 }
 
 func newCursor(root string) (*cursor, error) {
@@ -82,14 +84,14 @@ func (c *cursor) open(dir string) (*folder, error) {
 }
 
 func (c *cursor) enter(parent *folder, name string) (*folder, error) {
-	st, err := statAt(parent.fd(), name)
+	st, err := safefs.StatAt(parent.fd(), name)
 	if err != nil {
 		return nil, err
 	}
-	if st.entry().Kind != Dir {
+	if entryOf(st).Kind != Dir {
 		return nil, unix.ENOTDIR
 	}
-	if c.unlock != nil && denied(unix.Faccessat(parent.fd(), name, unix.R_OK|unix.X_OK, 0)) {
+	if c.unlock != nil && safefs.Denied(unix.Faccessat(parent.fd(), name, unix.R_OK|unix.X_OK, 0)) {
 		if err := c.unlock(parent, name, st); err != nil {
 			return nil, err
 		}
@@ -103,7 +105,7 @@ func (c *cursor) enter(parent *folder, name string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opened, err := statOf(f.fd()); err != nil || opened.identity != st.identity {
+	if opened, err := safefs.Fstat(f.fd()); err != nil || opened.ID != st.ID {
 		f.close()
 		return nil, unix.ENOTDIR
 	}
@@ -111,14 +113,14 @@ func (c *cursor) enter(parent *folder, name string) (*folder, error) {
 }
 
 // stat returns the zero stamp where nothing is, which includes all below a link or a file.
-func (c *cursor) stat(p string) (stamp, error) {
-	var st stamp
+func (c *cursor) stat(p string) (safefs.Stamp, error) {
+	var st safefs.Stamp
 	dir, err := c.open(parentOf(p))
 	if err == nil {
-		st, err = statAt(dir.fd(), path.Base(p))
+		st, err = safefs.StatAt(dir.fd(), path.Base(p))
 	}
-	if vanished(err) {
-		return stamp{}, nil
+	if safefs.Vanished(err) {
+		return safefs.Stamp{}, nil
 	}
 	return st, err
 }
@@ -128,16 +130,16 @@ func (c *cursor) names(p string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return namesAt(dir.fd(), ".")
+	return safefs.NamesAt(dir.fd(), ".")
 }
 
 // holds reports whether the path, whose stamp is st, has the kind and content of an entry. Modes are not compared.
 // What cannot be read holds nothing.
-func (c *cursor) holds(p string, st stamp, want Entry) bool {
-	switch now := st.entry(); {
+func (c *cursor) holds(p string, st safefs.Stamp, want Entry) bool {
+	switch now := entryOf(st); {
 	case now.Kind != want.Kind:
 		return false
-	case now.Kind == Absent, now.Kind == Dir, st.standIn() == want.Hash:
+	case now.Kind == Absent, now.Kind == Dir, placeholder(st) == want.Hash:
 		return true
 	case now.Kind == File && now.Size != want.Size:
 		return false
@@ -147,10 +149,10 @@ func (c *cursor) holds(p string, st stamp, want Entry) bool {
 		return false
 	}
 	if want.Kind == Link {
-		target, err := readLinkAt(dir.fd(), path.Base(p))
+		target, err := safefs.ReadlinkAt(dir.fd(), path.Base(p))
 		return err == nil && sha256.Sum256(target) == want.Hash
 	}
-	fd, _, err := openFileAt(dir.fd(), path.Base(p))
+	fd, _, err := safefs.OpenFileAt(dir.fd(), path.Base(p))
 	if err != nil {
 		return false
 	}
@@ -178,11 +180,11 @@ func isTemp(name string) bool {
 }
 
 // leftover reports whether an Apply could have left what is at p: a directory that it stages is empty.
-func (c *cursor) leftover(p string, st stamp) bool {
+func (c *cursor) leftover(p string, st safefs.Stamp) bool {
 	if !isTemp(path.Base(p)) {
 		return false
 	}
-	if st.entry().Kind != Dir {
+	if entryOf(st).Kind != Dir {
 		return true
 	}
 	names, err := c.names(p)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // LeftOut is a file or directory that snapshots do not cover because of its size.
@@ -154,7 +156,7 @@ func ignored(fd int, dir *node, at []string, patterns []gitignore.Pattern) []*no
 		if matcher.Match(path, n.Kind == Dir) {
 			found = append(found, n)
 		} else if n.Kind == Dir {
-			if inner, err := openAt(fd, n.Name, unix.O_DIRECTORY); err == nil {
+			if inner, err := safefs.OpenDirAt(fd, n.Name); err == nil {
 				found = append(found, ignored(inner, n, path, patterns)...)
 				_ = unix.Close(inner)
 			}
@@ -167,19 +169,19 @@ func ignored(fd int, dir *node, at []string, patterns []gitignore.Pattern) []*no
 // none, which changes only the order in which things are left out.
 func patternsAt(fd int, domain []string, path ...string) []gitignore.Pattern {
 	if len(path) > 1 {
-		inner, err := openAt(fd, path[0], unix.O_DIRECTORY)
+		inner, err := safefs.OpenDirAt(fd, path[0])
 		if err != nil {
 			return nil
 		}
 		defer unix.Close(inner)
 		return patternsAt(inner, domain, path[1:]...)
 	}
-	file, st, err := openFileAt(fd, path[0])
+	file, st, err := safefs.OpenFileAt(fd, path[0])
 	if err != nil {
 		return nil
 	}
 	defer unix.Close(file)
-	data, _ := readUpTo(file, min(st.size, maxIgnoreFile))
+	data, _ := safefs.ReadUpTo(file, min(st.Size, maxIgnoreFile))
 	var patterns []gitignore.Pattern
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
 		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {

@@ -6,12 +6,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // step is what has to happen at one path.
 type step struct {
 	path string
-	now  stamp
+	now  safefs.Stamp
 	want Entry
 	// remove takes away what is there, and put renames something staged into its place.
 	remove, put bool
@@ -40,7 +42,7 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 		if s.now, err = a.at.stat(s.path); err != nil {
 			return nil, fmt.Errorf("cannot read %q: %w", s.path, err)
 		}
-		now := s.now.entry()
+		now := entryOf(s.now)
 		_, asked := changes[s.path]
 		s.remove = now.Kind != Absent && (s.want.Kind == Absent || (now.Kind == Dir) != (s.want.Kind == Dir))
 		if now.Kind == special || s.remove && !asked && !a.at.leftover(s.path, s.now) {
@@ -69,24 +71,24 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 // decide finds what has to be put in place, where to stage it, and the modes that directories end with.
 func (a *applier) decide(sorted []*step, steps map[string]*step, passed map[string]bool) {
 	// Where case does not count, a file that is renamed to another case only seems to be there already.
-	going := map[identity]bool{}
+	going := map[safefs.ID]bool{}
 	for _, s := range sorted {
 		if s.remove {
-			going[s.now.identity] = true
+			going[s.now.ID] = true
 		}
 	}
 	for _, s := range sorted {
 		if s.want.Kind == Absent {
 			continue
 		}
-		now := s.now.entry()
+		now := entryOf(s.now)
 		if !a.Trusted {
 			s.want.Mode &^= specialBits
 			if now.Kind == Dir && s.want.Kind == Dir {
 				s.want.Mode |= now.Mode & specialBits
 			}
 		}
-		s.put = going[s.now.identity] || s.want.Kind == File && now.Mode != s.want.Mode || !a.at.holds(s.path, s.now, s.want)
+		s.put = going[s.now.ID] || s.want.Kind == File && now.Mode != s.want.Mode || !a.at.holds(s.path, s.now, s.want)
 		s.stagedIn = parentOf(s.path)
 		if above := steps[s.stagedIn]; above != nil && above.put {
 			s.stagedIn = above.stagedIn
@@ -100,11 +102,11 @@ func (a *applier) decide(sorted []*step, steps map[string]*step, passed map[stri
 // check refuses what Refused cannot know of: things in the way, and other spellings that the file system takes for
 // a Protected path. It also finds missing content.
 func (a *applier) check(steps []*step, passed map[string]bool) error {
-	protected := map[identity]bool{}
+	protected := map[safefs.ID]bool{}
 	for _, p := range a.Protected {
 		if p = path.Clean(p); validPath(p) {
-			if st, err := a.at.stat(p); err == nil && st != (stamp{}) {
-				protected[st.identity] = true
+			if st, err := a.at.stat(p); err == nil && st != (safefs.Stamp{}) {
+				protected[st.ID] = true
 			}
 		}
 	}
@@ -118,7 +120,7 @@ func (a *applier) check(steps []*step, passed map[string]bool) error {
 		changes = append(changes, Change{Path: s.path, After: s.want})
 		for p := s.path; p != "" && len(protected) > 0 && !below[p]; p = parentOf(p) {
 			below[p] = true
-			if st, err := a.at.stat(p); err != nil || protected[st.identity] {
+			if st, err := a.at.stat(p); err != nil || protected[st.ID] {
 				refused = append(refused, p)
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // readAll stores the content of every pending file.
@@ -36,7 +38,7 @@ func (sc *Scanner) readIn(c crew, fd int, dir *node) error {
 		case Link:
 			return sc.readLink(fd, n)
 		}
-		inner, err := openAt(fd, n.Name, unix.O_DIRECTORY)
+		inner, err := safefs.OpenDirAt(fd, n.Name)
 		if err != nil {
 			return n.failed(err)
 		}
@@ -47,13 +49,13 @@ func (sc *Scanner) readIn(c crew, fd int, dir *node) error {
 
 func (sc *Scanner) readLink(dir int, n *node) error {
 	now := time.Now()
-	target, err := readLinkAt(dir, n.Name)
+	target, err := safefs.ReadlinkAt(dir, n.Name)
 	if err != nil {
 		return n.failed(err)
 	}
-	st, err := statAt(dir, n.Name)
+	st, err := safefs.StatAt(dir, n.Name)
 	n.Size = int64(len(target))
-	n.settled = err == nil && st == n.key.stamp && st.settledAt(now) && st.size == n.Size
+	n.settled = err == nil && st == n.key.Stamp && st.SettledAt(now) && st.Size == n.Size
 	n.Hash, err = sc.store.PutBytes(target)
 	return err
 }
@@ -61,20 +63,20 @@ func (sc *Scanner) readLink(dir int, n *node) error {
 // readFile reads no more than the size that it finds on opening, however fast the file grows.
 func (sc *Scanner) readFile(ctx context.Context, dir int, n *node) error {
 	now := time.Now()
-	fd, st, err := openFileAt(dir, n.Name)
+	fd, st, err := safefs.OpenFileAt(dir, n.Name)
 	if err != nil {
 		return n.failed(err)
 	}
-	grown := st.size - n.Size
-	n.Entry, n.key.stamp = st.entry(), st
+	grown := st.Size - n.Size
+	n.Entry, n.key.Stamp = entryOf(st), st
 	if grown > 0 && (grown > sc.spare.Load() || sc.spare.Add(-grown) < 0) {
-		n.Hash = st.standIn()
+		n.Hash = placeholder(st)
 		return unix.Close(fd)
 	}
-	if st.size < largeObject {
+	if st.Size < largeObject {
 		defer unix.Close(fd)
 		var data []byte
-		if data, err = readUpTo(fd, st.size); err != nil {
+		if data, err = safefs.ReadUpTo(fd, st.Size); err != nil {
 			return n.failed(err)
 		}
 		n.Size = int64(len(data))
@@ -82,27 +84,12 @@ func (sc *Scanner) readFile(ctx context.Context, dir int, n *node) error {
 	} else {
 		file := os.NewFile(uintptr(fd), n.Name)
 		defer file.Close()
-		if n.Hash, n.Size, err = sc.store.putClone(file, st.size); err != nil {
-			n.Hash, n.Size, err = sc.store.putLarge(interruptible{ctx, io.NewSectionReader(file, 0, st.size)})
+		if n.Hash, n.Size, err = sc.store.putClone(file, st.Size); err != nil {
+			n.Hash, n.Size, err = sc.store.putLarge(interruptible{ctx, io.NewSectionReader(file, 0, st.Size)})
 		}
 	}
-	n.settled = st.settledAt(now) && n.Size == st.size
+	n.settled = st.SettledAt(now) && n.Size == st.Size
 	return err
-}
-
-// readUpTo does without an os.File, whose set-up costs as much as reading a small file.
-func readUpTo(fd int, size int64) ([]byte, error) {
-	data, filled := make([]byte, size), 0
-	for n := -1; n != 0 && filled < len(data); filled += n {
-		err := retry(func() (err error) {
-			n, err = unix.Read(fd, data[filled:])
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return data[:filled], nil
 }
 
 type interruptible struct {

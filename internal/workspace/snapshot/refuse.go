@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // Refused returns the paths that Apply would refuse whatever the directory holds: those that are no path below the
@@ -77,7 +79,7 @@ func byPath(changes []Change) (map[string]Change, error) {
 			return nil, fmt.Errorf("%q is no path inside the workspace", c.Path)
 		case twice:
 			return nil, fmt.Errorf("%q is changed twice", c.Path)
-		case !slices.Contains([]Kind{Absent, File, Dir, Link}, e.Kind), e.Mode > 0o7777, e.Size < 0, e.Kind == Link && e.Size >= maxTarget:
+		case !slices.Contains([]Kind{Absent, File, Dir, Link}, e.Kind), e.Mode > 0o7777, e.Size < 0, e.Kind == Link && e.Size >= safefs.MaxLinkTarget:
 			return nil, fmt.Errorf("%q would be no file, directory or link", c.Path)
 		}
 		all[c.Path] = c

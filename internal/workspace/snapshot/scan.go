@@ -114,7 +114,7 @@ func (sc *Scanner) admit(top *node) {
 			n.Hash, n.settled = hash, true
 			total += n.Size
 		} else if sc.unstored[n.key] {
-			n.Hash = n.key.standIn()
+			n.Hash = placeholder(n.key.Stamp)
 		} else {
 			changed = append(changed, n)
 			wanted = addSizes(wanted, n.Size)
@@ -129,7 +129,7 @@ func (sc *Scanner) admit(top *node) {
 			room += sc.limit
 		}
 		if n.Kind == File && n.Size > max(room, 0) {
-			n.Hash, sc.unstored[n.key] = n.key.standIn(), true
+			n.Hash, sc.unstored[n.key] = placeholder(n.key.Stamp), true
 			continue
 		}
 		total += n.Size
@@ -186,7 +186,7 @@ func (sc *Scanner) standFor(n, before *node) {
 	case n.Kind == Dir:
 		n.Hash = Empty()
 	default:
-		n.Hash = n.key.standIn()
+		n.Hash = placeholder(n.key.Stamp)
 	}
 }
 

@@ -48,18 +48,6 @@ func TestTakeSeesASameSizeEditWithItsTimePutBack(t *testing.T) {
 	}
 }
 
-func TestOnlyAFileFromBeforeTheTickIsSettled(t *testing.T) {
-	now := time.Unix(100, 5e8)
-	for age, want := range map[time.Duration]bool{
-		-time.Hour: false, 10 * time.Millisecond: false, 30 * time.Millisecond: true,
-		1500 * time.Millisecond: false, 2500 * time.Millisecond: true, // whole seconds
-	} {
-		if got := (stamp{ctime: now.Add(-age).UnixNano()}).settledAt(now); got != want {
-			t.Errorf("at an age of %v: %v", age, got)
-		}
-	}
-}
-
 func TestTheStatCacheSavesReadingUnlessItCannotBeTrusted(t *testing.T) {
 	f := newFixture(t)
 	f.write("x", "content")

@@ -9,7 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // The cache's file is the header, a record for each file, and the CRC-32 of all that. A record is the hash, then
@@ -21,7 +22,7 @@ const (
 
 // cacheKey has the path too, for file systems that make inode numbers up.
 type cacheKey struct {
-	stamp
+	safefs.Stamp
 	path uint64
 }
 
@@ -32,16 +33,6 @@ func pathSum(sum uint64, name string) uint64 {
 		sum = (sum ^ uint64(name[i])) * prime
 	}
 	return (sum ^ '/') * prime
-}
-
-// settledAt reports whether any change from now on would give the file another ctime, which no program can set.
-// Kernels stamp files from a clock that ticks at least every 10 ms; some file systems keep only every other second.
-func (st stamp) settledAt(now time.Time) bool {
-	tick := 20 * time.Millisecond
-	if st.ctime%int64(time.Second) == 0 {
-		tick += 2 * time.Second
-	}
-	return st.ctime < now.Add(-tick).UnixNano()
 }
 
 // statCache knows the hashes of files that have not changed since they were stored.
@@ -65,7 +56,7 @@ func (c *statCache) refresh() {
 	c.store.mu.Lock()
 	defer c.store.mu.Unlock()
 	_ = c.store.readIndex() // Without the index, nothing is trusted.
-	maps.DeleteFunc(c.hashes, func(key cacheKey, hash Hash) bool { return c.store.objects[hash].size != key.size })
+	maps.DeleteFunc(c.hashes, func(key cacheKey, hash Hash) bool { return c.store.objects[hash].size != key.Size })
 }
 
 func (c *statCache) load() {
@@ -77,7 +68,11 @@ func (c *statCache) load() {
 	}
 	c.hashes = make(map[cacheKey]Hash, len(data)/cacheRecordSize)
 	for raw := range slices.Chunk(data, cacheRecordSize) {
-		st := stamp{identity{number(raw, 4), number(raw, 5)}, int64(number(raw, 6)), int64(number(raw, 7)), int64(number(raw, 8)), uint32(number(raw, 9))}
+		st := safefs.Stamp{
+			ID:   safefs.ID{Device: number(raw, 4), Inode: number(raw, 5)},
+			Size: int64(number(raw, 6)), Mtime: int64(number(raw, 7)), Ctime: int64(number(raw, 8)),
+			Mode: uint32(number(raw, 9)),
+		}
 		c.hashes[cacheKey{st, number(raw, 10)}] = Hash(raw)
 	}
 }
@@ -109,7 +104,8 @@ func (c *statCache) save() error {
 	}
 	out := append(make([]byte, 0, len(cacheHeader)+len(c.hashes)*cacheRecordSize+4), cacheHeader...)
 	for k, hash := range c.hashes {
-		out = appendNumbers(append(out, hash[:]...), k.device, k.inode, uint64(k.size), uint64(k.mtime), uint64(k.ctime), uint64(k.mode), k.path)
+		out = appendNumbers(append(out, hash[:]...),
+			k.Device, k.Inode, uint64(k.Size), uint64(k.Mtime), uint64(k.Ctime), uint64(k.Mode), k.path)
 	}
 	if err := os.MkdirAll(filepath.Dir(c.file), 0o700); err != nil {
 		return err

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // format names the store's directory, and changes with its layout.
@@ -103,7 +105,7 @@ func (s *Store) lock(name string, how int) (*os.File, error) {
 
 // flock is called directly because Prune changes a held lock from shared to exclusive and back.
 func flock(file *os.File, how int) error {
-	return retry(func() error { return unix.Flock(int(file.Fd()), how) })
+	return safefs.Retry(func() error { return unix.Flock(int(file.Fd()), how) })
 }
 
 // Has reports whether the store holds an object. It does not for a file that was too large to be copied.

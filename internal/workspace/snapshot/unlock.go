@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // unlocked holds the modes of the directories that Apply opened up to their owner. Each goes to a file, as
@@ -53,8 +55,8 @@ func (u *unlocked) add(p string, mode fs.FileMode) error {
 	return errors.Join(err, file.Close())
 }
 
-func (a *applier) unlockToRead(parent *folder, name string, st stamp) error {
-	mode := st.entry().Mode
+func (a *applier) unlockToRead(parent *folder, name string, st safefs.Stamp) error {
+	mode := entryOf(st).Mode
 	if err := a.unlocked.add(path.Join(parent.path, name), mode); err != nil {
 		return err
 	}
@@ -78,11 +80,11 @@ func (a *applier) writable(p string) (*folder, error) {
 	if err := unix.Faccessat(dir.fd(), ".", unix.W_OK, 0); !errors.Is(err, unix.EACCES) {
 		return dir, err
 	}
-	st, err := statOf(dir.fd())
+	st, err := safefs.Fstat(dir.fd())
 	if err != nil {
 		return nil, err
 	}
-	mode := st.entry().Mode
+	mode := entryOf(st).Mode
 	if err := a.unlocked.add(p, mode); err != nil {
 		return nil, err
 	}
@@ -96,7 +98,7 @@ func (a *applier) setModes(wanted map[string]fs.FileMode) error {
 	slices.Sort(paths)
 	var failed error
 	for _, p := range slices.Backward(slices.Compact(paths)) {
-		if err := a.setMode(p, wanted); err != nil && !vanished(err) {
+		if err := a.setMode(p, wanted); err != nil && !safefs.Vanished(err) {
 			failed = errors.Join(failed, fmt.Errorf("cannot set the mode of %q: %w", p, err))
 		}
 	}
@@ -112,11 +114,11 @@ func (a *applier) setMode(p string, wanted map[string]fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	st, err := statOf(dir.fd())
+	st, err := safefs.Fstat(dir.fd())
 	if err != nil {
 		return err
 	}
-	now := st.entry().Mode
+	now := entryOf(st).Mode
 	mode, asked := wanted[p]
 	if !asked {
 		// A mode that someone has changed since is theirs.

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // maxDepth bounds the descriptors that a walk holds. A deeper directory counts as unreadable.
@@ -62,9 +64,9 @@ func (n *node) files(visit func(*node)) {
 func (n *node) failed(err error) error {
 	switch {
 	case err == nil:
-	case vanished(err):
+	case safefs.Vanished(err):
 		n.Kind = Absent
-	case denied(err):
+	case safefs.Denied(err):
 		n.unreadable = true
 	default:
 		return fmt.Errorf("cannot read %q: %w", n.path(), err)
@@ -140,7 +142,7 @@ func (sc *Scanner) list(c crew, parent int, name string, dir *node, prefix strin
 	if strings.Count(prefix, "/") > maxDepth {
 		return dir.failed(unix.EACCES)
 	}
-	fd, err := openAt(parent, name, unix.O_DIRECTORY)
+	fd, err := safefs.OpenDirAt(parent, name)
 	if err != nil {
 		return dir.failed(err)
 	}
@@ -163,13 +165,13 @@ func (sc *Scanner) list(c crew, parent int, name string, dir *node, prefix strin
 		dir.children[i] = &nodes[i]
 	}
 	err = c.each(dir.children, func(n *node) error {
-		st, err := statAt(fd, n.Name)
-		if denied(err) {
+		st, err := safefs.StatAt(fd, n.Name)
+		if safefs.Denied(err) {
 			return errNoSearch
 		} else if err != nil {
 			return n.failed(err)
 		}
-		n.Entry, n.key = st.entry(), cacheKey{st, pathSum(dir.key.path, n.Name)}
+		n.Entry, n.key = entryOf(st), cacheKey{st, pathSum(dir.key.path, n.Name)}
 		if n.Kind == special || n.Kind != Dir && isTemp(n.Name) {
 			n.Kind = Absent
 		}
