@@ -67,7 +67,8 @@ type base85Lines struct {
 func (b *base85Lines) Write(data []byte) (int, error) {
 	for done := 0; done < len(data); {
 		n := copy(b.line[b.n:], data[done:])
-		if done, b.n = done+n, b.n+n; b.n == len(b.line) {
+		done, b.n = done+n, b.n+n
+		if b.n == len(b.line) {
 			if err := b.flush(); err != nil {
 				return done, err
 			}

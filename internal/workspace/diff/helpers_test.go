@@ -37,7 +37,7 @@ func check(t failer, err error) {
 type files map[string]string
 
 const (
-	folder     = "folder:"
+	directory  = "directory:"
 	link       = "link:"
 	executable = "755:"
 	private    = "600:"
@@ -58,15 +58,19 @@ func (f fixture) tree(t failer, described files) snapshot.Hash {
 	for path, text := range described {
 		e := snapshot.Entry{Kind: snapshot.File, Mode: 0o644}
 		for prefix, kind := range map[string]snapshot.Entry{
-			folder: {Kind: snapshot.Dir, Mode: 0o755}, folder + private: {Kind: snapshot.Dir, Mode: 0o700}, link: {Kind: snapshot.Link},
-			executable: {Kind: snapshot.File, Mode: 0o755}, private: {Kind: snapshot.File, Mode: 0o600},
+			directory:           {Kind: snapshot.Dir, Mode: 0o755},
+			directory + private: {Kind: snapshot.Dir, Mode: 0o700},
+			link:                {Kind: snapshot.Link},
+			executable:          {Kind: snapshot.File, Mode: 0o755},
+			private:             {Kind: snapshot.File, Mode: 0o600},
 		} {
 			if rest, ok := strings.CutPrefix(described[path], prefix); ok && len(rest) < len(text) {
 				e, text = kind, rest
 			}
 		}
 		var err error
-		if e.Size = int64(len(text)); strings.HasPrefix(text, unstored) {
+		e.Size = int64(len(text))
+		if strings.HasPrefix(text, unstored) {
 			copy(e.Hash[:], text)
 		} else {
 			e.Hash, err = f.PutBytes([]byte(text))
@@ -113,7 +117,8 @@ func readFiles(t failer, dir string) files {
 		case !info.IsDir():
 			var data []byte
 			data, err = os.ReadFile(path)
-			if found[name] = string(data); info.Mode()&0o100 != 0 {
+			found[name] = string(data)
+			if info.Mode()&0o100 != 0 {
 				found[name] = executable + found[name]
 			}
 		}

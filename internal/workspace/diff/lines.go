@@ -37,19 +37,20 @@ func diffLines(a, b []string) []edit {
 	}
 	// A line that one text alone has is changed for certain, and would only use up the search.
 	var shared [2][]rune
-	var places [2][]int
+	var positions [2][]int
 	for side, text := range texts {
 		for i, id := range text.ids {
-			if text.changed[i] = counts[id][1-side] == 0; !text.changed[i] {
-				shared[side], places[side] = append(shared[side], id), append(places[side], i)
+			text.changed[i] = counts[id][1-side] == 0
+			if !text.changed[i] {
+				shared[side], positions[side] = append(shared[side], id), append(positions[side], i)
 			}
 		}
 	}
 	for _, e := range search(shared[0], shared[1], counts) {
-		for _, i := range places[0][e.Start:e.End] {
+		for _, i := range positions[0][e.Start:e.End] {
 			texts[0].changed[i] = true
 		}
-		for _, i := range places[1][e.ReplStart:e.ReplEnd] {
+		for _, i := range positions[1][e.ReplStart:e.ReplEnd] {
 			texts[1].changed[i] = true
 		}
 	}
@@ -58,7 +59,8 @@ func diffLines(a, b []string) []edit {
 	var edits []edit
 	for i, j := 0, 0; i <= len(a); i, j = i+1, j+1 {
 		e := edit{Start: i, End: texts[0].runEnd(i), ReplStart: j, ReplEnd: texts[1].runEnd(j)}
-		if i, j = e.End, e.ReplEnd; e.Start < i || e.ReplStart < j {
+		i, j = e.End, e.ReplEnd
+		if e.Start < i || e.ReplStart < j {
 			edits = append(edits, e)
 		}
 	}
@@ -76,7 +78,9 @@ func search(a, b []rune, counts [][2]int32) []edit {
 	for _, at := range append(anchors(a, b, counts), [2]int{len(a), len(b)}) {
 		if !slices.Equal(a[i:at[0]], b[j:at[1]]) {
 			for _, e := range lcs.DiffRunes(a[i:at[0]], b[j:at[1]]) {
-				edits = append(edits, edit{Start: i + e.Start, End: i + e.End, ReplStart: j + e.ReplStart, ReplEnd: j + e.ReplEnd})
+				edits = append(edits, edit{
+					Start: i + e.Start, End: i + e.End, ReplStart: j + e.ReplStart, ReplEnd: j + e.ReplEnd,
+				})
 			}
 		}
 		i, j = at[0]+1, at[1]+1
@@ -84,7 +88,8 @@ func search(a, b []rune, counts [][2]int32) []edit {
 	return edits
 }
 
-// anchors returns the places of the longest series of lines that each text has once, and in the same order.
+// anchors returns the positions of the longest series of lines that occur once in each text, and in the same order, as
+// in a patience diff.
 func anchors(a, b []rune, counts [][2]int32) [][2]int {
 	inB := make([]int, len(counts))
 	for j, id := range b {
@@ -136,8 +141,8 @@ func (t marked) runEnd(i int) int {
 	return i
 }
 
-// slide gives each run of changed lines one place where repeated lines allow it several: the last one that faces a
-// change of the other text, or else the very last. An edit that both sides made is then seen to be the same.
+// slide picks one position for a run of changed lines that repeated lines would allow in several: the last one opposite
+// a change of the other text, or else the very last. An edit that both sides made then compares equal.
 func (t marked) slide(other marked) {
 	// faces[n] says whether the other text has changed lines after its first n unchanged ones.
 	var faces []bool

@@ -12,8 +12,8 @@ import (
 // maxText is the size of the largest file that is compared by line.
 const maxText = 16 << 20
 
-// Merge returns the tree that has both what ours and what theirs changed in base. At each of the conflicts, which
-// are sorted, that tree has what ours has. Merge writes nothing but objects, and reads only what both sides changed.
+// Merge is a three-way merge of trees. It returns the merged tree and the sorted paths that conflict, at which that
+// tree has our version. It writes only objects, and reads only what both sides changed.
 func Merge(s *snapshot.Store, base, ours, theirs snapshot.Hash) (merged snapshot.Hash, conflicts []string, err error) {
 	m := merger{store: s}
 	if merged, err = m.tree("", base, ours, theirs); err != nil {
@@ -80,12 +80,12 @@ func (m *merger) entry(path string, base, ours, theirs snapshot.Entry) (snapshot
 		hash, err := m.tree(path+"/", base.Listing(), ours.Hash, theirs.Hash)
 		return snapshot.Entry{Kind: dir, Mode: mode, Hash: hash}, err
 	case base.Kind == dir && ours.Kind == dir:
-		if ok, err := m.mayGo(path, base, ours); !ok {
+		if ok, err := m.canRemove(path, base, ours); !ok {
 			return ours, err
 		}
 		return theirs, nil
 	case base.Kind == dir && theirs.Kind == dir:
-		_, err := m.mayGo(path, base, theirs)
+		_, err := m.canRemove(path, base, theirs)
 		return ours, err
 	case base.Kind == file && ours.Kind == file && theirs.Kind == file:
 		if entry, ok, err := m.file(base, ours, theirs); ok || err != nil {
@@ -96,9 +96,9 @@ func (m *merger) entry(path string, base, ours, theirs snapshot.Entry) (snapshot
 	return ours, nil
 }
 
-// mayGo reports whether one side can remove a directory that the other kept, which is so if the other only deleted
-// from it. All that would be lost is a conflict.
-func (m *merger) mayGo(path string, base, kept snapshot.Entry) (bool, error) {
+// canRemove reports whether one side can remove a directory that the other kept, which is so if the other only deleted
+// from it. It records everything that would be lost as a conflict.
+func (m *merger) canRemove(path string, base, kept snapshot.Entry) (bool, error) {
 	changes, err := m.store.Diff(base.Hash, kept.Hash)
 	if err != nil {
 		return false, err
@@ -107,7 +107,8 @@ func (m *merger) mayGo(path string, base, kept snapshot.Entry) (bool, error) {
 	if base.Mode != kept.Mode {
 		m.conflicts = append(m.conflicts, path)
 	}
-	for _, lost := range Files(slices.DeleteFunc(changes, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent })) {
+	written := slices.DeleteFunc(changes, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent })
+	for _, lost := range Files(written) {
 		m.conflicts = append(m.conflicts, path+"/"+lost)
 	}
 	return len(m.conflicts) == before, nil

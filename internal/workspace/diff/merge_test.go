@@ -22,31 +22,39 @@ func TestMerge(t *testing.T) {
 		want      files
 		conflicts string
 	}{
-		"odd bytes":           {one("a\r\n\xff\r\nc"), one("A\r\n\xff\r\nc"), one("a\r\n\xff\r\nC"), one("A\r\n\xff\r\nC"), ""},
-		"a shared edit":       {one("a\nb\nc\n"), one("A\nb\nc\n"), one("A\nb\nC\n"), one("A\nb\nC\n"), ""},
-		"mode and content":    {one("a"), one(executable + "a"), one("b"), one(executable + "b"), ""},
-		"mode of a huge file": {one(unstored + "a"), one(executable + unstored + "a"), one(unstored + "b"), one(executable + unstored + "b"), ""},
-		"one new directory":   {nil, files{"d/a": "a"}, files{"d/b": "b"}, files{"d/a": "a", "d/b": "b"}, ""},
-		"deleted twice":       {files{"d/a": "a", "d/b": "b"}, files{"d/a": "a"}, nil, files{}, ""},
-		"adjacent lines":      {one("a\nb\n"), one("A\nb\n"), one("a\nB\n"), nil, "f"},
-		"two modes":           {one("a"), one(executable + "a"), one(private + "a"), nil, "f"},
-		"binary":              {one("a\n\x00\nc\n"), one("A\n\x00\nc\n"), one("a\n\x00\nC\n"), nil, "f"},
-		"large":               {one("a\n" + large + "\nc"), one("A\n" + large + "\nc"), one("a\n" + large + "\nC"), nil, "f"},
-		"not stored":          {one(unstored), one("a"), one("b"), nil, "f"},
-		"delete and modify":   {one("a"), nil, one("b"), nil, "f"},
-		"added twice":         {nil, one("a"), one("b"), nil, "f"},
-		"kind":                {one("a"), one(link + "a"), one("b"), nil, "f"},
-		"links":               {one(link + "a\nb\nc"), one(link + "A\nb\nc"), one(link + "a\nb\nC"), nil, "f"},
-		"file and directory":  {nil, one("a"), files{"f/a": "a"}, nil, "f"},
-		"we deleted":          {files{"d/a": "a"}, nil, files{"d/a": "a", "d/e/b": "b"}, nil, "d/e/b"},
-		"they deleted":        {files{"d/a": "a"}, files{"d/a": "A", "d/e": folder}, nil, nil, "d/a d/e"},
+		"odd bytes": {
+			one("a\r\n\xff\r\nc"), one("A\r\n\xff\r\nc"), one("a\r\n\xff\r\nC"), one("A\r\n\xff\r\nC"), "",
+		},
+		"a shared edit":    {one("a\nb\nc\n"), one("A\nb\nc\n"), one("A\nb\nC\n"), one("A\nb\nC\n"), ""},
+		"mode and content": {one("a"), one(executable + "a"), one("b"), one(executable + "b"), ""},
+		"mode of a huge file": {
+			one(unstored + "a"), one(executable + unstored + "a"), one(unstored + "b"),
+			one(executable + unstored + "b"), "",
+		},
+		"one new directory": {nil, files{"d/a": "a"}, files{"d/b": "b"}, files{"d/a": "a", "d/b": "b"}, ""},
+		"deleted twice":     {files{"d/a": "a", "d/b": "b"}, files{"d/a": "a"}, nil, files{}, ""},
+		"adjacent lines":    {one("a\nb\n"), one("A\nb\n"), one("a\nB\n"), nil, "f"},
+		"two modes":         {one("a"), one(executable + "a"), one(private + "a"), nil, "f"},
+		"binary":            {one("a\n\x00\nc\n"), one("A\n\x00\nc\n"), one("a\n\x00\nC\n"), nil, "f"},
+		"large": {
+			one("a\n" + large + "\nc"), one("A\n" + large + "\nc"), one("a\n" + large + "\nC"), nil, "f",
+		},
+		"not stored":         {one(unstored), one("a"), one("b"), nil, "f"},
+		"delete and modify":  {one("a"), nil, one("b"), nil, "f"},
+		"added twice":        {nil, one("a"), one("b"), nil, "f"},
+		"kind":               {one("a"), one(link + "a"), one("b"), nil, "f"},
+		"links":              {one(link + "a\nb\nc"), one(link + "A\nb\nc"), one(link + "a\nb\nC"), nil, "f"},
+		"file and directory": {nil, one("a"), files{"f/a": "a"}, nil, "f"},
+		"we deleted":         {files{"d/a": "a"}, nil, files{"d/a": "a", "d/e/b": "b"}, nil, "d/e/b"},
+		"they deleted":       {files{"d/a": "a"}, files{"d/a": "A", "d/e": directory}, nil, nil, "d/a d/e"},
 	} {
 		if c.want == nil {
 			c.want = c.ours
 		}
 		got, conflicts, err := Merge(f.Store, f.tree(t, c.base), f.tree(t, c.ours), f.tree(t, c.theirs))
-		if err != nil || got != f.tree(t, c.want) || strings.Join(conflicts, " ") != c.conflicts {
-			t.Errorf("%s: the tree is as wanted: %v; conflicts %q; error %v", name, got == f.tree(t, c.want), conflicts, err)
+		asWanted := got == f.tree(t, c.want)
+		if err != nil || !asWanted || strings.Join(conflicts, " ") != c.conflicts {
+			t.Errorf("%s: the tree is as wanted: %v; conflicts %q; error %v", name, asWanted, conflicts, err)
 		}
 	}
 }
@@ -61,7 +69,8 @@ func TestMergeReadsNoSubtreeThatOneSideLeftAlone(t *testing.T) {
 		check(t, err)
 		return hash
 	}
-	if got, conflicts, err := Merge(f.Store, tree(1, 1), tree(2, 1), tree(1, 3)); got != tree(2, 3) || conflicts != nil || err != nil {
+	got, conflicts, err := Merge(f.Store, tree(1, 1), tree(2, 1), tree(1, 3))
+	if got != tree(2, 3) || conflicts != nil || err != nil {
 		t.Errorf("got %v, %q, %v", got, conflicts, err)
 	}
 }
@@ -77,9 +86,9 @@ func TestEditsThatDoNotTouchGiveTheirUnion(t *testing.T) {
 		}
 		trees := [4]files{{}, {}, {}, {}}
 		for i := range trees {
-			trees[i]["d/e"] = folder
+			trees[i]["d/e"] = directory
 		}
-		states := rapid.SampledFrom([]string{"absent", "", "a\n", "b\x00", executable + "a\n", link + "x", folder})
+		states := rapid.SampledFrom([]string{"absent", "", "a\n", "b\x00", executable + "a\n", link + "x", directory})
 		for _, path := range []string{"a", "b", "d/a", "d/e/a", "d/e/b"} {
 			for i, text := range versions(states.Draw(t, "before"), states.Draw(t, "after")) {
 				if text != "absent" {
@@ -107,7 +116,8 @@ func TestMergesAgreeWithGit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var base []string
 		for i := range rapid.IntRange(0, 30).Draw(t, "lines") {
-			if base = append(base, fmt.Sprintln("line", i)); i%3 == 0 {
+			base = append(base, fmt.Sprintln("line", i))
+			if i%3 == 0 {
 				base = append(base, "\n")
 			}
 		}
@@ -121,7 +131,9 @@ func TestMergesAgreeWithGit(t *testing.T) {
 			return lines
 		}
 		ours, theirs := edited(), edited()
-		writeFiles(t, dir, files{"base": strings.Join(base, ""), "ours": strings.Join(ours, ""), "theirs": strings.Join(theirs, "")})
+		writeFiles(t, dir, files{
+			"base": strings.Join(base, ""), "ours": strings.Join(ours, ""), "theirs": strings.Join(theirs, ""),
+		})
 		want, err := git(dir, "", "merge-file", "-p", "ours", "base", "theirs")
 		if err != nil && !strings.Contains(want, "<<<<<<<") {
 			t.Fatal(want, err)

@@ -15,10 +15,12 @@ const contextLines = 3
 // WritePatch writes changes, as Store.Diff gives them, in the form that `git apply` takes. Text goes to w as it is,
 // control characters included.
 //
-// The omitted paths, which are sorted, have a change that the patch holds in part or not at all: empty directories, modes
-// of directories, mode bits other than +x, anything in a .git, content that is not stored, paths for which hide is true,
-// what is below them or has their content, and what would replace any of these. hide may be nil.
-func WritePatch(w io.Writer, s *snapshot.Store, changes []snapshot.Change, hide func(path string) bool) (omitted []string, err error) {
+// It returns the sorted paths whose change the patch holds only in part or not at all: empty directories, modes of
+// directories, mode bits other than +x, anything in a .git, content that is not stored, paths for which hide is true,
+// what is below those or has their content, and what would replace any of these. hide may be nil.
+func WritePatch(
+	w io.Writer, s *snapshot.Store, changes []snapshot.Change, hide func(path string) bool,
+) (omitted []string, err error) {
 	sections, omitted := plan(s, changes, hide)
 	out := bufio.NewWriter(w)
 	for _, sec := range sections {
@@ -29,7 +31,7 @@ func WritePatch(w io.Writer, s *snapshot.Store, changes []snapshot.Change, hide 
 	return omitted, out.Flush()
 }
 
-// writeSection leaves errors of writing to w, which keeps the first until it is flushed.
+// writeSection does not check its writes: w keeps the first error, and Flush returns it.
 func writeSection(w *bufio.Writer, s *snapshot.Store, sec section) error {
 	from, to := quotePath("a/"+sec.from), quotePath("b/"+sec.to)
 	oldMode, newMode := gitMode(sec.before), gitMode(sec.after)
@@ -105,7 +107,8 @@ func writeHunks(w *bufio.Writer, a, b []string) {
 		}
 		first, last := edits[0], edits[n-1]
 		lead, trail := min(contextLines, first.Start), min(contextLines, len(a)-last.End)
-		fmt.Fprintf(w, "@@ -%s +%s @@\n", span(first.Start-lead, last.End+trail), span(first.ReplStart-lead, last.ReplEnd+trail))
+		fmt.Fprintf(w, "@@ -%s +%s @@\n",
+			span(first.Start-lead, last.End+trail), span(first.ReplStart-lead, last.ReplEnd+trail))
 		at := first.Start - lead
 		for _, e := range edits[:n] {
 			write(' ', a[at:e.Start])

@@ -12,8 +12,11 @@ import (
 )
 
 func drawFiles(t *rapid.T, into files, prefix string) files {
-	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "c\n", "d\ne\nf\ng\nh\ni\nj\n", "\n", "x\r\n", "\xff", "-- y\n", "\\"}), 0, 8),
-		func(parts []string) string { return strings.Join(parts, "") })
+	part := rapid.SampledFrom([]string{
+		"a\n", "b\n", "c\n", "d\ne\nf\ng\nh\ni\nj\n", "\n", "x\r\n", "\xff", "-- y\n", "\\",
+	})
+	text := rapid.Map(rapid.SliceOfN(part, 0, 8), func(parts []string) string { return strings.Join(parts, "") })
+	fixed := rapid.SampledFrom([]string{"", "same\n", executable, executable + "same\n", link + "x", link + "y z"})
 	for _, name := range []string{"a", "b c", "é\"\\\t\n", " d "} {
 		switch kind := rapid.IntRange(0, 8).Draw(t, "kind"); {
 		case kind == 0 && strings.Count(prefix, "/") < 2:
@@ -21,7 +24,7 @@ func drawFiles(t *rapid.T, into files, prefix string) files {
 		case kind == 1:
 			into[prefix+name] = text.Draw(t, "text")
 		case kind == 2:
-			into[prefix+name] = rapid.SampledFrom([]string{"", "same\n", executable, executable + "same\n", link + "x", link + "y z"}).Draw(t, "fixed")
+			into[prefix+name] = fixed.Draw(t, "fixed")
 		case kind == 3:
 			into[prefix+name] = "\x00" + string(rapid.SliceOfN(rapid.Byte(), 0, 120).Draw(t, "bytes"))
 		case kind == 4:
@@ -66,15 +69,25 @@ func TestPatchOmits(t *testing.T) {
 		before, after  files
 		omitted, shown string
 	}{
-		"empty directories":   {files{"old": folder}, files{"d/new": folder}, "d/new old", ""},
-		"directory modes":     {files{"a/f": "f"}, files{"a": folder + private, "a/f": "f", "b": folder + private, "b/f": "g"}, "a b", "b/f"},
-		"file modes":          {files{"a": "a"}, files{"a": private + "a", "b": private + "b"}, "a b", "b"},
-		".git":                {nil, files{"a/.git/config": "SECRET", "b/.GIT": "SECRET", ".gitignore": "x"}, "a/.git/config b/.GIT", ".gitignore"},
-		"not stored":          {files{"a": unstored, "b": unstored + "b"}, files{"a": "a", "b": executable + unstored + "b"}, "a", "b"},
-		"hidden":              {files{".env": "SECRET"}, files{".env": "SECRET 2", "d/.env/a": "SECRET 3", "e": ""}, ".env d/.env/a", "e"},
+		"empty directories": {files{"old": directory}, files{"d/new": directory}, "d/new old", ""},
+		"file modes":        {files{"a": "a"}, files{"a": private + "a", "b": private + "b"}, "a b", "b"},
+		"directory modes": {
+			files{"a/f": "f"}, files{"a": directory + private, "a/f": "f", "b": directory + private, "b/f": "g"},
+			"a b", "b/f",
+		},
+		".git": {
+			nil, files{"a/.git/config": "SECRET", "b/.GIT": "SECRET", ".gitignore": "x"},
+			"a/.git/config b/.GIT", ".gitignore",
+		},
+		"not stored": {
+			files{"a": unstored, "b": unstored + "b"}, files{"a": "a", "b": executable + unstored + "b"}, "a", "b",
+		},
+		"hidden": {
+			files{".env": "SECRET"}, files{".env": "SECRET 2", "d/.env/a": "SECRET 3", "e": ""}, ".env d/.env/a", "e",
+		},
 		"renamed from":        {files{".env": "SECRET"}, files{"a": "SECRET", "b": "SECRET"}, ".env a b", ""},
 		"renamed to":          {files{"a": "SECRET"}, files{".env": "SECRET"}, ".env a", ""},
-		"a directory remains": {files{"d/e": folder, "d/f": "f"}, files{"d": "d"}, "d d/e", "d/f"},
+		"a directory remains": {files{"d/e": directory, "d/f": "f"}, files{"d": "d"}, "d d/e", "d/f"},
 		"a file remains":      {files{"d": unstored}, files{"d/f": "f"}, "d d/f", ""},
 	} {
 		var patch strings.Builder
@@ -85,7 +98,8 @@ func TestPatchOmits(t *testing.T) {
 				shown = append(shown, strings.Fields(line)[3][2:])
 			}
 		}
-		if err != nil || strings.Join(omitted, " ") != c.omitted || strings.Join(shown, " ") != c.shown || strings.Contains(patch.String(), "SECRET") {
+		if err != nil || strings.Join(omitted, " ") != c.omitted || strings.Join(shown, " ") != c.shown ||
+			strings.Contains(patch.String(), "SECRET") {
 			t.Errorf("%s: omitted %q, error %v, patch\n%s", name, omitted, err, patch.String())
 		}
 	}
@@ -94,9 +108,11 @@ func TestPatchOmits(t *testing.T) {
 func TestStat(t *testing.T) {
 	f := newFixture(t)
 	var out strings.Builder
-	check(t, WriteStat(&out, f.Store, f.changes(t,
-		files{"a": "1\n2\n", "from": "moved", "gone": folder, "run": "x"},
-		files{"a": "1\n3\n4\n", "to": "moved", "\x1b[2J": "\x00", ".env": "x\n", "é": folder, "run": executable + "x"}), isEnv))
+	before := files{"a": "1\n2\n", "from": "moved", "gone": directory, "run": "x"}
+	after := files{
+		"a": "1\n3\n4\n", "to": "moved", "\x1b[2J": "\x00", ".env": "x\n", "é": directory, "run": executable + "x",
+	}
+	check(t, WriteStat(&out, f.Store, f.changes(t, before, after), isEnv))
 	want := ` "\x1b[2J"  | Bin 0 -> 1 bytes
  .env       | hidden
  a          | 3 ++-
@@ -114,11 +130,15 @@ func TestStat(t *testing.T) {
 func TestSummarise(t *testing.T) {
 	changes := newFixture(t).changes(t,
 		files{".husky/gone": "x", ".envrc": "x", "was-file": "x"},
-		files{".envrc": "y", "was-file/f": "x", "empty": folder, "d/.git/HEAD": "x", "d/.git/hooks/a": "x", "d/.vscode": link + "x",
-			".github/workflows/ci.yml": "x", ".github/CODEOWNERS": "x", ".claude/Settings.local.json": "x"})
+		files{
+			".envrc": "y", "was-file/f": "x", "empty": directory,
+			"d/.git/HEAD": "x", "d/.git/hooks/a": "x", "d/.vscode": link + "x",
+			".github/workflows/ci.yml": "x", ".github/CODEOWNERS": "x", ".claude/Settings.local.json": "x",
+		})
 	got := Summarise(changes)
 	want := []string{".claude/Settings.local.json", ".envrc", ".github/workflows/ci.yml", "d/.git", "d/.vscode"}
-	if got.Added != 8 || got.Changed != 1 || got.Deleted != 2 || !slices.Equal(got.Executed, want) || len(Files(changes)) != 11 {
+	if got.Added != 8 || got.Changed != 1 || got.Deleted != 2 || !slices.Equal(got.Executed, want) ||
+		len(Files(changes)) != 11 {
 		t.Errorf("got %+v for %q", got, Files(changes))
 	}
 }

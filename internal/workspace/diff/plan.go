@@ -14,8 +14,8 @@ type section struct {
 	before, after snapshot.Entry
 }
 
-// secrets returns the test of whether a change must not show its content: its path or a directory above it is hidden,
-// or it has the content of such a path, as after a rename.
+// secrets returns a function that reports whether a change must not show its content: its path or a parent directory is
+// hidden, or it has the content of such a path, as after a rename.
 func secrets(changes []snapshot.Change, hide func(path string) bool) func(snapshot.Change) bool {
 	paths, contents := map[string]bool{}, map[snapshot.Hash]bool{}
 	for _, c := range changes {
@@ -31,16 +31,16 @@ func secrets(changes []snapshot.Change, hide func(path string) bool) func(snapsh
 }
 
 // plan returns the sections of a patch, and the paths whose change they hold only in part or not at all.
-func plan(s *snapshot.Store, changes []snapshot.Change, hide func(path string) bool) (sections []section, omitted []string) {
+func plan(s *snapshot.Store, changes []snapshot.Change, hide func(string) bool) (sections []section, omitted []string) {
 	secret := secrets(changes, hide)
 	// What the patch fails to delete stays in the way of what replaces it, and git would refuse the whole patch.
 	stays, holds := map[string]bool{}, map[string]bool{}
 	var shown []snapshot.Change
 	for _, c := range counted(changes) {
-		wasFolder, isFolder := c.Before.Kind == snapshot.Dir, c.After.Kind == snapshot.Dir
-		c.Before, c.After = noFolder(c.Before), noFolder(c.After)
+		wasDir, isDir := c.Before.Kind == snapshot.Dir, c.After.Kind == snapshot.Dir
+		c.Before, c.After = withoutDir(c.Before), withoutDir(c.After)
 		left := c.Before == c.After || secret(c) || gitRefuses(c) || !stored(s, c)
-		if left || wasFolder || isFolder || !modeFits(c) {
+		if left || wasDir || isDir || !modeFits(c) {
 			omitted = append(omitted, c.Path)
 		}
 		if !left {
@@ -48,12 +48,12 @@ func plan(s *snapshot.Store, changes []snapshot.Change, hide func(path string) b
 			continue
 		}
 		stays[c.Path] = c.Before.Kind != snapshot.Absent
-		if stays[c.Path] || wasFolder {
-			above(c.Path, func(folder string) bool { holds[folder] = true; return false })
+		if stays[c.Path] || wasDir {
+			above(c.Path, func(dir string) bool { holds[dir] = true; return false })
 		}
 	}
 	shown = slices.DeleteFunc(shown, func(c snapshot.Change) bool {
-		blocked := holds[c.Path] || above(c.Path, func(folder string) bool { return stays[folder] })
+		blocked := holds[c.Path] || above(c.Path, func(dir string) bool { return stays[dir] })
 		if blocked {
 			omitted = append(omitted, c.Path)
 		}
@@ -65,7 +65,9 @@ func plan(s *snapshot.Store, changes []snapshot.Change, hide func(path string) b
 		}
 	}
 	for _, sec := range pairRenames(shown) {
-		if sec.before.Kind != snapshot.Absent && sec.after.Kind != snapshot.Absent && sec.before.Kind != sec.after.Kind {
+		// Git writes a change of type as a deletion and an addition.
+		before, after := sec.before.Kind, sec.after.Kind
+		if before != snapshot.Absent && after != snapshot.Absent && before != after {
 			sections = append(sections, section{from: sec.from, to: sec.to, before: sec.before})
 			sec.before = snapshot.Entry{}
 		}

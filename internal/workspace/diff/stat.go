@@ -49,7 +49,8 @@ func WriteStat(w io.Writer, s *snapshot.Store, changes []snapshot.Change, hide f
 	for _, row := range rows {
 		text := row.note
 		if n := row.added + row.deleted; n > 0 || text == "" {
-			text = fmt.Sprintf("%*d %s%s %s", len(strconv.Itoa(most)), n, bar("+", row.added), bar("-", row.deleted), row.note)
+			bars := bar("+", row.added) + bar("-", row.deleted)
+			text = fmt.Sprintf("%*d %s %s", len(strconv.Itoa(most)), n, bars, row.note)
 		}
 		fmt.Fprintf(out, " %-*s | %s\n", width, row.name, strings.TrimRight(text, " "))
 	}
@@ -72,15 +73,15 @@ func measure(s *snapshot.Store, sec section, secret bool) (statRow, error) {
 	if sec.before.Kind == sec.after.Kind && sec.before.Mode != sec.after.Mode {
 		row.note = fmt.Sprintf("mode %o => %o", uint32(sec.before.Mode), uint32(sec.after.Mode))
 	}
-	switch wasFolder, isFolder := sec.before.Kind == snapshot.Dir, sec.after.Kind == snapshot.Dir; {
-	case isFolder && !wasFolder:
+	switch wasDir, isDir := sec.before.Kind == snapshot.Dir, sec.after.Kind == snapshot.Dir; {
+	case isDir && !wasDir:
 		row.name, row.note = showPath(sec.to+"/"), "new empty directory"
-	case isFolder:
+	case isDir:
 		row.name = showPath(sec.to + "/")
-	case wasFolder && sec.after.Kind == snapshot.Absent:
+	case wasDir && sec.after.Kind == snapshot.Absent:
 		row.name, row.note = showPath(sec.to+"/"), "deleted empty directory"
 	}
-	sec.before, sec.after = noFolder(sec.before), noFolder(sec.after)
+	sec.before, sec.after = withoutDir(sec.before), withoutDir(sec.after)
 	switch {
 	case sec.before.Hash == sec.after.Hash:
 	case secret:
@@ -88,7 +89,8 @@ func measure(s *snapshot.Store, sec section, secret bool) (statRow, error) {
 	default:
 		a, b, isText, err := readLines(s, sec)
 		if !isText {
-			row.note = strings.TrimSpace(fmt.Sprintf("Bin %d -> %d bytes %s", sec.before.Size, sec.after.Size, row.note))
+			sizes := fmt.Sprintf("Bin %d -> %d bytes", sec.before.Size, sec.after.Size)
+			row.note = strings.TrimSpace(sizes + " " + row.note)
 			return row, err
 		}
 		row.added, row.deleted = countLines(diffLines(a, b))

@@ -46,7 +46,7 @@ func Files(changes []snapshot.Change) []string {
 	return paths
 }
 
-// counted leaves out the directories that come or go with something in them, for which their content speaks.
+// counted leaves out a directory that is added or removed with contents, since those are counted instead.
 func counted(changes []snapshot.Change) []snapshot.Change {
 	filled := map[string]bool{}
 	for _, c := range changes {
@@ -55,7 +55,7 @@ func counted(changes []snapshot.Change) []snapshot.Change {
 	var kept []snapshot.Change
 	for _, c := range changes {
 		if filled[c.Path] && c.Before.Kind != c.After.Kind {
-			c.Before, c.After = noFolder(c.Before), noFolder(c.After)
+			c.Before, c.After = withoutDir(c.Before), withoutDir(c.After)
 		}
 		if c.Before != c.After {
 			kept = append(kept, c)
@@ -64,7 +64,7 @@ func counted(changes []snapshot.Change) []snapshot.Change {
 	return kept
 }
 
-func noFolder(e snapshot.Entry) snapshot.Entry {
+func withoutDir(e snapshot.Entry) snapshot.Entry {
 	if e.Kind == snapshot.Dir {
 		return snapshot.Entry{}
 	}
@@ -72,7 +72,7 @@ func noFolder(e snapshot.Entry) snapshot.Entry {
 }
 
 // above reports whether test holds for a directory that name is in.
-func above(name string, test func(folder string) bool) bool {
+func above(name string, test func(dir string) bool) bool {
 	for i := range len(name) {
 		if name[i] == '/' && test(name[:i]) {
 			return true

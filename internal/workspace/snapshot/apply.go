@@ -33,7 +33,7 @@ type ApplyOptions struct {
 	Protected []string
 }
 
-// Apply gives each path its After, whatever is there now: ask Conflicts first. It never writes through a link.
+// Apply sets each path to its After, whatever is there now, so call Conflicts first. It never writes through a link.
 //
 // All checks pass and all content is staged before the first change shows, so a refused path, a missing or damaged
 // object and a full disk leave the directory as it was. If Apply is killed, the same call again finishes the job.
@@ -41,7 +41,7 @@ func (s *Store) Apply(root string, changes []Change, options ApplyOptions) error
 	return s.apply(root, changes, options, func() {})
 }
 
-// apply calls pause between any two of its writes, where a test can stop it.
+// apply works in three phases: plan, stage and commit. It calls pause before each write, where a test can stop it.
 func (s *Store) apply(root string, changes []Change, options ApplyOptions, pause func()) error {
 	if refused := Refused(changes, options); len(refused) > 0 {
 		return refusal(refused)
@@ -88,25 +88,26 @@ func refusal(paths []string) error {
 	return fmt.Errorf("refusing to change %s: protected, in a git directory or outside the workspace", quoted(paths))
 }
 
-// missingError is fs.ErrNotExist.
+// missingError names the paths whose content is not stored. It wraps fs.ErrNotExist.
 type missingError struct{ paths []string }
 
 func (e *missingError) Error() string {
-	return fmt.Sprintf("the content of %s is not stored: it was over the size cap, or `nestbox clean` removed it", quoted(e.paths))
+	return fmt.Sprintf("the content of %s is not stored: it was over the size cap, or `nestbox clean` removed it",
+		quoted(e.paths))
 }
 
 func (e *missingError) Unwrap() error { return fs.ErrNotExist }
 
-// sweep removes what this Apply or an earlier one staged for the steps, in any directory above them.
+// sweep removes the temporary files that this Apply or an earlier one staged for the steps.
 func (a *applier) sweep(steps []*step) error {
-	own, folders := map[string]bool{}, map[string]bool{"": true}
+	own, dirs := map[string]bool{}, map[string]bool{"": true}
 	for _, s := range steps {
 		own[tempName(s.path)] = true
-		for p := parentOf(s.path); !folders[p]; p = parentOf(p) {
-			folders[p] = true
+		for p := parentOf(s.path); !dirs[p]; p = parentOf(p) {
+			dirs[p] = true
 		}
 	}
-	for _, p := range slices.Sorted(maps.Keys(folders)) {
+	for _, p := range slices.Sorted(maps.Keys(dirs)) {
 		names, err := a.at.names(p)
 		for _, name := range names {
 			if own[name] && err == nil {
@@ -120,6 +121,7 @@ func (a *applier) sweep(steps []*step) error {
 	return nil
 }
 
+// stage writes all new content under temporary names. The steps' own paths do not change yet.
 func (a *applier) stage(steps []*step) error {
 	if err := a.sweep(steps); err != nil {
 		return err
@@ -140,7 +142,7 @@ func (a *applier) stage(steps []*step) error {
 }
 
 func (a *applier) stageOne(s *step) error {
-	dir, err := a.writable(s.stagedIn)
+	dir, err := a.writable(s.stageDir)
 	if err != nil {
 		return err
 	}
@@ -167,7 +169,7 @@ func (a *applier) stageOne(s *step) error {
 	return a.own(fd, s.want.Mode|ownerBits)
 }
 
-func (a *applier) stageFile(dir *folder, temp string, want Entry) error {
+func (a *applier) stageFile(dir *dirHandle, temp string, want Entry) error {
 	file, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -185,7 +187,7 @@ func (a *applier) stageFile(dir *folder, temp string, want Entry) error {
 	return errors.Join(a.own(int(file.Fd()), want.Mode), file.Close())
 }
 
-func (a *applier) stageLink(dir *folder, temp string, want Entry) error {
+func (a *applier) stageLink(dir *dirHandle, temp string, want Entry) error {
 	content, err := a.content(want)
 	if err != nil {
 		return err
@@ -222,6 +224,7 @@ func (a *applier) own(fd int, mode fs.FileMode) error {
 	return unix.Fchmod(fd, uint32(mode))
 }
 
+// commit removes what has to go, deepest first, and then renames what was staged into place.
 func (a *applier) commit(steps []*step) error {
 	for _, s := range slices.Backward(steps) {
 		if s.remove {
@@ -255,7 +258,9 @@ func (a *applier) put(s *step) error {
 	if err != nil {
 		return err
 	}
-	from := a.at.chain[slices.IndexFunc(a.at.chain, func(f *folder) bool { return f.path == s.stagedIn })]
+	from := a.at.chain[slices.IndexFunc(a.at.chain, func(f *dirHandle) bool { return f.path == s.stageDir })]
 	a.pause()
-	return safefs.Retry(func() error { return unix.Renameat(from.fd(), tempName(s.path), to.fd(), path.Base(s.path)) })
+	return safefs.Retry(func() error {
+		return unix.Renameat(from.fd(), tempName(s.path), to.fd(), path.Base(s.path))
+	})
 }

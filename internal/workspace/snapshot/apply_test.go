@@ -31,8 +31,9 @@ func TestApplyChangesNothingForABadChangeSet(t *testing.T) {
 		"above protected":      {{Path: "conf"}},
 	}
 	for _, p := range []string{
-		"", "../x", outside + "/x", "real/../x", "real//x", "./x", "x\x00", "out/x", "in/x", "in/kept", "fifo", "fifo/x", "full",
-		".git", ".git/config", "sub/.GIT/x", ".g\u200cit/x", "GIT~1/x", ".git. /x", ".git::$INDEX_ALLOCATION/x", `a\.git\x`,
+		"", "../x", outside + "/x", "real/../x", "real//x", "./x", "x\x00", "out/x", "in/x", "in/kept",
+		"fifo", "fifo/x", "full", ".git", ".git/config", "sub/.GIT/x", ".g\u200cit/x", "GIT~1/x", ".git. /x",
+		".git::$INDEX_ALLOCATION/x", `a\.git\x`,
 		"conf/.env", "conf/.ENV", "conf/.env/x", "conf", "new/" + strings.Repeat("n", 256),
 	} {
 		sets["path "+p] = []Change{{Path: p, After: file}}
@@ -42,14 +43,17 @@ func TestApplyChangesNothingForABadChangeSet(t *testing.T) {
 		if err := f.store.Apply(f.root, changes, ApplyOptions{Protected: []string{"conf/.env"}}); err == nil {
 			t.Fatalf("%q was applied", name)
 		}
-		wantFolder(t, f.root, before)
-		wantFolder(t, outside, empty)
+		wantDir(t, f.root, before)
+		wantDir(t, outside, empty)
 	}
 }
 
 func TestRefused(t *testing.T) {
 	dir := Entry{Kind: Dir, Mode: 0o700}
-	changes := []Change{{Path: ".git/x"}, {Path: ".github/x"}, {Path: "a", After: dir}, {Path: "a/b"}, {Path: "a/b/cc"}, {Path: "new/.git", After: dir}}
+	changes := []Change{
+		{Path: ".git/x"}, {Path: ".github/x"}, {Path: "a", After: dir}, {Path: "a/b"}, {Path: "a/b/cc"},
+		{Path: "new/.git", After: dir},
+	}
 	options := ApplyOptions{Protected: []string{".git", "a/b/c"}}
 	if got := Refused(changes, options); !slices.Equal(got, []string{".git/x", "a/b", "new/.git"}) {
 		t.Errorf("untrusted: %q", got)
@@ -75,7 +79,8 @@ func TestUntrustedApplyDropsSpecialBitsAndSparesHardLinks(t *testing.T) {
 	f.wantConflicts(changes)
 	for _, p := range []string{"x", "d", "d/l"} {
 		var st syscall.Stat_t
-		if ok(t, syscall.Lstat(f.at(p), &st)); os.Geteuid() == 0 && (st.Uid != 1234 || st.Gid != 5678) {
+		ok(t, syscall.Lstat(f.at(p), &st))
+		if os.Geteuid() == 0 && (st.Uid != 1234 || st.Gid != 5678) {
 			t.Errorf("%s belongs to %d:%d", p, st.Uid, st.Gid)
 		}
 	}
@@ -99,33 +104,39 @@ func TestConflictsAndForce(t *testing.T) {
 	ok(t, os.Symlink(outside, f.at("parent")))
 	f.wantConflicts(undo, "chmodded", "edited", "made/later", "parent", "parent/x")
 
-	if err := f.store.Apply(f.root, undo, ApplyOptions{Force: true}); err == nil || !strings.Contains(err.Error(), ".git") {
+	forced := ApplyOptions{Force: true}
+	if err := f.store.Apply(f.root, undo, forced); err == nil || !strings.Contains(err.Error(), ".git") {
 		t.Fatalf("an untrusted change set removed a git directory: %v", err)
 	}
 	options := trusted()
 	options.Force = true
 	ok(t, f.store.Apply(f.root, undo, options))
-	wantFolder(t, f.root, first)
-	wantFolder(t, outside, empty)
+	wantDir(t, f.root, first)
+	wantDir(t, outside, empty)
 }
 
 func TestApplyVerifiesContentBeforeAnyChange(t *testing.T) {
 	f := newFixture(t)
 	f.write("old", "old")
 	before := describe(t, f.root)
-	changes := []Change{{Path: "a", After: f.entry(File, 0o644, "good")}, {Path: "old"}, {Path: "z", After: f.entry(File, 0o644, "last")}}
+	changes := []Change{
+		{Path: "a", After: f.entry(File, 0o644, "good")},
+		{Path: "old"},
+		{Path: "z", After: f.entry(File, 0o644, "last")},
+	}
 	ok(t, f.store.Sync())
 	ok(t, os.WriteFile(f.store.packPath(f.store.tail.id), []byte("goodLAST"), 0o600))
 	if err := f.store.Apply(f.root, changes, trusted()); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Fatalf("got %v", err)
 	}
-	wantFolder(t, f.root, before)
-	if err := f.store.Apply(f.root, []Change{{Path: "a", After: Entry{Kind: File, Hash: Hash{1}}}}, trusted()); !errors.Is(err, fs.ErrNotExist) {
+	wantDir(t, f.root, before)
+	unstored := []Change{{Path: "a", After: Entry{Kind: File, Hash: Hash{1}}}}
+	if err := f.store.Apply(f.root, unstored, trusted()); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("a missing object gives %v", err)
 	}
 }
 
-func TestApplyWorksInClosedFolders(t *testing.T) {
+func TestApplyWorksInClosedDirectories(t *testing.T) {
 	if !asUser(t) {
 		return
 	}

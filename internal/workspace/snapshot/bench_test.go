@@ -23,7 +23,10 @@ func sources(b *testing.B, files int) *fixture {
 func BenchmarkUnchanged(b *testing.B) {
 	f := sources(b, 10000)
 	git := func(args ...string) {
-		cmd := exec.Command("git", append([]string{"-C", f.root, "-c", "user.name=n", "-c", "user.email=n@example.com", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...)
+		cmd := exec.Command("git", append([]string{
+			"-C", f.root, "-c", "user.name=n", "-c", "user.email=n@example.com",
+			"-c", "gc.auto=0", "-c", "maintenance.auto=false",
+		}, args...)...)
 		cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 		ok(b, cmd.Run())
 	}

@@ -22,8 +22,8 @@ func (e Entry) Shallow() Entry {
 	return e
 }
 
-// Diff returns the changes from one tree to another, each directory before what is in it. A directory that comes or goes
-// has a change for itself and one for everything in it.
+// Diff returns the changes from one tree to another, each directory before its contents. A directory that is added or
+// removed has a change for itself and one for everything in it.
 func (s *Store) Diff(from, to Hash) ([]Change, error) {
 	var changes []Change
 	err := s.diff(&changes, "", from, to)
@@ -66,7 +66,7 @@ func (e Entry) Listing() Hash {
 	return Empty()
 }
 
-// Reverse returns the changes that take the given ones back.
+// Reverse returns the changes that undo the given ones.
 func Reverse(changes []Change) []Change {
 	reversed := make([]Change, len(changes))
 	for i, c := range changes {
@@ -75,8 +75,8 @@ func Reverse(changes []Change) []Change {
 	return reversed
 }
 
-// Edit returns a tree with each change's After at its Path; Before is not looked at. A directory that stays one keeps
-// what is in it, and a missing directory on the way is made.
+// Edit returns a tree with each change's After at its Path, and ignores Before. A directory that stays a directory
+// keeps its contents, and missing parent directories are created.
 func (s *Store) Edit(tree Hash, changes []Change) (Hash, error) {
 	if len(changes) == 0 {
 		return tree, nil
@@ -103,19 +103,19 @@ func (s *Store) Edit(tree Hash, changes []Change) (Hash, error) {
 		}
 	}
 	for name, inner := range below {
-		folder := entries[name]
+		dir := entries[name]
 		switch adds := slices.ContainsFunc(inner, func(c Change) bool { return c.After.Kind != Absent }); {
-		case folder.Kind != Dir && !adds:
+		case dir.Kind != Dir && !adds:
 			continue
-		case folder.Kind == Absent:
-			folder = Entry{Kind: Dir, Mode: 0o755, Hash: Empty()}
-		case folder.Kind != Dir:
+		case dir.Kind == Absent:
+			dir = Entry{Kind: Dir, Mode: 0o755, Hash: Empty()}
+		case dir.Kind != Dir:
 			return tree, fmt.Errorf("%q is no directory, and cannot hold %q", name, inner[0].Path)
 		}
-		if folder.Hash, err = s.Edit(folder.Hash, inner); err != nil {
+		if dir.Hash, err = s.Edit(dir.Hash, inner); err != nil {
 			return tree, err
 		}
-		entries[name] = folder
+		entries[name] = dir
 	}
 	listed = listed[:0]
 	for name, e := range entries {

@@ -8,9 +8,10 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// Conflicts returns the sorted paths at which applying the changes would lose something: those that are neither
-// Before nor After, what else is in a directory that is to go, and a link or file where a parent directory should be. What
-// it cannot read is a conflict, and what an interrupted Apply of the same changes left is none. It changes nothing.
+// Conflicts returns the sorted paths at which applying the changes would lose something: a path that is neither its
+// Before nor its After, an unknown entry of a directory that is to be removed, and a link or file where a parent
+// directory should be. An unreadable path is a conflict. What an interrupted Apply of the same changes left behind is
+// not. Conflicts changes nothing.
 func (s *Store) Conflicts(root string, changes []Change) ([]string, error) {
 	all, err := byPath(changes)
 	if err != nil {
@@ -67,7 +68,7 @@ func (k *conflictCheck) change(c Change) error {
 	for _, name := range names {
 		p := c.Path + "/" + name
 		if _, changes := k.changes[p]; !changes {
-			if st, err := k.at.stat(p); err != nil || !k.at.leftover(p, st) {
+			if st, err := k.at.stat(p); err != nil || !k.at.isLeftover(p, st) {
 				k.found[p] = true
 			}
 		}
@@ -77,11 +78,12 @@ func (k *conflictCheck) change(c Change) error {
 
 func (k *conflictCheck) expected(c Change, st safefs.Stamp) bool {
 	now := entryOf(st)
-	// No one call puts a directory in the place of a file or the other way round.
+	// Replacing a file with a directory, or the reverse, takes two calls. Between them the path is absent.
 	if now.Kind == Absent && (c.Before.Kind == Dir) != (c.After.Kind == Dir) {
 		return true
 	}
-	// An untrusted Apply does not set the special bits, and any Apply keeps a directory open while it works there.
+	// An untrusted Apply does not set the special bits, and any Apply gives the owner full access to a directory while
+	// it works there.
 	untrusted := c.After
 	untrusted.Mode &^= specialBits
 	if now.Kind == Dir {

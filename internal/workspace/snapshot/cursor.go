@@ -13,34 +13,34 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// directory is an open directory of a tree that is checked or changed. Only single names are looked up in it.
-type folder struct {
+// dirHandle is an open directory of a tree that is being checked or changed. Only single names are looked up in it.
+type dirHandle struct {
 	*os.Root
 	path string
 	file *os.File
 }
 
-func (f *folder) fd() int { return int(f.file.Fd()) }
+func (f *dirHandle) fd() int { return int(f.file.Fd()) }
 
-func (f *folder) close() {
+func (f *dirHandle) close() {
 	_ = f.file.Close()
 	_ = f.Close()
 }
 
-func newFolder(root *os.Root, path string) (*folder, error) {
+func newDirHandle(root *os.Root, path string) (*dirHandle, error) {
 	file, err := root.Open(".")
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
-	return &folder{root, path, file}, nil
+	return &dirHandle{root, path, file}, nil
 }
 
-// cursor opens directories one name at a time, since os.Root alone follows a link that stays inside it. It keeps those
-// on the way to the last one open, which suits sorted paths.
+// cursor opens directories one name at a time, since os.Root alone follows a link that stays inside it. It keeps the
+// parents of the last directory open, which makes it fast for sorted paths.
 type cursor struct {
-	chain []*folder
+	chain []*dirHandle
 	// unlock, if set, is asked to make a directory readable.
-	unlock func(parent *folder, name string, st safefs.Stamp) error
+	unlock func(parent *dirHandle, name string, st safefs.Stamp) error
 }
 
 func newCursor(root string) (*cursor, error) {
@@ -48,8 +48,8 @@ func newCursor(root string) (*cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	top, err := newFolder(opened, "")
-	return &cursor{chain: []*folder{top}}, err
+	top, err := newDirHandle(opened, "")
+	return &cursor{chain: []*dirHandle{top}}, err
 }
 
 func (c *cursor) keep(depth int) {
@@ -61,9 +61,9 @@ func (c *cursor) keep(depth int) {
 
 func (c *cursor) close() { c.keep(0) }
 
-// open returns a directory, which like those above it stays open until a call for a path that is not at or below it.
-// The error is a vanished one if anything but a directory is on the way.
-func (c *cursor) open(dir string) (*folder, error) {
+// open returns a directory. It and its parents stay open until a call for a path outside them. If anything but a
+// directory is on the way, the error satisfies safefs.Vanished.
+func (c *cursor) open(dir string) (*dirHandle, error) {
 	depth := 1
 	for depth < len(c.chain) && strings.HasPrefix(dir+"/", c.chain[depth].path+"/") {
 		depth++
@@ -83,7 +83,7 @@ func (c *cursor) open(dir string) (*folder, error) {
 	}
 }
 
-func (c *cursor) enter(parent *folder, name string) (*folder, error) {
+func (c *cursor) enter(parent *dirHandle, name string) (*dirHandle, error) {
 	st, err := safefs.StatAt(parent.fd(), name)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (c *cursor) enter(parent *folder, name string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := newFolder(root, path.Join(parent.path, name))
+	f, err := newDirHandle(root, path.Join(parent.path, name))
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (c *cursor) enter(parent *folder, name string) (*folder, error) {
 	return f, nil
 }
 
-// stat returns the zero stamp where nothing is, which includes all below a link or a file.
+// stat returns the zero stamp for a path that does not exist, which includes any path below a link or a file.
 func (c *cursor) stat(p string) (safefs.Stamp, error) {
 	var st safefs.Stamp
 	dir, err := c.open(parentOf(p))
@@ -133,8 +133,8 @@ func (c *cursor) names(p string) ([]string, error) {
 	return safefs.NamesAt(dir.fd(), ".")
 }
 
-// holds reports whether the path, whose stamp is st, has the kind and content of an entry. Modes are not compared.
-// What cannot be read holds nothing.
+// holds reports whether the path, whose stamp is st, has the kind and content of an entry. Modes are not compared. It
+// is false for a file that cannot be read.
 func (c *cursor) holds(p string, st safefs.Stamp, want Entry) bool {
 	switch now := entryOf(st); {
 	case now.Kind != want.Kind:
@@ -179,8 +179,8 @@ func isTemp(name string) bool {
 		strings.Trim(name[len(tempPrefix):][:tempDigits], "0123456789abcdef") == ""
 }
 
-// leftover reports whether an Apply could have left what is at p: a directory that it stages is empty.
-func (c *cursor) leftover(p string, st safefs.Stamp) bool {
+// isLeftover reports whether p may be a temporary file of an interrupted Apply. A staged directory is always empty.
+func (c *cursor) isLeftover(p string, st safefs.Stamp) bool {
 	if !isTemp(path.Base(p)) {
 		return false
 	}

@@ -28,17 +28,17 @@ const (
 	maxIgnoreFile = 1 << 20
 )
 
-// Fit sets the limit on the bytes that snapshots cover, and skips from now on what must go for the directory to fit: the
-// largest of what git ignores first, and only then the largest of the rest. Call it once, just before the first Take.
+// Fit sets the limit on the bytes that snapshots cover, and from then on skips enough for the directory to fit: first
+// the largest of what git ignores, and only then the largest of the rest. Call it once, just before the first Take.
 func (sc *Scanner) Fit(ctx context.Context, limit int64) ([]LeftOut, error) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
-	top, err := sc.survey(ctx)
+	top, err := sc.walkAndLoad(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot take a snapshot: %w", err)
 	}
 	sc.limit = min(max(limit, 0), noLimit)
-	f := fitting{top: top, limit: sc.limit, folders: map[*node]int64{}}
+	f := fitter{top: top, limit: sc.limit, dirs: map[*node]int64{}}
 	if f.measure(top) > f.limit {
 		root, err := sc.openRoot()
 		if err != nil {
@@ -56,14 +56,14 @@ func (sc *Scanner) Fit(ctx context.Context, limit int64) ([]LeftOut, error) {
 	return f.leftOut, nil
 }
 
-type fitting struct {
+type fitter struct {
 	top     *node
 	limit   int64
-	folders map[*node]int64 // the size of what each still holds
+	dirs    map[*node]int64 // the size of what each still holds
 	leftOut []LeftOut
 }
 
-func (f *fitting) measure(dir *node) int64 {
+func (f *fitter) measure(dir *node) int64 {
 	var size int64
 	for _, n := range dir.children {
 		if n.Kind == Dir {
@@ -71,30 +71,30 @@ func (f *fitting) measure(dir *node) int64 {
 		}
 		size += f.size(n)
 	}
-	f.folders[dir] = size
+	f.dirs[dir] = size
 	return size
 }
 
-func (f *fitting) size(n *node) int64 {
+func (f *fitter) size(n *node) int64 {
 	switch n.Kind {
 	case Absent:
 		return 0
 	case Dir:
-		return f.folders[n]
+		return f.dirs[n]
 	}
 	return min(n.Size, maxCounted)
 }
 
-func (f *fitting) excess() int64 { return f.size(f.top) - f.limit }
+func (f *fitter) excess() int64 { return f.size(f.top) - f.limit }
 
-func (f *fitting) compare(a, b *node) int { return cmp.Compare(f.size(a), f.size(b)) }
+func (f *fitter) compare(a, b *node) int { return cmp.Compare(f.size(a), f.size(b)) }
 
-func (f *fitting) largestFirst(nodes []*node) []*node {
+func (f *fitter) largestFirst(nodes []*node) []*node {
 	slices.SortStableFunc(nodes, func(a, b *node) int { return f.compare(b, a) })
 	return nodes
 }
 
-func (f *fitting) dropLargest(sorted []*node) {
+func (f *fitter) dropLargest(sorted []*node) {
 	for _, n := range sorted {
 		if f.excess() > 0 && f.size(n) > 0 {
 			f.drop(n)
@@ -102,18 +102,18 @@ func (f *fitting) dropLargest(sorted []*node) {
 	}
 }
 
-func (f *fitting) drop(n *node) {
+func (f *fitter) drop(n *node) {
 	size := f.size(n)
 	f.leftOut = append(f.leftOut, LeftOut{n.path(), size})
 	for above := n.parent; above != nil; above = above.parent {
-		f.folders[above] -= size
+		f.dirs[above] -= size
 	}
 	n.files(func(file *node) { file.Kind = Absent })
 	n.Kind = Absent
 }
 
 // dropOthers prefers single files, which spares the sources beside them, unless the list would be too long to read.
-func (f *fitting) dropOthers() {
+func (f *fitter) dropOthers() {
 	if f.excess() <= 0 {
 		return
 	}
@@ -165,8 +165,8 @@ func ignored(fd int, dir *node, at []string, patterns []gitignore.Pattern) []*no
 	return found
 }
 
-// patternsAt reads the ignore file at a path below fd, whose patterns hold below domain. One that cannot be read has
-// none, which changes only the order in which things are left out.
+// patternsAt reads the ignore file at a path below fd, whose patterns apply below domain. An unreadable file has no
+// patterns, which changes only the order in which things are left out.
 func patternsAt(fd int, domain []string, path ...string) []gitignore.Pattern {
 	if len(path) > 1 {
 		inner, err := safefs.OpenDirAt(fd, path[0])

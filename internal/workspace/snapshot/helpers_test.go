@@ -160,7 +160,7 @@ func describe(t tester, root string) map[string]string {
 	return found
 }
 
-func wantFolder(t tester, root string, want map[string]string) {
+func wantDir(t tester, root string, want map[string]string) {
 	t.Helper()
 	if got := describe(t, root); !maps.Equal(got, want) {
 		t.Fatalf("the directory holds\n%q\nwant\n%q", got, want)

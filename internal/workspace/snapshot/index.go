@@ -14,10 +14,10 @@ import (
 )
 
 // record is an entry of the index: the hash, then pack, offset and size as little-endian 64-bit numbers, then the
-// CRC-32 of all that. It is written only when its object is on disk, so a crash leaves no record of a cut object.
+// CRC-32 of all that. It is written only when its object is on disk, so a crash leaves no record of a partial object.
 type record struct {
 	hash Hash
-	place
+	location
 }
 
 const recordSize = 32 + 3*8 + 4
@@ -50,8 +50,8 @@ func checked(data []byte) ([]byte, bool) {
 	return data[:end], crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:])
 }
 
-// readIndex learns what was added to the index since it last did. It passes over a damaged record and one whose
-// pack is missing or too short, so that such an object is stored anew. It needs s.mu.
+// readIndex reads the records that were added since its last call. It skips a damaged record, and one whose pack is
+// missing or too short, so that such an object is stored again. The caller holds s.mu.
 func (s *Store) readIndex() error {
 	file, err := os.Open(s.path(indexFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +70,7 @@ func (s *Store) readIndex() error {
 	}
 	s.indexed += int64(len(data))
 	if len(s.objects) == 0 {
-		s.objects = make(map[Hash]place, len(data)/recordSize)
+		s.objects = make(map[Hash]location, len(data)/recordSize)
 	}
 	sizes := map[packID]int64{}
 	for raw := range slices.Chunk(data, recordSize) {
@@ -78,7 +78,7 @@ func (s *Store) readIndex() error {
 		if !ok {
 			continue
 		}
-		at := place{packID(number(raw, 4)), int64(number(raw, 5)), int64(number(raw, 6))}
+		at := location{packID(number(raw, 4)), int64(number(raw, 5)), int64(number(raw, 6))}
 		size, ok := sizes[at.pack]
 		if !ok {
 			if info, err := os.Stat(s.packPath(at.pack)); err == nil {
@@ -115,7 +115,7 @@ func (s *Store) Sync() error {
 	return nil
 }
 
-// syncPacks syncs side by side, which lets the file system serve all with one commit.
+// syncPacks syncs concurrently, which lets the file system serve all with one commit.
 func (s *Store) syncPacks(records []record) error {
 	var group errgroup.Group
 	group.SetLimit(16)

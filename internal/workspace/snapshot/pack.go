@@ -12,14 +12,14 @@ import (
 const (
 	// largeObject is the size from which an object has a pack to itself, so that it can be a reflink and is pruned
 	// without copying. Smaller ones share a pack, because making a file costs far more than writing a small one.
-	largeObject = 1 << 20
-	tailBuffer  = 256 << 10
+	largeObject    = 1 << 20
+	tailBufferSize = 256 << 10
 )
 
 type packID uint64
 
-// place is where an object is.
-type place struct {
+// location says which part of which pack holds an object.
+type location struct {
 	pack         packID
 	offset, size int64
 }
@@ -55,7 +55,7 @@ func (t *tail) flush() error {
 	return nil
 }
 
-// closeTail needs s.mu.
+// closeTail requires that the caller hold s.mu.
 func (s *Store) closeTail() error {
 	t := s.tail
 	if t == nil {
@@ -65,7 +65,7 @@ func (s *Store) closeTail() error {
 	return errors.Join(t.flush(), t.file.Close())
 }
 
-// putSmall needs s.mu.
+// putSmall requires that the caller hold s.mu.
 func (s *Store) putSmall(hash Hash, data []byte) error {
 	if s.tail == nil {
 		id, file, err := s.newPack()
@@ -75,19 +75,19 @@ func (s *Store) putSmall(hash Hash, data []byte) error {
 		s.tail = &tail{id: id, file: file}
 	}
 	t := s.tail
-	if len(t.buffer) >= tailBuffer {
+	if len(t.buffer) >= tailBufferSize {
 		if err := t.flush(); err != nil {
 			return err
 		}
 	}
-	s.add(record{hash, place{t.id, t.written + int64(len(t.buffer)), int64(len(data))}})
+	s.add(record{hash, location{t.id, t.written + int64(len(t.buffer)), int64(len(data))}})
 	t.buffer = append(t.buffer, data...)
 	return nil
 }
 
-// add needs s.mu.
+// add requires that the caller hold s.mu.
 func (s *Store) add(r record) {
-	s.objects[r.hash] = r.place
+	s.objects[r.hash] = r.location
 	s.unsynced = append(s.unsynced, r)
 }
 
@@ -97,7 +97,7 @@ func (s *Store) putLarge(r io.Reader) (Hash, int64, error) {
 		return Hash{}, 0, err
 	}
 	hash, size, err := digest(io.TeeReader(r, file))
-	return hash, size, s.adopt(record{hash, place{id, 0, size}}, errors.Join(err, file.Close()))
+	return hash, size, s.adopt(record{hash, location{id, 0, size}}, errors.Join(err, file.Close()))
 }
 
 // putClone stores the first size bytes of a file as a reflink, and fails where the file system has none.
@@ -105,13 +105,14 @@ func (s *Store) putClone(source *os.File, size int64) (Hash, int64, error) {
 	id := packID(rand.Uint64())
 	file, err := clone(source, s.packPath(id))
 	if err != nil {
-		return Hash{}, 0, s.adopt(record{place: place{pack: id}}, err)
+		return Hash{}, 0, s.adopt(record{location: location{pack: id}}, err)
 	}
 	hash, size, err := digest(io.LimitReader(file, size))
-	return hash, size, s.adopt(record{hash, place{id, 0, size}}, errors.Join(err, file.Truncate(size), file.Close()))
+	return hash, size, s.adopt(record{hash, location{id, 0, size}}, errors.Join(err, file.Truncate(size), file.Close()))
 }
 
-// adopt takes in a pack of one object, or removes it if writing it failed or the object is already stored.
+// adopt indexes a pack that holds one object. It removes the pack instead if writing it failed, or if the object is
+// already stored.
 func (s *Store) adopt(r record, failed error) error {
 	s.mu.Lock()
 	_, missing := s.find(r.hash)

@@ -17,21 +17,22 @@ type step struct {
 	want Entry
 	// remove takes away what is there, and put renames something staged into its place.
 	remove, put bool
-	// stagedIn is the nearest directory above that is there both before and after.
-	stagedIn string
+	// stageDir is the nearest directory above that is there both before and after.
+	stageDir string
 }
 
-// plan compares the changes with the directory, and fails if they cannot all be made. It adds a step for each directory on
-// the way to a change, and with Force for each thing in the way. A directory's step comes before those of what it holds.
+// plan compares the changes with the directory, and fails if they cannot all be made. It adds an implied step for each
+// parent directory of a change and, with Force, a step for each thing in the way. A directory's step comes before those
+// of its contents.
 func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 	steps := map[string]*step{}
 	for p, c := range changes {
 		steps[p] = &step{path: p, want: c.After}
 	}
-	passed := map[string]bool{}
+	implied := map[string]bool{}
 	for p, c := range changes {
 		for p = parentOf(p); p != "" && c.After.Kind != Absent && steps[p] == nil; p = parentOf(p) {
-			steps[p], passed[p] = &step{path: p, want: Entry{Kind: Dir, Mode: 0o755}}, true
+			steps[p], implied[p] = &step{path: p, want: Entry{Kind: Dir, Mode: 0o755}}, true
 		}
 	}
 	var inTheWay []string
@@ -45,7 +46,7 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 		now := entryOf(s.now)
 		_, asked := changes[s.path]
 		s.remove = now.Kind != Absent && (s.want.Kind == Absent || (now.Kind == Dir) != (s.want.Kind == Dir))
-		if now.Kind == special || s.remove && !asked && !a.at.leftover(s.path, s.now) {
+		if now.Kind == special || s.remove && !asked && !a.at.isLeftover(s.path, s.now) {
 			inTheWay = append(inTheWay, s.path)
 		}
 		if now.Kind == Dir && s.remove {
@@ -64,17 +65,17 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 		return nil, fmt.Errorf("in the way of the changes: %s; move that away or use --force", quoted(inTheWay))
 	}
 	sorted := slices.SortedFunc(maps.Values(steps), func(a, b *step) int { return strings.Compare(a.path, b.path) })
-	a.decide(sorted, steps, passed)
-	return sorted, a.check(sorted, passed)
+	a.decide(sorted, steps, implied)
+	return sorted, a.check(sorted, implied)
 }
 
 // decide finds what has to be put in place, where to stage it, and the modes that directories end with.
-func (a *applier) decide(sorted []*step, steps map[string]*step, passed map[string]bool) {
-	// Where case does not count, a file that is renamed to another case only seems to be there already.
-	going := map[safefs.ID]bool{}
+func (a *applier) decide(sorted []*step, steps map[string]*step, implied map[string]bool) {
+	// On a case-insensitive file system, a file that is renamed to another case only seems to be there already.
+	removed := map[safefs.ID]bool{}
 	for _, s := range sorted {
 		if s.remove {
-			going[s.now.ID] = true
+			removed[s.now.ID] = true
 		}
 	}
 	for _, s := range sorted {
@@ -88,12 +89,13 @@ func (a *applier) decide(sorted []*step, steps map[string]*step, passed map[stri
 				s.want.Mode |= now.Mode & specialBits
 			}
 		}
-		s.put = going[s.now.ID] || s.want.Kind == File && now.Mode != s.want.Mode || !a.at.holds(s.path, s.now, s.want)
-		s.stagedIn = parentOf(s.path)
-		if above := steps[s.stagedIn]; above != nil && above.put {
-			s.stagedIn = above.stagedIn
+		s.put = removed[s.now.ID] || s.want.Kind == File && now.Mode != s.want.Mode ||
+			!a.at.holds(s.path, s.now, s.want)
+		s.stageDir = parentOf(s.path)
+		if above := steps[s.stageDir]; above != nil && above.put {
+			s.stageDir = above.stageDir
 		}
-		if s.want.Kind == Dir && (s.put || !passed[s.path]) {
+		if s.want.Kind == Dir && (s.put || !implied[s.path]) {
 			a.modes[s.path] = s.want.Mode
 		}
 	}
@@ -101,7 +103,7 @@ func (a *applier) decide(sorted []*step, steps map[string]*step, passed map[stri
 
 // check refuses what Refused cannot know of: things in the way, and other spellings that the file system takes for
 // a Protected path. It also finds missing content.
-func (a *applier) check(steps []*step, passed map[string]bool) error {
+func (a *applier) check(steps []*step, implied map[string]bool) error {
 	protected := map[safefs.ID]bool{}
 	for _, p := range a.Protected {
 		if p = path.Clean(p); validPath(p) {
@@ -114,7 +116,7 @@ func (a *applier) check(steps []*step, passed map[string]bool) error {
 	var refused, missing []string
 	below := map[string]bool{}
 	for _, s := range steps {
-		if !s.put && !s.remove && (s.want.Kind != Dir || passed[s.path]) {
+		if !s.put && !s.remove && (s.want.Kind != Dir || implied[s.path]) {
 			continue
 		}
 		changes = append(changes, Change{Path: s.path, After: s.want})

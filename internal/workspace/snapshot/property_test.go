@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-// scramble makes random edits. One that the directory does not allow, such as a write below a file, does nothing.
-func scramble(t *rapid.T, root string) {
+// editRandomly makes random edits. One that the directory does not allow, such as a write below a file, does nothing.
+func editRandomly(t *rapid.T, root string) {
 	names := []string{"a", "b", "a.b", "a b\n", "-\\é"}
 	if runtime.GOOS == "linux" {
 		names = append(names, "\xff\x01", strings.Repeat("n", 255))
@@ -34,12 +34,13 @@ func scramble(t *rapid.T, root string) {
 	openUp(root)
 	for range rapid.IntRange(3, 14).Draw(t, "edits") {
 		p := pick()
-		edit := rapid.SampledFrom([]string{"folder", "file", "rename", "link", "remove", "hard link"}).Draw(t, "edit")
+		edits := []string{"directory", "file", "rename", "link", "remove", "hard link"}
+		edit := rapid.SampledFrom(edits).Draw(t, "edit")
 		if edit != "rename" && edit != "hard link" {
 			_ = os.RemoveAll(p)
 		}
 		switch edit {
-		case "folder":
+		case "directory":
 			_ = os.Mkdir(p, 0o755)
 			_ = os.WriteFile(filepath.Join(p, "a"), []byte("inner"), 0o644)
 			if rapid.Bool().Draw(t, "empty") {
@@ -73,7 +74,8 @@ func (f *fixture) killedAt(n int, changes []Change) (killed bool) {
 	go func() {
 		defer close(done)
 		err = f.store.apply(f.root, changes, trusted(), func() {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				killed = true
 				runtime.Goexit()
 			}
@@ -88,9 +90,9 @@ func trusted() ApplyOptions { return ApplyOptions{Trusted: true, UID: os.Getuid(
 
 func undoRestores(t *rapid.T) {
 	f := newFixture(t)
-	scramble(t, f.root)
+	editRandomly(t, f.root)
 	first, from := describe(t, f.root), f.take()
-	scramble(t, f.root)
+	editRandomly(t, f.root)
 	second, to := describe(t, f.root), f.take()
 	changes := f.diff(from, to)
 	if edited, err := f.store.Edit(from, changes); err != nil || edited != to {
@@ -106,9 +108,9 @@ func undoRestores(t *rapid.T) {
 			}
 		}
 		ok(t, f.store.Apply(f.root, undo, trusted()))
-		wantFolder(t, f.root, first)
+		wantDir(t, f.root, first)
 		ok(t, f.store.Apply(f.root, changes, trusted()))
-		wantFolder(t, f.root, second)
+		wantDir(t, f.root, second)
 	}
 	if again := f.take(); again != to {
 		t.Fatalf("the same directory gives %s and %s", to, again)

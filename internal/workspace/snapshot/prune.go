@@ -72,11 +72,11 @@ func (s *Store) Prune(keep [][]Hash, maxBytes int64) (kept int, freed int64, err
 }
 
 // reachable returns the objects of the groups that fit, and how many groups those are.
-func (s *Store) reachable(stored map[Hash]place, groups [][]Hash, room int64) (map[Hash]place, int, error) {
-	live := map[Hash]place{}
+func (s *Store) reachable(stored map[Hash]location, groups [][]Hash, room int64) (map[Hash]location, int, error) {
+	live := map[Hash]location{}
 	listed := map[Hash]bool{} // apart from live, because a file can hold the same bytes as a listing
 	for i, group := range groups {
-		added := map[Hash]place{}
+		added := map[Hash]location{}
 		var mark func(Entry) error
 		mark = func(e Entry) error {
 			at, ok := stored[e.Hash]
@@ -112,11 +112,11 @@ func (s *Store) reachable(stored map[Hash]place, groups [][]Hash, room int64) (m
 
 // keepOnly removes the packs without a live object first, so that it gains room on a full disk before it needs any.
 // Then it moves the live objects out of packs that also hold others.
-func (s *Store) keepOnly(live map[Hash]place) error {
+func (s *Store) keepOnly(live map[Hash]location) error {
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.objects, s.indexed = map[Hash]place{}, 0
+		s.objects, s.indexed = map[Hash]location{}, 0
 		s.prunes.Add(1)
 	}()
 	packs := map[packID][]record{}
@@ -139,7 +139,8 @@ func (s *Store) keepOnly(live map[Hash]place) error {
 	if err := s.syncPacks(records); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(s.path(indexFile), encodeRecords(records), 0o600, renameio.WithTempDir(s.dir)); err != nil {
+	err := renameio.WriteFile(s.path(indexFile), encodeRecords(records), 0o600, renameio.WithTempDir(s.dir))
+	if err != nil {
 		return err
 	}
 	if err := syncPath(s.dir); err != nil {
@@ -171,7 +172,7 @@ func (s *Store) compact(held []record) ([]record, error) {
 		if _, err := io.CopyN(file, io.NewSectionReader(source, r.offset, r.size), r.size); err != nil {
 			return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 		}
-		held[i].place = place{id, offset, r.size}
+		held[i].location = location{id, offset, r.size}
 		offset += r.size
 	}
 	return held, file.Close()

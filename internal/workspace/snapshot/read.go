@@ -21,20 +21,20 @@ func (sc *Scanner) readAll(ctx context.Context, top *node) error {
 		return err
 	}
 	defer root.Close()
-	return sc.readIn(newCrew(ctx), int(root.Fd()), top)
+	return sc.readIn(newWorkers(ctx), int(root.Fd()), top)
 }
 
-func (sc *Scanner) readIn(c crew, fd int, dir *node) error {
+func (sc *Scanner) readIn(w workers, fd int, dir *node) error {
 	var pending []*node
 	for _, n := range dir.children {
 		if n.pending {
 			pending = append(pending, n)
 		}
 	}
-	return c.each(pending, func(n *node) error {
+	return w.each(pending, func(n *node) error {
 		switch n.Kind {
 		case File:
-			return sc.readFile(c.ctx, fd, n)
+			return sc.readFile(w.ctx, fd, n)
 		case Link:
 			return sc.readLink(fd, n)
 		}
@@ -43,7 +43,7 @@ func (sc *Scanner) readIn(c crew, fd int, dir *node) error {
 			return n.failed(err)
 		}
 		defer unix.Close(inner)
-		return sc.readIn(c, inner, n)
+		return sc.readIn(w, inner, n)
 	})
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// Refused returns the paths that Apply would refuse whatever the directory holds: those that are no path below the
-// root, are at or below a Protected one, replace or remove a directory above one, or are untrusted and lead into a .git.
+// Refused returns the paths that Apply would refuse whatever the directory holds: those that are not below the root,
+// are at or below a Protected path, replace or remove a parent of one, or are untrusted and lead into a .git.
 func Refused(changes []Change, options ApplyOptions) []string {
 	fold := func(name string) string { return name }
 	if !options.Trusted || runtime.GOOS == "darwin" {
@@ -79,7 +79,8 @@ func byPath(changes []Change) (map[string]Change, error) {
 			return nil, fmt.Errorf("%q is no path inside the workspace", c.Path)
 		case twice:
 			return nil, fmt.Errorf("%q is changed twice", c.Path)
-		case !slices.Contains([]Kind{Absent, File, Dir, Link}, e.Kind), e.Mode > 0o7777, e.Size < 0, e.Kind == Link && e.Size >= safefs.MaxLinkTarget:
+		case !slices.Contains([]Kind{Absent, File, Dir, Link}, e.Kind), e.Mode > 0o7777, e.Size < 0,
+			e.Kind == Link && e.Size >= safefs.MaxLinkTarget:
 			return nil, fmt.Errorf("%q would be no file, directory or link", c.Path)
 		}
 		all[c.Path] = c

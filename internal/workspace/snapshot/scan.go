@@ -18,7 +18,7 @@ type ScanOptions struct {
 	Skip []string
 }
 
-// Scanner takes snapshots of one directory, which may be changing meanwhile. Calls to it take turns.
+// Scanner takes snapshots of one directory, which may be changing meanwhile. Its methods run one at a time.
 type Scanner struct {
 	store *Store
 	root  string
@@ -27,20 +27,20 @@ type Scanner struct {
 	skip  map[string]map[string]bool // names, by their directory's path with its final slash
 	limit int64
 	cache statCache
-	// fitted is the walk of Fit, which the first Take goes on from.
+	// fitted is the walk of Fit, which the first Take reuses.
 	fitted   *node
 	fittedAt time.Time
 	previous *node
-	// unstored holds the files that have a stand-in, which they keep until they change.
+	// unstored holds the files that have a placeholder hash, which they keep until they change.
 	unstored map[cacheKey]bool
-	// spare is what files may grow by between the walk and their reading.
+	// spare is how many bytes files may still grow by between the walk and being read.
 	spare atomic.Int64
 }
 
 const (
 	noLimit = math.MaxInt64 / 4
-	// fitLife is how long the walk of Fit stands for the present.
-	fitLife = time.Second
+	// fitLifetime is how long Take may reuse the walk of Fit.
+	fitLifetime = time.Second
 )
 
 // NewScanner returns a Scanner of root. It has no limit on size until Fit is called.
@@ -64,21 +64,21 @@ func (sc *Scanner) addSkip(skipped string) {
 	sc.skip[prefix][name] = true
 }
 
-// Take stores the directory as it is and returns its tree; Sync makes that last. If it is called within a second of
-// Fit, it has the files that Fit saw.
+// Take stores the directory as it is and returns its tree. Store.Sync makes that durable. If Take is called within a
+// second of Fit, it has the files that Fit saw.
 //
-// It also returns the paths that it could not read. Each keeps the entry that the previous Take gave it. One that is
-// new has a stand-in for a hash, or is an empty directory. What the first Take cannot read stays out of every tree,
-// since it would look new if it became readable.
+// It also returns the paths that it could not read. Each keeps the entry that the previous Take gave it. A new file
+// gets a placeholder hash, and a new directory is empty. What the first Take cannot read stays out of every tree, since
+// it would look new if it became readable.
 //
-// A changed file that does not fit the limit has a stand-in too: a hash of its stat data, for which Has is false.
+// A changed file that does not fit the limit gets a placeholder too: a hash of its stat data, for which Has is false.
 func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, err error) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	top := sc.fitted
 	sc.fitted = nil
-	if top == nil || time.Since(sc.fittedAt) > fitLife {
-		top, err = sc.survey(ctx)
+	if top == nil || time.Since(sc.fittedAt) > fitLifetime {
+		top, err = sc.walkAndLoad(ctx)
 	}
 	if err == nil {
 		sc.cache.refresh()
@@ -86,7 +86,7 @@ func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, er
 		err = sc.readAll(ctx, top)
 	}
 	if err == nil {
-		err = sc.seal(top, sc.previous, &unreadable)
+		err = sc.storeListings(top, sc.previous, &unreadable)
 	}
 	if err != nil {
 		return Hash{}, nil, fmt.Errorf("cannot take a snapshot: %w", err)
@@ -96,8 +96,8 @@ func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, er
 	return top.Hash, unreadable, nil
 }
 
-// survey walks while the cache and the store's index load.
-func (sc *Scanner) survey(ctx context.Context) (*node, error) {
+// walkAndLoad walks while the cache and the store's index load.
+func (sc *Scanner) walkAndLoad(ctx context.Context) (*node, error) {
 	var loading sync.WaitGroup
 	defer loading.Wait()
 	loading.Go(sc.cache.refresh)
@@ -143,17 +143,18 @@ func (sc *Scanner) admit(top *node) {
 // addSizes does not overflow, which the sizes of sparse files could.
 func addSizes(a, b int64) int64 { return min(a+min(b, noLimit), noLimit) }
 
-// seal stores the listings of dir and the directories in it. before is the same directory in the previous Take, if any.
-func (sc *Scanner) seal(dir, before *node, unreadable *[]string) error {
+// storeListings stores the listings of dir and its subdirectories. before is the same directory in the previous Take,
+// or nil.
+func (sc *Scanner) storeListings(dir, before *node, unreadable *[]string) error {
 	same := before != nil && before.Kind == Dir && len(before.children) == len(dir.children)
 	for i, n := range dir.children {
 		switch {
 		case n.Kind == Absent:
 		case n.unreadable:
 			*unreadable = append(*unreadable, n.path())
-			sc.standFor(n, before.child(n.Name))
+			sc.fillUnreadable(n, before.child(n.Name))
 		case n.Kind == Dir:
-			if err := sc.seal(n, before.child(n.Name), unreadable); err != nil {
+			if err := sc.storeListings(n, before.child(n.Name), unreadable); err != nil {
 				return err
 			}
 		}
@@ -174,8 +175,8 @@ func (sc *Scanner) seal(dir, before *node, unreadable *[]string) error {
 	return err
 }
 
-// standFor decides the entry of what could not be read.
-func (sc *Scanner) standFor(n, before *node) {
+// fillUnreadable sets the entry of a node that could not be read, as Take describes.
+func (sc *Scanner) fillUnreadable(n, before *node) {
 	n.children, n.settled = nil, false
 	switch {
 	case sc.previous == nil:

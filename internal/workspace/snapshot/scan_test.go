@@ -95,7 +95,9 @@ func TestTakeKeepsWhatBecameUnreadable(t *testing.T) {
 	}
 	ok(t, os.Chmod(f.at("always"), 0))
 	first := take("always")
-	ok(t, errors.Join(os.Chmod(f.at("always"), 0o755), os.Chmod(f.at("closed"), 0), os.Chmod(f.at("file"), 0), os.Chmod(f.at("unsearchable"), 0o400)))
+	for p, mode := range map[string]os.FileMode{"always": 0o755, "closed": 0, "file": 0, "unsearchable": 0o400} {
+		ok(t, os.Chmod(f.at(p), mode))
+	}
 	for range 2 {
 		if changes := f.diff(first, take("closed", "file", "unsearchable")); len(changes) > 0 {
 			t.Fatalf("changes: %v", changes)
@@ -108,7 +110,7 @@ func TestTakeKeepsWhatBecameUnreadable(t *testing.T) {
 	take("closed", "file", "unsearchable")
 }
 
-func TestTakeStaysInsideAFolderThatIsChanging(t *testing.T) {
+func TestTakeStaysInsideADirectoryThatIsChanging(t *testing.T) {
 	f, outside := newFixture(t), tempDir(t)
 	ok(t, os.WriteFile(filepath.Join(outside, "x"), []byte("outside"), 0o644))
 	ctx, stop := context.WithCancel(context.Background())
@@ -165,7 +167,7 @@ func TestAFileOverTheCapIsNotCopiedAndCanBeUndone(t *testing.T) {
 	ok(t, os.Chtimes(f.at("grows"), time.Unix(1, 0), time.Unix(1, 0)))
 	f.wantConflicts(undo, "grows")
 	ok(t, f.store.Apply(f.root, undo, trusted()))
-	wantFolder(t, f.root, first)
+	wantDir(t, f.root, first)
 }
 
 func TestFitLeavesOutTheLargestIgnoredFirst(t *testing.T) {
@@ -180,7 +182,9 @@ func TestFitLeavesOutTheLargestIgnoredFirst(t *testing.T) {
 		f.write(".gitignore", "# logs\r\n*.log\r\n!keep.log\r\n")
 		f.write("web/.gitignore", "/modules/\n")
 		f.write(".git/info/exclude", "local\n")
-		for p, size := range map[string]int{"web/modules/x": 900, "local/x": 500, "a.log": 300, "keep.log": 950, "src/big": 5000, "src/main": 10} {
+		for p, size := range map[string]int{
+			"web/modules/x": 900, "local/x": 500, "a.log": 300, "keep.log": 950, "src/big": 5000, "src/main": 10,
+		} {
 			f.write(p, strings.Repeat("x", size))
 		}
 		for i := range 200 {

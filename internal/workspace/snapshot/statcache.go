@@ -26,7 +26,7 @@ type cacheKey struct {
 	path uint64
 }
 
-// pathSum goes on with FNV-1a from a directory's sum.
+// pathSum continues the FNV-1a hash of a directory's path with the name of an entry.
 func pathSum(sum uint64, name string) uint64 {
 	const prime = 1099511628211
 	for i := range len(name) {
@@ -77,7 +77,7 @@ func (c *statCache) load() {
 	}
 }
 
-// learn makes the cache that of a finished scan.
+// learn replaces the cache's content with the settled files of a finished scan.
 func (c *statCache) learn(top *node) {
 	settled, read := 0, false
 	top.files(func(n *node) {

@@ -1,5 +1,9 @@
-// Package snapshot is the one mechanism under undo, review and private workspaces: a directory becomes a tree of
-// objects that are stored by hash, two trees give a change set, and a change set is applied to a directory.
+// Package snapshot stores directories as trees of objects, named by their hashes. Undo, review and private workspaces
+// are built on it.
+//
+// A Scanner takes snapshots of a directory into a Store. Store.Diff compares two trees and gives a list of changes.
+// Store.Conflicts checks such a list against a directory, and Store.Apply writes it there. Store.Prune removes the
+// objects that are no longer needed.
 package snapshot
 
 import (
@@ -29,24 +33,24 @@ const (
 	packsDir    = "packs"      // objects, back to back
 	indexFile   = "index"      // where each object is
 	statsDir    = "stats"      // a stat cache for each scanned directory
-	unlockedDir = "unlocked"   // the modes that an unfinished Apply has to put back
+	unlockedDir = "unlocked"   // the modes that an unfinished Apply must restore
 	openLock    = "open.lock"  // shared by every open Store, and exclusive while pruning
 	writeLock   = "write.lock" // exclusive while the index is written
 )
 
-// Store holds one workspace's objects. Any number of goroutines and processes may use it at once. What one Store
-// adds, it can read at once; other Stores on the same directory see it after Sync or Close.
+// Store holds one workspace's objects. Any number of goroutines and processes may use it at once. A Store can read what
+// it has added at once. Other Stores on the same directory see it after Sync or Close.
 type Store struct {
 	dir  string
 	open *os.File
 
 	applying sync.Mutex
 	syncing  sync.Mutex
-	// prunes tells a Scanner that what it knew to be stored may be gone.
+	// prunes counts the calls of Prune, after which a Scanner's cache may name objects that are gone.
 	prunes atomic.Int64
 
 	mu       sync.Mutex
-	objects  map[Hash]place
+	objects  map[Hash]location
 	indexed  int64    // how much of the index has been read
 	unsynced []record // in objects, and not yet in the index
 	tail     *tail
@@ -55,7 +59,7 @@ type Store struct {
 // Open returns the store in a workspace's part of the state directory, and makes it if it is missing. It waits for a
 // Prune that is under way.
 func Open(workspaceState string) (*Store, error) {
-	s := &Store{dir: filepath.Join(workspaceState, format), objects: map[Hash]place{}}
+	s := &Store{dir: filepath.Join(workspaceState, format), objects: map[Hash]location{}}
 	err := os.MkdirAll(s.path(packsDir), 0o700)
 	if err == nil {
 		s.open, err = s.lock(openLock, unix.LOCK_SH)
@@ -83,7 +87,7 @@ func (s *Store) Close() error {
 
 func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
-// rootFile names the file in one of the store's directories that is about a scanned or changed directory.
+// rootFile returns the path of the file, in the store's directory dir, that holds data about the directory root.
 func (s *Store) rootFile(dir, root string) string {
 	if abs, err := filepath.Abs(root); err == nil {
 		root = abs
@@ -119,18 +123,18 @@ func (s *Store) Has(hash Hash) bool {
 	return err == nil
 }
 
-// find needs s.mu.
-func (s *Store) find(hash Hash) (place, error) {
+// find returns an object's location. The caller holds s.mu.
+func (s *Store) find(hash Hash) (location, error) {
 	if at, ok := s.objects[hash]; ok {
 		return at, nil
 	}
 	if err := s.readIndex(); err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	if at, ok := s.objects[hash]; ok {
 		return at, nil
 	}
-	return place{}, fmt.Errorf("the snapshot is no longer stored, as after `nestbox clean`: %w", fs.ErrNotExist)
+	return location{}, fmt.Errorf("the snapshot is no longer stored, as after `nestbox clean`: %w", fs.ErrNotExist)
 }
 
 // Put stores all that r holds. An object appears whole or not at all.
@@ -187,7 +191,8 @@ func (s *Store) Reader(hash Hash) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &verified{Closer: file, content: io.NewSectionReader(file, at.offset, at.size), sum: sha256.New(), want: hash}, nil
+	content := io.NewSectionReader(file, at.offset, at.size)
+	return &verified{Closer: file, content: content, sum: sha256.New(), want: hash}, nil
 }
 
 // Bytes returns an object whole.

@@ -56,6 +56,8 @@ type Named struct {
 	Entry
 }
 
+func (n Named) compareName(name string) int { return strings.Compare(n.Name, name) }
+
 // ValidName reports whether a directory can have an entry of that name.
 func ValidName(name string) bool {
 	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
@@ -97,7 +99,8 @@ func (s *Store) Tree(hash Hash) ([]Named, error) {
 		if err := errors.Join(modeErr, sizeErr, hashErr); err != nil {
 			return nil, fmt.Errorf("the stored directory %s is damaged: %w", hash, err)
 		}
-		entries = append(entries, Named{fields[4], Entry{Kind: Kind(fields[0][0]), Mode: fs.FileMode(mode), Size: size, Hash: content}})
+		entry := Entry{Kind: Kind(fields[0][0]), Mode: fs.FileMode(mode), Size: size, Hash: content}
+		entries = append(entries, Named{fields[4], entry})
 	}
 	return entries, nil
 }
@@ -110,7 +113,7 @@ func (s *Store) Lookup(tree Hash, path string) (Entry, error) {
 			return Entry{}, nil
 		}
 		entries, err := s.Tree(at.Hash)
-		i, found := slices.BinarySearchFunc(entries, name, func(e Named, name string) int { return strings.Compare(e.Name, name) })
+		i, found := slices.BinarySearchFunc(entries, name, Named.compareName)
 		if !found {
 			return Entry{}, err
 		}

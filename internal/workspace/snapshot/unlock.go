@@ -17,8 +17,9 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// unlocked holds the modes of the directories that Apply opened up to their owner. Each goes to a file, as
-// "MODE PATH\x00", before the directory changes, so that the next Apply puts back what a killed one could not.
+// unlocked holds the original modes of the directories to which Apply gave their owner full access. Each is appended to
+// a file, as "MODE PATH\x00", before the directory changes, so that the next Apply restores what a killed one could
+// not.
 type unlocked struct {
 	file  string
 	modes map[string]fs.FileMode
@@ -55,7 +56,7 @@ func (u *unlocked) add(p string, mode fs.FileMode) error {
 	return errors.Join(err, file.Close())
 }
 
-func (a *applier) unlockToRead(parent *folder, name string, st safefs.Stamp) error {
+func (a *applier) unlockToRead(parent *dirHandle, name string, st safefs.Stamp) error {
 	mode := entryOf(st).Mode
 	if err := a.unlocked.add(path.Join(parent.path, name), mode); err != nil {
 		return err
@@ -63,7 +64,8 @@ func (a *applier) unlockToRead(parent *folder, name string, st safefs.Stamp) err
 	a.pause()
 	// os.FileMode has bits of its own for what chmod numbers 0o7000.
 	open := mode.Perm() | ownerBits
-	for bit, flag := range map[fs.FileMode]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
+	flags := map[fs.FileMode]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
+	for bit, flag := range flags {
 		if mode&bit != 0 {
 			open |= flag
 		}
@@ -72,7 +74,7 @@ func (a *applier) unlockToRead(parent *folder, name string, st safefs.Stamp) err
 }
 
 // writable opens a directory in which entries can be made and removed.
-func (a *applier) writable(p string) (*folder, error) {
+func (a *applier) writable(p string) (*dirHandle, error) {
 	dir, err := a.at.open(p)
 	if err != nil {
 		return nil, err
@@ -121,8 +123,9 @@ func (a *applier) setMode(p string, wanted map[string]fs.FileMode) error {
 	now := entryOf(st).Mode
 	mode, asked := wanted[p]
 	if !asked {
-		// A mode that someone has changed since is theirs.
-		if mode = a.unlocked.modes[p]; now != mode|ownerBits {
+		mode = a.unlocked.modes[p]
+		// Keep a mode that someone else has set since.
+		if now != mode|ownerBits {
 			return nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
@@ -40,10 +41,11 @@ func (n *node) path() string {
 }
 
 func (n *node) child(name string) *node {
-	if n != nil {
-		if i, ok := slices.BinarySearchFunc(n.children, name, func(c *node, name string) int { return strings.Compare(c.Name, name) }); ok {
-			return n.children[i]
-		}
+	if n == nil {
+		return nil
+	}
+	if i, ok := slices.BinarySearchFunc(n.children, name, (*node).compareName); ok {
+		return n.children[i]
 	}
 	return nil
 }
@@ -60,7 +62,7 @@ func (n *node) files(visit func(*node)) {
 	}
 }
 
-// failed takes in an error from looking at n, and returns it unless a scan can go on without n.
+// failed records that n has vanished or is unreadable. It returns any other error, which ends the scan.
 func (n *node) failed(err error) error {
 	switch {
 	case err == nil:
@@ -74,16 +76,19 @@ func (n *node) failed(err error) error {
 	return nil
 }
 
-// crew spreads nested loops over the cores.
-type crew struct {
-	ctx  context.Context
-	busy chan struct{}
+// workers spreads nested loops over the cores.
+type workers struct {
+	ctx   context.Context
+	spare *semaphore.Weighted // one unit for each goroutine that may be started
 }
 
-func newCrew(ctx context.Context) crew { return crew{ctx, make(chan struct{}, runtime.GOMAXPROCS(0))} }
+func newWorkers(ctx context.Context) workers {
+	return workers{ctx, semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+}
 
-// each calls do for every node until one call fails. The caller works too, and takes on help whenever some is free.
-func (c crew) each(nodes []*node, do func(*node) error) error {
+// each calls do for every node until one call fails. The calling goroutine works too, and starts another whenever a
+// core is free, so nested calls cannot deadlock.
+func (w workers) each(nodes []*node, do func(*node) error) error {
 	var (
 		next    atomic.Int64
 		failure atomic.Pointer[error]
@@ -92,14 +97,16 @@ func (c crew) each(nodes []*node, do func(*node) error) error {
 	)
 	work = func() {
 		for i := int(next.Add(1)) - 1; i < len(nodes) && failure.Load() == nil; i = int(next.Add(1)) - 1 {
-			if left := len(nodes) - i - 1; left > 16 || left > 0 && nodes[i].Kind != Absent {
-				select {
-				case c.busy <- struct{}{}:
-					helpers.Go(func() { work(); <-c.busy })
-				default:
-				}
+			left := len(nodes) - i - 1
+			// A node without a Kind needs only a stat, and a few of those do not pay for a goroutine.
+			worthwhile := left > 16 || left > 0 && nodes[i].Kind != Absent
+			if worthwhile && w.spare.TryAcquire(1) {
+				helpers.Go(func() {
+					defer w.spare.Release(1)
+					work()
+				})
 			}
-			err := c.ctx.Err()
+			err := w.ctx.Err()
 			if err == nil {
 				err = do(nodes[i])
 			}
@@ -129,7 +136,7 @@ func (sc *Scanner) walk(ctx context.Context) (*node, error) {
 	}
 	defer root.Close()
 	top := &node{Named: Named{Entry: Entry{Kind: Dir}}}
-	if err := sc.list(newCrew(ctx), int(root.Fd()), ".", top, ""); err != nil {
+	if err := sc.list(newWorkers(ctx), int(root.Fd()), ".", top, ""); err != nil {
 		return nil, err
 	}
 	if top.unreadable || top.Kind != Dir {
@@ -138,7 +145,7 @@ func (sc *Scanner) walk(ctx context.Context) (*node, error) {
 	return top, nil
 }
 
-func (sc *Scanner) list(c crew, parent int, name string, dir *node, prefix string) error {
+func (sc *Scanner) list(w workers, parent int, name string, dir *node, prefix string) error {
 	if strings.Count(prefix, "/") > maxDepth {
 		return dir.failed(unix.EACCES)
 	}
@@ -164,7 +171,7 @@ func (sc *Scanner) list(c crew, parent int, name string, dir *node, prefix strin
 		nodes[i].Name, nodes[i].parent = name, dir
 		dir.children[i] = &nodes[i]
 	}
-	err = c.each(dir.children, func(n *node) error {
+	err = w.each(dir.children, func(n *node) error {
 		st, err := safefs.StatAt(fd, n.Name)
 		if safefs.Denied(err) {
 			return errNoSearch
@@ -183,14 +190,14 @@ func (sc *Scanner) list(c crew, parent int, name string, dir *node, prefix strin
 	} else if err != nil {
 		return err
 	}
-	var folders []*node
+	var dirs []*node
 	for _, n := range dir.children {
 		if n.Kind == Dir {
-			folders = append(folders, n)
+			dirs = append(dirs, n)
 		}
 	}
-	return c.each(folders, func(n *node) error {
-		err := sc.list(c, fd, n.Name, n, prefix+n.Name+"/")
+	return w.each(dirs, func(n *node) error {
+		err := sc.list(w, fd, n.Name, n, prefix+n.Name+"/")
 		if len(n.children) == 0 && isTemp(n.Name) {
 			n.Kind = Absent
 		}
