@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/nestbox/nestbox/internal/workspace/gitconfig"
 )
 
 // findGit fills in w.Git.
@@ -18,9 +20,10 @@ func (w *Workspace) findGit() error {
 		case err != nil && path == w.Root:
 			return fmt.Errorf("cannot read the workspace: %w", err)
 		case errors.Is(err, fs.ErrPermission):
-			w.addClosed(path)
+			w.addUnsearchable(path)
 		case entry.Name() == ".git":
-			if w.addGit(path, entry.Type()); entry.IsDir() {
+			w.addGit(path, entry.Type())
+			if entry.IsDir() {
 				return fs.SkipDir
 			}
 		}
@@ -37,8 +40,8 @@ func (w *Workspace) findGit() error {
 	return err
 }
 
-// addClosed protects a directory that cannot be searched for repositories, if a command could open it with chmod.
-func (w *Workspace) addClosed(dir string) {
+// addUnsearchable protects a directory that cannot be searched for repositories, if a command could open it with chmod.
+func (w *Workspace) addUnsearchable(dir string) {
 	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrPermission) {
 		// The directory above can be listed but not entered.
@@ -50,8 +53,8 @@ func (w *Workspace) addClosed(dir string) {
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == w.UID {
 		w.Git = append(w.Git, dir)
-		w.Warnings = append(w.Warnings, dir+" cannot be searched for git directories, so it is read-only in the sandbox; "+
-			"open it with chmod u+rx")
+		w.warn("%s cannot be searched for git directories, so it is read-only in the sandbox; "+
+			"open it with chmod u+rx", dir)
 	}
 }
 
@@ -64,7 +67,7 @@ func (w *Workspace) addGit(dotGit string, kind fs.FileMode) {
 		return
 	case fs.ModeSymlink:
 		gitDir, _ = Resolve(dotGit)
-		w.Warnings = append(w.Warnings, dotGit+" is a link, which a command can replace; check it before you next run git there")
+		w.warn("%s is a link, which a command can replace; check it before you next run git there", dotGit)
 	case 0:
 		w.Git = append(w.Git, dotGit)
 		gitDir = pointer(tree, ".git", "gitdir:")
@@ -82,27 +85,41 @@ func (w *Workspace) addGit(dotGit string, kind fs.FileMode) {
 	if tree != w.Root {
 		return
 	}
-	if outside := vouchedFor(gitDir, tree); outside != "" {
+	if outside := confirmedGitDir(gitDir, tree); outside != "" {
 		w.Git = append(w.Git, outside)
 	} else {
-		w.Warnings = append(w.Warnings, fmt.Sprintf("%s leads to %s, which does not point back at this directory, so git will not "+
-			"work in the sandbox; run `git worktree repair`, or if you trust it, add --mount %[2]s", dotGit, gitDir))
+		w.warn("%s leads to %s, which does not point back at this directory, so git will not work in the sandbox; "+
+			"run `git worktree repair`, or if you trust it, add --mount %[2]s", dotGit, gitDir)
 	}
 }
 
-// vouchedFor returns the directory that git needs for a tree whose git directory is elsewhere, provided that this directory
-// names the tree as its own. The workspace's word alone would let it have any directory of the host mounted.
-func vouchedFor(gitDir, tree string) string {
+// confirmedGitDir returns the directory outside the workspace that git needs for a linked worktree or a submodule,
+// provided that it points back at the tree. Otherwise it returns "": if a .git file were enough, a workspace could have
+// any directory of the host mounted.
+func confirmedGitDir(gitDir, tree string) string {
 	common := pointer(gitDir, "commondir", "")
 	if common != "" && filepath.Dir(gitDir) == filepath.Join(common, "worktrees") &&
 		pointer(gitDir, "gitdir", "") == filepath.Join(tree, ".git") {
 		return common
 	}
-	// A submodule's configuration names its tree.
-	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err == nil && pointer(gitDir, "config", "worktree =") == tree {
+	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err == nil && configuredWorktree(gitDir) == tree {
 		return gitDir
 	}
 	return ""
+}
+
+// configuredWorktree resolves core.worktree, with which a submodule's git directory names its tree, or returns "".
+func configuredWorktree(gitDir string) string {
+	data, more, err := ReadFile(gitDir, "config", 1<<20)
+	if err != nil || more {
+		return ""
+	}
+	sections, err := gitconfig.Parse(string(data))
+	worktree, found := gitconfig.Get(sections, "core", "worktree")
+	if err != nil || !found {
+		return ""
+	}
+	return resolveFrom(gitDir, worktree.Value)
 }
 
 // pointer resolves the path that follows prefix on a line of a file in dir, or returns "".
@@ -110,14 +127,24 @@ func pointer(dir, name, prefix string) string {
 	data, _, _ := ReadFile(dir, name, 64<<10)
 	for line := range strings.Lines(string(data)) {
 		if path, ok := strings.CutPrefix(strings.TrimSpace(line), prefix); ok {
-			if path = strings.TrimSpace(path); !filepath.IsAbs(path) {
-				path = filepath.Join(dir, path)
-			}
-			if path, err := Resolve(path); err == nil {
-				return path
-			}
-			return ""
+			return resolveFrom(dir, strings.TrimSpace(path))
 		}
 	}
 	return ""
+}
+
+// resolveFrom resolves a path that is absolute or relative to dir. It returns "" if the path does not exist.
+func resolveFrom(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	path, err := Resolve(path)
+	if err != nil {
+		return ""
+	}
+	return path
+}
+
+func (w *Workspace) warn(format string, args ...any) {
+	w.Warnings = append(w.Warnings, fmt.Sprintf(format, args...))
 }

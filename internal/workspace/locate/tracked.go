@@ -42,8 +42,9 @@ func TrackedFiles(indexPath string) (map[string]bool, error) {
 		return nil, nil
 	}
 	var parsed index.Index
+	err = index.NewDecoder(bytes.NewReader(data)).Decode(&parsed)
 	// With index.skipHash git leaves the checksum at zero.
-	if err = index.NewDecoder(bytes.NewReader(data)).Decode(&parsed); bytes.HasSuffix(data, make([]byte, 20)) {
+	if bytes.HasSuffix(data, make([]byte, 20)) {
 		err = nil
 	}
 	files := make(map[string]bool, len(parsed.Entries))

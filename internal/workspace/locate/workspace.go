@@ -49,7 +49,8 @@ func Find(named string) (*Workspace, error) {
 // Locate returns the workspace's root and the directory where commands start, without looking inside.
 func Locate(named string) (root, dir string, err error) {
 	if dir, err = Resolve(named); err != nil {
-		return "", "", fmt.Errorf("cannot use %q as the workspace: %w; give -C a directory that exists", filepath.Clean(named), err)
+		return "", "", fmt.Errorf("cannot use %q as the workspace: %w; give -C a directory that exists",
+			filepath.Clean(named), err)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", "", fmt.Errorf("the workspace %s is not a directory; give -C a directory", dir)
@@ -58,8 +59,8 @@ func Locate(named string) (root, dir string, err error) {
 	if named == "" {
 		root = repositoryAround(dir)
 		if home, err := os.UserHomeDir(); root == "/" || err == nil && holds(root, home) {
-			return "", "", fmt.Errorf("the workspace would be %s, which holds all of your files; change to a project's "+
-				"directory, or name the directory that you mean with -C", root)
+			return "", "", fmt.Errorf("the workspace would be %s, which holds all of your files; "+
+				"change to a project's directory, or name the directory that you mean with -C", root)
 		}
 	}
 	switch {
@@ -105,7 +106,8 @@ func repositoryAround(dir string) string {
 	}
 }
 
-// ReadFile returns up to limit bytes of a regular file below dir, and whether there were more.
+// ReadFile returns up to limit bytes of a regular file below dir, and whether there were more. It follows a link only
+// if that stays inside dir.
 func ReadFile(dir, name string, limit int) (data []byte, more bool, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

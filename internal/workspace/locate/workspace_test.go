@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-// tree makes files in a new directory. A name that ends in a slash is a directory, and @ in a content is the new directory.
+// tree makes files in a new directory. A name that ends in a slash is a directory, and @ in a file's content stands for
+// the new directory.
 func tree(t *testing.T, files map[string]string) string {
 	t.Helper()
 	top, err := Resolve(t.TempDir())
@@ -65,29 +66,38 @@ func TestLocate(t *testing.T) {
 }
 
 func TestFindGit(t *testing.T) {
+	type files = map[string]string
+	submodule := func(config string) files { return files{"ws/.git": "gitdir: ../m", "m/HEAD": "", "m/config": config} }
 	for _, test := range []struct {
 		name  string
 		files map[string]string
-		git   []string
+		git   string
 		warns bool
 	}{
-		{"nested repositories", map[string]string{"ws/.git/x/.git/": "", "ws/a/b/.git/": ""}, []string{"ws/.git", "ws/a/b/.git"}, false},
-		{"its own submodule", map[string]string{"ws/.git/modules/m/": "", "ws/m/.git": "gitdir: ../.git/modules/m\n"},
-			[]string{"ws/.git", "ws/m/.git"}, false},
-		{"a git directory by another name", map[string]string{"ws/.git": "gitdir: .bare", "ws/.bare/": ""}, []string{"ws/.bare", "ws/.git"}, false},
-		{"linked worktree", map[string]string{
-			"ws/.git": "gitdir: @/main/worktrees/w\n", "main/worktrees/w/commondir": "../..\n", "main/worktrees/w/gitdir": "@/ws/.git\n",
-		}, []string{"main", "ws/.git"}, false},
-		{"another directory's worktree", map[string]string{
-			"ws/.git": "gitdir: @/main/worktrees/w\n", "main/worktrees/w/commondir": "../..\n", "main/worktrees/w/gitdir": "@/other/.git\n",
-			"other/.git": "",
-		}, []string{"ws/.git"}, true},
-		{"submodule", map[string]string{"ws/.git": "gitdir: ../m", "m/HEAD": "", "m/config": "[core]\n\tworktree = ../ws\n"},
-			[]string{"m", "ws/.git"}, false},
-		{"any directory of the host", map[string]string{"ws/.git": "gitdir: @/private", "private/HEAD": ""}, []string{"ws/.git"}, true},
-		{"a nested pointer to the outside", map[string]string{"ws/a/.git": "gitdir: @/private", "private/": ""}, []string{"ws/a/.git"}, false},
-		{"a common directory named from inside", map[string]string{"ws/.git": "gitdir: g", "ws/g/commondir": "@/private", "private/": ""},
-			[]string{"ws/.git", "ws/g"}, false},
+		{"nested repositories", files{"ws/.git/x/.git/": "", "ws/a/b/.git/": ""}, "ws/.git ws/a/b/.git", false},
+		{"its own submodule", files{
+			"ws/.git/modules/m/": "", "ws/m/.git": "gitdir: ../.git/modules/m\n",
+		}, "ws/.git ws/m/.git", false},
+		{"a git directory by another name", files{
+			"ws/.git": "gitdir: .bare", "ws/.bare/": "",
+		}, "ws/.bare ws/.git", false},
+		{"linked worktree", files{
+			"ws/.git": "gitdir: @/main/worktrees/w\n", "main/worktrees/w/commondir": "../..\n",
+			"main/worktrees/w/gitdir": "@/ws/.git\n",
+		}, "main ws/.git", false},
+		{"another directory's worktree", files{
+			"ws/.git": "gitdir: @/main/worktrees/w\n", "main/worktrees/w/commondir": "../..\n",
+			"main/worktrees/w/gitdir": "@/other/.git\n", "other/.git": "",
+		}, "ws/.git", true},
+		{"submodule", submodule("[core]\n\tworktree = ../ws\n"), "m ws/.git", false},
+		{"a quoted worktree", submodule("[Core]\r\nWorkTree=\"../ws\" ; why\r\n"), "m ws/.git", false},
+		{"a worktree in another section", submodule("[alias]\n\tworktree = ../ws\n"), "ws/.git", true},
+		{"a damaged configuration", submodule("[core]\n\tworktree = ../ws\n[\n"), "ws/.git", true},
+		{"any directory of the host", files{"ws/.git": "gitdir: @/private", "private/HEAD": ""}, "ws/.git", true},
+		{"a nested pointer outside", files{"ws/a/.git": "gitdir: @/private", "private/": ""}, "ws/a/.git", false},
+		{"a common directory named from inside", files{
+			"ws/.git": "gitdir: g", "ws/g/commondir": "@/private", "private/": "",
+		}, "ws/.git ws/g", false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			top := tree(t, test.files)
@@ -97,14 +107,14 @@ func TestFindGit(t *testing.T) {
 			for _, path := range w.Git {
 				git = append(git, strings.TrimPrefix(path, top+"/"))
 			}
-			if !slices.Equal(git, test.git) || len(w.Warnings) > 0 != test.warns {
+			if strings.Join(git, " ") != test.git || len(w.Warnings) > 0 != test.warns {
 				t.Errorf("got %q with the warnings %q, want %q", git, w.Warnings, test.git)
 			}
 		})
 	}
 }
 
-func TestClosedFolderIsProtectedWhole(t *testing.T) {
+func TestAnUnsearchableDirectoryIsProtectedWhole(t *testing.T) {
 	if os.Getuid() == 0 {
 		t.Skip("no directory is closed to root")
 	}
@@ -125,7 +135,8 @@ func TestReadFileStaysInside(t *testing.T) {
 	must(t, os.Symlink("../outside", top+"/ws/link"))
 	must(t, syscall.Mkfifo(top+"/ws/fifo", 0o600))
 	for limit, want := range map[int]string{4: "1234", 5: "12345"} {
-		if data, more, err := ReadFile(top+"/ws", "file", limit); string(data) != want || more != (limit < 5) || err != nil {
+		data, more, err := ReadFile(top+"/ws", "file", limit)
+		if string(data) != want || more != (limit < 5) || err != nil {
 			t.Errorf("limit %d: got %q, %v, %v", limit, data, more, err)
 		}
 	}

@@ -2,39 +2,18 @@ package mask
 
 import (
 	"errors"
-	"io/fs"
 	"path/filepath"
-	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// fileID identifies a file for as long as it exists or is open.
-type fileID struct{ device, inode uint64 }
-
-// stamp changes when a file is written or replaced.
-type stamp struct {
-	id            fileID
-	size, changed int64
-}
-
-func stampOf(info fs.FileInfo) stamp {
-	s := stamp{size: info.Size(), changed: info.ModTime().UnixNano()}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		s.id = fileID{device: uint64(stat.Dev), inode: stat.Ino} //nolint:unconvert // Dev has another type on macOS.
-	}
-	return s
-}
-
-func idOf(stat *unix.Stat_t) fileID {
-	return fileID{device: uint64(stat.Dev), inode: stat.Ino} //nolint:unconvert // Dev has another type on macOS.
-}
-
-// held is a masked file. It is kept open, so that its inode is not given to another and the kernel can say where it is.
-type held struct {
+// heldFile is a masked file. It is kept open, so that its inode is not reused and the kernel can say where it is.
+type heldFile struct {
 	Mask
-	id fileID
+	id safefs.ID
 	// fd is -1 where the system cannot open such a file. Then it is known by its path.
 	fd int
 }
@@ -44,16 +23,16 @@ var (
 	errMoving  = errors.New("it keeps moving")
 )
 
-func newHeld(path, content string) (*held, error) {
-	var stat unix.Stat_t
+func holdFile(path, content string) (*heldFile, error) {
+	var st safefs.Stamp
 	fd, err := openPath(path)
 	if err == nil {
-		err = unix.Fstat(fd, &stat)
+		st, err = safefs.Fstat(fd)
 	} else {
-		fd, err = -1, unix.Lstat(path, &stat)
+		fd = -1
+		st, err = safefs.Lstat(path)
 	}
-	h := &held{id: idOf(&stat), fd: fd}
-	h.Mask = Mask{Path: path, Inode: stat.Ino, IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Content: content}
+	h := &heldFile{Mask: Mask{Path: path, Inode: st.Inode, IsDir: st.IsDir(), Content: content}, id: st.ID, fd: fd}
 	if err != nil {
 		h.close()
 		return nil, err
@@ -61,7 +40,7 @@ func newHeld(path, content string) (*held, error) {
 	return h, nil
 }
 
-func (h *held) close() {
+func (h *heldFile) close() {
 	if h.fd >= 0 {
 		_ = unix.Close(h.fd)
 	}
@@ -69,7 +48,7 @@ func (h *held) close() {
 
 // locate returns where the file is now. A running command may be renaming its directories, so the answer counts only
 // if the file is found in the very directory that is reported.
-func (h *held) locate() (Mask, error) {
+func (h *heldFile) locate() (Mask, error) {
 	var err error
 	for range 100 {
 		if h.fd >= 0 {
@@ -89,18 +68,23 @@ func (h *held) locate() (Mask, error) {
 	return Mask{}, err
 }
 
-func (h *held) parent() (uint64, error) {
-	folder, err := openPath(filepath.Dir(h.Path))
+// parent returns the inode of the directory at h.Path's parent, provided that the file is in it.
+func (h *heldFile) parent() (uint64, error) {
+	dir, err := openPath(filepath.Dir(h.Path))
 	if err != nil {
 		return 0, err
 	}
-	defer func() { _ = unix.Close(folder) }()
-	var parent, file unix.Stat_t
-	if err := errors.Join(unix.Fstat(folder, &parent), unix.Fstatat(folder, filepath.Base(h.Path), &file, unix.AT_SYMLINK_NOFOLLOW)); err != nil {
+	defer func() { _ = unix.Close(dir) }()
+	parent, err := safefs.Fstat(dir)
+	if err != nil {
 		return 0, err
 	}
-	if idOf(&file) != h.id {
+	file, err := safefs.StatAt(dir, filepath.Base(h.Path))
+	if err != nil {
+		return 0, err
+	}
+	if file.ID != h.id {
 		return 0, errMoving
 	}
-	return parent.Ino, nil
+	return parent.Inode, nil
 }

@@ -1,25 +1,21 @@
 package mask
 
 import (
-	"fmt"
-	"os"
-
+	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // index is what a repository tracks.
 type index struct {
 	path  string
-	stamp stamp
+	stamp safefs.Stamp
 	files map[string]bool
 }
 
-func stampAt(path string) stamp {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return stamp{}
-	}
-	return stampOf(info)
+// stampAt returns the zero stamp for a file that is missing.
+func stampAt(path string) safefs.Stamp {
+	st, _ := safefs.Lstat(path)
+	return st.Content()
 }
 
 // isTracked asks the index of the nearest repository that was there at the start. A command could have written
@@ -35,7 +31,8 @@ func (t *Tracker) isTracked(path string) bool {
 		found.stamp = stampAt(found.path)
 		var err error
 		if found.files, err = locate.TrackedFiles(found.path); err != nil {
-			t.warn(fmt.Sprintf("%s cannot be read in full, so tracked files may be masked too; --unmask those that commands need", found.path))
+			t.warn(found.path + " cannot be read in full, so tracked files may be masked too; " +
+				"--unmask those that commands need")
 		}
 		t.indexes[tree] = found
 	}

@@ -38,7 +38,8 @@ func each(t *testing.T, setup string, options Options, test func(f fixture)) {
 // host runs a script, in which `put` writes files with their directories.
 func (f fixture) host(script string) {
 	f.t.Helper()
-	cmd := exec.Command("sh", "-ec", `put() { for f; do mkdir -p "$(dirname "$f")"; echo secret >>"$f"; done; }; `+script)
+	const put = `put() { for f; do mkdir -p "$(dirname "$f")"; echo secret >>"$f"; done; }; `
+	cmd := exec.Command("sh", "-ec", put+script)
 	cmd.Dir = f.root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		f.t.Fatalf("%s: %v: %s", script, err, out)
@@ -65,19 +66,19 @@ func (f fixture) want(paths string) {
 }
 
 func TestWhatIsMasked(t *testing.T) {
-	const setup = `put .env a/prod.env a/.ssh/work a/.ssh/work.pub .env.example ca.pem venv/.env/bin/python t/.env t/sub/.npmrc n/.env
+	const setup = `put .env a/prod.env a/.ssh/work a/.ssh/work.pub .env.example ca.pem venv/.env/bin/python
+		put t/.env t/sub/.npmrc n/.env
 		echo 'BEGIN EC PRIVATE KEY' >k.pem; : >a/.env; mkfifo fifo
 		git init -q; git add t/.env; git init -q n; git -C n add .env`
 	each(t, setup, Options{}, func(f fixture) { f.want(".env a/.ssh/work a/prod.env fifo k.pem t/sub/.npmrc") })
 	each(t, setup, Options{Mask: []string{"/t/", "*.pem"}, Unmask: []string{"a", "./.env", "fifo"}}, func(f fixture) {
 		f.want("ca.pem fifo k.pem t/.env t/sub/.npmrc")
 	})
-	each(t, `put few/a; for i in $(seq 70); do put many/$i; done`, Options{Mask: []string{"few/**", "many"}}, func(f fixture) {
-		f.want("few/a many")
-	})
+	const twoDirs = `put few/a; for i in $(seq 70); do put many/$i; done`
+	each(t, twoDirs, Options{Mask: []string{"few/**", "many"}}, func(f fixture) { f.want("few/a many") })
 }
 
-func TestMasksFollowFoldersAndSpareWhatCommandsMake(t *testing.T) {
+func TestMasksFollowDirectoriesAndSpareWhatCommandsMake(t *testing.T) {
 	each(t, "put a/b/.env", Options{}, func(f fixture) {
 		f.command("mv a c; put a/b/.env new/deep/.env; mkfifo fifo; : >empty.env")
 		f.want("c/b/.env")
@@ -101,7 +102,7 @@ func TestASecretThatTheHostReplacesDuringACommandIsMaskedForTheNext(t *testing.T
 	})
 }
 
-func TestLostEventsMakeItReadEveryFolder(t *testing.T) {
+func TestLostEventsMakeItReadEveryDirectory(t *testing.T) {
 	each(t, "mkdir noisy quiet", Options{}, func(f fixture) {
 		f.host("(cd noisy; seq 17000 | xargs touch); put quiet/.env")
 		f.want("quiet/.env")
@@ -117,15 +118,6 @@ func TestTooManyMasksStopTheRun(t *testing.T) {
 	})
 }
 
-func TestScrubGitConfig(t *testing.T) {
-	in := "[remote \"o\"]\n\turl = https://me:p@ss@host/a@b.git\n\tpushurl = git@host:a.git\n[http]\n\textraHeader = A: b\n" +
-		"[url \"https://token@host/\"]\n\tinsteadOf = https://host/\n"
-	want := "[remote \"o\"]\n\turl = https://host/a@b.git\n\tpushurl = git@host:a.git\n[http]\n[url \"https://host/\"]\n\tinsteadOf = https://host/\n"
-	if got := string(scrubGitConfig([]byte(in))); got != want {
-		t.Errorf("got:\n%s", got)
-	}
-}
-
 func TestAReplacedFileKeepsAMaskThatItsPathDoesNotGive(t *testing.T) {
 	each(t, "put conf/real sub/token; ln -s conf/real .env", Options{Mask: []string{"sub/token"}}, func(f fixture) {
 		f.command("mv sub moved")
@@ -136,7 +128,7 @@ func TestAReplacedFileKeepsAMaskThatItsPathDoesNotGive(t *testing.T) {
 	})
 }
 
-func TestTheNextRunKnowsAFileWhoseFolderWasRenamed(t *testing.T) {
+func TestTheNextRunKnowsAFileWhoseDirectoryWasRenamed(t *testing.T) {
 	each(t, "put .aws/credentials private/a stays/b", Options{}, func(f fixture) {
 		options := Options{Workspace: f.options.Workspace, Memory: f.t.TempDir() + "/masks.json"}
 		run := func(masks ...string) fixture {
@@ -160,5 +152,11 @@ func TestTheHostsOwnGitWorkDuringARun(t *testing.T) {
 		f.want("")
 		f.host("git rm -q --cached .env.test; git init -q n; git -C n remote add o https://u:token@host/r")
 		f.want(".env.test n/.git/config")
+	})
+}
+
+func TestAGitConfigThatCannotBeParsedIsHidden(t *testing.T) {
+	each(t, `git init -q; git init -q n; echo '[oops' >>n/.git/config`, Options{}, func(f fixture) {
+		f.want("n/.git/config")
 	})
 }

@@ -11,12 +11,14 @@ import (
 	"slices"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 const memoryVersion = 1
 
-// memory lists the files that were masked because of the directory that they were in. A command can rename that
-// directory, and the next run must still know the file.
+// memory is the format of the file Options.Memory. It lists the files that were masked because of the directory that
+// they were in. A command can rename that directory, and the next run must still recognise the file.
 type memory struct {
 	V     int          `json:"v"`
 	Files []remembered `json:"files"`
@@ -52,7 +54,7 @@ func (t *Tracker) loadMemory() error {
 // movedSinceMasked reports whether an earlier run masked the file under another path.
 func (t *Tracker) movedSinceMasked(path string) bool {
 	for _, file := range t.earlier[filepath.Base(path)] {
-		if info, err := os.Lstat(path); err == nil && stampOf(info).id.inode == file.Inode {
+		if st, err := safefs.Lstat(path); err == nil && st.Inode == file.Inode {
 			t.remember[file.Inode] = file
 			return file.Path != path
 		}

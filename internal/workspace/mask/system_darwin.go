@@ -19,7 +19,8 @@ func pathOf(fd int, last string) (string, error) {
 		return last, errDeleted
 	}
 	var buf [unix.PathMax]byte
-	if _, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&buf[0]))); errno != 0 {
+	_, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&buf[0])))
+	if errno != 0 {
 		return last, errno
 	}
 	return unix.ByteSliceToString(buf[:]), nil

@@ -43,7 +43,8 @@ func newWatch() *watch {
 
 // add returns the id of a directory's watch, or 0 when the system has none left.
 func (w *watch) add(path string) int {
-	id, err := unix.InotifyAddWatch(w.fd, path, unix.IN_CREATE|unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_DELETE)
+	const events = unix.IN_CREATE | unix.IN_MOVE | unix.IN_DELETE
+	id, err := unix.InotifyAddWatch(w.fd, path, events|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
 	if err != nil {
 		return 0
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
@@ -40,7 +41,7 @@ type Options struct {
 	Warn func(string)
 }
 
-// Mask is a file or directory to cover.
+// Mask is a file or directory to hide with a mask mount.
 type Mask struct {
 	Path string
 	// Inode and Parent, its directory's inode, identify it while paths change.
@@ -57,31 +58,39 @@ type Tracker struct {
 
 	mu   sync.Mutex
 	tree *tree
-	held map[fileID]*held
-	// passed are the files with a secret's name that are not masked, as they were last seen, by path.
-	passed map[string]stamp
+	held map[safefs.ID]*heldFile
+	// unmasked holds, by path, the last stamp of each file that has a secret's name and is not masked.
+	unmasked map[string]safefs.Stamp
 	// made are the files that commands have made, as they left them.
-	made map[fileID]stamp
+	made map[safefs.ID]safefs.Stamp
 	// vacated are the paths of masked files that the host has deleted or replaced.
 	vacated map[string]bool
 	indexes map[string]index
-	// earlier holds Memory by file name. remember is what Memory is to hold, by inode, and saved how much it does.
+	// earlier is what the Memory file held at the start, by file name. remember is what it is to hold, by inode, and
+	// saved is how many of those have been written.
 	earlier  map[string][]remembered
 	remember map[uint64]remembered
 	saved    int
 	warned   map[string]bool
 	// writers counts the commands that can write at this moment.
 	writers int
-	// failed is the first masking that was impossible. No command may run after it.
+	// failed is the first error in masking a file. No command may run after it.
 	failed error
 }
 
-// Start searches the directories.
+// Start searches the directories for files to mask. The caller closes the Tracker.
 func Start(options Options) (*Tracker, error) {
 	t := &Tracker{
-		options: options, asRoot: os.Getuid() == 0, held: map[fileID]*held{}, passed: map[string]stamp{}, made: map[fileID]stamp{},
-		vacated: map[string]bool{}, indexes: map[string]index{}, warned: map[string]bool{},
-		earlier: map[string][]remembered{}, remember: map[uint64]remembered{},
+		options:  options,
+		asRoot:   os.Getuid() == 0,
+		held:     map[safefs.ID]*heldFile{},
+		unmasked: map[string]safefs.Stamp{},
+		made:     map[safefs.ID]safefs.Stamp{},
+		vacated:  map[string]bool{},
+		indexes:  map[string]index{},
+		earlier:  map[string][]remembered{},
+		remember: map[uint64]remembered{},
+		warned:   map[string]bool{},
 	}
 	t.options.anchorGlobs()
 	if err := t.loadMemory(); err != nil {
@@ -103,7 +112,9 @@ func Start(options Options) (*Tracker, error) {
 // roots returns the directories to search, without those that the search of another reaches.
 func (o *Options) roots() []string {
 	var roots []string
-	for _, dir := range slices.Sorted(slices.Values(slices.Concat([]string{o.Workspace.Root}, o.Workspace.Git, o.Mounted))) {
+	all := slices.Concat([]string{o.Workspace.Root}, o.Workspace.Git, o.Mounted)
+	slices.Sort(all)
+	for _, dir := range all {
 		reached := slices.ContainsFunc(roots, func(root string) bool {
 			return locate.Within(dir, root) && !slices.ContainsFunc(o.Hidden, func(hidden string) bool {
 				return locate.Within(dir, hidden) && !locate.Within(root, hidden)
@@ -116,7 +127,8 @@ func (o *Options) roots() []string {
 	return roots
 }
 
-// Writers changes the count of commands that can write, after attributing all that has happened until now.
+// Writers changes the count of running commands that can write. First it attributes every change so far: to a command
+// if one was running, and otherwise to the host.
 func (t *Tracker) Writers(change int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,7 +136,7 @@ func (t *Tracker) Writers(change int) {
 	t.writers += change
 }
 
-// Masks returns what must be covered now, in the order of the paths. It reads only directories that have changed.
+// Masks returns what must be masked now, in the order of the paths. It reads only directories that have changed.
 func (t *Tracker) Masks() ([]Mask, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -135,7 +147,8 @@ func (t *Tracker) Masks() ([]Mask, error) {
 		switch {
 		case errors.Is(err, errDeleted):
 		case err != nil:
-			return nil, fmt.Errorf("cannot keep %s masked: %w; run again when nothing else is changing that directory", h.Path, err)
+			return nil, fmt.Errorf("cannot keep %s masked: %w; run again when nothing else is changing that directory",
+				h.Path, err)
 		default:
 			masks = append(masks, m)
 		}
@@ -144,12 +157,13 @@ func (t *Tracker) Masks() ([]Mask, error) {
 	return masks, cmp.Or(t.failed, t.saveMemory())
 }
 
+// catchUp brings the masks up to date with the file system.
 func (t *Tracker) catchUp() {
 	for id, h := range t.held {
 		if _, err := h.locate(); errors.Is(err, errDeleted) {
 			// No command can replace a masked file, so what is in its place is the host's.
 			t.vacated[h.Path] = true
-			if info, err := os.Lstat(h.Path); err == nil && info.Mode().IsRegular() && h.Content == "" && info.Size() > 0 {
+			if st, err := safefs.Lstat(h.Path); err == nil && st.IsRegular() && st.Size > 0 && h.Content == "" {
 				t.hold(h.Path, "")
 			}
 			h.close()
@@ -159,17 +173,17 @@ func (t *Tracker) catchUp() {
 	t.tree.refresh()
 	retracked := t.dropChangedIndexes()
 	// A write into a file changes nothing in its directory.
-	for path, before := range t.passed {
+	for path, before := range t.unmasked {
 		if info, err := os.Lstat(path); err != nil {
-			delete(t.passed, path)
-		} else if stampOf(info) != before || retracked {
-			delete(t.passed, path)
+			delete(t.unmasked, path)
+		} else if stampAt(path) != before || retracked {
+			delete(t.unmasked, path)
 			t.visit(path, info.Mode().Type())
 		}
 	}
 }
 
-// Close lets go of the files.
+// Close closes the masked files and the watch.
 func (t *Tracker) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,33 +9,35 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// coarsestClock is the longest tick of a file system's times. A directory that was read within a tick of its last change
-// can change again and keep its time.
-const coarsestClock = 2 * time.Second
+// coarsestTick is the longest tick of any file system's clock. A directory that was read within a tick of its last
+// change can change again and keep its time.
+const coarsestTick = 2 * time.Second
 
 // tree visits every entry below some roots, and later those of the directories that have changed.
 type tree struct {
 	visit func(path string, kind fs.FileMode) (enter bool)
 	// watch is nil where there is none.
 	watch   *watch
-	watched map[int]*folder
+	watched map[int]*dirNode
 	// polled are the directories without a watch, which are checked with stat.
-	polled map[*folder]bool
+	polled map[*dirNode]bool
 }
 
-type folder struct {
+type dirNode struct {
 	path     string
-	stamp    stamp
+	stamp    safefs.Stamp
 	settled  bool
 	watchID  int
-	children map[string]*folder
+	children map[string]*dirNode
 	gone     bool
 }
 
 func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool) *tree {
-	t := &tree{visit: visit, watched: map[int]*folder{}, polled: map[*folder]bool{}}
+	t := &tree{visit: visit, watched: map[int]*dirNode{}, polled: map[*dirNode]bool{}}
 	if watched {
 		t.watch = newWatch()
 	}
@@ -46,34 +48,34 @@ func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool)
 }
 
 // add watches a directory before it reads it, so that no entry slips in between.
-func (t *tree) add(path string) *folder {
-	f := &folder{path: path}
+func (t *tree) add(path string) *dirNode {
+	node := &dirNode{path: path}
 	if t.watch != nil {
-		f.watchID = t.watch.add(path)
+		node.watchID = t.watch.add(path)
 	}
-	if f.watchID == 0 {
-		t.polled[f] = true
+	if node.watchID == 0 {
+		t.polled[node] = true
 	} else {
-		t.watched[f.watchID] = f
+		t.watched[node.watchID] = node
 	}
-	t.read(f)
-	return f
+	t.read(node)
+	return node
 }
 
-func (t *tree) read(f *folder) {
+func (t *tree) read(node *dirNode) {
 	var entries []fs.DirEntry
 	// What cannot be read is gone, and its parent reports that.
-	if dir, err := os.OpenFile(f.path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
-		if info, err := dir.Stat(); err == nil {
-			f.stamp, f.settled = stampOf(info), time.Since(info.ModTime()) > coarsestClock
+	if dir, err := os.OpenFile(node.path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
+		if st, err := safefs.Fstat(int(dir.Fd())); err == nil {
+			node.stamp, node.settled = st.Content(), time.Since(st.ModTime()) > coarsestTick
 		}
 		entries, _ = dir.ReadDir(-1)
 		_ = dir.Close()
 	}
-	before := f.children
-	f.children = nil
+	before := node.children
+	node.children = nil
 	for _, entry := range entries {
-		path := f.path + string(filepath.Separator) + entry.Name()
+		path := node.path + string(filepath.Separator) + entry.Name()
 		if !t.visit(path, entry.Type()) {
 			continue
 		}
@@ -83,10 +85,10 @@ func (t *tree) read(f *folder) {
 		} else {
 			child = t.add(path)
 		}
-		if f.children == nil {
-			f.children = map[string]*folder{}
+		if node.children == nil {
+			node.children = map[string]*dirNode{}
 		}
-		f.children[entry.Name()] = child
+		node.children[entry.Name()] = child
 	}
 	for _, child := range before {
 		t.forget(child)
@@ -94,50 +96,50 @@ func (t *tree) read(f *folder) {
 }
 
 // isSame asks the watch where there is one: a directory made in the place of a deleted one may get its inode.
-func (t *tree) isSame(f *folder) bool {
-	if f.watchID != 0 {
-		return t.watch.add(f.path) == f.watchID && t.watched[f.watchID] == f
+func (t *tree) isSame(node *dirNode) bool {
+	if node.watchID != 0 {
+		return t.watch.add(node.path) == node.watchID && t.watched[node.watchID] == node
 	}
-	info, err := os.Lstat(f.path)
-	return err == nil && stampOf(info).id == f.stamp.id
+	st, err := safefs.Lstat(node.path)
+	return err == nil && st.ID == node.stamp.ID
 }
 
-func (t *tree) forget(f *folder) {
-	f.gone = true
-	delete(t.polled, f)
+func (t *tree) forget(node *dirNode) {
+	node.gone = true
+	delete(t.polled, node)
 	// A directory that has moved keeps its watch.
-	if t.watched[f.watchID] == f {
-		delete(t.watched, f.watchID)
+	if t.watched[node.watchID] == node {
+		delete(t.watched, node.watchID)
 	}
-	for _, child := range f.children {
+	for _, child := range node.children {
 		t.forget(child)
 	}
 }
 
 func (t *tree) refresh() {
-	var changed []*folder
+	var changed []*dirNode
 	if t.watch != nil {
 		ids, lost := t.watch.changed()
 		if lost {
 			changed = slices.Collect(maps.Values(t.watched))
 		} else {
 			for id := range ids {
-				if f := t.watched[id]; f != nil {
-					changed = append(changed, f)
+				if node := t.watched[id]; node != nil {
+					changed = append(changed, node)
 				}
 			}
 		}
 	}
-	for f := range t.polled {
-		if info, err := os.Lstat(f.path); err != nil || stampOf(info) != f.stamp || !f.settled {
-			changed = append(changed, f)
+	for node := range t.polled {
+		if st, err := safefs.Lstat(node.path); err != nil || st.Content() != node.stamp || !node.settled {
+			changed = append(changed, node)
 		}
 	}
 	// Parents come first, and drop the children that have moved.
-	slices.SortFunc(changed, func(a, b *folder) int { return len(a.path) - len(b.path) })
-	for _, f := range changed {
-		if !f.gone {
-			t.read(f)
+	slices.SortFunc(changed, func(a, b *dirNode) int { return len(a.path) - len(b.path) })
+	for _, node := range changed {
+		if !node.gone {
+			t.read(node)
 		}
 	}
 }
