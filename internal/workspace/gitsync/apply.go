@@ -9,11 +9,11 @@ import (
 	"strings"
 )
 
-// apply makes all of the moves or, as far as it can take them back, none. If the index is among them, lock is held
-// and index is its new content. Once begun it is not cancelled.
+// apply makes all of the moves. If one fails, it rolls back the others as far as it can. If the index is among the
+// moves, the caller holds lock, and index is the new content. Once begun, apply is not cancelled.
 func (g *session) apply(moves []Move, why string, lock *indexLock, index content) error {
-	steady := *g
-	steady.ctx = context.WithoutCancel(g.ctx)
+	uncancelled := *g
+	uncancelled.ctx = context.WithoutCancel(g.ctx)
 	// A branch a/b can be made only after a is gone, and not in the same transaction.
 	var deletions, updates, head, stash []Move
 	movesIndex := false
@@ -34,7 +34,7 @@ func (g *session) apply(moves []Move, why string, lock *indexLock, index content
 	var done [][]Move
 	var err error
 	for _, step := range [][]Move{deletions, updates, head, stash} {
-		if err = steady.step(step, why); err != nil {
+		if err = uncancelled.step(step, why); err != nil {
 			break
 		}
 		done = append(done, step)
@@ -44,7 +44,7 @@ func (g *session) apply(moves []Move, why string, lock *indexLock, index content
 	}
 	if err != nil {
 		for _, step := range slices.Backward(done) {
-			err = errors.Join(err, steady.step(reversed(step), why+" (taken back)"))
+			err = errors.Join(err, uncancelled.step(reversed(step), why+" (taken back)"))
 		}
 	}
 	return err
@@ -71,14 +71,15 @@ func (g *session) step(moves []Move, why string) error {
 	}
 	var commands []string
 	for _, m := range moves {
-		commands = append(commands, fmt.Sprintf("update %s\x00%s\x00%s\x00", m.Ref, cmp.Or(m.New, g.noID()), cmp.Or(m.Old, g.noID())))
+		from, to := cmp.Or(m.Old, g.noID()), cmp.Or(m.New, g.noID())
+		commands = append(commands, fmt.Sprintf("update %s\x00%s\x00%s\x00", m.Ref, to, from))
 	}
 	_, err := g.run(strings.Join(commands, ""), "update-ref", "-m", why, "--no-deref", "-z", "--stdin")
 	return err
 }
 
-// unmoved stands in for compare-and-swap where git has none.
-func (g *session) unmoved(m Move) error {
+// checkUnmoved stands in for compare-and-swap where git has none.
+func (g *session) checkUnmoved(m Move) error {
 	now, _, err := g.readState(g.gitDir, g.common)
 	if err == nil && now[m.Ref] != m.Old {
 		return fmt.Errorf("%s has just been moved", m.Ref)
@@ -87,7 +88,7 @@ func (g *session) unmoved(m Move) error {
 }
 
 func (g *session) moveHead(m Move, why string) error {
-	if err := g.unmoved(m); err != nil {
+	if err := g.checkUnmoved(m); err != nil {
 		return err
 	}
 	args := []string{"update-ref", "-m", why, "--no-deref", headRef, m.New}
@@ -100,7 +101,7 @@ func (g *session) moveHead(m Move, why string) error {
 
 // moveStash drops and adds entries one by one, so that those which stay keep their dates.
 func (g *session) moveStash(m Move) error {
-	if err := g.unmoved(m); err != nil {
+	if err := g.checkUnmoved(m); err != nil {
 		return err
 	}
 	old, wanted := slices.Collect(strings.Lines(m.Old)), slices.Collect(strings.Lines(m.New))
@@ -110,7 +111,8 @@ func (g *session) moveStash(m Move) error {
 		if stay < len(wanted) && wanted[stay] == entry {
 			stay++
 		} else {
-			commands = append(commands, []string{"reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", stashRef, len(old)-1-i)})
+			name := fmt.Sprintf("%s@{%d}", stashRef, len(old)-1-i)
+			commands = append(commands, []string{"reflog", "delete", "--updateref", "--rewrite", name})
 		}
 	}
 	if stay == 0 {
@@ -118,7 +120,8 @@ func (g *session) moveStash(m Move) error {
 	}
 	for _, entry := range wanted[stay:] {
 		id, message, _ := strings.Cut(strings.TrimSuffix(entry, "\n"), " ")
-		commands = append(commands, []string{"update-ref", "--no-deref", "--create-reflog", "-m", message, stashRef, id})
+		args := []string{"update-ref", "--no-deref", "--create-reflog", "-m", message, stashRef, id}
+		commands = append(commands, args)
 	}
 	for _, args := range commands {
 		if _, err := g.run("", args...); err != nil {

@@ -10,17 +10,17 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// marker is an empty directory that git ignores and `git init` does not make. Without it, a missing branch is no
-// request to delete one.
+// marker is an empty directory that git ignores and `git init` does not create. If it is gone, a command has destroyed
+// the git directory, and a missing branch does not mean that it should be deleted.
 const marker = "refs/nestbox-lent"
 
-// Dir is a git directory that containers may write. Its methods are safe for concurrent use.
+// Dir is an exported git directory, which containers may write. Its methods are safe for concurrent use.
 type Dir struct {
 	repo   *Repo
-	dir    string
+	path   string
 	forked bool
 
 	mu sync.Mutex
@@ -28,9 +28,11 @@ type Dir struct {
 	base state
 	// index is the real index that base stands for.
 	index content
-	// borrowed lists commits of the real repository, at which an export can stop.
-	borrowed []string
-	seen     map[string]stamp
+	// boundary lists commits of the real repository at which the pack script can stop walking.
+	boundary []string
+	// seen holds the stamps of the refs and the index as of the last fill or Import.
+	seen map[string]safefs.Stamp
+	// excluded holds the lines that Exclude adds to info/exclude.
 	excluded string
 }
 
@@ -44,26 +46,26 @@ type Mount struct {
 // write the directory above it. Export starts no process.
 func (r *Repo) Export(dir string) (*Dir, error) {
 	r.Recover()
-	f := &Dir{repo: r, dir: dir}
-	if err := f.create(f.fill); err != nil {
+	d := &Dir{repo: r, path: dir}
+	if err := d.create(d.fill); err != nil {
 		return nil, fmt.Errorf("cannot make a git directory for the sandbox: %w", err)
 	}
-	return f, nil
+	return d, nil
 }
 
-func (f *Dir) create(fill func() error) error {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(f.dir), 0o700), os.Mkdir(f.dir, 0o755)); err != nil {
+func (d *Dir) create(fill func() error) error {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(d.path), 0o700), os.Mkdir(d.path, 0o755)); err != nil {
 		return err
 	}
 	if err := fill(); err != nil {
-		return errors.Join(err, Remove(f.dir))
+		return errors.Join(err, Remove(d.path))
 	}
 	return nil
 }
 
-// fill writes the very values that become the baseline, so the two agree even if the user is running git.
-func (f *Dir) fill() error {
-	r := f.repo
+// fill copies the real repository's state. What it writes is what it records as base, even if the user is running git.
+func (d *Dir) fill() error {
+	r := d.repo
 	base, log, err := r.readState(r.gitDir, r.common)
 	if err != nil {
 		return err
@@ -72,16 +74,16 @@ func (f *Dir) fill() error {
 	if err != nil {
 		return err
 	}
-	w := newWriter(f.dir, r.guest)
+	w := newWriter(d.path, r.sandboxUser)
 	for _, name := range []string{"refs/heads", "refs/tags", marker} {
-		w.folder(name)
+		w.mkdir(name)
 	}
 	if r.hasModules {
-		w.folder("modules")
+		w.mkdir("modules")
 	}
-	w.text("config", r.config.lent)
-	w.text("objects/info/alternates", r.borrowed+"\n")
-	w.text("info/exclude", f.excludeFile())
+	w.text("config", r.config.exported)
+	w.text("objects/info/alternates", r.alternate+"\n")
+	w.text("info/exclude", d.excludeFile())
 	writeRefs(w, base, log)
 	if index.data != nil {
 		w.file("index", index)
@@ -95,14 +97,15 @@ func (f *Dir) fill() error {
 	}
 	for name, from := range copies {
 		c, readErr := readContent(from, name, maxLargeFile)
-		if err = errors.Join(err, ifThere(readErr)); readErr == nil {
+		err = errors.Join(err, ignoreMissing(readErr))
+		if readErr == nil {
 			w.file(name, c)
 		}
 	}
 	if err := errors.Join(err, w.close()); err != nil {
 		return err
 	}
-	f.base, f.index, f.borrowed, f.seen = base, index, landmarks(base), f.stamps()
+	d.base, d.index, d.boundary, d.seen = base, index, boundaryCommits(base), d.stamps()
 	return nil
 }
 
@@ -125,47 +128,47 @@ func writeRefs(w *writer, s state, log []byte) {
 
 func (r *Repo) readIndex() (content, error) {
 	index, err := readContent(r.gitDir, "index", maxLargeFile)
-	return index, ifThere(err)
+	return index, ignoreMissing(err)
 }
 
 // Exclude makes git ignore these paths from the workspace's root, in place of those of an earlier call. No
 // command may be running.
-func (f *Dir) Exclude(paths []string) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (d *Dir) Exclude(paths []string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	// A pattern cannot hold a line break, but ? matches one.
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 	var lines strings.Builder
 	for _, path := range paths {
 		lines.WriteString("/" + escape.Replace(path) + "\n")
 	}
-	if lines.String() == f.excluded {
+	if lines.String() == d.excluded {
 		return nil
 	}
-	f.excluded = lines.String()
-	if !isFolder(f.dir, "info") {
-		return fmt.Errorf("the sandbox's git directory %s is damaged", f.dir)
+	d.excluded = lines.String()
+	if !isDir(d.path, "info") {
+		return fmt.Errorf("the sandbox's git directory %s is damaged", d.path)
 	}
-	w := newWriter(f.dir, f.repo.guest)
+	w := newWriter(d.path, d.repo.sandboxUser)
 	if w.err == nil {
-		w.err = ifThere(w.root.Remove("info/exclude"))
+		w.err = ignoreMissing(w.root.Remove("info/exclude"))
 	}
-	w.text("info/exclude", f.excludeFile())
+	w.text("info/exclude", d.excludeFile())
 	return w.close()
 }
 
-func (f *Dir) excludeFile() string {
+func (d *Dir) excludeFile() string {
 	// A link here could name any file of the host, so it counts as empty.
-	own, _ := readFile(f.repo.common, "info/exclude", maxSmallFile)
-	return string(own) + "\n" + f.excluded
+	own, _ := readFile(d.repo.common, "info/exclude", maxSmallFile)
+	return string(own) + "\n" + d.excluded
 }
 
 // Mounts returns what a container needs, each mount after the one that it lies in.
-func (f *Dir) Mounts() []Mount {
-	r := f.repo
+func (d *Dir) Mounts() []Mount {
+	r := d.repo
 	mounts := []Mount{
-		{Source: f.dir, Target: r.gitDir},
-		{Source: filepath.Join(r.common, "objects"), Target: r.borrowed, ReadOnly: true},
+		{Source: d.path, Target: r.gitDir},
+		{Source: filepath.Join(r.common, "objects"), Target: r.alternate, ReadOnly: true},
 	}
 	if r.hasModules {
 		// Submodules and their git directories name each other by relative paths, so these keep their place.
@@ -175,44 +178,38 @@ func (f *Dir) Mounts() []Mount {
 	return mounts
 }
 
-type stamp struct {
-	inode    uint64
-	size     int64
-	modified unix.Timespec
-}
-
-// stamps returns nil if the directory cannot be read.
-func (f *Dir) stamps() map[string]stamp {
-	stamps := map[string]stamp{}
-	add := func(name string, stat *unix.Stat_t) error {
-		if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-			stamps[name] = stamp{stat.Ino, stat.Size, stat.Mtim}
+// stamps returns the stamps of the refs and the index, or nil if the directory cannot be read.
+func (d *Dir) stamps() map[string]safefs.Stamp {
+	stamps := map[string]safefs.Stamp{}
+	add := func(name string, st safefs.Stamp) error {
+		if !st.IsDir() {
+			stamps[name] = st.Content()
 		}
 		return nil
 	}
 	for _, name := range []string{headRef, "index", "packed-refs", stashLog} {
-		if stat, err := statBelow(f.dir, name); err == nil {
-			_ = add(name, &stat)
+		if st, err := safefs.StatBelow(d.path, name); err == nil {
+			_ = add(name, st)
 		}
 	}
-	if walk(f.dir, "refs", add) != nil {
+	if walk(d.path, "refs", add) != nil {
 		return nil
 	}
 	return stamps
 }
 
-// Changed reports whether commands may have changed refs or the index since the directory was filled or received.
-func (f *Dir) Changed() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.changed()
+// Changed reports whether commands may have changed refs or the index since the last Export, Refresh or Import.
+func (d *Dir) Changed() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.changed()
 }
 
-func (f *Dir) changed() bool {
-	now := f.stamps()
-	return now == nil || !maps.Equal(now, f.seen)
+func (d *Dir) changed() bool {
+	now := d.stamps()
+	return now == nil || !maps.Equal(now, d.seen)
 }
 
-func (f *Dir) intact() bool {
-	return isFolder(f.dir, marker) && exists(f.dir, headRef) && exists(f.dir, "objects/info/alternates")
+func (d *Dir) intact() bool {
+	return isDir(d.path, marker) && exists(d.path, headRef) && exists(d.path, "objects/info/alternates")
 }

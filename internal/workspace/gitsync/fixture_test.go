@@ -15,16 +15,17 @@ const (
 	keepUnder = "refs/nestbox/run"
 	prelude   = `commit() { echo "$1" >"$1"; git add "$1"; git commit -qm "$1"; }
 		repo() { git init -qb main "$1"; (cd "$1"; commit one; commit two); }` + "\n"
-	// summary prints all that a receive or an undo may change.
-	summary = `cat "$(git rev-parse --git-dir)/HEAD"; git for-each-ref refs/heads refs/tags; git stash list --format='%H %gs'; git ls-files -s`
+	// summary prints all that an import or an undo may change.
+	summary = `cat "$(git rev-parse --git-dir)/HEAD"; git for-each-ref refs/heads refs/tags
+		git stash list --format='%H %gs'; git ls-files -s`
 )
 
-// fixture has a repository, and a lent directory for which GIT_DIR stands in for the mounts.
+// fixture has a repository, and an exported directory for which GIT_DIR stands in for the mounts.
 type fixture struct {
 	*testing.T
 	top, root string
 	repo      *Repo
-	folder    *Dir
+	dir       *Dir
 	options   ImportOptions
 }
 
@@ -46,13 +47,13 @@ func (f *fixture) open() (*Repo, error) {
 	return Open(w)
 }
 
-func lent(t *testing.T, setup string) *fixture {
+func exported(t *testing.T, setup string) *fixture {
 	f := unopened(t, setup)
 	var err error
 	f.repo, err = f.open()
 	must(t, err)
-	f.repo.borrowed = filepath.Join(f.repo.common, "objects")
-	f.folder, err = f.repo.Export(filepath.Join(f.top, "lent"))
+	f.repo.alternate = filepath.Join(f.repo.common, "objects")
+	f.dir, err = f.repo.Export(filepath.Join(f.top, "exported"))
 	must(t, err)
 	return f
 }
@@ -71,7 +72,8 @@ func (f *fixture) sh(script string, env ...string) string {
 	cmd.Dir, cmd.Stderr = f.root, &stderr
 	cmd.Env = append(append(env, Env()...), "PATH="+os.Getenv("PATH"), "TOP="+f.top, "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_CONFIG_GLOBAL="+filepath.Join(f.top, "gitconfig"),
-		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com")
+		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com",
+		"GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com")
 	output, err := cmd.Output()
 	if err != nil {
 		f.Fatalf("%s\n%v: %s%s", script, err, output, &stderr)
@@ -83,15 +85,15 @@ func (f *fixture) user(script string) string { f.Helper(); return f.sh(script) }
 
 func (f *fixture) agent(script string) string {
 	f.Helper()
-	return f.sh(script, "GIT_DIR="+f.folder.dir, "GIT_WORK_TREE="+f.root)
+	return f.sh(script, "GIT_DIR="+f.dir.path, "GIT_WORK_TREE="+f.root)
 }
 
-func (f *fixture) export() string { f.Helper(); return f.sh(f.folder.packScript(f.folder.dir)) }
+func (f *fixture) pack() string { f.Helper(); return f.sh(f.dir.packScript(f.dir.path)) }
 
-// receive ends a turn. The notes must hold each of wantNotes, or be empty if there are none.
-func (f *fixture) receive(wantNotes ...string) []Move {
+// importWork ends a turn. The notes must hold each of wantNotes, or be empty if there are none.
+func (f *fixture) importWork(wantNotes ...string) []Move {
 	f.Helper()
-	moves, notes, err := f.folder.Import(f.Context(), strings.NewReader(f.export()), f.options)
+	moves, notes, err := f.dir.Import(f.Context(), strings.NewReader(f.pack()), f.options)
 	must(f.T, err)
 	text := strings.Join(notes, "\n")
 	for _, want := range wantNotes {
@@ -121,7 +123,7 @@ func (f *fixture) same(got, want string) {
 
 func (f *fixture) refresh(want bool) {
 	f.Helper()
-	if got, err := f.folder.Refresh(); got != want || err != nil {
+	if got, err := f.dir.Refresh(); got != want || err != nil {
 		f.Fatalf("Refresh() = %v, %v; want %v", got, err, want)
 	}
 }

@@ -6,33 +6,33 @@ import (
 	"io/fs"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // Fork makes dir a copy of the directory as it is now, without links and special files. Import on a fork moves
 // nothing, as with KeepOnly.
-func (f *Dir) Fork(dir string) (*Dir, error) {
-	f.mu.Lock()
-	fork := &Dir{repo: f.repo, dir: dir, forked: true, borrowed: f.borrowed, excluded: f.excluded}
-	f.mu.Unlock()
-	if err := fork.create(func() error { return fork.copyFrom(f.dir) }); err != nil {
+func (d *Dir) Fork(dir string) (*Dir, error) {
+	d.mu.Lock()
+	fork := &Dir{repo: d.repo, path: dir, forked: true, boundary: d.boundary, excluded: d.excluded}
+	d.mu.Unlock()
+	if err := fork.create(func() error { return fork.copyFrom(d.path) }); err != nil {
 		return nil, fmt.Errorf("cannot copy the sandbox's git directory: %w", err)
 	}
 	// If commands have destroyed the original, all that the fork comes to hold is new.
-	fork.base, _, _ = f.repo.readState(dir, dir)
+	fork.base, _, _ = d.repo.readState(dir, dir)
 	fork.seen = fork.stamps()
 	return fork, nil
 }
 
-func (f *Dir) copyFrom(source string) error {
-	w := newWriter(f.dir, f.repo.guest)
+func (d *Dir) copyFrom(source string) error {
+	w := newWriter(d.path, d.repo.sandboxUser)
 	left := int64(defaultMaxBytes)
-	visit := func(name string, stat *unix.Stat_t) error {
+	visit := func(name string, st safefs.Stamp) error {
 		switch {
 		case name == "modules" || name == "objects" || name == "worktrees" || strings.HasSuffix(name, ".lock"):
 			return fs.SkipDir
-		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-			w.folder(name)
+		case st.IsDir():
+			w.mkdir(name)
 		default:
 			c, err := readContent(source, name, min(left, maxLargeFile))
 			if err != nil {
@@ -43,13 +43,13 @@ func (f *Dir) copyFrom(source string) error {
 		}
 		return w.err
 	}
-	if f.repo.hasModules {
-		w.folder("modules")
+	if d.repo.hasModules {
+		w.mkdir("modules")
 	}
 	// Objects come last, so that a commit made meanwhile leaves no ref without them.
 	err := walk(source, ".", visit)
-	if err == nil && isFolder(source, "objects") {
-		w.folder("objects")
+	if err == nil && isDir(source, "objects") {
+		w.mkdir("objects")
 		err = walk(source, "objects", visit)
 	}
 	return errors.Join(err, w.close())

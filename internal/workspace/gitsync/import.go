@@ -11,11 +11,11 @@ import (
 	"strings"
 )
 
-// ImportOptions say what Import may do.
+// ImportOptions control Import.
 type ImportOptions struct {
 	// KeepUnder is "refs/nestbox/RUN" or deeper. Commits that nothing moves to get refs below it.
 	KeepUnder string
-	// KeepOnly moves nothing.
+	// KeepOnly moves no ref, and keeps all new commits below KeepUnder.
 	KeepOnly bool
 	// Masked lists files and directories, from the workspace's root, that must not become tracked.
 	Masked []string
@@ -29,81 +29,90 @@ type ImportOptions struct {
 
 const destroyedNote = "a command destroyed the sandbox's git directory; your repository is as it was"
 
-// Import reads what PackScript printed, trusting none of it, and makes the moves that overwrite nothing of the
-// user's. The notes tell the user what stayed and where its commits are; they can come with an error. No command
-// may be running between the export and Import's return.
-func (f *Dir) Import(ctx context.Context, stream io.Reader, o ImportOptions) (moves []Move, notes []string, err error) {
+// Import reads what PackScript printed, trusting none of it, and makes the moves that overwrite none of the user's
+// work. The notes tell the user which refs were not updated and where their commits are kept. There can be notes with
+// an error. No command may run from the start of the script until Import returns.
+func (d *Dir) Import(ctx context.Context, stream io.Reader, o ImportOptions) (moves []Move, notes []string, err error) {
 	if !strings.HasPrefix(o.KeepUnder, keptRefs) || !validRef(o.KeepUnder) {
 		return nil, nil, fmt.Errorf("%q is not a ref below %s", o.KeepUnder, keptRefs)
 	}
 	if o.MaxBytes <= 0 {
 		o.MaxBytes = defaultMaxBytes
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	stamps := f.stamps()
-	if moves, notes, err = f.receive(ctx, bufio.NewReaderSize(&limited{reader: stream, limit: o.MaxBytes}, 64<<10), o); err != nil {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	stamps := d.stamps()
+	buffered := bufio.NewReaderSize(&limited{reader: stream, limit: o.MaxBytes}, 64<<10)
+	if moves, notes, err = d.importStream(ctx, buffered, o); err != nil {
 		return nil, notes, fmt.Errorf("cannot bring over what git did in the sandbox: %w", err)
 	}
-	f.seen = stamps
+	d.seen = stamps
 	return moves, notes, nil
 }
 
-func (f *Dir) receive(ctx context.Context, stream *bufio.Reader, o ImportOptions) (moves []Move, notes []string, err error) {
-	e, err := f.repo.readExport(stream)
+func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOptions) ([]Move, []string, error) {
+	theirs, err := d.repo.readManifest(stream)
 	if err != nil {
 		return nil, nil, err
 	}
-	if e.destroyed {
+	if theirs.destroyed {
 		return nil, []string{destroyedNote}, nil
 	}
-	if e.skipped > 0 {
-		notes = append(notes, fmt.Sprintf("refs left behind for their names: %d", e.skipped))
+	var notes []string
+	if theirs.skipped > 0 {
+		notes = append(notes, fmt.Sprintf("refs left behind for their names: %d", theirs.skipped))
 	}
-	if !f.intact() {
+	if !d.intact() {
 		o.KeepOnly, notes = true, append(notes, destroyedNote)
 	}
-	g, err := f.repo.session(ctx)
+	g, err := d.repo.session(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer g.close()
-	if o.KeepOnly = o.KeepOnly || f.forked; o.KeepOnly {
-		delete(e.state, indexRef)
-	} else if f.base[indexRef] == "" {
-		index, err := g.stage(f.index)
+	o.KeepOnly = o.KeepOnly || d.forked
+	if o.KeepOnly {
+		delete(theirs.state, indexRef)
+	} else if d.base[indexRef] == "" {
+		index, err := g.copyIndex(d.index)
 		if err != nil {
 			return nil, nil, err
 		}
-		f.base[indexRef] = index.tree
+		d.base[indexRef] = index.tree
 	}
-	wanted, err := wishes(f.base, e.state)
+	wanted, err := wantedMoves(d.base, theirs.state)
 	if err == nil {
-		err = g.takePack(stream, o.MaxBytes, wanted)
+		err = g.importPack(stream, o.MaxBytes, wanted)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
+	var moves []Move
 	var more []string
 	switch {
 	case o.KeepOnly:
-		more, err = g.setAside(o.KeepUnder, wanted, func(string) string { return "" })
+		more, err = g.keepUnmoved(o.KeepUnder, wanted, func(string) string { return "" })
 	case len(wanted) > 0:
-		moves, more, err = f.move(g, e, wanted, o)
+		moves, more, err = d.move(g, theirs, wanted, o)
 	}
 	return moves, append(notes, more...), err
 }
 
 // move makes the moves that it can. Whatever goes wrong, the commits of the others are kept.
-func (f *Dir) move(g *session, e *export, wanted []Move, o ImportOptions) ([]Move, []string, error) {
-	p := &plan{git: g, base: maps.Clone(f.base), theirs: e.state, refused: map[string]string{}, checkout: e.unfinished}
-	moves, notes, err := f.carryOut(p, wanted, o)
-	for _, m := range moves {
-		f.base[m.Ref] = m.New
+func (d *Dir) move(g *session, theirs *manifest, wanted []Move, o ImportOptions) ([]Move, []string, error) {
+	p := &plan{
+		git: g, base: maps.Clone(d.base), theirs: theirs.state,
+		refused: map[string]string{}, checkout: theirs.unfinished,
 	}
-	left := slices.DeleteFunc(wanted, func(m Move) bool { return has(moves, m.Ref) || p.now != nil && p.now[m.Ref] == m.New })
+	moves, notes, err := d.tryMoves(p, wanted, o)
+	for _, m := range moves {
+		d.base[m.Ref] = m.New
+	}
+	left := slices.DeleteFunc(wanted, func(m Move) bool {
+		return has(moves, m.Ref) || p.now != nil && p.now[m.Ref] == m.New
+	})
 	g.ctx = context.WithoutCancel(g.ctx)
-	more, keepErr := g.setAside(o.KeepUnder, left, p.reason)
+	more, keepErr := g.keepUnmoved(o.KeepUnder, left, p.reason)
 	if keepErr != nil && len(moves) > 0 {
 		// The caller has to learn of the moves.
 		more = append(more, "the other commits could not be kept: "+keepErr.Error())
@@ -113,14 +122,15 @@ func (f *Dir) move(g *session, e *export, wanted []Move, o ImportOptions) ([]Mov
 	return moves, append(notes, more...), err
 }
 
-func (f *Dir) carryOut(p *plan, wanted []Move, o ImportOptions) (moves []Move, notes []string, err error) {
+// tryMoves locks the index, refuses the moves that fail a check, and makes the rest.
+func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, notes []string, err error) {
 	g := p.git
 	lock, err := g.lockIndex()
 	if err != nil {
 		p.refuse(indexRef, err.Error())
 	}
 	defer lock.release()
-	var index *staged
+	var index *scratchIndex
 	if p.now, index, err = g.current(true); err != nil {
 		return nil, nil, err
 	}
@@ -134,13 +144,13 @@ func (f *Dir) carryOut(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 		return nil, nil, err
 	}
 	var newIndex content
-	if has(p.granted(wanted), indexRef) {
-		if newIndex, err = index.become(p.theirs[indexRef]); err != nil {
+	if has(p.allowed(wanted), indexRef) {
+		if newIndex, err = index.withTree(p.theirs[indexRef]); err != nil {
 			p.refuse(indexRef, err.Error())
 		}
 	}
 	p.checkNames(wanted)
-	if moves = p.granted(wanted); len(moves) == 0 {
+	if moves = p.allowed(wanted); len(moves) == 0 {
 		return nil, nil, nil
 	}
 	if notes, err = g.keepDeleted(o.KeepUnder, p.now, moves); err != nil {
@@ -155,7 +165,7 @@ func (f *Dir) carryOut(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 		return nil, nil, err
 	}
 	if has(moves, indexRef) {
-		f.index = newIndex
+		d.index = newIndex
 	}
 	return moves, notes, nil
 }
@@ -172,7 +182,7 @@ func (g *session) keepDeleted(under string, now state, moves []Move) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	orphans = slices.DeleteFunc(orphans, func(k keepsake) bool { return !deletes(k.from) })
+	orphans = slices.DeleteFunc(orphans, func(k keptObject) bool { return !deletes(k.from) })
 	refs, err := g.keep(under+"/deleted", orphans)
 	if err != nil {
 		return nil, err
@@ -188,9 +198,9 @@ func (g *session) keepDeleted(under string, now state, moves []Move) ([]string, 
 	return notes, nil
 }
 
-// setAside keeps the commits of moves that are not made, and returns the notes on them.
-func (g *session) setAside(under string, moves []Move, reason func(ref string) string) ([]string, error) {
-	var all []keepsake
+// keepUnmoved keeps the commits of moves that are not made, and returns the notes on them.
+func (g *session) keepUnmoved(under string, moves []Move, reason func(ref string) string) ([]string, error) {
+	var all []keptObject
 	for _, m := range moves {
 		all = append(all, gained(m)...)
 	}
@@ -208,7 +218,8 @@ func (g *session) setAside(under string, moves []Move, reason func(ref string) s
 		}
 		switch what, why, kept := describe(m.Ref), reason(m.Ref), strings.Join(places, ", "); {
 		case why != "" && kept != "":
-			notes = append(notes, fmt.Sprintf("%s was not updated: %s; the sandbox's commits are kept as %s", what, why, kept))
+			notes = append(notes,
+				fmt.Sprintf("%s was not updated: %s; the sandbox's commits are kept as %s", what, why, kept))
 		case why != "":
 			notes = append(notes, fmt.Sprintf("%s was not updated: %s", what, why))
 		case kept != "":

@@ -10,20 +10,20 @@ import (
 	"time"
 )
 
-// staged is a scratch copy of a real index.
-type staged struct {
+// scratchIndex is a scratch copy of a real index.
+type scratchIndex struct {
 	git  *session
 	name string
 	// modified is the original's time.
 	modified time.Time
-	// tree is what is staged. Of a path with conflicts it has our side.
+	// tree is what is staged. For a path with conflicts, it has our side.
 	tree      string
 	conflicts bool
 }
 
-func (g *session) stage(index content) (*staged, error) {
+func (g *session) copyIndex(index content) (*scratchIndex, error) {
 	g.indexes++
-	s := &staged{name: fmt.Sprint("index-", g.indexes), modified: index.modified}
+	s := &scratchIndex{name: fmt.Sprint("index-", g.indexes), modified: index.modified}
 	s.git = g.with("GIT_INDEX_FILE=" + filepath.Join(g.scratch, s.name))
 	if index.data != nil {
 		w := newWriter(g.scratch, g.owner)
@@ -72,7 +72,8 @@ func (g *session) diff(from, to string) ([]difference, error) {
 		}
 	}
 	// With -t, trees that hold only trees count against the bound on output.
-	output, err := g.run("", "diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	output, err := g.run("", "diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", "--no-renames",
+		"--ignore-submodules=none", from, to, "--")
 	var differences []difference
 	for all := records(output); len(all) >= 2; all = all[2:] {
 		switch fields := strings.Fields(all[0]); {
@@ -88,8 +89,8 @@ func (g *session) diff(from, to string) ([]difference, error) {
 	return differences, err
 }
 
-// become returns the index with tree staged. Entries that stay keep their flags and what git knows of their files.
-func (s *staged) become(tree string) (content, error) {
+// withTree returns the index with tree staged. Entries that stay keep their flags and what git knows of their files.
+func (s *scratchIndex) withTree(tree string) (content, error) {
 	g := s.git
 	differences, err := g.diff(s.tree, tree)
 	if err != nil {

@@ -6,26 +6,26 @@ import (
 	"strings"
 )
 
-// keepsake is an object that needs a ref below refs/nestbox/.
-type keepsake struct {
+// keptObject is an object that needs a ref below refs/nestbox/.
+type keptObject struct {
 	// from is the ref that named it.
 	from, id string
 }
 
 // gained returns what a move's new value names and its old one does not.
-func gained(m Move) []keepsake {
-	var all []keepsake
+func gained(m Move) []keptObject {
+	var all []keptObject
 	old := objects(m.Old)
 	for _, id := range objects(m.New) {
 		if m.Ref != indexRef && !slices.Contains(old, id) {
-			all = append(all, keepsake{m.Ref, id})
+			all = append(all, keptObject{m.Ref, id})
 		}
 	}
 	return all
 }
 
 // keep gives each object a ref below under, and returns the refs in the same order. It overwrites none.
-func (g *session) keep(under string, all []keepsake) ([]string, error) {
+func (g *session) keep(under string, all []keptObject) ([]string, error) {
 	if len(all) == 0 {
 		return nil, nil
 	}
@@ -41,10 +41,11 @@ func (g *session) keep(under string, all []keepsake) ([]string, error) {
 		if k.from == headRef {
 			ref = under + "/detached"
 		}
-		if now[ref] != k.id && (used.taken(ref) || !validRef(ref)) {
+		if now[ref] != k.id && (used.collides(ref) || !validRef(ref)) {
 			ref = under + "/" + k.id
 		}
-		if refs = append(refs, ref); now[ref] != k.id {
+		refs = append(refs, ref)
+		if now[ref] != k.id {
 			moves, now[ref] = append(moves, Move{Ref: ref, New: k.id}), k.id
 			used.add(ref)
 		}
@@ -53,8 +54,8 @@ func (g *session) keep(under string, all []keepsake) ([]string, error) {
 }
 
 // orphans returns what the moves would leave without any ref, given the state before them.
-func (g *session) orphans(now state, moves []Move) ([]keepsake, error) {
-	var candidates []keepsake
+func (g *session) orphans(now state, moves []Move) ([]keptObject, error) {
+	var candidates []keptObject
 	after := maps.Clone(now)
 	for _, m := range reversed(moves) {
 		candidates, after[m.Ref] = append(candidates, gained(m)...), m.Old
@@ -78,5 +79,5 @@ func (g *session) orphans(now state, moves []Move) ([]keepsake, error) {
 	for _, id := range objects(lost) {
 		listed[id] = true
 	}
-	return slices.DeleteFunc(candidates, func(k keepsake) bool { return !listed[k.id] }), err
+	return slices.DeleteFunc(candidates, func(k keptObject) bool { return !listed[k.id] }), err
 }

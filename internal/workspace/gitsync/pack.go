@@ -17,9 +17,9 @@ const (
 	maxObjects      = 1_000_000
 )
 
-// takePack adds the stream's objects to the repository, if they are sound and complete the moves. Until then they
-// lie where git does not look.
-func (g *session) takePack(stream io.Reader, limit int64, moves []Move) error {
+// importPack adds the stream's objects to the repository, if they are valid and include all that the moves need. Until
+// then they are in a quarantine directory, where git does not look.
+func (g *session) importPack(stream io.Reader, limit int64, moves []Move) error {
 	file, err := os.Create(filepath.Join(g.scratch, "stream"))
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (g *session) takePack(stream io.Reader, limit int64, moves []Move) error {
 	packs := filepath.Join(g.common, "objects", "pack")
 	if !exists(g.common, "objects/pack") {
 		w := newWriter(filepath.Dir(packs), g.owner)
-		w.folder("pack")
+		w.mkdir("pack")
 		if err := w.close(); err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (g *session) takePack(stream io.Reader, limit int64, moves []Move) error {
 }
 
 // measurePack reads a pack to its end and returns the number of objects. Git bounds only a pack's compressed size,
-// so this bounds what it unpacks to. An export has no deltas, which could hide that.
+// so this bounds what it unpacks to. It rejects deltas, which could hide their size.
 func measurePack(pack *bufio.Reader, limit int64, hashSize int) (uint32, error) {
 	var header [12]byte
 	if _, err := io.ReadFull(pack, header[:]); err != nil {
@@ -93,7 +93,8 @@ func measurePack(pack *bufio.Reader, limit int64, hashSize int) (uint32, error) 
 		if kind := first >> 4 & 7; err != nil || kind < 1 || kind > 4 {
 			return 0, errors.Join(err, errors.New("an object has a bad header"))
 		}
-		if left -= size; left < 0 {
+		left -= size
+		if left < 0 {
 			return 0, tooLarge(limit)
 		}
 		object, err := zlib.NewReader(pack)
@@ -115,7 +116,7 @@ func measurePack(pack *bufio.Reader, limit int64, hashSize int) (uint32, error) 
 
 func tooLarge(limit int64) error { return fmt.Errorf("it holds more than %d bytes", limit) }
 
-// limited fails, where io.LimitReader would end.
+// limited is like io.LimitReader, but returns an error at the limit, and not EOF.
 type limited struct {
 	reader      io.Reader
 	read, limit int64
@@ -123,7 +124,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.reader.Read(p)
-	if l.read += int64(n); l.read > l.limit {
+	l.read += int64(n)
+	if l.read > l.limit {
 		return 0, tooLarge(l.limit)
 	}
 	return n, err

@@ -11,8 +11,8 @@ import (
 
 const maxMoves = 2000
 
-// wishes returns how an export differs from the baseline, in order of name.
-func wishes(base, theirs state) ([]Move, error) {
+// wantedMoves returns the moves from base to the sandbox's state, sorted by ref.
+func wantedMoves(base, theirs state) ([]Move, error) {
 	all := state{}
 	maps.Copy(all, base)
 	maps.Copy(all, theirs)
@@ -23,7 +23,7 @@ func wishes(base, theirs state) ([]Move, error) {
 		switch {
 		case m.Old == m.New, ref == indexRef && m.New == "":
 		case ref == headRef, ref == indexRef, ref == stashRef,
-			carried(ref) && !strings.HasPrefix(m.Old, symbolic) && !strings.HasPrefix(m.New, symbolic):
+			importable(ref) && !strings.HasPrefix(m.Old, symbolic) && !strings.HasPrefix(m.New, symbolic):
 			moves, count = append(moves, m), count+max(1, len(gained(m)))
 		}
 	}
@@ -33,13 +33,15 @@ func wishes(base, theirs state) ([]Move, error) {
 	return moves, nil
 }
 
-// plan decides which wishes come true.
+// plan decides which of the wanted moves are made.
 type plan struct {
-	git               *session
+	git *session
+	// base is the last state that both sides had, theirs is the sandbox's, and now is the real repository's.
 	base, theirs, now state
-	// refused gives the reason for each ref that stays.
+	// refused gives the reason for each ref that is not moved.
 	refused map[string]string
-	// checkout says why HEAD, its old and new branch and the index all stay, or is empty.
+	// HEAD, its old and new branch and the index move together or not at all. checkout says why they do not, or is
+	// empty.
 	checkout string
 }
 
@@ -61,17 +63,17 @@ func (p *plan) reason(ref string) string {
 	return p.refused[ref]
 }
 
-func (p *plan) granted(moves []Move) []Move {
+func (p *plan) allowed(moves []Move) []Move {
 	return slices.DeleteFunc(slices.Clone(moves), func(m Move) bool { return p.reason(m.Ref) != "" })
 }
 
-// checkRefs refuses what would overwrite the user's work or pull a branch from under a worktree.
+// checkRefs refuses the moves that would overwrite the user's work, or change a branch that another worktree uses.
 func (p *plan) checkRefs(moves []Move) error {
 	elsewhere, err := p.git.usedElsewhere()
 	if err != nil {
 		return err
 	}
-	if what := p.git.underWay(); what != "" {
+	if what := p.git.operationInProgress(); what != "" {
 		p.refuse(headRef, "a "+what+" is under way in your repository")
 	}
 	for _, ref := range []string{p.base.branch(), p.theirs.branch(), headRef, indexRef} {
@@ -81,7 +83,7 @@ func (p *plan) checkRefs(moves []Move) error {
 	}
 	if branch := p.theirs.branch(); branch != "" && branch != p.base.branch() {
 		switch {
-		case !carried(branch) || !strings.HasPrefix(branch, branches) || strings.HasPrefix(p.theirs[branch], symbolic):
+		case !importable(branch), !strings.HasPrefix(branch, branches), strings.HasPrefix(p.theirs[branch], symbolic):
 			p.refuse(headRef, "the sandbox's HEAD names no ordinary branch")
 		case elsewhere[branch]:
 			p.refuse(headRef, describe(branch)+" is checked out in another worktree")
@@ -104,18 +106,18 @@ func (p *plan) checkRefs(moves []Move) error {
 	return nil
 }
 
-// checkNames refuses new refs that cannot lie beside those that stay.
+// checkNames refuses new refs whose names collide with those that stay.
 func (p *plan) checkNames(moves []Move) {
 	staying := maps.Clone(p.now)
-	for _, m := range p.granted(moves) {
+	for _, m := range p.allowed(moves) {
 		if m.New == "" {
 			delete(staying, m.Ref)
 		}
 	}
 	used := namesOf(staying)
-	for _, m := range p.granted(moves) {
-		if m.Old == "" && carried(m.Ref) {
-			if used.taken(m.Ref) {
+	for _, m := range p.allowed(moves) {
+		if m.Old == "" && importable(m.Ref) {
+			if used.collides(m.Ref) {
 				p.refuse(m.Ref, "the name of "+describe(m.Ref)+" collides with another")
 			}
 			used.add(m.Ref)
@@ -136,12 +138,12 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 	for _, name := range paths {
 		listed[strings.ToLower(path.Clean(name))] = true
 	}
-	for _, m := range p.granted(moves) {
+	for _, m := range p.allowed(moves) {
 		var ids []string
 		for _, k := range gained(m) {
 			ids = append(ids, k.id)
 		}
-		// What the user had staged or committed is no news.
+		// What the user had already staged or committed is allowed.
 		known := []string{p.base[indexRef], p.base.commit()}
 		switch {
 		case m.Ref == indexRef:
@@ -167,9 +169,10 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 	return nil
 }
 
-// newEntry returns a listed path whose entry in id, or with deleted its absence, is in none of the known trees, or "".
+// newEntry returns a listed path whose entry in the tree id is in none of the known trees, or "". With deleted, it
+// returns a listed path that id lacks and all the known trees have.
 func (p *plan) newEntry(id string, known []string, listed map[string]bool, deleted bool) (string, error) {
-	news := map[string]int{}
+	counts := map[string]int{}
 	for i, tree := range known {
 		differences, err := p.git.diff(tree, id)
 		if err != nil {
@@ -178,16 +181,17 @@ func (p *plan) newEntry(id string, known []string, listed map[string]bool, delet
 		for _, d := range differences {
 			for at := strings.ToLower(d.path); (d.mode == "") == deleted && at != "." && at != "/"; at = path.Dir(at) {
 				if listed[at] {
-					news[d.path]++
+					counts[d.path]++
 					break
 				}
 			}
 		}
-		if maps.DeleteFunc(news, func(_ string, count int) bool { return count <= i }); len(news) == 0 {
+		maps.DeleteFunc(counts, func(_ string, count int) bool { return count <= i })
+		if len(counts) == 0 {
 			return "", nil
 		}
 	}
-	return slices.Min(slices.Collect(maps.Keys(news))), nil
+	return slices.Min(slices.Collect(maps.Keys(counts))), nil
 }
 
 func describe(ref string) string {

@@ -10,53 +10,53 @@ import (
 )
 
 // Refresh refills the directory in place if the user has moved refs or the index, or if a command has destroyed it,
-// and reports whether it did. It leaves a fork alone, and a directory with changes that Import has not taken. No
+// and reports whether it did. It leaves a fork alone, and a directory with changes that have not been imported. No
 // command may be running.
-func (f *Dir) Refresh() (bool, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.forked {
+func (d *Dir) Refresh() (bool, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.forked {
 		return false, nil
 	}
-	if f.intact() {
-		if f.changed() {
+	if d.intact() {
+		if d.changed() {
 			return false, nil
 		}
-		if moved, err := f.userMoved(); !moved {
+		if moved, err := d.userMoved(); !moved {
 			return false, err
 		}
 	}
-	if err := os.Chmod(f.dir, 0o755); err != nil {
+	if err := os.Chmod(d.path, 0o755); err != nil {
 		return false, err
 	}
-	entries, err := os.ReadDir(f.dir)
+	entries, err := os.ReadDir(d.path)
 	for _, entry := range entries {
-		// Waiting containers have a mount on this one.
-		if entry.Name() != "modules" || !entry.IsDir() || !f.repo.hasModules {
-			err = errors.Join(err, Remove(filepath.Join(f.dir, entry.Name())))
+		// Prewarmed containers have a mount on modules, so it has to stay.
+		if entry.Name() != "modules" || !entry.IsDir() || !d.repo.hasModules {
+			err = errors.Join(err, Remove(filepath.Join(d.path, entry.Name())))
 		}
 	}
 	if err == nil {
-		err = f.fill()
+		err = d.fill()
 	}
 	return err == nil, err
 }
 
-func (f *Dir) userMoved() (bool, error) {
-	r := f.repo
+func (d *Dir) userMoved() (bool, error) {
+	r := d.repo
 	now, _, err := r.readState(r.gitDir, r.common)
 	if err != nil {
 		return false, err
 	}
-	for _, s := range []state{now, f.base} {
+	for _, s := range []state{now, d.base} {
 		for ref := range s {
-			if ref != indexRef && !strings.HasPrefix(ref, keptRefs) && now[ref] != f.base[ref] {
+			if ref != indexRef && !strings.HasPrefix(ref, keptRefs) && now[ref] != d.base[ref] {
 				return true, nil
 			}
 		}
 	}
 	index, err := r.readIndex()
-	if err != nil || bytes.Equal(index.data, f.index.data) {
+	if err != nil || bytes.Equal(index.data, d.index.data) {
 		return false, err
 	}
 	// `git status` rewrites the index without changing what is staged.
@@ -65,10 +65,10 @@ func (f *Dir) userMoved() (bool, error) {
 		return false, err
 	}
 	defer g.close()
-	before, err := g.stage(f.index)
+	before, err := g.copyIndex(d.index)
 	if err != nil {
 		return false, err
 	}
-	after, err := g.stage(index)
+	after, err := g.copyIndex(index)
 	return err == nil && (before.tree != after.tree || before.conflicts != after.conflicts), err
 }

@@ -6,25 +6,26 @@ import (
 	"strings"
 )
 
-// Remote is what an engine that cannot see the host needs in place of a Dir's Mounts.
+// Remote is what a remote engine needs in place of a Dir's Mounts. The caller copies each Source to a volume.
 type Remote struct {
-	// Dir is the lent directory, and Objects the real objects.
+	// Dir is the exported directory, and Objects the real objects.
 	Dir, Objects Mount
 }
 
 // Remote shows the directory as the workspace's .git, since a copy has no .git file to lead elsewhere.
-func (f *Dir) Remote() Remote {
-	r := f.repo
+func (d *Dir) Remote() Remote {
+	r := d.repo
 	return Remote{
-		Dir:     Mount{Source: f.dir, Target: filepath.Join(r.root, ".git")},
-		Objects: Mount{Source: filepath.Join(r.common, "objects"), Target: r.borrowed, ReadOnly: true},
+		Dir:     Mount{Source: d.path, Target: filepath.Join(r.root, ".git")},
+		Objects: Mount{Source: filepath.Join(r.common, "objects"), Target: r.alternate, ReadOnly: true},
 	}
 }
 
 // RemotePackScript is PackScript for the mounts of Remote.
-func (f *Dir) RemotePackScript() string { return f.packScript(f.Remote().Dir.Target) }
+func (d *Dir) RemotePackScript() string { return d.packScript(d.Remote().Dir.Target) }
 
-// IsObject reports whether a path in an objects directory is a loose object, a pack or a pack's index. Those never change.
+// IsObject reports whether a path in an objects directory is a loose object, a pack or a pack's index. Such files never
+// change.
 func IsObject(name string) bool {
 	dir, file := path.Split(name)
 	if dir == "pack/" {

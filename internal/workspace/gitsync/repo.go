@@ -1,8 +1,12 @@
-// Package gitsync lets commands use git without the real git directory being writable. It lends them a directory of
-// their own, which borrows the real objects, and takes back only data: a list of refs and a pack.
+// Package gitsync lets commands use git while the real git directory stays read-only.
 //
-// Once a container could write a lent directory, the host runs no git on it, follows no link in it and opens nothing
-// in it that could block.
+// Repo.Export makes a Dir: a git directory that containers may write, and that reads the real objects as an alternate.
+// Later, a container runs Dir.PackScript, which prints a list of refs and a pack. Dir.Import checks that stream, adds
+// the objects to the real repository, and moves the refs that the user has not touched meanwhile. Each change is a
+// Move, and Repo.Undo reverses those. Commits that no ref moves to are kept below refs/nestbox/.
+//
+// Once a container could write a Dir, the host runs no git on it, follows no link in it, and opens nothing in it that
+// could block.
 package gitsync
 
 import (
@@ -19,20 +23,21 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
-// borrowedObjects is where a container sees the real objects.
-const borrowedObjects = "/.nestbox/git/objects"
+// objectsTarget is where a container sees the real objects.
+const objectsTarget = "/.nestbox/git/objects"
 
 // Repo is the real repository at a workspace's root.
 type Repo struct {
 	root string
 	// gitDir holds HEAD and the index, and common the refs and objects. They differ in a linked worktree.
 	gitDir, common string
-	borrowed       string
-	program        string
-	config         config
-	hasModules     bool
-	// owner owns the real directory, and guest the lent ones.
-	owner, guest account
+	// alternate is the path of the real objects in an exported directory's alternates file.
+	alternate  string
+	program    string
+	config     config
+	hasModules bool
+	// owner owns the real directory, and sandboxUser the exported ones.
+	owner, sandboxUser account
 }
 
 type account struct{ uid, gid int }
@@ -40,10 +45,10 @@ type account struct{ uid, gid int }
 // other reports whether nestbox, as root, acts for someone else.
 func (a account) other() bool { return os.Geteuid() == 0 && a != account{0, os.Getegid()} }
 
-// Open returns the repository at the workspace's root, or nil if w.Git vouches for none. An error gives the reason
+// Open returns the repository at the workspace's root, or nil if w.Git lists none. An error gives the reason
 // why git has to stay read-only. Open starts no process.
 func Open(w *locate.Workspace) (*Repo, error) {
-	r := &Repo{root: w.Root, borrowed: borrowedObjects, guest: account{w.UID, w.GID}}
+	r := &Repo{root: w.Root, alternate: objectsTarget, sandboxUser: account{w.UID, w.GID}}
 	if found, err := r.locate(w); !found {
 		return nil, err
 	}
@@ -52,16 +57,16 @@ func Open(w *locate.Workspace) (*Repo, error) {
 			return nil, err
 		}
 	}
-	if what := r.underWay(); what != "" {
+	if what := r.operationInProgress(); what != "" {
 		return nil, fmt.Errorf("a %s is under way; finish or abort it", what)
 	}
 	return r, nil
 }
 
-// Replaces names the entries of the workspace's Git list whose mounts give way to those of a Dir.
+// Replaces returns the entries of the workspace's Git list whose mounts a Dir's mounts replace.
 func (r *Repo) Replaces() []string { return []string{r.common} }
 
-// Env returns the variables that commands need. With them, `git status` leaves the index alone.
+// Env returns the environment variables that commands need. With them, `git status` leaves the index alone.
 func Env() []string { return []string{"GIT_OPTIONAL_LOCKS=0"} }
 
 func (r *Repo) locate(w *locate.Workspace) (bool, error) {
@@ -84,14 +89,15 @@ func (r *Repo) locate(w *locate.Workspace) (bool, error) {
 	if exists(r.gitDir, "commondir") {
 		r.common = pointer(r.gitDir, "commondir", "")
 	}
+	overlaps := locate.Within(r.gitDir, w.Root) || locate.Within(r.common, w.Root) || locate.Within(w.Root, r.gitDir)
 	switch {
 	case !slices.Contains(w.Git, r.common):
 		return false, nil
-	case info.IsDir() && r.common != dotGit,
-		!info.IsDir() && (locate.Within(r.gitDir, w.Root) || locate.Within(r.common, w.Root) || locate.Within(w.Root, r.gitDir)):
-		return false, errors.New("the git directory has an unusual place; only a .git directory, a linked worktree and a submodule can be lent")
+	case info.IsDir() && r.common != dotGit, !info.IsDir() && overlaps:
+		return false, errors.New("the git directory has an unusual place; " +
+			"only a .git directory, a linked worktree and a submodule are supported")
 	}
-	r.hasModules = isFolder(r.gitDir, "modules")
+	r.hasModules = isDir(r.gitDir, "modules")
 	return true, nil
 }
 
@@ -115,7 +121,7 @@ func (r *Repo) checkOwner() error {
 		return err
 	}
 	stat, ok := info.Sys().(*syscall.Stat_t)
-	if me := os.Geteuid(); !ok || me != 0 && (int(stat.Uid) != me || r.guest.uid != me) {
+	if me := os.Geteuid(); !ok || me != 0 && (int(stat.Uid) != me || r.sandboxUser.uid != me) {
 		return errors.New("the repository belongs to another user; run nestbox as that user")
 	}
 	r.owner = account{int(stat.Uid), int(stat.Gid)}
@@ -124,7 +130,7 @@ func (r *Repo) checkOwner() error {
 
 func (r *Repo) checkStore() error {
 	// The engine would follow a link, and mount whatever it names.
-	if !isFolder(r.common, "objects") {
+	if !isDir(r.common, "objects") {
 		return errors.New("the repository's objects are not in a plain directory")
 	}
 	alternates, err := readFile(r.common, "objects/info/alternates", maxSmallFile)
@@ -133,7 +139,8 @@ func (r *Repo) checkStore() error {
 	}
 	for line := range strings.Lines(string(alternates)) {
 		if !strings.ContainsAny(line[:1], "/#\n") {
-			return errors.New("the repository borrows objects by a relative path; make the path in objects/info/alternates absolute")
+			return errors.New("the repository borrows objects by a relative path; " +
+				"make the path in objects/info/alternates absolute")
 		}
 	}
 	return nil
@@ -153,18 +160,23 @@ func (r *Repo) findProgram() error {
 	return nil
 }
 
-// operations lists the files that git keeps while something is unfinished, and what that is.
-func operations() [][2]string {
-	return [][2]string{
-		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
-		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"sequencer", "cherry-pick"}, {"BISECT_START", "bisection"},
-	}
+// operation is something that git can leave unfinished, and the file that git keeps meanwhile.
+type operation struct{ file, name string }
+
+var operations = []operation{
+	{"rebase-merge", "rebase"},
+	{"rebase-apply", "rebase"},
+	{"MERGE_HEAD", "merge"},
+	{"CHERRY_PICK_HEAD", "cherry-pick"},
+	{"REVERT_HEAD", "revert"},
+	{"sequencer", "cherry-pick"},
+	{"BISECT_START", "bisection"},
 }
 
-func (r *Repo) underWay() string {
-	for _, operation := range operations() {
-		if exists(r.gitDir, operation[0]) {
-			return operation[1]
+func (r *Repo) operationInProgress() string {
+	for _, op := range operations {
+		if exists(r.gitDir, op.file) {
+			return op.name
 		}
 	}
 	return ""

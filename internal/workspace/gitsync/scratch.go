@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lockTwin is a second name, in a session's scratch directory, of the index.lock that the session holds. Git's lock does
-// not say whose it is, and this tells one that a killed nestbox has left from one of the user's.
-const lockTwin = "index-lock"
+// lockLink is a hard link, in a session's scratch directory, to the index.lock that the session holds. Git's lock does
+// not say whose it is. The link tells a lock that a killed nestbox left from one of the user's.
+const lockLink = "index-lock"
 
 // scratchPrefix differs between the worktrees of a repository, since each has an index of its own.
 func (r *Repo) scratchPrefix() string {
@@ -25,12 +25,12 @@ func (r *Repo) newScratch() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(path)
+	dir, err := os.Open(path)
 	if err == nil {
-		// Where there are no locks, nobody else gets one either.
-		_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
+		// On a file system without locks, Recover cannot lock the directory either, and so leaves it alone.
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
 	}
-	return folder, err
+	return dir, err
 }
 
 // Recover removes what a killed nestbox has left in the repository: scratch directories, and its lock on the index.
@@ -47,19 +47,21 @@ func (r *Repo) Recover() (wasLocked bool) {
 }
 
 func (r *Repo) removeIfAbandoned(scratch string) (wasLocked bool) {
-	folder, err := os.Open(scratch)
+	dir, err := os.Open(scratch)
 	if err != nil {
 		return false
 	}
-	defer folder.Close()
+	defer dir.Close()
 	// An empty one may be about to be locked.
-	if names, _ := folder.Readdirnames(1); len(names) == 0 || unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+	names, _ := dir.Readdirnames(1)
+	if len(names) == 0 || unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
 		return false
 	}
 	lock := filepath.Join(r.gitDir, "index.lock")
 	held, heldErr := os.Lstat(lock)
-	twin, twinErr := os.Lstat(filepath.Join(scratch, lockTwin))
-	if wasLocked = heldErr == nil && twinErr == nil && os.SameFile(held, twin); wasLocked && os.Remove(lock) != nil {
+	link, linkErr := os.Lstat(filepath.Join(scratch, lockLink))
+	wasLocked = heldErr == nil && linkErr == nil && os.SameFile(held, link)
+	if wasLocked && os.Remove(lock) != nil {
 		return false
 	}
 	_ = os.RemoveAll(scratch)
@@ -69,15 +71,15 @@ func (r *Repo) removeIfAbandoned(scratch string) (wasLocked bool) {
 // createLock makes the lock file, and fails with fs.ErrExist if someone holds it.
 func (g *session) createLock(path string) (*os.File, error) {
 	const create = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	twin := filepath.Join(g.scratch, lockTwin)
-	file, err := os.OpenFile(twin, create, 0o666)
+	link := filepath.Join(g.scratch, lockLink)
+	file, err := os.OpenFile(link, create, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	if os.Link(twin, path) == nil {
+	if os.Link(link, path) == nil {
 		return file, nil
 	}
-	_, _ = file.Close(), os.Remove(twin)
+	_, _ = file.Close(), os.Remove(link)
 	// The file system may have no hard links.
 	return os.OpenFile(path, create, 0o666)
 }

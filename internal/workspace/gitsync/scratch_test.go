@@ -3,7 +3,7 @@ package gitsync
 import "testing"
 
 func TestRecoverRemovesOnlyTheLockOfAKilledSession(t *testing.T) {
-	f := lent(t, "repo ws")
+	f := exported(t, "repo ws")
 	lockedSession := func() *session {
 		g, err := f.repo.session(t.Context())
 		must(t, err)

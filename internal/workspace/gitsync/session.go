@@ -23,7 +23,7 @@ const maxOutput = 256 << 20
 type session struct {
 	*Repo
 	ctx context.Context
-	// scratch is among the objects, so that a pack moves in by rename.
+	// scratch is inside the objects directory, so that a pack can be renamed into place.
 	scratch string
 	inUse   *os.File
 	env     []string
@@ -46,8 +46,8 @@ func (r *Repo) session(ctx context.Context) (*session, error) {
 		"GIT_COMMITTER_NAME=nestbox", "GIT_COMMITTER_EMAIL=nestbox@localhost",
 	}}
 	w := newWriter(scratch, r.owner)
-	w.folder("tree")
-	w.folder("incoming/pack")
+	w.mkdir("tree")
+	w.mkdir("incoming/pack")
 	w.text("incoming/info/alternates", "../..\n")
 	if err := w.close(); err != nil {
 		g.close()
@@ -58,7 +58,7 @@ func (r *Repo) session(ctx context.Context) (*session, error) {
 
 func (g *session) close() { _, _ = os.RemoveAll(g.scratch), g.inUse.Close() }
 
-// with returns a session whose commands have one more variable.
+// with returns a session whose commands have one more environment variable.
 func (g *session) with(variable string) *session {
 	other := *g
 	other.env = append(slices.Clone(g.env), variable)
@@ -74,7 +74,8 @@ func (g *session) pipe(input io.Reader, args ...string) (string, error) {
 	var options []string
 	for _, option := range []string{
 		"core.hooksPath=/dev/null", "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false", "protocol.allow=never",
-		"core.splitIndex=false", "index.sparse=false", "core.sparseCheckout=false", "core.ignoreStat=false", "core.protectHFS=true",
+		"core.splitIndex=false", "index.sparse=false", "core.sparseCheckout=false", "core.ignoreStat=false",
+		"core.protectHFS=true",
 	} {
 		options = append(options, "-c", option)
 	}
@@ -89,7 +90,8 @@ func (g *session) pipe(input io.Reader, args ...string) (string, error) {
 	}
 	if err := cmd.Run(); err != nil {
 		// The message can quote what a container sent.
-		return "", fmt.Errorf("git %s: %w: %.300q", args[0], errors.Join(g.ctx.Err(), err), bytes.TrimSpace(stderr.data))
+		return "", fmt.Errorf("git %s: %w: %.300q",
+			args[0], errors.Join(g.ctx.Err(), err), bytes.TrimSpace(stderr.data))
 	}
 	return strings.TrimSuffix(string(stdout.data), "\n"), nil
 }
@@ -100,7 +102,8 @@ type bounded struct {
 }
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if b.left -= len(p); b.left < 0 {
+	b.left -= len(p)
+	if b.left < 0 {
 		return 0, errors.New("too much output")
 	}
 	b.data = append(b.data, p...)

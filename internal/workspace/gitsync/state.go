@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 const (
@@ -67,7 +67,7 @@ func objects(value string) []string {
 	return ids
 }
 
-// readState reads HEAD, the refs and the stash from files that need not be trusted. It also returns the stash's log.
+// readState reads HEAD, the refs and the stash from files that may be hostile. It also returns the stash's log.
 func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
 	head, err := readFile(gitDir, headRef, maxRefName)
 	if err != nil {
@@ -78,8 +78,8 @@ func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
 		return nil, nil, fmt.Errorf("%s/HEAD is damaged", gitDir)
 	}
 	// Loose refs come first, so that a ref which git packs meanwhile is not missed.
-	err = walk(common, "refs", func(name string, stat *unix.Stat_t) error {
-		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+	err = walk(common, "refs", func(name string, st safefs.Stamp) error {
+		if st.IsDir() {
 			return nil
 		}
 		data, err := readFile(common, name, maxRefName)
@@ -90,7 +90,7 @@ func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
 		return nil, nil, err
 	}
 	packed, err := readFile(common, "packed-refs", maxLargeFile)
-	if ifThere(err) != nil {
+	if ignoreMissing(err) != nil {
 		return nil, nil, err
 	}
 	for line := range strings.Lines(string(packed)) {
@@ -110,12 +110,12 @@ func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
 		}
 	}
 	s[stashRef] = entries.String()
-	return s, log, ifThere(err)
+	return s, log, ignoreMissing(err)
 }
 
 func (r *Repo) addRef(s state, name, value string) {
-	for _, ownOfWorktree := range []string{"refs/bisect/", "refs/worktree/", "refs/rewritten/"} {
-		if strings.HasPrefix(name, ownOfWorktree) {
+	for _, perWorktree := range []string{"refs/bisect/", "refs/worktree/", "refs/rewritten/"} {
+		if strings.HasPrefix(name, perWorktree) {
 			return
 		}
 	}
@@ -126,7 +126,9 @@ func (r *Repo) addRef(s state, name, value string) {
 
 // stashEntry puts the message in a form that survives both git's reflog and JSON.
 func stashEntry(id, message string) string {
-	words := strings.FieldsFunc(strings.ToValidUTF8(message, "?"), func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) })
+	words := strings.FieldsFunc(strings.ToValidUTF8(message, "?"), func(c rune) bool {
+		return unicode.IsSpace(c) || unicode.IsControl(c)
+	})
 	if len(words) == 0 {
 		words = []string{"stash"}
 	}
@@ -146,9 +148,9 @@ const maxRefName = 1024
 
 // validRef is git check-ref-format for a name below refs/, which must also be fit to print.
 func validRef(name string) bool {
-	if !strings.HasPrefix(name, "refs/") || len(name) > maxRefName || !utf8.ValidString(name) || strings.HasSuffix(name, ".") ||
+	if !strings.HasPrefix(name, "refs/") || len(name) > maxRefName || !utf8.ValidString(name) ||
 		strings.ContainsAny(name, ` ~^:?*[\`) || strings.ContainsFunc(name, unicode.IsControl) ||
-		strings.Contains(name, "..") || strings.Contains(name, "@{") {
+		strings.HasSuffix(name, ".") || strings.Contains(name, "..") || strings.Contains(name, "@{") {
 		return false
 	}
 	for part := range strings.SplitSeq(name, "/") {
@@ -159,8 +161,8 @@ func validRef(name string) bool {
 	return true
 }
 
-// carried reports whether a ref is a branch or tag that may come over.
-func carried(ref string) bool {
+// importable reports whether a ref is a branch or tag that may be imported.
+func importable(ref string) bool {
 	name, ok := strings.CutPrefix(ref, branches)
 	if !ok {
 		name, ok = strings.CutPrefix(ref, tags)
@@ -169,7 +171,7 @@ func carried(ref string) bool {
 }
 
 // names tells which new refs would collide with those that exist: as a file with a directory, or by case alone.
-type names struct{ refs, folders map[string]bool }
+type names struct{ refs, dirs map[string]bool }
 
 func namesOf(s state) names {
 	n := names{map[string]bool{}, map[string]bool{}}
@@ -186,17 +188,17 @@ func (n names) add(ref string) {
 	n.refs[ref] = true
 	for i := range len(ref) {
 		if ref[i] == '/' {
-			n.folders[ref[:i]] = true
+			n.dirs[ref[:i]] = true
 		}
 	}
 }
 
-func (n names) taken(ref string) bool {
+func (n names) collides(ref string) bool {
 	ref = strings.ToLower(ref)
 	for i := range len(ref) {
 		if ref[i] == '/' && n.refs[ref[:i]] {
 			return true
 		}
 	}
-	return n.refs[ref] || n.folders[ref]
+	return n.refs[ref] || n.dirs[ref]
 }

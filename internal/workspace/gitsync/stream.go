@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	streamHeader = "nestbox-git 1"
-	maxLandmarks = 256
-	maxListBytes = 64 << 20
-	maxStashes   = 10_000
+	streamHeader       = "nestbox-git 1"
+	maxBoundaryCommits = 256
+	maxListBytes       = 64 << 20
+	maxStashes         = 10_000
 )
 
-// landmarks picks HEAD's commit and some branches'. They only shorten the walk: the pack leaves out every
-// borrowed object anyway.
-func landmarks(s state) []string {
+// boundaryCommits picks the commits of HEAD and of some branches. They only shorten the walk: the pack leaves out every
+// object of the real repository anyway.
+func boundaryCommits(s state) []string {
 	ids := objects(s.commit())
 	for ref, value := range s {
-		if strings.HasPrefix(ref, branches) && len(ids) < maxLandmarks {
+		if strings.HasPrefix(ref, branches) && len(ids) < maxBoundaryCommits {
 			ids = append(ids, objects(value)...)
 		}
 	}
@@ -29,14 +29,14 @@ func landmarks(s state) []string {
 
 // PackScript returns a POSIX sh script that prints what Import reads. It runs in the workspace's root, with
 // Mounts as they are: it writes the index's trees to the directory, but nothing to the workspace or /tmp.
-func (f *Dir) PackScript() string { return f.packScript(f.repo.gitDir) }
+func (d *Dir) PackScript() string { return d.packScript(d.repo.gitDir) }
 
-func (f *Dir) packScript(gitDir string) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (d *Dir) packScript(gitDir string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	var unfinished strings.Builder
-	for _, operation := range operations() {
-		fmt.Fprintf(&unfinished, "if [ -e \"$GIT_DIR/%s\" ]; then echo unfinished %s; fi\n", operation[0], operation[1])
+	for _, op := range operations {
+		fmt.Fprintf(&unfinished, "if [ -e \"$GIT_DIR/%s\" ]; then echo unfinished %s; fi\n", op.file, op.name)
 	}
 	return `set -eu
 unset GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
@@ -69,26 +69,26 @@ echo pack
 	git rev-parse -q --verify HEAD || :
 	git for-each-ref --format='%(objectname)' refs/heads refs/tags
 	for id in $stashes $tree; do echo "$id"; done
-	for id in ` + strings.Join(f.borrowed, " ") + `; do echo "$id"; done |
+	for id in ` + strings.Join(d.boundary, " ") + `; do echo "$id"; done |
 		git cat-file --batch-check='^%(objectname)' | while read -r id missing; do [ -n "$missing" ] || echo "$id"; done
 } | git pack-objects -q --revs --local --stdout --window=0 --depth=0 --no-reuse-delta
 `
 }
 
-// export is the part of a stream before its pack.
-type export struct {
+// manifest is the part of a stream before its pack.
+type manifest struct {
 	state state
-	// unfinished says why HEAD and the index are in no state to come over.
+	// unfinished says why HEAD and the index cannot be imported.
 	unfinished string
 	destroyed  bool
-	// skipped counts the refs whose names are not taken.
+	// skipped counts the refs whose names cannot be imported.
 	skipped int
 }
 
-func (r *Repo) readExport(stream *bufio.Reader) (*export, error) {
-	e := &export{state: state{}}
+func (r *Repo) readManifest(stream *bufio.Reader) (*manifest, error) {
+	m := &manifest{state: state{}}
 	var stashes []string
-	for size := 0; size < maxListBytes && len(e.state) < maxFiles && len(stashes) <= maxStashes; {
+	for size := 0; size < maxListBytes && len(m.state) < maxFiles && len(stashes) <= maxStashes; {
 		raw, err := stream.ReadSlice('\n')
 		if err != nil {
 			return nil, fmt.Errorf("the list of refs is cut short or has an overlong line: %w", err)
@@ -99,28 +99,28 @@ func (r *Repo) readExport(stream *bufio.Reader) (*export, error) {
 		id, text, _ := strings.Cut(rest, " ")
 		switch {
 		case first != (line == streamHeader):
-			return nil, errors.New("the stream is not an export")
+			return nil, errors.New("the stream does not come from the pack script")
 		case first:
 		case line == "destroyed":
-			return &export{destroyed: true}, nil
+			return &manifest{destroyed: true}, nil
 		case word == "head" && r.validValue(rest):
-			e.state[headRef] = rest
+			m.state[headRef] = rest
 		case word == "index" && r.validID(rest):
-			e.state[indexRef] = rest
+			m.state[indexRef] = rest
 		case word == "stash" && r.validID(id):
 			stashes = append(stashes, stashEntry(id, text))
 		case word == "ref" && r.validID(id):
-			e.addRef(id, text)
+			m.addRef(id, text)
 		case line == "unfinished index":
-			if e.unfinished == "" {
-				e.unfinished = "the sandbox's index has conflicts or is damaged"
+			if m.unfinished == "" {
+				m.unfinished = "the sandbox's index has conflicts or is damaged"
 			}
-		case word == "unfinished" && slices.ContainsFunc(operations(), func(o [2]string) bool { return o[1] == rest }):
-			e.unfinished = "a " + rest + " is unfinished in the sandbox"
-		case line == "pack" && e.state[headRef] != "" && (e.state[indexRef] != "" || e.unfinished != ""):
+		case word == "unfinished" && isOperation(rest):
+			m.unfinished = "a " + rest + " is unfinished in the sandbox"
+		case line == "pack" && m.state[headRef] != "" && (m.state[indexRef] != "" || m.unfinished != ""):
 			slices.Reverse(stashes)
-			e.state[stashRef] = strings.Join(stashes, "")
-			return e, nil
+			m.state[stashRef] = strings.Join(stashes, "")
+			return m, nil
 		default:
 			return nil, fmt.Errorf("the list of refs has the bad line %.80q", line)
 		}
@@ -128,14 +128,18 @@ func (r *Repo) readExport(stream *bufio.Reader) (*export, error) {
 	return nil, errors.New("the list of refs is too long")
 }
 
-func (e *export) addRef(id, text string) {
+func (m *manifest) addRef(id, text string) {
 	switch ref, target, _ := strings.Cut(text, " "); {
-	case !carried(ref):
-		e.skipped++
+	case !importable(ref):
+		m.skipped++
 	case target != "":
-		// Being listed keeps it from counting as deleted. Symbolic refs do not come over.
-		e.state[ref] = symbolic
+		// Being listed keeps it from counting as deleted. Symbolic refs are not imported.
+		m.state[ref] = symbolic
 	default:
-		e.state[ref] = id
+		m.state[ref] = id
 	}
+}
+
+func isOperation(name string) bool {
+	return slices.ContainsFunc(operations, func(op operation) bool { return op.name == name })
 }

@@ -10,7 +10,8 @@ import (
 // undoneRefs holds the commits that an undo leaves without a ref.
 const undoneRefs = keptRefs + "undone"
 
-// Stale returns the refs that are now at neither end of their moves. moves may be those of several turns, in order.
+// Stale returns the refs whose value is now neither the Old nor the New of their moves. moves may be those of several
+// turns, in order.
 func (r *Repo) Stale(ctx context.Context, moves []Move) ([]string, error) {
 	moves, err := r.netMoves(moves)
 	if len(moves) == 0 {
@@ -65,7 +66,7 @@ func (r *Repo) Undo(ctx context.Context, moves []Move) (back []Move, err error) 
 	}
 	var restored content
 	if at := slices.IndexFunc(back, func(m Move) bool { return m.Ref == indexRef }); at >= 0 {
-		if restored, err = index.become(back[at].New); err != nil {
+		if restored, err = index.withTree(back[at].New); err != nil {
 			return nil, err
 		}
 	}
@@ -83,7 +84,7 @@ func (r *Repo) Undo(ctx context.Context, moves []Move) (back []Move, err error) 
 }
 
 // current reads the real repository's state.
-func (g *session) current(withIndex bool) (state, *staged, error) {
+func (g *session) current(withIndex bool) (state, *scratchIndex, error) {
 	now, _, err := g.readState(g.gitDir, g.common)
 	if err != nil || !withIndex {
 		return now, nil, err
@@ -92,7 +93,7 @@ func (g *session) current(withIndex bool) (state, *staged, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	index, err := g.stage(raw)
+	index, err := g.copyIndex(raw)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -104,12 +105,12 @@ func has(moves []Move, ref string) bool {
 	return slices.ContainsFunc(moves, func(m Move) bool { return m.Ref == ref })
 }
 
-// netMoves checks moves from a journal, and joins those of one ref.
+// netMoves validates moves from a journal, and combines those of each ref into one.
 func (r *Repo) netMoves(moves []Move) ([]Move, error) {
 	var net []Move
 	at := map[string]int{}
 	for _, m := range moves {
-		if !r.fits(m.Ref, m.Old) || !r.fits(m.Ref, m.New) {
+		if !r.validMoveValue(m.Ref, m.Old) || !r.validMoveValue(m.Ref, m.New) {
 			return nil, fmt.Errorf("the record of the move of %.200q is damaged", m.Ref)
 		}
 		if i, seen := at[m.Ref]; seen {
@@ -121,14 +122,15 @@ func (r *Repo) netMoves(moves []Move) ([]Move, error) {
 	return net, nil
 }
 
-func (r *Repo) fits(ref, value string) bool {
+func (r *Repo) validMoveValue(ref, value string) bool {
 	switch ref {
 	case headRef:
 		return r.validValue(value)
 	case indexRef:
 		return r.validID(value)
 	case stashRef:
-		return !strings.Contains("\n"+value, "\n"+symbolic) && !slices.ContainsFunc(objects(value), func(id string) bool { return !r.validID(id) })
+		return !strings.Contains("\n"+value, "\n"+symbolic) &&
+			!slices.ContainsFunc(objects(value), func(id string) bool { return !r.validID(id) })
 	}
-	return carried(ref) && (value == "" || r.validID(value))
+	return importable(ref) && (value == "" || r.validID(value))
 }

@@ -1,0 +1,73 @@
+package gitsync
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+)
+
+// writer creates files that belong to an account, in a directory that no command is using. After its first error it
+// does nothing, and close returns that error.
+type writer struct {
+	root  *os.Root
+	owner account
+	made  map[string]bool
+	err   error
+}
+
+func newWriter(dir string, owner account) *writer {
+	w := &writer{owner: owner, made: map[string]bool{".": true}}
+	w.root, w.err = os.OpenRoot(dir)
+	w.chown(".")
+	return w
+}
+
+func (w *writer) chown(name string) {
+	if w.err == nil && w.owner.other() {
+		w.err = w.root.Lchown(name, w.owner.uid, w.owner.gid)
+	}
+}
+
+// mkdir creates a directory and its parents.
+func (w *writer) mkdir(name string) {
+	if w.made[name] {
+		return
+	}
+	w.mkdir(path.Dir(name))
+	if w.err != nil {
+		return
+	}
+	if err := w.root.Mkdir(name, 0o755); !errors.Is(err, fs.ErrExist) {
+		w.err = err
+	}
+	w.chown(name)
+	w.made[name] = true
+}
+
+func (w *writer) text(name, text string) { w.file(name, content{data: []byte(text)}) }
+
+func (w *writer) file(name string, c content) {
+	w.mkdir(path.Dir(name))
+	if w.err != nil {
+		return
+	}
+	file, err := w.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		w.err = err
+		return
+	}
+	_, err = file.Write(c.data)
+	w.err = errors.Join(err, file.Close())
+	if w.err == nil && !c.modified.IsZero() {
+		w.err = w.root.Chtimes(name, c.modified, c.modified)
+	}
+	w.chown(name)
+}
+
+func (w *writer) close() error {
+	if w.root == nil {
+		return w.err
+	}
+	return errors.Join(w.err, w.root.Close())
+}
