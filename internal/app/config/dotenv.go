@@ -31,11 +31,15 @@ func readDotEnv(dir string) dotEnv {
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return dotEnv{path: path}
 	}
+	var text string
 	data, err := readWorkspaceFile(dir, ".env")
+	if err == nil {
+		text, err = textfile.DecodeLossy(data)
+	}
 	if err != nil {
 		return dotEnv{path: path, warnings: []string{fmt.Sprintf("ignored %s: %v", path, err)}}
 	}
-	return parseDotEnv(path, textfile.Plain(textfile.Lenient(data)))
+	return parseDotEnv(path, textfile.Plain(text))
 }
 
 func parseDotEnv(path, text string) dotEnv {

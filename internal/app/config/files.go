@@ -58,8 +58,9 @@ func readOwnPolicy(settings []Setting) (parsedFile, []error) {
 	file, problems := own.readUserFile("", settings)
 	if len(problems) > 0 && own.File != "" {
 		data, err := readOwnFile(own.File)
-		text := strings.ToLower(textfile.Lenient(data))
-		if err == nil && !strings.Contains(text, "prof") && !strings.Contains(text, "risk") {
+		text, undecodable := textfile.DecodeLossy(data)
+		text = strings.ToLower(text)
+		if err == nil && undecodable == nil && !strings.Contains(text, "prof") && !strings.Contains(text, "risk") {
 			return parsedFile{}, nil
 		}
 	}
