@@ -165,3 +165,10 @@ func unknownFlag(name, command string, allowed []cli.Flag) error {
 	}
 	return fmt.Errorf("`%s` has no flag %s; %s", command, dashed(name), hint)
 }
+
+func noArguments(c *cli.Context) error {
+	if c.Args().Present() {
+		return usageError(fmt.Errorf("`nestbox %s` takes no arguments. For a task, write `nestbox run TASK`", c.Command.Name))
+	}
+	return nil
+}

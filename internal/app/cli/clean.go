@@ -73,10 +73,3 @@ func prune(c *cli.Context) error {
 	}
 	return errors.Join(err, appdir.SweepRunFolders(gitsync.Remove))
 }
-
-func noArguments(c *cli.Context) error {
-	if c.Args().Present() {
-		return usageError(fmt.Errorf("`nestbox %s` takes no arguments. For a task, write `nestbox run TASK`", c.Command.Name))
-	}
-	return nil
-}

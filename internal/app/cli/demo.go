@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/app/cli/demo"
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/model/scripted"
@@ -58,10 +57,10 @@ func demoAction(c *cli.Context) error {
 	}
 	// The demo shows a usual run. Without undo, its redirections would be rated high.
 	options.Undo.Off, options.Review = false, false
-	if err := demo.Populate(dir); err != nil {
+	if err := writeDemoLogs(dir); err != nil {
 		return err
 	}
-	server, err := scripted.Start(demo.Script)
+	server, err := scripted.Start(demoScript)
 	if err != nil {
 		return err
 	}
@@ -70,11 +69,11 @@ func demoAction(c *cli.Context) error {
 		return err
 	}
 
-	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\n\n", server.URL(), dir, demo.Task)
+	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\n\n", server.URL(), dir, demoTask)
 	started := false
 	err = withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		started = true
-		return s.turn(c.Context, demo.Task)
+		return s.turn(c.Context, demoTask)
 	})
 	if started {
 		err = errors.Join(err, backend.RemoveCache(context.WithoutCancel(c.Context), options.Workspace))

@@ -82,8 +82,6 @@ func execAction(c *cli.Context) error {
 	})
 }
 
-func commandExit(code int) error { return exitError{code: code} }
-
 // execError gives every failure of nestbox's own one code, so that it cannot be taken for the command's.
 func execError(err error) error {
 	if exit, ok := errors.AsType[exitError](err); err == nil || ok && exit.err == nil || errors.Is(err, errInterrupted) {

@@ -116,3 +116,7 @@ func findFlag(flags []cli.Flag, name string) cli.Flag {
 
 // dashed returns a flag's name as it is typed.
 func dashed(name string) string { return "--"[:min(len(name), 2)] + name }
+
+func asJSONFlag(what string) cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print " + what, DisableDefaultText: true}
+}

@@ -1,58 +1,97 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/journal/audit"
 )
 
-func workspaceRoot(c *cli.Context) (string, error) {
-	root, _, err := locate.Locate(c.String("C"))
-	return root, err
+func runsCommand() *cli.Command {
+	return &cli.Command{
+		Name: "runs", Usage: "list this workspace's runs, newest first",
+		Description: `Other commands, such as log, diff and undo, take an id from this list.
+
+Examples:
+  nestbox runs
+  nestbox runs --all --json`,
+		Flags: append(settingFlags(), asJSONFlag("one line of JSON for each run"),
+			&cli.BoolFlag{Name: "all", Usage: "list the runs of every workspace", DisableDefaultText: true}),
+		Action: listRuns,
+	}
 }
 
-// findRun returns the run that ref names or, without one, this workspace's last among those that fit.
-func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (state, id string, err error) {
-	if state, err = appdir.State(); err != nil {
-		return "", "", usageError(err)
+func listRuns(c *cli.Context) error {
+	if c.Args().Present() {
+		return usageError(fmt.Errorf("`nestbox runs` takes no arguments; `nestbox log %s` shows one run", c.Args().First()))
 	}
-	if ref != "" {
-		if id, err = journal.Find(state, ref); err != nil {
-			return "", "", usageError(err)
+	runs, err := summaries(c)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		for _, run := range runs {
+			if err := jsonLines().Encode(run); err != nil {
+				return err
+			}
 		}
-		return state, id, nil
+		return nil
+	} else if len(runs) == 0 {
+		say("there are no runs; --all lists those of every workspace")
+		return nil
 	}
-	root, err := workspaceRoot(c)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	row := func(workspace, task string, cells ...string) {
+		if c.Bool("all") {
+			cells = append(cells, workspace)
+		}
+		for _, cell := range cells {
+			fmt.Fprint(table, safeField(cell), "\t")
+		}
+		fmt.Fprintf(table, "%.60s\n", safeField(task))
+	}
+	row("WORKSPACE", "TASK", "RUN", "KIND", "STATUS", "COMMANDS", "REFUSED")
+	for _, run := range runs {
+		if run.Unreadable > 0 {
+			run.Status += " (damaged)"
+		}
+		row(run.Workspace, run.Task, run.Run, run.Kind, run.Status, fmt.Sprint(run.Commands), fmt.Sprint(run.Refused))
+	}
+	return table.Flush()
+}
+
+func summaries(c *cli.Context) (runs []audit.Summary, err error) {
+	state, err := appdir.State()
+	var root string
+	if err == nil && !c.Bool("all") {
+		root, err = workspaceRoot(c)
+	}
 	if err != nil {
-		return "", "", usageError(err)
+		return nil, usageError(err)
 	}
-	last, err := journal.Last(state, func(start *journal.RunStart) bool { return start.Workspace == root && fits(start) })
-	if err != nil {
-		return "", "", err
-	} else if last == nil {
-		return "", "", usageError(fmt.Errorf("%s has no run to %s; give a run's id, or -C its workspace", root, c.Command.Name))
+	ids, err := journal.IDs(state)
+	for _, id := range slices.Backward(ids) {
+		if root != "" {
+			if start := journal.StartOf(state, id); start == nil {
+				say(fmt.Sprintf("run %s has no readable start, so its workspace is unknown; --all lists it", id))
+				continue
+			} else if start.Workspace != root {
+				continue
+			}
+		}
+		run, _, err := audit.Read(journal.Path(state, id))
+		if err != nil {
+			say(err.Error())
+		}
+		run.Run = id
+		runs = append(runs, run)
 	}
-	return state, last.Run, nil
+	slices.SortStableFunc(runs, func(a, b audit.Summary) int { return b.Time.Compare(a.Time) })
+	return runs, err
 }
-
-func findJournal(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (string, error) {
-	state, id, err := findRun(c, ref, fits)
-	return journal.Path(state, id), err
-}
-
-// hasTask passes over a run that failed at its start, or a conversation that was left at once.
-func hasTask(start *journal.RunStart) bool {
-	state, _ := appdir.State()
-	_, err := transcript.Load(journal.Path(state, start.Run))
-	return !errors.Is(err, transcript.ErrNoTask)
-}
-
-// runArgumentHelp explains RUN in the help of the commands that take one.
-const runArgumentHelp = `RUN is an id from "nestbox runs", its beginning, or its last six characters.
-The default is the last run in this workspace that the command can use.`

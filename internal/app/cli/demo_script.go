@@ -1,6 +1,4 @@
-// Package demo is the workspace and the scripted model of `nestbox demo`. The model's commands are fixed; every
-// figure in its answers comes from their output.
-package demo
+package cli
 
 import (
 	"fmt"
@@ -12,16 +10,16 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-// Task is the root's task.
-const Task = "Find out from the logs which service fails most, and why."
+// demoTask is the root's task.
+const demoTask = "Find out from the logs which service fails most, and why."
 
 const (
-	summarise = "Summarise "
-	diagnose  = "Name the most common error in this input."
+	demoSummarise = "Summarise "
+	demoDiagnose  = "Name the most common error in this input."
 )
 
-// Populate writes three logs with random content into dir.
-func Populate(dir string) error {
+// writeDemoLogs writes three logs with random content into dir.
+func writeDemoLogs(dir string) error {
 	if err := os.Mkdir(filepath.Join(dir, "logs"), 0o755); err != nil {
 		return err
 	}
@@ -42,8 +40,8 @@ func Populate(dir string) error {
 	return nil
 }
 
-// Script is the model.
-func Script(c scripted.Conversation) scripted.Turn {
+// demoScript is the model.
+func demoScript(c scripted.Conversation) scripted.Turn {
 	last := ""
 	if len(c.Results) > 0 {
 		last = strings.TrimSpace(c.Results[len(c.Results)-1])
@@ -52,9 +50,9 @@ func Script(c scripted.Conversation) scripted.Turn {
 		return scripted.Turn{Status: 400, Text: "a command of the demo failed: " + last}
 	}
 	switch {
-	case strings.HasPrefix(c.Task, summarise):
-		return summariser(c, last)
-	case strings.HasPrefix(c.Task, diagnose):
+	case strings.HasPrefix(c.Task, demoSummarise):
+		return demoSummariser(c, last)
+	case strings.HasPrefix(c.Task, demoDiagnose):
 		if c.Step == 0 {
 			_, input, _ := strings.Cut(c.Task, "\n\n")
 			return scripted.Bash("sort -rn <<'END' | head -n 1\n" + input + "\nEND")
@@ -67,13 +65,13 @@ func Script(c scripted.Conversation) scripted.Turn {
 		return saying("First, what is here.", scripted.Bash("wc -l logs/*.log"))
 	case 1:
 		return saying("One subagent for each log, in parallel.", scripted.Bash(
-			`for log in logs/*.log; do agent "`+summarise+`$log" >"/tmp/${log##*/}" & done; wait; sort -rn /tmp/*.log`))
+			`for log in logs/*.log; do agent "`+demoSummarise+`$log" >"/tmp/${log##*/}" & done; wait; sort -rn /tmp/*.log`))
 	}
 	return scripted.Answer("The services, worst first:\n" + last)
 }
 
-func summariser(c scripted.Conversation, last string) scripted.Turn {
-	log := strings.TrimPrefix(c.Task, summarise)
+func demoSummariser(c scripted.Conversation, last string) scripted.Turn {
+	log := strings.TrimPrefix(c.Task, demoSummarise)
 	if c.Step == 0 {
 		return scripted.Bash("grep -c ERROR " + log + " || true")
 	}
@@ -85,7 +83,7 @@ func summariser(c scripted.Conversation, last string) scripted.Turn {
 		return scripted.Answer(answer)
 	case c.Step == 1:
 		return saying("That is many. A subagent of my own can look at them.",
-			scripted.Bash("grep ERROR "+log+` | cut -d' ' -f3- | sort | uniq -c | agent "`+diagnose+`" -`))
+			scripted.Bash("grep ERROR "+log+` | cut -d' ' -f3- | sort | uniq -c | agent "`+demoDiagnose+`" -`))
 	}
 	return scripted.Answer(answer + ", most often: " + last)
 }

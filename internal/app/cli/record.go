@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/undo"
+)
+
+func agentFlag() cli.Flag {
+	return &cli.StringFlag{Name: "agent", Usage: "use the changes of the private subagent or map task with this `ID`"}
+}
+
+// withRecord finds the run that a command is about.
+func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if c.NArg() > 1 {
+			return usageError(fmt.Errorf("`nestbox %s` takes one run's id. For a task, write `nestbox run TASK`", c.Command.Name))
+		}
+		state, id, err := findRun(c, c.Args().First(), func(start *journal.RunStart) bool {
+			switch {
+			case c.IsSet("agent"):
+				return start.Kind != journal.KindUndo && start.Kind != journal.KindApply
+			case c.Command.Name == "apply":
+				return start.Policy.Review || keepsChanges(start)
+			}
+			return !start.Policy.ReadOnly
+		})
+		if err != nil {
+			return err
+		}
+		record, err := undo.Load(state, id)
+		// To run a killed undo again is to finish it.
+		if err == nil && c.Command.Name == "undo" && !c.Args().Present() && record.Start.Kind == journal.KindUndo && !record.Ended {
+			record, err = undo.Load(state, record.Start.From)
+		}
+		if err != nil {
+			return err
+		}
+		return useRecord(record, func() error { return action(c, record) })
+	}
+}
+
+func useRecord(record *undo.Record, use func() error) error {
+	if err := record.Open(); err != nil {
+		return err
+	}
+	defer record.Close()
+	err := use()
+	if _, wrong := errors.AsType[undo.UsageError](err); wrong {
+		return usageError(err)
+	} else if _, conflict := errors.AsType[undo.ConflictError](err); conflict {
+		return exitError{err, exitConflict}
+	}
+	return err
+}

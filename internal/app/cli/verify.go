@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/audit"
+)
+
+const cannotProve = `The hashes have no key: whoever can write the file can rewrite the whole chain, or remove lines from its end.
+Only a last hash that you kept elsewhere shows that. Nor do they prove that what was recorded is true.`
+
+var endings = map[journal.Ending]string{
+	journal.Ended:   "The run ended.",
+	journal.Running: "The run is still going.",
+	journal.CutOff:  "The run was cut off before its end. That is no sign of tampering, but a removed tail looks the same.",
+	journal.Torn:    "The last line is torn, as by a crash. That is no sign of tampering, but a removed tail looks the same.",
+}
+
+func verifyCommand() *cli.Command {
+	return &cli.Command{
+		Name: "verify", Usage: "check that a run's journal has not been altered", ArgsUsage: "[RUN|FILE]",
+		Description: `A journal is the record of a run, and each of its lines holds the hash of the
+line before. If a line was changed, removed, inserted or moved, nestbox names
+the first such line and exits with 1. FILE is a journal, events.jsonl.
+
+` + cannotProve + "\n\n" + runArgumentHelp + `
+
+Examples:
+  nestbox verify
+  nestbox verify --json events.jsonl`,
+		Flags:  append(settingFlags(), asJSONFlag("the verdict as JSON")),
+		Action: interruptible(verifyJournal),
+	}
+}
+
+func verifyJournal(c *cli.Context) error {
+	path, err := namedJournal(c)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return usageError(fmt.Errorf("cannot read the journal: %w", err))
+	}
+	defer file.Close()
+	verdict, err := journal.Verify(file, audit.Live(file))
+	switch {
+	case err != nil:
+		return usageError(fmt.Errorf("cannot verify %s: %w", path, err))
+	case c.Bool("json"):
+		err = jsonLines().Encode(verdict)
+	case verdict.Intact:
+		_, err = fmt.Printf("%s: the chain is intact up to line %d\n%s\nlast hash: %s\n\n%s\n",
+			safeField(path), verdict.Lines, endings[verdict.Ending], cmp.Or(verdict.LastHash, "none"), cannotProve)
+	default:
+		_, err = fmt.Printf("%s: line %d was %s: %s\n", safeField(path), verdict.Fault.Line, verdict.Fault.Kind, verdict.Fault.Detail)
+	}
+	if err == nil && !verdict.Intact {
+		return exitError{code: exitFailed}
+	}
+	return err
+}
