@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 
@@ -96,10 +95,10 @@ func checkAskFlags(c *cli.Context) error {
 
 // ask answers one request, and returns the command's exit code as an error.
 func (s *session) ask(ctx context.Context, request string, how *orchestrator.AskOptions) error {
-	stdout, stderr := newShownStream(os.Stdout), newShownStream(os.Stderr)
+	stdout, stderr := tui.NewStream(os.Stdout), tui.NewStream(os.Stderr)
 	settle := func() {
-		stdout.endLine()
-		stderr.endLine()
+		stdout.EndLine()
+		stderr.EndLine()
 		s.display.Flush()
 	}
 	how.Stdout, how.Stderr, how.Say = stdout, stderr, func(text string) {
@@ -158,39 +157,5 @@ func (s *session) askEachLine(ctx context.Context, signals *signals, how *orches
 		} else if err != nil {
 			say(err.Error())
 		}
-	}
-}
-
-// shownStream passes a command's output on: as it is to a pipe or a file, and made safe to a terminal.
-type shownStream struct {
-	w        io.Writer
-	terminal bool
-	// held is the start of a character or of "\r\n", whose rest has not come yet.
-	held    []byte
-	midLine bool
-}
-
-func newShownStream(file *os.File) *shownStream {
-	return &shownStream{w: file, terminal: tui.IsTerminal(file)}
-}
-
-func (s *shownStream) Write(p []byte) (int, error) {
-	if !s.terminal || len(p) == 0 {
-		return s.w.Write(p)
-	}
-	text, whole := slices.Concat(s.held, p), 0
-	for utf8.FullRune(text[whole:]) && string(text[whole:min(whole+2, len(text))]) != "\r" {
-		_, size := utf8.DecodeRune(text[whole:])
-		whole += size
-	}
-	s.held, s.midLine = text[whole:], p[len(p)-1] != '\n'
-	_, err := io.WriteString(s.w, tui.Safe(string(text[:whole])))
-	return len(p), err
-}
-
-// endLine lets what follows at a terminal start on a line of its own.
-func (s *shownStream) endLine() {
-	if s.midLine {
-		_, _ = s.Write([]byte("\n"))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/sandbox"
@@ -71,7 +72,7 @@ func checkRisk(c *cli.Context) error {
 	}
 	text := result.Tier
 	for _, reason := range result.Reasons {
-		text += "\n  " + safeField(reason)
+		text += "\n  " + tui.SafeField(reason)
 	}
 	_, err = fmt.Println(text)
 	return err

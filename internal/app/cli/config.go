@@ -76,9 +76,8 @@ func printConfig(c *cli.Context) error {
 		}{1, cfg.InForce()})
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	cell := strings.NewReplacer("\n", `\n`, "\t", `\t`)
 	for _, entry := range cfg.InForce() {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", entry.Key, cell.Replace(tui.Safe(cmp.Or(entry.Value, "-"))), cell.Replace(tui.Safe(entry.Source)))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", entry.Key, tui.SafeField(cmp.Or(entry.Value, "-")), tui.SafeField(entry.Source))
 	}
 	return table.Flush()
 }

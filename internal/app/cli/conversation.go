@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/suggest"
@@ -85,7 +86,7 @@ func addNote(text string) (string, error) {
 	if text == "" {
 		return "", usageError(errors.New("write /remember TEXT"))
 	}
-	path, err := remember(text)
+	path, err := config.AddNote(text)
 	if err != nil {
 		return "", err
 	}

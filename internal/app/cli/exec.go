@@ -3,12 +3,10 @@ package cli
 import (
 	"errors"
 	"os"
-	"os/signal"
 	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
@@ -61,11 +59,15 @@ func execAction(c *cli.Context) error {
 		}
 		s.display.Flush()
 		if command.Stdin != nil && tui.IsTerminal(os.Stdin) && tui.IsTerminal(os.Stdout) {
-			restore, err := attachTerminal(&command)
+			sizes, restore, err := tui.Attach()
 			if err != nil {
 				return err
 			}
 			defer restore()
+			command.Terminal = sizes
+			if tui.IsTerminal(os.Stderr) {
+				command.Stderr = nil
+			}
 		}
 		result, err := s.Exec(c.Context, command)
 		switch {
@@ -88,35 +90,4 @@ func execError(err error) error {
 		return err
 	}
 	return exitError{err, exitSandbox}
-}
-
-// attachTerminal hands the user's terminal to the command.
-func attachTerminal(command *orchestrator.Command) (restore func(), err error) {
-	fd := int(os.Stdin.Fd())
-	before, err := term.MakeRaw(fd)
-	if err != nil {
-		return nil, err
-	}
-	resized, sizes, done := make(chan os.Signal, 1), make(chan sandbox.WindowSize), make(chan struct{})
-	resized <- syscall.SIGWINCH
-	signal.Notify(resized, syscall.SIGWINCH)
-	go func() {
-		for range resized {
-			cols, rows, _ := term.GetSize(fd)
-			select {
-			case sizes <- sandbox.WindowSize{Rows: uint16(rows), Cols: uint16(cols)}:
-			case <-done:
-			}
-		}
-	}()
-	command.Terminal = sizes
-	if tui.IsTerminal(os.Stderr) {
-		command.Stderr = nil
-	}
-	return func() {
-		signal.Stop(resized)
-		close(resized)
-		close(done)
-		_ = term.Restore(fd, before)
-	}, nil
 }

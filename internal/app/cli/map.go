@@ -99,13 +99,13 @@ func readTasks(c *cli.Context) ([]string, error) {
 }
 
 func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout) error {
-	var junitFile *resultFile
+	var junitFile *htmlreport.Output
 	if path := c.String("junit"); path != "" {
 		var err error
-		if junitFile, err = newResultFile("--junit", path); err != nil {
-			return err
+		if junitFile, err = htmlreport.OpenOutput(path); err != nil {
+			return usageError(fmt.Errorf("--junit: %w", err))
 		}
-		defer junitFile.close()
+		defer junitFile.Close()
 	}
 	var cases []htmlreport.JUnitCase
 	err := withSession(c.Context, options, progress(c, cfg), func(s *session) error {
@@ -125,5 +125,5 @@ func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fa
 	if junitErr := htmlreport.WriteJUnit(&xml, "nestbox map", cases); junitErr != nil {
 		return errors.Join(err, junitErr)
 	}
-	return errors.Join(err, junitFile.write(&xml))
+	return errors.Join(err, junitFile.Replace(&xml))
 }

@@ -100,7 +100,7 @@ func agentOptions(c *cli.Context, fallbackModel string) (*config.Config, orchest
 		options.Trace = os.Stderr
 	}
 	var notesFile string
-	if options.Notes, notesFile, err = readNotes(); err != nil {
+	if options.Notes, notesFile, err = config.ReadNotes(); err != nil {
 		return nil, options, usageError(err)
 	}
 	// The notes may be a link into the workspace, as with a repository of dotfiles.

@@ -18,11 +18,6 @@ func jsonLines() *json.Encoder {
 	return encoder
 }
 
-// safeField keeps a text on its line and in its column, so that it cannot pass for another entry.
-func safeField(text string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(tui.Safe(text))
-}
-
 func printAnswer(answer string) error {
 	if answer == "" {
 		say("the model ended without an answer")

@@ -44,7 +44,7 @@ func reportAction(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if sameFile(path, target) {
+	if htmlreport.SameFile(path, target) {
 		return usageError(fmt.Errorf("-o %s is the journal itself; give another file", target))
 	}
 	write := func(page *bytes.Buffer) error {
@@ -52,24 +52,18 @@ func reportAction(c *cli.Context) error {
 		return err
 	}
 	if target != "-" {
-		file, err := newResultFile("-o", target)
+		file, err := htmlreport.OpenOutput(target)
 		if err != nil {
-			return err
+			return usageError(fmt.Errorf("-o: %w", err))
 		}
-		defer file.close()
-		write = file.write
+		defer file.Close()
+		write = file.Replace
 	}
 	var page bytes.Buffer
 	if err := untilInterrupted(c, "", func() error { return renderReport(c.Context, &page, path) }); err != nil {
 		return err
 	}
 	return write(&page)
-}
-
-func sameFile(a, b string) bool {
-	first, err := os.Stat(a)
-	second, otherErr := os.Stat(b)
-	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
 func renderReport(ctx context.Context, w io.Writer, path string) error {
@@ -100,7 +94,7 @@ func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, pat
 	if err != nil {
 		return err
 	}
-	if !journal.LooksLikeID(page.Run) || !sameFile(path, journal.Path(state, page.Run)) {
+	if !journal.LooksLikeID(page.Run) || !htmlreport.SameFile(path, journal.Path(state, page.Run)) {
 		return errors.New("a journal outside the state directory comes without its snapshots")
 	}
 	record, err := undo.Load(state, page.Run)

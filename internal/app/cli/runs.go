@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/audit"
@@ -46,24 +46,7 @@ func listRuns(c *cli.Context) error {
 		say("there are no runs; --all lists those of every workspace")
 		return nil
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	row := func(workspace, task string, cells ...string) {
-		if c.Bool("all") {
-			cells = append(cells, workspace)
-		}
-		for _, cell := range cells {
-			fmt.Fprint(table, safeField(cell), "\t")
-		}
-		fmt.Fprintf(table, "%.60s\n", safeField(task))
-	}
-	row("WORKSPACE", "TASK", "RUN", "KIND", "STATUS", "COMMANDS", "REFUSED")
-	for _, run := range runs {
-		if run.Unreadable > 0 {
-			run.Status += " (damaged)"
-		}
-		row(run.Workspace, run.Task, run.Run, run.Kind, run.Status, fmt.Sprint(run.Commands), fmt.Sprint(run.Refused))
-	}
-	return table.Flush()
+	return tui.WriteRuns(os.Stdout, runs, c.Bool("all"))
 }
 
 func summaries(c *cli.Context) (runs []audit.Summary, err error) {

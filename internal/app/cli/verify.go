@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/audit"
 )
@@ -56,9 +57,9 @@ func verifyJournal(c *cli.Context) error {
 		err = jsonLines().Encode(verdict)
 	case verdict.Intact:
 		_, err = fmt.Printf("%s: the chain is intact up to line %d\n%s\nlast hash: %s\n\n%s\n",
-			safeField(path), verdict.Lines, endings[verdict.Ending], cmp.Or(verdict.LastHash, "none"), cannotProve)
+			tui.SafeField(path), verdict.Lines, endings[verdict.Ending], cmp.Or(verdict.LastHash, "none"), cannotProve)
 	default:
-		_, err = fmt.Printf("%s: line %d was %s: %s\n", safeField(path), verdict.Fault.Line, verdict.Fault.Kind, verdict.Fault.Detail)
+		_, err = fmt.Printf("%s: line %d was %s: %s\n", tui.SafeField(path), verdict.Fault.Line, verdict.Fault.Kind, verdict.Fault.Detail)
 	}
 	if err == nil && !verdict.Intact {
 		return exitError{code: exitFailed}

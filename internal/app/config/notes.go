@@ -1,4 +1,4 @@
-package cli
+package config
 
 import (
 	"errors"
@@ -18,8 +18,8 @@ import (
 // maxNotes keeps the notes a small part of any context window.
 const maxNotes = 32 << 10
 
-// readNotes returns the user's standing notes and their path, which is in a directory that no container sees.
-func readNotes() (notes, path string, err error) {
+// ReadNotes returns the user's standing notes and their path, which is in a directory that no container sees.
+func ReadNotes() (notes, path string, err error) {
 	dir, err := appdir.Config()
 	if err != nil {
 		return "", "", nil //nolint:nilerr // Without a home there are no notes.
@@ -43,9 +43,9 @@ func readNotes() (notes, path string, err error) {
 	return strings.TrimSpace(notes), path, nil
 }
 
-// remember adds a line to the notes, and returns their path.
-func remember(text string) (string, error) {
-	notes, path, err := readNotes()
+// AddNote adds a line to the notes, and returns their path.
+func AddNote(text string) (string, error) {
+	notes, path, err := ReadNotes()
 	notes = strings.TrimSpace(notes+"\n- "+text) + "\n"
 	switch {
 	case err != nil:

@@ -1,0 +1,72 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/audit"
+)
+
+// SafeField is Safe for a text that must stay on its line and in its column, so that it cannot pass for another entry.
+func SafeField(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Safe(text))
+}
+
+// WriteRuns writes a table with a row for each run.
+func WriteRuns(w io.Writer, runs []audit.Summary, withWorkspace bool) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	row := func(workspace, task string, cells ...string) {
+		if withWorkspace {
+			cells = append(cells, workspace)
+		}
+		for _, cell := range cells {
+			fmt.Fprint(table, SafeField(cell), "\t")
+		}
+		fmt.Fprintf(table, "%.60s\n", SafeField(task))
+	}
+	row("WORKSPACE", "TASK", "RUN", "KIND", "STATUS", "COMMANDS", "REFUSED")
+	for _, run := range runs {
+		if run.Unreadable > 0 {
+			run.Status += " (damaged)"
+		}
+		row(run.Workspace, run.Task, run.Run, run.Kind, run.Status, fmt.Sprint(run.Commands), fmt.Sprint(run.Refused))
+	}
+	return table.Flush()
+}
+
+// LogEntry returns the lines that show one command's audit record, with an empty line before them.
+func LogEntry(r *audit.Record) string {
+	var out strings.Builder
+	agent := r.Agent
+	if r.Parent != "" {
+		agent += " of " + r.Parent
+	}
+	heading := fmt.Sprintf("%s  agent %s  %s (uid %d)  %s", r.Time.Format(time.RFC3339), agent, r.User, r.UID, r.Dir)
+	fmt.Fprintf(&out, "\n%s\n", SafeField(heading))
+	fmt.Fprintf(&out, "  $ %s\n", strings.ReplaceAll(Safe(strings.TrimSuffix(r.Command, "\n")), "\n", "\n  > "))
+	field := func(name string, parts ...string) {
+		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+		if len(parts) > 0 {
+			fmt.Fprintf(&out, "  %-12s %s\n", name+":", SafeField(strings.Join(parts, "; ")))
+		}
+	}
+	field("intent", r.Intent)
+	field("explanation", r.Explanation)
+	field("tier", append([]string{cmp.Or(r.Tier, "not rated")}, r.Reasons...)...)
+	field("decision", r.Decision+" by "+r.By, r.Why)
+	field("profile", r.Profile)
+	if r.ExitCode != nil {
+		took := time.Duration(*r.DurationMS) * time.Millisecond
+		field("outcome", fmt.Sprintf("exit %d in %s", *r.ExitCode, took), strings.Join(r.Limits, ", "), r.Error)
+	} else if r.Decision != journal.DecisionRefused {
+		field("outcome", "none recorded")
+	}
+	field("container", r.Container)
+	return out.String()
+}
