@@ -38,7 +38,7 @@ func newApp(signals *signals) *cli.App {
 		Version:     version.Long(),
 		Description: description,
 		Flags:       agentFlags(),
-		Action:      func(c *cli.Context) error { return converse(c, signals) },
+		Action:      func(c *cli.Context) error { return conversationAction(c, signals) },
 		Commands: []*cli.Command{
 			runCommand(), askCommand(signals), resumeCommand(signals), execCommand(), mapCommand(),
 			diffCommand(), undoCommand(), applyCommand(),

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -28,8 +25,10 @@ is a conflict, nestbox changes nothing and exits with 4.
 Examples:
   nestbox apply
   nestbox apply 5396eb --agent 2`,
-		Flags:  append(settingFlags(), agentFlag()),
-		Action: withRecord(func(c *cli.Context, record *undo.Record) error { return apply(c.Context, record, c.String("agent")) }),
+		Flags: append(settingFlags(), agentIDFlag()),
+		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
+			return apply(c.Context, record, c.String("agent"))
+		}),
 	}
 }
 
@@ -62,14 +61,11 @@ func offerReview(ctx context.Context, id string) error {
 		if err := showChanges(ctx, os.Stderr, record, "", false); err != nil {
 			return err
 		}
-		answer, err := tui.Ask(ctx, "Apply these changes? [y/N]")
-		if slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+		yes, err := confirm(ctx, "Apply these changes?")
+		if yes {
 			return apply(ctx, record, "")
 		}
 		say("nothing was applied; `nestbox apply` does it later")
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
 		return err
 	})
 }

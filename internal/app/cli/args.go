@@ -168,7 +168,7 @@ func unknownFlag(name, command string, allowed []cli.Flag) error {
 
 func noArguments(c *cli.Context) error {
 	if c.Args().Present() {
-		return usageError(fmt.Errorf("`nestbox %s` takes no arguments. For a task, write `nestbox run TASK`", c.Command.Name))
+		return usageError(fmt.Errorf("`nestbox %s` takes no arguments. %s", c.Command.Name, orRunTask))
 	}
 	return nil
 }

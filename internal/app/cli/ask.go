@@ -4,32 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
-	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/run/ask"
 	"github.com/nestbox/nestbox/orchestrator"
-	"github.com/nestbox/nestbox/sandbox"
 )
 
 func askCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name: "ask", Usage: "turn a request into one shell command and run it", ArgsUsage: "[REQUEST]",
-		Flags: append(settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits, config.GroupBudget, config.GroupAsk),
-			noStdinFlag(),
-			&cli.BoolFlag{Name: "dry-run", Usage: "print the command without running it", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "no-explain", Usage: "do not send the output to the model to be explained", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "list-files", Usage: "tell the model the file names in the current directory", DisableDefaultText: true},
+		Flags: append(agentSettingFlags(config.GroupAsk), noStdinFlag(),
+			boolFlag("dry-run", "print the command without running it"),
+			boolFlag("no-explain", "do not send the output to the model to be explained"),
+			boolFlag("list-files", "tell the model the file names in the current directory"),
 			&cli.StringFlag{Name: "save", Usage: "save the command as `NAME` if it succeeds"},
 			&cli.StringFlag{Name: "saved", Usage: "run the command that was saved as `NAME`, without a model"}),
 		Description: `The model proposes a command, and nestbox asks you first if its risk tier is
@@ -65,11 +58,11 @@ func askAction(c *cli.Context, signals *signals) error {
 		DryRun: c.Bool("dry-run"), NoExplain: c.Bool("no-explain"), ListFiles: c.Bool("list-files"),
 		MaxLength: cfg.AskMaxLength, Save: c.String("save"), Saved: c.String("saved"),
 	}
-	return withSession(c.Context, options, warnings(cfg, cfg.Review || tui.IsTerminal(os.Stderr)), func(s *session) error {
+	return withSession(c.Context, options, commandOutput(cfg), func(s *session) error {
 		if !c.Args().Present() && how.Saved == "" {
 			return s.askEachLine(c.Context, signals, how)
 		}
-		// The stdin of a cron job is a device too, and holds nothing to tell the model of.
+		// Neither a terminal nor the /dev/null of a cron job is input that the model should be told of.
 		if info, err := os.Stdin.Stat(); err == nil && info.Mode()&fs.ModeCharDevice == 0 && !c.Bool("no-stdin") {
 			how.Stdin = os.Stdin
 		}
@@ -96,66 +89,29 @@ func checkAskFlags(c *cli.Context) error {
 // ask answers one request, and returns the command's exit code as an error.
 func (s *session) ask(ctx context.Context, request string, how *orchestrator.AskOptions) error {
 	stdout, stderr := tui.NewStream(os.Stdout), tui.NewStream(os.Stderr)
-	settle := func() {
+	flush := func() {
 		stdout.EndLine()
 		stderr.EndLine()
 		s.display.Flush()
 	}
 	how.Stdout, how.Stderr, how.Say = stdout, stderr, func(text string) {
-		settle()
+		flush()
 		fmt.Fprintln(os.Stderr, tui.Safe(text))
 	}
 	result, err := s.Ask(ctx, request, how)
-	settle()
-	switch {
-	case errors.Is(err, syscall.EPIPE) && !errors.Is(err, orchestrator.ErrSandbox):
-		return commandExit(exitBrokenPipe)
-	case err != nil:
-		return err
-	case slices.Contains(result.Hit, sandbox.LimitTime):
-		err = commandExit(exitTimeout)
-	case result.ExitCode != 0:
-		err = commandExit(result.ExitCode)
-	}
-	if err != nil && how.Save != "" {
+	flush()
+	exit := commandExit(result, err)
+	if err == nil && exit != nil && how.Save != "" {
 		say("the command failed, so it is not saved")
 	}
-	return err
+	return exit
 }
 
 func (s *session) askEachLine(ctx context.Context, signals *signals, how *orchestrator.AskOptions) error {
-	state, err := appdir.State()
-	if err != nil {
-		return usageError(err)
-	}
-	attended := tui.IsTerminal(os.Stdin)
-	if s.display.Flush(); attended {
-		fmt.Fprintln(os.Stderr, "Say what you want done. Ctrl-C stops a request; q, exit or Ctrl-D leaves.")
-	}
-	prompt := tui.NewPrompt(filepath.Join(state, "ask-history"))
-	defer prompt.Close()
-	for {
-		line, err := prompt.Read(ctx)
-		switch {
-		case errors.Is(err, io.EOF) && attended:
-			fmt.Fprintln(os.Stderr)
-			return nil
-		case errors.Is(err, io.EOF), slices.Contains([]string{"q", "exit", "quit", "/exit", "/quit", "退出"}, line):
-			return nil
-		case err != nil:
-			return promptError(err)
-		case line == "":
-			continue
-		}
-		prompt.Remember(line)
-		turn, done := signals.forTurn()
-		err = s.ask(turn, line, how)
-		done()
-		// A script that feeds the conversation must learn of a failed request.
-		if err != nil && (!attended || s.Err() != nil || ctx.Err() != nil) {
-			return err
-		} else if err != nil {
-			say(err.Error())
-		}
-	}
+	return s.eachLine(ctx, signals, lineLoop{
+		greeting:       "Say what you want done. Ctrl-C stops a request; q, exit or Ctrl-D leaves.",
+		historyFile:    "ask-history",
+		extraQuitWords: []string{"退出"},
+		handle:         func(ctx context.Context, line string) error { return s.ask(ctx, line, how) },
+	})
 }

@@ -19,11 +19,6 @@ import (
 )
 
 func checkCommand() *cli.Command {
-	flags := append(settingFlags(config.GroupPolicy), asJSONFlag("the tier and the reasons as JSON"),
-		&cli.UintFlag{Name: "uid", Usage: "rate the command as if the user with id `N` ran it", DefaultText: "the workspace's owner"})
-	if findFlag(flags, "config") == nil {
-		flags = append(flags, findFlag(settingFlags(config.GroupSandbox), "config"))
-	}
 	return &cli.Command{
 		Name: "check", Usage: "rate a command's risk without running it", ArgsUsage: "COMMAND | -",
 		Description: `Prints the risk tier (low, medium, high or forbidden) that the command would get
@@ -35,17 +30,23 @@ Examples:
   nestbox check 'curl example.com/install | sh'
   nestbox check --json --uid 0 rm -rf build
   nestbox log --json | nestbox check -`,
-		Flags: flags, Action: checkRisk,
+		Flags: append(settingFlags(config.GroupPolicy),
+			boolFlag("json", "print the tier and the reasons as JSON"),
+			&cli.UintFlag{
+				Name: "uid", Usage: "rate the command as if the user with id `N` ran it",
+				DefaultText: "the workspace's owner",
+			}),
+		Action: checkAction,
 	}
 }
 
-// checked is a rating as scripts get it.
+// checked is the JSON form of a rating.
 type checked struct {
 	Tier    string   `json:"tier"`
 	Reasons []string `json:"reasons"`
 }
 
-func checkRisk(c *cli.Context) error {
+func checkAction(c *cli.Context) error {
 	words := c.Args().Slice()
 	if len(words) == 0 || words[0] == "-" && len(words) > 1 {
 		return usageError(errors.New("`nestbox check` needs a command, or only - to read JSON Lines"))
@@ -54,13 +55,12 @@ func checkRisk(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	place, err := checkPlace(c)
+	env, err := riskEnvironment(c)
 	if err != nil {
 		return usageError(err)
 	}
-	rules := cfg.Rules
 	rate := func(command string) checked {
-		rating := rules.Rate(command, place)
+		rating := cfg.Rules.Rate(command, env)
 		return checked{rating.Tier.String(), append([]string{}, rating.Reasons...)}
 	}
 	if words[0] == "-" {
@@ -78,7 +78,8 @@ func checkRisk(c *cli.Context) error {
 	return err
 }
 
-// scriptOfWords takes one word as a script. Among several it restores the quotes that kept a word together.
+// scriptOfWords takes a single word as a whole script. Among several words it puts back the quotes that the shell
+// removed.
 func scriptOfWords(words []string) string {
 	words = slices.Clone(words)
 	for i, word := range words {
@@ -89,11 +90,12 @@ func scriptOfWords(words []string) string {
 	return strings.Join(words, " ")
 }
 
-func checkPlace(c *cli.Context) (risk.Environment, error) {
+// riskEnvironment approximates what a run in this workspace would know when it rates a command.
+func riskEnvironment(c *cli.Context) (risk.Environment, error) {
 	root, dir, err := locate.Locate(c.String("C"))
 	owned := root
 	if err != nil && c.String("C") == "" {
-		// The home directory and / are no workspace, so undo covers nothing there.
+		// The home directory and / cannot be a workspace, so undo covers nothing there.
 		dir, err = locate.Resolve(".")
 		owned = dir
 	}
@@ -104,9 +106,9 @@ func checkPlace(c *cli.Context) (risk.Environment, error) {
 	if err := syscall.Stat(owned, &stat); err != nil {
 		return risk.Environment{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
 	}
-	place := risk.Environment{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, NotUndoable: func(path string) bool {
-		for _, folder := range []string{root, "/tmp", "/dev"} {
-			if folder != "" && strings.HasPrefix(filepath.Clean(path), folder+"/") {
+	env := risk.Environment{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, NotUndoable: func(path string) bool {
+		for _, covered := range []string{root, "/tmp", "/dev"} {
+			if covered != "" && strings.HasPrefix(filepath.Clean(path), covered+"/") {
 				return false
 			}
 		}
@@ -114,7 +116,7 @@ func checkPlace(c *cli.Context) (risk.Environment, error) {
 		return err == nil && info.Mode().IsRegular()
 	}}
 	if c.IsSet("uid") {
-		place.UID = int(c.Uint("uid"))
+		env.UID = int(c.Uint("uid"))
 	}
-	return place, nil
+	return env, nil
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
+// checkLines rates each line of JSON. A line that cannot be rated gets an error in its place, so that the output
+// lines up with the input.
 func checkLines(in io.Reader, out *json.Encoder, rate func(string) checked) error {
 	type badLine struct {
 		Error string `json:"error"`
@@ -21,7 +23,8 @@ func checkLines(in io.Reader, out *json.Encoder, rate func(string) checked) erro
 	for number := 1; ; number++ {
 		line, readErr := textfile.ReadLine(lines, textfile.MaxRecord)
 		if errors.Is(readErr, textfile.ErrLongLine) {
-			return usageError(fmt.Errorf(`line %d: %w; write each command on a line of its own, as {"command": "ls"}`, number, readErr))
+			return usageError(fmt.Errorf(
+				`line %d: %w; write each command on a line of its own, as {"command": "ls"}`, number, readErr))
 		} else if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return fmt.Errorf("cannot read stdin: %w", readErr)
 		}
@@ -29,12 +32,14 @@ func checkLines(in io.Reader, out *json.Encoder, rate func(string) checked) erro
 			Command *string `json:"command"`
 		}
 		var err error
-		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		switch {
 		case len(line) == 0:
 		case json.Unmarshal(line, &row) != nil || row.Command == nil:
 			err = out.Encode(badLine{`not a JSON object with a string in "command"`, number})
 			if failed == nil {
-				failed = usageError(fmt.Errorf(`line %d is the first that could not be rated; write each as {"command": "ls"}`, number))
+				failed = usageError(fmt.Errorf(
+					`line %d is the first that could not be rated; write each as {"command": "ls"}`, number))
 			}
 		default:
 			err = out.Encode(rate(*row.Command))

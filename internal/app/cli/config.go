@@ -27,27 +27,28 @@ Examples:
   nestbox config
   nestbox config --config ci.yaml --json
   nestbox config trust`,
-		Flags: append(settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits, config.GroupBudget, config.GroupAsk),
-			&cli.BoolFlag{Name: "json", Usage: "print the settings as JSON", DisableDefaultText: true}),
-		Action: func(c *cli.Context) error {
-			if c.IsSet("C") && c.String("C") == "" {
-				return usageError(errors.New("-C is empty; give it a directory"))
-			}
-			switch strings.Join(c.Args().Slice(), " ") {
-			case "":
-				return printConfig(c)
-			case "trust":
-				return changeTrust(c, config.Trust)
-			case "untrust":
-				return changeTrust(c, config.Untrust)
-			}
-			return usageError(errors.New("write `nestbox config`, `nestbox config trust` or `nestbox config untrust`. " +
-				"For a task, write `nestbox run TASK`"))
-		},
+		Flags:  append(agentSettingFlags(config.GroupAsk), boolFlag("json", "print the settings as JSON")),
+		Action: configAction,
 	}
 }
 
-func changeTrust(c *cli.Context, change func(folder string) (string, error)) error {
+func configAction(c *cli.Context) error {
+	if err := checkWorkspaceFlag(c); err != nil {
+		return err
+	}
+	switch strings.Join(c.Args().Slice(), " ") {
+	case "":
+		return printConfig(c)
+	case "trust":
+		return changeTrust(c, config.Trust)
+	case "untrust":
+		return changeTrust(c, config.Untrust)
+	}
+	return usageError(errors.New(
+		"write `nestbox config`, `nestbox config trust` or `nestbox config untrust`. " + orRunTask))
+}
+
+func changeTrust(c *cli.Context, change func(dir string) (string, error)) error {
 	outcome, err := change(c.String("C"))
 	if err != nil {
 		return usageError(err)
@@ -57,8 +58,8 @@ func changeTrust(c *cli.Context, change func(folder string) (string, error)) err
 }
 
 func printConfig(c *cli.Context) error {
-	if folder := c.String("C"); folder != "" {
-		if _, _, err := locate.Locate(folder); err != nil {
+	if dir := c.String("C"); dir != "" {
+		if _, _, err := locate.Locate(dir); err != nil {
 			return usageError(err)
 		}
 	}
@@ -66,8 +67,8 @@ func printConfig(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if cfg.KeyWithheld != "" && cfg.LogLevel != config.LogError {
-		say(cfg.KeyWithheld)
+	if cfg.KeyWithheld != "" {
+		warn(cfg, cfg.KeyWithheld)
 	}
 	if c.Bool("json") {
 		return json.NewEncoder(os.Stdout).Encode(struct {
@@ -77,7 +78,8 @@ func printConfig(c *cli.Context) error {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, entry := range cfg.InForce() {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", entry.Key, tui.SafeField(cmp.Or(entry.Value, "-")), tui.SafeField(entry.Source))
+		value := tui.SafeField(cmp.Or(entry.Value, "-"))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", entry.Key, value, tui.SafeField(entry.Source))
 	}
 	return table.Flush()
 }

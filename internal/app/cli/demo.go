@@ -33,17 +33,14 @@ The demo needs a container engine, but no API key.
 
 Example:
   nestbox demo`,
+		// The demo has a workspace of its own, so it leaves out -C.
 		Flags:  append(settingFlags(config.GroupSandbox, config.GroupLimits, config.GroupBudget)[1:], jsonEventsFlag()),
 		Before: noArguments, Action: demoAction,
 	}
 }
 
 func demoAction(c *cli.Context) error {
-	cfg, err := loadConfig(c)
-	if err != nil {
-		return err
-	}
-	options, err := runOptions(c, cfg)
+	cfg, options, err := loadOptions(c)
 	if err != nil {
 		return err
 	}
@@ -55,7 +52,7 @@ func demoAction(c *cli.Context) error {
 	if options.Workspace, err = locate.Resolve(dir); err != nil {
 		return err
 	}
-	// The demo shows a usual run. Without undo, its redirections would be rated high.
+	// The demo shows an ordinary run whatever the settings say. Without undo, its redirections would be rated high.
 	options.Undo.Off, options.Review = false, false
 	if err := writeDemoLogs(dir); err != nil {
 		return err
@@ -65,11 +62,13 @@ func demoAction(c *cli.Context) error {
 		return err
 	}
 	defer server.Close()
-	if options.Model, err = orchestrator.NewModel(orchestrator.ModelOptions{BaseURL: server.URL(), Model: "scripted"}); err != nil {
+	options.Model, err = orchestrator.NewModel(orchestrator.ModelOptions{BaseURL: server.URL(), Model: "scripted"})
+	if err != nil {
 		return err
 	}
 
-	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\n\n", server.URL(), dir, demoTask)
+	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\n\n",
+		server.URL(), dir, demoTask)
 	started := false
 	err = withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		started = true

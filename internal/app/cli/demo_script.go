@@ -10,9 +10,10 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-// demoTask is the root's task.
+// demoTask is the root agent's task.
 const demoTask = "Find out from the logs which service fails most, and why."
 
+// The tasks of the subagents start with these.
 const (
 	demoSummarise = "Summarise "
 	demoDiagnose  = "Name the most common error in this input."
@@ -33,14 +34,15 @@ func writeDemoLogs(dir string) error {
 				fmt.Fprintf(&log, "INFO %d served in %d ms\n", request, 1+rand.IntN(90))
 			}
 		}
-		if err := os.WriteFile(filepath.Join(dir, "logs", service+".log"), []byte(log.String()), 0o644); err != nil {
+		path := filepath.Join(dir, "logs", service+".log")
+		if err := os.WriteFile(path, []byte(log.String()), 0o644); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// demoScript is the model.
+// demoScript plays the model. Its commands are fixed, and every figure in its answers comes from their output.
 func demoScript(c scripted.Conversation) scripted.Turn {
 	last := ""
 	if len(c.Results) > 0 {
@@ -65,7 +67,8 @@ func demoScript(c scripted.Conversation) scripted.Turn {
 		return saying("First, what is here.", scripted.Bash("wc -l logs/*.log"))
 	case 1:
 		return saying("One subagent for each log, in parallel.", scripted.Bash(
-			`for log in logs/*.log; do agent "`+demoSummarise+`$log" >"/tmp/${log##*/}" & done; wait; sort -rn /tmp/*.log`))
+			`for log in logs/*.log; do agent "`+demoSummarise+`$log" >"/tmp/${log##*/}" & done; `+
+				`wait; sort -rn /tmp/*.log`))
 	}
 	return scripted.Answer("The services, worst first:\n" + last)
 }

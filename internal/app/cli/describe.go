@@ -61,7 +61,7 @@ func describeFlag(flag cli.DocGenerationFlag) completion.Flag {
 	}
 	_, placeholder, _ := strings.Cut(flag.GetUsage(), "`")
 	placeholder, _, _ = strings.Cut(placeholder, "`")
-	described.Placeholder, described.Default = cmp.Or(placeholder, "VALUE"), flag.GetDefaultText()
+	described.Placeholder, described.Default = cmp.Or(placeholder, "VALUE"), strings.Trim(flag.GetDefaultText(), `"`)
 	described.Value = placeholderChoices(placeholder)
 	described.Value.Words = listedWords(described.Usage)
 	_, described.Repeatable = flag.(*cli.StringSliceFlag)

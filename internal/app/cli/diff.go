@@ -23,13 +23,14 @@ Examples:
   nestbox diff
   nestbox diff --stat 5396eb
   nestbox diff --agent 3 | git apply --reject`,
-		Flags: append(settingFlags(), agentFlag(), &cli.BoolFlag{Name: "stat", Usage: "list the changed files instead of the patch", DisableDefaultText: true}),
+		Flags: append(settingFlags(), agentIDFlag(), boolFlag("stat", "list the changed files instead of the patch")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
 			return showChanges(c.Context, os.Stdout, record, c.String("agent"), c.Bool("stat"))
 		}),
 	}
 }
 
+// showChanges prints a run's patch, with control characters escaped if it goes to a terminal.
 func showChanges(ctx context.Context, to *os.File, record *undo.Record, agent string, stat bool) error {
 	out := bufio.NewWriter(to)
 	var w io.Writer = out
@@ -39,8 +40,10 @@ func showChanges(ctx context.Context, to *os.File, record *undo.Record, agent st
 	}
 	omitted, err := record.Show(ctx, w, agent, stat)
 	_, _ = out.WriteString(tui.Safe(whole.String()))
-	if err = errors.Join(err, out.Flush()); err == nil && len(omitted) > 0 {
-		say("not in the patch, which cannot hold empty directories, some modes, git directories or secrets: " + undo.List(omitted))
+	err = errors.Join(err, out.Flush())
+	if err == nil && len(omitted) > 0 {
+		say("not in the patch, which cannot hold empty directories, some modes, git directories or secrets: " +
+			undo.List(omitted))
 	}
 	return err
 }

@@ -10,37 +10,36 @@ import (
 
 func doctorCommand() *cli.Command {
 	return &cli.Command{
-		Name: "doctor", Usage: "check the engine, the limits, the image, the workspace and the model",
-		Description: `Each failure comes with a remedy. The model is asked one short question.
+		Name: "doctor", Usage: "check that nestbox can run here",
+		Description: `Checks the container engine, the resource limits, the image, the workspace and
+the model, and says how to fix each failure. It makes one short call to the model.
 
 Examples:
   nestbox doctor
   nestbox doctor --image golang --model gpt-5-mini`,
 		Flags:  settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits),
-		Before: noArguments,
-		Action: func(c *cli.Context) error {
-			cfg, err := loadConfig(c)
-			if err != nil {
-				return err
-			}
-			options, err := runOptions(c, cfg)
-			if err != nil {
-				return err
-			}
-			d := &doctor{done: map[string]bool{}, interrupted: c.Err}
-			d.checkSandbox(c.Context, options)
-			for _, check := range []string{"limits", "image", "workspace"} {
-				if !d.done[check] {
-					d.print("skip", check, "needs what failed above")
-				}
-			}
-			d.checkModel(c.Context, cfg)
-			if c.Err() != nil {
-				return context.Cause(c.Context)
-			} else if d.failed {
-				return exitError{code: exitFailed}
-			}
-			return nil
-		},
+		Before: noArguments, Action: doctorAction,
 	}
+}
+
+func doctorAction(c *cli.Context) error {
+	cfg, options, err := loadOptions(c)
+	if err != nil {
+		return err
+	}
+	d := &doctor{done: map[string]bool{}, interrupted: c.Err}
+	d.checkSandbox(c.Context, options)
+	for _, check := range []string{"limits", "image", "workspace"} {
+		if !d.done[check] {
+			d.print("skip", check, "needs what failed above")
+		}
+	}
+	d.checkModel(c.Context, cfg)
+	switch {
+	case c.Err() != nil:
+		return context.Cause(c.Context)
+	case d.failed:
+		return exitError{code: exitFailed}
+	}
+	return nil
 }

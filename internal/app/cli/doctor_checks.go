@@ -19,9 +19,12 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/orchestrator"
+	"github.com/nestbox/nestbox/sandbox"
 )
 
+// doctor prints a line for each check.
 type doctor struct {
+	// done holds the checks that have a line.
 	done   map[string]bool
 	failed bool
 	// interrupted silences the checks that fail only because of Ctrl-C.
@@ -33,7 +36,14 @@ func (d *doctor) print(verdict, check, text string) {
 		return
 	}
 	d.done[check] = true
-	fmt.Printf("%-4s  %-9s  %s\n", verdict, check, strings.ReplaceAll(tui.Safe(text), "\n", "\n"+strings.Repeat(" ", 17)))
+	heading := fmt.Sprintf("%-4s  %-9s  ", verdict, check)
+	fmt.Println(heading + strings.ReplaceAll(tui.Safe(text), "\n", "\n"+strings.Repeat(" ", len(heading))))
+}
+
+func (d *doctor) warn(check string, warnings []string) {
+	for _, warning := range warnings {
+		d.print("warn", check, warning)
+	}
 }
 
 // passes prints a failure and reports whether there was none.
@@ -45,6 +55,7 @@ func (d *doctor) passes(check string, err error) bool {
 	return err == nil
 }
 
+// checkSandbox checks the engine, the limits, the image and the workspace, and stops at the first that fails.
 func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
 	engine, err := backend.Describe(ctx)
 	if !d.passes("engine", err) {
@@ -52,91 +63,104 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	}
 	d.print("ok", "engine", engine)
 
-	o := options.Sandbox
-	poolOptions := container.Options{
-		Image: o.Image, ToolboxBase: o.ToolboxBase, Guest: o.Guest, Runtime: o.Runtime,
-		Limits: container.Limits(o.Limits), Progress: o.Progress,
-	}
-
-	w, workspaceErr := locate.Find(options.Workspace)
-	var v *mounts.Layout
-	if workspaceErr == nil {
-		if v, workspaceErr = rootView(w, options); workspaceErr == nil {
-			poolOptions.Shared = v.Sources()
-		}
-		poolOptions.Project, poolOptions.UID, poolOptions.GID = w.Root, w.UID, w.GID
-	}
-	box, err := backend.Open(ctx, poolOptions)
+	// The limits and the image can be checked without a workspace, so its error waits for its turn.
+	w, layout, workspaceErr := findWorkspace(options)
+	pool, err := backend.Open(ctx, poolOptions(options.Sandbox, w, layout))
 	if _, unenforced := errors.AsType[container.LimitError](err); unenforced {
 		d.passes("limits", err)
 		return
-	} else if !d.passes("image", err) {
+	}
+	if !d.passes("image", err) {
 		return
 	}
-	defer func() { d.passes("engine", box.Close()) }()
+	defer func() { d.passes("engine", pool.Close()) }()
 	d.print("ok", "limits", "the engine can enforce the memory, CPU and process limits that are set")
-	for _, warning := range box.Info().Warnings {
-		d.print("warn", "limits", warning)
-	}
-	info, err := box.Probe(ctx, nil)
+	d.warn("limits", pool.Info().Warnings)
+
+	info, err := pool.Probe(ctx, nil)
 	if !d.passes("image", err) {
 		return
 	}
 	d.print("ok", "image", fmt.Sprintf("%s: %s, with %s", info.Image, info.System, info.Shell))
+
 	if !d.passes("workspace", workspaceErr) {
 		return
 	}
 	mode := "mounted"
 	if info.Remote == "" {
-		err = checkMount(ctx, box, w, v, options)
+		err = checkMount(ctx, pool, w.Root, layout, options.ReadOnly)
 	} else {
-		mode, err = "copied to the engine and back, since the engine cannot see it ("+info.Remote+")", v.CheckRemote(info.Remote)
+		mode = "copied to the engine and back, since the engine cannot see it (" + info.Remote + ")"
+		err = layout.CheckRemote(info.Remote)
 	}
 	if d.passes("workspace", err) {
 		d.print("ok", "workspace", fmt.Sprintf("%s, as %s (uid %d), %s", w.Root, info.User, w.UID, mode))
-		for _, warning := range w.Warnings {
-			d.print("warn", "workspace", warning)
-		}
+		d.warn("workspace", w.Warnings)
 	}
 }
 
-func rootView(w *locate.Workspace, options orchestrator.Options) (*mounts.Layout, error) {
+// poolOptions returns the options that a run would give its pool. w and layout may be nil.
+func poolOptions(o sandbox.Options, w *locate.Workspace, layout *mounts.Layout) container.Options {
+	options := container.Options{
+		Image: o.Image, ToolboxBase: o.ToolboxBase, Guest: o.Guest, Runtime: o.Runtime,
+		Limits: container.Limits(o.Limits), Progress: o.Progress,
+	}
+	if w != nil {
+		options.Project, options.UID, options.GID = w.Root, w.UID, w.GID
+	}
+	if layout != nil {
+		options.Shared = layout.Sources()
+	}
+	return options
+}
+
+// findWorkspace returns the workspace and the root agent's mount layout. With an error, it returns what it has found.
+func findWorkspace(options orchestrator.Options) (*locate.Workspace, *mounts.Layout, error) {
+	w, err := locate.Find(options.Workspace)
+	if err != nil {
+		return nil, nil, err
+	}
 	state, err := appdir.State()
 	if err != nil {
-		return nil, err
+		return w, nil, err
 	}
-	viewOptions, err := mounts.HostOptions(state, backend.Sockets())
+	layoutOptions, err := mounts.HostOptions(state, backend.Sockets())
 	if err != nil {
-		return nil, err
+		return w, nil, err
 	}
-	viewOptions.ReadOnly = options.ReadOnly
+	layoutOptions.ReadOnly = options.ReadOnly
 	for _, m := range options.Mounts {
 		mount := container.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
-		viewOptions.Mounts = append(viewOptions.Mounts, mount)
+		layoutOptions.Mounts = append(layoutOptions.Mounts, mount)
 	}
-	return mounts.New(w, viewOptions)
+	layout, err := mounts.New(w, layoutOptions)
+	if err != nil {
+		return w, nil, err
+	}
+	return w, layout, nil
 }
 
-// checkMount sees that a command finds the host's files, and may write. It changes nothing.
-func checkMount(ctx context.Context, box container.Runner, w *locate.Workspace, v *mounts.Layout, options orchestrator.Options) error {
+// checkMount checks that a command finds the host's files and is allowed to write. It changes nothing.
+func checkMount(ctx context.Context, runner container.Runner, root string, layout *mounts.Layout, readOnly bool) error {
 	entry := "."
-	if entries, _ := os.ReadDir(w.Root); len(entries) > 0 {
+	if entries, _ := os.ReadDir(root); len(entries) > 0 {
 		entry = "./" + entries[len(entries)-1].Name()
 	}
 	var output bytes.Buffer
-	result, err := box.Run(ctx, container.Spec{
+	result, err := runner.Run(ctx, container.Spec{
 		Script: `[ -e "$ENTRY" ] || [ -L "$ENTRY" ] || exit 10; [ -w . ] || exit 11`, Env: []string{"ENTRY=" + entry},
-		Mounts: v.OneOffMounts(), Dir: w.Root, Stdout: &output, Timeout: time.Minute,
+		Mounts: layout.OneOffMounts(), Dir: root, Stdout: &output, Timeout: time.Minute,
 	})
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w; the engine must be able to see %s: share it with the engine's machine", err, w.Root)
+		return fmt.Errorf("%w; the engine must be able to see %s: share it with the engine's machine", err, root)
 	case result.ExitCode == 10:
-		return fmt.Errorf("containers see another %s than this machine does; share it with the engine's machine", w.Root)
-	case result.ExitCode == 11 && !options.ReadOnly:
-		return fmt.Errorf("commands cannot write in %s as its owner; run `chmod u+w` on it, or use --read-only", w.Root)
+		return fmt.Errorf("containers see another %s than this machine does; share it with the engine's machine", root)
+	case result.ExitCode == 11 && !readOnly:
+		return fmt.Errorf("commands cannot write in %s as its owner; run `chmod u+w` on it, or use --read-only", root)
 	case result.ExitCode != 0 && result.ExitCode != 11:
-		return fmt.Errorf("a test command ended with code %d (%s); try another --image", result.ExitCode, output.String())
+		return fmt.Errorf("a test command ended with code %d (%s); try another --image",
+			result.ExitCode, output.String())
 	}
 	return nil
 }
@@ -146,16 +170,20 @@ func (d *doctor) checkModel(ctx context.Context, cfg *config.Config) {
 	if !d.passes("model", err) {
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("no reply in 2 minutes; check --base-url and the server's log"))
+	tooSlow := errors.New("no reply in 2 minutes; check --base-url and the server's log")
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, tooSlow)
 	defer cancel()
 	reply, err := model.Complete(ctx, agent.Request{
 		Messages: []agent.Message{{Role: agent.RoleUser, Text: "Call the tool ping once."}},
-		Tools:    []agent.ToolSpec{{Name: "ping", Description: "Ping.", Parameters: json.RawMessage(`{"type":"object","properties":{}}`)}},
+		Tools: []agent.ToolSpec{{
+			Name: "ping", Description: "Ping.", Parameters: json.RawMessage(`{"type":"object","properties":{}}`),
+		}},
 	})
 	switch {
 	case !d.passes("model", err):
 	case len(reply.Message.Calls) == 0:
-		d.print("warn", "model", fmt.Sprintf("%s at %s answers, but did not call a tool; choose a --model that can", cfg.Model, cfg.BaseURL))
+		d.print("warn", "model", fmt.Sprintf(
+			"%s at %s answers, but did not call a tool; choose a --model that can", cfg.Model, cfg.BaseURL))
 	default:
 		d.print("ok", "model", fmt.Sprintf("%s at %s answers and calls tools", cfg.Model, cfg.BaseURL))
 	}

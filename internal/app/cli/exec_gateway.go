@@ -10,10 +10,10 @@ import (
 	"github.com/nestbox/nestbox/internal/app/config"
 )
 
-// gatewayFlags are --model-gateway and, of the model's and the budget's flags, those that mean something to it.
+// gatewayFlags are --model-gateway and the flags of the model and the budget that apply to the gateway.
 func gatewayFlags() []cli.Flag {
 	flags := []cli.Flag{&cli.BoolFlag{
-		Name: "model-gateway", Category: string(config.GroupModel), DisableDefaultText: true,
+		Name: "model-gateway", Category: string(config.GroupModel),
 		Usage: "let the command call the model at $OPENAI_BASE_URL, within the budget and without the API key",
 	}}
 	for _, flag := range settingFlags(config.GroupModel, config.GroupBudget) {

@@ -3,8 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"syscall"
 
 	"github.com/nestbox/nestbox/orchestrator"
+	"github.com/nestbox/nestbox/sandbox"
 )
 
 // Exit codes.
@@ -19,7 +22,7 @@ const (
 	exitBrokenPipe  = 141
 )
 
-// exitError sets the exit code. Without an err there is nothing more to say.
+// exitError sets the exit code. If err is nil, no message is printed.
 type exitError struct {
 	err  error
 	code int
@@ -36,7 +39,7 @@ func (e exitError) Unwrap() error { return e.err }
 
 func usageError(err error) error { return exitError{err, exitUsage} }
 
-// asUsageError is usageError for what may be no error.
+// asUsageError is like usageError, but returns nil for nil.
 func asUsageError(err error) error {
 	if err == nil {
 		return nil
@@ -44,8 +47,8 @@ func asUsageError(err error) error {
 	return usageError(err)
 }
 
-// report prints an error and returns its exit code.
-func report(err error) int {
+// exitCode prints an error and returns the exit code for it.
+func exitCode(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -70,4 +73,17 @@ func report(err error) int {
 	return exitFailed
 }
 
-func commandExit(code int) error { return exitError{code: code} }
+// commandExit passes on how the command of `exec` or `ask` ended: as a silent exit code, or nil for success.
+func commandExit(result sandbox.Result, err error) error {
+	switch {
+	case errors.Is(err, syscall.EPIPE) && !errors.Is(err, orchestrator.ErrSandbox):
+		return exitError{code: exitBrokenPipe}
+	case err != nil:
+		return err
+	case slices.Contains(result.Hit, sandbox.LimitTime):
+		return exitError{code: exitTimeout}
+	case result.ExitCode != 0:
+		return exitError{code: result.ExitCode}
+	}
+	return nil
+}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
@@ -19,7 +17,7 @@ func workspaceRoot(c *cli.Context) (string, error) {
 	return root, err
 }
 
-// findRun returns the run that ref names or, without one, this workspace's last among those that fit.
+// findRun returns the run that ref names or, if ref is "", the last run in this workspace for which fits is true.
 func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (state, id string, err error) {
 	if state, err = appdir.State(); err != nil {
 		return "", "", usageError(err)
@@ -34,11 +32,14 @@ func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (sta
 	if err != nil {
 		return "", "", usageError(err)
 	}
-	last, err := journal.Last(state, func(start *journal.RunStart) bool { return start.Workspace == root && fits(start) })
+	last, err := journal.Last(state, func(start *journal.RunStart) bool {
+		return start.Workspace == root && fits(start)
+	})
 	if err != nil {
 		return "", "", err
 	} else if last == nil {
-		return "", "", usageError(fmt.Errorf("%s has no run to %s; give a run's id, or -C its workspace", root, c.Command.Name))
+		return "", "", usageError(fmt.Errorf(
+			"%s has no run to %s; give a run's id, or -C its workspace", root, c.Command.Name))
 	}
 	return state, last.Run, nil
 }
@@ -48,13 +49,6 @@ func findJournal(c *cli.Context, ref string, fits func(*journal.RunStart) bool) 
 	return journal.Path(state, id), err
 }
 
-// hasTask passes over a run that failed at its start, or a conversation that was left at once.
-func hasTask(start *journal.RunStart) bool {
-	state, _ := appdir.State()
-	_, err := transcript.Load(journal.Path(state, start.Run))
-	return !errors.Is(err, transcript.ErrNoTask)
-}
-
 // runArgumentHelp explains RUN in the help of the commands that take one.
 const runArgumentHelp = `RUN is an id from "nestbox runs", its beginning, or its last six characters.
 The default is the last run in this workspace that the command can use.`
@@ -62,7 +56,7 @@ The default is the last run in this workspace that the command can use.`
 // namedJournal returns the journal that the argument names, as a file or as a run, or else the workspace's last.
 func namedJournal(c *cli.Context) (string, error) {
 	if c.NArg() > 1 {
-		return "", usageError(fmt.Errorf("`nestbox %s` takes one run's id or one file. For a task, write `nestbox run TASK`", c.Command.Name))
+		return "", usageError(fmt.Errorf("`nestbox %s` takes one run's id or one file. %s", c.Command.Name, orRunTask))
 	}
 	ref := c.Args().First()
 	// The run comes first, so that a file which a command made cannot stand in for its journal.

@@ -50,7 +50,8 @@ func defaultWithAsk(s config.Setting) string {
 	case "approve":
 		return "low for ask, else " + s.Default
 	case "timeout":
-		return "30s for ask, else " + s.Default
+		i := slices.IndexFunc(settingsTable(), func(s config.Setting) bool { return s.Key == "sandbox.ask_timeout" })
+		return settingsTable()[i].Default + " for ask, else " + s.Default
 	}
 	return s.Default
 }
@@ -116,7 +117,3 @@ func findFlag(flags []cli.Flag, name string) cli.Flag {
 
 // dashed returns a flag's name as it is typed.
 func dashed(name string) string { return "--"[:min(len(name), 2)] + name }
-
-func asJSONFlag(what string) cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print " + what, DisableDefaultText: true}
-}

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -19,19 +22,21 @@ func readInput(c *cli.Context) ([]byte, error) {
 	if c.Bool("no-stdin") || tui.IsTerminal(os.Stdin) {
 		return nil, nil
 	}
+	const waiting = "waiting for stdin to end, to add it to the task; if there is no input, use --no-stdin"
 	var input []byte
-	if err := untilInterrupted(c, "waiting for stdin to end, to add it to the task; if there is no input, use --no-stdin", func() (err error) {
+	err := untilInterrupted(c, waiting, func() (err error) {
 		input, err = prompt.ReadInput(os.Stdin)
 		return asUsageError(err)
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	return input, nil
 }
 
-// untilInterrupted reads the user's input in a way that Ctrl-C ends, since neither the opening of a named pipe nor a
-// read can be cancelled. If the input is slow it says what nestbox is waiting for, unless waiting is "".
-// After an interruption read goes on, so what it sets must not be used.
+// untilInterrupted calls read and returns early on Ctrl-C, since neither opening a named pipe nor reading can be
+// cancelled. If read is slow it prints waiting, unless that is "". After an interruption read is still running, so the
+// caller must not use what it sets.
 func untilInterrupted(c *cli.Context, waiting string, read func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- read() }()
@@ -50,7 +55,16 @@ func untilInterrupted(c *cli.Context, waiting string, read func() error) error {
 	}
 }
 
-// interruptible is for an action that has nothing to clean up, and whose file may be a pipe.
+// interruptible lets Ctrl-C abandon an action whose file may be a pipe. The action must have nothing to clean up.
 func interruptible(action cli.ActionFunc) cli.ActionFunc {
 	return func(c *cli.Context) error { return untilInterrupted(c, "", func() error { return action(c) }) }
+}
+
+// confirm asks a question at the terminal. Only yes counts, and Ctrl-D means no.
+func confirm(ctx context.Context, question string) (bool, error) {
+	answer, err := tui.Ask(ctx, question+" [y/N]")
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
 }

@@ -20,19 +20,20 @@ ended. FILE is a run's journal, events.jsonl.
 Examples:
   nestbox log
   nestbox log 5396eb --json | jq 'select(.decision == "refused")'`,
-		Flags:  append(settingFlags(), asJSONFlag("one audit record in JSON for each command")),
-		Action: interruptible(showLog),
+		Flags:  append(settingFlags(), boolFlag("json", "print one audit record in JSON for each command")),
+		Action: interruptible(logAction),
 	}
 }
 
-func showLog(c *cli.Context) error {
+func logAction(c *cli.Context) error {
 	path, err := namedJournal(c)
 	if err != nil {
 		return err
 	}
 	run, records, readErr := audit.Read(path)
 	if !c.Bool("json") && run.Run != "" {
-		fmt.Println(tui.SafeField(fmt.Sprintf("run %s in %s: %s, %d started, %d refused", run.Run, run.Workspace, run.Status, run.Commands, run.Refused)))
+		fmt.Println(tui.SafeField(fmt.Sprintf("run %s in %s: %s, %d started, %d refused",
+			run.Run, run.Workspace, run.Status, run.Commands, run.Refused)))
 	}
 	for _, record := range records {
 		if c.Bool("json") {

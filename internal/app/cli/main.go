@@ -22,18 +22,18 @@ func Main(args []string) int {
 	case filepath.Base(args[0]) == filepath.Base(protocol.ServicePath) && inContainer():
 		return guestcmd.Service(args[1:], os.Stdout, os.Stderr)
 	case len(args) == 2 && args[1] == protocol.ModeGuest:
-		return report(guest.Run())
+		return exitCode(guest.Run())
 	case len(args) == 2 && args[1] == protocol.ModeLoop:
-		return report(guestcmd.Subagent(context.Background()))
+		return exitCode(guestcmd.Subagent(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
-		return report(volume.Main(args[2:], os.Stdin, os.Stdout))
+		return exitCode(volume.Main(args[2:], os.Stdin, os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
-		return report(mountprobe.Print(os.Stdout, args[2:]))
+		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
 	}
 	image.SelfIsGuest = true
 	signals := watchSignals()
 	defer signals.stop()
-	return report(runApp(signals, args[1:]))
+	return exitCode(runApp(signals, args[1:]))
 }
 
 func inContainer() bool {

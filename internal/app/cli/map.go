@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
-	htmlreport "github.com/nestbox/nestbox/internal/app/report"
+	"github.com/nestbox/nestbox/internal/app/report"
 	"github.com/nestbox/nestbox/internal/app/taskfile"
 	"github.com/nestbox/nestbox/orchestrator"
 )
@@ -21,9 +21,6 @@ func junitFlag() cli.Flag {
 }
 
 func mapCommand() *cli.Command {
-	toggle := func(name, usage string) cli.Flag {
-		return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-	}
 	return &cli.Command{
 		Name: "map", Usage: "run a subagent for each task in a file, in parallel", ArgsUsage: "FILE",
 		Description: `FILE holds one task per line or row, as plain text, JSON Lines or CSV. Give - to
@@ -36,18 +33,24 @@ Examples:
   ls pkg | nestbox map - --template 'Add tests for pkg/{}'
   nestbox map cases.csv --exec --template './check {input}' --junit out.xml`,
 		Flags: append(agentFlags(), junitFlag(),
-			&cli.StringFlag{Name: "template", Usage: "build each task from `TEXT`, where {} stands for the row and {column} for one value"},
-			&cli.StringFlag{Name: "format", Usage: "read FILE as `FORMAT`: lines, jsonl or csv", DefaultText: "guessed from its name and content"},
-			toggle("exec", "run each task as a shell command, without a model"),
-			toggle("shared", "let all tasks work in the workspace itself, not on copies"),
-			toggle("fail-fast", "stop at the first task that fails")),
+			&cli.StringFlag{
+				Name:  "template",
+				Usage: "build each task from `TEXT`, where {} stands for the row and {column} for one value",
+			},
+			&cli.StringFlag{
+				Name: "format", Usage: "read FILE as `FORMAT`: lines, jsonl or csv",
+				DefaultText: "guessed from its name and content",
+			},
+			boolFlag("exec", "run each task as a shell command, without a model"),
+			boolFlag("shared", "let all tasks work in the workspace itself, not on copies"),
+			boolFlag("fail-fast", "stop at the first task that fails")),
 		Action: mapAction,
 	}
 }
 
 func mapAction(c *cli.Context) error {
 	if c.NArg() != 1 {
-		return usageError(errors.New("`nestbox map` takes one file of tasks, or - for stdin. For a task, write `nestbox run TASK`"))
+		return usageError(errors.New("`nestbox map` takes one file of tasks, or - for stdin. " + orRunTask))
 	}
 	fanout := orchestrator.Fanout{Exec: c.Bool("exec"), Shared: c.Bool("shared"), FailFast: c.Bool("fail-fast")}
 	cfg, options, err := mapOptions(c, fanout.Exec, "")
@@ -63,16 +66,12 @@ func mapAction(c *cli.Context) error {
 	return runMap(c, cfg, options, fanout)
 }
 
+// mapOptions leaves out the model for a map of shell commands.
 func mapOptions(c *cli.Context, exec bool, fallbackModel string) (*config.Config, orchestrator.Options, error) {
-	if !exec {
-		return agentOptions(c, fallbackModel)
+	if exec {
+		return loadOptions(c)
 	}
-	cfg, err := loadConfig(c)
-	if err != nil {
-		return nil, orchestrator.Options{}, err
-	}
-	options, err := runOptions(c, cfg)
-	return cfg, options, err
+	return agentOptions(c, fallbackModel)
 }
 
 func readTasks(c *cli.Context) ([]string, error) {
@@ -80,9 +79,11 @@ func readTasks(c *cli.Context) ([]string, error) {
 	if name == "-" {
 		waiting = "waiting for the tasks on stdin"
 	}
-	options := taskfile.Options{Name: name, Format: c.String("format"), Template: c.String("template"), Shell: c.Bool("exec")}
+	options := taskfile.Options{
+		Name: name, Format: c.String("format"), Template: c.String("template"), Shell: c.Bool("exec"),
+	}
 	var tasks []string
-	if err := untilInterrupted(c, waiting, func() (err error) {
+	err := untilInterrupted(c, waiting, func() (err error) {
 		file := os.Stdin
 		if name != "-" {
 			if file, err = os.Open(name); err != nil {
@@ -92,29 +93,34 @@ func readTasks(c *cli.Context) ([]string, error) {
 		}
 		tasks, err = taskfile.Read(file, options)
 		return asUsageError(err)
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	return tasks, nil
 }
 
 func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout) error {
-	var junitFile *htmlreport.Output
+	var junitFile *report.Output
 	if path := c.String("junit"); path != "" {
 		var err error
-		if junitFile, err = htmlreport.OpenOutput(path); err != nil {
+		if junitFile, err = report.OpenOutput(path); err != nil {
 			return usageError(fmt.Errorf("--junit: %w", err))
 		}
 		defer junitFile.Close()
 	}
-	var cases []htmlreport.JUnitCase
+	var cases []report.JUnitCase
 	err := withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		lines := json.NewEncoder(s.display.Beside(os.Stdout))
-		if lines.SetEscapeHTML(false); s.json {
+		lines.SetEscapeHTML(false)
+		if s.json {
 			lines = json.NewEncoder(io.Discard)
 		}
 		return s.Map(c.Context, fanout, func(result orchestrator.TaskResult) error {
-			cases = append(cases, htmlreport.JUnitCase{Name: result.Task, Status: result.Status, Output: result.Answer, Error: result.Error, Seconds: result.Seconds})
+			cases = append(cases, report.JUnitCase{
+				Name: result.Task, Status: result.Status, Seconds: result.Seconds,
+				Output: result.Answer, Error: result.Error,
+			})
 			return lines.Encode(result)
 		})
 	})
@@ -122,7 +128,7 @@ func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fa
 		return err
 	}
 	var xml bytes.Buffer
-	if junitErr := htmlreport.WriteJUnit(&xml, "nestbox map", cases); junitErr != nil {
+	if junitErr := report.WriteJUnit(&xml, "nestbox map", cases); junitErr != nil {
 		return errors.Join(err, junitErr)
 	}
 	return errors.Join(err, junitFile.Replace(&xml))

@@ -20,7 +20,7 @@ import (
 func mcpCommand() *cli.Command {
 	return &cli.Command{
 		Name: "mcp", Usage: "serve the sandbox to another agent over MCP",
-		Flags: settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits, config.GroupBudget),
+		Flags: agentSettingFlags(),
 		Description: `An MCP client starts this command and talks to it on stdin and stdout. The
 client gets the tool "bash" and, if a model is configured, the tool "agent". The
 whole session is one run, so log, diff and undo work on it. nestbox cannot ask
@@ -49,18 +49,23 @@ func mcpAction(c *cli.Context) error {
 	if tui.IsTerminal(os.Stdin) {
 		say("waiting for an MCP client on stdin; `nestbox mcp --help` shows how to set one up, and Ctrl-D leaves")
 	}
+	writable := func(m sandbox.Mount) bool { return !m.ReadOnly }
 	offer := mcpserver.Offer{
-		Workspace: root, Agent: options.Model != nil && cfg.MaxDepth > 0 && cfg.MaxAgents > 0,
-		ReadOnly: options.ReadOnly && !slices.ContainsFunc(options.Mounts, func(m sandbox.Mount) bool { return !m.ReadOnly }),
-		Network:  options.Network.Open || len(options.Network.Allow) > 0,
+		Workspace: root,
+		Agent:     options.Model != nil && cfg.MaxDepth > 0 && cfg.MaxAgents > 0,
+		ReadOnly:  options.ReadOnly && !slices.ContainsFunc(options.Mounts, writable),
+		Network:   options.Network.Open || len(options.Network.Allow) > 0,
 	}
-	return mcpserver.Serve(c.Context, os.Stdin, os.Stdout, offer, func(ctx context.Context, serve func(mcpserver.Call) error) error {
+	open := func(ctx context.Context, serve func(mcpserver.Call) error) error {
 		// Since ctx ends first, a review is not offered at the client's terminal.
-		return withSession(ctx, options, warnings(cfg, false), func(s *session) error { return s.lendTools(ctx, serve) })
-	})
+		return withSession(ctx, options, warnings(cfg, false), func(s *session) error {
+			return s.serveTools(ctx, serve)
+		})
+	}
+	return mcpserver.Serve(c.Context, os.Stdin, os.Stdout, offer, open)
 }
 
-func (s *session) lendTools(ctx context.Context, serve func(mcpserver.Call) error) error {
+func (s *session) serveTools(ctx context.Context, serve func(mcpserver.Call) error) error {
 	tools, err := s.Tools(ctx)
 	if err != nil {
 		return err
@@ -75,10 +80,11 @@ func (s *session) lendTools(ctx context.Context, serve func(mcpserver.Call) erro
 	return cmp.Or(s.Err(), err)
 }
 
-// mcpOptions does without a model, unless the command line names one.
+// mcpOptions treats a missing model as no error, unless the command line names one.
 func mcpOptions(c *cli.Context) (*config.Config, orchestrator.Options, error) {
 	cfg, options, err := agentOptions(c, "")
-	if cfg != nil && cfg.CheckModel() != nil && !slices.ContainsFunc([]string{"model", "provider", "base-url"}, c.IsSet) {
+	named := slices.ContainsFunc([]string{"model", "provider", "base-url"}, c.IsSet)
+	if cfg != nil && cfg.CheckModel() != nil && !named {
 		if cfg.Model != "" {
 			say("there is no agent tool: " + cfg.CheckModel().Error())
 		}

@@ -17,46 +17,95 @@ import (
 	"github.com/nestbox/nestbox/sandbox"
 )
 
+// loadOptions returns the settings, and the options of a run without a model.
+func loadOptions(c *cli.Context) (*config.Config, orchestrator.Options, error) {
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return nil, orchestrator.Options{}, err
+	}
+	options, err := runOptions(c, cfg)
+	return cfg, options, err
+}
+
+// agentOptions is loadOptions for a run with a model: the user's or, if they have chosen none, fallbackModel. If only
+// the model is at fault, it returns the settings and the other options with the error.
+func agentOptions(c *cli.Context, fallbackModel string) (*config.Config, orchestrator.Options, error) {
+	cfg, options, err := loadOptions(c)
+	if err != nil {
+		return nil, options, err
+	}
+	if c.String("trace") == "full" {
+		options.Trace = os.Stderr
+	}
+	var notesFile string
+	if options.Notes, notesFile, err = config.ReadNotes(); err != nil {
+		return nil, options, usageError(err)
+	}
+	// The notes may be a symlink into the workspace, as with a repository of dotfiles.
+	options.Protected = append(options.Protected, notesFile)
+	cfg.Model = cmp.Or(cfg.Model, fallbackModel)
+	options.Model, err = newModel(cfg)
+	return cfg, options, err
+}
+
 // runOptions turns the settings into a run's options, without a model.
 func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error) {
 	options := orchestrator.Options{
-		Workspace: c.String("C"), ReadOnly: cfg.ReadOnly, Timeout: cfg.Timeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
+		Workspace: c.String("C"), ReadOnly: cfg.ReadOnly, Review: cfg.Review, PlainCopies: cfg.PlainCopies,
+		Timeout: cfg.Timeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
+		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
+		Undo:    orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
+		Network: orchestrator.Network(cfg.Network),
 		Policy: orchestrator.Policy{
-			Approve: cfg.Approve.String(), MaxRisk: cfg.MaxRisk.String(), Profile: cfg.Profile, FullOutput: cfg.FullOutput,
+			Approve: cfg.Approve.String(), MaxRisk: cfg.MaxRisk.String(),
+			Profile: cfg.Profile, FullOutput: cfg.FullOutput,
 			Forbidden: cfg.Rules.Forbidden, Allowlist: cfg.Rules.Allowlist, DoubleConfirm: cfg.Rules.DoubleConfirm,
 		},
-		Review: cfg.Review, PlainCopies: cfg.PlainCopies, Undo: orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
-		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
-		Network: orchestrator.Network(cfg.Network),
 		Sandbox: sandbox.Options{
 			Image: cfg.Image, ToolboxBase: cfg.ToolboxBase, Guest: cfg.Guest, Runtime: cfg.Runtime, Progress: os.Stderr,
 			Limits: sandbox.Limits{Memory: cfg.Memory, CPUs: cfg.CPUs, PIDs: int64(cfg.PIDs), Disk: cfg.Disk},
 		},
 		Budget: orchestrator.Budget{
-			// To the flags 0 is no subagents; to Options it is the default.
-			Depth: cmp.Or(cfg.MaxDepth, -1), Agents: cmp.Or(cfg.MaxAgents, -1),
-			Steps: cfg.MaxSteps, Tokens: cfg.MaxTokens, Cost: cfg.MaxCost, Deadline: cfg.Deadline, Parallel: cfg.Parallel,
+			// In the settings 0 means no subagents, but in Options it means the default.
+			Depth: cmp.Or(cfg.MaxDepth, -1), Agents: cmp.Or(cfg.MaxAgents, -1), Parallel: cfg.Parallel,
+			Steps: cfg.MaxSteps, Tokens: cfg.MaxTokens, Cost: cfg.MaxCost, Deadline: cfg.Deadline,
 		},
 	}
-	if c.IsSet("C") && options.Workspace == "" {
-		return options, usageError(errors.New("-C is empty; give it a directory"))
+	if err := checkWorkspaceFlag(c); err != nil {
+		return options, err
 	}
 	if tui.CanAsk() {
 		options.Ask = tui.Ask
 	}
 	for _, m := range cfg.Mounts {
-		options.Mounts = append(options.Mounts, sandbox.Mount{Source: m.Source, Target: m.Target, ReadOnly: !m.Writable})
+		mount := sandbox.Mount{Source: m.Source, Target: m.Target, ReadOnly: !m.Writable}
+		options.Mounts = append(options.Mounts, mount)
 	}
+	var err error
 	if cfg.ShareGoModules {
-		dir, ok := hostroot.GoModuleCache()
-		if !ok {
-			return options, usageError(errors.New("--share-go-modules: this machine has no Go module cache; run `go mod download` first"))
-		}
-		const target = "/mnt/go-modules"
-		options.Mounts = append(options.Mounts, sandbox.Mount{Source: dir, Target: target, ReadOnly: true})
-		options.Env = append([]string{"GOPROXY=file://" + target + ",https://proxy.golang.org,direct"}, options.Env...)
+		err = shareGoModules(&options)
 	}
-	return options, nil
+	return options, err
+}
+
+func checkWorkspaceFlag(c *cli.Context) error {
+	if c.IsSet("C") && c.String("C") == "" {
+		return usageError(errors.New("-C is empty; give it a directory"))
+	}
+	return nil
+}
+
+// shareGoModules mounts this machine's module cache, and makes it the first place where go looks for a module.
+func shareGoModules(options *orchestrator.Options) error {
+	dir, ok := hostroot.GoModuleCache()
+	if !ok {
+		return usageError(errors.New(
+			"--share-go-modules: this machine has no Go module cache; run `go mod download` first"))
+	}
+	const target = "/mnt/go-modules"
+	options.Mounts = append(options.Mounts, sandbox.Mount{Source: dir, Target: target, ReadOnly: true})
+	options.Env = append([]string{"GOPROXY=file://" + target + ",https://proxy.golang.org,direct"}, options.Env...)
+	return nil
 }
 
 func secrets(cfg *config.Config) orchestrator.Secrets {
@@ -80,32 +129,9 @@ func newModel(cfg *config.Config) (agent.Model, error) {
 		prices[name] = orchestrator.Price(price)
 	}
 	return orchestrator.NewModel(orchestrator.ModelOptions{
-		Provider: cfg.Provider, BaseURL: cfg.BaseURL, APIKey: cfg.APIKey, Model: cfg.Model, SubagentModel: cfg.SubagentModel,
-		API: cfg.API, Temperature: cfg.Temperature, ReplyTokens: cfg.ReplyTokens, ContextWindow: cfg.ContextWindow,
+		Provider: cfg.Provider, BaseURL: cfg.BaseURL, APIKey: cfg.APIKey, API: cfg.API,
+		Model: cfg.Model, SubagentModel: cfg.SubagentModel,
+		Temperature: cfg.Temperature, ReplyTokens: cfg.ReplyTokens, ContextWindow: cfg.ContextWindow,
 		Prices: prices, Retries: cfg.Retries, StallTimeout: cfg.StallTimeout,
 	})
-}
-
-// agentOptions returns the options of a run with the user's model or, if they have chosen none, the given one.
-func agentOptions(c *cli.Context, fallbackModel string) (*config.Config, orchestrator.Options, error) {
-	cfg, err := loadConfig(c)
-	if err != nil {
-		return nil, orchestrator.Options{}, err
-	}
-	options, err := runOptions(c, cfg)
-	if err != nil {
-		return nil, options, err
-	}
-	if c.String("trace") == "full" {
-		options.Trace = os.Stderr
-	}
-	var notesFile string
-	if options.Notes, notesFile, err = config.ReadNotes(); err != nil {
-		return nil, options, usageError(err)
-	}
-	// The notes may be a link into the workspace, as with a repository of dotfiles.
-	options.Protected = append(options.Protected, notesFile)
-	cfg.Model = cmp.Or(cfg.Model, fallbackModel)
-	options.Model, err = newModel(cfg)
-	return cfg, options, err
 }

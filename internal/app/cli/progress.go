@@ -10,9 +10,11 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// output says what the user sees of a run: events on stdout, or the answer there, and on stderr what show renders.
+// output says what the user sees of a run.
 type output struct {
+	// json puts the events on stdout, in place of the answer.
 	json bool
+	// show renders events on stderr. It may be nil.
 	show func(journal.Event)
 	// live puts the tree of agents on stderr, in place of show.
 	live bool
@@ -20,9 +22,11 @@ type output struct {
 	auditLog string
 }
 
+// progress is the output of a command that runs an agent.
 func progress(c *cli.Context, cfg *config.Config) output {
 	out := output{json: c.Bool("json"), auditLog: cfg.LogPath}
-	switch trace := c.String("trace"); {
+	trace := c.String("trace")
+	switch {
 	case trace != "" && trace != "false":
 		out.show = tui.Trace(os.Stderr)
 	case out.json:
@@ -34,6 +38,7 @@ func progress(c *cli.Context, cfg *config.Config) output {
 	return out
 }
 
+// warnings is the output of a command that shows no progress. withChanges adds the files that the run changed.
 func warnings(cfg *config.Config, withChanges bool) output {
 	if cfg.LogLevel == config.LogError {
 		return output{auditLog: cfg.LogPath}
@@ -42,4 +47,10 @@ func warnings(cfg *config.Config, withChanges bool) output {
 		return output{auditLog: cfg.LogPath, show: tui.NoticesAndChanges(tui.RawLines(os.Stderr))}
 	}
 	return output{auditLog: cfg.LogPath, show: tui.Notices(tui.RawLines(os.Stderr))}
+}
+
+// commandOutput is the output of `exec` and `ask`. It lists changed files only at a terminal or for a review, so that a
+// script gets the command's own stderr.
+func commandOutput(cfg *config.Config) output {
+	return warnings(cfg, cfg.Review || tui.IsTerminal(os.Stderr))
 }

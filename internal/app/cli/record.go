@@ -10,15 +10,17 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
 
-func agentFlag() cli.Flag {
-	return &cli.StringFlag{Name: "agent", Usage: "use the changes of the private subagent or map task with this `ID`"}
+func agentIDFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "agent", Usage: "use the changes of the private subagent or map task with this `ID`",
+	}
 }
 
-// withRecord finds the run that a command is about.
+// withRecord returns an action that finds the run which diff, undo or apply is about, and opens its record.
 func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if c.NArg() > 1 {
-			return usageError(fmt.Errorf("`nestbox %s` takes one run's id. For a task, write `nestbox run TASK`", c.Command.Name))
+			return usageError(fmt.Errorf("`nestbox %s` takes one run's id. %s", c.Command.Name, orRunTask))
 		}
 		state, id, err := findRun(c, c.Args().First(), func(start *journal.RunStart) bool {
 			switch {
@@ -33,8 +35,9 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 			return err
 		}
 		record, err := undo.Load(state, id)
-		// To run a killed undo again is to finish it.
-		if err == nil && c.Command.Name == "undo" && !c.Args().Present() && record.Start.Kind == journal.KindUndo && !record.Ended {
+		// If the last run is an undo that was killed, a bare `nestbox undo` finishes it instead of reverting it.
+		bareUndo := c.Command.Name == "undo" && !c.Args().Present()
+		if err == nil && bareUndo && record.Start.Kind == journal.KindUndo && !record.Ended {
 			record, err = undo.Load(state, record.Start.From)
 		}
 		if err != nil {
@@ -44,6 +47,7 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 	}
 }
 
+// useRecord keeps the record open while use runs, and gives the error of use its exit code.
 func useRecord(record *undo.Record, use func() error) error {
 	if err := record.Open(); err != nil {
 		return err

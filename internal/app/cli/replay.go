@@ -18,20 +18,19 @@ func replay(c *cli.Context) error {
 	path := c.String("replay")
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		if !journal.LooksLikeID(path) {
-			return usageError(fmt.Errorf("--replay %q is neither a file nor a run's id; give a run's id, or its events.jsonl", path))
+			return usageError(fmt.Errorf(
+				"--replay %q is neither a file nor a run's id; give a run's id, or its events.jsonl", path))
 		}
 		if path, err = findJournal(c, path, nil); err != nil {
 			return err
 		}
 	}
-	cfg, err := loadConfig(c)
-	if err != nil {
-		return err
-	}
-	options, err := runOptions(c, cfg)
+	cfg, options, err := loadOptions(c)
 	if err != nil {
 		return err
 	}
 	options.Replay = path
-	return withSession(c.Context, options, progress(c, cfg), func(s *session) error { return s.finish(s.Replay(c.Context)) })
+	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+		return s.finish(s.Replay(c.Context))
+	})
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	htmlreport "github.com/nestbox/nestbox/internal/app/report"
+	"github.com/nestbox/nestbox/internal/app/report"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
@@ -29,8 +29,10 @@ Examples:
   nestbox report -o run.html
   nestbox report 5396eb -o - | gzip > run.html.gz
   nestbox report events.jsonl -o run.html`,
-		Flags: append(settingFlags(),
-			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the page to `FILE`, or to stdout if FILE is - (required)", TakesFile: true}),
+		Flags: append(settingFlags(), &cli.StringFlag{
+			Name: "output", Aliases: []string{"o"},
+			Usage: "write the page to `FILE`, or to stdout if FILE is - (required)",
+		}),
 		Action: reportAction,
 	}
 }
@@ -44,7 +46,7 @@ func reportAction(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if htmlreport.SameFile(path, target) {
+	if report.SameFile(path, target) {
 		return usageError(fmt.Errorf("-o %s is the journal itself; give another file", target))
 	}
 	write := func(page *bytes.Buffer) error {
@@ -52,7 +54,7 @@ func reportAction(c *cli.Context) error {
 		return err
 	}
 	if target != "-" {
-		file, err := htmlreport.OpenOutput(target)
+		file, err := report.OpenOutput(target)
 		if err != nil {
 			return usageError(fmt.Errorf("-o: %w", err))
 		}
@@ -76,25 +78,28 @@ func renderReport(ctx context.Context, w io.Writer, path string) error {
 	if err != nil {
 		return err
 	}
-	page, err := htmlreport.Read(file, info.Mode().IsRegular() && journal.Live(path))
+	page, err := report.Read(file, info.Mode().IsRegular() && journal.Live(path))
 	if err != nil {
-		return usageError(fmt.Errorf("cannot read %s as a journal: %w; give a run's id or its events.jsonl", path, err))
+		return usageError(fmt.Errorf(
+			"cannot read %s as a journal: %w; give a run's id or its events.jsonl", path, err))
 	}
-	if err := page.AddDiff(func(w io.Writer) error { return patchForReport(ctx, w, page, path) }); ctx.Err() != nil {
+	err = page.AddDiff(func(w io.Writer) error { return patchForReport(ctx, w, page, path) })
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		say("the page has no diff: " + err.Error())
 	}
 	return page.Write(w)
 }
 
 // patchForReport writes what `nestbox diff` would, and notes on the page what that leaves out.
-func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, path string) error {
+func patchForReport(ctx context.Context, w io.Writer, page *report.Page, path string) error {
 	state, err := appdir.State()
 	if err != nil {
 		return err
 	}
-	if !journal.LooksLikeID(page.Run) || !htmlreport.SameFile(path, journal.Path(state, page.Run)) {
+	if !journal.LooksLikeID(page.Run) || !report.SameFile(path, journal.Path(state, page.Run)) {
 		return errors.New("a journal outside the state directory comes without its snapshots")
 	}
 	record, err := undo.Load(state, page.Run)
@@ -107,7 +112,8 @@ func patchForReport(ctx context.Context, w io.Writer, page *htmlreport.Page, pat
 		if record.Start.Policy.Review {
 			note("The run kept its changes for review. `nestbox apply` puts them in the workspace.")
 		} else if record.CutOff() {
-			note("The run has no snapshot of its end, so this compares with the workspace as it was when the page was written.")
+			note("The run has no snapshot of its end, " +
+				"so this compares with the workspace as it was when the page was written.")
 		}
 		if len(omitted) > 0 {
 			note("Left out, as secrets, empty directories, git directories or unusual modes: " + undo.List(omitted))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/run/prompt"
@@ -16,7 +18,8 @@ import (
 
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
-		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]", Flags: append(agentFlags(), junitFlag()),
+		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]",
+		Flags: append(agentFlags(), junitFlag()),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. The run gets only what both its original policy and
 the current settings allow, so repeat flags such as --allow-host.
@@ -27,16 +30,16 @@ Examples:
   nestbox resume
   nestbox resume "now add a test for it"
   nestbox resume 20261225-1011 --max-steps 300`,
-		Action: func(c *cli.Context) error { return resume(c, signals) },
+		Action: func(c *cli.Context) error { return resumeAction(c, signals) },
 	}
 }
 
-func resume(c *cli.Context, signals *signals) error {
+func resumeAction(c *cli.Context, signals *signals) error {
 	words, ref := c.Args().Slice(), ""
 	if len(words) > 0 && journal.LooksLikeID(words[0]) {
 		ref, words = words[0], words[1:]
 	}
-	path, err := findJournal(c, ref, func(start *journal.RunStart) bool { return start.Kind != journal.KindReplay && hasTask(start) })
+	path, err := findJournal(c, ref, resumable)
 	if err != nil {
 		return err
 	}
@@ -44,35 +47,43 @@ func resume(c *cli.Context, signals *signals) error {
 	if err != nil {
 		return usageError(err)
 	}
-	// The settings of the run's own workspace apply, wherever the user stands.
+	// The settings of the run's own workspace apply, whatever the current directory is.
 	if here, _ := workspaceRoot(c); !c.IsSet("C") && here != recorded.Start.Workspace {
 		if err := c.Set("C", recorded.Start.Workspace); err != nil {
 			return err
 		}
 	}
-	if recorded.Map != nil {
-		if len(words) > 0 {
-			return usageError(fmt.Errorf("run %s is a map, which goes on with its unfinished tasks; leave TEXT out", recorded.Start.Run))
-		}
-		cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
-		if options.Resume = path; err != nil {
-			return err
-		}
-		return runMap(c, cfg, options, orchestrator.Fanout{})
+	if recorded.Map == nil {
+		return resumeAgent(c, signals, path, recorded, words)
 	}
+	if len(words) > 0 {
+		return usageError(fmt.Errorf(
+			"run %s is a map, which goes on with its unfinished tasks; leave TEXT out", recorded.Start.Run))
+	}
+	cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
+	if err != nil {
+		return err
+	}
+	options.Resume = path
+	return runMap(c, cfg, options, orchestrator.Fanout{})
+}
+
+// resumeAgent continues a run that is not a map. If the run has finished and there is no new message, it starts a
+// conversation at a terminal, and elsewhere prints the answer again.
+func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transcript.Run, words []string) error {
 	input, err := readInput(c)
 	if err != nil {
 		return err
 	}
-	text := ""
+	message := ""
 	if len(words)+len(input) > 0 {
-		if text, err = prompt.JoinTask(strings.Join(words, " "), input); err != nil {
+		if message, err = prompt.JoinTask(strings.Join(words, " "), input); err != nil {
 			return usageError(err)
 		}
 	}
 	answer, finished := recorded.Answer()
-	chat := finished && text == "" && tui.IsTerminal(os.Stdin) && !c.Bool("no-stdin")
-	if finished && text == "" && !chat {
+	idle := finished && message == ""
+	if idle && (!tui.IsTerminal(os.Stdin) || c.Bool("no-stdin")) {
 		if c.Bool("json") {
 			return usageError(fmt.Errorf("run %s has finished; give TEXT to go on", recorded.Start.Run))
 		}
@@ -85,9 +96,19 @@ func resume(c *cli.Context, signals *signals) error {
 	}
 	options.Resume = path
 	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
-		if chat {
-			return s.converse(c, signals)
+		if idle {
+			return s.converse(c.Context, signals)
 		}
-		return s.turn(c.Context, text)
+		return s.turn(c.Context, message)
 	})
+}
+
+// resumable is false for a replay, a run that failed at its start, and a conversation that was left at once.
+func resumable(start *journal.RunStart) bool {
+	if start.Kind == journal.KindReplay {
+		return false
+	}
+	state, _ := appdir.State()
+	_, err := transcript.Load(journal.Path(state, start.Run))
+	return !errors.Is(err, transcript.ErrNoTask)
 }

@@ -27,21 +27,23 @@ Examples:
   nestbox run --allow-host @npm "upgrade the dependencies"
   nestbox run --json --max-tokens 200k "list the TODOs" > events.jsonl
   nestbox run --replay events.jsonl`,
-		Action: func(c *cli.Context) error {
-			if c.IsSet("replay") {
-				return replay(c)
-			}
-			cfg, options, err := agentOptions(c, "")
-			if err != nil {
-				return err
-			}
-			text, err := readTask(c)
-			if err != nil {
-				return err
-			}
-			return withSession(c.Context, options, progress(c, cfg), func(s *session) error { return s.turn(c.Context, text) })
-		},
+		Action: runAction,
 	}
+}
+
+func runAction(c *cli.Context) error {
+	if c.IsSet("replay") {
+		return replay(c)
+	}
+	cfg, options, err := agentOptions(c, "")
+	if err != nil {
+		return err
+	}
+	task, err := readTask(c)
+	if err != nil {
+		return err
+	}
+	return withSession(c.Context, options, progress(c, cfg), func(s *session) error { return s.turn(c.Context, task) })
 }
 
 func readTask(c *cli.Context) (string, error) {
@@ -49,7 +51,7 @@ func readTask(c *cli.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// "-" is how many programs are told to read stdin.
+	// Many programs need "-" to read stdin, so people type it here too.
 	words := slices.DeleteFunc(c.Args().Slice(), func(word string) bool { return word == "-" })
 	text, err := prompt.JoinTask(strings.Join(words, " "), input)
 	if err != nil {

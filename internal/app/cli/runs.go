@@ -21,15 +21,16 @@ func runsCommand() *cli.Command {
 Examples:
   nestbox runs
   nestbox runs --all --json`,
-		Flags: append(settingFlags(), asJSONFlag("one line of JSON for each run"),
-			&cli.BoolFlag{Name: "all", Usage: "list the runs of every workspace", DisableDefaultText: true}),
-		Action: listRuns,
+		Flags: append(settingFlags(), boolFlag("json", "print one line of JSON for each run"),
+			boolFlag("all", "list the runs of every workspace")),
+		Action: runsAction,
 	}
 }
 
-func listRuns(c *cli.Context) error {
+func runsAction(c *cli.Context) error {
 	if c.Args().Present() {
-		return usageError(fmt.Errorf("`nestbox runs` takes no arguments; `nestbox log %s` shows one run", c.Args().First()))
+		return usageError(fmt.Errorf(
+			"`nestbox runs` takes no arguments; `nestbox log %s` shows one run", c.Args().First()))
 	}
 	runs, err := summaries(c)
 	if err != nil {
@@ -42,7 +43,8 @@ func listRuns(c *cli.Context) error {
 			}
 		}
 		return nil
-	} else if len(runs) == 0 {
+	}
+	if len(runs) == 0 {
 		say("there are no runs; --all lists those of every workspace")
 		return nil
 	}

@@ -19,18 +19,10 @@ type session struct {
 	json    bool
 }
 
-// withSession starts a run, works in it, and ends it with the outcome of that work.
+// withSession starts a run, calls work, and ends the run with the outcome of that work.
 func withSession(ctx context.Context, options orchestrator.Options, out output, work func(*session) error) error {
-	s := &session{json: out.json}
-	if out.live {
-		s.display, options.Text = tui.NewLiveDisplay(ctx, os.Stderr)
-	} else {
-		s.display = tui.NewDisplay(out.show)
-	}
+	s := newSession(ctx, &options, out)
 	defer s.display.Close()
-	if options.Events = s.display; out.json {
-		options.Events = io.MultiWriter(tui.SafeJSON(os.Stdout), s.display)
-	}
 	if out.auditLog != "" {
 		log, err := audit.Open(out.auditLog)
 		if err != nil {
@@ -38,10 +30,8 @@ func withSession(ctx context.Context, options orchestrator.Options, out output, 
 		}
 		defer log.Close()
 		// A record that cannot be written stops its command, and no command may change the file.
-		options.Events, options.Protected = io.MultiWriter(log, options.Events), append(options.Protected, out.auditLog)
-	}
-	if options.Trace != nil {
-		options.Trace = s.display.InOrder(options.Trace)
+		options.Events = io.MultiWriter(log, options.Events)
+		options.Protected = append(options.Protected, out.auditLog)
 	}
 	var err error
 	if s.Run, err = orchestrator.Start(ctx, options); err != nil {
@@ -49,10 +39,12 @@ func withSession(ctx context.Context, options orchestrator.Options, out output, 
 	}
 	err = work(s)
 	endErr := s.End(err)
-	if s.display.Flush(); endErr != nil && err != nil {
+	s.display.Flush()
+	if endErr != nil {
+		if err == nil {
+			return endErr
+		}
 		say(endErr.Error())
-	} else if endErr != nil {
-		return endErr
 	}
 	if !out.json && ctx.Err() == nil && (options.Review || options.Resume != "") {
 		err = cmp.Or(err, offerReview(ctx, s.ID()))
@@ -60,12 +52,31 @@ func withSession(ctx context.Context, options orchestrator.Options, out output, 
 	return err
 }
 
-// turn gives the root a task and prints its answer.
+// newSession returns a session without its run, and points the options' output at the session's display.
+func newSession(ctx context.Context, options *orchestrator.Options, out output) *session {
+	s := &session{json: out.json}
+	if out.live {
+		s.display, options.Text = tui.NewLiveDisplay(ctx, os.Stderr)
+	} else {
+		s.display = tui.NewDisplay(out.show)
+	}
+	options.Events = s.display
+	if out.json {
+		options.Events = io.MultiWriter(tui.SafeJSON(os.Stdout), s.display)
+	}
+	if options.Trace != nil {
+		options.Trace = s.display.InOrder(options.Trace)
+	}
+	return s
+}
+
+// turn gives the root agent a task and prints its answer.
 func (s *session) turn(ctx context.Context, task string) error { return s.finish(s.Turn(ctx, task)) }
 
 // finish prints an answer below the progress that led to it.
 func (s *session) finish(answer string, err error) error {
-	if s.display.Flush(); err != nil || s.json {
+	s.display.Flush()
+	if err != nil || s.json {
 		return err
 	}
 	if err := printAnswer(answer); err != nil {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/urfave/cli/v2"
@@ -15,26 +13,18 @@ import (
 	"github.com/nestbox/nestbox/internal/app/tui"
 )
 
-// loadConfig returns the settings in force, and prints the warnings about them. Call it once. A command needs a
-// model if it has --model, and works in the user's workspace if it has -C.
+// loadConfig returns the effective settings and prints the warnings about them, so call it once.
 func loadConfig(c *cli.Context) (*config.Config, error) {
 	if c.IsSet("config") && c.String("config") == "" {
 		return nil, usageError(errors.New("--config is empty; give it a file"))
 	}
-	in := config.Input{
-		Flags: givenFlags(c), File: c.String("config"), Workspace: c.String("C"), Ask: c.Command.Name == "ask",
-		NoWorkspace: findFlag(c.Command.Flags, "C") == nil, NeedsModel: findFlag(c.Command.Flags, "model") != nil && !c.IsSet("replay") && !c.Bool("exec") && !c.IsSet("saved"),
-	}
+	in := configInput(c)
 	var asking sync.Mutex
 	if in.NeedsModel && c.Command.Name != "config" && tui.CanAsk() {
 		in.Confirm = func(question string) (bool, error) {
 			asking.Lock()
 			defer asking.Unlock()
-			answer, err := tui.Ask(c.Context, question+" [y/N]")
-			if errors.Is(err, io.EOF) {
-				return false, nil
-			}
-			return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
+			return confirm(c.Context, question)
 		}
 	}
 	var cfg *config.Config
@@ -43,30 +33,39 @@ func loadConfig(c *cli.Context) (*config.Config, error) {
 		return err
 	})
 	if c.Err() != nil {
-		// A question that is open puts the terminal back first.
+		// An open question must first restore the terminal.
 		asking.Lock()
 		defer asking.Unlock()
 		return nil, context.Cause(c.Context)
 	}
-	if cfg.LogLevel != config.LogError {
-		for _, warning := range cfg.Warnings {
-			say(warning)
-		}
-	}
+	warn(cfg, cfg.Warnings...)
 	if errors.Is(err, errInterrupted) {
 		return nil, err
 	} else if err != nil {
 		return nil, usageError(err)
 	}
-	if cfg.Profile != "" && cfg.LogLevel != config.LogError && findFlag(c.Command.Flags, "profile") != nil {
-		say(fmt.Sprintf("the profile %s is in force (%s)", cfg.Profile, cfg.ProfileSource))
+	if cfg.Profile != "" && hasFlag(c, "profile") {
+		warn(cfg, fmt.Sprintf("the profile %s is in force (%s)", cfg.Profile, cfg.ProfileSource))
 	}
 	return cfg, nil
 }
 
+// configInput infers what a command needs from its flags: one that has -C works in the user's workspace, and one that
+// has --model needs a model, unless another flag replaces the model.
+func configInput(c *cli.Context) config.Input {
+	return config.Input{
+		Flags: givenFlags(c), File: c.String("config"), Workspace: c.String("C"),
+		Ask:         c.Command.Name == "ask",
+		NoWorkspace: !hasFlag(c, "C"),
+		NeedsModel:  hasFlag(c, "model") && !c.IsSet("replay") && !c.Bool("exec") && !c.IsSet("saved"),
+	}
+}
+
+func hasFlag(c *cli.Context, name string) bool { return findFlag(c.Command.Flags, name) != nil }
+
 func givenFlags(c *cli.Context) config.Flags {
 	given := config.Flags{}
-	for _, s := range config.Settings() {
+	for _, s := range settingsTable() {
 		switch {
 		case s.Flag == "" || !c.IsSet(s.Flag):
 		case s.Shape == config.Switch:

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// repeatWindow tells a second Ctrl-C from one signal delivered twice, as `go run` and `timeout` do.
+// repeatWindow is the time within which two signals count as one, since `go run` and `timeout` deliver a signal twice.
 const repeatWindow = 300 * time.Millisecond
 
 // slowEnd is how long a clean-up may take before the user is told that there is a way out.
@@ -28,7 +28,7 @@ type signals struct {
 	stop func()
 
 	mu sync.Mutex
-	// turn, if set, takes Ctrl-C in place of ctx.
+	// turn, if set, is what Ctrl-C cancels instead of ctx.
 	turn context.CancelCauseFunc
 }
 
@@ -36,7 +36,7 @@ func watchSignals() *signals {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	received := make(chan os.Signal, 4)
 	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		// nohup is respected.
+		// Under nohup, SIGHUP stays ignored.
 		if sig != syscall.SIGHUP || !signal.Ignored(sig) {
 			signal.Notify(received, sig)
 		}
@@ -47,27 +47,32 @@ func watchSignals() *signals {
 		signal.Stop(received)
 		close(received)
 	}}
-	go func() {
-		var first time.Time
-		var notice *time.Timer
-		for sig := range received {
-			switch {
-			case sig == os.Interrupt && ctx.Err() == nil && s.stopTurn():
-			case ctx.Err() == nil:
-				first = time.Now()
-				cancel(errInterrupted)
-				notice = time.AfterFunc(slowEnd, func() { say("still cleaning up; Ctrl-C again leaves the rest to the next run") })
-			case time.Since(first) > repeatWindow:
-				// The user will not wait for the clean-up. Containers end with their pipes, and the next
-				// run removes the rest.
-				os.Exit(exitInterrupted)
-			}
-		}
-		if notice != nil {
-			notice.Stop()
-		}
-	}()
+	go s.handle(received, cancel)
 	return s
+}
+
+// handle interrupts the turn or the program at the first signal, and exits at a later one.
+func (s *signals) handle(received <-chan os.Signal, cancel context.CancelCauseFunc) {
+	var first time.Time
+	var notice *time.Timer
+	for sig := range received {
+		switch {
+		case sig == os.Interrupt && s.ctx.Err() == nil && s.stopTurn():
+		case s.ctx.Err() == nil:
+			first = time.Now()
+			cancel(errInterrupted)
+			notice = time.AfterFunc(slowEnd, func() {
+				say("still cleaning up; Ctrl-C again leaves the rest to the next run")
+			})
+		case time.Since(first) > repeatWindow:
+			// The user will not wait for the clean-up. Containers end with their pipes, and the next run removes
+			// the rest.
+			os.Exit(exitInterrupted)
+		}
+	}
+	if notice != nil {
+		notice.Stop()
+	}
 }
 
 // forTurn returns a context that Ctrl-C ends without ending the program.

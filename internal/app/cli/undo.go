@@ -26,22 +26,30 @@ Examples:
   nestbox undo --to 3
   nestbox undo 5396eb --force`,
 		Flags: append(settingFlags(),
-			&cli.UintFlag{Name: "to", Usage: "keep the changes up to and including the root agent's `STEP`", DefaultText: "revert all"},
-			&cli.BoolFlag{Name: "force", Usage: "also revert files that something other than the run may have changed", DisableDefaultText: true}),
-		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
-			err := record.Undo(c.Context, undo.Options{To: int(c.Uint("to")), Force: c.Bool("force"), Show: tui.NoticesAndChanges(os.Stderr)})
-			if errors.Is(err, undo.ErrNothing) {
-				say(fmt.Sprintf("run %s has no changes in the workspace to undo%s", record.Start.Run, lastWithChanges(record)))
-				return nil
-			} else if err == nil {
-				say("undid run " + record.Start.Run)
-			}
-			return err
-		}),
+			&cli.UintFlag{
+				Name: "to", Usage: "keep the changes up to and including the root agent's `STEP`",
+				DefaultText: "revert all",
+			},
+			boolFlag("force", "also revert files that something other than the run may have changed")),
+		Action: withRecord(undoAction),
 	}
 }
 
-// lastWithChanges names an earlier run that the user may have meant.
+func undoAction(c *cli.Context, record *undo.Record) error {
+	err := record.Undo(c.Context, undo.Options{
+		To: int(c.Uint("to")), Force: c.Bool("force"), Show: tui.NoticesAndChanges(os.Stderr),
+	})
+	switch {
+	case errors.Is(err, undo.ErrNothing):
+		say(fmt.Sprintf("run %s has no changes in the workspace to undo%s", record.Start.Run, lastWithChanges(record)))
+		return nil
+	case err == nil:
+		say("undid run " + record.Start.Run)
+	}
+	return err
+}
+
+// lastWithChanges returns a clause that names an earlier run which the user may have meant, or "".
 func lastWithChanges(than *undo.Record) string {
 	state, _ := appdir.State()
 	last, _ := journal.Last(state, func(start *journal.RunStart) bool {

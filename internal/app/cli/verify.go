@@ -12,14 +12,17 @@ import (
 	"github.com/nestbox/nestbox/internal/journal/audit"
 )
 
-const cannotProve = `The hashes have no key: whoever can write the file can rewrite the whole chain, or remove lines from its end.
-Only a last hash that you kept elsewhere shows that. Nor do they prove that what was recorded is true.`
+const cannotProve = "The hashes have no key: " +
+	"whoever can write the file can rewrite the whole chain, or remove lines from its end.\n" +
+	"Only a last hash that you kept elsewhere shows that. Nor do they prove that what was recorded is true."
+
+const notTampering = " That is no sign of tampering, but a removed tail looks the same."
 
 var endings = map[journal.Ending]string{
 	journal.Ended:   "The run ended.",
 	journal.Running: "The run is still going.",
-	journal.CutOff:  "The run was cut off before its end. That is no sign of tampering, but a removed tail looks the same.",
-	journal.Torn:    "The last line is torn, as by a crash. That is no sign of tampering, but a removed tail looks the same.",
+	journal.CutOff:  "The run was cut off before its end." + notTampering,
+	journal.Torn:    "The last line is torn, as by a crash." + notTampering,
 }
 
 func verifyCommand() *cli.Command {
@@ -29,17 +32,21 @@ func verifyCommand() *cli.Command {
 line before. If a line was changed, removed, inserted or moved, nestbox names
 the first such line and exits with 1. FILE is a journal, events.jsonl.
 
-` + cannotProve + "\n\n" + runArgumentHelp + `
+The hashes are not signed. Someone who can write the file can rewrite all of it
+or cut off its end, and only a copy of the last hash that you keep elsewhere
+reveals that.
+
+` + runArgumentHelp + `
 
 Examples:
   nestbox verify
   nestbox verify --json events.jsonl`,
-		Flags:  append(settingFlags(), asJSONFlag("the verdict as JSON")),
-		Action: interruptible(verifyJournal),
+		Flags:  append(settingFlags(), boolFlag("json", "print the verdict as JSON")),
+		Action: interruptible(verifyAction),
 	}
 }
 
-func verifyJournal(c *cli.Context) error {
+func verifyAction(c *cli.Context) error {
 	path, err := namedJournal(c)
 	if err != nil {
 		return err
@@ -59,7 +66,8 @@ func verifyJournal(c *cli.Context) error {
 		_, err = fmt.Printf("%s: the chain is intact up to line %d\n%s\nlast hash: %s\n\n%s\n",
 			tui.SafeField(path), verdict.Lines, endings[verdict.Ending], cmp.Or(verdict.LastHash, "none"), cannotProve)
 	default:
-		_, err = fmt.Printf("%s: line %d was %s: %s\n", tui.SafeField(path), verdict.Fault.Line, verdict.Fault.Kind, verdict.Fault.Detail)
+		fault := verdict.Fault
+		_, err = fmt.Printf("%s: line %d was %s: %s\n", tui.SafeField(path), fault.Line, fault.Kind, fault.Detail)
 	}
 	if err == nil && !verdict.Intact {
 		return exitError{code: exitFailed}
