@@ -7,7 +7,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// Offer is what the client is told of the run.
+// Offer describes the run to the client: it decides the tools, their descriptions and their hints.
 type Offer struct {
 	Workspace string
 	// ReadOnly is set when commands can change nothing of the user's, and Network when they can reach some host.
@@ -33,8 +33,9 @@ func (o Offer) tools() []*sdk.Tool {
 	// Not every client shows its model the instructions.
 	tools := []*sdk.Tool{{
 		Name: "bash", Annotations: hints,
-		Description: "Run a shell script in a fresh container, and get its stdout and stderr, and its exit code if that is not 0. " +
-			o.instructions() + " The workspace, /tmp, $HOME, the current directory and exported variables carry over to the next call. " +
+		Description: "Run a shell script in a fresh container, and get its stdout and stderr, " +
+			"and its exit code if that is not 0. " + o.instructions() +
+			" The workspace, /tmp, $HOME, the current directory and exported variables carry over to the next call. " +
 			"Processes do not: start a server with `svc start NAME --port N -- COMMAND`. Calls run one at a time. " +
 			"Each is rated for risk, and one that the user's policy does not allow is refused with the reason.",
 		InputSchema: json.RawMessage(`{"type":"object","required":["command"],"properties":{
@@ -47,11 +48,13 @@ func (o Offer) tools() []*sdk.Tool {
 	}
 	return append(tools, &sdk.Tool{
 		Name: "agent", Annotations: hints,
-		Description: "Give a task to a subagent, which works on it with bash in the same sandbox, and get its answer. " +
+		Description: "Give a task to a subagent, which works on it with bash in the same sandbox, " +
+			"and get its answer. " +
 			"It starts in the current directory and knows nothing of your conversation. Several can work at once.",
 		InputSchema: json.RawMessage(`{"type":"object","required":["task"],"additionalProperties":false,"properties":{
 			"task":{"type":"string","description":"All that the subagent needs to know, and what it should report."},
 			"read_only":{"type":"boolean","description":"It cannot change the workspace."},
-			"private":{"type":"boolean","description":"It works on a copy, and its changes are merged if it succeeds."}}}`),
+			"private":{"type":"boolean",
+				"description":"It works on a copy, and its changes are merged if it succeeds."}}}`),
 	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/version"
 )
 
-// heartbeat is how often a client that asks for progress hears of a call. Some give up on a silent one after a minute.
+// heartbeat is the time between progress notifications. Some clients give up on a silent call after a minute.
 const heartbeat = 10 * time.Second
 
 var (
@@ -30,11 +30,11 @@ type Call func(ctx context.Context, name, arguments string) (string, error)
 // Open starts a run, calls serve with its tools, and ends it. ctx has ended by the time that serve returns.
 type Open func(ctx context.Context, serve func(Call) error) error
 
-// session is one client's.
+// session is the state of one client's connection.
 type session struct {
 	// life ends with the session, and with it every call.
 	life context.Context
-	// wanted asks for the run, and takes a channel for the reason why it did not start.
+	// wanted carries a call's request to open the run: a channel that gets the error if the run does not start.
 	wanted chan chan error
 	// ready is closed when call is set.
 	ready chan struct{}
@@ -56,7 +56,8 @@ func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, offer Offe
 		server.AddTool(tool, s.handle)
 	}
 	go func() {
-		if err := server.Run(life, &sdk.IOTransport{Reader: in, Writer: out}); err == nil || errors.Is(err, syscall.EPIPE) {
+		err := server.Run(life, &sdk.IOTransport{Reader: in, Writer: out})
+		if err == nil || errors.Is(err, syscall.EPIPE) {
 			stop(errLeft)
 		} else {
 			stop(fmt.Errorf("the MCP session broke off: %w; stdin must hold one JSON-RPC message a line", err))
@@ -111,12 +112,13 @@ func (s *session) awaitRun(ctx context.Context) error {
 
 func (s *session) handle(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	defer reportProgress(ctx, request)()
-	// The SDK's own reasons, such as the end of stdin, would be recorded as failures of the command.
-	wanted, cancel := context.WithCancelCause(s.life)
+	// The call gets a context of its own, since the SDK's causes, such as the end of stdin, would be recorded as
+	// failures of the command.
+	callCtx, cancel := context.WithCancelCause(s.life)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { cancel(errCancelled) })()
 
-	text, err := s.run(wanted, request.Params)
+	text, err := s.run(callCtx, request.Params)
 	if err != nil && !strings.Contains(text, err.Error()) {
 		text = strings.TrimLeft(text+"\n"+err.Error(), "\n")
 	}
@@ -151,9 +153,10 @@ func reportProgress(ctx context.Context, request *sdk.CallToolRequest) (stop fun
 				return
 			case <-time.After(heartbeat):
 			}
-			// A client that cannot be told ends the session by itself.
+			// If the client cannot be reached, the session ends anyway.
 			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
-				ProgressToken: token, Progress: waited.Seconds(), Message: fmt.Sprintf("still at work after %v", waited),
+				ProgressToken: token, Progress: waited.Seconds(),
+				Message: fmt.Sprintf("still at work after %v", waited),
 			})
 		}
 	}()

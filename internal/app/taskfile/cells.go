@@ -8,9 +8,14 @@ import (
 // maxColumns is the width of Excel's sheets.
 const maxColumns = 16384
 
-var errTooWide = errors.New("the row has more than 16,384 columns; keep those that the tasks need")
+var (
+	errTooWide    = errors.New("the row has more than 16,384 columns; keep those that the tasks need")
+	errOpenQuote  = errors.New(`a cell opens a quote that is never closed; close it, and write a quote inside it as ""`)
+	errAfterQuote = errors.New(
+		`a cell goes on after its closing quote; put the whole cell in quotes, and write a quote inside it as ""`)
+)
 
-// cellReader splits a table into rows. encoding/csv does not serve: it either refuses the quotes in a cell such as
+// cellReader splits a table into rows. encoding/csv will not do: it either refuses the quotes in a cell such as
 // `grep "a b" c`, or lets a quote that is never closed swallow the rows after it.
 type cellReader struct {
 	rest      string
@@ -29,7 +34,8 @@ func (r *cellReader) next() (cells []string, line int, err error) {
 			if cell, more, err = r.cell(); err != nil {
 				return nil, line, err
 			}
-			if cells = append(cells, cell); len(cells) > maxColumns {
+			cells = append(cells, cell)
+			if len(cells) > maxColumns {
 				return nil, line, errTooWide
 			}
 		}
@@ -48,9 +54,10 @@ func (r *cellReader) cell() (cell string, more bool, err error) {
 		for {
 			i := strings.IndexByte(quoted[end:], '"')
 			if i < 0 {
-				return "", false, errors.New(`a cell opens a quote that is never closed; close it, and write a quote inside it as ""`)
+				return "", false, errOpenQuote
 			}
-			if end += i; !strings.HasPrefix(quoted[end:], `""`) {
+			end += i
+			if !strings.HasPrefix(quoted[end:], `""`) {
 				break
 			}
 			end += 2
@@ -62,12 +69,14 @@ func (r *cellReader) cell() (cell string, more bool, err error) {
 	for end < len(r.rest) && r.rest[end] != r.separator && r.rest[end] != '\n' {
 		end++
 	}
-	if bare := trim(r.rest[:end]); !isQuoted {
+	bare := trim(r.rest[:end])
+	if !isQuoted {
 		cell = bare
 	} else if bare != "" {
-		return "", false, errors.New(`a cell goes on after its closing quote; put the whole cell in quotes, and write a quote inside it as ""`)
+		return "", false, errAfterQuote
 	}
-	if more = end < len(r.rest) && r.rest[end] == r.separator; !more {
+	more = end < len(r.rest) && r.rest[end] == r.separator
+	if !more {
 		r.line++
 	}
 	r.rest = r.rest[min(end+1, len(r.rest)):]

@@ -19,38 +19,43 @@ func fold(name string) string {
 	}, strings.ToLower(textfile.Plain(name)))
 }
 
-// locate returns, for each name of a template, which of the columns it stands for. The noun is what the format
-// calls a column. {} may stand for a lone column of another name if lone allows it.
+// locate returns the index of the column that each placeholder of a template stands for. noun is what the format calls
+// a column. If there is only one column, {} stands for it, provided that lone accepts its name.
 func (l *list) locate(t *template, columns []string, noun string, lone func(name string) bool) (map[string]int, error) {
 	folded := make([]string, len(columns))
 	var named []string
 	for i, column := range columns {
-		if folded[i] = fold(column); folded[i] != "" {
+		folded[i] = fold(column)
+		if folded[i] != "" {
 			named = append(named, column)
 		}
 	}
-	places := map[string]int{}
-	for _, h := range t.holes {
-		name := h.name
+	indexes := map[string]int{}
+	for _, p := range t.placeholders {
+		name := p.name
 		if name == "" {
-			if name = l.taskColumn; l.Template != "" && len(named) == 1 && lone(fold(named[0])) {
+			name = l.taskColumn
+			if l.Template != "" && len(named) == 1 && lone(fold(named[0])) {
 				name = named[0]
 			}
 		}
 		at := slices.Index(folded, fold(name))
 		if at < 0 {
-			return nil, fmt.Errorf("there is no %s %q among %s; %s", noun, name, listNames(named), remedy(h.name, name, columns, folded))
+			advice := remedy(p.name, name, columns, folded)
+			return nil, fmt.Errorf("there is no %s %q among %s; %s", noun, name, listNames(named), advice)
 		}
 		if slices.Contains(folded[at+1:], folded[at]) {
 			return nil, fmt.Errorf("more than one %s is called %q; rename one", noun, name)
 		}
-		places[h.name] = at
+		indexes[p.name] = at
 	}
-	return places, nil
+	return indexes, nil
 }
 
+// remedy says what to do about a placeholder whose column is missing.
 func remedy(placeholder, name string, columns, folded []string) string {
-	meant := suggest.Closest(fold(name), slices.DeleteFunc(slices.Clone(folded), func(f string) bool { return f == "" || len(f) > 100 }))
+	candidates := slices.DeleteFunc(slices.Clone(folded), func(f string) bool { return f == "" || len(f) > 100 })
+	meant := suggest.Closest(fold(name), candidates)
 	switch {
 	case meant != "" && placeholder != "":
 		return fmt.Sprintf("did you mean %q?", "{"+columns[slices.Index(folded, meant)]+"}")

@@ -20,7 +20,8 @@ func readText(r io.Reader) (string, error) {
 	case err != nil:
 		return "", err
 	case starts("PK\x03\x04"), starts("\xD0\xCF\x11\xE0"):
-		return "", errors.New(`this is a workbook or an archive (.xlsx, .xls, .ods, .zip), not text; save the sheet as "CSV UTF-8"`)
+		return "", errors.New(
+			`this is a workbook or an archive (.xlsx, .xls, .ods, .zip), not text; save the sheet as "CSV UTF-8"`)
 	case starts("\x1F\x8B"):
 		return "", errors.New("this is compressed with gzip; pipe it through zcat, and give - as the file")
 	case starts(`{\rtf`), starts("%PDF-"):
@@ -53,31 +54,51 @@ func (l *list) reader() (func(text string) error, error) {
 	return nil, nil
 }
 
-// guess chooses a reader by the content. Whatever starts like JSON is held to it, so that a slip in a JSON file gives
-// a message and not a task for each of its lines.
+// guess chooses a reader by the content.
 func (l *list) guess(text string) func(text string) error {
 	text = trim(text)
-	first, _, _ := strings.Cut(text, "\n")
-	inner := strings.TrimSpace(strings.TrimLeft(text, "[ \t\n"))
-	if rest, isObject := strings.CutPrefix(inner, "{"); isObject && strings.HasPrefix(trim(rest), `"`) && strings.Contains(rest, `":`) ||
-		strings.HasPrefix(text, `["`) || first == "[" || strings.HasPrefix(text, "[") && json.Valid([]byte(text)) {
+	switch {
+	case startsLikeJSON(text):
 		return l.readJSON
-	}
-	if scan(l.Template, nil).firstName() != "" || strings.HasPrefix(strings.ToLower(first), "sep=") && len(first) == len("sep=,") {
+	case l.looksLikeTable(text):
 		return l.readTable
 	}
-	for _, separator := range separators {
-		// No table is wider, and a line of nothing but separators would take seconds.
-		cells := strings.SplitN(first, string(separator), maxColumns+1)
-		cells = cells[:min(len(cells), maxColumns)]
-		if separator != '|' && slices.ContainsFunc(cells, func(cell string) bool { return fold(strings.Trim(cell, `"`)) == l.taskColumn }) {
-			return l.readTable
-		}
-	}
 	for line := range strings.Lines(text) {
-		if line = trim(line); line != "" && (line[0] != '"' || !json.Valid([]byte(line))) {
+		line = trim(line)
+		if line != "" && (line[0] != '"' || !json.Valid([]byte(line))) {
 			return l.readLines
 		}
 	}
 	return l.readJSON
+}
+
+// startsLikeJSON is true for invalid JSON too, so that a typo in a JSON file gives an error and not a task for each of
+// its lines.
+func startsLikeJSON(text string) bool {
+	inner := strings.TrimSpace(strings.TrimLeft(text, "[ \t\n"))
+	rest, isObject := strings.CutPrefix(inner, "{")
+	if isObject && strings.HasPrefix(trim(rest), `"`) && strings.Contains(rest, `":`) {
+		return true
+	}
+	first, _, _ := strings.Cut(text, "\n")
+	return strings.HasPrefix(text, `["`) || first == "[" || strings.HasPrefix(text, "[") && json.Valid([]byte(text))
+}
+
+// looksLikeTable reports whether the template names a column, or the first line is Excel's "sep=," or a header with
+// the column of tasks.
+func (l *list) looksLikeTable(text string) bool {
+	first, _, _ := strings.Cut(text, "\n")
+	namesSeparator := strings.HasPrefix(strings.ToLower(first), "sep=") && len(first) == len("sep=,")
+	if namesSeparator || scan(l.Template, nil).firstName() != "" {
+		return true
+	}
+	isTaskColumn := func(cell string) bool { return fold(strings.Trim(cell, `"`)) == l.taskColumn }
+	for _, separator := range separators {
+		// No table is wider, and a line of nothing but separators would take seconds.
+		cells := strings.SplitN(first, string(separator), maxColumns+1)
+		if separator != '|' && slices.ContainsFunc(cells[:min(len(cells), maxColumns)], isTaskColumn) {
+			return true
+		}
+	}
+	return false
 }

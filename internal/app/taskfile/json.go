@@ -40,7 +40,7 @@ func (l *list) readJSON(text string) error {
 			return fmt.Errorf("line %d: %w", 1+strings.Count(text[:len(text)-len(rest)], "\n"), err)
 		}
 		// Arrays on lines of their own are rows of cells, which would be misread as a task for each cell.
-		if after := text[decoder.InputOffset():]; !inArray && rest[0] == ']' && trim(after) != "" {
+		if !inArray && rest[0] == ']' && trim(text[decoder.InputOffset():]) != "" {
 			return fmt.Errorf("line %d: more follows the array; write one array, or a string or an object on each line",
 				1+strings.Count(text[:decoder.InputOffset()], "\n"))
 		}
@@ -74,12 +74,13 @@ func (j *jsonRows) add(row json.RawMessage) error {
 		}
 		j.template, j.names = t, names
 	}
-	places, err := j.locate(j.template, names, "field", func(string) bool { return !bytes.ContainsAny(cells[0][:1], "[{") })
+	isScalar := func(string) bool { return !bytes.ContainsAny(cells[0][:1], "[{") }
+	indexes, err := j.locate(j.template, names, "field", isScalar)
 	if err != nil {
 		return err
 	}
 	values := map[string]string{}
-	for name, at := range places {
+	for name, at := range indexes {
 		if j.Template == "" && cells[at][0] != '"' {
 			return fmt.Errorf("the field %q is %.40q; write it as a string", names[at], cells[at])
 		}
@@ -90,7 +91,7 @@ func (j *jsonRows) add(row json.RawMessage) error {
 	return j.list.add(j.template, values)
 }
 
-// fields keeps those of the same name, of which a map would lose one unnoticed.
+// fields returns an object's fields in order. It keeps duplicate names, which a map would silently drop.
 func fields(object json.RawMessage) (names []string, values []json.RawMessage, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(object))
 	if _, err := decoder.Token(); err != nil {
@@ -113,7 +114,7 @@ func fields(object json.RawMessage) (names []string, values []json.RawMessage, e
 	return names, values, nil
 }
 
-// jsonText returns a string's text, nothing for null, and anything else as it is written, without its layout.
+// jsonText returns a string's text, nothing for null, and anything else as it is written, without whitespace.
 func jsonText(value json.RawMessage) (text string, err error) {
 	if value[0] == '"' || value[0] == 'n' {
 		err = json.Unmarshal(value, &text)

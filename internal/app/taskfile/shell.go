@@ -10,11 +10,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A placeholder is parsed as its number between two characters of private use, which a shell takes for plain text
-// and never for a part of a variable's name.
+// For parsing, a placeholder is replaced by its number between two private-use characters, which a shell treats as
+// plain text and never as part of a variable's name.
 const markStart, markEnd = "\uE000", "\uE001"
 
-// quoting says how to write a value so that a shell takes it for text.
+// quoting says how to write a value so that a shell treats it as text.
 type quoting struct {
 	// needed is false outside a shell command.
 	needed bool
@@ -34,7 +34,8 @@ func (q quoting) write(value string, n int) (assignment, word string) {
 	switch {
 	case q.inHeredoc:
 		variable := "nestbox_value" + strconv.Itoa(n+1)
-		if assignment, word = variable+"="+word+"; ", "${"+variable+"}"; !q.inBody {
+		assignment, word = variable+"="+word+"; ", "${"+variable+"}"
+		if !q.inBody {
 			word = `"` + word + `"`
 		}
 	case q.enter == "'":
@@ -43,7 +44,7 @@ func (q quoting) write(value string, n int) (assignment, word string) {
 	return assignment, q.leave + word + q.enter
 }
 
-// forShell returns the template with the quoting that the place of each hole needs.
+// forShell returns the template with the quoting that the place of each placeholder needs.
 func forShell(t *template) (*template, error) {
 	if strings.ContainsAny(strings.Join(t.texts, ""), markStart+markEnd) {
 		return nil, errors.New("the template has the character U+E000 or U+E001; put it in a column")
@@ -62,22 +63,22 @@ func forShell(t *template) (*template, error) {
 	if file, err = parse(source); err != nil {
 		return nil, err
 	}
-	paths := findMarks(file, len(t.holes))
+	paths := findMarks(file, len(t.placeholders))
 	quoted := &template{}
-	for i, h := range t.holes {
+	for i, p := range t.placeholders {
 		var text string
 		text, source, _ = strings.Cut(source, mark(i))
 		why := unsafePlace(paths[i], mark(i))
 		if why == "" {
-			h.quoting = quotingAt(paths[i])
-			if escapes := len(text) - len(strings.TrimRight(text, `\`)); escapes%2 == 1 && h.quoting.enter != "'" {
-				why = "after a backslash; double the backslash, or write {{" + h.name + "}} for the braces themselves"
+			p.quoting = quotingAt(paths[i])
+			if escapes := len(text) - len(strings.TrimRight(text, `\`)); escapes%2 == 1 && p.quoting.enter != "'" {
+				why = "after a backslash; double the backslash, or write {{" + p.name + "}} for the braces themselves"
 			}
 		}
 		if why != "" {
-			return nil, fmt.Errorf("no quoting keeps the value of {%s} as text %s", h.name, why)
+			return nil, fmt.Errorf("no quoting keeps the value of {%s} as text %s", p.name, why)
 		}
-		quoted.texts, quoted.holes = append(quoted.texts, text), append(quoted.holes, h)
+		quoted.texts, quoted.placeholders = append(quoted.texts, text), append(quoted.placeholders, p)
 	}
 	quoted.texts = append(quoted.texts, source)
 	return quoted, nil
@@ -88,7 +89,8 @@ func mark(n int) string { return markStart + strconv.Itoa(n) + markEnd }
 func parse(source string) (*syntax.File, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(source), "")
 	if err != nil {
-		return nil, fmt.Errorf("the template is not a shell command with its placeholders where words can stand: %w; mend it", err)
+		return nil, fmt.Errorf(
+			"the template is not a shell command with its placeholders where words can stand: %w; mend it", err)
 	}
 	return file, nil
 }
@@ -141,7 +143,8 @@ func quotingAt(path []syntax.Node) quoting {
 		}
 	}
 	if single, ok := path[len(path)-1].(*syntax.SglQuoted); ok {
-		if q.leave, q.enter = "'", "'"; single.Dollar {
+		q.leave, q.enter = "'", "'"
+		if single.Dollar {
 			q.enter = "$'"
 		}
 	} else if _, ok := path[len(path)-2].(*syntax.DblQuoted); ok {

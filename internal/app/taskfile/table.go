@@ -33,7 +33,7 @@ func (l *list) readTable(text string) error {
 	if err != nil {
 		return err
 	}
-	places, err := l.locate(t, head.cells, "column", isHeading)
+	indexes, err := l.locate(t, head.cells, "column", isHeading)
 	if err != nil {
 		if head.known == 0 {
 			err = fmt.Errorf("%w (if this row is no header, add one, or give --format lines)", err)
@@ -41,7 +41,8 @@ func (l *list) readTable(text string) error {
 		return fmt.Errorf("line %d: %w", head.line, err)
 	}
 	if head.above >= max(2, filled(head.cells)) {
-		return fmt.Errorf("line %d looks like the header, but a row above it is as wide; make the header the first row", head.line)
+		return fmt.Errorf(
+			"line %d looks like the header, but a row above it is as wide; make the header the first row", head.line)
 	}
 	columns := head.cells[:width(head.cells)]
 	for {
@@ -53,14 +54,16 @@ func (l *list) readTable(text string) error {
 		case slices.Equal(cells[:width(cells)], columns):
 			// Files that were joined repeat their header.
 		case width(cells) > len(columns):
-			err = fmt.Errorf("the row has %d cells and the header on line %d has %d; put quotes around a cell that holds %q, or name every column",
+			err = fmt.Errorf("the row has %d cells and the header on line %d has %d; "+
+				"put quotes around a cell that holds %q, or name every column",
 				width(cells), head.line, len(columns), head.rows.separator)
 		case len(cells) < len(columns):
-			err = fmt.Errorf("the row has %d of the %d cells of the header on line %d; add a %q for each missing cell, or remove the row if it is a note",
+			err = fmt.Errorf("the row has %d of the %d cells of the header on line %d; "+
+				"add a %q for each missing cell, or remove the row if it is a note",
 				len(cells), len(columns), head.line, head.rows.separator)
 		default:
 			values := map[string]string{}
-			for name, at := range places {
+			for name, at := range indexes {
 				values[name] = cells[at]
 			}
 			err = l.add(t, values)
@@ -121,8 +124,8 @@ func (l *list) known(cells []string) (n int) {
 	for i, cell := range cells {
 		folded[i] = fold(cell)
 	}
-	for _, h := range scan(l.Template, cells).holes {
-		name := fold(h.name)
+	for _, p := range scan(l.Template, cells).placeholders {
+		name := fold(p.name)
 		if name == "" {
 			name = l.taskColumn
 		}
@@ -136,6 +139,6 @@ func (l *list) known(cells []string) (n int) {
 // isHeading reports whether the first row of a table of one column is surely its header, and not a task that would
 // be lost.
 func isHeading(name string) bool {
-	return slices.Contains(strings.Fields("task command prompt file filename path folder directory name id item value url package module"),
-		strings.TrimSuffix(name, "s"))
+	const headings = "task command prompt file filename path folder directory name id item value url package module"
+	return among(strings.TrimSuffix(name, "s"), headings)
 }

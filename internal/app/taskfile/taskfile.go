@@ -31,7 +31,7 @@ type Options struct {
 	Shell bool
 }
 
-// Read returns a file's tasks in order, of which there is at least one. Any error is the user's to mend.
+// Read returns a file's tasks in order, of which there is at least one. Every error is a usage error.
 func Read(r io.Reader, o Options) ([]string, error) {
 	l := list{Options: o, taskColumn: "task"}
 	if o.Shell {
@@ -112,8 +112,8 @@ func (l *list) add(t *template, values map[string]string) error {
 		values[""] = textfile.Plain(values[""])
 	}
 	size, filled := 0, false
-	for _, h := range t.holes {
-		size, filled = size+len(values[h.name]), filled || trim(values[h.name]) != ""
+	for _, p := range t.placeholders {
+		size, filled = size+len(values[p.name]), filled || trim(values[p.name]) != ""
 	}
 	if !filled {
 		what := "the " + l.taskColumn
@@ -126,9 +126,11 @@ func (l *list) add(t *template, values map[string]string) error {
 	if size <= prompt.MaxTask {
 		text = t.fill(values)
 	}
-	switch l.size += len(text); {
+	l.size += len(text)
+	switch {
 	case max(size, len(text)) > prompt.MaxTask:
-		return fmt.Errorf("the task is over the limit of %d MiB; put the text in a file of the workspace and name that file", prompt.MaxTask>>20)
+		return fmt.Errorf("the task is over the limit of %d MiB; "+
+			"put the text in a file of the workspace and name that file", prompt.MaxTask>>20)
 	case l.size > MaxBytes:
 		return fmt.Errorf("the tasks together are over the limit of %d MiB; split the file", MaxBytes>>20)
 	case strings.Contains(text, "\x00"):

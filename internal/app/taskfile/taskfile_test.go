@@ -24,7 +24,8 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		{"t.csv", "{}", "Folders\n\"Fix a, b\"\nSay \"é\"\n"},
 		{"t.csv", "{}", "file\n\"Fix a, b\"\nSay \"é\"\n"},
 	} {
-		if got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template}); err != nil || !slices.Equal(got, want) {
+		got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template})
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gives %q, %v", c.text, got, err)
 		}
 	}
@@ -38,7 +39,8 @@ func TestTemplates(t *testing.T) {
 		`{"a":{n}}`:           `{"a":1.50}`,
 		"{n}" + others:        "1.50" + others,
 	} {
-		got, err := Read(strings.NewReader(`{"task": "{n}", "n": 1.50, "list": [1, 2], "none": null}`), Options{Template: template})
+		const row = `{"task": "{n}", "n": 1.50, "list": [1, 2], "none": null}`
+		got, err := Read(strings.NewReader(row), Options{Template: template})
 		if err != nil || !slices.Equal(got, []string{want}) {
 			t.Errorf("%q gives %q, %v", template, got, err)
 		}
@@ -47,8 +49,13 @@ func TestTemplates(t *testing.T) {
 
 func TestWithoutATemplateARowIsTheCommand(t *testing.T) {
 	want := []string{"{ echo 'a'; } | cat", "[ -f {} ]"}
-	for _, text := range []string{strings.Join(want, "\n"), "command\n" + strings.Join(want, "\n"), `{"command": "` + want[0] + `"} "` + want[1] + `"`} {
-		if got, err := Read(strings.NewReader(text), Options{Shell: true}); err != nil || !slices.Equal(got, want) {
+	for _, text := range []string{
+		strings.Join(want, "\n"),
+		"command\n" + strings.Join(want, "\n"),
+		`{"command": "` + want[0] + `"} "` + want[1] + `"`,
+	} {
+		got, err := Read(strings.NewReader(text), Options{Shell: true})
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
 	}
@@ -82,11 +89,13 @@ func TestMessages(t *testing.T) {
 		{"t", "{}{}", strings.Repeat("a", prompt.MaxTask/2+1), "line 1: the task is over the limit of 2 MiB"},
 		{"t", "{}" + strings.Repeat("a", 1<<20), strings.Repeat("a\n", 40), "together are over the limit of 32 MiB"},
 	} {
-		if got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template}); err == nil || !strings.Contains(err.Error(), c.want) {
+		got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template})
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.60q gives %.60q, %v; want %q", c.text, got, err, c.want)
 		}
 	}
-	if _, err := Read(rand.Reader, Options{}); err == nil || !strings.Contains(err.Error(), "the file is over the limit") {
+	_, err := Read(rand.Reader, Options{})
+	if err == nil || !strings.Contains(err.Error(), "the file is over the limit") {
 		t.Errorf("an endless file gives %v", err)
 	}
 }

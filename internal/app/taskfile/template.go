@@ -7,13 +7,13 @@ import (
 	"unicode"
 )
 
-// template is text with holes for a row's values. It has one more text than holes, and they alternate.
+// template is text with placeholders for a row's values. Texts and placeholders alternate, with a text at each end.
 type template struct {
-	texts []string
-	holes []hole
+	texts        []string
+	placeholders []placeholder
 }
 
-type hole struct {
+type placeholder struct {
 	// name is a column's, or "" for {}.
 	name string
 	// quoting is how the value is written. The zero value writes it as it is.
@@ -23,7 +23,7 @@ type hole struct {
 // compile returns the template for rows with the given columns.
 func (l *list) compile(columns []string) (*template, error) {
 	t := scan(l.Template, columns)
-	if len(t.holes) == 0 {
+	if len(t.placeholders) == 0 {
 		return nil, errors.New("the template uses no value, so every task would be the same; put {} or {column} in it")
 	}
 	if l.Shell && l.Template != "" {
@@ -47,7 +47,8 @@ func scan(source string, columns []string) *template {
 	var text strings.Builder
 	for {
 		before, after, found := strings.Cut(source, "{")
-		if text.WriteString(before); !found {
+		text.WriteString(before)
+		if !found {
 			t.texts = append(t.texts, text.String())
 			return t
 		}
@@ -57,13 +58,15 @@ func scan(source string, columns []string) *template {
 		sign := before[max(len(before)-1, 0):]
 		// git has @{u} and ^{tree}, and curl %{http_code}.
 		foreign := strings.ContainsAny(sign, "@^%")
-		isHole := closed && sign != "$" && (name == "" || name == trim(name) && folded[fold(name)] || !foreign && looksLikeName(name))
+		isColumn := name == trim(name) && folded[fold(name)]
+		isPlaceholder := closed && sign != "$" && (name == "" || isColumn || !foreign && looksLikeName(name))
 		switch {
-		case isHole && !doubled:
-			t.texts, t.holes = append(t.texts, text.String()), append(t.holes, hole{name: name})
+		case isPlaceholder && !doubled:
+			t.texts = append(t.texts, text.String())
+			t.placeholders = append(t.placeholders, placeholder{name: name})
 			text.Reset()
 			source = inner[end+1:]
-		case isHole && strings.HasPrefix(inner[end:], "}}"):
+		case isPlaceholder && strings.HasPrefix(inner[end:], "}}"):
 			text.WriteString("{" + name + "}")
 			source = inner[end+2:]
 		default:
@@ -73,7 +76,7 @@ func scan(source string, columns []string) *template {
 	}
 }
 
-// looksLikeName tells a mistyped column from the braces of a shell, a regular expression, JSON and awk.
+// looksLikeName distinguishes a mistyped column from the braces of a shell, a regular expression, JSON and awk.
 func looksLikeName(name string) bool {
 	for i, r := range name {
 		if !unicode.IsLetter(r) && r != '_' && (i == 0 || !unicode.IsDigit(r) && r != '-' && r != ' ') {
@@ -87,9 +90,9 @@ func looksLikeName(name string) bool {
 
 // firstName returns the first column that the template names, or "".
 func (t *template) firstName() string {
-	for _, h := range t.holes {
-		if h.name != "" {
-			return h.name
+	for _, p := range t.placeholders {
+		if p.name != "" {
+			return p.name
 		}
 	}
 	return ""
@@ -97,10 +100,10 @@ func (t *template) firstName() string {
 
 func (t *template) fill(values map[string]string) string {
 	var variables, text strings.Builder
-	for i, h := range t.holes {
-		assignment, word := h.quoting.write(values[h.name], i)
+	for i, p := range t.placeholders {
+		assignment, word := p.quoting.write(values[p.name], i)
 		variables.WriteString(assignment)
 		text.WriteString(t.texts[i] + word)
 	}
-	return variables.String() + text.String() + t.texts[len(t.holes)]
+	return variables.String() + text.String() + t.texts[len(t.placeholders)]
 }

@@ -87,9 +87,10 @@ func unsafeChild(node, child syntax.Node, mark string) string {
 func unsafeArgument(call *syntax.CallExpr, at int, mark string) string {
 	words := plainWords(call)
 	if at == 0 && strings.HasPrefix(words[0], mark) {
-		return "as the name of a command; write ./{} or env {} to run a program, or leave out --template to run each row"
+		return "as the name of a command; write ./{} or env {} to run a program, " +
+			"or leave out --template to run each row"
 	}
-	// What a process substitution prints is a script for these.
+	// A shell or `source` runs what a process substitution prints as a script.
 	_, isStream := call.Args[at].Parts[0].(*syntax.ProcSubst)
 	for i, word := range words[:at] {
 		if isShell(word) {
@@ -102,14 +103,17 @@ func unsafeArgument(call *syntax.CallExpr, at int, mark string) string {
 	if start >= at {
 		return ""
 	}
-	switch name, before := path.Base(words[start]), words[at-1]; {
+	name, before := path.Base(words[start]), words[at-1]
+	isOperand := func(word string) bool { return !strings.HasPrefix(word, "-") }
+	switch {
 	case among(name, "eval trap alias watch"), among(name, "source .") && isStream,
 		among(name, "su runuser flock script") && among(before, "-c --command"),
-		name == "ssh" && slices.ContainsFunc(words[start+1:at], func(w string) bool { return !strings.HasPrefix(w, "-") }):
+		name == "ssh" && slices.ContainsFunc(words[start+1:at], isOperand):
 		return "as an argument of " + name + asCode
 	case name == "let":
 		return inArithmetic
-	case among(name, "read unset mapfile readarray declare typeset local"), among(name, "printf test [") && before == "-v":
+	case among(name, "read unset mapfile readarray declare typeset local"),
+		among(name, "printf test [") && before == "-v":
 		return asName
 	}
 	return ""
@@ -117,9 +121,10 @@ func unsafeArgument(call *syntax.CallExpr, at int, mark string) string {
 
 // commandStart returns the index of the word that names the command, past those that only wrap it.
 func commandStart(words []string) int {
+	const wrappers = "command builtin exec env sudo doas nohup nice time timeout setsid stdbuf busybox"
 	for i, word := range words {
 		isOption := i > 0 && (strings.IndexAny(word, "-0123456789") == 0 || strings.Contains(word, "="))
-		if !isOption && !among(path.Base(word), "command builtin exec env sudo doas nohup nice time timeout setsid stdbuf busybox") {
+		if !isOption && !among(path.Base(word), wrappers) {
 			return i
 		}
 	}
@@ -170,7 +175,7 @@ func plainWords(call *syntax.CallExpr) []string {
 	return words
 }
 
-// isShell also knows $SHELL and $BASH, of which plainText leaves the name.
+// isShell also recognises $SHELL and $BASH, which plainText turns into their bare names.
 func isShell(word string) bool {
 	return among(path.Base(word), "sh bash dash ash ksh mksh zsh fish SHELL BASH")
 }
