@@ -1,40 +1,23 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"time"
 
-	cerrdefs "github.com/containerd/errdefs"
-	"github.com/docker/docker/api/types"
 	containertypes "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/versions"
-	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
-	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 const hostname = "nestbox"
-
-const (
-	// exitPatience is how long a container gets to disappear by itself before it is killed.
-	exitPatience = 2 * time.Second
-	// That wait is repeated, up to crowdPatience, while more than crowd containers are ending.
-	crowd, crowdPatience = 4, 40 * time.Second
-	// removalPatience is how long the engine's own removal is left alone. When a request to kill or remove meets it,
-	// Docker 20.10 can list the container as "Removal In Progress" until it is restarted.
-	removalPatience = 10 * time.Second
-)
 
 // Start implements container.Engine.
 func (e *Engine) Start(ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error) (_ container.Container, err error) {
@@ -43,13 +26,8 @@ func (e *Engine) Start(ctx context.Context, mounts []container.Mount, connect fu
 		return nil, err
 	}
 	config, host := e.configure(mounts)
-	if e.info.Podman {
-		if err := checkPodmanPaths(host); err != nil {
-			return nil, err
-		}
-		if err := e.createVolumes(ctx, host.Mounts); err != nil {
-			return nil, err
-		}
+	if err := e.prepareForPodman(ctx, host); err != nil {
+		return nil, err
 	}
 	name := fmt.Sprintf("nestbox-%s-%d", e.run, e.started.Add(1))
 	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
@@ -61,7 +39,7 @@ func (e *Engine) Start(ctx context.Context, mounts []container.Mount, connect fu
 			e.made.Store(e.volumeName(m.Source), true)
 		}
 	}
-	c := &instance{engine: e, id: created.ID, said: truncate.New(2000), drained: make(chan struct{})}
+	c := e.newInstance(created.ID)
 	if err := c.start(ctx, created.Warnings, connect); err != nil {
 		c.closePipe()
 		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
@@ -115,9 +93,7 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 	if e.info.has("selinux") && slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Type == mount.TypeBind }) {
 		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
 	}
-	if e.info.Podman {
-		e.info.adaptToPodman(host, e.local)
-	}
+	e.info.adaptToPodman(host, e.local)
 	return config, host
 }
 
@@ -165,128 +141,4 @@ func (e *Engine) memoryOptions(readOnly bool) string {
 		options += fmt.Sprintf(",size=%d", size)
 	}
 	return options
-}
-
-// instance implements container.Container, and is the host's end of the pipe.
-type instance struct {
-	engine *Engine
-	id     string
-	attach types.HijackedResponse
-	stdout *io.PipeReader
-	// said is the container's stderr. It is complete when drained is closed.
-	said    *truncate.Buffer
-	drained chan struct{}
-}
-
-func (c *instance) start(ctx context.Context, warnings []string, connect func(io.ReadWriteCloser) error) error {
-	for _, warning := range warnings {
-		if strings.Contains(warning, "discarded") && !strings.Contains(strings.ToLower(warning), "swap") {
-			return fmt.Errorf("the engine dropped a limit (%s); turn it off with --memory, --cpus or --pids off", warning)
-		}
-	}
-	var err error
-	options := containertypes.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
-	if c.engine.info.Podman {
-		options.DetachKeys = podmanDetachKeys
-	}
-	if c.attach, err = c.engine.api.ContainerAttach(ctx, c.id, options); err != nil {
-		// Podman sets a container up as it is attached, and the client drops its reason. A start gives it again.
-		if c.engine.info.Podman {
-			err = cmp.Or(c.engine.api.ContainerStart(ctx, c.id, containertypes.StartOptions{}), err)
-		}
-		return fmt.Errorf("cannot attach to a container: %w", err)
-	}
-	var stdout *io.PipeWriter
-	c.stdout, stdout = io.Pipe()
-	go func() {
-		_, err := stdcopy.StdCopy(stdout, c.said, c.attach.Reader)
-		close(c.drained)
-		stdout.CloseWithError(err)
-	}()
-	if err := c.engine.confirm(); err != nil {
-		return err
-	}
-	if err := connect(c); err != nil {
-		return err
-	}
-	if err := c.engine.api.ContainerStart(ctx, c.id, containertypes.StartOptions{}); err != nil {
-		return fmt.Errorf("cannot start a container: %w", err)
-	}
-	return nil
-}
-
-func (c *instance) ID() string                  { return c.id }
-func (c *instance) Read(p []byte) (int, error)  { return c.stdout.Read(p) }
-func (c *instance) Write(p []byte) (int, error) { return c.attach.Conn.Write(p) }
-
-func (c *instance) Close() error {
-	c.closePipe()
-	return nil
-}
-
-func (c *instance) closePipe() {
-	if c.stdout != nil {
-		c.attach.Close()
-		_ = c.stdout.Close()
-		<-c.drained
-	}
-}
-
-func (c *instance) Explain(err error) error {
-	c.closePipe()
-	if said := strings.TrimSpace(c.said.String()); said != "" {
-		err = fmt.Errorf("%w: %s", err, said)
-	}
-	return c.engine.api.Explain(context.Background(), c.engine.guest.Explain(err))
-}
-
-func (c *instance) Remove(ctx context.Context) error {
-	c.closePipe()
-	c.engine.ending.Add(1)
-	defer c.engine.ending.Add(-1)
-	// Among many, a container is slow to end and not stuck, and the last of them gets one more wait.
-	for waited, crowded := time.Duration(0), true; crowded && waited < crowdPatience; waited += exitPatience {
-		crowded = c.engine.ending.Load() > crowd
-		if c.engine.awaitRemoval(ctx, c.id, exitPatience) {
-			return nil
-		}
-		crowded = crowded || c.engine.ending.Load() > crowd
-	}
-	// The engine removes a container that was killed. This fails if it has ended meanwhile.
-	_ = c.engine.api.ContainerKill(ctx, c.id, "KILL")
-	if c.engine.awaitRemoval(ctx, c.id, removalPatience) {
-		return nil
-	}
-	return c.engine.removeContainer(ctx, c.id)
-}
-
-// removeContainer kills a container and returns when it is gone.
-func (e *Engine) removeContainer(ctx context.Context, id string) error {
-	for {
-		err := e.api.ContainerRemove(ctx, id, containertypes.RemoveOptions{Force: true, RemoveVolumes: true})
-		if err == nil || cerrdefs.IsNotFound(err) {
-			return nil
-		}
-		if !cerrdefs.IsConflict(err) {
-			return fmt.Errorf("cannot remove container %.12s: %w", id, err)
-		}
-		// The engine is already removing it.
-		if e.awaitRemoval(ctx, id, removalPatience) {
-			return nil
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-}
-
-// awaitRemoval reports whether a container has gone within the time.
-func (e *Engine) awaitRemoval(ctx context.Context, id string, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	removed, failed := e.api.ContainerWait(ctx, id, containertypes.WaitConditionRemoved)
-	select {
-	case <-removed:
-		return true
-	case err := <-failed:
-		return cerrdefs.IsNotFound(err)
-	}
 }

@@ -130,9 +130,8 @@ func (d description) check(setup container.Setup) error {
 	if err := d.checkMapping(setup.User, os.Getuid()); err != nil {
 		return err
 	}
-	if d.Podman && setup.Runtime != "" && setup.Runtime != d.DefaultRuntime {
-		return container.SetupError{Err: fmt.Errorf("--runtime is %s, but Podman's API runs every container with %s; "+
-			"set runtime in its containers.conf", setup.Runtime, d.DefaultRuntime)}
+	if err := d.checkPodmanRuntime(setup); err != nil {
+		return err
 	}
 	if setup.Runtime != "" && !slices.Contains(d.Runtimes, setup.Runtime) {
 		return container.SetupError{Err: fmt.Errorf("the engine has no runtime %q; give --runtime one of: %s",

@@ -28,7 +28,7 @@ const (
 	labelImage = "nestbox.image" // a built image: its base
 )
 
-// removeTimeout bounds a removal. The endpoint's watchdog bounds the calls that a healthy engine answers at once.
+// removeTimeout bounds a removal. dockerhost's watchdog bounds the calls that a healthy engine answers at once.
 const removeTimeout = 60 * time.Second
 
 // Engine implements container.Engine.
@@ -83,10 +83,10 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 	host := hostFacts{
 		layout:      sync.OnceValue(func() hostroot.Layout { return hostroot.Detect(setup.Project) }),
 		fingerprint: sync.OnceValue(hostroot.Fingerprint),
-		identity:    sync.OnceValue(func() string { return gitIdentity(ctx) }),
+		identity:    sync.OnceValue(func() string { return image.GitIdentity(ctx) }),
 	}
 	go host.identity()
-	if e.api.Socket != "" && (setup.Image == "" || setup.Image == imageHost) {
+	if e.api.Socket != "" && (setup.Image == "" || setup.Image == image.Host) {
 		go host.layout()
 		go host.fingerprint()
 	}
@@ -122,10 +122,10 @@ func (e *Engine) equip(ctx context.Context, info description, setup container.Se
 	e.local, e.common = r.system, nil
 	switch {
 	case setup.Image == "" && e.local:
-		setup.Image = imageHost
+		setup.Image = image.Host
 	case setup.Image == "":
-		setup.Image = imageToolbox
-	case setup.Image == imageHost && !e.local:
+		setup.Image = image.Toolbox
+	case setup.Image == image.Host && !e.local:
 		return container.Facts{}, fmt.Errorf("--image host needs an engine on this machine's own Linux kernel and files, "+
 			"and the one at %s is not; use --image toolbox", e.api.Host)
 	}
@@ -134,7 +134,7 @@ func (e *Engine) equip(ctx context.Context, info description, setup container.Se
 		Image: setup.Image, Engine: info.name() + " at " + e.api.Host,
 		Remote: r.blind, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
 	}
-	if e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == imageHost); err != nil && setup.Guest != "" {
+	if e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == image.Host); err != nil && setup.Guest != "" {
 		return facts, container.SetupError{Err: err}
 	} else if err != nil {
 		return facts, err
@@ -152,7 +152,7 @@ func (e *Engine) equip(ctx context.Context, info description, setup container.Se
 			e.common = append(e.common, container.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})
 		}
 	}
-	if setup.Image == imageHost {
+	if setup.Image == image.Host {
 		layout := host.layout()
 		for _, dir := range layout.Binds {
 			e.common = append(e.common, container.Mount{Source: dir, Target: dir, ReadOnly: true})
@@ -162,7 +162,7 @@ func (e *Engine) equip(ctx context.Context, info description, setup container.Se
 		}
 		facts.Env = layout.Env
 	}
-	e.image, err = e.ensureImage(ctx, host.fingerprint, host.identity())
+	e.image, err = e.ensureImage(ctx, host)
 	return facts, err
 }
 

@@ -2,54 +2,45 @@ package docker
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
-	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
-	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/build"
+	containertypes "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/jsonmessage"
 
-	"github.com/nestbox/nestbox/images"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/container/image/hostroot"
-)
-
-const (
-	imageHost          = "host"
-	imageToolbox       = "toolbox"
-	defaultToolboxBase = "debian:stable-slim"
+	"github.com/nestbox/nestbox/internal/container/image"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // ensureImage returns the image that containers start from: the base with the guest on top.
-func (e *Engine) ensureImage(ctx context.Context, hostFingerprint func() string, gitconfig string) (string, error) {
-	base, fingerprint := "scratch", ""
+func (e *Engine) ensureImage(ctx context.Context, host hostFacts) (string, error) {
+	agent := image.Agent{
+		Guest: e.guest, User: e.setup.User, GitConfig: host.identity(), OwnVarTmp: e.info.mountsVarTmp(),
+	}
 	var err error
 	switch e.setup.Image {
-	case imageHost:
-		fingerprint = hostFingerprint()
-	case imageToolbox:
-		base, err = e.ensureToolbox(ctx)
+	case image.Host:
+		agent.HostFingerprint = host.fingerprint()
+	case image.Toolbox:
+		agent.Base, err = e.ensureToolbox(ctx)
 	default:
-		base, err = e.ensureBase(ctx, e.setup.Image)
+		agent.Base, err = e.ensureBase(ctx, e.setup.Image)
 	}
 	if err != nil {
 		return "", err
 	}
-	key := fmt.Sprintf("%q %q %q %v %q %q", base, fingerprint, e.guest.ID, e.setup.User, gitconfig, images.Agent)
-	owner := fmt.Sprintf("%d:%d", e.setup.User.UID, e.setup.User.GID)
-	return e.ensureBuilt(ctx, recipe{
-		name: "agent", key: key, dockerfile: images.Agent, network: "none",
-		args:  map[string]*string{"BASE": &base, "OWNER": &owner},
-		files: func() ([]hostroot.File, error) { return e.agentFiles(ctx, base, gitconfig) },
-	})
+	agent.ReadEtc = func(etc map[string]string) error { return e.readEtc(ctx, agent.Base, etc) }
+	return e.ensureBuilt(ctx, agent.Recipe())
 }
 
 // ensureBase pulls an image if it is missing, and returns its id.
@@ -74,79 +65,62 @@ func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 }
 
 func (e *Engine) ensureToolbox(ctx context.Context) (string, error) {
-	ref := e.setup.ToolboxBase
-	if ref == "" {
-		ref = defaultToolboxBase
-	}
-	base, err := e.ensureBase(ctx, ref)
+	base, err := e.ensureBase(ctx, cmp.Or(e.setup.ToolboxBase, image.DefaultToolboxBase))
 	if err != nil {
 		return "", err
 	}
-	return e.ensureBuilt(ctx, recipe{
-		name: imageToolbox, key: base + string(images.Toolbox), dockerfile: images.Toolbox,
-		args: map[string]*string{"BASE": &base}, slow: true,
-		files: func() ([]hostroot.File, error) { return nil, nil },
-	})
-}
-
-// recipe is an image that nestbox builds. Its tag comes from key, which holds all that the image depends on.
-type recipe struct {
-	name, key  string
-	dockerfile []byte
-	args       map[string]*string
-	network    string
-	files      func() ([]hostroot.File, error)
-	// slow builds show their steps.
-	slow bool
+	return e.ensureBuilt(ctx, image.ToolboxRecipe(base))
 }
 
 // ensureBuilt returns the id of the recipe's image, and builds it first if the engine does not have it.
-func (e *Engine) ensureBuilt(ctx context.Context, r recipe) (string, error) {
-	tag := fmt.Sprintf("nestbox/%s:%.12x", r.name, sha256.Sum256([]byte(r.key)))
+func (e *Engine) ensureBuilt(ctx context.Context, r image.Recipe) (string, error) {
+	tag := r.Tag()
 	found, err := e.api.ImageInspect(ctx, tag)
 	if !cerrdefs.IsNotFound(err) {
 		return found.ID, err
 	}
-	unlock, err := lockBuild(ctx, r.name)
+	unlock, err := lockBuild(ctx, r.Name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
 	if found, err = e.api.ImageInspect(ctx, tag); cerrdefs.IsNotFound(err) {
 		if err := e.build(ctx, r, tag); err != nil {
-			return "", fmt.Errorf("cannot build the %s image: %w", r.name, err)
+			return "", fmt.Errorf("cannot build the %s image: %w", r.Name, err)
 		}
 		found, err = e.api.ImageInspect(ctx, tag)
 	}
 	return found.ID, err
 }
 
-func (e *Engine) build(ctx context.Context, r recipe, tag string) error {
+func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
+	options := build.ImageBuildOptions{
+		Tags: []string{tag}, BuildArgs: map[string]*string{}, Remove: true, ForceRemove: true,
+		Labels: map[string]string{labelImage: e.setup.Image}, Version: build.BuilderV1,
+	}
+	for name, value := range r.Args {
+		options.BuildArgs[name] = &value
+	}
 	log := truncate.New(2000)
 	var output io.Writer = log
-	if r.slow {
-		_, _ = fmt.Fprintf(e.setup.Progress, "Building the %s image, once.\n", r.name)
+	if r.Offline {
+		options.NetworkMode = "none"
+	} else {
+		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
+			// The builder keeps these arguments out of the image.
+			if value := os.Getenv(name); value != "" {
+				options.BuildArgs[name] = &value
+			}
+		}
+		_, _ = fmt.Fprintf(e.setup.Progress, "Building the %s image, once.\n", r.Name)
 		output = io.MultiWriter(log, e.setup.Progress)
 	}
-	files, err := r.files()
+	archive, err := r.Context()
 	if err != nil {
 		return err
 	}
-	archive, w := io.Pipe()
 	defer archive.Close()
-	go func() {
-		_ = w.CloseWithError(writeTar(w, append(files, hostroot.File{Name: "Dockerfile", Mode: 0o644, Data: r.dockerfile})))
-	}()
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
-		// The builder keeps these arguments out of the image.
-		if value := os.Getenv(name); value != "" && r.network != "none" {
-			r.args[name] = &value
-		}
-	}
-	response, err := e.api.ImageBuild(ctx, archive, build.ImageBuildOptions{
-		Tags: []string{tag}, BuildArgs: r.args, NetworkMode: r.network, Remove: true, ForceRemove: true,
-		Labels: map[string]string{labelImage: e.setup.Image}, Version: build.BuilderV1,
-	})
+	response, err := e.api.ImageBuild(ctx, archive, options)
 	if err != nil {
 		return err
 	}
@@ -157,28 +131,31 @@ func (e *Engine) build(ctx context.Context, r recipe, tag string) error {
 	return nil
 }
 
-func writeTar(out io.Writer, files []hostroot.File) error {
-	w := tar.NewWriter(out)
-	for _, file := range files {
-		header := &tar.Header{
-			Typeflag: tar.TypeReg, Name: file.Name, Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data)),
-			Linkname: file.Link, ModTime: time.Now(),
-		}
-		if file.Mode&fs.ModeSticky != 0 {
-			header.Mode |= 0o1000
-		}
-		switch file.Mode.Type() {
-		case fs.ModeDir:
-			header.Typeflag = tar.TypeDir
-		case fs.ModeSymlink:
-			header.Typeflag = tar.TypeSymlink
-		}
-		if err := w.WriteHeader(header); err != nil {
+// readEtc replaces each named file of etc with the base image's own, from a container that is never started.
+func (e *Engine) readEtc(ctx context.Context, base string, etc map[string]string) (err error) {
+	config := &containertypes.Config{Image: base, Entrypoint: []string{protocol.GuestPath}, Labels: e.labels()}
+	created, err := e.api.ContainerCreate(ctx, config, &containertypes.HostConfig{NetworkMode: "none"}, nil, nil, "")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.removeContainer(ctx, created.ID)) }()
+	for name := range etc {
+		archive, _, err := e.api.CopyFromContainer(ctx, created.ID, "/etc/"+name)
+		if cerrdefs.IsNotFound(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
-		if _, err := w.Write(file.Data); err != nil {
+		r := tar.NewReader(archive)
+		header, err := r.Next()
+		if err == nil && header.Typeflag == tar.TypeReg {
+			var data []byte
+			data, err = io.ReadAll(io.LimitReader(r, 1<<20))
+			etc[name] = string(data)
+		}
+		if err = errors.Join(err, archive.Close()); err != nil {
 			return err
 		}
 	}
-	return w.Close()
+	return nil
 }

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,7 +16,11 @@ import (
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/api/types/volume"
 	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/container"
 )
+
+// This file holds all the ways in which Podman's imitation of the Docker API differs from Docker.
 
 // podmanDetachKeys replaces ctrl-p,ctrl-q, which Podman looks for even without a terminal. It holds back a write
 // that is only the first key, so that is one which nobody types.
@@ -38,8 +43,46 @@ func (e *Engine) notePodman(ctx context.Context, info system.Info, d *descriptio
 	return err
 }
 
+// checkPodmanRuntime refuses a --runtime that Podman would ignore.
+func (d description) checkPodmanRuntime(setup container.Setup) error {
+	if d.Podman && setup.Runtime != "" && setup.Runtime != d.DefaultRuntime {
+		return container.SetupError{Err: fmt.Errorf("--runtime is %s, but Podman's API runs every container with %s; "+
+			"set runtime in its containers.conf", setup.Runtime, d.DefaultRuntime)}
+	}
+	return nil
+}
+
+// mountsVarTmp reports an engine that mounts a tmpfs of its own on /var/tmp. Through a link, that would hide /tmp.
+func (d description) mountsVarTmp() bool { return d.Podman }
+
+// prepareForPodman does what Podman needs before a container is created. On another engine it does nothing.
+func (e *Engine) prepareForPodman(ctx context.Context, host *containertypes.HostConfig) error {
+	if !e.info.Podman {
+		return nil
+	}
+	if err := checkPodmanPaths(host); err != nil {
+		return err
+	}
+	return e.createVolumes(ctx, host.Mounts)
+}
+
+func (e *Engine) attachOnPodman(
+	ctx context.Context, id string, options containertypes.AttachOptions,
+) (types.HijackedResponse, error) {
+	options.DetachKeys = podmanDetachKeys
+	stream, err := e.api.ContainerAttach(ctx, id, options)
+	if err != nil {
+		// Podman sets a container up as it is attached, and the client drops its reason. A start gives it again.
+		err = cmp.Or(e.api.ContainerStart(ctx, id, containertypes.StartOptions{}), err)
+	}
+	return stream, err
+}
+
 // adaptToPodman makes a configuration mean to Podman what it means to Docker.
 func (d description) adaptToPodman(host *containertypes.HostConfig, local bool) {
+	if !d.Podman {
+		return
+	}
 	// containers.conf can set other defaults for these, and share the machine's.
 	host.UsernsMode, host.PidMode, host.UTSMode = "host", "private", "private"
 	// Given one ulimit, Podman sets these two to a million, and fails where root may not raise them.

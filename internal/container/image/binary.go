@@ -1,4 +1,3 @@
-// Package image finds a nestbox binary that can run inside the engine's containers.
 package image
 
 import (

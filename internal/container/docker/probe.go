@@ -16,7 +16,6 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/clock"
-	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -140,10 +139,8 @@ func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprob
 	config.Entrypoint, host.Runtime = program, ""
 	// These two only save time, and an engine with other files would fail on them, or run a file of its own.
 	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == protocol.GuestPath || m.Target == "/etc/hosts" })
-	if e.info.Podman {
-		if err := checkPodmanPaths(host); err != nil {
-			return look, err
-		}
+	if err := e.prepareForPodman(ctx, host); err != nil {
+		return look, err
 	}
 	// A start is never cancelled: the engine would finish it anyway.
 	steady := context.WithoutCancel(ctx)
@@ -151,7 +148,7 @@ func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprob
 	if err != nil {
 		return look, asMountRefusal(err, paths)
 	}
-	c := &instance{engine: e, id: created.ID, said: truncate.New(2000), drained: make(chan struct{})}
+	c := e.newInstance(created.ID)
 	defer func() {
 		c.closePipe()
 		ctx, cancel := clock.WithTimeout(steady, removeTimeout)

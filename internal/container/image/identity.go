@@ -1,4 +1,4 @@
-package docker
+package image
 
 import (
 	"bytes"
@@ -14,11 +14,11 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
-// gitIdentity returns a git configuration with the user's name and e-mail address, and nothing else of theirs.
-func gitIdentity(ctx context.Context) string {
+// GitIdentity returns a git configuration with the user's name and e-mail address, and nothing else of theirs.
+func GitIdentity(ctx context.Context) string {
 	values, plain := readIdentity()
 	if !plain {
-		values = askIdentity(ctx)
+		values = queryIdentity(ctx)
 	}
 	text, quote := "[safe]\n\tdirectory = *\n[user]\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	for _, key := range []string{"name", "email"} {
@@ -55,7 +55,7 @@ func readIdentity() (values map[string]string, plain bool) {
 	return values, true
 }
 
-func askIdentity(ctx context.Context) map[string]string {
+func queryIdentity(ctx context.Context) map[string]string {
 	cmd := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--get-regexp", `^user\.(name|email)$`)
 	// Away from the workspace, whose git directory is not to be trusted.
 	cmd.Dir = "/"

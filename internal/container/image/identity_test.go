@@ -1,4 +1,4 @@
-package docker
+package image
 
 import (
 	"errors"
@@ -19,7 +19,7 @@ func TestGitIdentity(t *testing.T) {
 		if err := errors.Join(os.WriteFile(home+"/.gitconfig", []byte(file), 0o600), os.WriteFile(home+"/other", []byte(user), 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		if _, got, _ := strings.Cut(gitIdentity(t.Context()), "[user]\n"); got != want {
+		if _, got, _ := strings.Cut(GitIdentity(t.Context()), "[user]\n"); got != want {
 			t.Errorf("%q: got %q, want %q", file, got, want)
 		}
 	}
