@@ -22,7 +22,7 @@ type Spec struct {
 	Mounts []Mount
 	// Dir is where the command starts, unless State names a directory that exists. The default is Home.
 	Dir string
-	// Env adds NAME=VALUE entries to the image's variables. None of this program's own are passed on.
+	// Env adds NAME=VALUE entries to the image's environment. This program's own is not passed on.
 	Env []string
 	// State is the Result.State of the command before.
 	State State
@@ -60,10 +60,10 @@ type wiring struct {
 // WindowSize is the size of a terminal.
 type WindowSize struct{ Rows, Cols uint16 }
 
-// State is what a script leaves to the next: its directory and its exported variables.
+// State is what a script leaves to the next: its directory and its exported environment variables.
 type State struct {
 	Dir string
-	// Env is the change from a fresh command's variables: NAME=VALUE sets one, and NAME alone removes it.
+	// Env is the change from a fresh command's environment: NAME=VALUE sets one, and NAME alone removes it.
 	Env []string
 }
 
@@ -121,7 +121,7 @@ type Result struct {
 	Hit []Limit
 	// State is for the next command. It is the Spec's own where the script left none.
 	State State
-	// Dropped names the exported variables that were too large for State.
+	// Dropped names the exported environment variables that were too large for State.
 	Dropped []string
 	// DirGone is set when the directory of the Spec's State no longer existed.
 	DirGone bool

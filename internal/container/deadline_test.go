@@ -26,11 +26,13 @@ func TestHostEndsAGuestThatIgnoresItsDeadline(t *testing.T) {
 func TestLateHostBelievesAGuestThatFinished(t *testing.T) {
 	t.Parallel()
 	s := containertest.OpenPool(t, &containertest.Engine{Guest: func(_ int64, control *protocol.Conn) {
-		if containertest.Accept(control) && control.Receive(&protocol.Stop{}) == nil && control.Send(protocol.Exit{Code: 4}) == nil {
+		stopped := containertest.Accept(control) && control.Receive(&protocol.Stop{}) == nil
+		if stopped && control.Send(protocol.Exit{Code: 4}) == nil {
 			containertest.IgnoreHost(control)
 		}
 	}})
-	if result, err := s.Run(t.Context(), container.Spec{Timeout: time.Millisecond}); err != nil || result.ExitCode != 4 || len(result.Hit) > 0 {
+	result, err := s.Run(t.Context(), container.Spec{Timeout: time.Millisecond})
+	if err != nil || result.ExitCode != 4 || len(result.Hit) > 0 {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -19,16 +19,26 @@ func TestDiskGuardStopsTheHeaviestWriter(t *testing.T) {
 	}{
 		{name: "room left", first: 1 << 40, second: 1 << 40},
 		{name: "another is heavier", first: 2 * heavyWrite, second: 1, full: true, stopped: [2]bool{true, false}},
-		{name: "the reporter is heavier", first: heavyWrite, second: 2 * heavyWrite, full: true, stopped: [2]bool{false, true}},
+		{
+			name: "the reporter is heavier", first: heavyWrite, second: 2 * heavyWrite, full: true,
+			stopped: [2]bool{false, true},
+		},
 		{name: "small writes", first: heavyWrite - 1, second: 1, full: true},
-		{name: "the heavier is idle", first: 2 * heavyWrite, second: heavyWrite, passed: stillWriting, full: true, stopped: [2]bool{false, true}},
-		{name: "the heavier has ended", first: 2 * heavyWrite, second: heavyWrite, firstEnds: true, full: true, stopped: [2]bool{false, true}},
+		{
+			name: "the heavier is idle", first: 2 * heavyWrite, second: heavyWrite, passed: stillWriting,
+			full: true, stopped: [2]bool{false, true},
+		},
+		{
+			name: "the heavier has ended", first: 2 * heavyWrite, second: heavyWrite, firstEnds: true,
+			full: true, stopped: [2]bool{false, true},
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var guard diskGuard
 			first, second := &execution{stops: make(chan Limit, 1)}, &execution{stops: make(chan Limit, 1)}
 			guard.note(first, protocol.Disk{Written: test.first})
-			if time.Sleep(test.passed); test.firstEnds {
+			time.Sleep(test.passed)
+			if test.firstEnds {
 				guard.forget(first)
 			}
 			guard.note(second, protocol.Disk{Written: test.second, NearlyFull: test.full})

@@ -13,12 +13,14 @@ func TestOnlyTheRuntimesStubIsRemoved(t *testing.T) {
 		root := t.TempDir()
 		secret := filepath.Join(root, "a", "b", ".env")
 		create := func(content string) {
-			if err := errors.Join(os.MkdirAll(filepath.Dir(secret), 0o755), os.WriteFile(secret, []byte(content), mode)); err != nil {
+			err := errors.Join(os.MkdirAll(filepath.Dir(secret), 0o755), os.WriteFile(secret, []byte(content), mode))
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
 		create("secret")
-		masks, err := findMasks([]Mount{{Source: root, Target: "/w"}, {Target: "/w/a/b/.env", Masks: Inodes{File: inode(secret)}}})
+		mask := Mount{Target: "/w/a/b/.env", Masks: Inodes{File: inode(secret)}}
+		masks, err := findMasks([]Mount{{Source: root, Target: "/w"}, mask})
 		if err = errors.Join(err, os.Rename(root+"/a", root+"/moved")); err != nil {
 			t.Fatal(err)
 		}
@@ -30,14 +32,15 @@ func TestOnlyTheRuntimesStubIsRemoved(t *testing.T) {
 	}
 }
 
-func TestAStubInThePlaceOfADeletedFolderIsRemoved(t *testing.T) {
+func TestAStubInThePlaceOfADeletedDirectoryIsRemoved(t *testing.T) {
 	root := t.TempDir()
 	secret := filepath.Join(root, "a", "b", ".env")
 	create := func(content string) error {
 		return errors.Join(os.MkdirAll(filepath.Dir(secret), 0o755), os.WriteFile(secret, []byte(content), 0o755))
 	}
 	err := create("secret")
-	masks, findErr := findMasks([]Mount{{Source: root, Target: "/w"}, {Target: "/w/a/b/.env", Masks: Inodes{File: inode(secret)}}})
+	mask := Mount{Target: "/w/a/b/.env", Masks: Inodes{File: inode(secret)}}
+	masks, findErr := findMasks([]Mount{{Source: root, Target: "/w"}, mask})
 	defer holdMasked(masks)()
 	if err := errors.Join(err, findErr, os.RemoveAll(root+"/a"), create("")); err != nil {
 		t.Fatal(err)

@@ -26,7 +26,8 @@ func TestPoolStartsOnlyWhatIsPrewarmed(t *testing.T) {
 	e.Await(t, 1, 0)
 	// The first command has other mounts, and so cannot have the waiting container.
 	for i, want := range []string{"2", "1"} {
-		if result, err := s.Run(t.Context(), container.Spec{Mounts: scratch(1 - i)}); err != nil || result.Container != want {
+		result, err := s.Run(t.Context(), container.Spec{Mounts: scratch(1 - i)})
+		if err != nil || result.Container != want {
 			t.Errorf("command %d ran in container %q (%v), want %s", i, result.Container, err, want)
 		}
 	}
@@ -78,14 +79,14 @@ func TestNoContainerServesTwice(t *testing.T) {
 }
 
 func TestWhatIsTriedAgain(t *testing.T) {
-	firstDies := func(play func(*protocol.Conn)) func(int64, *protocol.Conn) {
-		return func(n int64, control *protocol.Conn) {
+	firstDies := func(play func(*protocol.Conn)) *containertest.Engine {
+		return &containertest.Engine{Guest: func(n int64, control *protocol.Conn) {
 			if n > 1 {
 				containertest.GoodGuest(n, control)
 			} else {
 				play(control)
 			}
-		}
+		}}
 	}
 	says := func(hello protocol.Hello) func(*protocol.Conn) {
 		return func(control *protocol.Conn) { _ = control.Ask(hello, &protocol.Exec{}) }
@@ -96,13 +97,16 @@ func TestWhatIsTriedAgain(t *testing.T) {
 		started int64
 		fails   bool
 	}{
-		{"a failed start", &containertest.Engine{Guest: containertest.GoodGuest, Failures: container.Attempts - 1}, container.Attempts, false},
+		{
+			"a failed start", &containertest.Engine{Guest: containertest.GoodGuest, Failures: container.Attempts - 1},
+			container.Attempts, false,
+		},
 		{"starts that keep failing", &containertest.Engine{Failures: 100}, container.Attempts, true},
-		{"death before hello", &containertest.Engine{Guest: firstDies(func(*protocol.Conn) {})}, 2, false},
-		{"death before ready", &containertest.Engine{Guest: firstDies(says(protocol.Hello{Protocol: protocol.Protocol}))}, 2, false},
-		{"death after go", &containertest.Engine{Guest: firstDies(func(control *protocol.Conn) { containertest.Accept(control) })}, 1, true},
-		{"another protocol", &containertest.Engine{Guest: firstDies(says(protocol.Hello{Protocol: protocol.Protocol + 1}))}, 1, true},
-		{"an unfit image", &containertest.Engine{Guest: firstDies(says(protocol.Hello{Protocol: protocol.Protocol, Problem: "no shell"}))}, 1, true},
+		{"death before hello", firstDies(func(*protocol.Conn) {}), 2, false},
+		{"death before ready", firstDies(says(protocol.Hello{Protocol: protocol.Protocol})), 2, false},
+		{"death after go", firstDies(func(control *protocol.Conn) { containertest.Accept(control) }), 1, true},
+		{"another protocol", firstDies(says(protocol.Hello{Protocol: protocol.Protocol + 1})), 1, true},
+		{"an unfit image", firstDies(says(protocol.Hello{Protocol: protocol.Protocol, Problem: "no shell"})), 1, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			_, err := containertest.OpenPool(t, test.engine).Run(t.Context(), container.Spec{})
@@ -116,7 +120,8 @@ func TestWhatIsTriedAgain(t *testing.T) {
 func TestWaitForATerminalEndsWithTheContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	_, err := containertest.OpenPool(t, &containertest.Engine{Guest: containertest.GoodGuest}).Run(ctx, container.Spec{Terminal: container.Sizes(make(chan container.WindowSize))})
+	pool := containertest.OpenPool(t, &containertest.Engine{Guest: containertest.GoodGuest})
+	_, err := pool.Run(ctx, container.Spec{Terminal: container.Sizes(make(chan container.WindowSize))})
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got the error %v", err)
 	}

@@ -24,7 +24,7 @@ type Result struct {
 	Hit []Limit
 	// State is for the next command. It is the Spec's own where the script left none.
 	State State
-	// Dropped names the exported variables that were too large for State.
+	// Dropped names the exported environment variables that were too large for State.
 	Dropped []string
 	// DirGone is set when the directory of the Spec's State no longer existed.
 	DirGone bool

@@ -20,7 +20,7 @@ type Spec struct {
 	Mounts []Mount
 	// Dir is where the command starts, unless State names a directory that exists. The default is Home.
 	Dir string
-	// Env adds NAME=VALUE entries to the image's variables. None of this program's own are passed on.
+	// Env adds NAME=VALUE entries to the image's environment. This program's own is not passed on.
 	Env []string
 	// State is the Result.State of the command before.
 	State State
@@ -72,9 +72,9 @@ func Sizes[T ~struct{ Rows, Cols uint16 }](sizes <-chan T) func(ctx context.Cont
 	}
 }
 
-// State is what a script leaves to the next: its directory and its exported variables.
+// State is what a script leaves to the next: its directory and its exported environment variables.
 type State struct {
 	Dir string
-	// Env is the change from a fresh command's variables: NAME=VALUE sets one, and NAME alone removes it.
+	// Env is the change from a fresh command's environment: NAME=VALUE sets one, and NAME alone removes it.
 	Env []string
 }

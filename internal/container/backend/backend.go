@@ -1,5 +1,5 @@
 // Package backend chooses the container engine, so that no other package needs to know which engines there are.
-// Today that is always one with Docker's API, found as the docker command finds it.
+// That is always one with Docker's API, found as the docker command finds it.
 package backend
 
 import (

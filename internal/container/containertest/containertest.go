@@ -1,5 +1,8 @@
-// Package containertest gives tests a Docker engine, a guest binary and images that need no registry. Only tests
-// import it. What it builds is shared by test processes, through the engine and the repository's .cache directory.
+// Package containertest is for tests only. Runner, Dial and Engine are fakes that need no Docker. The rest gives a test
+// a Docker engine, a guest binary and images that need no registry; what it builds is shared by test processes, through
+// the engine and the repository's .cache directory.
+//
+// This package's own tests are the one suite that every engine must pass.
 package containertest
 
 import (

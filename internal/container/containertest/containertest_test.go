@@ -17,7 +17,8 @@ func TestImages(t *testing.T) {
 	}{
 		{"busybox", Busybox, `command -v bash; cut -d: -f1 /etc/passwd`, "root"},
 		{"debian", Debian, `bash -c 'git --version' | cut -d' ' -f1,2`, "git version"},
-		{"entrypoint", Entrypoint, `echo $(id -u) $PWD $FROM_IMAGE $(grep -c ' /data ' /proc/mounts)`, "4321 /from-image yes 1"},
+		{"entrypoint", Entrypoint, `echo $(id -u) $PWD $FROM_IMAGE $(grep -c ' /data ' /proc/mounts)`,
+			"4321 /from-image yes 1"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {

@@ -20,7 +20,8 @@ func bootstrap(tarball, packages string) error {
 		return fmt.Errorf("mmdebstrap is missing: %w", errMissing)
 	}
 	// A derivative names the release that it is based on in UBUNTU_CODENAME or DEBIAN_CODENAME.
-	release, err := run("sh", "-c", `. /etc/os-release && echo "${UBUNTU_CODENAME:-${DEBIAN_CODENAME:-$VERSION_CODENAME}}"`)
+	release, err := run("sh", "-c",
+		`. /etc/os-release && echo "${UBUNTU_CODENAME:-${DEBIAN_CODENAME:-$VERSION_CODENAME}}"`)
 	if err != nil {
 		return err
 	}
@@ -38,13 +39,15 @@ func bootstrap(tarball, packages string) error {
 
 // aptSources returns a sources.list of the places from which this machine gets the release's main packages.
 func aptSources(release string) (string, error) {
-	list, err := run("apt-get", "indextargets", "--no-release-info", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
+	list, err := run("apt-get", "indextargets", "--no-release-info",
+		"--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
 		"Identifier: Packages", "Component: main", "Release: "+release)
 	if err != nil {
 		return "", err
 	}
 	if list == "" {
-		return "", fmt.Errorf("apt has no source for the main packages of %q: add one to /etc/apt/sources.list", release)
+		return "", fmt.Errorf("apt has no source for the main packages of %q: "+
+			"add one to /etc/apt/sources.list", release)
 	}
 	lines := strings.Split(list, "\n")
 	slices.Sort(lines)

@@ -32,14 +32,16 @@ export HOME="$dir/home" CONTAINERS_CONF="$dir/containers.conf"
 docker="dockerd --config-file=$dir/daemon.json --host=unix://$dir/socket --data-root=$dir/data --exec-root=$dir/run
 	--pidfile=$dir/run/pid --bridge=none --iptables=false --ip-forward=false --ip-masq=false"
 cgroup=--cgroup-parent=/${dir##*/}
-podman="podman --root=$dir/data --runroot=$dir/run/storage --tmpdir=$dir/run/tmp system service --time=0 unix://$dir/socket"
+podman="podman --root=$dir/data --runroot=$dir/run/storage --tmpdir=$dir/run/tmp"
+podman="$podman system service --time=0 unix://$dir/socket"
 user="setpriv --reuid=$uid --regid=$uid --clear-groups env XDG_RUNTIME_DIR=$dir/run USER=nestbox-test"
 case $kind in rootless-*) chown "$uid:$uid" . home run ;; esac
 
 # The shell stays PID 1, and reaps what the engine leaves to it.
 case $kind in
 runsc)
-	echo "{\"runtimes\": {\"runsc\": {\"path\": \"$(command -v runsc)\", \"runtimeArgs\": [\"--network=none\"]}}}" >daemon.json
+	echo "{\"runtimes\": {\"runsc\": {\"path\": \"$(command -v runsc)\", \"runtimeArgs\": [\"--network=none\"]}}}" \
+		>daemon.json
 	$docker $cgroup
 	;;
 userns-remap) $docker $cgroup --userns-remap=nestbox-test ;;

@@ -14,8 +14,8 @@ import (
 
 func TestUnfitEngineIsRefused(t *testing.T) {
 	type refusal struct {
-		options container.Options
-		says    string
+		options   container.Options
+		errorText string
 	}
 	rootless := []refusal{{container.Options{UID: os.Getuid() + 1}, "can write files only as uid"}}
 	// Only cgroup v2 can be delegated.
@@ -31,8 +31,8 @@ func TestUnfitEngineIsRefused(t *testing.T) {
 		if err == nil {
 			t.Fatalf("%+v was accepted (Close: %v)", r.options, box.Close())
 		}
-		if !strings.Contains(err.Error(), r.says) {
-			t.Errorf("got %q, want it to say %q", err, r.says)
+		if !strings.Contains(err.Error(), r.errorText) {
+			t.Errorf("got %q, want it to say %q", err, r.errorText)
 		}
 	}
 }
@@ -53,7 +53,8 @@ func (x *box) testMounts(t *testing.T) {
 		container.Mount{Kind: container.Memory, Target: x.dir + "/hidden", ReadOnly: true},
 		container.Mount{Source: fixed, Target: fixed, ReadOnly: true},
 	)
-	script := `echo hidden/*; cat fixed/file; for d in hidden fixed; do touch $d/new 2>/dev/null && echo wrote $d; done; true`
+	script := `echo hidden/*; cat fixed/file; ` +
+		`for d in hidden fixed; do touch $d/new 2>/dev/null && echo wrote $d; done; true`
 	x.run(t, container.Spec{Script: script, Dir: x.dir, Mounts: mounts}).want(t, 0, "hidden/*\nfixed")
 	if volumes := x.engine.volumes(t, x.options.ID); len(volumes) != 2 {
 		t.Errorf("the volumes with the run's label are %v, want those of /tmp and $HOME", volumes)

@@ -40,7 +40,8 @@ var engines = []engine{{
 	rootless: strings.HasPrefix(containertest.SettingName(), "rootless-"),
 	gVisor:   containertest.SettingName() == "runsc",
 	open: func(ctx context.Context, options container.Options) (*container.Pool, error) {
-		switch limits := &options.Limits; containertest.SettingName() {
+		limits := &options.Limits
+		switch containertest.SettingName() {
 		case "rootless-docker", "rootless-podman":
 			limits.Memory, limits.CPUs, limits.PIDs = container.Off, container.Off, container.Off
 		case "runsc":
@@ -65,7 +66,7 @@ func onEveryEngine(t *testing.T, test func(*testing.T, engine)) {
 	}
 }
 
-// box is an open Sandbox with a workspace, and a /tmp and a $HOME that its commands share.
+// box is an open Pool with a workspace, and a /tmp and a $HOME that its commands share.
 type box struct {
 	*container.Pool
 	engine  engine
@@ -155,7 +156,8 @@ func (x *box) sh(t *testing.T, script string) outcome {
 func (o outcome) want(t *testing.T, code int, output string, hit ...container.Limit) {
 	t.Helper()
 	if o.ExitCode != code || o.output != output || !slices.Equal(o.Hit, hit) {
-		t.Errorf("got code %d, limits %v, output:\n%s\nwant code %d, limits %v, output:\n%s", o.ExitCode, o.Hit, o.output, code, hit, output)
+		t.Errorf("got code %d, limits %v, output:\n%s\nwant code %d, limits %v, output:\n%s",
+			o.ExitCode, o.Hit, o.output, code, hit, output)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
-func TestImageGivesOnlyItsVariables(t *testing.T) {
+func TestImageGivesOnlyItsEnvironment(t *testing.T) {
 	t.Parallel()
 	onEveryEngine(t, func(t *testing.T, b engine) {
 		x := openBox(t, b, container.Options{Image: containertest.Entrypoint(t)})
@@ -27,11 +27,13 @@ func TestToolbox(t *testing.T) {
 		first := x.sh(t, `set -e; for tool in bash git curl rg jq ps; do $tool --version >/dev/null; done
 			python3 -m venv --without-pip /tmp/venv; . /tmp/venv/bin/activate`)
 		first.want(t, 0, "")
-		x.run(t, container.Spec{State: first.State, Script: `python -c 'import sys; print(sys.prefix)'`}).want(t, 0, "/tmp/venv\n")
+		prefix := `python -c 'import sys; print(sys.prefix)'`
+		x.run(t, container.Spec{State: first.State, Script: prefix}).want(t, 0, "/tmp/venv\n")
 
 		var progress strings.Builder
 		options.Progress = &progress
-		if openBox(t, b, options); progress.Len() > 0 {
+		openBox(t, b, options)
+		if progress.Len() > 0 {
 			t.Errorf("the toolbox was built again:\n%s", &progress)
 		}
 	})
@@ -40,11 +42,14 @@ func TestToolbox(t *testing.T) {
 func TestFailedToolboxBuildSaysWhy(t *testing.T) {
 	t.Parallel()
 	onEveryEngine(t, func(t *testing.T, b engine) {
-		box, err := b.open(t.Context(), container.Options{Image: "toolbox", ToolboxBase: containertest.Busybox(t), Guest: containertest.Guest(t)})
+		box, err := b.open(t.Context(), container.Options{
+			Image: "toolbox", ToolboxBase: containertest.Busybox(t), Guest: containertest.Guest(t),
+		})
 		if err == nil {
 			t.Fatalf("a toolbox was built without apt (Close: %v)", box.Close())
 		}
-		if !strings.Contains(err.Error(), "cannot build the toolbox image") || !strings.Contains(err.Error(), "apt-get: not found") {
+		text := err.Error()
+		if !strings.Contains(text, "cannot build the toolbox image") || !strings.Contains(text, "apt-get: not found") {
 			t.Errorf("got the error %v", err)
 		}
 	})
@@ -58,7 +63,8 @@ func TestGoBuildFindsAnEarlierSandboxsCache(t *testing.T) {
 		// A package without imports spares the test a build of the standard library.
 		writeFile(t, filepath.Join(dir, "go.mod"), "module cached\ngo 1.16\n")
 		writeFile(t, filepath.Join(dir, "cached.go"), "package cached\n")
-		spec := container.Spec{Script: "command -v go >/dev/null || exit 99; go build -v .", Dir: "/src", Mounts: []container.Mount{
+		build := "command -v go >/dev/null || exit 99; go build -v ."
+		spec := container.Spec{Script: build, Dir: "/src", Mounts: []container.Mount{
 			{Source: dir, Target: "/src"}, {Kind: container.Cache, Source: dir, Target: container.Home + "/.cache"},
 		}}
 		for _, compiled := range []string{"cached\n", ""} {

@@ -66,7 +66,8 @@ func TestKilledRunningContainerIsAnError(t *testing.T) {
 		started, ended := make(chan struct{}), make(chan error, 1)
 		go func() {
 			stdout := onOutput(sync.OnceFunc(func() { close(started) }))
-			_, err := x.try(t.Context(), container.Spec{Script: "echo ran >>count; echo started; sleep 600", Stdout: stdout})
+			script := "echo ran >>count; echo started; sleep 600"
+			_, err := x.try(t.Context(), container.Spec{Script: script, Stdout: stdout})
 			ended <- err
 		}()
 		select {
@@ -104,7 +105,8 @@ func TestReplacedFileIsMountedAnew(t *testing.T) {
 func TestMissingSourceIsNotCreated(t *testing.T) {
 	onBusybox(t, func(t *testing.T, x *box) {
 		missing := filepath.Join(x.dir, "missing")
-		_, err := x.try(t.Context(), container.Spec{Script: "true", Mounts: []container.Mount{{Source: missing, Target: "/mnt"}}})
+		mounts := []container.Mount{{Source: missing, Target: "/mnt"}}
+		_, err := x.try(t.Context(), container.Spec{Script: "true", Mounts: mounts})
 		if _, statErr := os.Lstat(missing); !errors.Is(err, os.ErrNotExist) || statErr == nil {
 			t.Errorf("Run gave %v, and Lstat then %v", err, statErr)
 		}
@@ -127,7 +129,8 @@ func TestFailedWriteStopsTheCommand(t *testing.T) {
 	onBusybox(t, func(t *testing.T, x *box) {
 		reader, writer := io.Pipe()
 		reader.Close()
-		if _, err := x.try(t.Context(), container.Spec{Script: "yes", Stdout: writer}); !errors.Is(err, io.ErrClosedPipe) {
+		_, err := x.try(t.Context(), container.Spec{Script: "yes", Stdout: writer})
+		if !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("got the error %v", err)
 		}
 	})
@@ -148,11 +151,12 @@ func TestArgvAndStreams(t *testing.T) {
 
 		sizes := make(chan container.WindowSize, 1)
 		sizes <- container.WindowSize{Rows: 33, Cols: 111}
-		x.run(t, container.Spec{Argv: []string{"stty", "size"}, Terminal: container.Sizes(sizes)}).want(t, 0, "33 111\r\n")
+		terminal := container.Sizes(sizes)
+		x.run(t, container.Spec{Argv: []string{"stty", "size"}, Terminal: terminal}).want(t, 0, "33 111\r\n")
 	})
 }
 
-func TestFullMemoryFolderIsAResult(t *testing.T) {
+func TestFullMemoryMountIsAResult(t *testing.T) {
 	onBusybox(t, func(t *testing.T, x *box) {
 		if x.engine.rootless {
 			t.Skip("without a memory limit nothing bounds these directories")
@@ -170,7 +174,8 @@ func TestPauseHoldsTheTimeout(t *testing.T) {
 	onEveryEngine(t, func(t *testing.T, b engine) {
 		x := openBox(t, b, container.Options{Image: containertest.Busybox(t)})
 		const timeout = 3 * time.Second
-		spec := container.Spec{Script: "agent task >/dev/null 2>&1; echo answered", Timeout: timeout, MaxPause: time.Hour}
+		script := "agent task >/dev/null 2>&1; echo answered"
+		spec := container.Spec{Script: script, Timeout: timeout, MaxPause: time.Hour}
 		spec.Serve = func(ctx context.Context, request *container.Request) {
 			defer request.Pause()()
 			select {

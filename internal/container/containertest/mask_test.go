@@ -21,7 +21,7 @@ func inodeOf(t *testing.T, path string) uint64 {
 	return info.Sys().(*syscall.Stat_t).Ino
 }
 
-func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
+func TestNothingRunsUnlessAMaskLiesOnItsFile(t *testing.T) {
 	t.Parallel()
 	onEveryEngine(t, func(t *testing.T, b engine) {
 		x := openBox(t, b, container.Options{Image: containertest.Busybox(t)})
@@ -29,14 +29,15 @@ func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
 		writeFile(t, secret, "hunter")
 		writeFile(t, empty, "")
 		right := container.Inodes{File: inodeOf(t, secret), Dir: inodeOf(t, x.dir)}
-		covered := func(target string, covers container.Inodes) container.Spec {
-			cover := container.Mount{Source: empty, Target: target, ReadOnly: true, Masks: covers}
-			return container.Spec{Script: "cat secret; touch ran", Dir: x.dir, Mounts: append(slices.Clone(x.mounts), cover)}
+		masked := func(target string, inodes container.Inodes) container.Spec {
+			mask := container.Mount{Source: empty, Target: target, ReadOnly: true, Masks: inodes}
+			mounts := append(slices.Clone(x.mounts), mask)
+			return container.Spec{Script: "cat secret; touch ran", Dir: x.dir, Mounts: mounts}
 		}
 		for name, spec := range map[string]container.Spec{
-			"the host finds no file":            covered(filepath.Join(x.dir, "gone", "secret"), right),
-			"the host finds another file":       covered(secret, container.Inodes{File: right.File + 1, Dir: right.Dir}),
-			"the guest finds another directory": covered(secret, container.Inodes{File: right.File, Dir: right.Dir + 1}),
+			"the host finds no file":            masked(filepath.Join(x.dir, "gone", "secret"), right),
+			"the host finds another file":       masked(secret, container.Inodes{File: right.File + 1, Dir: right.Dir}),
+			"the guest finds another directory": masked(secret, container.Inodes{File: right.File, Dir: right.Dir + 1}),
 		} {
 			// gVisor has inode numbers of its own, so only the host can check.
 			if b.gVisor && strings.HasPrefix(name, "the guest") {
@@ -49,6 +50,6 @@ func TestNothingRunsUnlessACoverLiesOnItsFile(t *testing.T) {
 		if entries, _ := os.ReadDir(x.dir); len(entries) != 1 {
 			t.Errorf("the directory holds %v", entries)
 		}
-		x.run(t, covered(secret, right)).want(t, 0, "")
+		x.run(t, masked(secret, right)).want(t, 0, "")
 	})
 }

@@ -54,7 +54,8 @@ func NewSetting(t *testing.T, name string) *Setting {
 	}
 	s.host = Docker(t, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}")[0]
 	var socket syscall.Stat_t
-	if path, local := strings.CutPrefix(s.host, "unix://"); !local || syscall.Stat(path, &socket) != nil || socket.Mode&0o020 == 0 {
+	path, local := strings.CutPrefix(s.host, "unix://")
+	if !local || syscall.Stat(path, &socket) != nil || socket.Mode&0o020 == 0 {
 		t.Skipf("no group can use the engine at %s", s.host)
 	}
 	s.user.Groups = []uint32{socket.Gid}
@@ -92,7 +93,8 @@ func (s *Setting) start(t *testing.T, uid uint32) {
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "ftp_proxy=NESTBOX_TEST_SECRET"}
 	cmd.Stdout, cmd.Stderr = &log, &log
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
+		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS,
+		Pdeathsig: syscall.SIGKILL,
 	}
 	cgroups := []string{filepath.Base(s.dir)}
 	if s.name == "podman" && len(findCgroups("libpod_parent")) == 0 {

@@ -29,7 +29,8 @@ func hostImage(t testing.TB) string {
 func TestSuite(t *testing.T) {
 	t.Setenv("NESTBOX_TEST_SECRET", "of the host")
 	images := map[string]func(testing.TB) string{
-		"host": hostImage, "debian": containertest.Debian, "busybox": containertest.Busybox, "entrypoint": containertest.Entrypoint,
+		"host": hostImage, "debian": containertest.Debian,
+		"busybox": containertest.Busybox, "entrypoint": containertest.Entrypoint,
 	}
 	onEveryEngine(t, func(t *testing.T, b engine) {
 		for name, image := range images {
@@ -52,7 +53,8 @@ func TestSuite(t *testing.T) {
 
 func (x *box) testHardening(t *testing.T) {
 	checks := []check{
-		{`while read -r _ at _ options _; do case $at in /|/usr) echo ${options%%,*};; esac; done </proc/mounts | sort -u`, "ro"},
+		{`while read -r _ at _ options _; do case $at in /|/usr) echo ${options%%,*};; esac; done ` +
+			`</proc/mounts | sort -u`, "ro"},
 		{`for d in / /etc /usr/bin /.nestbox /.nestbox/bin; do touch $d/new 2>/dev/null && echo wrote $d; done`, ""},
 		{`cat /proc/self/oom_score_adj /proc/1/oom_score_adj`, "1000\n0"},
 		{`env | grep NESTBOX_TEST_SECRET; grep docker.sock /proc/mounts`, ""},
@@ -75,9 +77,11 @@ func (x *box) testHardening(t *testing.T) {
 		const cgroup = "cd /sys/fs/cgroup; "
 		checks = append(checks, []check{
 			{cgroup + `cat memory.max 2>/dev/null || cat memory/memory.limit_in_bytes`, "67108864"},
-			{cgroup + `cat memory.swap.max 2>/dev/null || echo $(($(cat memory/memory.memsw.limit_in_bytes) - 67108864))`, "0"},
+			{cgroup + `cat memory.swap.max 2>/dev/null || ` +
+				`echo $(($(cat memory/memory.memsw.limit_in_bytes) - 67108864))`, "0"},
 			{cgroup + `cat pids.max 2>/dev/null || cat pids/pids.max`, "64"},
-			{cgroup + `cat cpu.max 2>/dev/null || echo $(cat cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us)`, "100000 100000"},
+			{cgroup + `cat cpu.max 2>/dev/null || echo $(cat cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us)`,
+				"100000 100000"},
 		}...)
 	}
 	x.checkAll(t, checks)
@@ -92,8 +96,10 @@ func (x *box) testOrdinaryCommands(t *testing.T) {
 		{`whoami; id -u; id -g`, fmt.Sprintf("%s\n%d\n%[2]d", x.Info().User, inside)},
 		{`pwd; echo $HOME`, x.dir + "\n" + container.Home},
 		{`grep -w localhost /etc/hosts | grep -c "^127.0.0.1.* $(uname -n)"`, "1"},
-		{`if command -v getent >/dev/null; then getent hosts localhost; else hostname -i; fi | grep -cE '^(127.0.0.1|::1)'`, "1"},
-		{`for d in /tmp ~ .; do printf '#!/bin/sh\necho ran' >$d/program; chmod +x $d/program; $d/program; done`, "ran\nran\nran"},
+		{`if command -v getent >/dev/null; then getent hosts localhost; else hostname -i; fi | ` +
+			`grep -cE '^(127.0.0.1|::1)'`, "1"},
+		{`for d in /tmp ~ .; do printf '#!/bin/sh\necho ran' >$d/program; chmod +x $d/program; $d/program; done`,
+			"ran\nran\nran"},
 		{`grep -c ' /tmp ' /proc/mounts`, "1"},
 		{`mkdir -p ~/.cache/tool && echo made`, "made"},
 		{`cat; echo stdin is empty`, "stdin is empty"},
@@ -107,7 +113,8 @@ func (x *box) testOrdinaryCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Elsewhere the engine's file sharing chooses the owner.
-	if owner := info.Sys().(*syscall.Stat_t); runtime.GOOS == "linux" && (int(owner.Uid) != uid || int(owner.Gid) != uid) {
+	owner := info.Sys().(*syscall.Stat_t)
+	if runtime.GOOS == "linux" && (int(owner.Uid) != uid || int(owner.Gid) != uid) {
 		t.Errorf("a new file belongs to %d:%d, want %d", owner.Uid, owner.Gid, uid)
 	}
 }
@@ -132,7 +139,8 @@ func (x *box) testProcesses(t *testing.T) {
 	got.want(t, 128+int(syscall.SIGTERM), "alive\n")
 
 	got = x.sh(t, `sleep 600 & setsid sleep 600 >/dev/null 2>&1 & echo started; exit 137`)
-	if got.want(t, 137, "started\n"); !got.Leftover {
+	got.want(t, 137, "started\n")
+	if !got.Leftover {
 		t.Error("the background processes are not reported")
 	}
 
@@ -183,10 +191,12 @@ func (x *box) testState(t *testing.T) {
 	first := x.sh(t, `mkdir '/tmp/a b' && cd '/tmp/a b'; export KEPT='one "two"
 三'; LOCAL=1; unset PAGER; echo note >~/note; exit 3`)
 	first.want(t, 3, "")
-	second := x.run(t, container.Spec{State: first.State, Script: `pwd; echo "$KEPT|$LOCAL|$PAGER"; cat ~/note; rmdir "$PWD"`})
+	script := `pwd; echo "$KEPT|$LOCAL|$PAGER"; cat ~/note; rmdir "$PWD"`
+	second := x.run(t, container.Spec{State: first.State, Script: script})
 	second.want(t, 0, "/tmp/a b\none \"two\"\n三||\nnote\n")
 	third := x.run(t, container.Spec{State: second.State, Script: `pwd; echo "${KEPT%% *}"`})
-	if third.want(t, 0, x.dir+"\none\n"); !third.DirGone || second.DirGone {
+	third.want(t, 0, x.dir+"\none\n")
+	if !third.DirGone || second.DirGone {
 		t.Errorf("DirGone is %v before the directory is deleted and %v after", second.DirGone, third.DirGone)
 	}
 }

@@ -20,7 +20,9 @@ import (
 const hostname = "nestbox"
 
 // Start implements container.Engine.
-func (e *Engine) Start(ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error) (_ container.Container, err error) {
+func (e *Engine) Start(
+	ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error,
+) (_ container.Container, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
 	if err := e.locateLayers(ctx, mounts); err != nil {
 		return nil, err
@@ -69,7 +71,7 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 			// A core dump would be handled by a program on the engine's machine.
 			Ulimits: []*containertypes.Ulimit{{Name: "core"}},
 		},
-		ShmSize: min(e.memoryFolderSize(), 1<<30),
+		ShmSize: min(e.tmpfsSize(), 1<<30),
 	}
 	if setup.PIDs > 0 {
 		host.PidsLimit = &setup.PIDs
@@ -90,7 +92,8 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 		e.addMount(host, m)
 	}
 	// SELinux keeps a labelled container from the user's files and from /usr, and their labels are not ours to change.
-	if e.info.has("selinux") && slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Type == mount.TypeBind }) {
+	hasBind := slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Type == mount.TypeBind })
+	if e.info.has("selinux") && hasBind {
 		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
 	}
 	e.info.adaptToPodman(host, e.local)
@@ -127,9 +130,9 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 	host.Mounts = append(host.Mounts, out)
 }
 
-// memoryFolderSize bounds /dev/shm and each other directory in memory, and is 0 without a memory limit. Their files
+// tmpfsSize bounds /dev/shm and each other directory in memory, and is 0 without a memory limit. Their files
 // count as memory and outlive the process that wrote them, so together they must leave the guest room.
-func (e *Engine) memoryFolderSize() int64 { return e.setup.Memory / 4 }
+func (e *Engine) tmpfsSize() int64 { return e.setup.Memory / 4 }
 
 func (e *Engine) memoryOptions(readOnly bool) string {
 	if readOnly {
@@ -137,7 +140,7 @@ func (e *Engine) memoryOptions(readOnly bool) string {
 	}
 	// runc replaces the mode with that of the image's directory, so the user must be the owner.
 	options := fmt.Sprintf("exec,mode=1777,uid=%d,gid=%d", e.setup.User.UID, e.setup.User.GID)
-	if size := e.memoryFolderSize(); size > 0 {
+	if size := e.tmpfsSize(); size > 0 {
 		options += fmt.Sprintf(",size=%d", size)
 	}
 	return options

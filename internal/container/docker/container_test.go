@@ -23,7 +23,8 @@ func prepared(t *testing.T, info description) *Engine {
 }
 
 func TestContainerUserAndLabel(t *testing.T) {
-	bind, volume := container.Mount{Source: "/w", Target: "/w"}, container.Mount{Kind: container.Scratch, Source: "w", Target: "/w"}
+	bind := container.Mount{Source: "/w", Target: "/w"}
+	volume := container.Mount{Kind: container.Scratch, Source: "w", Target: "/w"}
 	for _, test := range []struct {
 		security      string
 		mount         container.Mount
@@ -34,7 +35,8 @@ func TestContainerUserAndLabel(t *testing.T) {
 		{"name=selinux", bind, "1000:100", "no-new-privileges label=disable"},
 		{"name=selinux", volume, "1000:100", "no-new-privileges"},
 	} {
-		config, host := prepared(t, description{Security: []string{test.security}}).configure([]container.Mount{test.mount})
+		e := prepared(t, description{Security: []string{test.security}})
+		config, host := e.configure([]container.Mount{test.mount})
 		if options := strings.Join(host.SecurityOpt, " "); config.User != test.user || options != test.options {
 			t.Errorf("%+v: got the user %s and the options %q", test, config.User, options)
 		}
@@ -46,8 +48,9 @@ func TestContainerUserAndLabel(t *testing.T) {
 }
 
 func TestDesktopForLinuxRunsAsRoot(t *testing.T) {
-	if config, _ := prepared(t, description{LinuxDesktop: true}).configure(nil); config.User != "0:0" || len(config.Env) != 1 {
-		t.Errorf("got the user %s and the variables %q", config.User, config.Env)
+	config, _ := prepared(t, description{LinuxDesktop: true}).configure(nil)
+	if config.User != "0:0" || len(config.Env) != 1 {
+		t.Errorf("got the user %s and the environment variables %q", config.User, config.Env)
 	}
 }
 
@@ -71,11 +74,12 @@ func TestRootlessEngineServesOnlyItsUser(t *testing.T) {
 	}
 }
 
-func TestPodmanHidesAndOwnsMemoryFolders(t *testing.T) {
+func TestPodmanHidesAndOwnsTmpfsMounts(t *testing.T) {
 	_, host := prepared(t, description{Podman: true}).configure([]container.Mount{
 		{Kind: container.Memory, Target: "/tmp"}, {Kind: container.Memory, Target: "/usr/etc", ReadOnly: true},
 	})
-	if host.Tmpfs["/tmp"] != "exec,mode=1777,U,size=100,notmpcopyup" || host.Tmpfs["/usr/etc"] != "ro,mode=755,notmpcopyup" {
+	if host.Tmpfs["/tmp"] != "exec,mode=1777,U,size=100,notmpcopyup" ||
+		host.Tmpfs["/usr/etc"] != "ro,mode=755,notmpcopyup" {
 		t.Errorf("got %v", host.Tmpfs)
 	}
 	if host.UsernsMode != "host" || host.PidMode != "private" {
@@ -108,7 +112,10 @@ func TestRootlessPodmanHasOnlyDelegatedLimits(t *testing.T) {
 		{"v2", "memory pids", []string{"--cpus"}},
 		{"v2", "cpu memory pids", nil},
 	} {
-		d := description{OS: "linux", CPUs: 1, LimitsMemory: true, LimitsCPU: true, LimitsPIDs: true, Security: []string{"name=seccomp"}}
+		d := description{
+			OS: "linux", CPUs: 1, LimitsMemory: true, LimitsCPU: true, LimitsPIDs: true,
+			Security: []string{"name=seccomp"},
+		}
 		host := podmanHost{CgroupVersion: test.version, CgroupControllers: strings.Fields(test.controllers)}
 		host.Security.Rootless, host.Security.SeccompEnabled, host.Security.SELinuxEnabled = true, true, true
 		host.correct(&d)

@@ -15,7 +15,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
@@ -24,8 +23,8 @@ import (
 
 // description is what an engine says of itself.
 type description struct {
-	// Life changes when a local engine is restarted.
-	Life string
+	// StartID changes when a local engine is restarted.
+	StartID string `json:"Life"`
 
 	Version, OS, Architecture, Kernel, Driver string
 	CPUs                                      int
@@ -45,12 +44,12 @@ func (e *Engine) describe(ctx context.Context, setup container.Setup) (descripti
 	var last description
 	if dir, err := appdir.Support(); err == nil {
 		data, _ := os.ReadFile(filepath.Join(dir, e.descriptionFile()))
-		// A damaged file leaves no Life.
+		// A damaged file leaves no StartID.
 		_ = json.Unmarshal(data, &last)
 	}
-	if last.Life == "" || last.Life != e.life() || last.check(setup) != nil {
+	if last.StartID == "" || last.StartID != e.startID() || last.check(setup) != nil {
 		e.confirm = func() error { return nil }
-		return e.ask(ctx, setup)
+		return e.query(ctx, setup)
 	}
 	var mu sync.Mutex
 	confirmed := false
@@ -60,9 +59,9 @@ func (e *Engine) describe(ctx context.Context, setup container.Setup) (descripti
 		if confirmed {
 			return nil
 		}
-		now, err := e.ask(context.WithoutCancel(ctx), setup)
-		if err == nil && (now.Kernel != last.Kernel || now.Architecture != last.Architecture || now.Podman != last.Podman ||
-			!slices.Equal(now.Security, last.Security)) {
+		now, err := e.query(context.WithoutCancel(ctx), setup)
+		if err == nil && (now.Kernel != last.Kernel || now.Architecture != last.Architecture ||
+			now.Podman != last.Podman || !slices.Equal(now.Security, last.Security)) {
 			err = fmt.Errorf("the engine at %s is no longer the one that it was; run the command again", e.api.Host)
 		}
 		confirmed = err == nil
@@ -72,25 +71,29 @@ func (e *Engine) describe(ctx context.Context, setup container.Setup) (descripti
 	return last, nil
 }
 
-func (e *Engine) ask(ctx context.Context, setup container.Setup) (description, error) {
-	life := e.life()
+func (e *Engine) query(ctx context.Context, setup container.Setup) (description, error) {
+	startID := e.startID()
 	info, err := e.api.Info(ctx)
 	if err != nil {
 		return description{}, fmt.Errorf("the engine at %s does not describe itself: %w", e.api.Host, err)
 	}
 	d := description{
-		Version: info.ServerVersion, OS: info.OSType, Architecture: info.Architecture, Kernel: info.KernelVersion, Driver: info.Driver,
-		CPUs: info.NCPU, Memory: info.MemTotal, Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Security: info.SecurityOptions,
-		LimitsMemory: info.MemoryLimit, LimitsSwap: info.SwapLimit, LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
+		Version: info.ServerVersion, OS: info.OSType, Architecture: info.Architecture,
+		Kernel: info.KernelVersion, Driver: info.Driver,
+		CPUs: info.NCPU, Memory: info.MemTotal,
+		Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Security: info.SecurityOptions,
+		LimitsMemory: info.MemoryLimit, LimitsSwap: info.SwapLimit,
+		LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
 		DefaultRuntime: info.DefaultRuntime,
 	}
 	// Under WSL it shares the kernel, and with it the ids.
-	d.LinuxDesktop = runtime.GOOS == "linux" && info.OperatingSystem == "Docker Desktop" && e.api.Socket != "" && !e.sharesKernel(d)
-	if err := e.notePodman(ctx, info, &d); err != nil {
+	d.LinuxDesktop = runtime.GOOS == "linux" && info.OperatingSystem == "Docker Desktop" &&
+		e.api.Socket != "" && !e.sharesKernel(d)
+	if err := e.detectPodman(ctx, info, &d); err != nil {
 		return description{}, fmt.Errorf("the engine at %s does not describe itself: %w", e.api.Host, err)
 	}
 	if e.sharesKernel(d) {
-		d.Life, d.Owner = life, fileOwner(e.api.Socket)
+		d.StartID, d.Owner = startID, fileOwner(e.api.Socket)
 	}
 	if data, err := json.Marshal(d); err == nil {
 		// Without the file the next run only waits for the engine.
@@ -103,20 +106,22 @@ func (e *Engine) descriptionFile() string {
 	return fmt.Sprintf("engine-%.8x", sha256.Sum256([]byte(e.api.Host)))
 }
 
-// life includes the pid file, since systemd keeps the socket over a restart.
-func (e *Engine) life() string {
-	life := thisProcess().boot
+// startID changes when a local engine is restarted. It includes the pid file, since systemd keeps the socket over a
+// restart.
+func (e *Engine) startID() string {
+	startID := thisProcess().boot
 	for _, path := range []string{e.api.Socket, filepath.Join(filepath.Dir(e.api.Socket), "docker.pid")} {
 		if info, err := os.Stat(path); err == nil {
-			life += fmt.Sprint(" ", info.ModTime().UnixNano())
+			startID += fmt.Sprint(" ", info.ModTime().UnixNano())
 		}
 	}
-	return life
+	return startID
 }
 
 func (e *Engine) sharesKernel(d description) bool {
 	var name unix.Utsname
-	return e.api.Socket != "" && runtime.GOOS == "linux" && unix.Uname(&name) == nil && d.Kernel == unix.ByteSliceToString(name.Release[:])
+	return e.api.Socket != "" && runtime.GOOS == "linux" && unix.Uname(&name) == nil &&
+		d.Kernel == unix.ByteSliceToString(name.Release[:])
 }
 
 // check refuses an engine that would silently drop a limit.
@@ -125,7 +130,8 @@ func (d description) check(setup container.Setup) error {
 		return fmt.Errorf("the engine runs %s containers; switch it to Linux containers", d.OS)
 	}
 	if setup.CPUs > float64(d.CPUs) {
-		return container.SetupError{Err: container.LimitError{Err: fmt.Errorf("--cpus is %g, but the engine has %d; lower it", setup.CPUs, d.CPUs)}}
+		err := fmt.Errorf("--cpus is %g, but the engine has %d; lower it", setup.CPUs, d.CPUs)
+		return container.SetupError{Err: container.LimitError{Err: err}}
 	}
 	if err := d.checkMapping(setup.User, os.Getuid()); err != nil {
 		return err
@@ -137,7 +143,7 @@ func (d description) check(setup container.Setup) error {
 		return container.SetupError{Err: fmt.Errorf("the engine has no runtime %q; give --runtime one of: %s",
 			setup.Runtime, strings.Join(d.Runtimes, ", "))}
 	}
-	problems := &multierror.Error{ErrorFormat: listErrors}
+	var problems []error
 	for _, limit := range []struct {
 		name, flag       string
 		wanted, enforced bool
@@ -147,18 +153,19 @@ func (d description) check(setup container.Setup) error {
 		{"process", "--pids", setup.PIDs > 0, d.LimitsPIDs},
 	} {
 		if limit.wanted && !limit.enforced {
-			problems = multierror.Append(problems, fmt.Errorf("the engine cannot enforce the %s limit: enable (for a "+
-				"rootless engine, delegate) that cgroup controller, or run without the limit: %s off", limit.name, limit.flag))
+			problems = append(problems, fmt.Errorf("the engine cannot enforce the %s limit: enable (for a "+
+				"rootless engine, delegate) that cgroup controller, or run without the limit: %s off",
+				limit.name, limit.flag))
 		}
 	}
 	if !slices.ContainsFunc(d.Security, func(option string) bool {
 		return strings.Contains(option, "name=seccomp") && !strings.Contains(option, "unconfined")
 	}) {
-		problems = multierror.Append(problems, errors.New("the engine applies no seccomp profile; "+
+		problems = append(problems, errors.New("the engine applies no seccomp profile; "+
 			`use one with seccomp support, and remove "seccomp-profile": "unconfined" from its daemon.json`))
 	}
-	if problems.Len() > 0 {
-		return container.LimitError{Err: problems}
+	if len(problems) > 0 {
+		return container.LimitError{Err: joinErrors(problems...)}
 	}
 	return nil
 }
@@ -178,11 +185,14 @@ func (d description) warnings(setup container.Setup) []string {
 	var warnings []string
 	if setup.Memory > 0 && !d.LimitsSwap {
 		warnings = append(warnings,
-			"the engine cannot limit swap: where its machine has swap, a command can use it beyond --memory (boot with swapaccount=1)")
+			"the engine cannot limit swap: where its machine has swap, "+
+				"a command can use it beyond --memory (boot with swapaccount=1)")
 	}
-	if name := strings.ToLower(cmp.Or(setup.Runtime, d.DefaultRuntime)); strings.Contains(name, "runsc") || strings.Contains(name, "gvisor") {
+	name := strings.ToLower(cmp.Or(setup.Runtime, d.DefaultRuntime))
+	if strings.Contains(name, "runsc") || strings.Contains(name, "gvisor") {
 		warnings = append(warnings,
-			"under gVisor --disk is not enforced, and a command that reaches --memory or --pids can end as a failure of the sandbox")
+			"under gVisor --disk is not enforced, and a command that reaches --memory or --pids "+
+				"can end as a failure of the sandbox")
 	}
 	return warnings
 }

@@ -51,7 +51,8 @@ func TestARememberedDescriptionIsNotTrusted(t *testing.T) {
 		}
 		_, err = e.describe(t.Context(), container.Setup{PIDs: 10})
 		later := e.confirm()
-		if (err != nil) != step.refusedAtOnce || (later != nil) != step.refusedLater || later != nil && !strings.Contains(later.Error(), "--pids") {
+		if (err != nil) != step.refusedAtOnce || (later != nil) != step.refusedLater ||
+			later != nil && !strings.Contains(later.Error(), "--pids") {
 			t.Errorf("step %d: got %v, and then %v", i, err, later)
 		}
 		_ = e.api.Close()

@@ -78,8 +78,8 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 		_, _ = e.sweep(ctx)
 	})
 
-	beside := make(chan bool, 1)
-	go func() { beside <- e.api.Socket != "" && mountprobe.Beside(e.api.Socket) }()
+	sameNamespace := make(chan bool, 1)
+	go func() { sameNamespace <- e.api.Socket != "" && mountprobe.SameNamespace(e.api.Socket) }()
 	host := hostFacts{
 		layout:      sync.OnceValue(func() hostroot.Layout { return hostroot.Detect(setup.Project) }),
 		fingerprint: sync.OnceValue(hostroot.Fingerprint),
@@ -99,42 +99,45 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 		setup.CPUs = float64(info.CPUs)
 	}
 	e.setup = setup
-	r, known := e.knownReach(info, <-beside)
-	facts, err := e.equip(ctx, info, setup, r, host)
+	support, known := e.knownBindSupport(info, <-sameNamespace)
+	facts, err := e.chooseImage(ctx, info, setup, support, host)
 	if known || err != nil {
 		return facts, err
 	}
-	proven, err := e.proveReach(ctx, info, r)
-	if proven == r || err != nil {
+	proven, err := e.probeBindSupport(ctx, info, support)
+	if proven == support || err != nil {
 		return facts, err
 	}
-	return e.equip(ctx, info, setup, proven, host)
+	return e.chooseImage(ctx, info, setup, proven, host)
 }
 
-// hostFacts are found in the background, while the engine is asked.
+// hostFacts are found in the background, while the engine is queried.
 type hostFacts struct {
 	layout                func() hostroot.Layout
 	fingerprint, identity func() string
 }
 
-// equip chooses the image and the common mounts for an engine with the given reach.
-func (e *Engine) equip(ctx context.Context, info description, setup container.Setup, r reach, host hostFacts) (_ container.Facts, err error) {
-	e.local, e.common = r.system, nil
+// chooseImage chooses the image and the common mounts for an engine with the given bind support.
+func (e *Engine) chooseImage(
+	ctx context.Context, info description, setup container.Setup, support bindSupport, host hostFacts,
+) (_ container.Facts, err error) {
+	e.local, e.common = support.system, nil
 	switch {
 	case setup.Image == "" && e.local:
 		setup.Image = image.Host
 	case setup.Image == "":
 		setup.Image = image.Toolbox
 	case setup.Image == image.Host && !e.local:
-		return container.Facts{}, fmt.Errorf("--image host needs an engine on this machine's own Linux kernel and files, "+
-			"and the one at %s is not; use --image toolbox", e.api.Host)
+		return container.Facts{}, fmt.Errorf("--image host needs an engine on this machine's own Linux kernel "+
+			"and files, and the one at %s is not; use --image toolbox", e.api.Host)
 	}
 	e.setup = setup
 	facts := container.Facts{
 		Image: setup.Image, Engine: info.name() + " at " + e.api.Host,
-		Remote: r.blind, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
+		Remote: support.remote, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
 	}
-	if e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == image.Host); err != nil && setup.Guest != "" {
+	e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == image.Host)
+	if err != nil && setup.Guest != "" {
 		return facts, container.SetupError{Err: err}
 	} else if err != nil {
 		return facts, err
@@ -166,13 +169,17 @@ func (e *Engine) equip(ctx context.Context, info description, setup container.Se
 	return facts, err
 }
 
-func listErrors(errs []error) string { return errors.Join(errs...).Error() }
+// joinErrors flattens the errors that are not nil into one, with a line for each. It returns nil if there are none.
+func joinErrors(errs ...error) error {
+	lines := func(errs []error) string { return errors.Join(errs...).Error() }
+	return multierror.Append(&multierror.Error{ErrorFormat: lines}, errs...).ErrorOrNil()
+}
 
 // Close implements container.Engine.
 func (e *Engine) Close(ctx context.Context) error {
 	_, err := e.removeLabelled(ctx, labelRun+"="+e.run, func(map[string]string) bool { return true })
 	e.background.Wait()
-	return multierror.Append(&multierror.Error{ErrorFormat: listErrors}, e.api.Explain(ctx, err), e.api.Close()).ErrorOrNil()
+	return joinErrors(e.api.Explain(ctx, err), e.api.Close())
 }
 
 func (e *Engine) labels() map[string]string {

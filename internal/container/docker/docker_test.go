@@ -17,21 +17,45 @@ func TestCheckEngine(t *testing.T) {
 		name             string
 		change           func(*info, *setup)
 		problem, warning string
-		// limit is set for an container.LimitError.
+		// limit is set for a container.LimitError.
 		limit bool
 	}{
 		{name: "a good engine", change: func(*info, *setup) {}},
 		{name: "Windows", change: func(i *info, _ *setup) { i.OS = "windows" }, problem: "Linux containers"},
-		{name: "too many CPUs", change: func(_ *info, s *setup) { s.CPUs = 2.5 }, problem: "the engine has 2", limit: true},
+		{
+			name: "too many CPUs", change: func(_ *info, s *setup) { s.CPUs = 2.5 },
+			problem: "the engine has 2", limit: true,
+		},
 		{name: "unknown runtime", change: func(_ *info, s *setup) { s.Runtime = "kata" }, problem: "one of: runc"},
-		{name: "gVisor", change: func(i *info, s *setup) { i.Runtimes[0], s.Runtime = "runsc", "runsc" }, warning: "--disk is not enforced"},
-		{name: "gVisor by default", change: func(i *info, s *setup) { i.DefaultRuntime, s.Runtime = "runsc", "" }, warning: "--disk"},
+		{
+			name: "gVisor", change: func(i *info, s *setup) { i.Runtimes[0], s.Runtime = "runsc", "runsc" },
+			warning: "--disk is not enforced",
+		},
+		{
+			name: "gVisor by default", change: func(i *info, s *setup) { i.DefaultRuntime, s.Runtime = "runsc", "" },
+			warning: "--disk",
+		},
 		{name: "Podman's runtime", change: func(i *info, _ *setup) { i.Podman, i.DefaultRuntime = true, "runc" }},
-		{name: "another on Podman", change: func(i *info, _ *setup) { i.Podman, i.DefaultRuntime = true, "crun" }, problem: "containers.conf"},
-		{name: "userns-remap", change: func(i *info, _ *setup) { i.Security = append(i.Security, "name=userns") }, problem: "userns-remap"},
-		{name: "no memory limit", change: func(i *info, _ *setup) { i.LimitsMemory = false }, problem: "--memory off", limit: true},
-		{name: "no CPU limit", change: func(i *info, _ *setup) { i.LimitsCPU = false }, problem: "--cpus off", limit: true},
-		{name: "no pids limit", change: func(i *info, _ *setup) { i.LimitsPIDs = false }, problem: "--pids off", limit: true},
+		{
+			name: "another on Podman", change: func(i *info, _ *setup) { i.Podman, i.DefaultRuntime = true, "crun" },
+			problem: "containers.conf",
+		},
+		{
+			name: "userns-remap", change: func(i *info, _ *setup) { i.Security = append(i.Security, "name=userns") },
+			problem: "userns-remap",
+		},
+		{
+			name: "no memory limit", change: func(i *info, _ *setup) { i.LimitsMemory = false },
+			problem: "--memory off", limit: true,
+		},
+		{
+			name: "no CPU limit", change: func(i *info, _ *setup) { i.LimitsCPU = false },
+			problem: "--cpus off", limit: true,
+		},
+		{
+			name: "no pids limit", change: func(i *info, _ *setup) { i.LimitsPIDs = false },
+			problem: "--pids off", limit: true,
+		},
 		{name: "no seccomp", change: func(i *info, _ *setup) { i.Security = nil }, problem: "seccomp", limit: true},
 		{
 			name: "unconfined", change: func(i *info, _ *setup) { i.Security[0] = "name=seccomp,profile=unconfined" },

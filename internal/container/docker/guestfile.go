@@ -42,7 +42,8 @@ func copyProgram(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	pending, err := renameio.NewPendingFile(to, renameio.WithStaticPermissions(0o555), renameio.WithTempDir(filepath.Dir(to)))
+	pending, err := renameio.NewPendingFile(to,
+		renameio.WithStaticPermissions(0o555), renameio.WithTempDir(filepath.Dir(to)))
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,8 @@ func (e *Engine) ensureImage(ctx context.Context, host hostFacts) (string, error
 // ensureBase pulls an image if it is missing, and returns its id.
 func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 	if _, err := reference.ParseAnyReference(ref); err != nil {
-		return "", container.SetupError{Err: fmt.Errorf("cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
+		return "", container.SetupError{Err: fmt.Errorf(
+			"cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
 	}
 	found, err := e.api.ImageInspect(ctx, ref)
 	if cerrdefs.IsNotFound(err) {
@@ -59,7 +60,8 @@ func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 		return "", fmt.Errorf("cannot inspect the image %s: %w", ref, err)
 	}
 	if found.Config != nil && len(found.Config.OnBuild) > 0 {
-		return "", fmt.Errorf("the image %s has ONBUILD steps, which would run outside the sandbox; choose one without", ref)
+		return "", fmt.Errorf("the image %s has ONBUILD steps, which would run outside the sandbox; "+
+			"choose one without", ref)
 	}
 	return found.ID, nil
 }
@@ -106,7 +108,9 @@ func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
 	if r.Offline {
 		options.NetworkMode = "none"
 	} else {
-		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
+		for _, name := range []string{
+			"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+		} {
 			// The builder keeps these arguments out of the image.
 			if value := os.Getenv(name); value != "" {
 				options.BuildArgs[name] = &value

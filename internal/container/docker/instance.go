@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// exitPatience is how long a container gets to disappear by itself before it is killed.
-	exitPatience = 2 * time.Second
-	// That wait is repeated, up to crowdPatience, while more than crowd containers are ending.
-	crowd, crowdPatience = 4, 40 * time.Second
-	// removalPatience is how long the engine's own removal is left alone. When a request to kill or remove meets it,
+	// exitTimeout is how long a container gets to disappear by itself before it is killed.
+	exitTimeout = 2 * time.Second
+	// That wait is repeated, up to crowdTimeout, while more than crowd containers are ending.
+	crowd, crowdTimeout = 4, 40 * time.Second
+	// autoRemoveTimeout is how long the engine's own removal is left alone. When a request to kill or remove meets it,
 	// Docker 20.10 can list the container as "Removal In Progress" until it is restarted.
-	removalPatience = 10 * time.Second
+	autoRemoveTimeout = 10 * time.Second
 )
 
 // instance implements container.Container, and is the host's end of the pipe.
@@ -31,19 +31,20 @@ type instance struct {
 	id     string
 	attach types.HijackedResponse
 	stdout *io.PipeReader
-	// said is the container's stderr. It is complete when drained is closed.
-	said    *truncate.Buffer
+	// stderr is the container's stderr. It is complete when drained is closed.
+	stderr  *truncate.Buffer
 	drained chan struct{}
 }
 
 func (e *Engine) newInstance(id string) *instance {
-	return &instance{engine: e, id: id, said: truncate.New(2000), drained: make(chan struct{})}
+	return &instance{engine: e, id: id, stderr: truncate.New(2000), drained: make(chan struct{})}
 }
 
 func (c *instance) start(ctx context.Context, warnings []string, connect func(io.ReadWriteCloser) error) error {
 	for _, warning := range warnings {
 		if strings.Contains(warning, "discarded") && !strings.Contains(strings.ToLower(warning), "swap") {
-			return fmt.Errorf("the engine dropped a limit (%s); turn it off with --memory, --cpus or --pids off", warning)
+			return fmt.Errorf("the engine dropped a limit (%s); "+
+				"turn it off with --memory, --cpus or --pids off", warning)
 		}
 	}
 	var err error
@@ -53,7 +54,7 @@ func (c *instance) start(ctx context.Context, warnings []string, connect func(io
 	var stdout *io.PipeWriter
 	c.stdout, stdout = io.Pipe()
 	go func() {
-		_, err := stdcopy.StdCopy(stdout, c.said, c.attach.Reader)
+		_, err := stdcopy.StdCopy(stdout, c.stderr, c.attach.Reader)
 		close(c.drained)
 		stdout.CloseWithError(err)
 	}()
@@ -88,8 +89,8 @@ func (c *instance) closePipe() {
 
 func (c *instance) Explain(err error) error {
 	c.closePipe()
-	if said := strings.TrimSpace(c.said.String()); said != "" {
-		err = fmt.Errorf("%w: %s", err, said)
+	if stderr := strings.TrimSpace(c.stderr.String()); stderr != "" {
+		err = fmt.Errorf("%w: %s", err, stderr)
 	}
 	return c.engine.api.Explain(context.Background(), c.engine.guest.Explain(err))
 }
@@ -99,16 +100,16 @@ func (c *instance) Remove(ctx context.Context) error {
 	c.engine.ending.Add(1)
 	defer c.engine.ending.Add(-1)
 	// Among many, a container is slow to end and not stuck, and the last of them gets one more wait.
-	for waited, crowded := time.Duration(0), true; crowded && waited < crowdPatience; waited += exitPatience {
+	for waited, crowded := time.Duration(0), true; crowded && waited < crowdTimeout; waited += exitTimeout {
 		crowded = c.engine.ending.Load() > crowd
-		if c.engine.awaitRemoval(ctx, c.id, exitPatience) {
+		if c.engine.awaitRemoval(ctx, c.id, exitTimeout) {
 			return nil
 		}
 		crowded = crowded || c.engine.ending.Load() > crowd
 	}
 	// The engine removes a container that was killed. This fails if it has ended meanwhile.
 	_ = c.engine.api.ContainerKill(ctx, c.id, "KILL")
-	if c.engine.awaitRemoval(ctx, c.id, removalPatience) {
+	if c.engine.awaitRemoval(ctx, c.id, autoRemoveTimeout) {
 		return nil
 	}
 	return c.engine.removeContainer(ctx, c.id)
@@ -133,7 +134,7 @@ func (e *Engine) removeContainer(ctx context.Context, id string) error {
 			return fmt.Errorf("cannot remove container %.12s: %w", id, err)
 		}
 		// The engine is already removing it.
-		if e.awaitRemoval(ctx, id, removalPatience) {
+		if e.awaitRemoval(ctx, id, autoRemoveTimeout) {
 			return nil
 		}
 		time.Sleep(20 * time.Millisecond)
@@ -141,8 +142,8 @@ func (e *Engine) removeContainer(ctx context.Context, id string) error {
 }
 
 // awaitRemoval reports whether a container has gone within the time.
-func (e *Engine) awaitRemoval(ctx context.Context, id string, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (e *Engine) awaitRemoval(ctx context.Context, id string, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	removed, failed := e.api.ContainerWait(ctx, id, containertypes.WaitConditionRemoved)
 	select {

@@ -33,14 +33,16 @@ func (d description) inside(user container.User) container.User {
 // checkMapping refuses an engine on which no id of a container is the user, when nestbox runs as the uid caller.
 func (d description) checkMapping(user container.User, caller int) error {
 	if d.has("userns") {
-		return errors.New("the engine remaps users (userns-remap), so the files that commands write would not be yours; " +
-			"use a rootless engine, or one without that setting")
+		return errors.New("the engine remaps users (userns-remap), " +
+			"so the files that commands write would not be yours; use a rootless engine, " +
+			"or one without that setting")
 	}
 	// Root stands for no user in particular, so the caller's own engine will do.
 	if !d.has("rootless") || d.Owner == nil || *d.Owner == user.UID || user.UID == 0 && *d.Owner == caller {
 		return nil
 	}
-	return fmt.Errorf("the rootless engine can write files only as uid %d, and commands must run as uid %d, the workspace's owner; "+
+	return fmt.Errorf("the rootless engine can write files only as uid %d, "+
+		"and commands must run as uid %d, the workspace's owner; "+
 		"use a workspace of the engine's user, or another engine", *d.Owner, user.UID)
 }
 

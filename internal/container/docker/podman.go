@@ -26,17 +26,18 @@ import (
 // that is only the first key, so that is one which nobody types.
 const podmanDetachKeys = "ctrl-^,ctrl-@,ctrl-^,ctrl-_,ctrl-^,ctrl-@,ctrl-_,ctrl-^"
 
-// notePodman corrects the description if the engine is Podman's imitation of the Docker API.
-func (e *Engine) notePodman(ctx context.Context, info system.Info, d *description) error {
+// detectPodman corrects the description if the engine is Podman's imitation of the Docker API.
+func (e *Engine) detectPodman(ctx context.Context, info system.Info, d *description) error {
 	// Docker always names its init, which spares it a slow call.
 	if info.InitBinary != "" {
 		return nil
 	}
 	version, err := e.api.ServerVersion(ctx)
-	if !slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.HasPrefix(c.Name, "Podman") }) {
+	isPodman := func(c types.ComponentVersion) bool { return strings.HasPrefix(c.Name, "Podman") }
+	if !slices.ContainsFunc(version.Components, isPodman) {
 		return err
 	}
-	host, err := e.askPodman(ctx)
+	host, err := e.queryPodman(ctx)
 	if err == nil {
 		host.correct(d)
 	}
@@ -90,7 +91,8 @@ func (d description) adaptToPodman(host *containertypes.HostConfig, local bool) 
 		for name, resource := range map[string]int{"nofile": unix.RLIMIT_NOFILE, "nproc": unix.RLIMIT_NPROC} {
 			var own unix.Rlimit
 			if unix.Getrlimit(resource, &own) == nil && own.Max < 1<<20 {
-				host.Ulimits = append(host.Ulimits, &containertypes.Ulimit{Name: name, Soft: int64(own.Max), Hard: int64(own.Max)})
+				limit := &containertypes.Ulimit{Name: name, Soft: int64(own.Max), Hard: int64(own.Max)}
+				host.Ulimits = append(host.Ulimits, limit)
 			}
 		}
 	}
@@ -122,7 +124,8 @@ func checkPodmanPaths(host *containertypes.HostConfig) error {
 	for _, m := range host.Mounts {
 		for _, path := range []string{m.Source, m.Target} {
 			if strings.ContainsAny(path, ",\"\r\n") {
-				return fmt.Errorf("cannot mount %q: Podman takes no comma, double quote or line break in a path; rename it", path)
+				return fmt.Errorf("cannot mount %q: Podman takes no comma, double quote or line break in a path; "+
+					"rename it", path)
 			}
 		}
 	}
@@ -157,7 +160,7 @@ type podmanHost struct {
 	Security          struct{ Rootless, SeccompEnabled, SELinuxEnabled bool }
 }
 
-func (e *Engine) askPodman(ctx context.Context) (podmanHost, error) {
+func (e *Engine) queryPodman(ctx context.Context) (podmanHost, error) {
 	dial := e.api.Dialer()
 	web := http.Client{Timeout: removeTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
@@ -185,7 +188,8 @@ func (e *Engine) askPodman(ctx context.Context) (podmanHost, error) {
 func (h podmanHost) correct(d *description) {
 	d.Podman = true
 	if !h.Security.SeccompEnabled {
-		d.Security = slices.DeleteFunc(d.Security, func(option string) bool { return strings.Contains(option, "name=seccomp") })
+		isSeccomp := func(option string) bool { return strings.Contains(option, "name=seccomp") }
+		d.Security = slices.DeleteFunc(d.Security, isSeccomp)
 	}
 	if h.Security.SELinuxEnabled && !d.has("selinux") {
 		d.Security = append(d.Security, "name=selinux")

@@ -24,21 +24,22 @@ import (
 // systemDir stands for the directories of the host image.
 const systemDir = "/usr"
 
-// reach is how much of this machine an engine's bind mounts show.
-type reach struct {
-	// blind says why they cannot be used at all.
-	blind string
+// bindSupport says how much of this machine an engine's bind mounts can show.
+type bindSupport struct {
+	// remote says why they cannot be used at all.
+	remote string
 	// system is set if they also show the system's own directories, on the same kernel.
 	system bool
 }
 
-// knownReach returns the reach and true if that takes no container. Otherwise it returns the most that is possible.
-func (e *Engine) knownReach(info description, beside bool) (reach, bool) {
+// knownBindSupport returns the bind support and true if it is known without a probe container. Otherwise it returns
+// the most that is possible.
+func (e *Engine) knownBindSupport(info description, sameNamespace bool) (bindSupport, bool) {
 	if e.api.Socket == "" {
-		return reach{blind: "it is reached over the network"}, true
+		return bindSupport{remote: "it is reached over the network"}, true
 	}
-	most := reach{system: e.sharesKernel(info)}
-	if beside {
+	most := bindSupport{system: e.sharesKernel(info)}
+	if sameNamespace {
 		return most, true
 	}
 	dir, err := appdir.Support()
@@ -46,37 +47,38 @@ func (e *Engine) knownReach(info description, beside bool) (reach, bool) {
 		return most, false
 	}
 	proof, _ := os.ReadFile(filepath.Join(dir, e.proofFile()))
-	for _, r := range []reach{most, {}} {
-		if string(proof) == e.proof(info, r) {
-			return r, true
+	for _, support := range []bindSupport{most, {}} {
+		if string(proof) == e.proof(info, support) {
+			return support, true
 		}
 	}
 	return most, false
 }
 
 func (e *Engine) proofFile() string {
-	return fmt.Sprintf("sight-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q", e.api.Host, e.setup.Shared)))
+	return fmt.Sprintf("probe-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q", e.api.Host, e.setup.Shared)))
 }
 
-// proof holds all that a remembered reach depends on. Only sight is remembered, so a new share counts at once.
-func (e *Engine) proof(info description, r reach) string {
+// proof holds all that a cached result of the probe depends on. Only success is cached, so a directory that the user
+// then shares with the engine counts at once.
+func (e *Engine) proof(info description, support bindSupport) string {
 	mounts, _ := os.Readlink("/proc/self/ns/mnt")
-	text := fmt.Sprintln(r.system, e.life(), info.Kernel, info.Version, thisProcess().machine, mounts)
-	look, _ := mountprobe.At(e.setup.Shared)
-	for _, file := range look.Files {
+	text := fmt.Sprintln(support.system, e.startID(), info.Kernel, info.Version, thisProcess().machine, mounts)
+	report, _ := mountprobe.Stat(e.setup.Shared)
+	for _, file := range report.Files {
 		text += fmt.Sprintln(file.Device, file.Inode)
 	}
 	return text
 }
 
-// proveReach compares what a container finds in read-only mounts with what is here.
-func (e *Engine) proveReach(ctx context.Context, info description, most reach) (reach, error) {
-	support, err := appdir.Support()
+// probeBindSupport compares what a container finds in read-only mounts with what is here.
+func (e *Engine) probeBindSupport(ctx context.Context, info description, most bindSupport) (bindSupport, error) {
+	dir, err := appdir.Support()
 	if err != nil {
 		return most, err
 	}
 	// A machine that was cloned from this one has all the old files, but not this one.
-	fresh, err := os.MkdirTemp(support, "sight-new-")
+	fresh, err := os.MkdirTemp(dir, "probe-new-")
 	if err != nil {
 		return most, err
 	}
@@ -86,37 +88,38 @@ func (e *Engine) proveReach(ctx context.Context, info description, most reach) (
 	if most.system {
 		paths = append(slices.Clone(needed), systemDir)
 	}
-	here, there, err := e.lookFromBothSides(ctx, paths)
+	here, there, err := e.probeBothSides(ctx, paths)
 	if _, refused := errors.AsType[mountRefusal](err); err != nil && !refused && ctx.Err() == nil {
 		// As with any container, one failed start is no failure of the engine.
-		here, there, err = e.lookFromBothSides(ctx, paths)
+		here, there, err = e.probeBothSides(ctx, paths)
 	}
 	if refusal, ok := errors.AsType[mountRefusal](err); ok {
-		return reach{blind: "it cannot mount this machine's directories: " + strings.TrimPrefix(refusal.Error(), "Error response from daemon: ")}, nil
+		reason := strings.TrimPrefix(refusal.Error(), "Error response from daemon: ")
+		return bindSupport{remote: "it cannot mount this machine's directories: " + reason}, nil
 	} else if err != nil {
 		return most, err
 	}
 	for i, path := range needed {
 		if !here.Same(there, i) {
-			return reach{blind: "its " + path + " is not this machine's"}, nil
+			return bindSupport{remote: "its " + path + " is not this machine's"}, nil
 		}
 	}
-	proven := reach{system: here.SameKernel(there) && here.Same(there, len(needed))}
-	// Without the file the next run only asks again.
+	proven := bindSupport{system: here.SameKernel(there) && here.Same(there, len(needed))}
+	// Without the file the next run only probes again.
 	_, _ = appdir.SupportFile(e.proofFile(), e.proof(info, proven))
 	return proven, nil
 }
 
-// lookFromBothSides looks again if a directory changed meanwhile, where its time is the evidence.
-func (e *Engine) lookFromBothSides(ctx context.Context, paths []string) (here, there mountprobe.Look, err error) {
+// probeBothSides probes again if a directory changed meanwhile, where its time is the evidence.
+func (e *Engine) probeBothSides(ctx context.Context, paths []string) (here, there mountprobe.Report, err error) {
 	for range 3 {
-		if here, err = mountprobe.At(paths); err != nil {
+		if here, err = mountprobe.Stat(paths); err != nil {
 			break
 		}
-		if there, err = e.lookInside(ctx, paths); err != nil || here.SameKernel(there) {
+		if there, err = e.probeInside(ctx, paths); err != nil || here.SameKernel(there) {
 			break
 		}
-		if after, _ := mountprobe.At(paths); slices.Equal(here.Files, after.Files) {
+		if after, _ := mountprobe.Stat(paths); slices.Equal(here.Files, after.Files) {
 			break
 		}
 	}
@@ -126,27 +129,30 @@ func (e *Engine) lookFromBothSides(ctx context.Context, paths []string) (here, t
 // mountRefusal is an engine's answer to a bind mount that it does not have or does not allow.
 type mountRefusal struct{ error }
 
-// lookInside runs the guest, and no command, in a container with the paths mounted.
-func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprobe.Look, err error) {
+// probeInside runs the guest, and no command, in a container with the paths mounted.
+func (e *Engine) probeInside(ctx context.Context, paths []string) (report mountprobe.Report, err error) {
 	var mounts []container.Mount
 	program := []string{protocol.GuestPath, protocol.ModeProbe}
 	for i, path := range paths {
-		target := fmt.Sprintf("%s/sight/%d", protocol.Root, i)
-		mounts, program = append(mounts, container.Mount{Source: path, Target: target, ReadOnly: true}), append(program, target)
+		target := fmt.Sprintf("%s/probe/%d", protocol.Root, i)
+		mounts = append(mounts, container.Mount{Source: path, Target: target, ReadOnly: true})
+		program = append(program, target)
 	}
 	config, host := e.configure(mounts)
 	// A runtime with a kernel of its own would hide the engine's.
 	config.Entrypoint, host.Runtime = program, ""
 	// These two only save time, and an engine with other files would fail on them, or run a file of its own.
-	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == protocol.GuestPath || m.Target == "/etc/hosts" })
+	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool {
+		return m.Target == protocol.GuestPath || m.Target == "/etc/hosts"
+	})
 	if err := e.prepareForPodman(ctx, host); err != nil {
-		return look, err
+		return report, err
 	}
 	// A start is never cancelled: the engine would finish it anyway.
 	steady := context.WithoutCancel(ctx)
 	created, err := e.api.ContainerCreate(steady, config, host, nil, nil, "")
 	if err != nil {
-		return look, asMountRefusal(err, paths)
+		return report, asMountRefusal(err, paths)
 	}
 	c := e.newInstance(created.ID)
 	defer func() {
@@ -157,15 +163,15 @@ func (e *Engine) lookInside(ctx context.Context, paths []string) (look mountprob
 		_ = e.removeContainer(ctx, c.id)
 	}()
 	if err := c.start(steady, created.Warnings, func(io.ReadWriteCloser) error { return nil }); err != nil {
-		return look, asMountRefusal(c.Explain(err), paths)
+		return report, asMountRefusal(c.Explain(err), paths)
 	}
 	ctx, cancel := clock.WithTimeout(ctx, removeTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, c.closePipe)()
-	if err := json.NewDecoder(io.LimitReader(c, 1<<20)).Decode(&look); err != nil {
-		return look, c.Explain(fmt.Errorf("a container's guest did not start (%w)", err))
+	if err := json.NewDecoder(io.LimitReader(c, 1<<20)).Decode(&report); err != nil {
+		return report, c.Explain(fmt.Errorf("a container's guest did not start (%w)", err))
 	}
-	return look, nil
+	return report, nil
 }
 
 // asMountRefusal goes by the words, since engines and the proxies before them have no common code for it.

@@ -22,15 +22,19 @@ const imageAge = 7 * 24 * time.Hour
 // Removed counts what was removed.
 type Removed struct{ Containers, Volumes, Caches, Images int }
 
+// labelFilter chooses containers or volumes by their labels.
+type labelFilter func(labels map[string]string) bool
+
 func withLabel(label string) filters.Args { return filters.NewArgs(filters.Arg("label", label)) }
 
 // sweep removes what dead runs have left.
 func (e *Engine) sweep(ctx context.Context) (Removed, error) {
-	return e.removeLabelled(ctx, labelRun, func(labels map[string]string) bool { return ownerIsDead(labels[labelOwner]) })
+	dead := func(labels map[string]string) bool { return ownerIsDead(labels[labelOwner]) }
+	return e.removeLabelled(ctx, labelRun, dead)
 }
 
 // removeLabelled removes the chosen containers and volumes among those with a label.
-func (e *Engine) removeLabelled(ctx context.Context, label string, chosen func(labels map[string]string) bool) (Removed, error) {
+func (e *Engine) removeLabelled(ctx context.Context, label string, chosen labelFilter) (Removed, error) {
 	var removed Removed
 	containers, err := e.api.ContainerList(ctx, containertypes.ListOptions{All: true, Filters: withLabel(label)})
 	if err != nil {
@@ -46,28 +50,29 @@ func (e *Engine) removeLabelled(ctx context.Context, label string, chosen func(l
 			group.Go(func() error { return e.removeContainer(ctx, c.ID) })
 		}
 	}
-	problems := multierror.Append(&multierror.Error{ErrorFormat: listErrors}, group.Wait())
+	containersErr := group.Wait().ErrorOrNil()
 	removed.Volumes, err = e.removeVolumes(ctx, label, chosen)
-	return removed, multierror.Append(problems, err).ErrorOrNil()
+	return removed, joinErrors(containersErr, err)
 }
 
-func (e *Engine) removeVolumes(ctx context.Context, label string, chosen func(labels map[string]string) bool) (int, error) {
+func (e *Engine) removeVolumes(ctx context.Context, label string, chosen labelFilter) (int, error) {
 	list, err := e.api.VolumeList(ctx, volume.ListOptions{Filters: withLabel(label)})
 	if err != nil {
 		return 0, fmt.Errorf("cannot list volumes: %w", err)
 	}
 	removed := 0
-	problems := &multierror.Error{ErrorFormat: listErrors}
+	var problems []error
 	for _, v := range list.Volumes {
 		if !chosen(v.Labels) {
 			continue
 		}
 		gone, err := e.removeVolume(ctx, v.Name)
-		if problems = multierror.Append(problems, err); gone {
+		problems = append(problems, err)
+		if gone {
 			removed++
 		}
 	}
-	return removed, problems.ErrorOrNil()
+	return removed, joinErrors(problems...)
 }
 
 // RemoveCaches removes the caches of the chosen workspaces of this machine.
@@ -87,7 +92,7 @@ func (e *Engine) Clean(ctx context.Context, cacheOf string) (Removed, error) {
 		return workspace == cacheOf || errors.Is(err, fs.ErrNotExist)
 	})
 	removed.Images, imageErr = e.removeOldImages(ctx)
-	return removed, multierror.Append(&multierror.Error{ErrorFormat: listErrors}, sweepErr, cacheErr, imageErr).ErrorOrNil()
+	return removed, joinErrors(sweepErr, cacheErr, imageErr)
 }
 
 func (e *Engine) removeOldImages(ctx context.Context) (int, error) {

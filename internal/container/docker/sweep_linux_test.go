@@ -71,7 +71,8 @@ func TestSweepRemovesARunOnlyOnceItIsDead(t *testing.T) {
 	ofRun, ofOwner := labelRun+"="+run, labelOwner+"="+owner.String()
 	containertest.Docker(t, "volume", "create", "--label", ofRun, "--label", ofOwner, run)
 	// A container that was never started is the one that no closed pipe ends.
-	containertest.Docker(t, "create", "--pull=never", "--network=none", "--label", ofRun, "--label", ofOwner, "--volume", run+":/v", image)
+	containertest.Docker(t, "create", "--pull=never", "--network=none", "--label", ofRun, "--label", ofOwner,
+		"--volume", run+":/v", image)
 
 	// The sweep knows the run from its labels alone.
 	t.Setenv("NESTBOX_STATE_DIR", t.TempDir())

@@ -42,7 +42,8 @@ func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 	dir, _ := e.layers.Load(layer)
 	// Without redirect_dir a directory of the lower tree cannot be renamed. With index, a mount would fail while the
 	// one before it is still being taken down.
-	options := fmt.Sprintf("lowerdir=%s/lower,upperdir=%[1]s/%[2]s/upper,workdir=%[1]s/%[2]s/work,redirect_dir=on,index=off", dir, slot)
+	options := fmt.Sprintf("lowerdir=%s/lower,upperdir=%[1]s/%[2]s/upper,workdir=%[1]s/%[2]s/work,"+
+		"redirect_dir=on,index=off", dir, slot)
 	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: &mount.Driver{
 		Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options},
 	}}

@@ -34,7 +34,7 @@ type command struct {
 	base, env protocol.Variables
 	streams   *streams
 	exit      protocol.Exit
-	// primed is set when that shell is to run the command.
+	// primed is the shell that was started early, if it is to run the command.
 	primed *primed
 
 	// ended gets the command's exit code. allGone is closed when no process is left.
@@ -52,12 +52,14 @@ func (g *guest) newCommand(spec protocol.Exec, shell *primed) (*command, error) 
 	c.env = maps.Clone(c.base)
 	c.env.Apply(spec.State.Env)
 
-	if carried := string(spec.State.Dir); enterable(carried) {
+	carried := string(spec.State.Dir)
+	switch {
+	case enterable(carried):
 		c.dir = carried
-	} else if !enterable(c.dir) {
-		return nil, fmt.Errorf("the directory %s cannot be entered inside the container", c.dir)
-	} else {
+	case enterable(c.dir):
 		c.exit.DirGone = carried != ""
+	default:
+		return nil, fmt.Errorf("the directory %s cannot be entered inside the container", c.dir)
 	}
 	c.env["PWD"] = c.dir
 
@@ -139,7 +141,9 @@ func (c *command) fork() (int, error) {
 	return pid, err
 }
 
-func (g *guest) spawn(path string, argv []string, dir string, env []string, s *streams, extra ...*os.File) (int, error) {
+func (g *guest) spawn(
+	path string, argv []string, dir string, env []string, s *streams, extra ...*os.File,
+) (int, error) {
 	// The command inherits the highest score from its first instruction, so the kernel kills it, not the guest.
 	if g.oomScore != nil {
 		_, _ = g.oomScore.WriteAt([]byte("1000"), 0)
@@ -200,7 +204,7 @@ func (c *command) supervise() (stopped bool) {
 		deadline.Stop()
 	}
 	stop := make(chan struct{})
-	go c.obey(deadline, stop)
+	go c.followHost(deadline, stop)
 	poll := time.NewTicker(diskPoll)
 	defer poll.Stop()
 	// Hundreds of subagents' containers may be waiting, and none of them has a disk.
@@ -236,8 +240,8 @@ func (c *command) overDisk(written int64) bool {
 	return c.spec.DiskLimit > 0 && written > c.spec.DiskLimit
 }
 
-// obey follows the host's orders until it says Stop.
-func (c *command) obey(deadline *time.Timer, stop chan<- struct{}) {
+// followHost applies the host's Deadline and Resize messages until it sends Stop.
+func (c *command) followHost(deadline *time.Timer, stop chan<- struct{}) {
 	defer close(stop)
 	for {
 		frame, err := c.control.Next(protocol.KindDeadline, protocol.KindResize, protocol.KindStop)

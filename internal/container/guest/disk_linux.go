@@ -58,21 +58,21 @@ func netWrites(io string) int64 {
 }
 
 // report tells the host about a command that has written since the last report. It does not wait for the host.
-func (m *diskMeter) report(control *protocol.Conn, written int64, folders []string) {
+func (m *diskMeter) report(control *protocol.Conn, written int64, dirs []string) {
 	if written <= m.reported || !m.reporting.CompareAndSwap(false, true) {
 		return
 	}
 	m.reported = written
 	go func() {
 		defer m.reporting.Store(false)
-		_ = control.Send(protocol.Disk{Written: written, NearlyFull: slices.ContainsFunc(folders, nearlyFull)})
+		_ = control.Send(protocol.Disk{Written: written, NearlyFull: slices.ContainsFunc(dirs, nearlyFull)})
 	}()
 }
 
 // nearlyFull means under 1 GiB free, or under a twentieth of a small disk.
-func nearlyFull(folder string) bool {
+func nearlyFull(dir string) bool {
 	var fs unix.Statfs_t
-	if unix.Statfs(folder, &fs) != nil {
+	if unix.Statfs(dir, &fs) != nil {
 		return false
 	}
 	block := uint64(fs.Bsize)

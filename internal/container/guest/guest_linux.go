@@ -45,8 +45,9 @@ func Run() error {
 	runtime.GOMAXPROCS(2)
 	// These end a Go program, and no other can end a PID 1. Nothing reads the channel: to ignore them instead would be
 	// inherited by the command.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT,
-		unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS)
+	signal.Notify(make(chan os.Signal, 1),
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS,
+		unix.SIGFPE, unix.SIGSEGV, unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS)
 
 	session, err := protocol.GuestSession(stdio{})
 	if err != nil {
@@ -77,7 +78,9 @@ func (g *guest) serve() error {
 	}
 	g.control = protocol.NewConn(stream)
 
-	hello := protocol.Hello{Protocol: protocol.Protocol, System: systemName(), Env: protocol.Convert[protocol.Raw](os.Environ())}
+	hello := protocol.Hello{
+		Protocol: protocol.Protocol, System: systemName(), Env: protocol.Convert[protocol.Raw](os.Environ()),
+	}
 	if err := g.prepare(); err != nil {
 		hello.Problem = err.Error()
 	}
@@ -91,8 +94,8 @@ func (g *guest) serve() error {
 		return err
 	}
 
-	for _, cover := range spec.Masks {
-		if err := checkCover(cover); err != nil {
+	for _, mask := range spec.Masks {
+		if err := checkMask(mask); err != nil {
 			return g.control.Send(protocol.Ready{Problem: err.Error(), Unmasked: true})
 		}
 	}

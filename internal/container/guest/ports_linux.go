@@ -100,7 +100,9 @@ func (p *ports) replace(stream uint32, conn net.Conn) {
 	if old := p.dialled[stream]; old != nil {
 		_ = old.Close()
 	}
-	if p.dialled[stream] = conn; conn == nil {
+	if conn == nil {
 		delete(p.dialled, stream)
+	} else {
+		p.dialled[stream] = conn
 	}
 }

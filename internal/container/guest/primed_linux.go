@@ -68,14 +68,17 @@ func (g *guest) prime() *primed {
 	if p.pid, err = g.spawn(g.shell, argv, "/", []string{"LANG=" + primedLocale}, streams, held); err != nil {
 		return nil
 	}
-	rehearse()
+	warmUp()
 	return p
 }
 
-// rehearse pays for the first use of the code between a command's arrival and its result.
-func rehearse() {
+// warmUp pays for the first use of the code between a command's arrival and its result.
+func warmUp() {
 	env, _ := parseExports([]byte(`declare -x NAME="value"`))
-	for _, m := range []protocol.Message{&protocol.Exec{Env: protocol.Convert[protocol.Raw](env.List())}, &protocol.Ready{}, &protocol.Go{}, &protocol.Exit{State: &protocol.State{}}} {
+	for _, m := range []protocol.Message{
+		&protocol.Exec{Env: protocol.Convert[protocol.Raw](env.List())},
+		&protocol.Ready{}, &protocol.Go{}, &protocol.Exit{State: &protocol.State{}},
+	} {
 		data, _ := json.Marshal(m)
 		_ = json.Unmarshal(data, m)
 	}
@@ -123,15 +126,17 @@ func setupScript(dir string, env protocol.Variables) (script string, same bool) 
 
 // readAtStart reports a variable that bash or the C library reads only when it starts, or that bash keeps for itself.
 func readAtStart(name string) bool {
-	for _, prefix := range []string{"BASH", "LD_", "LC_", "GLIBC_", "MALLOC_", "POSIX", "EPOCH", "SSH", "COMP_", "HIST"} {
+	for _, prefix := range []string{
+		"BASH", "LD_", "LC_", "GLIBC_", "MALLOC_", "POSIX", "EPOCH", "SSH", "COMP_", "HIST",
+	} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}
 	}
 	switch name {
-	case "SHELLOPTS", "ENV", "IFS", "PS1", "PS2", "PS4", "SHLVL", "UID", "EUID", "PPID", "GROUPS", "RANDOM", "SRANDOM", "SECONDS",
-		"LINENO", "OPTIND", "OPTERR", "FUNCNAME", "FUNCNEST", "PIPESTATUS", "DIRSTACK", "GLOBIGNORE", "EXECIGNORE", "LOCPATH",
-		"GCONV_PATH", "IGNOREEOF", "_":
+	case "SHELLOPTS", "ENV", "IFS", "PS1", "PS2", "PS4", "SHLVL", "UID", "EUID", "PPID", "GROUPS", "RANDOM", "SRANDOM",
+		"SECONDS", "LINENO", "OPTIND", "OPTERR", "FUNCNAME", "FUNCNEST", "PIPESTATUS", "DIRSTACK",
+		"GLOBIGNORE", "EXECIGNORE", "LOCPATH", "GCONV_PATH", "IGNOREEOF", "_":
 		return true
 	}
 	return false

@@ -1,12 +1,14 @@
 package guest
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
 	"time"
 
 	"github.com/hashicorp/yamux"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -14,13 +16,16 @@ import (
 // relay turns connections from inside the container into streams to the host, without reading them.
 type relay struct {
 	session *yamux.Session
-	// open holds a token for each stream, so that an eager command waits instead of breaking the host's bound.
-	open chan struct{}
+	// streams bounds the open streams, so that an eager command waits instead of breaking the host's bound.
+	streams *semaphore.Weighted
 }
 
 func newRelay(session *yamux.Session) *relay {
-	return &relay{session: session, open: make(chan struct{}, protocol.MaxStreams)}
+	return &relay{session: session, streams: semaphore.NewWeighted(protocol.MaxStreams)}
 }
+
+// acquire waits for room for a stream. Without a context that can end, it cannot fail.
+func (r *relay) acquire() { _ = r.streams.Acquire(context.Background(), 1) }
 
 // serve starts each stream with first, unless that is nil.
 func (r *relay) serve(listener net.Listener, first protocol.Message) {
@@ -33,9 +38,9 @@ func (r *relay) serve(listener net.Listener, first protocol.Message) {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
-		r.open <- struct{}{}
+		r.acquire()
 		go func() {
-			defer func() { <-r.open }()
+			defer r.streams.Release(1)
 			r.forward(conn, first)
 		}()
 	}
@@ -56,8 +61,8 @@ func (r *relay) forward(conn net.Conn, first protocol.Message) {
 
 // hangUp has the host end a connection, to which a server could otherwise write for ever.
 func (r *relay) hangUp(id uint32) {
-	r.open <- struct{}{}
-	defer func() { <-r.open }()
+	r.acquire()
+	defer r.streams.Release(1)
 	if stream, err := r.session.OpenStream(); err == nil {
 		_ = protocol.NewConn(stream).Send(protocol.Forward{Gone: id})
 		_ = stream.Close()

@@ -34,14 +34,17 @@ func findShell() (string, error) {
 // exits early. Saving uses builtins only, keeps $?, and stays out of `set -x` traces. All is on one line, so that
 // error messages give the script's own line numbers.
 const (
-	saveFunction = `__nestbox_save() { set -- $?; { command pwd && command printf '\0' && export -p && command printf '\0'; } ` +
+	saveFunction = `__nestbox_save() { set -- $?; ` +
+		`{ command pwd && command printf '\0' && export -p && command printf '\0'; } ` +
 		`>|'@DIR@/state' || :; return $1; }; trap '{ __nestbox_save && :; } 2>/dev/null' EXIT; `
 	saveAtEnd = `; { __nestbox_save && :; __nestbox_code=$?; set +x; } 2>/dev/null; exit $__nestbox_code`
 
 	// `exec` skips the EXIT trap, and a script may replace it. For such scripts bash also saves after each command
 	// that usually changes the state, and before it leaves. Other scripts are spared the cost of a DEBUG trap.
-	bashSaveOnChange = `__nestbox_watch() { case $__nestbox_last in cd*|pushd*|popd*|export*|unset*|declare*|source*|'. '*|eval*) ` +
-		`__nestbox_save || :;; *) case $1 in exec*|exit*) __nestbox_save || :;; esac;; esac; __nestbox_last=$1; }; __nestbox_last=; ` +
+	bashSaveOnChange = `__nestbox_watch() { ` +
+		`case $__nestbox_last in cd*|pushd*|popd*|export*|unset*|declare*|source*|'. '*|eval*) ` +
+		`__nestbox_save || :;; *) case $1 in exec*|exit*) __nestbox_save || :;; esac;; esac; ` +
+		`__nestbox_last=$1; }; __nestbox_last=; ` +
 		`trap '{ __nestbox_watch "$BASH_COMMAND" "$_"; } 2>/dev/null' DEBUG; `
 	// sh has no DEBUG trap. A substitution saves the state and expands to nothing.
 	shSaveOnLeave = `alias exec='exec $(__nestbox_save 2>/dev/null)' exit='exit $(__nestbox_save 2>/dev/null)'; `

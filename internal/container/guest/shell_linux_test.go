@@ -56,7 +56,10 @@ func TestStateSurvivesEveryWayOut(t *testing.T) {
 		{script: "trap 'echo bye' EXIT\n" + change + "false; exit", output: "bye\n", code: 1},
 		{script: "trap 'echo bye' EXIT; die() { exit 3; }\n" + change + "die", output: "bye\n", code: 3},
 		{script: "set -e; trap 'echo bye' EXIT\n" + change + "false", output: "bye\n", code: 1, bashOnly: true},
-		{script: change + "false | true; echo ${PIPESTATUS[*]} exec; echo $_", output: "1 0 exec\nexec\n", bashOnly: true},
+		{
+			script: change + "false | true; echo ${PIPESTATUS[*]} exec; echo $_",
+			output: "1 0 exec\nexec\n", bashOnly: true,
+		},
 		{script: change + "set -x; : exec", output: "++ : exec\n", bashOnly: true},
 		{script: change + "nope", output: "bash: line 2: nope: command not found\n", code: 127, bashOnly: true},
 	} {
@@ -74,7 +77,10 @@ func TestStateSurvivesEveryWayOut(t *testing.T) {
 }
 
 func TestAnyValueCarriesOver(t *testing.T) {
-	pieces := []string{"'", `"`, `\`, "$", "`", "\n", "\r", "\t", " ", "~", "*", "!", "%s", "$(x)", "é", "中", "\x01", "\x1b", "\xff", "a", "="}
+	pieces := []string{
+		"'", `"`, `\`, "$", "`", "\n", "\r", "\t", " ", "~", "*", "!", "%s", "$(x)",
+		"é", "中", "\x01", "\x1b", "\xff", "a", "=",
+	}
 	shells := shells(t)
 	for seed := range 40 {
 		value := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 12).Example(seed), "")

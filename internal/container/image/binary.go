@@ -37,7 +37,8 @@ func Find(path, machine string, hostLibraries bool) (Binary, error) {
 		self = resolved
 	}
 	beside := filepath.Join(filepath.Dir(self), name)
-	remedy := fmt.Sprintf("in nestbox's source directory, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o '%s' .", arch, beside)
+	remedy := fmt.Sprintf("in nestbox's source directory, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o '%s' .",
+		arch, beside)
 	if strings.Contains(self, "go-build") {
 		// `go run` leaves no place beside the program.
 		remedy = fmt.Sprintf("in nestbox's source directory, run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s . "+
@@ -67,7 +68,8 @@ func Find(path, machine string, hostLibraries bool) (Binary, error) {
 		}
 	}
 	if fallback.Path == "" {
-		return fallback, fmt.Errorf("containers need a linux/%s build of nestbox, and this %s/%s program has none beside it; %s",
+		return fallback, fmt.Errorf("containers need a linux/%s build of nestbox, "+
+			"and this %s/%s program has none beside it; %s",
 			arch, runtime.GOOS, runtime.GOARCH, remedy)
 	}
 	return fallback, nil
@@ -78,7 +80,8 @@ func (b Binary) Explain(err error) error {
 	text := err.Error()
 	for _, sign := range []string{"no such file or directory", "GLIBC_", "shared librar", "Error relocating"} {
 		if b.dynamic && strings.Contains(text, sign) && !strings.Contains(text, "mount") {
-			return fmt.Errorf("%w\nThis nestbox is linked dynamically and the image lacks its C library; %s", err, b.remedy)
+			return fmt.Errorf("%w\nThis nestbox is linked dynamically and the image lacks its C library; %s",
+				err, b.remedy)
 		}
 	}
 	if strings.Contains(text, "exec format error") {
@@ -109,7 +112,10 @@ func open(path, arch, remedy string) (Binary, error) {
 	if _, err := io.Copy(hash, content); err != nil {
 		return Binary{}, err
 	}
-	return Binary{Path: path, ID: fmt.Sprintf("%x", hash.Sum(nil)), dynamic: program.Section(".interp") != nil, remedy: remedy}, nil
+	return Binary{
+		Path: path, ID: fmt.Sprintf("%x", hash.Sum(nil)),
+		dynamic: program.Section(".interp") != nil, remedy: remedy,
+	}, nil
 }
 
 var elfMachines = map[string]elf.Machine{

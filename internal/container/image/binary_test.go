@@ -20,7 +20,8 @@ func program(t *testing.T, path string, machine elf.Machine, dynamic bool) strin
 		sections = append(sections, elf.Section64{Name: 1, Type: uint32(elf.SHT_PROGBITS)})
 	}
 	header := elf.Header64{
-		Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1}, Machine: uint16(machine), Version: 1,
+		Ident:   [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1},
+		Machine: uint16(machine), Version: 1,
 		Shoff: headerSize + uint64(len(names)), Shentsize: sectionSize, Shnum: uint16(len(sections)), Shstrndx: 1,
 	}
 	var file bytes.Buffer
@@ -55,9 +56,12 @@ func TestNamedGuest(t *testing.T) {
 	if got, err := Find(arm, "aarch64", false); err != nil || got.Path != arm {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for path, problem := range map[string]string{arm: "not built for amd64", dir + "/script": "not a Linux program", dir + "/no": "no such file"} {
+	for path, problem := range map[string]string{
+		arm: "not built for amd64", dir + "/script": "not a Linux program", dir + "/no": "no such file",
+	} {
 		_, err := Find(path, "x86_64", false)
-		if err == nil || !strings.Contains(err.Error(), problem) || !strings.Contains(err.Error(), "GOOS=linux GOARCH=amd64 go build") {
+		if err == nil || !strings.Contains(err.Error(), problem) ||
+			!strings.Contains(err.Error(), "GOOS=linux GOARCH=amd64 go build") {
 			t.Errorf("%s: got %v, want %q and a remedy", path, err, problem)
 		}
 	}

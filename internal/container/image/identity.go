@@ -36,13 +36,15 @@ func readIdentity() (values map[string]string, plain bool) {
 		return nil, false
 	}
 	values = map[string]string{}
-	for _, path := range []string{filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git/config"), home + "/.gitconfig"} {
+	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config")
+	for _, path := range []string{filepath.Join(configHome, "git/config"), home + "/.gitconfig"} {
 		data, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		var file config.Config
-		if err != nil || bytes.Contains(bytes.ToLower(data), []byte("include")) || config.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil {
+		if err != nil || bytes.Contains(bytes.ToLower(data), []byte("include")) ||
+			config.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil {
 			return nil, false
 		}
 		for _, option := range file.Section("user").Options {

@@ -9,14 +9,19 @@ import (
 
 func TestGitIdentity(t *testing.T) {
 	const both = "\tname = \"Zoë \\\"Z\\\"\"\n\temail = \"z@example.com\"\n"
-	const user = "[User]\n Name = old\n name = Zoë \\\"Z\\\" # comment\n\temail = \"z@example.com\"\n\tsigningkey = secret\n"
+	const user = "[User]\n Name = old\n name = Zoë \\\"Z\\\" # comment\n\temail = \"z@example.com\"\n" +
+		"\tsigningkey = secret\n"
 	for file, want := range map[string]string{
-		"": "", user: both, strings.ReplaceAll(user, "\n", "\r\n"): both, "\ufeff" + user: both, "[include]\npath = other\n": both,
+		"": "", user: both, strings.ReplaceAll(user, "\n", "\r\n"): both,
+		"\ufeff" + user: both, "[include]\npath = other\n": both,
 	} {
 		home := t.TempDir()
 		t.Setenv("HOME", home)
 		t.Setenv("XDG_CONFIG_HOME", "")
-		if err := errors.Join(os.WriteFile(home+"/.gitconfig", []byte(file), 0o600), os.WriteFile(home+"/other", []byte(user), 0o600)); err != nil {
+		err := errors.Join(
+			os.WriteFile(home+"/.gitconfig", []byte(file), 0o600), os.WriteFile(home+"/other", []byte(user), 0o600),
+		)
+		if err != nil {
 			t.Fatal(err)
 		}
 		if _, got, _ := strings.Cut(GitIdentity(t.Context()), "[user]\n"); got != want {

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Look is what one process finds at some paths.
-type Look struct {
+// Report is what one process finds at some paths.
+type Report struct {
 	// Boot names the running kernel. It is empty where the system does not tell.
 	Boot  string
 	Files []File
@@ -25,40 +25,40 @@ type File struct {
 	Changed int64
 }
 
-// At looks at the paths, and changes nothing.
-func At(paths []string) (Look, error) {
+// Stat reports on the paths, and changes nothing.
+func Stat(paths []string) (Report, error) {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	look := Look{Boot: string(boot)}
+	report := Report{Boot: string(boot)}
 	for _, path := range paths {
 		var stat unix.Stat_t
 		if err := unix.Stat(path, &stat); err != nil {
-			return look, fmt.Errorf("%s: %w", path, err)
+			return report, fmt.Errorf("%s: %w", path, err)
 		}
 		//nolint:unconvert // Dev has another type on macOS.
-		look.Files = append(look.Files, File{Device: uint64(stat.Dev), Inode: stat.Ino, Changed: stat.Ctim.Nano()})
+		report.Files = append(report.Files, File{Device: uint64(stat.Dev), Inode: stat.Ino, Changed: stat.Ctim.Nano()})
 	}
-	return look, nil
+	return report, nil
 }
 
-// Print writes a Look as JSON. It is the container's half of the proof.
+// Print writes a Report as JSON. It is the container's half of the proof.
 func Print(w io.Writer, paths []string) error {
-	look, err := At(paths)
+	report, err := Stat(paths)
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(w).Encode(look)
+	return json.NewEncoder(w).Encode(report)
 }
 
-// SameKernel reports whether both looks were taken on one running kernel.
-func (l Look) SameKernel(other Look) bool { return l.Boot != "" && l.Boot == other.Boot }
+// SameKernel reports whether both reports were taken on one running kernel.
+func (r Report) SameKernel(other Report) bool { return r.Boot != "" && r.Boot == other.Boot }
 
-// Same reports whether both looks found the very same file at a position.
-func (l Look) Same(other Look, i int) bool {
-	if i >= len(l.Files) || i >= len(other.Files) {
+// Same reports whether both reports found the very same file at a position.
+func (r Report) Same(other Report, i int) bool {
+	if i >= len(r.Files) || i >= len(other.Files) {
 		return false
 	}
-	a, b := l.Files[i], other.Files[i]
-	if l.SameKernel(other) {
+	a, b := r.Files[i], other.Files[i]
+	if r.SameKernel(other) {
 		return a.Device == b.Device && a.Inode == b.Inode
 	}
 	// A virtual machine's share has numbers of its own, but passes the times on.

@@ -8,17 +8,17 @@ import (
 )
 
 func TestSame(t *testing.T) {
-	here := Look{Boot: "a", Files: []File{{Device: 1, Inode: 2, Changed: 3}}}
+	here := Report{Boot: "a", Files: []File{{Device: 1, Inode: 2, Changed: 3}}}
 	for name, c := range map[string]struct {
-		there Look
+		there Report
 		want  bool
 	}{
-		"the directory, changed meanwhile": {Look{"a", []File{{1, 2, 4}}}, true},
-		"a snapshot of its file system":    {Look{"a", []File{{9, 2, 3}}}, false},
-		"a copy":                           {Look{"a", []File{{1, 9, 3}}}, false},
-		"a virtual machine's share":        {Look{"b", []File{{8, 9, 3}}}, true},
-		"another machine's same numbers":   {Look{"b", []File{{1, 2, 4}}}, false},
-		"no answer":                        {Look{}, false},
+		"the directory, changed meanwhile": {Report{"a", []File{{1, 2, 4}}}, true},
+		"a snapshot of its file system":    {Report{"a", []File{{9, 2, 3}}}, false},
+		"a copy":                           {Report{"a", []File{{1, 9, 3}}}, false},
+		"a virtual machine's share":        {Report{"b", []File{{8, 9, 3}}}, true},
+		"another machine's same numbers":   {Report{"b", []File{{1, 2, 4}}}, false},
+		"no answer":                        {Report{}, false},
 	} {
 		if got := here.Same(c.there, 0); got != c.want {
 			t.Errorf("%s: got %v", name, got)
@@ -26,8 +26,8 @@ func TestSame(t *testing.T) {
 	}
 }
 
-func TestARelayIsNotBeside(t *testing.T) {
-	dir, err := os.MkdirTemp("", "sight")
+func TestARelayIsNotInTheSameNamespace(t *testing.T) {
+	dir, err := os.MkdirTemp("", "probe")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +38,7 @@ func TestARelayIsNotBeside(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	if Beside(socket) || Beside(socket+"-absent") {
+	if SameNamespace(socket) || SameNamespace(socket+"-absent") {
 		t.Error("a socket that is not dockerd's counts as proof")
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Beside reports whether the process that listens on a socket is dockerd itself, with this process's own mounts.
-// It then resolves every path as this process does. Anything else, such as a relay, needs a container's Look.
-func Beside(socket string) bool {
+// SameNamespace reports whether the process that listens on a socket is dockerd itself, with this process's own mounts.
+// It then resolves every path as this process does. Anything else, such as a relay, needs a probe container.
+func SameNamespace(socket string) bool {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return false

@@ -2,5 +2,5 @@
 
 package mountprobe
 
-// Beside is false, since a Linux engine runs in a virtual machine here.
-func Beside(string) bool { return false }
+// SameNamespace is false, since a Linux engine runs in a virtual machine here.
+func SameNamespace(string) bool { return false }

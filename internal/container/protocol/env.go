@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// Bounds on the variables that carry over. The kernel refuses to start a program with a variable over 128 KiB
+// Bounds on the environment variables that carry over. The kernel refuses to start a program with one over 128 KiB
 // or with too many, which would break every later command.
 const (
 	maxVariable = 120 << 10
 	maxCarried  = 512 << 10
 )
 
-// Variables maps names to values.
+// Variables maps the names of environment variables to their values.
 type Variables map[string]string
 
 // Apply sets each NAME=VALUE and removes each bare NAME.

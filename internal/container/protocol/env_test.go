@@ -22,7 +22,8 @@ func TestApplyUndoesSince(t *testing.T) {
 		base, want := draw(), draw()
 		changes, dropped := want.Since(base)
 		got := maps.Clone(base)
-		if got.Apply(changes); !maps.Equal(got, want) || len(dropped) > 0 {
+		got.Apply(changes)
+		if !maps.Equal(got, want) || len(dropped) > 0 {
 			t.Fatalf("%q and %q give %q, want %q", base, changes, got, want)
 		}
 	}
@@ -37,7 +38,8 @@ func TestSinceLeavesOut(t *testing.T) {
 	changes, dropped := env.Since(Variables{"SAME": "1", "PWD": "/old", "SHLVL": "1"})
 	carried := Variables{}
 	carried.Apply(changes)
-	if names := slices.Sorted(maps.Keys(carried)); len(changes) != 5 || strings.Join(names, "") != "BCDEG" || !slices.Equal(dropped, []Raw{"A", "F"}) {
+	names := slices.Sorted(maps.Keys(carried))
+	if len(changes) != 5 || strings.Join(names, "") != "BCDEG" || !slices.Equal(dropped, []Raw{"A", "F"}) {
 		t.Errorf("%d changes carry %q, and %q are dropped", len(changes), names, dropped)
 	}
 }

@@ -22,7 +22,8 @@ const Protocol = 1
 // Kind says what a frame holds.
 type Kind byte
 
-// The kinds of frame. KindStdout and KindStderr hold raw bytes, the others the JSON of the type of that name.
+// The kinds of frame. KindStdout and KindStderr hold raw bytes, the others the JSON of the type of that name,
+// in this package or in run/rpc.
 const (
 	KindHello Kind = iota + 1
 	KindExec

@@ -14,7 +14,9 @@ func TestMessagesKeepEveryByte(t *testing.T) {
 	for b := range 256 {
 		all = append(all, byte(b))
 	}
-	sent := Exec{Script: Raw(all), Argv: []Raw{"", "\xff"}, State: State{Dir: "/\xc3"}, Terminal: &Resize{Rows: 1, Cols: 2}}
+	sent := Exec{
+		Script: Raw(all), Argv: []Raw{"", "\xff"}, State: State{Dir: "/\xc3"}, Terminal: &Resize{Rows: 1, Cols: 2},
+	}
 	var stream bytes.Buffer
 	conn := NewConn(&stream)
 	if err := conn.Send(sent); err != nil {

@@ -35,7 +35,8 @@ func FuzzDecoder(f *testing.F) {
 				}
 				err = frame.Decode(m)
 			}
-			if err != nil && !errors.Is(err, ErrProtocol) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+			if err != nil && !cut && !errors.Is(err, ErrProtocol) {
 				t.Fatalf("an error of no known kind: %v", err)
 			}
 			if conn.in.Cap() > 4*len(data)+4096 {

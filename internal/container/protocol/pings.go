@@ -31,7 +31,8 @@ func (f *noPings) Read(p []byte) (int, error) {
 		skipped := min(f.body, uint64(len(rest)))
 		f.body, rest = f.body-skipped, rest[skipped:]
 		copied := copy(f.header[f.have:], rest)
-		if f.have, rest = f.have+copied, rest[copied:]; f.have < muxHeaderSize {
+		f.have, rest = f.have+copied, rest[copied:]
+		if f.have < muxHeaderSize {
 			continue
 		}
 		f.have = 0

@@ -18,7 +18,8 @@ const serviceUsage = `usage: svc start NAME [--port N]... -- COMMAND [ARGUMENT..
        svc list
        svc stop NAME
 
-A service runs in a container of its own, in this directory and with these variables, until it is stopped or its agent ends.
+A service runs in a container of its own, in this directory and with these variables, ` +
+	`until it is stopped or its agent ends.
 Its ports appear on localhost, in this command and in later ones. start waits until they are open.
   svc start web --port 8000 -- python3 -m http.server 8000
   svc start api --port 3000 -- bash -c 'npm run build && npm start'

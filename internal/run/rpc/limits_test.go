@@ -20,7 +20,9 @@ func TestLargestInputsFitTheirFrames(t *testing.T) {
 		Completion{Reply: agent.Reply{Message: agent.Message{Text: worst(reply)}}},
 		Call{Call: agent.Call{Arguments: worst(reply)}},
 		Answer{Text: worst(reply), Patch: make([]byte, patch)},
-		Complete{Request: agent.Request{Messages: []agent.Message{{Text: worst(systemPrompt + prompt.MaxTask + history)}}}},
+		Complete{Request: agent.Request{Messages: []agent.Message{
+			{Text: worst(systemPrompt + prompt.MaxTask + history)},
+		}}},
 	} {
 		if err := protocol.NewConn(&bytes.Buffer{}).Send(m); err != nil {
 			t.Errorf("%T: %v", m, err)

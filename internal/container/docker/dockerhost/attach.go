@@ -9,11 +9,13 @@ import (
 )
 
 // ContainerAttach is the client's call under the watchdog. The client's own takes no notice of ctx once it has dialled.
-func (e *Engine) ContainerAttach(ctx context.Context, id string, options container.AttachOptions) (types.HijackedResponse, error) {
+func (e *Engine) ContainerAttach(
+	ctx context.Context, id string, options container.AttachOptions,
+) (types.HijackedResponse, error) {
 	trust := e.watchdog.trusted()
 	ctx, release := e.watchdog.within(ctx)
 	defer release()
-	defer e.watchdog.expect("a call", callFactor*e.watchdog.timeout)()
+	defer e.watchdog.arm("a call", callFactor*e.watchdog.timeout)()
 
 	type outcome struct {
 		stream types.HijackedResponse
@@ -34,7 +36,8 @@ func (e *Engine) ContainerAttach(ctx context.Context, id string, options contain
 	case <-ctx.Done():
 		return types.HijackedResponse{}, context.Cause(ctx)
 	case got := <-done:
-		if conn := got.stream.Conn; got.err == nil {
+		if got.err == nil {
+			conn := got.stream.Conn
 			got.stream.Conn = watchedConn{conn, context.AfterFunc(trust, func() { _ = conn.Close() })}
 		}
 		return got.stream, got.err

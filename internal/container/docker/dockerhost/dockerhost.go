@@ -92,7 +92,10 @@ func connect(ctx context.Context, sockets []string, timeout time.Duration) (*Eng
 		return nil, err
 	}
 	open, stop := context.WithCancel(context.Background())
-	e := &Engine{Client: c, Host: t.Host, Source: t.source, Socket: t.socket(), configDir: dir, watchdog: watch, stopHeartbeat: stop}
+	e := &Engine{
+		Client: c, Host: t.Host, Source: t.source, Socket: t.socket(),
+		configDir: dir, watchdog: watch, stopHeartbeat: stop,
+	}
 	go e.heartbeat(open)
 	return e, nil
 }
@@ -136,7 +139,7 @@ func keepIdleConns(c *client.Client) error {
 }
 
 // requestHeaders returns the headers that a proxy in front of the engine may
-// need. As in the docker CLI, the variable replaces the configured ones.
+// need. As in the docker CLI, the environment variable replaces the configured ones.
 func requestHeaders(configured map[string]string) (map[string]string, error) {
 	value := os.Getenv("DOCKER_CUSTOM_HEADERS")
 	if value == "" {
@@ -151,7 +154,8 @@ func requestHeaders(configured map[string]string) (map[string]string, error) {
 	headers := make(map[string]string, len(pairs))
 	for i, pair := range pairs {
 		name, content, ok := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); !ok || name == "" {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" {
 			return nil, fmt.Errorf("DOCKER_CUSTOM_HEADERS is malformed at item %d; %s", i+1, remedy)
 		}
 		headers[name] = content
@@ -193,7 +197,8 @@ func checkEngine(t target, ping types.Ping) error {
 	if pinned == "" {
 		return nil
 	}
-	if !isAPIVersion(pinned) || versions.LessThan(pinned, minAPIVersion) || versions.GreaterThan(pinned, ping.APIVersion) {
+	if !isAPIVersion(pinned) || versions.LessThan(pinned, minAPIVersion) ||
+		versions.GreaterThan(pinned, ping.APIVersion) {
 		return fmt.Errorf("DOCKER_API_VERSION=%s cannot be used with %s; unset it, or choose a version from %s to %s",
 			pinned, t, minAPIVersion, ping.APIVersion)
 	}

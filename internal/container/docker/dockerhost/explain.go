@@ -17,7 +17,8 @@ const startEngine = "start Docker (`sudo systemctl start docker`, or open Docker
 
 func (t target) badAddress(err error) error {
 	return fmt.Errorf("%q (from %s) is not the address of a Docker engine: %w; "+
-		"write unix:///PATH, tcp://HOST:PORT or ssh://USER@HOST, or %s", t.Host, t.source, withoutURL(err), t.chooseAgain)
+		"write unix:///PATH, tcp://HOST:PORT or ssh://USER@HOST, or %s",
+		t.Host, t.source, withoutURL(err), t.chooseAgain)
 }
 
 func (t target) badCertificates(err error) error {
@@ -45,7 +46,8 @@ func (t target) unreachable(err error) error {
 		if socket != "" {
 			start = startEngine
 		}
-		return fmt.Errorf("no Docker engine is listening at %s (from %s); %s, or %s", t.Host, t.source, start, t.chooseAgain)
+		return fmt.Errorf("no Docker engine is listening at %s (from %s); %s, or %s",
+			t.Host, t.source, start, t.chooseAgain)
 	case errors.As(err, &untrusted):
 		return fmt.Errorf("cannot trust %s: %w; %s", t, untrusted.Err, t.fixTLS)
 	case mentions(err, "remote error: tls:"):

@@ -184,7 +184,9 @@ func (w world) serveTLS(h http.Handler, cert tls.Certificate) string {
 	pool := x509.NewCertPool()
 	pool.AddCert(cert.Leaf)
 	s := w.server(h)
-	s.TLS = &tls.Config{Certificates: []tls.Certificate{cert}, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert}
+	s.TLS = &tls.Config{
+		Certificates: []tls.Certificate{cert}, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert,
+	}
 	s.StartTLS()
 	return "tcp://" + s.Listener.Addr().String()
 }

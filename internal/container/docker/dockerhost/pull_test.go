@@ -77,7 +77,8 @@ func TestPullFailures(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, _ := newWorld(t).pulling(c.status, c.body)
-			wantError(t, e.Pull(t.Context(), "registry.invalid/tool", nil), "cannot pull registry.invalid/tool", c.remedy)
+			err := e.Pull(t.Context(), "registry.invalid/tool", nil)
+			wantError(t, err, "cannot pull registry.invalid/tool", c.remedy)
 			wantError(t, e.Pull(t.Context(), "Not A Name", nil), "not an image reference")
 		})
 	}

@@ -66,7 +66,8 @@ func resolve(dir string, sockets []string) (target, error) {
 	if host == "" && name == "" {
 		// The CLI warns and goes on, but the file may name another engine.
 		if cfgErr != nil {
-			return target{}, fmt.Errorf("cannot tell which Docker engine to use: %w; repair that file, or set DOCKER_HOST", cfgErr)
+			return target{}, fmt.Errorf("cannot tell which Docker engine to use: %w; "+
+				"repair that file, or set DOCKER_HOST", cfgErr)
 		}
 		name, chooseAgain = cfg.CurrentContext, "choose another context with `docker context use`"
 	}
@@ -89,9 +90,11 @@ func fromEnvironment(host, dir string, sockets []string) (target, error) {
 	certDir := cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir)
 	verify := os.Getenv(client.EnvTLSVerify) != ""
 	useTLS := verify || os.Getenv("DOCKER_TLS") != ""
-	t := target{fixTLS: "set DOCKER_TLS_VERIFY=1, and DOCKER_CERT_PATH to a directory with the engine's ca.pem, cert.pem and key.pem"}
+	t := target{fixTLS: "set DOCKER_TLS_VERIFY=1, " +
+		"and DOCKER_CERT_PATH to a directory with the engine's ca.pem, cert.pem and key.pem"}
 	if useTLS {
-		t.fixTLS = fmt.Sprintf("check ca.pem, cert.pem and key.pem in %s, or set DOCKER_CERT_PATH to the directory that has them", certDir)
+		t.fixTLS = fmt.Sprintf("check ca.pem, cert.pem and key.pem in %s, "+
+			"or set DOCKER_CERT_PATH to the directory that has them", certDir)
 	}
 
 	switch {
@@ -133,7 +136,8 @@ func fromContext(name, dir, chooseAgain string) (target, error) {
 
 	stored, err := contexts.GetMetadata(name)
 	if cerrdefs.IsNotFound(err) {
-		return target{}, fmt.Errorf("there is no Docker context %q in %s; see `docker context ls`, then %s", name, dir, chooseAgain)
+		return target{}, fmt.Errorf("there is no Docker context %q in %s; see `docker context ls`, then %s",
+			name, dir, chooseAgain)
 	}
 	if err != nil {
 		return target{}, damaged(err)
@@ -151,7 +155,8 @@ func fromContext(name, dir, chooseAgain string) (target, error) {
 		Endpoint:    ep,
 		source:      fmt.Sprintf("context %q", name),
 		chooseAgain: chooseAgain,
-		fixTLS:      fmt.Sprintf("give the context the engine's certificates with `docker context update %s --docker host=…,ca=…,cert=…,key=…`", name),
+		fixTLS: fmt.Sprintf("give the context the engine's certificates with "+
+			"`docker context update %s --docker host=…,ca=…,cert=…,key=…`", name),
 	}
 	full, err := completeAddress(t.Host, defaultSocket)
 	if err != nil {

@@ -61,13 +61,14 @@ func (w *watchdog) trusted() context.Context {
 	return w.trust
 }
 
-// expect takes the engine to hang unless answered is called within the limit.
-func (w *watchdog) expect(what string, limit time.Duration) (answered func()) {
+// arm declares that the engine hangs unless answered is called within the limit.
+func (w *watchdog) arm(what string, limit time.Duration) (answered func()) {
 	return clock.AfterFunc(limit, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.retryAt = time.Now().Add(w.timeout)
-		w.revoke(fmt.Errorf("%s did not answer %s within %s; restart it or, if it is only slow, raise %s", w.engine, what, limit, timeoutVariable))
+		w.revoke(fmt.Errorf("%s did not answer %s within %s; restart it or, if it is only slow, raise %s",
+			w.engine, what, limit, timeoutVariable))
 	})
 }
 
@@ -93,7 +94,7 @@ func (e *Engine) heartbeat(ctx context.Context) {
 			return
 		case <-time.After(e.watchdog.timeout / pingsPerTimeout):
 		}
-		answered := e.watchdog.expect("a ping", e.watchdog.timeout)
+		answered := e.watchdog.arm("a ping", e.watchdog.timeout)
 		// An engine that fails at once keeps nobody waiting.
 		_, _ = e.Ping(ctx)
 		answered()
@@ -128,7 +129,7 @@ func (t watchedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, release := t.watchdog.within(req.Context())
 	if !mayTakeLong(req) {
 		// An engine that is stuck on a lock still answers pings.
-		defer t.watchdog.expect("a call", callFactor*t.watchdog.timeout)()
+		defer t.watchdog.arm("a call", callFactor*t.watchdog.timeout)()
 	}
 	resp, err := t.next.RoundTrip(req.WithContext(ctx))
 	if err != nil {

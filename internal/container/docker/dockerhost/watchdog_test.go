@@ -47,7 +47,9 @@ func TestWatchdogGivesUpAndTriesAgain(t *testing.T) {
 }
 
 func TestEngineTimeoutIsChecked(t *testing.T) {
-	for value, want := range map[string]time.Duration{"": defaultTimeout, "2m": 2 * time.Minute, "0": 0, "20": 0, "9999h": 0} {
+	for value, want := range map[string]time.Duration{
+		"": defaultTimeout, "2m": 2 * time.Minute, "0": 0, "20": 0, "9999h": 0,
+	} {
 		t.Setenv(timeoutVariable, value)
 		if got, err := engineTimeout(); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q gives %v, %v", value, got, err)

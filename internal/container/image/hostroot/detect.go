@@ -12,7 +12,7 @@ type Layout struct {
 	// Binds are host directories to mount read-only at their own path: the system's,
 	// then single versions of toolchains. None lies in another or in the workspace.
 	Binds []string
-	// Hide are directories under Binds to cover with an empty tmpfs, as they may hold
+	// Hide are directories under Binds to hide with an empty tmpfs, as they may hold
 	// registry tokens.
 	Hide []string
 	// Env has PATH and the toolchains' home variables, as NAME=VALUE. Every path
@@ -50,8 +50,8 @@ func detectUnder(root, workspace string) Layout {
 	d.home, _ = os.UserHomeDir()
 	d.managers = d.findManagers()
 
-	for _, name := range systemFolders {
-		if _, linked := linkIntoUsr(root, name); !linked && isFolder(filepath.Join(root, name)) {
+	for _, name := range systemDirs {
+		if _, linked := linkIntoUsr(root, name); !linked && isDir(filepath.Join(root, name)) {
 			d.bind(filepath.Join(root, name))
 		}
 	}
@@ -90,7 +90,8 @@ func (d *detector) addEntry(entry string) {
 // addPrograms puts dir on the PATH if a container will have it.
 func (d *detector) addPrograms(dir string) {
 	inside, ok := d.inside(dir)
-	if ok && !slices.Contains(d.programs, inside) && !strings.ContainsRune(inside, filepath.ListSeparator) && isFolder(dir) {
+	splitsPath := strings.ContainsRune(inside, filepath.ListSeparator)
+	if ok && !slices.Contains(d.programs, inside) && !splitsPath && isDir(dir) {
 		d.programs = append(d.programs, inside)
 	}
 }
@@ -121,7 +122,8 @@ func (d *detector) bind(dir string) {
 		return
 	}
 	// A system account's home may be a system directory, such as /usr/sbin.
-	if home, ok := d.resolve(d.home); ok && within(source.path, home.path) && !slices.Contains(systemFolders, filepath.Base(dir)) {
+	home, ok := d.resolve(d.home)
+	if ok && within(source.path, home.path) && !slices.Contains(systemDirs, filepath.Base(dir)) {
 		return
 	}
 	d.binds = append(slices.DeleteFunc(d.binds, func(b string) bool { return within(dir, b) }), dir)
@@ -147,7 +149,8 @@ func (d *detector) addStandalone(dir string) {
 		bin := filepath.Dir(program.path)
 		top := filepath.Dir(bin)
 		lacks := func(mark string) bool { return !d.exists(filepath.Join(top, mark)) }
-		if _, mounted := d.inside(bin); mounted || filepath.Base(bin) != "bin" || slices.ContainsFunc(kind.marks, lacks) {
+		_, mounted := d.inside(bin)
+		if mounted || filepath.Base(bin) != "bin" || slices.ContainsFunc(kind.marks, lacks) {
 			continue
 		}
 		d.bind(top)
@@ -166,7 +169,7 @@ func (d *detector) hidden(root string) []string {
 	var hide []string
 	for _, dir := range candidates {
 		inside, ok := d.inside(dir)
-		if ok && !within(d.workspace, inside) && !slices.Contains(hide, inside) && isFolder(dir) {
+		if ok && !within(d.workspace, inside) && !slices.Contains(hide, inside) && isDir(dir) {
 			hide = append(hide, inside)
 		}
 	}

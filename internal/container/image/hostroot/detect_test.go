@@ -17,9 +17,14 @@ func TestDetect(t *testing.T) {
 		binds, hide, out string
 	}{
 		"order, duplicates and what is not mounted": {
-			files: []string{"/usr/local/bin/", "/usr/local/etc/bin/", "/usr/etc/", "/home/.local/bin/go", "/ws/bin/", "/usr/jdk/", "/opt/go/"},
-			env:   "PATH=/home/.local/bin:/bin:.::/usr/local/bin:/usr/bin:/usr/absent:/usr/local/etc/bin:/ws/bin JAVA_HOME=/usr/jdk GOROOT=/opt/go",
-			binds: "/usr", hide: "/usr/etc /usr/local/etc", out: "PATH=/usr/bin:/usr/local/bin:/ws/bin JAVA_HOME=/usr/jdk",
+			files: []string{
+				"/usr/local/bin/", "/usr/local/etc/bin/", "/usr/etc/", "/home/.local/bin/go",
+				"/ws/bin/", "/usr/jdk/", "/opt/go/",
+			},
+			env: "PATH=/home/.local/bin:/bin:.::/usr/local/bin:/usr/bin:/usr/absent:/usr/local/etc/bin:/ws/bin " +
+				"JAVA_HOME=/usr/jdk GOROOT=/opt/go",
+			binds: "/usr", hide: "/usr/etc /usr/local/etc",
+			out: "PATH=/usr/bin:/usr/local/bin:/ws/bin JAVA_HOME=/usr/jdk",
 		},
 		"rustup": {
 			files: []string{
@@ -27,7 +32,8 @@ func TestDetect(t *testing.T) {
 				"/home/.rustup/toolchains/stable-x86/bin/",
 			},
 			env:   "PATH=/home/.cargo/bin",
-			binds: "/usr /home/.rustup/toolchains/stable-x86", out: "PATH=/home/.rustup/toolchains/stable-x86/bin:/usr/bin",
+			binds: "/usr /home/.rustup/toolchains/stable-x86",
+			out:   "PATH=/home/.rustup/toolchains/stable-x86/bin:/usr/bin",
 		},
 		"rustup from the distribution, with the workspace's channel": {
 			files: []string{
@@ -44,22 +50,27 @@ func TestDetect(t *testing.T) {
 			out: "PATH=/home/.nvm/versions/node/v22/bin:/usr/bin",
 		},
 		"fnm": {
-			files: []string{"/f/node-versions/v22/installation/bin/", "/run/shell -> /f/node-versions/v22/installation"},
+			files: []string{
+				"/f/node-versions/v22/installation/bin/", "/run/shell -> /f/node-versions/v22/installation",
+			},
 			env:   "PATH=/run/shell/bin FNM_DIR=/f",
 			binds: "/usr /f/node-versions/v22", out: "PATH=/f/node-versions/v22/installation/bin:/usr/bin",
 		},
 		"sdkman": {
 			files: []string{"/s/candidates/java/21/bin/", "/s/candidates/java/current -> 21"},
 			env:   "PATH=/s/candidates/java/current/bin JAVA_HOME=/s/candidates/java/current SDKMAN_DIR=/s",
-			binds: "/usr /s/candidates/java/21", out: "PATH=/s/candidates/java/21/bin:/usr/bin JAVA_HOME=/s/candidates/java/21",
+			binds: "/usr /s/candidates/java/21",
+			out:   "PATH=/s/candidates/java/21/bin:/usr/bin JAVA_HOME=/s/candidates/java/21",
 		},
 		"asdf": {
 			files: []string{
-				"/a/shims/", "/a/installs/golang/1.1/go/bin/", "/a/installs/golang/1.2/go/bin/", "/a/installs/ruby/3/bin/",
+				"/a/shims/", "/a/installs/golang/1.1/go/bin/", "/a/installs/golang/1.2/go/bin/",
+				"/a/installs/ruby/3/bin/",
 				"/home/.tool-versions: golang 1.1\nruby 3", "/ws/.tool-versions: golang 9 1.2 # new\n.. shims",
 			},
 			env:   "PATH=/a/shims ASDF_DATA_DIR=/a",
-			binds: "/usr /a/installs/golang/1.2 /a/installs/ruby/3", out: "PATH=/a/installs/golang/1.2/go/bin:/a/installs/ruby/3/bin:/usr/bin",
+			binds: "/usr /a/installs/golang/1.2 /a/installs/ruby/3",
+			out:   "PATH=/a/installs/golang/1.2/go/bin:/a/installs/ruby/3/bin:/usr/bin",
 		},
 		"mise": {
 			files: []string{
@@ -67,7 +78,8 @@ func TestDetect(t *testing.T) {
 				"/ws/.tool-versions: nodejs 22", "/home/.config/mise/config.toml: [tools]\njq = \"latest\"",
 			},
 			env:   "PATH=/m/shims MISE_DATA_DIR=/m",
-			binds: "/usr /m/installs/node/22.1 /m/installs/jq/1.7", out: "PATH=/m/installs/node/22.1/bin:/m/installs/jq/1.7:/usr/bin",
+			binds: "/usr /m/installs/node/22.1 /m/installs/jq/1.7",
+			out:   "PATH=/m/installs/node/22.1/bin:/m/installs/jq/1.7:/usr/bin",
 		},
 		"GitHub's tool cache": {
 			files: []string{"/t/Python/3.12/x64/bin/"},
@@ -85,12 +97,16 @@ func TestDetect(t *testing.T) {
 			binds: "/usr", out: "PATH=/usr/bin",
 		},
 		"a manager behind a link keeps its spelling": {
-			files: []string{"/disk/py/shims/", "/disk/py/versions/3/bin/", "/disk/py/version: 3", "/home/.pyenv -> /disk/py"},
+			files: []string{
+				"/disk/py/shims/", "/disk/py/versions/3/bin/", "/disk/py/version: 3", "/home/.pyenv -> /disk/py",
+			},
 			env:   "PATH=/home/.pyenv/shims",
 			binds: "/usr /home/.pyenv/versions/3", out: "PATH=/home/.pyenv/versions/3/bin:/usr/bin",
 		},
 		"a venv of uv's Python": {
-			files: []string{"/u/py-3.12.5/bin/python", "/u/py-3.12 -> py-3.12.5", "/ws/.venv/pyvenv.cfg: home = @/u/py-3.12/bin"},
+			files: []string{
+				"/u/py-3.12.5/bin/python", "/u/py-3.12 -> py-3.12.5", "/ws/.venv/pyvenv.cfg: home = @/u/py-3.12/bin",
+			},
 			env:   "UV_PYTHON_INSTALL_DIR=/u",
 			binds: "/usr /u/py-3.12.5 /u/py-3.12", out: "PATH=/usr/bin",
 		},
@@ -101,7 +117,8 @@ func TestDetect(t *testing.T) {
 		},
 		"links through the workspace": {
 			files: []string{
-				"/opt/go/bin/go", "/opt/go/VERSION", "/opt/go/pkg/tool/", "/ws/bin -> /opt/go/bin", "/home/bin -> /ws/bin",
+				"/opt/go/bin/go", "/opt/go/VERSION", "/opt/go/pkg/tool/",
+				"/ws/bin -> /opt/go/bin", "/home/bin -> /ws/bin",
 				"/home/tools/go -> /ws/bin/go", "/ws/loop -> loop",
 			},
 			env:   "PATH=/ws/bin:/home/bin:/home/tools:/ws/loop",

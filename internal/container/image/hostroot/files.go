@@ -59,14 +59,14 @@ type skeleton struct {
 }
 
 func (s skeleton) build() error {
-	s.addFolder("usr")
+	s.addDir("usr")
 	s.add(File{Name: "var/tmp", Mode: fs.ModeSymlink | 0o777, Link: "/tmp"})
 	s.add(File{Name: "etc/nsswitch.conf", Mode: 0o644, Data: []byte(nsswitch)})
-	for _, name := range systemFolders {
+	for _, name := range systemDirs {
 		if target, ok := linkIntoUsr(s.root, name); ok {
 			s.add(File{Name: name, Mode: fs.ModeSymlink | 0o777, Link: target})
-		} else if isFolder(s.hostPath(name)) {
-			s.addFolder(name)
+		} else if isDir(s.hostPath(name)) {
+			s.addDir(name)
 		}
 	}
 	for _, name := range expand(s.root, allowed) {
@@ -88,19 +88,19 @@ func linkIntoUsr(root, name string) (target string, ok bool) {
 		return "", false
 	}
 	first, _, _ := strings.Cut(strings.TrimPrefix(path.Clean(target), "/"), "/")
-	return target, slices.Contains(systemFolders, first)
+	return target, slices.Contains(systemDirs, first)
 }
 
 func (s skeleton) hostPath(name string) string { return filepath.Join(s.root, name) }
 
 func (s skeleton) add(f File) {
 	if parent := path.Dir(f.Name); parent != "." {
-		s.addFolder(parent)
+		s.addDir(parent)
 	}
 	s.files[f.Name] = f
 }
 
-func (s skeleton) addFolder(name string) {
+func (s skeleton) addDir(name string) {
 	if _, ok := s.files[name]; !ok {
 		s.add(File{Name: name, Mode: fs.ModeDir | 0o755})
 	}
@@ -156,7 +156,7 @@ func (s skeleton) copyEntry(name string) error {
 		if err != nil {
 			return err
 		}
-		s.addFolder(name)
+		s.addDir(name)
 		for _, entry := range entries {
 			if err := s.copy(path.Join(name, entry.Name())); err != nil {
 				return err
@@ -166,7 +166,7 @@ func (s skeleton) copyEntry(name string) error {
 	return nil
 }
 
-func isFolder(path string) bool {
+func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }

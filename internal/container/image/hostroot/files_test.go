@@ -27,7 +27,7 @@ func (h host) listing(prefix string) []string {
 	return list
 }
 
-func TestSystemFolders(t *testing.T) {
+func TestSystemDirs(t *testing.T) {
 	h := newHost(t, "/usr/bin/sh", "/lib/libc.so", "/lib64 -> lib", "/opt/sbin/", "/sbin -> opt/sbin")
 	h.want("files", h.listing(""), "bin>usr/bin etc/ etc/nsswitch.conf lib/ lib64>lib sbin/ usr/ var/ var/tmp>/tmp")
 	h.want("binds", h.detect().Binds, "/usr /sbin /lib")
@@ -37,17 +37,20 @@ func TestEtcHoldsNoSecret(t *testing.T) {
 	h := newHost(t,
 		"/etc/passwd", "/etc/shadow", "/etc/npmrc", "/etc/gitconfig", "/etc/services",
 		"/etc/maven/m2.conf", "/etc/maven/settings.xml", "/etc/python3.12/sitecustomize.py", "/etc/python3.12/other",
-		"/etc/ssl/private/a.pem", "/etc/ssl/certs/ca.pem", "/etc/ssl/certs/link -> ../private/a.pem", "/etc/ssl/certs/a.key",
-		"/etc/ssl/certs/both.pem: -----BEGIN RSA PRIVATE KEY-----", "/etc/ssl/certs/closed.pem", "/etc/ssl/certs/shut/a.pem",
+		"/etc/ssl/private/a.pem", "/etc/ssl/certs/ca.pem",
+		"/etc/ssl/certs/link -> ../private/a.pem", "/etc/ssl/certs/a.key",
+		"/etc/ssl/certs/both.pem: -----BEGIN RSA PRIVATE KEY-----",
+		"/etc/ssl/certs/closed.pem", "/etc/ssl/certs/shut/a.pem",
 		"/etc/ssl/openssl.cnf: # input_password = secret\nchallengePassword = A challenge password",
 		"/etc/java-21/net.properties: http.proxyPassword=x", "/etc/java-21/jmxremote.password", "/etc/java-21/jvm.cfg",
 		"/etc/pki/tls/cert.pem")
 	h.chmod("/etc/ssl/certs/closed.pem", 0o640)
 	h.chmod("/etc/ssl/certs/shut", 0o750)
 	h.chmod("/etc/pki", 0o700)
-	h.want("files", h.listing("etc/"), "etc/java-21/ etc/java-21/jvm.cfg etc/maven/ etc/maven/m2.conf etc/nsswitch.conf "+
-		"etc/python3.12/ etc/python3.12/sitecustomize.py etc/services "+
-		"etc/ssl/ etc/ssl/certs/ etc/ssl/certs/ca.pem etc/ssl/certs/link>../private/a.pem etc/ssl/openssl.cnf")
+	h.want("files", h.listing("etc/"),
+		"etc/java-21/ etc/java-21/jvm.cfg etc/maven/ etc/maven/m2.conf etc/nsswitch.conf "+
+			"etc/python3.12/ etc/python3.12/sitecustomize.py etc/services "+
+			"etc/ssl/ etc/ssl/certs/ etc/ssl/certs/ca.pem etc/ssl/certs/link>../private/a.pem etc/ssl/openssl.cnf")
 }
 
 func TestRealFilesHaveTheirParentsFirst(t *testing.T) {
@@ -55,14 +58,14 @@ func TestRealFilesHaveTheirParentsFirst(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	folders := map[string]bool{".": true}
+	dirs := map[string]bool{".": true}
 	for _, f := range files {
-		if !fs.ValidPath(f.Name) || !folders[path.Dir(f.Name)] {
+		if !fs.ValidPath(f.Name) || !dirs[path.Dir(f.Name)] {
 			t.Errorf("%q does not follow its parent", f.Name)
 		}
-		folders[f.Name] = f.Mode.IsDir()
+		dirs[f.Name] = f.Mode.IsDir()
 	}
-	if !folders["usr"] {
+	if !dirs["usr"] {
 		t.Error("no mount point for /usr")
 	}
 }

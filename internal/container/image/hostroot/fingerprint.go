@@ -14,14 +14,15 @@ import (
 // host, unless the change is to the allowed list, which is hashed.
 const layoutVersion = 1
 
-// witnesses reveal changes deep inside allowed directories, which do not touch the
+// witnesses are files that reveal changes deep inside allowed directories, which do not touch the
 // directory itself: the files that people edit or tools regenerate, and the package
 // databases for the rest.
 var witnesses = []string{
 	"etc/ssl/certs/ca-certificates.crt", "etc/ssl/certs/java/cacerts",
 	"etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "etc/ca-certificates/extracted/tls-ca-bundle.pem",
 	"etc/java*/security", "etc/java*/security/java.security", "etc/java*/net.properties", "etc/fonts/conf.d",
-	"var/lib/dpkg/status", "var/lib/rpm/rpmdb.sqlite", "var/lib/rpm/Packages", "var/lib/pacman/local", "lib/apk/db/installed",
+	"var/lib/dpkg/status", "var/lib/rpm/rpmdb.sqlite", "var/lib/rpm/Packages",
+	"var/lib/pacman/local", "lib/apk/db/installed",
 }
 
 // Fingerprint returns a short hexadecimal key for caching an image made from
@@ -34,9 +35,9 @@ func Fingerprint() string {
 
 func fingerprintUnder(root string) string {
 	state := fmt.Appendln(nil, layoutVersion, allowed)
-	for _, name := range systemFolders {
+	for _, name := range systemDirs {
 		target, linked := linkIntoUsr(root, name)
-		state = fmt.Appendln(state, name, target, linked || isFolder(filepath.Join(root, name)))
+		state = fmt.Appendln(state, name, target, linked || isDir(filepath.Join(root, name)))
 	}
 	for _, name := range expand(root, slices.Concat(allowed, witnesses)) {
 		var st unix.Stat_t

@@ -24,7 +24,7 @@ func GoModuleCache() (dir string, ok bool) {
 		cache = filepath.Join(gopath, "pkg", "mod")
 	}
 	dir = filepath.Join(cache, "cache", "download")
-	if !filepath.IsAbs(dir) || !isFolder(dir) {
+	if !filepath.IsAbs(dir) || !isDir(dir) {
 		return "", false
 	}
 	return dir, true

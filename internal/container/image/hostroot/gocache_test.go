@@ -7,7 +7,7 @@ func TestGoModuleCache(t *testing.T) {
 	want := func(want string) {
 		t.Helper()
 		dir, ok := GoModuleCache()
-		h.want("folder", []string{dir}, want)
+		h.want("directory", []string{dir}, want)
 		if ok != (want != "") {
 			t.Errorf("ok is %t for %q", ok, dir)
 		}

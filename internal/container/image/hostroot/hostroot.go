@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// systemFolders hold the host's programs and libraries. With a merged /usr, all
+// systemDirs hold the host's programs and libraries. With a merged /usr, all
 // but the first are links into it.
-var systemFolders = []string{"usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32"}
+var systemDirs = []string{"usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32"}
 
 // below returns path relative to dir, if it is dir or lies inside it. Both must
 // be clean. Nothing is below "".

@@ -30,18 +30,45 @@ type manager struct {
 
 func knownManagers() []manager {
 	return []manager{
-		{roots: []string{"$PYENV_ROOT", "~/.pyenv"}, store: "versions", depth: 1, python: true, selects: byVersionFile("PYENV_VERSION", ".python-version")},
-		{roots: []string{"$RBENV_ROOT", "~/.rbenv"}, store: "versions", depth: 1, selects: byVersionFile("RBENV_VERSION", ".ruby-version")},
-		{roots: []string{"$NODENV_ROOT", "~/.nodenv"}, store: "versions", depth: 1, selects: byVersionFile("NODENV_VERSION", ".node-version")},
-		{roots: []string{"$GOENV_ROOT", "~/.goenv"}, store: "versions", depth: 1, selects: byVersionFile("GOENV_VERSION", ".go-version")},
-		{roots: []string{"$RUSTUP_HOME", "~/.rustup"}, store: "toolchains", depth: 1, proxy: "rustup", selects: byRustup},
+		{
+			roots: []string{"$PYENV_ROOT", "~/.pyenv"}, store: "versions", depth: 1, python: true,
+			selects: byVersionFile("PYENV_VERSION", ".python-version"),
+		},
+		{
+			roots: []string{"$RBENV_ROOT", "~/.rbenv"}, store: "versions", depth: 1,
+			selects: byVersionFile("RBENV_VERSION", ".ruby-version"),
+		},
+		{
+			roots: []string{"$NODENV_ROOT", "~/.nodenv"}, store: "versions", depth: 1,
+			selects: byVersionFile("NODENV_VERSION", ".node-version"),
+		},
+		{
+			roots: []string{"$GOENV_ROOT", "~/.goenv"}, store: "versions", depth: 1,
+			selects: byVersionFile("GOENV_VERSION", ".go-version"),
+		},
+		{
+			roots: []string{"$RUSTUP_HOME", "~/.rustup"}, store: "toolchains", depth: 1, proxy: "rustup",
+			selects: byRustup,
+		},
 		{roots: []string{"$ASDF_DATA_DIR", "~/.asdf"}, store: "installs", depth: 2, python: true, selects: byAsdf},
-		{roots: []string{"$MISE_DATA_DIR", "$XDG_DATA_HOME/mise", "~/.local/share/mise"}, store: "installs", depth: 2, python: true, selects: byMise},
+		{
+			roots: []string{"$MISE_DATA_DIR", "$XDG_DATA_HOME/mise", "~/.local/share/mise"},
+			store: "installs", depth: 2, python: true, selects: byMise,
+		},
 		{roots: []string{"$NVM_DIR", "~/.nvm", "$XDG_CONFIG_HOME/nvm"}, store: "versions/node", depth: 1},
-		{roots: []string{"$FNM_DIR", "$XDG_DATA_HOME/fnm", "~/.local/share/fnm", "~/.fnm"}, store: "node-versions", depth: 1},
+		{
+			roots: []string{"$FNM_DIR", "$XDG_DATA_HOME/fnm", "~/.local/share/fnm", "~/.fnm"},
+			store: "node-versions", depth: 1,
+		},
 		{roots: []string{"$SDKMAN_DIR", "~/.sdkman"}, store: "candidates", depth: 2},
-		{roots: []string{"$UV_PYTHON_INSTALL_DIR", "$XDG_DATA_HOME/uv/python", "~/.local/share/uv/python"}, depth: 1, python: true},
-		{roots: []string{"$RUNNER_TOOL_CACHE", "$AGENT_TOOLSDIRECTORY", "/opt/hostedtoolcache"}, depth: 3, python: true},
+		{
+			roots: []string{"$UV_PYTHON_INSTALL_DIR", "$XDG_DATA_HOME/uv/python", "~/.local/share/uv/python"},
+			depth: 1, python: true,
+		},
+		{
+			roots: []string{"$RUNNER_TOOL_CACHE", "$AGENT_TOOLSDIRECTORY", "/opt/hostedtoolcache"},
+			depth: 3, python: true,
+		},
 	}
 }
 

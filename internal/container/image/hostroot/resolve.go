@@ -9,8 +9,8 @@ import (
 // maxLinks is the kernel's limit on the links in one path.
 const maxLinks = 40
 
-// A place is a path without links.
-type place struct {
+// A realPath is a path without links.
+type realPath struct {
 	path string
 	// tainted means that the way there led through the workspace, so a container
 	// could have chosen where it ends.
@@ -22,11 +22,11 @@ type place struct {
 type resolver struct {
 	workspace     string // as it is mounted
 	realWorkspace string
-	seen          map[string]place // the zero place for what does not exist
+	seen          map[string]realPath // the zero value for what does not exist
 }
 
 func newResolver(workspace string) *resolver {
-	r := &resolver{seen: map[string]place{}}
+	r := &resolver{seen: map[string]realPath{}}
 	if abs, err := filepath.Abs(workspace); err == nil && workspace != "" {
 		r.workspace, r.realWorkspace = abs, abs
 		if resolved, err := filepath.EvalSymlinks(abs); err == nil {
@@ -37,9 +37,9 @@ func newResolver(workspace string) *resolver {
 }
 
 // resolve fails if path is relative or does not exist.
-func (r *resolver) resolve(path string) (place, bool) {
+func (r *resolver) resolve(path string) (realPath, bool) {
 	if !filepath.IsAbs(path) {
-		return place{}, false
+		return realPath{}, false
 	}
 	p := r.lookUp(filepath.Clean(path), maxLinks)
 	return p, p.path != ""
@@ -50,7 +50,7 @@ func (r *resolver) exists(path string) bool {
 	return ok
 }
 
-func (r *resolver) lookUp(path string, linksLeft int) place {
+func (r *resolver) lookUp(path string, linksLeft int) realPath {
 	p, ok := r.seen[path]
 	if !ok {
 		p = r.step(path, linksLeft)
@@ -60,27 +60,27 @@ func (r *resolver) lookUp(path string, linksLeft int) place {
 }
 
 // step resolves the last element of path.
-func (r *resolver) step(path string, linksLeft int) place {
+func (r *resolver) step(path string, linksLeft int) realPath {
 	if filepath.Dir(path) == path {
-		return place{path: path, tainted: r.realWorkspace == path}
+		return realPath{path: path, tainted: r.realWorkspace == path}
 	}
 	parent := r.lookUp(filepath.Dir(path), linksLeft)
 	if parent.path == "" {
-		return place{}
+		return realPath{}
 	}
 	path = filepath.Join(parent.path, filepath.Base(path))
 	info, err := os.Lstat(path)
 	if err != nil {
-		return place{}
+		return realPath{}
 	}
 	tainted := parent.tainted || within(r.realWorkspace, path)
 	if info.Mode()&fs.ModeSymlink == 0 {
-		return place{path: path, tainted: tainted}
+		return realPath{path: path, tainted: tainted}
 	}
 
 	target, err := os.Readlink(path)
 	if err != nil || linksLeft == 0 {
-		return place{}
+		return realPath{}
 	}
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(parent.path, target)

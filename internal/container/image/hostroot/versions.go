@@ -66,7 +66,8 @@ func byAsdf(d *detector, m installation) []string {
 }
 
 func byMise(d *detector, m installation) []string {
-	configDir := cmp.Or(os.Getenv("MISE_CONFIG_DIR"), d.expandRoot("$XDG_CONFIG_HOME/mise"), d.expandRoot("~/.config/mise"))
+	configDir := cmp.Or(os.Getenv("MISE_CONFIG_DIR"),
+		d.expandRoot("$XDG_CONFIG_HOME/mise"), d.expandRoot("~/.config/mise"))
 	sources := [][]pair{
 		section(d.readWorkspace("mise.toml"), "tools"),
 		section(d.readWorkspace(".mise.toml"), "tools"),
@@ -107,7 +108,7 @@ func installed(store, name string) (string, bool) {
 	if !isPlainName(name) {
 		return "", false
 	}
-	if dir := filepath.Join(store, name); isFolder(dir) {
+	if dir := filepath.Join(store, name); isDir(dir) {
 		return dir, true
 	}
 	entries, _ := os.ReadDir(store)
