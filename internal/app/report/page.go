@@ -36,8 +36,6 @@ type Agent struct {
 	// Calls are its calls of the model.
 	Calls   []Span
 	Entries []*Entry
-
-	children []*Agent
 }
 
 // Span is a stretch of the run.
@@ -61,6 +59,9 @@ type Command struct {
 	Class    string
 	Confined bool
 	Span
+
+	// fullOutput says that Output is the logged output, which the result that the model read does not replace.
+	fullOutput bool
 }
 
 // Connection is a decision of the network policy.

@@ -12,23 +12,29 @@ import (
 
 	"github.com/nestbox/nestbox/internal/app/format"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 )
 
 const unfinished = "unfinished"
 
-// reader builds a Page from events.
+// reader builds a Page from events. It cuts each text to size as it arrives, so a run's output is never held whole.
 type reader struct {
 	*Page
-	room
-	agents map[string]*Agent
-	// running holds commands by agent and service, and unread those that lack their output, by agent and call.
-	running, unread map[[2]string]*Command
+	quota
+	tree *transcript.Tree
+	// agents and commands hold those of the tree that fit on the page.
+	agents   map[*transcript.Agent]*Agent
+	commands map[*journal.CommandStart]*Command
 }
 
 // Read returns the Page of a journal, without its diff. live says that the run is still going. Of a damaged journal
 // it shows what comes before the damage.
 func Read(events io.Reader, live bool) (*Page, error) {
-	r := &reader{agents: map[string]*Agent{}, running: map[[2]string]*Command{}, unread: map[[2]string]*Command{}}
+	r := &reader{
+		tree:     transcript.NewTree(),
+		agents:   map[*transcript.Agent]*Agent{},
+		commands: map[*journal.CommandStart]*Command{},
+	}
 	damaged := false
 	for event, err := range journal.Events(events) {
 		start, isStart := event.(*journal.RunStart)
@@ -37,7 +43,8 @@ func Read(events io.Reader, live bool) (*Page, error) {
 			return nil, err
 		case err != nil:
 			damaged = true
-			r.note("The journal is damaged (" + line(err.Error()) + "), and the page ends there. `nestbox verify` checks it.")
+			r.note("The journal is damaged (" + line(err.Error()) + "), and the page ends there. " +
+				"`nestbox verify` checks it.")
 		case r.Page != nil:
 			r.add(event)
 		case isStart:
@@ -67,12 +74,13 @@ func (r *reader) note(text string) { r.Notes = append(r.Notes, text) }
 func (r *reader) begin(e *journal.RunStart) {
 	r.Page = &Page{
 		Run: line(e.Run), Kind: line(e.Kind), From: line(e.From), Version: line(e.Nestbox), Workspace: line(e.Workspace),
-		Model: line(e.Model), Policy: line(describe(e.Policy)), Began: e.Time, Last: e.Time,
+		Model: line(e.Model), Policy: line(describePolicy(e.Policy)), Began: e.Time,
 	}
-	r.agents[journal.Root] = &Agent{ID: journal.Root, Span: Span{From: e.Time}}
+	r.tree.Add(e)
+	r.agents[r.tree.Root] = &Agent{ID: journal.Root, Span: Span{From: e.Time}}
 }
 
-func describe(p journal.Policy) string {
+func describePolicy(p journal.Policy) string {
 	parts := []string{"network " + p.Network}
 	if p.Approve != "" {
 		parts = append(parts, "approve "+p.Approve)
@@ -89,26 +97,15 @@ func describe(p journal.Policy) string {
 	return strings.Join(parts, ", ")
 }
 
-// add takes what an event says of the whole run, and passes it on to its agent.
+// add puts on the page what an event says of the whole run, and passes it on to its agent.
 func (r *reader) add(event journal.Event) {
-	head := event.Head()
-	if head.Time.After(r.Last) {
-		r.Last = head.Time
-	}
+	at := r.tree.Add(event)
 	switch e := event.(type) {
 	case *journal.SandboxReady:
 		r.Sandbox = line(e.Image + " on " + e.Engine)
 	case *journal.AgentStart:
-		if e.Agent != journal.Root {
-			r.addSubagent(e)
-		}
-	case *journal.ModelReply:
-		r.Usage = r.Usage.Plus(e.Usage)
-	case *journal.CommandStart:
-		if e.Decision == journal.DecisionRefused {
-			r.Refused++
-		} else {
-			r.Commands++
+		if at.Agent != r.tree.Root {
+			r.addSubagent(at.Agent, e)
 		}
 	case *journal.Network:
 		if len(r.Network) == mostConnections {
@@ -126,66 +123,66 @@ func (r *reader) add(event journal.Event) {
 			r.leftOut++
 		}
 	case *journal.RunEnd:
-		// This usage includes replies that broke off.
-		r.Status, r.Error, r.Usage = line(string(e.Status)), r.long(e.Error), e.Usage
+		r.Status, r.Error = line(string(e.Status)), r.long(e.Error)
 	}
-	if a := r.agents[head.Agent]; a != nil {
-		r.addTo(a, event)
+	if a := r.agents[at.Agent]; a != nil {
+		r.addToAgent(a, r.commands[at.Command], event)
 	}
 }
 
-func (r *reader) addSubagent(e *journal.AgentStart) {
-	if r.Subagents++; !r.admit() {
+func (r *reader) addSubagent(node *transcript.Agent, e *journal.AgentStart) {
+	if !r.admit() {
 		return
 	}
-	parent := cmp.Or(r.agents[e.Parent], r.agents[journal.Root])
-	a := &Agent{ID: line(e.Agent), Task: line(e.Task), View: line(e.View), Depth: parent.Depth + 1, Span: Span{From: e.Time}}
-	r.agents[e.Agent], parent.children = a, append(parent.children, a)
+	a := &Agent{ID: line(e.Agent), Task: line(e.Task), View: line(e.View), Span: Span{From: e.Time}}
+	r.agents[node] = a
 	if a.Task != e.Task {
-		r.say(a, "Task", e.Task)
+		r.addText(a, "Task", e.Task)
 	}
 }
 
-func (r *reader) addTo(a *Agent, event journal.Event) {
+// addToAgent takes an event of a. If it belongs to a command that is on the page, c is that command.
+func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 	switch e := event.(type) {
 	case *journal.TurnStart:
 		a.Task = cmp.Or(a.Task, line(e.Task), "the task of run "+r.From)
-		r.say(a, "Task", e.Task)
+		r.addText(a, "Task", e.Task)
 	case *journal.AskRequest:
 		a.Task = cmp.Or(a.Task, line(e.Text))
-		r.say(a, "Request", e.Text)
+		r.addText(a, "Request", e.Text)
 	case *journal.MapStart:
 		a.Task = "map of " + format.Plural(len(e.Tasks), "task")
 	case *journal.ModelReply:
-		if a.Usage = a.Usage.Plus(e.Usage); r.admit() {
+		if r.admit() {
 			a.Calls = append(a.Calls, Span{e.Time.Add(-time.Duration(e.DurationMS) * time.Millisecond), e.Time})
 		}
 		if len(e.Message.Calls) > 0 {
-			r.say(a, "Model", e.Message.Text)
+			r.addText(a, "Model", e.Message.Text)
 		}
 	case *journal.CommandStart:
 		r.startCommand(a, e)
 	case *journal.CommandEnd:
-		r.endCommand(e)
+		if c != nil {
+			r.endCommand(c, e)
+		}
 	case *journal.ToolResult:
-		key := [2]string{e.Agent, e.Call}
-		if c := r.unread[key]; c != nil {
+		if c != nil && !c.fullOutput {
 			c.Output = r.long(e.Text)
-			delete(r.unread, key)
 		}
 	case *journal.Difference:
-		r.say(a, "Differs from the recording", e.What)
+		r.addText(a, "Differs from the recording", e.What)
 	case *journal.Changes:
 		if e.Added+e.Changed+e.Deleted > 0 {
-			r.say(a, "Changes", fmt.Sprintf("%d added, %d changed, %d deleted (%s)", e.Added, e.Changed, e.Deleted, e.Fate))
+			counts := fmt.Sprintf("%d added, %d changed, %d deleted (%s)", e.Added, e.Changed, e.Deleted, e.Fate)
+			r.addText(a, "Changes", counts)
 		}
-		r.say(a, "In conflict", strings.Join(e.Conflicts, "\n"))
-		r.say(a, "Changed, and run by tools on the host", strings.Join(e.Executed, "\n"))
+		r.addText(a, "In conflict", strings.Join(e.Conflicts, "\n"))
+		r.addText(a, "Changed, and run by tools on the host", strings.Join(e.Executed, "\n"))
 	case *journal.TurnEnd:
-		r.say(a, "Answer", e.Answer)
-		r.say(a, "Error", e.Error)
+		r.addText(a, "Answer", e.Answer)
+		r.addText(a, "Error", e.Error)
 	case *journal.AgentEnd:
-		a.Status, a.To, a.Usage, a.Answer, a.Error = line(string(e.Status)), e.Time, e.Usage, r.long(e.Answer), r.long(e.Error)
+		a.Status, a.Usage, a.Answer, a.Error = line(string(e.Status)), e.Usage, r.long(e.Answer), r.long(e.Error)
 	case *journal.MapTask:
 		// A task that went well can still fail to merge.
 		if e.Final && e.Status != journal.StatusOK {
@@ -194,7 +191,7 @@ func (r *reader) addTo(a *Agent, event journal.Event) {
 	}
 }
 
-func (r *reader) say(a *Agent, label, text string) {
+func (r *reader) addText(a *Agent, label, text string) {
 	if strings.TrimSpace(text) != "" && r.admit() {
 		a.Entries = append(a.Entries, &Entry{Label: label, Text: r.long(text)})
 	}
@@ -218,21 +215,11 @@ func (r *reader) startCommand(a *Agent, e *journal.CommandStart) {
 	}
 	if e.Decision == journal.DecisionRefused {
 		c.Class, c.Result, c.To = "refused", "refused", e.Time
-		return
 	}
-	// A service has the call of the command that started it, but not its result.
-	if r.running[[2]string{e.Agent, e.Service}] = c; e.Service == "" {
-		r.unread[[2]string{e.Agent, e.Call}] = c
-	}
+	r.commands[e] = c
 }
 
-func (r *reader) endCommand(e *journal.CommandEnd) {
-	key := [2]string{e.Agent, e.Service}
-	c := r.running[key]
-	if c == nil {
-		return
-	}
-	delete(r.running, key)
+func (r *reader) endCommand(c *Command, e *journal.CommandEnd) {
 	c.To, c.Class, c.Result = e.Time, "ok", "exit "+strconv.Itoa(e.ExitCode)
 	if e.ExitCode != 0 {
 		c.Class = "failed"
@@ -243,32 +230,46 @@ func (r *reader) endCommand(e *journal.CommandEnd) {
 	if e.Error != "" {
 		c.Class, c.Result, c.Why = "failed", "stopped", r.long(e.Error)
 	}
-	// The model's result follows, unless the output is logged in full.
-	if c.Output = r.long(e.Output); e.Output != "" && e.Service == "" {
-		delete(r.unread, [2]string{e.Agent, e.Call})
+	c.Output, c.fullOutput = r.long(e.Output), e.Output != ""
+}
+
+// listAgents lists an agent and then those below it. What has no end on record lasts until the last event.
+func (r *reader) listAgents(node *transcript.Agent, depth int) {
+	a := r.agents[node]
+	if a == nil {
+		return
+	}
+	a.Depth, a.Status, a.To = depth, cmp.Or(a.Status, unfinished), cmp.Or(node.Ended, r.Last)
+	if node.Ended.IsZero() {
+		a.Usage = node.Usage
+	}
+	for _, start := range node.Running {
+		if c := r.commands[start]; c != nil {
+			c.To = r.Last
+		}
+	}
+	r.Agents = append(r.Agents, a)
+	for _, child := range node.Children {
+		r.listAgents(child, depth+1)
 	}
 }
 
-// finish ends what is still open, and puts the agents in order.
+// finish adds what is known only after the last event.
 func (r *reader) finish() {
-	root := r.agents[journal.Root]
+	tree := r.tree
+	r.Last, r.Usage = tree.Last, tree.Usage
+	r.Subagents, r.Commands, r.Refused = tree.Subagents, tree.Commands, tree.Refused
+	if tree.End != nil {
+		r.Usage = tree.End.Usage
+	}
+	root := r.agents[tree.Root]
 	root.Status, r.Title = r.Status, cmp.Or(root.Task, r.Kind)
-	for _, c := range r.running {
-		c.To = r.Last
-	}
-	var list func(*Agent)
-	list = func(a *Agent) {
-		a.Status, a.To = cmp.Or(a.Status, unfinished), cmp.Or(a.To, r.Last)
-		r.Agents = append(r.Agents, a)
-		for _, child := range a.children {
-			list(child)
-		}
-	}
-	list(root)
+	r.listAgents(tree.Root, 0)
 	if r.leftOut > 0 {
 		r.note("The page is full, and leaves out later events. `nestbox log` lists every command.")
 	}
 	if r.full() {
-		r.note(fmt.Sprintf("The page is large, so later texts are cut to %d characters. The journal has them.", shortText))
+		r.note(fmt.Sprintf("The page is large, so later texts are cut to %d characters. The journal has them.",
+			shortText))
 	}
 }

@@ -21,34 +21,34 @@ const (
 	mostDiffBytes, mostDiffLines = 2 << 20, 30_000
 )
 
-// room keeps count of what the page has taken.
-type room struct {
+// quota counts what the page holds so far.
+type quota struct {
 	items, leftOut, bytes int
 }
 
 // admit reports whether one more item fits.
-func (r *room) admit() bool {
-	if r.items == mostItems {
-		r.leftOut++
+func (q *quota) admit() bool {
+	if q.items == mostItems {
+		q.leftOut++
 		return false
 	}
-	r.items++
+	q.items++
 	return true
 }
 
-func (r *room) full() bool { return r.bytes > textRoom }
+func (q *quota) full() bool { return q.bytes > textRoom }
 
 // long keeps both ends of a text.
-func (r *room) long(text string) string {
+func (q *quota) long(text string) string {
 	limit := longText
-	if r.full() {
+	if q.full() {
 		limit = shortText
 	}
 	kept := truncate.New(limit)
 	_, _ = io.WriteString(kept, strings.TrimRight(text, "\n"))
 	text = kept.String()
 	// A template escapes "+" too.
-	r.bytes += len(template.HTMLEscapeString(format.Safe(text))) + len("#43;")*strings.Count(text, "+")
+	q.bytes += len(template.HTMLEscapeString(format.Safe(text))) + len("#43;")*strings.Count(text, "+")
 	return text
 }
 

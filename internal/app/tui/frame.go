@@ -36,15 +36,16 @@ const (
 	mostTextRows  = 8
 )
 
-// Frame returns the lines to show: the end of the root's text, a row for each agent that fits, and the totals.
+// frame returns the lines to show: the end of the root's text, a row for each agent that fits, and the totals.
 // There are none between turns.
-func (t *agentTree) Frame(w window, now time.Time) []string {
+func (t *agentTree) frame(w window, now time.Time) []string {
 	if !t.active || w.Rows < 1 || w.Columns < 4 {
 		return nil
 	}
 	lines := t.textRows(w, min(w.Rows/2, w.Rows-2, mostTextRows))
-	shown, atWork, hidden := t.choose(w.Rows - 1 - len(lines))
-	rows := branches(nil, t.root, shown, "", "")
+	root := t.nodes()
+	shown, atWork, hidden := choose(root, w.Rows-1-len(lines))
+	rows := branches(nil, root, shown, "", "")
 	nameWidth := 0
 	for _, r := range rows {
 		nameWidth = max(nameWidth, cells(r.branch+r.id))
@@ -74,7 +75,7 @@ func (t *agentTree) textRows(w window, most int) []string {
 
 // choose picks the nodes for so many rows, each with all above it. It counts the subagents at work, and those of
 // them that it left out.
-func (t *agentTree) choose(rows int) (shown map[*node]bool, atWork, hidden int) {
+func choose(root *node, rows int) (shown map[*node]bool, atWork, hidden int) {
 	var all []*node
 	var collect func(*node)
 	collect = func(n *node) {
@@ -83,7 +84,7 @@ func (t *agentTree) choose(rows int) (shown map[*node]bool, atWork, hidden int) 
 			collect(child)
 		}
 	}
-	collect(t.root)
+	collect(root)
 	// Agents at work keep the order of their start, so that rows do not come and go with each command.
 	slices.SortStableFunc(all, func(a, b *node) int {
 		return cmp.Or(a.rank()-b.rank(), b.ended.Compare(a.ended), a.began.Compare(b.began))
@@ -102,7 +103,8 @@ func (t *agentTree) choose(rows int) (shown map[*node]bool, atWork, hidden int) 
 	}
 	for _, n := range all {
 		if n.parent != nil && !n.service && n.status == "" {
-			if atWork++; !shown[n] {
+			atWork++
+			if !shown[n] {
 				hidden++
 			}
 		}
@@ -159,11 +161,12 @@ func (t *agentTree) line(r row, w window, nameWidth int, now time.Time) string {
 	if room < 1 {
 		return cut(name+" "+state, w.Columns)
 	}
-	text := w.style(dim, fill(r.task, room))
-	if r.command != "" && room >= roomy && !r.service {
-		text = w.style(dim, fill(r.task, room*2/5)) + fill("  $ "+r.command, room-room*2/5)
-	} else if r.command != "" {
-		text = fill("$ "+r.command, room)
+	task, command := rowText(r.task), rowText(r.command)
+	text := w.style(dim, fill(task, room))
+	if command != "" && room >= roomy && !r.service {
+		text = w.style(dim, fill(task, room*2/5)) + fill("  $ "+command, room-room*2/5)
+	} else if command != "" {
+		text = fill("$ "+command, room)
 	}
 	return name + "  " + w.style(colour, fill(state, stateWidth)) + " " + text + w.style(dim, figures)
 }
@@ -178,13 +181,13 @@ func (t *agentTree) state(n *node) (word, colour string) {
 		return "stopped", red
 	case n.status != "":
 		return string(n.status), red
-	case n.waits(), n == t.root && t.tasks > 0:
+	case n.waits(), n.parent == nil && t.mapping:
 		return "waiting", dim
 	case n.command != "":
 		return "running", yellow
-	case n == t.root && t.text != "":
+	case n.parent == nil && t.text != "":
 		return "writing", cyan
-	case n != t.root && n.tokens == 0:
+	case n.parent != nil && n.tokens == 0:
 		return "starting", dim
 	}
 	return "thinking", cyan
@@ -203,11 +206,11 @@ func (t *agentTree) totals(atWork, hidden int) string {
 	if t.failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d failed", t.failed))
 	}
-	if t.usage.TotalTokens > 0 {
-		parts = append(parts, count(t.usage.TotalTokens)+" tokens")
+	if t.run.Usage.TotalTokens > 0 {
+		parts = append(parts, count(t.run.Usage.TotalTokens)+" tokens")
 	}
-	if t.usage.Priced {
-		parts = append(parts, format.Money(t.usage.Cost))
+	if t.run.Usage.Priced {
+		parts = append(parts, format.Money(t.run.Usage.Cost))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "Ctrl-C stops it")
 }

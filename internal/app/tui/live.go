@@ -77,14 +77,14 @@ func NewLiveDisplay(ctx context.Context, terminal *os.File) (d *Display, text fu
 		lines(event)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.tree.Add(event)
+		l.tree.add(event)
 	})
 	d.live = l
 	return d, func(delta string) {
 		d.queue <- func() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.tree.AddText(delta)
+			l.tree.addText(delta)
 		}
 	}
 }
@@ -176,7 +176,7 @@ func (l *live) frame() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A third of the window is left to the lines above, and the last column is left empty.
-	return l.tree.Frame(window{Columns: columns - 1, Rows: min(rows*2/3, 30), Colour: l.colour}, time.Now())
+	return l.tree.frame(window{Columns: columns - 1, Rows: min(rows*2/3, 30), Colour: l.colour}, time.Now())
 }
 
 // paint writes the pending lines, and frame in place of the one before. The caller holds screen.

@@ -10,27 +10,27 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-type run struct {
+type fakeRun struct {
 	*agentTree
 	now time.Time
 }
 
-func newRun(task string) *run {
-	r := &run{newAgentTree(), time.Unix(1e9, 0)}
-	r.add(journal.Root, &journal.TurnStart{Task: task})
+func newFakeRun(task string) *fakeRun {
+	r := &fakeRun{newAgentTree(), time.Unix(1e9, 0)}
+	r.record(journal.Root, &journal.TurnStart{Task: task})
 	return r
 }
 
-func (r *run) add(id string, events ...journal.Event) {
+func (r *fakeRun) record(id string, events ...journal.Event) {
 	for _, event := range events {
 		r.now = r.now.Add(time.Second)
 		event.Head().Agent, event.Head().Time = id, r.now
-		r.Add(event)
+		r.add(event)
 	}
 }
 
-func (r *run) shows(columns, rows int) string {
-	return strings.Join(r.Frame(window{Columns: columns, Rows: rows}, r.now), "\n")
+func (r *fakeRun) shows(columns, rows int) string {
+	return strings.Join(r.frame(window{Columns: columns, Rows: rows}, r.now), "\n")
 }
 
 func start(parent, task string) journal.Event {
@@ -48,12 +48,12 @@ func end(status journal.Status) journal.Event {
 }
 
 func TestRowsFollowTheEvents(t *testing.T) {
-	r := newRun("fix it")
-	r.add("root", reply(1200), command("agent a &\nagent b"), &journal.CommandStart{Service: "web", Command: "serve"})
-	r.add("1", start("root", "a"), reply(30), command("agent c"))
-	r.add("1.1", start("1", "c"), reply(5), command("echo 你好"))
-	r.add("2", start("root", "b"), reply(7), &journal.CommandStart{Command: "rm -rf /", Decision: journal.DecisionRefused})
-	r.add("3", start("root", "d"), end(journal.StatusBudget))
+	r := newFakeRun("fix it")
+	r.record("root", reply(1200), command("agent a &\nagent b"), &journal.CommandStart{Service: "web", Command: "serve"})
+	r.record("1", start("root", "a"), reply(30), command("agent c"))
+	r.record("1.1", start("1", "c"), reply(5), command("echo 你好"))
+	r.record("2", start("root", "b"), reply(7), &journal.CommandStart{Command: "rm -rf /", Decision: journal.DecisionRefused})
+	r.record("3", start("root", "d"), end(journal.StatusBudget))
 	want := `
 root     waiting  $ agent a & agent b            14s   1.2k
 ├ web    service  $ serve                        11s       
@@ -65,14 +65,14 @@ root     waiting  $ agent a & agent b            14s   1.2k
 	if got := r.shows(59, 16); got != want[1:] {
 		t.Errorf("got\n%s\nwant%s", got, want)
 	}
-	r.add("root", &journal.CommandEnd{Service: "web"})
+	r.record("root", &journal.CommandEnd{Service: "web"})
 	if got := r.shows(59, 16); strings.Contains(got, "serve") || !strings.Contains(got, "$ agent a") {
 		t.Errorf("the end of a service ends it alone:\n%s", got)
 	}
-	if r.add("root", &journal.TurnEnd{}); r.shows(59, 16) != "" {
+	if r.record("root", &journal.TurnEnd{}); r.shows(59, 16) != "" {
 		t.Error("there is a tree between turns")
 	}
-	r.add("root", &journal.TurnStart{Task: "next"})
+	r.record("root", &journal.TurnStart{Task: "next"})
 	if got := r.shows(59, 16); strings.Contains(got, "budget") {
 		t.Errorf("a new turn shows the finished agents of the old:\n%s", got)
 	}
@@ -80,16 +80,16 @@ root     waiting  $ agent a & agent b            14s   1.2k
 
 func TestEveryWindowHoldsItsFrame(t *testing.T) {
 	const odd = "宽字符 \x1b[2J\x1b]0;title\a\r\u202e\t👩‍👩‍👧 e\u0301 \xff\n"
-	r := newRun(odd)
+	r := newFakeRun(odd)
 	for i := range 100 {
 		id := fmt.Sprint(i + 1)
-		r.add(id, start("root", strings.Repeat(odd, 9)), reply(123_456_789), command(strings.Repeat(odd, 9)))
-		r.add(id+".1", start(id, odd))
+		r.record(id, start("root", strings.Repeat(odd, 9)), reply(123_456_789), command(strings.Repeat(odd, 9)))
+		r.record(id+".1", start(id, odd))
 	}
-	r.AddText(strings.Repeat(odd, 9) + strings.Repeat("宽", 200))
+	r.addText(strings.Repeat(odd, 9) + strings.Repeat("宽", 200))
 	for _, columns := range []int{0, 4, 9, 20, 43, 44, 59, 60, 79, 200} {
 		for _, rows := range []int{0, 1, 2, 3, 5, 30} {
-			frame := r.Frame(window{Columns: columns, Rows: rows}, r.now)
+			frame := r.frame(window{Columns: columns, Rows: rows}, r.now)
 			if len(frame) > rows || columns >= 4 && len(frame) < rows {
 				t.Errorf("%d lines for %d rows", len(frame), rows)
 			}
@@ -103,11 +103,11 @@ func TestEveryWindowHoldsItsFrame(t *testing.T) {
 }
 
 func TestWorkAndFailuresComeBeforeSuccesses(t *testing.T) {
-	r := newRun("many")
+	r := newFakeRun("many")
 	for i := 1; i <= 100; i++ {
-		r.add(fmt.Sprint(i), start("root", fmt.Sprintf("<%d>", i)))
+		r.record(fmt.Sprint(i), start("root", fmt.Sprintf("<%d>", i)))
 	}
-	r.add("90", reply(1))
+	r.record("90", reply(1))
 	if got := r.shows(59, 4); !strings.Contains(got, "<90>") || !strings.Contains(got, "100 at work (98 not shown)") {
 		t.Errorf("an agent that works is behind those that have not begun:\n%s", got)
 	}
@@ -116,7 +116,7 @@ func TestWorkAndFailuresComeBeforeSuccesses(t *testing.T) {
 		if i == 50 {
 			status = journal.StatusFailed
 		}
-		r.add(fmt.Sprint(i), end(status))
+		r.record(fmt.Sprint(i), end(status))
 	}
 	got := r.shows(59, 5)
 	for _, want := range []string{"<50>", "<99>", "<100>", "1 at work, 98 done, 1 failed"} {
@@ -124,24 +124,24 @@ func TestWorkAndFailuresComeBeforeSuccesses(t *testing.T) {
 			t.Errorf("no %s in\n%s", want, got)
 		}
 	}
-	if len(r.nodes) > keptEnded+2 {
-		t.Errorf("%d agents are kept", len(r.nodes))
+	if kept := len(r.run.Root.Children); kept > keptEnded+1 {
+		t.Errorf("%d subagents are kept", kept)
 	}
 }
 
 func TestTextShowsItsEndUntilItIsVoid(t *testing.T) {
-	r := newRun("write")
+	r := newFakeRun("write")
 	for range 5000 {
-		r.AddText("earlier\n")
+		r.addText("earlier\n")
 	}
-	r.AddText("one two three four fi")
-	r.AddText("ve six")
+	r.addText("one two three four fi")
+	r.addText("ve six")
 	if got := r.shows(20, 4); !strings.HasPrefix(got, "┃ one two three four\n┃ five six\nroot  writing") || len(r.text) > 2*keptText {
 		t.Errorf("with %d bytes kept:\n%s", len(r.text), got)
 	}
 	for _, event := range []journal.Event{&journal.Notice{Text: "retry"}, reply(1)} {
-		r.AddText("void")
-		if r.add("root", event); strings.Contains(r.shows(20, 4), "void") {
+		r.addText("void")
+		if r.record("root", event); strings.Contains(r.shows(20, 4), "void") {
 			t.Errorf("the text outlasts %T", event)
 		}
 	}

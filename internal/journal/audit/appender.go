@@ -14,29 +14,31 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 )
 
-// lockPatience keeps a stopped process that holds the lock from hanging every run.
-const lockPatience = 10 * time.Second
+// lockTimeout keeps a stopped process that holds the lock from hanging every run.
+const lockTimeout = 10 * time.Second
 
 // Appender adds the commands of one run to a file that runs share. It is safe for concurrent use.
 type Appender struct {
-	mu       sync.Mutex
-	file     *os.File
-	commands tracker
+	mu   sync.Mutex
+	file *os.File
+	tree *transcript.Tree
 }
 
 // Open opens the file at path, making it and its directory if need be.
 func Open(path string) (*Appender, error) {
-	file, err := openPlain(path)
+	file, err := openNoLinks(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the audit log: %w; set logging.path to a regular file of your own, with no link in its path", err)
+		return nil, fmt.Errorf("cannot open the audit log: %w; "+
+			"set logging.path to a regular file of your own, with no link in its path", err)
 	}
-	return &Appender{file: file}, nil
+	return &Appender{file: file, tree: transcript.NewTree()}, nil
 }
 
-// openPlain refuses links, since the path may lie where an earlier command could plant one.
-func openPlain(path string) (*os.File, error) {
+// openNoLinks refuses links, since the path may lie where an earlier command could plant one.
+func openNoLinks(path string) (*os.File, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -50,14 +52,16 @@ func openPlain(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0o600)
+	const flags = os.O_RDWR | os.O_CREATE | os.O_APPEND | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY
+	file, err := os.OpenFile(path, flags, 0o600)
 	if errors.Is(err, unix.ELOOP) {
 		return nil, fmt.Errorf("%s is a link", path)
 	} else if err != nil {
 		return nil, err
 	}
 	var stat unix.Stat_t
-	switch err = unix.Fstat(int(file.Fd()), &stat); {
+	err = unix.Fstat(int(file.Fd()), &stat)
+	switch {
 	case err != nil:
 	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
 		err = fmt.Errorf("%s is not a regular file", path)
@@ -77,12 +81,31 @@ func (a *Appender) Write(line []byte) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot make an audit record: %w", err)
 	}
-	if record := a.commands.follow(event); record != nil {
+	if record := a.recordOf(event); record != nil {
 		if err := a.append(record); err != nil {
-			return 0, fmt.Errorf("cannot write the audit log %s: %w; free some space, or change logging.path", a.file.Name(), err)
+			return 0, fmt.Errorf("cannot write the audit log %s: %w; free some space, or change logging.path",
+				a.file.Name(), err)
 		}
 	}
 	return len(line), nil
+}
+
+// recordOf returns the record that an event calls for, or nil.
+func (a *Appender) recordOf(event journal.Event) *Record {
+	at := a.tree.Add(event)
+	switch e := event.(type) {
+	case *journal.CommandStart:
+		return newRecord(TypeDecision, a.tree, e)
+	case *journal.CommandEnd:
+		if at.Command != nil {
+			record := newRecord(TypeOutcome, a.tree, at.Command)
+			record.setOutcome(e)
+			return record
+		}
+	case *journal.AgentEnd:
+		a.tree.Forget(at.Agent)
+	}
+	return nil
 }
 
 func (a *Appender) append(record *Record) error {
@@ -117,12 +140,13 @@ func (a *Appender) append(record *Record) error {
 }
 
 func lock(fd int) error {
-	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR) {
+	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+		if !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}
-	return fmt.Errorf("another process has held its lock for %s", lockPatience)
+	return fmt.Errorf("another process has held its lock for %s", lockTimeout)
 }
 
 // Close puts the records on disk.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 )
 
 // Summary is a run at a glance.
@@ -28,12 +29,12 @@ type Summary struct {
 	Commands int `json:"commands"`
 	Refused  int `json:"refused"`
 	Tokens   int `json:"tokens"`
-	// Unreadable counts the lines that were passed over.
+	// Unreadable counts the lines that were skipped.
 	Unreadable int `json:"unreadable"`
 }
 
-// Read returns what can be read of a journal, with the commands in the order of their decisions. It passes over
-// damaged lines, and returns what it has with an error too. It does not check the chain.
+// Read returns what can be read of a journal, with the commands in the order of their decisions. It skips
+// damaged lines, and returns what it has even with an error. It does not check the chain.
 func Read(path string) (Summary, []*Record, error) {
 	summary := Summary{V: Version, Status: string(journal.CutOff)}
 	file, err := os.Open(path)
@@ -45,29 +46,23 @@ func Read(path string) (Summary, []*Record, error) {
 	if live {
 		summary.Status = string(journal.Running)
 	}
-	var commands tracker
-	var records []*Record
+	r := &reader{tree: transcript.NewTree(), running: map[*journal.CommandStart]*Record{}, summary: summary}
 	for lines := bufio.NewReader(file); err == nil; {
 		var line []byte
 		line, err = textfile.ReadLine(lines, textfile.MaxRecord)
 		if event, damage := journal.Decode(line); damage == nil {
-			summary.add(event)
-			if record := commands.follow(event); record != nil {
-				if record.Type == TypeDecision {
-					records = append(records, record)
-				}
-				record.Type = TypeCommand
-			}
+			r.add(event)
 		} else if len(line) > 0 && (err == nil || !live) {
-			summary.Unreadable++
+			// The unfinished last line of a live run is no damage.
+			r.summary.Unreadable++
 		}
 	}
 	if errors.Is(err, textfile.ErrLongLine) {
-		return summary, records, fmt.Errorf("cannot read the journal: %w; give a run's events.jsonl", err)
+		return r.summary, r.records, fmt.Errorf("cannot read the journal: %w; give a run's events.jsonl", err)
 	} else if !errors.Is(err, io.EOF) {
-		return summary, records, fmt.Errorf("cannot read the journal: %w", err)
+		return r.summary, r.records, fmt.Errorf("cannot read the journal: %w", err)
 	}
-	return summary, records, nil
+	return r.summary, r.records, nil
 }
 
 // Live reports whether a run is still writing an open journal. A pipe is not opened again, since that could block.
@@ -76,7 +71,18 @@ func Live(file *os.File) bool {
 	return err == nil && info.Mode().IsRegular() && journal.Live(file.Name())
 }
 
-func (s *Summary) add(event journal.Event) {
+// reader collects a journal's summary and records.
+type reader struct {
+	tree    *transcript.Tree
+	summary Summary
+	records []*Record
+	// running holds the records that have no outcome yet.
+	running map[*journal.CommandStart]*Record
+}
+
+func (r *reader) add(event journal.Event) {
+	at, s := r.tree.Add(event), &r.summary
+	s.Commands, s.Refused = r.tree.Commands, r.tree.Refused
 	if s.Run == "" {
 		s.Run, s.Time = event.Head().Run, event.Head().Time
 	}
@@ -92,10 +98,13 @@ func (s *Summary) add(event journal.Event) {
 	case *journal.AskRequest:
 		s.Task = cmp.Or(s.Task, e.Text)
 	case *journal.CommandStart:
-		if s.Task = cmp.Or(s.Task, e.Intent, e.Command); e.Decision == journal.DecisionRefused {
-			s.Refused++
-		} else {
-			s.Commands++
+		s.Task = cmp.Or(s.Task, e.Intent, e.Command)
+		r.running[e] = newRecord(TypeCommand, r.tree, e)
+		r.records = append(r.records, r.running[e])
+	case *journal.CommandEnd:
+		if at.Command != nil {
+			r.running[at.Command].setOutcome(e)
+			delete(r.running, at.Command)
 		}
 	case *journal.RunEnd:
 		s.Status, s.Tokens = string(e.Status), e.Usage.TotalTokens

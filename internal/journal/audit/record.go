@@ -2,10 +2,10 @@
 package audit
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 )
 
 // Version is the format's version, in every record's "v".
@@ -50,42 +50,21 @@ type Record struct {
 	Output     string   `json:"output,omitempty"`
 }
 
-// tracker pairs the end of each command of one run with its start. The zero value is ready.
-type tracker struct {
-	profile string
-	open    map[caller]*Record
+// newRecord returns the record of the decision on a command of the tree's run.
+func newRecord(recordType string, tree *transcript.Tree, e *journal.CommandStart) *Record {
+	r := &Record{
+		V: Version, Type: recordType, Time: e.Time, Run: e.Run, Seq: e.Seq, Agent: e.Agent, Parent: e.Parent,
+		UID: e.UID, User: e.User, Dir: e.Dir, Service: e.Service, Command: e.Command,
+		Intent: e.Intent, Explanation: e.Explanation, Tier: e.Tier, Reasons: e.Reasons,
+		Decision: e.Decision, By: e.By, Why: e.Why, Confined: e.Confined, Profile: e.Profile,
+	}
+	if r.Profile == "" && tree.Start != nil {
+		r.Profile = tree.Start.Policy.Profile
+	}
+	return r
 }
 
-type caller struct{ agent, call, service string }
-
-// follow returns the record that an event begins or completes, or nil.
-func (t *tracker) follow(event journal.Event) *Record {
-	switch e := event.(type) {
-	case *journal.RunStart:
-		t.profile = e.Policy.Profile
-	case *journal.CommandStart:
-		record := &Record{
-			V: Version, Type: TypeDecision, Time: e.Time, Run: e.Run, Seq: e.Seq, Agent: e.Agent, Parent: e.Parent,
-			UID: e.UID, User: e.User, Dir: e.Dir, Service: e.Service, Command: e.Command, Intent: e.Intent, Explanation: e.Explanation,
-			Tier: e.Tier, Reasons: e.Reasons, Decision: e.Decision, By: e.By, Why: e.Why, Confined: e.Confined,
-			Profile: cmp.Or(e.Profile, t.profile),
-		}
-		if t.open == nil {
-			t.open = map[caller]*Record{}
-		}
-		if e.Decision != journal.DecisionRefused {
-			t.open[caller{e.Agent, e.Call, e.Service}] = record
-		}
-		return record
-	case *journal.CommandEnd:
-		record := t.open[caller{e.Agent, e.Call, e.Service}]
-		if record == nil {
-			return nil
-		}
-		delete(t.open, caller{e.Agent, e.Call, e.Service})
-		record.Type, record.ExitCode, record.DurationMS = TypeOutcome, &e.ExitCode, &e.DurationMS
-		record.Container, record.Limits, record.Error, record.Output = e.Container, e.Limits, e.Error, e.Output
-		return record
-	}
-	return nil
+func (r *Record) setOutcome(e *journal.CommandEnd) {
+	r.ExitCode, r.DurationMS = &e.ExitCode, &e.DurationMS
+	r.Container, r.Limits, r.Error, r.Output = e.Container, e.Limits, e.Error, e.Output
 }

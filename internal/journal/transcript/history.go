@@ -10,11 +10,24 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
+// historyItem is a step of the root or, if step is nil, a task given to it. A step becomes messages only once the
+// whole journal is read, because its results come later.
+type historyItem struct {
+	task string
+	step *Step
+}
+
 // History returns the root's conversation without its system prompt. Every call in it has a result.
 func (r *Run) History() []agent.Message {
-	history := slices.DeleteFunc(slices.Clone(r.earlier), func(m agent.Message) bool { return m.Role == agent.RoleSystem })
-	for _, messages := range r.later {
-		history = append(history, messages()...)
+	history := slices.DeleteFunc(slices.Clone(r.history), func(m agent.Message) bool {
+		return m.Role == agent.RoleSystem
+	})
+	for _, item := range r.since {
+		if item.step == nil {
+			history = append(history, agent.Message{Role: agent.RoleUser, Text: item.task})
+		} else {
+			history = append(history, item.step.messages()...)
+		}
 	}
 	return history
 }
@@ -31,7 +44,8 @@ func (r *Run) Answer() (answer string, finished bool) {
 func (s *Step) messages() []agent.Message {
 	messages := []agent.Message{s.Reply.Message}
 	for _, call := range s.Reply.Message.Calls {
-		messages = append(messages, agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: s.Calls[call.ID].text()})
+		result := agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: s.Calls[call.ID].text()}
+		messages = append(messages, result)
 	}
 	return messages
 }
@@ -49,11 +63,11 @@ func (c *Call) text() string {
 			answers = append(answers, Answer{Task: subagent.Task, Text: subagent.End.Answer})
 		}
 	}
-	return answers.String() + "[interrupted: nestbox was stopped while this command ran. Its output is lost, it may have had " +
-		"effects, and it has not been run again. Check what it did before you repeat it]"
+	return answers.String() + "[interrupted: nestbox was stopped while this command ran. Its output is lost, " +
+		"it may have had effects, and it has not been run again. Check what it did before you repeat it]"
 }
 
-// Answer is what a subagent was asked and what it said.
+// Answer is a subagent's task and its answer.
 type Answer struct{ Task, Text string }
 
 // Answers are those of the subagents that had finished when their caller's command was interrupted.
@@ -64,13 +78,13 @@ func (answers Answers) String() string {
 	if len(answers) == 0 {
 		return ""
 	}
-	const room = 50_000
+	const maxAnswers = 50_000
 	text := "These subagents of the command had finished:\n"
 	for _, answer := range answers {
-		task, said := truncate.New(200), truncate.New(max(room/len(answers), 200))
+		task, reply := truncate.New(200), truncate.New(max(maxAnswers/len(answers), 200))
 		_, _ = task.Write([]byte(answer.Task))
-		_, _ = said.Write([]byte(strings.TrimSpace(answer.Text)))
-		text += fmt.Sprintf("Task: %s\nAnswer: %s\n", task, said)
+		_, _ = reply.Write([]byte(strings.TrimSpace(answer.Text)))
+		text += fmt.Sprintf("Task: %s\nAnswer: %s\n", task, reply)
 	}
 	return text
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// callerPatience is how long a subagent that was cut off in the recording waits to be cut off again.
-const callerPatience = 10 * time.Second
+// cancelTimeout is how long a subagent that was interrupted in the recording waits to be interrupted again.
+const cancelTimeout = 10 * time.Second
 
 // EndError says that the recording has no more replies for an agent.
 type EndError struct {
@@ -32,7 +32,7 @@ func (e *EndError) Error() string {
 // Player is the agent.Model of one recorded turn.
 type Player struct {
 	turn *Turn
-	// move puts today's workspace in the place of the recorded one.
+	// move replaces the recorded workspace's path with that of the replay.
 	move func(string) string
 
 	mu      sync.Mutex
@@ -42,13 +42,17 @@ type Player struct {
 
 // Play returns a Player of one of the root's turns, in a workspace that may be elsewhere than the recorded one.
 func (r *Run) Play(turn *Turn, workspace string) *Player {
-	return &Player{turn: turn, played: map[*Turn]bool{}, move: func(text string) string { return movePath(text, r.Start.Workspace, workspace) }}
+	return newPlayer(turn, func(text string) string { return movePath(text, r.Start.Workspace, workspace) })
+}
+
+func newPlayer(turn *Turn, move func(string) string) *Player {
+	return &Player{turn: turn, move: move, played: map[*Turn]bool{}}
 }
 
 // StateIn returns the root's first state in a workspace that may be elsewhere than the recorded one.
 func (r *Run) StateIn(workspace string) journal.State {
-	state := journal.State{Dir: movePath(r.FirstState.Dir, r.Start.Workspace, workspace)}
-	for _, entry := range r.FirstState.Env {
+	state := journal.State{Dir: movePath(r.firstState.Dir, r.Start.Workspace, workspace)}
+	for _, entry := range r.firstState.Env {
 		state.Env = append(state.Env, movePath(entry, r.Start.Workspace, workspace))
 	}
 	return state
@@ -59,7 +63,8 @@ func (p *Player) Task() string { return p.move(p.turn.Task) }
 
 // Complete returns the next recorded reply, which costs nothing.
 func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
-	switch end := p.turn.End; {
+	end := p.turn.End
+	switch {
 	case request.Summary:
 		return agent.Reply{}, nil
 	case p.replied < len(p.turn.Steps):
@@ -67,7 +72,7 @@ func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Rep
 		select {
 		case <-ctx.Done():
 			return agent.Reply{}, context.Cause(ctx)
-		case <-time.After(callerPatience):
+		case <-time.After(cancelTimeout):
 			return agent.Reply{}, errors.New("the recording ends here, where the subagent's caller had ended")
 		}
 	default:
@@ -77,20 +82,13 @@ func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Rep
 	defer p.mu.Unlock()
 	reply := p.turn.Steps[p.replied].Reply
 	p.replied++
-	reply.Usage, reply.Message.Text, reply.Message.Calls = agent.Usage{}, p.move(reply.Message.Text), slices.Clone(reply.Message.Calls)
+	reply.Usage = agent.Usage{}
+	reply.Message.Text = p.move(reply.Message.Text)
+	reply.Message.Calls = slices.Clone(reply.Message.Calls)
 	for i, call := range reply.Message.Calls {
 		reply.Message.Calls[i].Arguments = p.move(call.Arguments)
 	}
 	return reply, nil
-}
-
-func (p *Player) call(id string) *Call {
-	if p.replied > 0 {
-		if call := p.turn.Steps[p.replied-1].Calls[id]; call != nil {
-			return call
-		}
-	}
-	return &Call{}
 }
 
 // Subagent returns the Player of the recorded subagent of that call, task and occurrence. Failing that it takes one
@@ -104,33 +102,35 @@ func (p *Player) Subagent(call, task string, occurrence int) (player *Player, re
 		func(t *Turn) bool { return p.move(t.Task) == task && t.occurrence == occurrence },
 		func(t *Turn) bool { return firstLine(p.move(t.Task)) == firstLine(task) },
 	} {
-		for _, turn := range p.call(call).Subagents {
+		for _, turn := range p.turn.call(p.replied, call).Subagents {
 			if !p.played[turn] && fits(turn) {
 				p.played[turn] = true
-				return &Player{turn: turn, move: p.move, played: map[*Turn]bool{}}, p.move(turn.Task)
+				return newPlayer(turn, p.move), p.move(turn.Task)
 			}
 		}
 	}
-	return &Player{move: p.move, turn: &Turn{End: &journal.Outcome{Error: "the recording has no subagent with this task"}}}, ""
+	return newPlayer(&Turn{End: &journal.Outcome{Error: "the recording has no subagent with this task"}}, p.move), ""
 }
 
 // Compare returns how a call's result, and the subagents that it started, differ from the recorded ones.
 func (p *Player) Compare(call, result string) []*journal.Difference {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	recorded := p.call(call)
+	recorded := p.turn.call(p.replied, call)
 	var differences []*journal.Difference
 	if recorded.Result != nil && p.move(recorded.Result.Text) != result {
 		want := p.move(recorded.Result.Text)
 		differences = append(differences, &journal.Difference{
 			Call: call, What: fmt.Sprintf("the result of step %d", p.replied), Recorded: want, Got: result,
-			// Parallel subagents finish in any order. Nothing else has that excuse.
+			// Only parallel subagents, which finish in any order, may reorder lines.
 			Reordered: len(recorded.Subagents) > 1 && slices.Equal(sortedLines(want), sortedLines(result)),
 		})
 	}
 	for _, turn := range recorded.Subagents {
 		if !p.played[turn] {
-			differences = append(differences, &journal.Difference{Call: call, What: "a subagent's task", Recorded: p.move(turn.Task)})
+			differences = append(differences, &journal.Difference{
+				Call: call, What: "a subagent's task", Recorded: p.move(turn.Task),
+			})
 		}
 	}
 	return differences
@@ -138,7 +138,7 @@ func (p *Player) Compare(call, result string) []*journal.Difference {
 
 func sortedLines(text string) []string { return slices.Sorted(strings.SplitSeq(text, "\n")) }
 
-// movePath replaces a directory's path where it stands whole.
+// movePath replaces a directory's path wherever it is not part of a longer name.
 func movePath(text, from, to string) string {
 	if from == to || len(from) < 2 {
 		return text
@@ -149,7 +149,8 @@ func movePath(text, from, to string) string {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, from)
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
 		// In a call's arguments a new line is written \n.

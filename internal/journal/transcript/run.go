@@ -1,4 +1,3 @@
-// Package transcript reads a journal back as a tree of agents, to resume it or to play it again.
 package transcript
 
 import (
@@ -10,22 +9,25 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// Run is a run as its journal tells it. A file may come from anywhere, so nothing in it gives any rights.
+// Run is what a resume or a replay needs of a journal. A file may come from anywhere, so nothing in it grants a
+// permission.
 type Run struct {
 	Start *journal.RunStart
 	// Turns are the root's.
 	Turns []*Turn
-	// FirstState is where the root started, and State where it was last.
-	FirstState, State journal.State
+	// State is the root's last working directory and environment.
+	State journal.State
 	// Kept is the last change set of a review.
 	Kept *journal.Changes
-	// Map is set for a fan-out, and Tasks holds the last word on each of its tasks whose work is over.
+	// Map is the run's last map, if it has one. Tasks holds, by index, the last event of each of that map's tasks
+	// whose work is over. The id of a task's agent is that event's Agent.
 	Map   *journal.MapStart
 	Tasks map[int]*journal.MapTask
-	// earlier is the root's history up to the step or turn at which the journal gave it whole.
-	earlier []agent.Message
-	// later is what came after that, in order.
-	later []func() []agent.Message
+
+	firstState journal.State
+	// history is the root's conversation as the journal last gave it whole, and since is what followed, in order.
+	history []agent.Message
+	since   []historyItem
 }
 
 // Turn is an agent's work on one task.
@@ -44,7 +46,7 @@ type Step struct {
 	Calls map[string]*Call
 }
 
-// Call is what the journal has of one call.
+// Call is what the journal has of one tool call.
 type Call struct {
 	Started bool
 	// Result is nil for a call that was cut off.
@@ -57,85 +59,93 @@ var ErrNoTask = errors.New("gave no task to a model")
 
 // Load reads the journal at path.
 func Load(path string) (*Run, error) {
+	const hint = "give a run's events.jsonl, or what --json printed"
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	r, turns := &Run{Tasks: map[int]*journal.MapTask{}}, map[string]*Turn{}
+	l := &loader{Run: &Run{Tasks: map[int]*journal.MapTask{}}, tree: NewTree(), turns: map[*Agent]*Turn{}}
 	for event, err := range journal.Events(file) {
 		if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w; give a run's events.jsonl, or what --json printed", path, err)
+			return nil, fmt.Errorf("cannot read %s: %w; %s", path, err, hint)
 		}
-		if start, ok := event.(*journal.RunStart); ok && r.Start != nil {
+		if _, ok := event.(*journal.RunStart); ok && l.Start != nil {
 			return nil, fmt.Errorf("%s holds more than one run; give one run's events", path)
-		} else if ok {
-			r.Start = start
 		}
-		r.add(event, turns)
+		l.add(event)
 	}
-	if r.Start == nil {
-		return nil, fmt.Errorf("%s has no run.start event; give a run's events.jsonl, or what --json printed", path)
+	if l.Start == nil {
+		return nil, fmt.Errorf("%s has no run.start event; %s", path, hint)
 	}
-	if len(r.Turns) == 0 && r.Map == nil {
-		return nil, fmt.Errorf("run %s %w; choose another run", r.Start.Run, ErrNoTask)
+	if len(l.Turns) == 0 && l.Map == nil {
+		return nil, fmt.Errorf("run %s %w; choose another run", l.Start.Run, ErrNoTask)
 	}
-	return r, nil
+	return l.Run, nil
 }
 
-// add files an event under the current turn of its agent.
-func (r *Run) add(event journal.Event, turns map[string]*Turn) {
-	id := event.Head().Agent
-	turn, isRoot := turns[id], id == journal.Root
+// loader builds a Run by giving the agents of a Tree their turns, steps and calls.
+type loader struct {
+	*Run
+	tree *Tree
+	// turns holds each agent's latest turn.
+	turns map[*Agent]*Turn
+}
+
+func (l *loader) add(event journal.Event) {
+	a := l.tree.Add(event).Agent
+	turn, isRoot := l.turns[a], a == l.tree.Root
 	if turn == nil {
+		// What happens outside any turn, as in a map, cannot be replayed and is not kept.
 		turn = &Turn{}
 	}
 	switch e := event.(type) {
+	case *journal.RunStart:
+		l.Start = e
 	case *journal.AgentStart:
 		if isRoot {
-			r.FirstState, r.State = e.State, e.State
-		} else if parent := turns[e.Parent]; parent != nil {
-			turns[id] = &Turn{Agent: id, Task: e.Task, occurrence: e.Occurrence}
-			call := parent.call(e.Call)
-			call.Subagents = append(call.Subagents, turns[id])
+			l.firstState, l.State = e.State, e.State
+		} else if parent := l.turns[a.Parent]; parent != nil {
+			l.turns[a] = &Turn{Agent: a.ID, Task: e.Task, occurrence: e.Occurrence}
+			call := parent.call(len(parent.Steps), e.Call)
+			call.Subagents = append(call.Subagents, l.turns[a])
 		}
 	case *journal.TurnStart:
-		turns[id] = &Turn{Agent: id, Task: e.Task}
-		r.Turns = append(r.Turns, turns[id])
+		l.turns[a] = &Turn{Agent: a.ID, Task: e.Task}
+		l.Turns = append(l.Turns, l.turns[a])
 		if e.Task != "" {
-			r.later = append(r.later, func() []agent.Message { return []agent.Message{{Role: agent.RoleUser, Text: e.Task}} })
+			l.since = append(l.since, historyItem{task: e.Task})
 		}
 	case *journal.History:
 		if isRoot {
-			r.earlier, r.later = e.Messages, nil
+			l.history, l.since = e.Messages, nil
 		}
 	case *journal.ModelReply:
 		if e.Summary {
 			break
 		}
-		step := &Step{Reply: e.Reply, Calls: map[string]*Call{}}
-		for _, call := range e.Message.Calls {
-			step.Calls[call.ID] = &Call{}
-		}
-		if turn.Steps = append(turn.Steps, step); isRoot {
-			r.later = append(r.later, step.messages)
+		step := newStep(e.Reply)
+		turn.Steps = append(turn.Steps, step)
+		if isRoot {
+			l.since = append(l.since, historyItem{step: step})
 		}
 	case *journal.CommandStart:
-		turn.call(e.Call).Started = e.Decision != journal.DecisionRefused
+		turn.call(len(turn.Steps), e.Call).Started = e.Decision != journal.DecisionRefused
 	case *journal.CommandEnd:
 		if isRoot && e.State != nil {
-			r.State = *e.State
+			l.State = *e.State
 		}
 	case *journal.ToolResult:
-		turn.call(e.Call).Result = e
+		turn.call(len(turn.Steps), e.Call).Result = e
 	case *journal.Changes:
 		if isRoot && e.Fate == journal.FateKept {
-			r.Kept = e
+			l.Kept = e
 		}
 	case *journal.MapStart:
-		r.Map = e
+		l.Map, l.Tasks = e, map[int]*journal.MapTask{}
+		delete(l.turns, a)
 	case *journal.MapTask:
-		r.Tasks[e.Index] = e
+		l.Tasks[e.Index] = e
 	case *journal.AgentEnd:
 		turn.End = &e.Outcome
 	case *journal.TurnEnd:
@@ -143,10 +153,18 @@ func (r *Run) add(event journal.Event, turns map[string]*Turn) {
 	}
 }
 
-// call returns a call of the newest step. One that the step does not have belongs to nothing.
-func (t *Turn) call(id string) *Call {
-	if len(t.Steps) > 0 {
-		if call := t.Steps[len(t.Steps)-1].Calls[id]; call != nil {
+func newStep(reply agent.Reply) *Step {
+	step := &Step{Reply: reply, Calls: map[string]*Call{}}
+	for _, call := range reply.Message.Calls {
+		step.Calls[call.ID] = &Call{}
+	}
+	return step
+}
+
+// call returns a call of a step, counted from 1. If there is none, it returns an empty Call that belongs to nothing.
+func (t *Turn) call(step int, id string) *Call {
+	if step > 0 {
+		if call := t.Steps[step-1].Calls[id]; call != nil {
 			return call
 		}
 	}
