@@ -23,23 +23,24 @@ type Snapshot struct {
 	Skipped []string `json:"skipped,omitempty"`
 	// LeftOut is the part of Skipped that commands could change.
 	LeftOut []string `json:"left_out,omitempty"`
-	// Beside are the other runs that were at work in the workspace when this one began. Only the first has it.
+	// Beside are the other runs that were active in the workspace when this one began. Only the first has it.
 	Beside []string `json:"beside,omitempty"`
 	Masked []string `json:"masked,omitempty"`
 }
 
-// The fates of Changes.
+// The values of Changes.Fate, which says where the changes are.
 const (
 	// FateMade changes are in the real workspace.
 	FateMade = "made"
 	// FateMerged changes are in the caller's workspace.
 	FateMerged = "merged"
-	// FateKept changes, of a review or a failed subagent, and FateConflict changes are only in the store.
+	// FateKept changes come from a review or a failed subagent, and FateConflict changes could not be merged. Both are
+	// only in the snapshot store.
 	FateKept     = "kept"
 	FateConflict = "conflict"
 )
 
-// Changes is a change set: those of a turn in the real workspace, or all of a private one.
+// Changes is a change set: what a turn changed in the real workspace, or all that changed in a private workspace.
 type Changes struct {
 	Header
 	Fate    string `json:"fate"`
@@ -69,7 +70,7 @@ type Move struct {
 	New string `json:"new,omitempty"`
 }
 
-// MapStart begins a fan-out.
+// MapStart begins a map. A run may have several.
 type MapStart struct {
 	Header
 	Tasks []string `json:"tasks"`
@@ -87,7 +88,7 @@ type MapStart struct {
 type MapTask struct {
 	Header
 	Outcome
-	// Index counts from 0.
+	// Index is the task's place in the last MapStart, from 0. The id of its agent is the header's Agent.
 	Index      int      `json:"index"`
 	Final      bool     `json:"final"`
 	Tree       string   `json:"tree,omitempty"`

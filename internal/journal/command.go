@@ -8,7 +8,7 @@ const (
 	ByUser          = "user"
 )
 
-// AskRequest is what the user said to `ask`. It begins no turn, since there is nothing to resume.
+// AskRequest is the request that the user gave to `ask`. It begins no turn, since there is nothing to resume.
 type AskRequest struct {
 	Header
 	Text string `json:"text"`
@@ -19,21 +19,21 @@ type CommandStart struct {
 	Header
 	Parent string `json:"parent,omitempty"`
 	Call   string `json:"call,omitempty"`
-	// Service names the service that the command is. It runs beside the agent's later commands.
+	// Service names the service that the command is. It runs alongside the agent's later commands.
 	Service string `json:"service,omitempty"`
 	// Command is the script. For `exec` it is the arguments, quoted for a shell.
 	Command string `json:"command"`
 	Dir     string `json:"dir"`
 	UID     int    `json:"uid"`
 	User    string `json:"user"`
-	// Intent and Explanation are, for an agent, the beginning of its task and of what it said with the call.
+	// Intent and Explanation are, for an agent, the beginning of its task and of the text that came with the call.
 	Intent      string `json:"intent,omitempty"`
 	Explanation string `json:"explanation,omitempty"`
 	// Tier is empty for `exec`, which is not rated.
 	Tier    string   `json:"tier,omitempty"`
 	Reasons []string `json:"reasons,omitempty"`
 	Profile string   `json:"profile,omitempty"`
-	// By is ByUser for a command that the user typed or was asked about. Why explains a refusal.
+	// By is ByUser for a command that the user typed or was asked to approve. Why explains a refusal.
 	Decision string `json:"decision"`
 	By       string `json:"by"`
 	Why      string `json:"why,omitempty"`

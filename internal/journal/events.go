@@ -1,5 +1,6 @@
 // Package journal is the record of a run: typed events in one JSON Lines file, each chained to the one before by
-// a hash. docs/reference/journal.md describes the format. Fields and types may be added within a version; none may change.
+// a hash. docs/reference/journal.md describes the format. Fields and types may be added within a version; none may
+// change.
 package journal
 
 import (
@@ -14,7 +15,7 @@ const Version = 1
 // Root is the id of the agent on the host. Its subagents are "1", "2", …, and theirs "1.1", "1.2", ….
 const Root = "root"
 
-// Event is one of the types of this file.
+// Event is a pointer to one of the event types of this package.
 type Event interface{ Head() *Header }
 
 // Header is what every event has. The Writer fills in all but Agent.
@@ -52,7 +53,8 @@ type Outcome struct {
 	Error  string `json:"error,omitempty"`
 }
 
-// State is an agent's directory, and its exported variables as changes: NAME=VALUE sets one, NAME removes it.
+// State is an agent's working directory, and its environment variables as changes: NAME=VALUE sets one, and NAME
+// removes it.
 type State struct {
 	Dir string   `json:"dir"`
 	Env []string `json:"env,omitempty"`
@@ -70,7 +72,7 @@ type Policy struct {
 	ReadOnly bool `json:"read_only"`
 	Review   bool `json:"review,omitempty"`
 	NoUndo   bool `json:"no_undo,omitempty"`
-	// Approve is the highest tier that runs unasked, and MaxRisk the highest that runs at all.
+	// Approve is the highest tier that runs without approval, and MaxRisk the highest that runs at all.
 	Approve       string   `json:"approve,omitempty"`
 	MaxRisk       string   `json:"max_risk,omitempty"`
 	Forbidden     []string `json:"forbidden_commands,omitempty"`
@@ -86,7 +88,7 @@ type Policy struct {
 	Mask       []string `json:"mask,omitempty"`
 	Unmask     []string `json:"unmask,omitempty"`
 	Mounts     []Mount  `json:"mounts,omitempty"`
-	// Env names the variables that the user passed in. Their values stay out of the record.
+	// Env names the environment variables that the user passed in. Their values stay out of the record.
 	Env []string `json:"env,omitempty"`
 }
 
@@ -148,11 +150,12 @@ type AgentStart struct {
 	Call   string `json:"call,omitempty"`
 	Task   string `json:"task,omitempty"`
 	// Occurrence counts, from 1, the subagents of that call with that task.
-	Occurrence int    `json:"occurrence,omitempty"`
-	Depth      int    `json:"depth"`
-	View       string `json:"view"`
-	State      State  `json:"state"`
-	System     string `json:"system"`
+	Occurrence int `json:"occurrence,omitempty"`
+	Depth      int `json:"depth"`
+	// View is its kind of workspace: "plain", "read-only" or "private".
+	View   string `json:"view"`
+	State  State  `json:"state"`
+	System string `json:"system"`
 }
 
 // AgentEnd ends a subagent. Usage is its own, without that of its subagents.
@@ -200,8 +203,8 @@ type History struct {
 	Messages []agent.Message `json:"messages,omitempty"`
 }
 
-// Difference is a place where a replay departs from its recording. An empty Recorded or Got is a subagent that the
-// one did not start.
+// Difference is a place where a replay departs from its recording. For a subagent that only one of the two
+// started, Recorded or Got is empty.
 type Difference struct {
 	Header
 	Call     string `json:"call"`
@@ -232,7 +235,7 @@ type ToolResult struct {
 	Header
 	Call string `json:"call"`
 	Text string `json:"text"`
-	// Advice followed Text: a word on a repeated failure, or on a budget that is nearly spent.
+	// Advice followed Text: a hint about a repeated failure, or about a budget that is nearly spent.
 	Advice string `json:"advice,omitempty"`
 }
 

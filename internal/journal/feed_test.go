@@ -115,7 +115,7 @@ func TestAFullBacklogMakesAppendWaitOutsideTheLock(t *testing.T) {
 		j.gate <- nil
 		synctest.Wait()
 		if !second.Load() || third.Load() {
-			t.Errorf("with room for one line, the second Append returned: %v, the third: %v", second.Load(), third.Load())
+			t.Errorf("with room for one, the second Append returned: %v, the third: %v", second.Load(), third.Load())
 		}
 		j.finish(t, 3)
 	})

@@ -32,7 +32,11 @@ func IDs(stateDir string) ([]string, error) {
 
 // LooksLikeID tells a run's id, or a part of one, from a word.
 func LooksLikeID(text string) bool {
-	return len(text) >= 4 && strings.Trim(text, "0123456789abcdef-") == "" && (len(text) == 6 || strings.ContainsAny(text, "0123456789"))
+	if len(text) < 4 || strings.Trim(text, "0123456789abcdef-") != "" {
+		return false
+	}
+	// Only the six random characters at the end of an id can be all letters.
+	return len(text) == 6 || strings.ContainsAny(text, "0123456789")
 }
 
 // Find returns the run whose id, or the random end of whose id, begins with prefix.
@@ -46,11 +50,13 @@ func Find(stateDir, prefix string) (string, error) {
 	})
 	switch len(ids) {
 	case 0:
-		return "", fmt.Errorf("there is no run %q in %s; leave the id out for this workspace's last run", prefix, filepath.Join(stateDir, "runs"))
+		return "", fmt.Errorf("there is no run %q in %s; leave the id out for this workspace's last run",
+			prefix, filepath.Join(stateDir, "runs"))
 	case 1:
 		return ids[0], nil
 	}
-	return "", fmt.Errorf("%d runs begin with %q, such as %s and %s; give more of the id", len(ids), prefix, ids[0], ids[len(ids)-1])
+	return "", fmt.Errorf("%d runs begin with %q, such as %s and %s; give more of the id",
+		len(ids), prefix, ids[0], ids[len(ids)-1])
 }
 
 // Last returns the latest of the chosen runs, or nil.
@@ -61,7 +67,8 @@ func Last(stateDir string, chosen func(*RunStart) bool) (*RunStart, error) {
 		if last != nil && !strings.HasPrefix(last.Run, id[:secondLength]) {
 			break
 		}
-		if start := StartOf(stateDir, id); start != nil && (last == nil || start.Time.After(last.Time)) && chosen(start) {
+		start := StartOf(stateDir, id)
+		if start != nil && (last == nil || start.Time.After(last.Time)) && chosen(start) {
 			last = start
 		}
 	}

@@ -18,9 +18,9 @@ import (
 // write records the events and returns the file's content.
 func write(t *testing.T, record func(*Writer)) []byte {
 	t.Helper()
-	var mirror bytes.Buffer
+	var events bytes.Buffer
 	state := t.TempDir() + "/state"
-	w, err := Create(state, "run", redact.New("notice", "sk-secret"), &mirror, nil)
+	w, err := Create(state, "run", redact.New("notice", "sk-secret"), &events, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,8 +29,8 @@ func write(t *testing.T, record func(*Writer)) []byte {
 		t.Fatal(err)
 	}
 	data, err := os.ReadFile(Path(state, "run"))
-	if err != nil || !bytes.Equal(data, mirror.Bytes()) {
-		t.Fatalf("the mirror differs from the file (%v)", err)
+	if err != nil || !bytes.Equal(data, events.Bytes()) {
+		t.Fatalf("what the reader got differs from the file (%v)", err)
 	}
 	if info, err := os.Stat(state); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the state directory is not private (%v)", err)
@@ -113,7 +113,8 @@ func TestATornLastLineIsLeftOut(t *testing.T) {
 }
 
 func TestOtherVersionsAndTypes(t *testing.T) {
-	if event, err := Decode([]byte(`{"v":1,"type":"from.the.future","agent":"1"}`)); err != nil || event.Head().Agent != "1" {
+	event, err := Decode([]byte(`{"v":1,"type":"from.the.future","agent":"1"}`))
+	if err != nil || event.Head().Agent != "1" {
 		t.Errorf("an unknown type gave %v, %v", event, err)
 	}
 	if _, err := Decode([]byte(`{"v":2,"type":"notice"}`)); err == nil || !strings.Contains(err.Error(), "upgrade") {

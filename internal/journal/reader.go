@@ -19,8 +19,9 @@ func Decode(line []byte) (Event, error) {
 		return nil, err
 	}
 	if header.V > Version {
-		return nil, fmt.Errorf("the journal has version %d, and this nestbox reads up to %d; upgrade nestbox", header.V, Version)
-	} else if header.V < 1 || header.Type == "" {
+		return nil, newerVersionError(header.V)
+	}
+	if header.V < 1 || header.Type == "" {
 		return nil, errors.New("it is not an event of a nestbox journal")
 	}
 	prototype, known := prototypes[header.Type]
@@ -29,6 +30,10 @@ func Decode(line []byte) (Event, error) {
 	}
 	event, _ := reflect.TypeAssert[Event](reflect.New(reflect.TypeOf(prototype).Elem()))
 	return event, json.Unmarshal(line, event)
+}
+
+func newerVersionError(version int) error {
+	return fmt.Errorf("the journal has version %d, and this nestbox reads up to %d; upgrade nestbox", version, Version)
 }
 
 // Events yields a journal's events, and stops after the first error. It leaves out a last line that a crash tore.

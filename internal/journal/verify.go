@@ -111,13 +111,14 @@ func readChain(r io.Reader) (chain []link, torn bool, err error) {
 		if len(line) == 0 {
 			return chain, false, nil
 		}
-		// No crash tears a line behind the run's end.
-		if ended := len(chain) > 0 && chain[len(chain)-1].Type == "run.end"; err != nil && !ended && unfinished(line) {
+		// No crash tears a line after the run's end.
+		ended := len(chain) > 0 && chain[len(chain)-1].Type == "run.end"
+		if err != nil && !ended && unfinished(line) {
 			return chain, true, nil
 		}
 		l := unseal(line)
 		if l.V > Version && len(chain) == 0 {
-			return nil, false, fmt.Errorf("the journal has version %d, and this nestbox reads up to %d; upgrade nestbox", l.V, Version)
+			return nil, false, newerVersionError(l.V)
 		}
 		chain = append(chain, l)
 	}
@@ -126,7 +127,8 @@ func readChain(r io.Reader) (chain []link, torn bool, err error) {
 // unfinished reports whether a crash could have left these bytes: the beginning of an object, and perhaps the zeros
 // with which a file system fills what never reached the disk.
 func unfinished(line []byte) bool {
-	if line = bytes.TrimRight(line, "\x00"); len(line) == 0 {
+	line = bytes.TrimRight(line, "\x00")
+	if len(line) == 0 {
 		return true
 	}
 	var value json.RawMessage
@@ -138,6 +140,7 @@ func firstFault(chain []link) *Fault {
 	for i, l := range chain {
 		n, rest := i+1, chain[i+1:]
 		belongs := func(l link) bool { return l.Seq == n && l.Prev == before.hash }
+		isCopy := func(other link) bool { return other.hash == l.hash }
 		switch {
 		case before.Type == "run.end":
 			return &Fault{n, LineInserted, "it follows the run's end"}
@@ -146,8 +149,9 @@ func firstFault(chain []link) *Fault {
 			continue
 		case l.hash != "" && l.Seq < n:
 			return &Fault{n, LineInserted, fmt.Sprintf("it is a second event %d", l.Seq)}
-		case l.Seq > n && slices.ContainsFunc(rest, belongs) && !slices.ContainsFunc(rest, func(o link) bool { return o.hash == l.hash }):
-			return &Fault{n, LineMoved, fmt.Sprintf("event %d is here, and event %d is on line %d", l.Seq, n, n+1+slices.IndexFunc(rest, belongs))}
+		case l.Seq > n && slices.ContainsFunc(rest, belongs) && !slices.ContainsFunc(rest, isCopy):
+			foundAt := n + 1 + slices.IndexFunc(rest, belongs)
+			return &Fault{n, LineMoved, fmt.Sprintf("event %d is here, and event %d is on line %d", l.Seq, n, foundAt)}
 		case slices.ContainsFunc(rest, belongs):
 			return &Fault{n, LineInserted, "the chain goes on without it"}
 		case l.hash == "":
@@ -157,7 +161,8 @@ func firstFault(chain []link) *Fault {
 		case i == 0 || len(rest) > 0 && rest[0].Prev != l.hash:
 			return &Fault{n, LineChanged, "it matches its own hash, but not the chain"}
 		}
-		return &Fault{i, LineChanged, fmt.Sprintf("line %d holds another hash for it, so one of the two was rewritten", n)}
+		detail := fmt.Sprintf("line %d holds another hash for it, so one of the two was rewritten", n)
+		return &Fault{i, LineChanged, detail}
 	}
 	return nil
 }

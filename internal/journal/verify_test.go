@@ -11,7 +11,8 @@ import (
 func endedLines(t *testing.T) []string {
 	t.Helper()
 	return slices.Collect(strings.Lines(string(write(t, func(w *Writer) {
-		for _, event := range []Event{&RunStart{}, &CommandStart{Command: "ls"}, &CommandEnd{}, &Notice{Text: "é"}, &RunEnd{}} {
+		events := []Event{&RunStart{}, &CommandStart{Command: "ls"}, &CommandEnd{}, &Notice{Text: "é"}, &RunEnd{}}
+		for _, event := range events {
 			if err := w.Append(Root, event); err != nil {
 				t.Fatal(err)
 			}
@@ -74,7 +75,8 @@ func TestVerifyTellsEndingsApart(t *testing.T) {
 			t.Fatalf("%d bytes: got %+v, want %s", length, v, want)
 		}
 	}
-	if v := verdictOf(t, true, lines[0], lines[1][:9]); v.Ending != Running || len(v.LastHash) != 64 || !strings.Contains(lines[0], v.LastHash) {
+	v := verdictOf(t, true, lines[0], lines[1][:9])
+	if v.Ending != Running || len(v.LastHash) != 64 || !strings.Contains(lines[0], v.LastHash) {
 		t.Errorf("a live run: got %+v", v)
 	}
 }

@@ -1,4 +1,4 @@
-// Package format words text and figures for a person, the same at a terminal and in a report.
+// Package format escapes text and formats numbers for display, the same at a terminal and in a report.
 package format
 
 import (

@@ -20,6 +20,9 @@ import (
 
 // browse returns the document that Chromium makes of a page, what it logged, and how many other files it fetched.
 func browse(t *testing.T, page string) (document *html.Node, log string, fetched int64) {
+	if testing.Short() {
+		t.Skip("this test needs a browser")
+	}
 	browser, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("this test needs chromium")
@@ -38,7 +41,8 @@ func browse(t *testing.T, page string) (document *html.Node, log string, fetched
 	defer cancel()
 	// Chromium's own sandbox refuses root, and the resolver rule keeps its background requests on this machine.
 	cmd := exec.CommandContext(ctx, browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-		"--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--disable-background-networking", "--no-proxy-server",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--user-data-dir="+t.TempDir(), "--enable-logging=stderr", "--dump-dom", server.URL)
 	var stderr strings.Builder
 	cmd.Stderr, cmd.WaitDelay = &stderr, 10*time.Second
@@ -63,10 +67,15 @@ func TestMarkupStaysTextInABrowser(t *testing.T) {
 		&journal.RunStart{Workspace: markup("workspace"), Model: markup("model")},
 		&journal.TurnStart{Task: markup("task")},
 		&journal.ModelReply{Reply: agent.Reply{Message: agent.Message{Text: markup("said"), Calls: []agent.Call{{}}}}},
-		&journal.CommandStart{Call: "c", Command: markup("command"), Tier: markup("tier"), Dir: markup("dir"), Reasons: []string{markup("reason")}},
+		&journal.CommandStart{
+			Call: "c", Command: markup("command"), Tier: markup("tier"), Dir: markup("dir"),
+			Reasons: []string{markup("reason")},
+		},
 		&journal.Network{Host: markup("host"), Reason: markup("verdict")},
 		&journal.AgentStart{Header: of("1"), Task: markup("subtask")},
-		&journal.AgentEnd{Header: of("1"), Outcome: journal.Outcome{Status: journal.Status(markup("status")), Error: markup("error")}},
+		&journal.AgentEnd{Header: of("1"), Outcome: journal.Outcome{
+			Status: journal.Status(markup("status")), Error: markup("error"),
+		}},
 		&journal.CommandEnd{Call: "c"},
 		&journal.ToolResult{Call: "c", Text: markup("output") + "\x1b[2J\u202e"},
 		&journal.Notice{Text: markup("notice")},
@@ -79,9 +88,10 @@ func TestMarkupStaysTextInABrowser(t *testing.T) {
 
 	var text strings.Builder
 	for node := range document.Descendants() {
+		fromMarkup := node.Data == "script" || node.Data == "img" || node.Type == html.CommentNode
 		if node.Type == html.TextNode {
 			text.WriteString(node.Data)
-		} else if (node.Data == "script" || node.Data == "img" || node.Type == html.CommentNode) && (len(node.Attr) == 0 || node.Attr[0].Val != "slipped") {
+		} else if fromMarkup && (len(node.Attr) == 0 || node.Attr[0].Val != "slipped") {
 			t.Errorf("text became the node %s %v", node.Data, node.Attr)
 		}
 	}

@@ -26,18 +26,19 @@ type File struct {
 // Line is a line of a patch. Class is "add", "del", "meta" or empty.
 type Line struct{ Class, Text string }
 
-var errEnough = errors.New("the diff is too large for the page")
+var errDiffTooLarge = errors.New("the diff is too large for the page")
 
 // AddDiff puts on the page what patch writes, in git's format. A patch that fails is a note on the page, and the
 // returned error.
 func (p *Page) AddDiff(patch func(io.Writer) error) error {
 	var text head
 	err := patch(&text)
-	if err != nil && !errors.Is(err, errEnough) {
+	if err != nil && !errors.Is(err, errDiffTooLarge) {
 		p.Diff.Notes = append(p.Diff.Notes, "There is no diff: "+err.Error())
 		return err
 	}
-	if p.Diff.Known = true; !p.Diff.parse(text.kept.String()) || err != nil {
+	p.Diff.Known = true
+	if !p.Diff.parse(text.kept.String()) || err != nil {
 		p.Diff.Notes = append(p.Diff.Notes, "The diff is cut short. `nestbox diff` prints all of it.")
 	}
 	return nil
@@ -47,9 +48,9 @@ func (p *Page) AddDiff(patch func(io.Writer) error) error {
 type head struct{ kept bytes.Buffer }
 
 func (h *head) Write(p []byte) (int, error) {
-	n, _ := h.kept.Write(p[:min(len(p), mostDiffBytes-h.kept.Len())])
+	n, _ := h.kept.Write(p[:min(len(p), maxDiffBytes-h.kept.Len())])
 	if n < len(p) {
-		return n, errEnough
+		return n, errDiffTooLarge
 	}
 	return n, nil
 }
@@ -61,7 +62,8 @@ func (d *Diff) parse(patch string) bool {
 	for text := range strings.Lines(patch) {
 		text = strings.TrimSuffix(text, "\n")
 		class := "meta"
-		switch names, begins := strings.CutPrefix(text, "diff --git "); {
+		names, begins := strings.CutPrefix(text, "diff --git ")
+		switch {
 		case begins:
 			file, inHunk, binary = &File{Name: fileName(names)}, false, false
 			d.Files = append(d.Files, file)
@@ -81,7 +83,8 @@ func (d *Diff) parse(patch string) bool {
 		case strings.HasPrefix(text, "index "), strings.HasPrefix(text, "--- "), strings.HasPrefix(text, "+++ "):
 			continue
 		}
-		if count++; count > mostDiffLines {
+		count++
+		if count > maxDiffLines {
 			return false
 		}
 		file.Lines = append(file.Lines, Line{class, text})
@@ -92,7 +95,8 @@ func (d *Diff) parse(patch string) bool {
 // fileName shortens "a/NAME b/NAME" to NAME, in git's quotes if it has them. A rename keeps both names.
 func fileName(names string) string {
 	half := len(names) / 2
-	before, after := strings.Replace(names[:half], "a/", "", 1), strings.Replace(names[min(half+1, len(names)):], "b/", "", 1)
+	before := strings.Replace(names[:half], "a/", "", 1)
+	after := strings.Replace(names[min(half+1, len(names)):], "b/", "", 1)
 	if before == after {
 		return before
 	}

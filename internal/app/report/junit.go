@@ -53,8 +53,8 @@ type junitFailure struct {
 	Text    string `xml:",chardata"`
 }
 
-// WriteJUnit writes a report of one suite. Characters that XML cannot hold become U+FFFD. A name is cut to one line, and
-// numbered if it is not the first of its kind, because CI systems show only one case of a name.
+// WriteJUnit writes a report of one suite. Characters that XML cannot hold become U+FFFD. A name is cut to one
+// line, and numbered if an earlier case has it too, because CI systems show only one case of a name.
 func WriteJUnit(w io.Writer, suite string, cases []JUnitCase) error {
 	r := junitReport{junitTotals: junitTotals{Name: suite, Tests: len(cases)}}
 	seen, total := map[string]int{}, 0.0
@@ -64,7 +64,8 @@ func WriteJUnit(w io.Writer, suite string, cases []JUnitCase) error {
 		}
 		total += c.Seconds
 		name := junitLine(c.Name)
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name += " (" + strconv.Itoa(seen[name]) + ")"
 		}
 		out := junitTestCase{Name: name, Class: suite, Time: seconds(c.Seconds), Output: junitBody(c.Output)}
@@ -97,7 +98,8 @@ func junitLine(text string) string {
 	text = strings.Join(strings.Fields(text), " ")
 	count := 0
 	for i := range text {
-		if count++; count > maxJUnitLine {
+		count++
+		if count > maxJUnitLine {
 			return text[:i] + "…"
 		}
 	}
@@ -108,5 +110,6 @@ func junitBody(text string) string {
 	if len(text) <= maxJUnitText {
 		return text
 	}
-	return text[:maxJUnitText/2] + "\n[" + strconv.Itoa(len(text)-maxJUnitText) + " bytes left out]\n" + text[len(text)-maxJUnitText/2:]
+	const half = maxJUnitText / 2
+	return text[:half] + "\n[" + strconv.Itoa(len(text)-maxJUnitText) + " bytes left out]\n" + text[len(text)-half:]
 }

@@ -36,7 +36,8 @@ func TestJUnitForm(t *testing.T) {
 func TestAnyTextGivesValidXML(t *testing.T) {
 	const text, want = "<&\"]]>\r\n\x00\x1b\xff\uFFFE", "<&\"]]>\r\n\uFFFD\uFFFD\uFFFD\uFFFD"
 	var out strings.Builder
-	if err := WriteJUnit(&out, text, []JUnitCase{{Name: text, Status: text, Error: text, Output: strings.Repeat("€", maxJUnitText)}}); err != nil {
+	cases := []JUnitCase{{Name: text, Status: text, Error: text, Output: strings.Repeat("€", maxJUnitText)}}
+	if err := WriteJUnit(&out, text, cases); err != nil {
 		t.Fatal(err)
 	}
 	var got junitReport

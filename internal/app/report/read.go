@@ -73,8 +73,8 @@ func (r *reader) note(text string) { r.Notes = append(r.Notes, text) }
 
 func (r *reader) begin(e *journal.RunStart) {
 	r.Page = &Page{
-		Run: line(e.Run), Kind: line(e.Kind), From: line(e.From), Version: line(e.Nestbox), Workspace: line(e.Workspace),
-		Model: line(e.Model), Policy: line(describePolicy(e.Policy)), Began: e.Time,
+		Run: line(e.Run), Kind: line(e.Kind), From: line(e.From), Version: line(e.Nestbox),
+		Workspace: line(e.Workspace), Model: line(e.Model), Policy: line(describePolicy(e.Policy)), Began: e.Time,
 	}
 	r.tree.Add(e)
 	r.agents[r.tree.Root] = &Agent{ID: journal.Root, Span: Span{From: e.Time}}
@@ -108,7 +108,7 @@ func (r *reader) add(event journal.Event) {
 			r.addSubagent(at.Agent, e)
 		}
 	case *journal.Network:
-		if len(r.Network) == mostConnections {
+		if len(r.Network) == maxConnections {
 			r.leftOut++
 		} else {
 			r.Network = append(r.Network, Connection{
@@ -117,7 +117,7 @@ func (r *reader) add(event journal.Event) {
 			})
 		}
 	case *journal.Notice:
-		if len(r.Warnings) < mostWarnings {
+		if len(r.Warnings) < maxWarnings {
 			r.Warnings = append(r.Warnings, r.long(e.Text))
 		} else {
 			r.leftOut++

@@ -1,4 +1,5 @@
-// Package report turns a run's journal into one HTML page that needs nothing else, and runs and loads nothing.
+// Package report writes a run for others to read: its journal as one self-contained HTML page that runs no script, and
+// the results of a map as JUnit XML.
 package report
 
 import (
@@ -41,7 +42,8 @@ func (p *Page) Write(w io.Writer) error {
 }
 
 func took(d time.Duration) string {
-	if d = max(d, 0); d < time.Second {
+	d = max(d, 0)
+	if d < time.Second {
 		return d.Round(time.Millisecond).String()
 	}
 	return format.Took(d.Milliseconds()).String()

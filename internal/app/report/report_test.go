@@ -84,20 +84,24 @@ func TestCommandsGetTheirOwnEndsAndOutputs(t *testing.T) {
 			got = append(got, entry.Command.Line+"|"+entry.Command.Result+"|"+entry.Command.Output)
 		}
 	}
-	const want = "root killed; start|exit 0|started; serve|exit 137, limit: memory|; bad|refused|; full|exit 2|whole; " +
-		"1 unfinished; inner|no end on record|; 1.1 unfinished; 2 unfinished"
+	const want = "root killed; start|exit 0|started; serve|exit 137, limit: memory|; " +
+		"bad|refused|; full|exit 2|whole; 1 unfinished; inner|no end on record|; 1.1 unfinished; 2 unfinished"
 	if strings.Join(got, "; ") != want {
 		t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), want)
 	}
-	if html := render(t, page); !strings.Contains(html, "4 commands, 1 refused") || !strings.Contains(html, "7 tokens") || !strings.Contains(html, "was killed") {
-		t.Errorf("a killed run lacks its totals or its note:\n%s", html)
+	html := render(t, page)
+	for _, want := range []string{"4 commands, 1 refused", "7 tokens", "was killed"} {
+		if !strings.Contains(html, want) {
+			t.Errorf("the page of a killed run does not say %q:\n%s", want, html)
+		}
 	}
 }
 
 func TestADamagedJournalIsShownUpToTheDamage(t *testing.T) {
 	text := append(record(t, &journal.RunStart{}, &journal.TurnStart{Task: "the task"}), "garbage\n"...)
 	page, err := Read(bytes.NewReader(text), false)
-	if check(t, err); page.Title != "the task" || !strings.Contains(render(t, page), "damaged (line 3") {
+	check(t, err)
+	if page.Title != "the task" || !strings.Contains(render(t, page), "damaged (line 3") {
 		t.Errorf("got %+v", page)
 	}
 	for _, text := range []string{"", "garbage\n", string(record(t, &journal.Notice{}))} {
@@ -109,19 +113,22 @@ func TestADamagedJournalIsShownUpToTheDamage(t *testing.T) {
 
 func TestThePageOfAHugeRunIsBounded(t *testing.T) {
 	events := []journal.Event{&journal.RunStart{}}
-	for i := range mostItems + 10 {
+	for i := range maxItems + 10 {
 		events = append(events, &journal.CommandStart{Call: "c", Command: "true"})
 		if i < 200 {
-			events = append(events, &journal.ToolResult{Call: "c", Text: "first" + strings.Repeat("+", 2*longText) + "last"})
+			output := "first" + strings.Repeat("+", 2*longText) + "last"
+			events = append(events, &journal.ToolResult{Call: "c", Text: output})
 		}
 	}
 	page := read(t, events...)
-	check(t, page.AddDiff(patchOf("diff --git a/f b/f\n@@ -0,0 +1 @@\n"+strings.Repeat("+\n", mostDiffBytes))))
+	check(t, page.AddDiff(patchOf("diff --git a/f b/f\n@@ -0,0 +1 @@\n"+strings.Repeat("+\n", maxDiffBytes))))
 	html := render(t, page)
 	if len(html) > 2*textRoom || strings.Count(html, "last</pre>") != 200 {
 		t.Errorf("the page has %d bytes, and the ends of %d outputs", len(html), strings.Count(html, "last</pre>"))
 	}
-	for _, want := range []string{"10010 commands", "The page is full", "later texts are cut", "The diff is cut short"} {
+	for _, want := range []string{
+		"10010 commands", "The page is full", "later texts are cut", "The diff is cut short",
+	} {
 		if !strings.Contains(html, want) {
 			t.Errorf("the page does not say %q", want)
 		}
@@ -155,7 +162,9 @@ literal 3
 	}
 	page = read(t, &journal.RunStart{})
 	err := page.AddDiff(func(io.Writer) error { return errors.New("pruned") })
-	if html := render(t, page); err == nil || !strings.Contains(html, "There is no diff: pruned") || strings.Contains(html, "No file was changed") {
+	html := render(t, page)
+	if err == nil || !strings.Contains(html, "There is no diff: pruned") ||
+		strings.Contains(html, "No file was changed") {
 		t.Errorf("a missing diff gives %v and\n%s", err, html)
 	}
 }

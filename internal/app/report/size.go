@@ -11,14 +11,14 @@ import (
 
 // These bound the page, so that a browser opens that of any run.
 const (
-	// mostItems is for agents and their steps together.
-	mostItems, mostConnections, mostWarnings = 10_000, 2000, 100
+	// maxItems is for agents and their steps together.
+	maxItems, maxConnections, maxWarnings = 10_000, 2000, 100
 	// longText, shortText and oneLine are characters.
 	longText, shortText, oneLine = 20_000, 200, 160
 	// textRoom is the bytes of the page that long texts may take. After that they are short.
 	textRoom = 8 << 20
 	// The diff's bounds are bytes and lines of the patch.
-	mostDiffBytes, mostDiffLines = 2 << 20, 30_000
+	maxDiffBytes, maxDiffLines = 2 << 20, 30_000
 )
 
 // quota counts what the page holds so far.
@@ -28,7 +28,7 @@ type quota struct {
 
 // admit reports whether one more item fits.
 func (q *quota) admit() bool {
-	if q.items == mostItems {
+	if q.items == maxItems {
 		q.leftOut++
 		return false
 	}

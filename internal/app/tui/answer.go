@@ -20,7 +20,8 @@ func Answer(text string) string {
 		first := whole[:half]
 		// Something that repeats more than twice was probably asked for.
 		periodic := strings.Contains((first + whole[half:half+gap] + first)[1:len(whole)-1], first)
-		if first == whole[half+gap:] && strings.TrimSpace(whole[half:half+gap]) == "" && !periodic && strings.ContainsFunc(first, unicode.IsLetter) {
+		twice := first == whole[half+gap:] && strings.TrimSpace(whole[half:half+gap]) == ""
+		if twice && !periodic && strings.ContainsFunc(first, unicode.IsLetter) {
 			return Safe(first)
 		}
 	}

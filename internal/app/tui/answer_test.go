@@ -10,7 +10,9 @@ func TestAnAnswerThatCameTwiceIsShownOnce(t *testing.T) {
 			}
 		}
 	}
-	for _, answer := range []string{"", "11", "bye bye", "1234567812345678", "hello\nhello\nhello\nhello\n", "It is done. It is done!"} {
+	for _, answer := range []string{
+		"", "11", "bye bye", "1234567812345678", "hello\nhello\nhello\nhello\n", "It is done. It is done!",
+	} {
 		if got := Answer(answer); got != answer {
 			t.Errorf("%q became %q", answer, got)
 		}

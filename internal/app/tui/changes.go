@@ -39,7 +39,8 @@ func changes(e *journal.Changes) []string {
 	if len(e.Executed) == 0 {
 		return []string{line}
 	}
-	return []string{line, "check before you go on, since tools on this machine run these by themselves: " + listed(e.Executed)}
+	const warning = "check before you go on, since tools on this machine run these by themselves: "
+	return []string{line, warning + listed(e.Executed)}
 }
 
 func refs(e *journal.Refs) []string {
@@ -55,10 +56,10 @@ func refs(e *journal.Refs) []string {
 
 // listed keeps names, which a command may have chosen, on one line.
 func listed(names []string) string {
-	const most = 10
-	text := strings.ReplaceAll(strings.Join(names[:min(len(names), most)], ", "), "\n", `\n`)
-	if len(names) > most {
-		text += fmt.Sprintf(" and %d more", len(names)-most)
+	const limit = 10
+	text := strings.ReplaceAll(strings.Join(names[:min(len(names), limit)], ", "), "\n", `\n`)
+	if len(names) > limit {
+		text += fmt.Sprintf(" and %d more", len(names)-limit)
 	}
 	return text
 }

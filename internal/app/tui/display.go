@@ -43,9 +43,10 @@ func (d *Display) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// Flush returns when all that was written is shown, and a live tree is off the screen. Between two turns it stays off.
+// Flush returns when all that was written is shown, and a live tree is off the screen. It stays off between turns.
 func (d *Display) Flush() {
-	if d.drain(); d.live != nil {
+	d.drain()
+	if d.live != nil {
 		d.live.clear()
 	}
 }
@@ -65,34 +66,36 @@ func (d *Display) Close() {
 	}
 }
 
-// Beside returns a writer of whole JSON lines to file, for use while agents work. Each Write comes after the events before
-// it, and never lands inside a live tree.
+// Beside returns a writer of whole JSON lines to file, for use while agents work. Each Write comes after the
+// events before it, and never lands inside a live tree.
 func (d *Display) Beside(file *os.File) io.Writer {
 	info, err := file.Stat()
-	return beside{display: d, w: SafeJSON(file), terminal: IsTerminal(file), unseen: err == nil && info.Mode().IsRegular()}
+	regularFile := err == nil && info.Mode().IsRegular()
+	return resultWriter{display: d, w: SafeJSON(file), terminal: IsTerminal(file), regularFile: regularFile}
 }
 
-type beside struct {
-	display          *Display
-	w                io.Writer
-	terminal, unseen bool
+type resultWriter struct {
+	display               *Display
+	w                     io.Writer
+	terminal, regularFile bool
 }
 
-func (b beside) Write(p []byte) (int, error) {
-	switch live := b.display.live; {
-	case live != nil && b.terminal:
-		b.display.drain()
+func (r resultWriter) Write(p []byte) (int, error) {
+	live := r.display.live
+	switch {
+	case live != nil && r.terminal:
+		r.display.drain()
 		screen.Lock()
 		defer screen.Unlock()
 		live.paint(nil)
 		defer func() { live.paint(live.frame()) }()
-	case b.unseen:
-		b.display.drain()
+	case r.regularFile:
+		r.display.drain()
 	default:
 		// Whatever reads the pipe may print to the same terminal.
-		b.display.Flush()
+		r.display.Flush()
 	}
-	return b.w.Write(p)
+	return r.w.Write(p)
 }
 
 // InOrder returns a writer of whole lines of text, which appear on w in their place among the events.

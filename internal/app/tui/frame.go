@@ -30,10 +30,10 @@ const (
 
 const (
 	stateWidth, timeWidth, tokensWidth = 8, 6, 6
-	// narrow is the width under which a row leaves out its figures, and roomy that from which a row's text has the
-	// task beside the command.
+	// In a window under narrow columns a row leaves out its figures. With roomy columns for its text, a row shows the
+	// task as well as the command.
 	narrow, roomy = 44, 56
-	mostTextRows  = 8
+	maxTextRows   = 8
 )
 
 // frame returns the lines to show: the end of the root's text, a row for each agent that fits, and the totals.
@@ -42,9 +42,9 @@ func (t *agentTree) frame(w window, now time.Time) []string {
 	if !t.active || w.Rows < 1 || w.Columns < 4 {
 		return nil
 	}
-	lines := t.textRows(w, min(w.Rows/2, w.Rows-2, mostTextRows))
+	lines := t.textRows(w, min(w.Rows/2, w.Rows-2, maxTextRows))
 	root := t.nodes()
-	shown, atWork, hidden := choose(root, w.Rows-1-len(lines))
+	shown, working, hidden := choose(root, w.Rows-1-len(lines))
 	rows := branches(nil, root, shown, "", "")
 	nameWidth := 0
 	for _, r := range rows {
@@ -53,29 +53,29 @@ func (t *agentTree) frame(w window, now time.Time) []string {
 	for _, r := range rows {
 		lines = append(lines, t.line(r, w, min(nameWidth, w.Columns/3), now))
 	}
-	return append(lines, w.style(dim, cut(t.totals(atWork, hidden), w.Columns)))
+	return append(lines, w.style(dim, cut(t.totals(working, hidden), w.Columns)))
 }
 
 // textRows wraps the root's text, and returns its last rows.
-func (t *agentTree) textRows(w window, most int) []string {
+func (t *agentTree) textRows(w window, limit int) []string {
 	text := strings.TrimSpace(t.text)
-	if text == "" || most < 1 {
+	if text == "" || limit < 1 {
 		return nil
 	}
 	var rows []string
 	for line := range strings.SplitSeq(strings.ReplaceAll(format.Safe(text), "\t", "    "), "\n") {
 		rows = append(rows, wrap(line, w.Columns-2)...)
 	}
-	rows = rows[max(len(rows)-most, 0):]
+	rows = rows[max(len(rows)-limit, 0):]
 	for i, row := range rows {
 		rows[i] = w.style(dim, "┃ ") + row
 	}
 	return rows
 }
 
-// choose picks the nodes for so many rows, each with all above it. It counts the subagents at work, and those of
-// them that it left out.
-func choose(root *node, rows int) (shown map[*node]bool, atWork, hidden int) {
+// choose picks the nodes that fit in rows, each with its ancestors. It counts the subagents that are working, and
+// those of them that it left out.
+func choose(root *node, rows int) (shown map[*node]bool, working, hidden int) {
 	var all []*node
 	var collect func(*node)
 	collect = func(n *node) {
@@ -85,7 +85,7 @@ func choose(root *node, rows int) (shown map[*node]bool, atWork, hidden int) {
 		}
 	}
 	collect(root)
-	// Agents at work keep the order of their start, so that rows do not come and go with each command.
+	// Working agents keep the order of their start, so that rows do not come and go with each command.
 	slices.SortStableFunc(all, func(a, b *node) int {
 		return cmp.Or(a.rank()-b.rank(), b.ended.Compare(a.ended), a.began.Compare(b.began))
 	})
@@ -103,16 +103,16 @@ func choose(root *node, rows int) (shown map[*node]bool, atWork, hidden int) {
 	}
 	for _, n := range all {
 		if n.parent != nil && !n.service && n.status == "" {
-			atWork++
+			working++
 			if !shown[n] {
 				hidden++
 			}
 		}
 	}
-	return shown, atWork, hidden
+	return shown, working, hidden
 }
 
-// rank orders nodes by their claim to a row.
+// rank orders nodes by priority for a row, lowest first.
 func (n *node) rank() int {
 	switch {
 	case n.service:
@@ -154,7 +154,8 @@ func (t *agentTree) line(r row, w window, nameWidth int, now time.Time) string {
 	state, colour := t.state(r.node)
 	figures := ""
 	if w.Columns >= narrow {
-		figures = fmt.Sprintf(" %*s %*s", timeWidth, clock(cmp.Or(r.ended, now).Sub(r.began)), tokensWidth, count(r.tokens))
+		elapsed := cmp.Or(r.ended, now).Sub(r.began)
+		figures = fmt.Sprintf(" %*s %*s", timeWidth, shortDuration(elapsed), tokensWidth, shortCount(r.tokens))
 	}
 	name := fill(r.branch+r.id, nameWidth)
 	room := w.Columns - nameWidth - stateWidth - 3 - len(figures)
@@ -193,12 +194,12 @@ func (t *agentTree) state(n *node) (word, colour string) {
 	return "thinking", cyan
 }
 
-func (t *agentTree) totals(atWork, hidden int) string {
+func (t *agentTree) totals(working, hidden int) string {
 	var parts []string
 	if hidden > 0 {
-		parts = append(parts, fmt.Sprintf("%d at work (%d not shown)", atWork, hidden))
-	} else if atWork > 0 {
-		parts = append(parts, fmt.Sprintf("%d at work", atWork))
+		parts = append(parts, fmt.Sprintf("%d at work (%d not shown)", working, hidden))
+	} else if working > 0 {
+		parts = append(parts, fmt.Sprintf("%d at work", working))
 	}
 	if t.done > 0 {
 		parts = append(parts, fmt.Sprintf("%d done", t.done))
@@ -207,7 +208,7 @@ func (t *agentTree) totals(atWork, hidden int) string {
 		parts = append(parts, fmt.Sprintf("%d failed", t.failed))
 	}
 	if t.run.Usage.TotalTokens > 0 {
-		parts = append(parts, count(t.run.Usage.TotalTokens)+" tokens")
+		parts = append(parts, shortCount(t.run.Usage.TotalTokens)+" tokens")
 	}
 	if t.run.Usage.Priced {
 		parts = append(parts, format.Money(t.run.Usage.Cost))
@@ -222,8 +223,9 @@ func (w window) style(code, text string) string {
 	return "\x1b[" + code + "m" + text + "\x1b[m"
 }
 
-func clock(d time.Duration) string {
-	switch s := int(max(d, 0).Seconds()); {
+func shortDuration(d time.Duration) string {
+	s := int(max(d, 0).Seconds())
+	switch {
 	case s < 60:
 		return fmt.Sprintf("%ds", s)
 	case s < 3600:
@@ -233,7 +235,7 @@ func clock(d time.Duration) string {
 	}
 }
 
-func count(n int) string {
+func shortCount(n int) string {
 	switch {
 	case n == 0:
 		return ""
@@ -245,7 +247,7 @@ func count(n int) string {
 	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
-// ruler takes the branches and "…" for one cell in every locale, as terminals do by default.
+// ruler measures the branches and "…" as one cell in every locale, as terminals do by default.
 func ruler() *runewidth.Condition { return &runewidth.Condition{StrictEmojiNeutral: true} }
 
 func cells(text string) int { return ruler().StringWidth(text) }

@@ -36,7 +36,7 @@ func CanDraw(file *os.File) bool {
 	return err == nil && columns > 0 && rows > 0
 }
 
-// live draws the tree of agents below the lines that stay.
+// live draws the tree of agents below the permanent lines of progress.
 //
 // Between two writes the cursor rests on an empty row above the tree, visible, and no mode of the terminal is
 // changed. So erasing needs no count of rows, which a resize or another program's output would spoil, and there is
@@ -72,7 +72,7 @@ func NewLiveDisplay(ctx context.Context, terminal *os.File) (d *Display, text fu
 	eraseOnSuspend.Do(watchSuspend)
 	drawing.Go(func() { l.draw(ctx, closed) })
 
-	lines := lasting(Progress(l), l)
+	lines := scrollback(Progress(l), l)
 	d = NewDisplay(func(event journal.Event) {
 		lines(event)
 		l.mu.Lock()
@@ -95,9 +95,9 @@ func setOnScreen(l *live) {
 	onScreen = l
 }
 
-// lasting passes on what stays on the screen: all of the root's work, and of a subagent's its task, its end, and
-// what was refused.
-func lasting(progress func(journal.Event), l *live) func(journal.Event) {
+// scrollback passes on the events that get a permanent line above the tree: all of the root's, and for a subagent
+// its task, its end and its refused commands.
+func scrollback(progress func(journal.Event), l *live) func(journal.Event) {
 	starts := map[string]*journal.AgentStart{}
 	return func(event journal.Event) {
 		if id := event.Head().Agent; id != journal.Root {
@@ -106,7 +106,7 @@ func lasting(progress func(journal.Event), l *live) func(journal.Event) {
 				return
 			case *journal.CommandStart:
 				if e.Decision == journal.DecisionRefused {
-					printLines(l, id, "refused: ", []string{oneLine(e.Command, width)})
+					printLines(l, id, "refused: ", []string{oneLine(e.Command, lineWidth)})
 				}
 				return
 			case *journal.AgentStart:
@@ -123,7 +123,7 @@ func lasting(progress func(journal.Event), l *live) func(journal.Event) {
 	}
 }
 
-// Write takes whole lines that stay.
+// Write takes whole lines to print above the tree.
 func (l *live) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	l.pending = append(l.pending, p...)
@@ -193,7 +193,8 @@ func (l *live) paint(frame []string) {
 		out = append(out, eraseBelow...)
 	}
 	out = append(out, lines...)
-	if l.drawn = frame; len(frame) > 0 {
+	l.drawn = frame
+	if len(frame) > 0 {
 		out = fmt.Appendf(out, "%s\n%s\r\x1b[%dA%s", wrapOff, strings.Join(frame, "\n"), len(frame), wrapOn)
 	}
 	// Progress that nobody can see is no reason to stop.

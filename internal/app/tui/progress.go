@@ -10,7 +10,8 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-const width = 160
+// lineWidth is the number of characters to which a line of progress is cut.
+const lineWidth = 160
 
 // Notices returns a renderer of warnings only.
 func Notices(w io.Writer) func(journal.Event) {
@@ -35,63 +36,64 @@ func difference(e *journal.Difference) []string {
 		return strings.TrimSuffix(text, "\n") + "\n"
 	}
 	diff := udiff.Unified("recorded", "now", lines(e.Recorded), lines(e.Got))
-	return append([]string{"nestbox: " + e.What + " differs from the recording:"}, excerpt(diff, 40, 2*width)...)
+	return append([]string{"nestbox: " + e.What + " differs from the recording:"}, excerpt(diff, 40, 2*lineWidth)...)
 }
 
 // Progress returns a renderer of plain lines, each prefixed by its subagent.
 func Progress(w io.Writer) func(journal.Event) {
 	notices := Notices(w)
-	var subagents []*journal.AgentEnd
+	var subagents []agentTotals
 	started, tasks, finished := false, 0, 0
 	return func(event journal.Event) {
-		say := func(prefix string, lines ...string) { printLines(w, event.Head().Agent, prefix, lines) }
+		show := func(prefix string, lines ...string) { printLines(w, event.Head().Agent, prefix, lines) }
 		switch e := event.(type) {
 		case *journal.Notice, *journal.Difference:
 			notices(e)
 		case *journal.Changes:
-			say("", changes(e)...)
+			show("", changes(e)...)
 		case *journal.Refs:
-			say("", refs(e)...)
+			show("", refs(e)...)
 		case *journal.MapStart:
-			tasks = len(e.Tasks)
+			tasks, finished = len(e.Tasks), 0
 		case *journal.MapTask:
 			if e.Final {
 				finished++
-				say("", fmt.Sprintf("%s (%d of %d done)", e.Status, finished, tasks))
+				show("", fmt.Sprintf("%s (%d of %d done)", e.Status, finished, tasks))
 			}
 		case *journal.History:
 			if e.Reason == journal.HistoryShrunk {
-				say("", "(the history was shrunk to fit the context window)")
+				show("", "(the history was shrunk to fit the context window)")
 			}
 		case *journal.AgentStart:
-			if started = true; e.Depth > 0 {
-				say("task: ", oneLine(e.Task, width))
+			started = true
+			if e.Depth > 0 {
+				show("task: ", oneLine(e.Task, lineWidth))
 			}
 		case *journal.ModelReply:
 			if len(e.Message.Calls) > 0 {
-				say("", excerpt(e.Message.Text, 6, 2*width)...)
+				show("", excerpt(e.Message.Text, 6, 2*lineWidth)...)
 			}
 		case *journal.CommandStart:
-			lines := excerpt(e.Command, 6, 2*width)
+			lines := excerpt(e.Command, 6, 2*lineWidth)
 			if e.Service != "" {
-				say("service ", oneLine(e.Service+": "+e.Command, width))
+				show("service ", oneLine(e.Service+": "+e.Command, lineWidth))
 				break
 			}
-			say("$ ", lines[:min(len(lines), 1)]...)
-			say("> ", lines[min(len(lines), 1):]...)
+			show("$ ", lines[:min(len(lines), 1)]...)
+			show("> ", lines[min(len(lines), 1):]...)
 		case *journal.ToolResult:
 			output, notes := splitNotes(e.Text + e.Advice)
-			say("  ", append(excerpt(output, 4, width), notes...)...)
+			show("  ", append(excerpt(output, 4, lineWidth), notes...)...)
 		case *journal.AgentEnd:
-			subagents = append(subagents, &journal.AgentEnd{Header: e.Header, Outcome: journal.Outcome{Status: e.Status}, Usage: e.Usage, DurationMS: e.DurationMS})
+			subagents = append(subagents, agentTotals{e.Agent, e.Status, e.Usage, e.DurationMS})
 			if e.Status == journal.StatusOK {
-				say("answer: ", oneLine(e.Answer, width))
+				show("answer: ", oneLine(e.Answer, lineWidth))
 			} else {
-				say("failed: ", oneLine(e.Error, 2*width))
+				show("failed: ", oneLine(e.Error, 2*lineWidth))
 			}
 		case *journal.RunEnd:
 			if started {
-				say("", summary(e, subagents)...)
+				show("", summary(e, subagents)...)
 			}
 		}
 	}
@@ -104,7 +106,7 @@ func splitNotes(text string) (output string, notes []string) {
 		if text[start] != '[' {
 			break
 		}
-		notes = append([]string{shorten(text[start:], 2*width)}, notes...)
+		notes = append([]string{shorten(text[start:], 2*lineWidth)}, notes...)
 		text = strings.TrimSuffix(text[:start], "\n")
 	}
 	return text, notes

@@ -10,33 +10,39 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
+// agentTotals is an agent's row in the summary.
+type agentTotals struct {
+	id         string
+	status     journal.Status
+	usage      agent.Usage
+	durationMS int64
+}
+
 // summary returns a row for each agent, if there were several, and a line for the whole run.
-func summary(end *journal.RunEnd, subagents []*journal.AgentEnd) []string {
+func summary(end *journal.RunEnd, subagents []agentTotals) []string {
 	var text strings.Builder
 	if len(subagents) > 0 && end.Usage.TotalTokens > 0 {
-		root := end.Usage
+		root := agentTotals{journal.Root, end.Status, end.Usage, end.DurationMS}
 		for _, sub := range subagents {
-			root.TotalTokens -= sub.Usage.TotalTokens
-			root.CachedTokens -= sub.Usage.CachedTokens
-			root.Cost -= sub.Usage.Cost
+			root.usage.TotalTokens -= sub.usage.TotalTokens
+			root.usage.CachedTokens -= sub.usage.CachedTokens
+			root.usage.Cost -= sub.usage.Cost
 		}
 		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-		row := func(id string, status journal.Status, usage agent.Usage, ms int64) {
-			cost := "-"
-			if usage.Priced {
-				cost = format.Money(usage.Cost)
-			}
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%v\n", id, status, usage.TotalTokens, usage.CachedTokens, cost, format.Took(ms))
-		}
 		_, _ = fmt.Fprintln(table, "agent\tstatus\ttokens\tcached\tcost\ttime")
-		row(journal.Root, end.Status, root, end.DurationMS)
-		for _, sub := range subagents {
-			row(sub.Agent, sub.Status, sub.Usage, sub.DurationMS)
+		for _, a := range append([]agentTotals{root}, subagents...) {
+			cost := "-"
+			if a.usage.Priced {
+				cost = format.Money(a.usage.Cost)
+			}
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%v\n",
+				a.id, a.status, a.usage.TotalTokens, a.usage.CachedTokens, cost, format.Took(a.durationMS))
 		}
 		_ = table.Flush()
 	}
 	fmt.Fprintf(&text, "run %s: %s, %s, %s, %v",
-		end.Run, format.Plural(end.Commands, "command"), format.Plural(end.Subagents, "subagent"), format.Spent(end.Usage), format.Took(end.DurationMS))
+		end.Run, format.Plural(end.Commands, "command"), format.Plural(end.Subagents, "subagent"),
+		format.Spent(end.Usage), format.Took(end.DurationMS))
 	if end.Refused > 0 {
 		fmt.Fprintf(&text, "; %s refused (nestbox log)", format.Plural(end.Refused, "command"))
 	}

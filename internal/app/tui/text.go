@@ -1,4 +1,5 @@
-// Package tui is what a person sees of a run. It works from the journal's events.
+// Package tui is the terminal interface: lines of progress and a live tree of agents, both drawn from the journal's
+// events, approval prompts, and the line editor of a conversation.
 package tui
 
 import (

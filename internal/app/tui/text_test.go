@@ -46,9 +46,22 @@ func TestProgressShowsNothingThatATerminalObeys(t *testing.T) {
 	})
 }
 
+func TestProgressCountsEachMapByItself(t *testing.T) {
+	var out strings.Builder
+	show := Progress(&out)
+	for _, id := range []string{"1", "2"} {
+		show(&journal.MapStart{Tasks: []string{"task"}})
+		show(&journal.MapTask{Header: journal.Header{Agent: id}, Outcome: journal.Outcome{Status: "ok"}, Final: true})
+	}
+	if want := "[1] ok (1 of 1 done)\n[2] ok (1 of 1 done)\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
 func TestProgressKeepsTheNotesOfALongResult(t *testing.T) {
 	var out strings.Builder
-	Progress(&out)(&journal.ToolResult{Header: journal.Header{Agent: journal.Root}, Text: "1\n2\n3\n4\n5\n6\n[timed out]\n[exit code 1]"})
+	const text = "1\n2\n3\n4\n5\n6\n[timed out]\n[exit code 1]"
+	Progress(&out)(&journal.ToolResult{Header: journal.Header{Agent: journal.Root}, Text: text})
 	if want := "  1\n  2\n  3\n  4\n  … 2 more lines\n  [timed out]\n  [exit code 1]\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}

@@ -14,8 +14,10 @@ func Trace(w io.Writer) func(journal.Event) {
 	progress := Progress(w)
 	return func(event journal.Event) {
 		section := func(label, text string) {
-			if text = strings.TrimRight(text, "\n"); text != "" {
-				printLines(w, event.Head().Agent, "", strings.Split(label+": "+strings.ReplaceAll(text, "\n", "\n  "), "\n"))
+			text = strings.TrimRight(text, "\n")
+			if text != "" {
+				indented := label + ": " + strings.ReplaceAll(text, "\n", "\n  ")
+				printLines(w, event.Head().Agent, "", strings.Split(indented, "\n"))
 			}
 		}
 		switch e := event.(type) {
@@ -26,7 +28,8 @@ func Trace(w io.Writer) func(journal.Event) {
 			} else if len(e.Message.Calls) == 0 {
 				text = "reply"
 			}
-			section(round, fmt.Sprintf("%d prompt + %d reply = %s, %v", e.Usage.PromptTokens, e.Usage.CompletionTokens, format.Spent(e.Usage), format.Took(e.DurationMS)))
+			section(round, fmt.Sprintf("%d prompt + %d reply = %s, %v",
+				e.Usage.PromptTokens, e.Usage.CompletionTokens, format.Spent(e.Usage), format.Took(e.DurationMS)))
 			section("thought", e.Message.Reasoning)
 			section(text, e.Message.Text)
 			for _, call := range e.Message.Calls {

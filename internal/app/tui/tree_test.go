@@ -38,7 +38,8 @@ func start(parent, task string) journal.Event {
 }
 
 func reply(tokens int) journal.Event {
-	return &journal.ModelReply{Reply: agent.Reply{Message: agent.Message{Calls: []agent.Call{{}}}, Usage: agent.Usage{TotalTokens: tokens}}}
+	message := agent.Message{Calls: []agent.Call{{}}}
+	return &journal.ModelReply{Reply: agent.Reply{Message: message, Usage: agent.Usage{TotalTokens: tokens}}}
 }
 
 func command(text string) journal.Event { return &journal.CommandStart{Command: text} }
@@ -49,10 +50,12 @@ func end(status journal.Status) journal.Event {
 
 func TestRowsFollowTheEvents(t *testing.T) {
 	r := newFakeRun("fix it")
-	r.record("root", reply(1200), command("agent a &\nagent b"), &journal.CommandStart{Service: "web", Command: "serve"})
+	r.record("root", reply(1200), command("agent a &\nagent b"))
+	r.record("root", &journal.CommandStart{Service: "web", Command: "serve"})
 	r.record("1", start("root", "a"), reply(30), command("agent c"))
 	r.record("1.1", start("1", "c"), reply(5), command("echo 你好"))
-	r.record("2", start("root", "b"), reply(7), &journal.CommandStart{Command: "rm -rf /", Decision: journal.DecisionRefused})
+	r.record("2", start("root", "b"), reply(7))
+	r.record("2", &journal.CommandStart{Command: "rm -rf /", Decision: journal.DecisionRefused})
 	r.record("3", start("root", "d"), end(journal.StatusBudget))
 	want := `
 root     waiting  $ agent a & agent b            14s   1.2k
@@ -69,13 +72,37 @@ root     waiting  $ agent a & agent b            14s   1.2k
 	if got := r.shows(59, 16); strings.Contains(got, "serve") || !strings.Contains(got, "$ agent a") {
 		t.Errorf("the end of a service ends it alone:\n%s", got)
 	}
-	if r.record("root", &journal.TurnEnd{}); r.shows(59, 16) != "" {
+	r.record("root", &journal.TurnEnd{})
+	if r.shows(59, 16) != "" {
 		t.Error("there is a tree between turns")
 	}
 	r.record("root", &journal.TurnStart{Task: "next"})
 	if got := r.shows(59, 16); strings.Contains(got, "budget") {
 		t.Errorf("a new turn shows the finished agents of the old:\n%s", got)
 	}
+}
+
+func TestEachMapAndTurnStartsAfresh(t *testing.T) {
+	r := &fakeRun{newAgentTree(), time.Unix(1e9, 0)}
+	r.record("root", &journal.MapStart{Tasks: []string{"a", "b"}})
+	if got := r.shows(43, 9); got != "" {
+		t.Errorf("a map is drawn before its first agent:\n%s", got)
+	}
+	r.record("2", start("root", "b"))
+	r.record("1", start("root", "a"), end(journal.StatusOK))
+	r.record("2", end(journal.StatusFailed))
+	expect := func(want string) {
+		t.Helper()
+		if got := strings.Join(strings.Fields(r.shows(43, 9)), " "); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+	expect("root waiting map of 2 tasks ├ 1 done a └ 2 failed b 1 done, 1 failed")
+	r.record("root", &journal.MapStart{Tasks: []string{"c"}})
+	r.record("3", start("root", "c"), end(journal.StatusOK))
+	expect("root waiting map of 1 task └ 3 done c 1 done")
+	r.record("root", &journal.TurnStart{Task: "next"})
+	expect("root thinking next Ctrl-C stops it")
 }
 
 func TestEveryWindowHoldsItsFrame(t *testing.T) {
@@ -129,19 +156,21 @@ func TestWorkAndFailuresComeBeforeSuccesses(t *testing.T) {
 	}
 }
 
-func TestTextShowsItsEndUntilItIsVoid(t *testing.T) {
+func TestTextShowsItsEndUntilARetryOrACall(t *testing.T) {
 	r := newFakeRun("write")
 	for range 5000 {
 		r.addText("earlier\n")
 	}
 	r.addText("one two three four fi")
 	r.addText("ve six")
-	if got := r.shows(20, 4); !strings.HasPrefix(got, "┃ one two three four\n┃ five six\nroot  writing") || len(r.text) > 2*keptText {
+	got := r.shows(20, 4)
+	if !strings.HasPrefix(got, "┃ one two three four\n┃ five six\nroot  writing") || len(r.text) > 2*keptText {
 		t.Errorf("with %d bytes kept:\n%s", len(r.text), got)
 	}
 	for _, event := range []journal.Event{&journal.Notice{Text: "retry"}, reply(1)} {
 		r.addText("void")
-		if r.record("root", event); strings.Contains(r.shows(20, 4), "void") {
+		r.record("root", event)
+		if strings.Contains(r.shows(20, 4), "void") {
 			t.Errorf("the text outlasts %T", event)
 		}
 	}

@@ -23,8 +23,8 @@ func must(t *testing.T, err error) {
 }
 
 // record writes a run in which two commands overlap and a third is refused.
-func record(state, run string, mirror io.Writer) error {
-	w, err := journal.Create(state, run, redact.New(), mirror, nil)
+func record(state, run string, events io.Writer) error {
+	w, err := journal.Create(state, run, redact.New(), events, nil)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,8 @@ func TestConcurrentRunsAppendWholeLinesAfterATornOne(t *testing.T) {
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "{\"torn\n")) {
 		var r Record
 		must(t, json.Unmarshal([]byte(line), &r))
-		if types[r.Type]++; r.V != Version || r.Profile != "dev" || (r.ExitCode != nil) != (r.Type == TypeOutcome) {
+		types[r.Type]++
+		if r.V != Version || r.Profile != "dev" || (r.ExitCode != nil) != (r.Type == TypeOutcome) {
 			t.Errorf("wrong record: %.200s", line)
 		}
 	}
@@ -81,8 +82,8 @@ func TestConcurrentRunsAppendWholeLinesAfterATornOne(t *testing.T) {
 func TestOpenRefusesLinksAndPipes(t *testing.T) {
 	dir := t.TempDir()
 	must(t, errors.Join(os.WriteFile(dir+"/file", nil, 0o600), os.Link(dir+"/file", dir+"/hard"),
-		os.Symlink("target", dir+"/link"), os.Symlink(".", dir+"/folder"), unix.Mkfifo(dir+"/fifo", 0o600)))
-	for _, name := range []string{"hard", "link", "folder/target", "fifo", "."} {
+		os.Symlink("target", dir+"/link"), os.Symlink(".", dir+"/dir"), unix.Mkfifo(dir+"/fifo", 0o600)))
+	for _, name := range []string{"hard", "link", "dir/target", "fifo", "."} {
 		if _, err := Open(dir + "/" + name); err == nil {
 			t.Errorf("%s was opened", name)
 		}
@@ -92,7 +93,7 @@ func TestOpenRefusesLinksAndPipes(t *testing.T) {
 	}
 }
 
-func TestReadPairsCommandsAndPassesOverDamage(t *testing.T) {
+func TestReadPairsCommandsAndSkipsDamage(t *testing.T) {
 	state := t.TempDir() + "/state"
 	must(t, record(state, "run", nil))
 	path := journal.Path(state, "run")
@@ -102,7 +103,8 @@ func TestReadPairsCommandsAndPassesOverDamage(t *testing.T) {
 	s, records, err := Read(path)
 	must(t, err)
 	if s.Status != "cut-off" || s.Commands != 2 || s.Refused != 1 || s.Unreadable != 2 || len(records) != 3 {
-		t.Fatalf("got %d records, %d commands, %d refused, %d unreadable, %s", len(records), s.Commands, s.Refused, s.Unreadable, s.Status)
+		t.Fatalf("got %d records, %d commands, %d refused, %d unreadable, %s",
+			len(records), s.Commands, s.Refused, s.Unreadable, s.Status)
 	}
 	if *records[0].ExitCode != 7 || records[1].ExitCode != nil || records[2].ExitCode != nil {
 		t.Error("an outcome went to the wrong command")

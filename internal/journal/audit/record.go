@@ -1,4 +1,5 @@
-// Package audit turns journals into records of commands and summaries of runs. docs/reference/audit.md describes the formats.
+// Package audit turns journals into records of commands and summaries of runs.
+// docs/reference/audit.md describes the formats.
 package audit
 
 import (
