@@ -84,8 +84,9 @@ func writeAppHelp(page *helpPage, app *cli.App) {
 	page.table("Commands", commands)
 	common, _ := takeFlags(describeFlags(rootFlags(app)), append(commonFlags(""), "--version", "--help"))
 	page.table("Common flags", flagRows(common))
-	page.prose(`"nestbox run --help" lists all flags of a task or a conversation. ` +
-		`"nestbox help COMMAND" explains any other command.`)
+	page.prose(`More:
+  nestbox run --help     all flags of a task or a conversation
+  nestbox help COMMAND   a command's flags and examples`)
 }
 
 func writeCommandHelp(page *helpPage, command *cli.Command) {

@@ -16,7 +16,7 @@ func askSettings() []Setting {
 		{Key: keyAskTimeout, Group: GroupAsk, Default: "30s",
 			field: into(func(c *Config) *time.Duration { return &c.AskTimeout }, parseDuration, lower)},
 		{Flag: "max-command-length", Key: "security.max_command_length", Group: GroupAsk, Default: "500",
-			Usage: "`NUMBER` of characters of a command",
+			Usage: "refuse a proposed command of more than `NUMBER` characters",
 			field: into(func(c *Config) *int { return &c.AskMaxLength }, count(1), lower)},
 	}
 }

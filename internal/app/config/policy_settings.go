@@ -24,14 +24,14 @@ const (
 func policySettings() []Setting {
 	return []Setting{
 		{Flag: "profile", Key: keyProfile, Group: GroupPolicy, Otherwise: "the one that matches this machine, if any",
-			Usage: "the profile's `NAME`: dev, test, prod or one of your own",
+			Usage: "apply the policy profile `NAME`: dev, test, prod or one of your own",
 			field: into(func(c *Config) *string { return &c.Profile }, asIs, nil)},
 		{Flag: "approve", Key: keyThreshold, Group: GroupPolicy, Default: "medium",
-			Usage:       "the highest `TIER` that runs unasked: none, low, medium or high",
+			Usage:       "run commands up to this risk `TIER` without asking: none, low, medium or high",
 			field:       permission(func(p *permissions) *risk.Tier { return &p.Approve }, parseThreshold),
 			toFileValue: thresholdFor},
 		{Flag: "max-risk", Key: keyMaxRisk, Group: GroupPolicy, Default: "high",
-			Usage: "refuse every command above `TIER`; cannot raise the file's",
+			Usage: "refuse commands above this risk `TIER`; a lower limit in the configuration file still holds",
 			field: permission(func(p *permissions) *risk.Tier { return &p.MaxRisk }, parseTier)},
 		{Key: keyForbidden, Group: GroupPolicy, Shape: List,
 			field: permissionList(func(p *permissions) *[]string { return &p.Rules.Forbidden }, parseCommandGlob)},
@@ -40,10 +40,10 @@ func policySettings() []Setting {
 		{Key: keyDoubleConfirm, Group: GroupPolicy, Shape: List,
 			field: permissionList(func(p *permissions) *[]string { return &p.Rules.DoubleConfirm }, parseProgram)},
 		{Flag: "full-output", Key: keyFullOutput, Group: GroupPolicy, Shape: Switch, Default: "false",
-			Usage: "keep each command's whole output in the log",
+			Usage: "keep each command's whole output in the journal",
 			field: permission(func(p *permissions) *bool { return &p.FullOutput }, parseSwitch)},
 		{Flag: "log-path", Key: keyLogPath, Group: GroupLogging,
-			Usage: "also append the record of each command to `FILE`",
+			Usage: "also append an audit record of each command to `FILE`",
 			field: into(func(c *Config) *string { return &c.LogPath }, asPath, nil), path: true},
 	}
 }

@@ -10,6 +10,10 @@ import (
 )
 
 func TestValuesStayText(t *testing.T) {
+	rounds := 400
+	if testing.Short() {
+		rounds = 40
+	}
 	// In what a template prints, V stands for the value.
 	cases := []struct {
 		template, prints string
@@ -46,7 +50,7 @@ func TestValuesStayText(t *testing.T) {
 			if _, err := exec.LookPath(shell); err != nil {
 				t.Skip(err)
 			}
-			for seed := range 400 {
+			for seed := range rounds {
 				c, value := cases[seed%len(cases)], strings.Join(values.Example(seed), "")
 				if c.bashOnly && shell != "bash" || trim(value) == "" {
 					continue
