@@ -13,13 +13,14 @@ import (
 )
 
 // addMount adds one of the user's mounts, unless it would undo a protection.
-func (v *Layout) addMount(m container.Mount) error {
+func (l *Layout) addMount(m container.Mount) error {
 	source, err := locate.Resolve(m.Source)
 	if err != nil {
 		return fmt.Errorf("%w; give a file or directory that exists", err)
 	}
 	if info, err := os.Stat(source); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return errors.New("a socket, FIFO or device would let commands reach out of the sandbox; mount files and directories only")
+		return errors.New("a socket, FIFO or device would let commands reach out of the sandbox; " +
+			"mount files and directories only")
 	}
 	if m.Target == "" {
 		m.Target, _ = filepath.Abs(m.Source)
@@ -28,42 +29,44 @@ func (v *Layout) addMount(m container.Mount) error {
 		return fmt.Errorf("the destination %q must be an absolute path", m.Target)
 	}
 	m.Kind, m.Source, m.Target = container.Bind, source, filepath.Clean(m.Target)
-	if err := errors.Join(checkTarget(m.Target), v.checkVisible(source)); err != nil {
+	if err := errors.Join(checkTarget(m.Target), l.checkVisible(source)); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(v.binds, func(other container.Mount) bool { return other.Target == m.Target }) {
+	if slices.ContainsFunc(l.binds, func(other container.Mount) bool { return other.Target == m.Target }) {
 		return fmt.Errorf("something is already mounted at %s; give another destination, as in SRC:/mnt/data", m.Target)
 	}
-	for _, git := range v.workspace.Git {
+	for _, git := range l.workspace.Git {
 		if !m.ReadOnly && (locate.Within(git, source) || locate.Within(source, git)) {
-			return fmt.Errorf("it would make %s writable; leave out :rw, or mount a directory beside the workspace", git)
+			return fmt.Errorf("it would make %s writable; "+
+				"leave out :rw, or mount a directory beside the workspace", git)
 		}
 	}
-	v.binds = append(v.binds, m)
+	l.binds = append(l.binds, m)
 	// The engine would create a missing mount point on the host, as root.
-	for _, inner := range v.binds {
-		outer, ok := enclosing(v.binds, inner.Target)
+	for _, inner := range l.binds {
+		outer, ok := enclosing(l.binds, inner.Target)
 		if !ok {
 			continue
 		}
 		point := rebase(inner.Target, outer.Target, outer.Source)
 		if resolved, err := locate.Resolve(point); err != nil || resolved != point {
-			return fmt.Errorf("%s would be mounted on %s, which is missing or a link; create it, or give another destination",
-				inner.Source, point)
+			return fmt.Errorf("%s would be mounted on %s, which is missing or a link; "+
+				"create it, or give another destination", inner.Source, point)
 		}
 	}
 	return nil
 }
 
 // checkSockets refuses a bind through which a command could drive an engine, and so the host.
-func (v *Layout) checkSockets(sockets []string) error {
+func (l *Layout) checkSockets(sockets []string) error {
 	for _, socket := range sockets {
-		for _, bind := range v.binds {
-			covered := slices.ContainsFunc(v.HiddenDirs(), func(dir string) bool {
+		for _, bind := range l.binds {
+			hidden := slices.ContainsFunc(l.HiddenDirs(), func(dir string) bool {
 				return locate.Within(socket, dir) && !locate.Within(bind.Source, dir)
 			})
-			if locate.Within(socket, bind.Source) && !covered {
-				return fmt.Errorf("%s holds the engine's socket %s, which gives control of the host; choose a directory without it", bind.Source, socket)
+			if locate.Within(socket, bind.Source) && !hidden {
+				return fmt.Errorf("%s holds the engine's socket %s, which gives control of the host; "+
+					"choose a directory without it", bind.Source, socket)
 			}
 		}
 	}
@@ -72,8 +75,8 @@ func (v *Layout) checkSockets(sockets []string) error {
 
 // checkSources refuses a source that a command could swap for a link, to have any directory of the host mounted in
 // the next container, and one that a link in the workspace has already led elsewhere.
-func (v *Layout) checkSources(given []container.Mount) error {
-	root := v.workspace.Root
+func (l *Layout) checkSources(given []container.Mount) error {
+	root := l.workspace.Root
 	for _, m := range append([]container.Mount{{Source: root}}, given...) {
 		source, _ := locate.Resolve(m.Source)
 		path, _ := filepath.Abs(m.Source)
@@ -83,15 +86,17 @@ func (v *Layout) checkSources(given []container.Mount) error {
 			step := filepath.Join(parent, filepath.Base(path))
 			if resolved, _ := locate.Resolve(step); resolved != step {
 				if locate.Within(parent, root) {
-					return fmt.Errorf("--mount %s: %s is a link in the workspace, which cannot be trusted to choose a mount; give the real path", m.Source, step)
+					return fmt.Errorf("--mount %s: %s is a link in the workspace, "+
+						"which cannot be trusted to choose a mount; give the real path", m.Source, step)
 				}
 				steps = append(steps, step)
 			}
 		}
-		for _, bind := range v.binds {
+		for _, bind := range l.binds {
 			inside := func(step string) bool { return step != bind.Source && locate.Within(step, bind.Source) }
 			if !bind.ReadOnly && slices.ContainsFunc(steps, inside) {
-				return fmt.Errorf("cannot mount %s: commands can write %s, and could swap it for a link to any directory of the host; "+
+				return fmt.Errorf("cannot mount %s: commands can write %s, "+
+					"and could swap it for a link to any directory of the host; "+
 					"keep --mount sources apart from writable directories", m.Source, bind.Source)
 			}
 		}
@@ -111,8 +116,8 @@ func checkTarget(target string) error {
 	return nil
 }
 
-func (v *Layout) checkVisible(source string) error {
-	for _, dir := range v.hidden {
+func (l *Layout) checkVisible(source string) error {
+	for _, dir := range l.hidden {
 		if locate.Within(source, dir) {
 			return fmt.Errorf("%s is hidden from every container; use a copy of what you need", dir)
 		}

@@ -1,4 +1,7 @@
 // Package mounts turns a workspace into the mounts that an agent's containers get.
+//
+// New checks the user's choices and returns the Layout of a run's root agent. Its methods derive the layouts of
+// subagents and of remote engines, and list each container's mounts. Masked adds the mounts that hide secrets.
 package mounts
 
 import (
@@ -12,20 +15,20 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
-// Kind says how a view relates to the real workspace.
+// Kind says how a layout relates to the real workspace.
 type Kind string
 
-// The kinds of view.
+// The kinds of layout.
 const (
 	Plain    Kind = "plain"
 	ReadOnly Kind = "read-only"
 	Private  Kind = "private"
 )
 
-// Options are the user's choices for a run's views.
+// Options are the user's choices for a run's layouts.
 type Options struct {
 	ReadOnly bool
-	// Mounts are further directories and files of the host. An empty Target is the Source's own path.
+	// Mounts are the user's extra directories and files of the host. An empty Target is the Source's own path.
 	Mounts []container.Mount
 	// Hidden are directories of the host that no container may see.
 	Hidden []string
@@ -33,11 +36,12 @@ type Options struct {
 	Private []string
 	// Protected are files of the workspace that no container may write.
 	Protected []string
-	// Sockets are those of engines. No mount may hold one.
+	// Sockets are the paths of engines' sockets. No mount may hold one.
 	Sockets []string
 }
 
-// Layout is one agent's window on the workspace, with a /tmp and a $HOME of its own. Agents may share a view.
+// Layout is a mount layout: what an agent's containers see of the workspace, with a /tmp and a $HOME of their own.
+// Agents may share one. It never changes once it is made.
 type Layout struct {
 	kind      Kind
 	name      string
@@ -47,20 +51,20 @@ type Layout struct {
 	// firstExtra is the index in binds of the user's first mount.
 	firstExtra      int
 	hidden, private []string
-	// git stands in for the binds at the replaced paths.
+	// git holds the mounts of an exported git directory, which take the place of the binds at the replaced paths.
 	git      []container.Mount
 	replaced []string
-	// shown are the host's directories inside a private copy.
-	shown []container.Mount
-	// remote is set where the engine cannot see the host's files.
+	// shared are the host's directories that are mounted read-only inside a private copy.
+	shared []container.Mount
+	// remote is set if the engine cannot bind-mount the host's files.
 	remote bool
 }
 
-// New returns the view of a run's root agent.
+// New returns the layout of a run's root agent.
 func New(w *locate.Workspace, options Options) (*Layout, error) {
-	v := &Layout{kind: Plain, name: "root", workspace: w}
+	l := &Layout{kind: Plain, name: "root", workspace: w}
 	if options.ReadOnly {
-		v.kind = ReadOnly
+		l.kind = ReadOnly
 	}
 	if err := checkTarget(w.Root); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
@@ -70,32 +74,34 @@ func New(w *locate.Workspace, options Options) (*Layout, error) {
 		return nil, fmt.Errorf("cannot use %s as the workspace: no container may write a git directory; "+
 			"give -C the repository's own directory", w.Root)
 	}
-	v.hidden, v.private = existing(options.Hidden), existing(options.Private)
-	v.private = slices.DeleteFunc(v.private, func(dir string) bool {
+	l.hidden, l.private = existing(options.Hidden), existing(options.Private)
+	l.private = slices.DeleteFunc(l.private, func(dir string) bool {
 		info, err := os.Stat(dir)
 		return err != nil || !info.IsDir()
 	})
-	if err := v.checkVisible(w.Root); err != nil {
+	if err := l.checkVisible(w.Root); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
 	}
-	v.binds = []container.Mount{{Source: w.Root, Target: w.Root, ReadOnly: options.ReadOnly}}
-	protected := slices.DeleteFunc(existing(options.Protected), func(path string) bool { return !locate.Within(path, w.Root) })
+	l.binds = []container.Mount{{Source: w.Root, Target: w.Root, ReadOnly: options.ReadOnly}}
+	protected := slices.DeleteFunc(existing(options.Protected), func(path string) bool {
+		return !locate.Within(path, w.Root)
+	})
 	for _, path := range slices.Concat(w.Git, protected) {
-		// A .git file can name any directory of the workspace, and its mount would show through a cover.
-		if !v.Hides(path) {
-			v.binds = append(v.binds, container.Mount{Source: path, Target: path, ReadOnly: true})
+		// A .git file can name any directory of the workspace, and its mount would show through a mask mount.
+		if !l.Hides(path) {
+			l.binds = append(l.binds, container.Mount{Source: path, Target: path, ReadOnly: true})
 		}
 	}
-	v.firstExtra = len(v.binds)
+	l.firstExtra = len(l.binds)
 	for _, m := range options.Mounts {
-		if err := v.addMount(m); err != nil {
+		if err := l.addMount(m); err != nil {
 			return nil, fmt.Errorf("--mount %s: %w", m.Source, err)
 		}
 	}
-	if err := errors.Join(v.checkSockets(existing(options.Sockets)), v.checkSources(options.Mounts)); err != nil {
+	if err := errors.Join(l.checkSockets(existing(options.Sockets)), l.checkSources(options.Mounts)); err != nil {
 		return nil, err
 	}
-	return v, nil
+	return l, nil
 }
 
 // existing resolves the paths that exist.
@@ -110,30 +116,32 @@ func existing(paths []string) []string {
 }
 
 // Hides reports whether the workspace's mount does not show a path of the host.
-func (v *Layout) Hides(path string) bool {
-	return slices.ContainsFunc(v.HiddenDirs(), func(dir string) bool { return locate.Within(path, dir) })
+func (l *Layout) Hides(path string) bool {
+	return slices.ContainsFunc(l.HiddenDirs(), func(dir string) bool { return locate.Within(path, dir) })
 }
 
-// HiddenDirs returns the directories that are covered wherever a mount holds them.
-func (v *Layout) HiddenDirs() []string {
-	return slices.DeleteFunc(slices.Concat(v.hidden, v.private), func(dir string) bool { return locate.Within(v.workspace.Root, dir) })
+// HiddenDirs returns the directories that get a mask mount wherever a bind mount holds them.
+func (l *Layout) HiddenDirs() []string {
+	return slices.DeleteFunc(slices.Concat(l.hidden, l.private), func(dir string) bool {
+		return locate.Within(l.workspace.Root, dir)
+	})
 }
 
-// Kind returns the view's kind.
-func (v *Layout) Kind() Kind { return v.kind }
+// Kind returns the layout's kind.
+func (l *Layout) Kind() Kind { return l.kind }
 
 // Extra returns the user's own mounts.
-func (v *Layout) Extra() []container.Mount { return v.binds[v.firstExtra:] }
+func (l *Layout) Extra() []container.Mount { return l.binds[l.firstExtra:] }
 
-// ReadOnly returns a view, with a name that is new to the run, through which nothing of v can be changed.
-func (v *Layout) ReadOnly(name string) *Layout {
-	narrowed := *v
-	narrowed.kind, narrowed.name, narrowed.binds, narrowed.git = ReadOnly, name, readOnly(v.binds), readOnly(v.git)
+// ReadOnly returns a layout through which nothing of l can be changed. name must be unique in the run.
+func (l *Layout) ReadOnly(name string) *Layout {
+	narrowed := *l
+	narrowed.kind, narrowed.name, narrowed.binds, narrowed.git = ReadOnly, name, readOnly(l.binds), readOnly(l.git)
 	return &narrowed
 }
 
-// Confined returns the view with its own /tmp and $HOME, and all else read-only.
-func (v *Layout) Confined() *Layout { return v.ReadOnly(v.name) }
+// Confined returns the layout with its own /tmp and $HOME, and all else read-only.
+func (l *Layout) Confined() *Layout { return l.ReadOnly(l.name) }
 
 func readOnly(mounts []container.Mount) []container.Mount {
 	mounts = slices.Clone(mounts)
@@ -143,32 +151,35 @@ func readOnly(mounts []container.Mount) []container.Mount {
 	return mounts
 }
 
-// Mounts returns the mounts of a command that shares /tmp and $HOME with the view's other commands.
-func (v *Layout) Mounts() []container.Mount { return v.withScratch(v.name+"-tmp", v.name+"-home") }
+// Mounts returns the mounts of a command that shares /tmp and $HOME with the layout's other commands.
+func (l *Layout) Mounts() []container.Mount { return l.withScratch(l.name+"-tmp", l.name+"-home") }
 
 // OneOffMounts returns the mounts of a run's only command, whose /tmp and $HOME go away with its container.
-func (v *Layout) OneOffMounts() []container.Mount { return v.withScratch("", "") }
+func (l *Layout) OneOffMounts() []container.Mount { return l.withScratch("", "") }
 
 // LoopMounts returns the mounts of a subagent's own container, which can change nothing.
-func (v *Layout) LoopMounts() []container.Mount { return v.ReadOnly("").hostMounts() }
+func (l *Layout) LoopMounts() []container.Mount { return l.ReadOnly("").hostMounts() }
 
-func (v *Layout) withScratch(tmp, home string) []container.Mount {
-	mounts := append(v.hostMounts(), container.Mount{Kind: container.Scratch, Source: home, Target: container.Home})
-	if v.kind == Plain {
-		mounts = append(mounts, container.Mount{Kind: container.Cache, Source: v.workspace.Root, Target: container.Home + "/.cache"})
+func (l *Layout) withScratch(tmp, home string) []container.Mount {
+	mounts := append(l.hostMounts(), container.Mount{Kind: container.Scratch, Source: home, Target: container.Home})
+	if l.kind == Plain {
+		cache := container.Mount{Kind: container.Cache, Source: l.workspace.Root, Target: container.Home + "/.cache"}
+		mounts = append(mounts, cache)
 	}
 	if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Target == "/tmp" }) {
 		mounts = append(mounts, container.Mount{Kind: container.Scratch, Source: tmp, Target: "/tmp"})
 	}
-	return pinned(mounts, v.binds[0])
+	return pinned(mounts, l.binds[0])
 }
 
-// hostMounts returns the binds, with every hidden directory in them covered.
-func (v *Layout) hostMounts() []container.Mount {
-	mounts := slices.DeleteFunc(slices.Clone(v.binds), func(m container.Mount) bool { return slices.Contains(v.replaced, m.Target) })
-	mounts = slices.DeleteFunc(slices.Concat(mounts, v.git, v.shown), v.outOfReach)
-	// A directory comes before those inside it, which then need no cover of their own.
-	for _, dir := range slices.Sorted(slices.Values(v.HiddenDirs())) {
+// hostMounts returns the binds, and a mask mount for every hidden directory in them.
+func (l *Layout) hostMounts() []container.Mount {
+	mounts := slices.DeleteFunc(slices.Clone(l.binds), func(m container.Mount) bool {
+		return slices.Contains(l.replaced, m.Target)
+	})
+	mounts = slices.DeleteFunc(slices.Concat(mounts, l.git, l.shared), l.skippedOnRemote)
+	// A directory comes before those inside it, which then need no mask mount of their own.
+	for _, dir := range slices.Sorted(slices.Values(l.HiddenDirs())) {
 		for _, target := range targetsOf(mounts, dir) {
 			mounts = append(mounts, container.Mount{Kind: container.Memory, Target: target, ReadOnly: true})
 		}

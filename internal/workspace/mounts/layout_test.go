@@ -18,8 +18,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// directories makes the named directories in a new one.
-func folders(t *testing.T, names ...string) string {
+// makeDirs makes the named directories in a new one.
+func makeDirs(t *testing.T, names ...string) string {
 	t.Helper()
 	top, err := locate.Resolve(t.TempDir())
 	must(t, err)
@@ -29,7 +29,7 @@ func folders(t *testing.T, names ...string) string {
 	return top
 }
 
-func viewOf(t *testing.T, root string, options Options) (*Layout, error) {
+func layoutOf(t *testing.T, root string, options Options) (*Layout, error) {
 	t.Helper()
 	w, err := locate.Find(root)
 	must(t, err)
@@ -37,7 +37,7 @@ func viewOf(t *testing.T, root string, options Options) (*Layout, error) {
 }
 
 func TestRefusedMounts(t *testing.T) {
-	top := folders(t, "ws/.git/hooks", "ws/lib/.git", "data", "state/runs")
+	top := makeDirs(t, "ws/.git/hooks", "ws/lib/.git", "data", "state/runs")
 	must(t, os.Symlink("ws/.git", top+"/link"))
 	must(t, os.Symlink("../data", top+"/ws/link"))
 	for _, test := range []struct{ source, target, problem string }{
@@ -59,39 +59,39 @@ func TestRefusedMounts(t *testing.T) {
 		{"/data", top + "/ws/link", "missing or a link"},
 	} {
 		mounts := []container.Mount{{Source: top + test.source, Target: test.target}}
-		_, err := viewOf(t, top+"/ws", Options{Mounts: mounts, Hidden: []string{top + "/state"}})
+		_, err := layoutOf(t, top+"/ws", Options{Mounts: mounts, Hidden: []string{top + "/state"}})
 		if err == nil || !strings.Contains(err.Error(), test.problem) {
 			t.Errorf("%s at %q: got %v, want an error with %q", test.source, test.target, err, test.problem)
 		}
 	}
 }
 
-func TestHiddenFolderCannotBeTheWorkspace(t *testing.T) {
-	top := folders(t, "state/runs")
-	if _, err := viewOf(t, top+"/state/runs", Options{Hidden: []string{top + "/state"}}); err == nil {
+func TestHiddenDirectoryCannotBeTheWorkspace(t *testing.T) {
+	top := makeDirs(t, "state/runs")
+	if _, err := layoutOf(t, top+"/state/runs", Options{Hidden: []string{top + "/state"}}); err == nil {
 		t.Error("a directory inside the state directory was accepted")
 	}
 }
 
-func TestGitFolderAsTheWorkspaceIsRefused(t *testing.T) {
-	top := folders(t, "ws/.git")
-	if _, err := viewOf(t, top+"/ws/.git", Options{}); err == nil || !strings.Contains(err.Error(), "git directory") {
+func TestGitDirectoryAsTheWorkspaceIsRefused(t *testing.T) {
+	top := makeDirs(t, "ws/.git")
+	if _, err := layoutOf(t, top+"/ws/.git", Options{}); err == nil || !strings.Contains(err.Error(), "git directory") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestNarrowedViewsShareNothingWritable(t *testing.T) {
-	top := folders(t, "ws/a/b/.git", "data")
+func TestNarrowedLayoutsShareNothingWritable(t *testing.T) {
+	top := makeDirs(t, "ws/a/b/.git", "data")
 	extra := []container.Mount{{Source: top + "/data", Target: "/data"}}
-	plain, err := viewOf(t, top+"/ws", Options{Mounts: extra})
+	plain, err := layoutOf(t, top+"/ws", Options{Mounts: extra})
 	must(t, err)
 	before := plain.Mounts()
 	for _, m := range append(plain.ReadOnly("child").Mounts(), plain.LoopMounts()...) {
 		if !m.ReadOnly && (m.Kind != container.Scratch || slices.Contains(before, m)) {
-			t.Errorf("a narrowed view can write %+v", m)
+			t.Errorf("a narrowed layout can write %+v", m)
 		}
 	}
 	if !slices.Equal(plain.Mounts(), before) || !slices.Equal(plain.Extra(), extra) {
-		t.Errorf("narrowing changed the view to %+v", plain.Mounts())
+		t.Errorf("narrowing changed the layout to %+v", plain.Mounts())
 	}
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 )
 
-// Masked adds to a view's mounts a cover for each mask, wherever they show its file. Masks get no pins, so
-// commands can rename their directories; the sandbox checks that each lies on its file.
+// Masked returns a layout's mounts with a mask mount for each mask, wherever they show its file. Masks get no pins, so
+// commands can rename their directories. The container's guest checks that each mask lies on the right file.
 func Masked(mounts []container.Mount, masks []mask.Mask) ([]container.Mount, error) {
 	// The caller may mask the same mounts again while a container starts with these.
 	mounts, sources := slices.Clip(mounts), map[string]string{}
 	for _, m := range masks {
-		cover := container.Mount{Kind: container.Memory, ReadOnly: true, Masks: container.Inodes{File: m.Inode, Dir: m.Parent}}
+		inodes := container.Inodes{File: m.Inode, Dir: m.Parent}
+		maskMount := container.Mount{Kind: container.Memory, ReadOnly: true, Masks: inodes}
 		if !m.IsDir {
 			if sources[m.Content] == "" {
 				source, err := appdir.SupportFile(fmt.Sprintf("mask-%.8x", sha256.Sum256([]byte(m.Content))), m.Content)
@@ -25,10 +26,10 @@ func Masked(mounts []container.Mount, masks []mask.Mask) ([]container.Mount, err
 				}
 				sources[m.Content] = source
 			}
-			cover.Kind, cover.Source = container.Bind, sources[m.Content]
+			maskMount.Kind, maskMount.Source = container.Bind, sources[m.Content]
 		}
-		for _, cover.Target = range targetsOf(mounts, m.Path) {
-			mounts = append(mounts, cover)
+		for _, maskMount.Target = range targetsOf(mounts, m.Path) {
+			mounts = append(mounts, maskMount)
 		}
 	}
 	return mounts, nil

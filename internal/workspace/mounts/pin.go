@@ -11,17 +11,18 @@ import (
 
 // pinned adds the mounts that keep a command from moving a later container's mount points.
 //
-// The engine resolves a mount's paths anew for each container. If a directory on the way lies in a writable mount, a
-// command could rename it and leave a link, and so free a protected directory or have another of the host's mounted.
-// A mount point cannot be renamed, so each such directory becomes one.
+// The engine resolves a mount's paths again for each container. If a directory on the way lies in a writable mount, a
+// command could rename it and leave a link. That would expose a protected directory, or have another of the host's
+// mounted. A mount point cannot be renamed, so each such directory is made one: a pin.
 //
-// A private copy gets no pins: its directories are not the host's, and moving them frees nothing.
+// A private copy gets no pins: its directories are not the host's, and moving them exposes nothing.
 func pinned(mounts []container.Mount, root container.Mount) []container.Mount {
 	// The range is over the mounts as given: a pin needs no pin of its own.
 	for _, m := range mounts {
 		for {
 			outer, ok := enclosing(mounts, m.Target)
-			if !ok || outer.ReadOnly || outer == root && root.Kind != container.Bind || outer.Target == filepath.Dir(m.Target) {
+			inCopy := outer == root && root.Kind != container.Bind
+			if !ok || outer.ReadOnly || inCopy || outer.Target == filepath.Dir(m.Target) {
 				break
 			}
 			first, _, _ := strings.Cut(m.Target[len(outer.Target)+1:], "/")

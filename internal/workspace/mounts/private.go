@@ -7,27 +7,27 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
-// Private returns a view, with a name that is new to the run, of a volume in the workspace's place. The host's
-// directories that the copy lacks can be shown in it read-only, but only in a run that has no plain view's commands,
-// which could swap them for links.
-func (v *Layout) Private(name string, volume container.Mount, shown []string) *Layout {
-	private := *v
-	private.kind, private.name, private.binds, private.shown = Private, name, slices.Clone(v.binds), nil
-	volume.Target = v.workspace.Root
+// Private returns a layout with a volume in the workspace's place. name must be unique in the run. shared lists
+// directories of the host that the copy lacks, to mount in it read-only. Pass them only in a run where no command has a
+// plain layout, since such a command could swap them for links.
+func (l *Layout) Private(name string, volume container.Mount, shared []string) *Layout {
+	private := *l
+	private.kind, private.name, private.binds, private.shared = Private, name, slices.Clone(l.binds), nil
+	volume.Target = l.workspace.Root
 	private.binds[0] = volume
-	for _, path := range shown {
+	for _, path := range shared {
 		resolved, _ := locate.Resolve(path)
-		if resolved == path && !slices.ContainsFunc(v.binds, func(m container.Mount) bool { return m.Target == path }) {
-			private.shown = append(private.shown, container.Mount{Source: path, Target: path, ReadOnly: true})
+		if resolved == path && !slices.ContainsFunc(l.binds, func(m container.Mount) bool { return m.Target == path }) {
+			private.shared = append(private.shared, container.Mount{Source: path, Target: path, ReadOnly: true})
 		}
 	}
 	return &private
 }
 
 // OnWorkspace returns the mounts whose mount points are in the workspace's own mount.
-func (v *Layout) OnWorkspace() []container.Mount {
-	inside := slices.DeleteFunc(v.hostMounts(), func(m container.Mount) bool {
-		return m.Target == v.workspace.Root || !locate.Within(m.Target, v.workspace.Root)
+func (l *Layout) OnWorkspace() []container.Mount {
+	inside := slices.DeleteFunc(l.hostMounts(), func(m container.Mount) bool {
+		return m.Target == l.workspace.Root || !locate.Within(m.Target, l.workspace.Root)
 	})
 	return slices.DeleteFunc(slices.Clone(inside), func(m container.Mount) bool {
 		return slices.ContainsFunc(inside, func(above container.Mount) bool {
@@ -36,52 +36,55 @@ func (v *Layout) OnWorkspace() []container.Mount {
 	})
 }
 
-// WithGit returns the view with a git directory of the sandbox's own in the place of the real paths.
-func (v *Layout) WithGit(replaced []string, mounts []container.Mount) *Layout {
-	lent := *v
-	lent.replaced, lent.git = replaced, mounts
-	if v.kind == ReadOnly {
-		lent.git = readOnly(mounts)
+// WithGit returns the layout with the mounts of an exported git directory in place of the binds at the replaced paths.
+func (l *Layout) WithGit(replaced []string, mounts []container.Mount) *Layout {
+	withGit := *l
+	withGit.replaced, withGit.git = replaced, mounts
+	if l.kind == ReadOnly {
+		withGit.git = readOnly(mounts)
 	}
-	return &lent
+	return &withGit
 }
 
-// GitMounts returns the mounts of a container that can write the view's git directory and nothing else.
-func (v *Layout) GitMounts() []container.Mount {
-	narrowed := v.ReadOnly("")
-	narrowed.git = v.git
+// GitMounts returns the mounts of a container that can write the layout's git directory and nothing else.
+func (l *Layout) GitMounts() []container.Mount {
+	narrowed := l.ReadOnly("")
+	narrowed.git = l.git
 	return narrowed.hostMounts()
 }
 
-// Volumes returns the volumes that belong to this view alone.
-func (v *Layout) Volumes() []container.Mount {
-	volumes := []container.Mount{{Kind: container.Scratch, Source: v.name + "-tmp"}, {Kind: container.Scratch, Source: v.name + "-home"}}
-	if v.kind == Private {
-		volumes = append(volumes, v.binds[0])
+// Volumes returns the volumes that belong to this layout alone.
+func (l *Layout) Volumes() []container.Mount {
+	volumes := []container.Mount{
+		{Kind: container.Scratch, Source: l.name + "-tmp"},
+		{Kind: container.Scratch, Source: l.name + "-home"},
+	}
+	if l.kind == Private {
+		volumes = append(volumes, l.binds[0])
 		// The first is the git directory. The objects are shared.
-		if v.remote && len(v.git) > 0 {
-			volumes = append(volumes, v.git[0])
+		if l.remote && len(l.git) > 0 {
+			volumes = append(volumes, l.git[0])
 		}
 	}
 	return volumes
 }
 
 // WritesHost reports whether commands can write any of the user's own files.
-func (v *Layout) WritesHost() bool {
-	return slices.ContainsFunc(v.binds, func(m container.Mount) bool { return m.Kind == container.Bind && !m.ReadOnly })
+func (l *Layout) WritesHost() bool {
+	return slices.ContainsFunc(l.binds, func(m container.Mount) bool { return m.Kind == container.Bind && !m.ReadOnly })
 }
 
-// Excluded returns the paths that are none of a run's business: git directories, and all else that commands
-// cannot write, such as an audit log.
-func (v *Layout) Excluded() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Unwritable(), v.workspace.Git))))
+// Excluded returns the paths that snapshots leave out: git directories, and all else that commands cannot write, such
+// as an audit log.
+func (l *Layout) Excluded() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Unwritable(), l.workspace.Git))))
 }
 
-// Unwritable returns the paths inside the workspace that commands cannot write, but for masks.
-func (v *Layout) Unwritable() []string {
-	paths := v.HiddenDirs()
-	for _, m := range v.binds[1:] {
+// Unwritable returns the paths inside the workspace that commands cannot write, apart from masked files.
+func (l *Layout) Unwritable() []string {
+	paths := l.HiddenDirs()
+	for _, m := range l.binds[1:] {
 		paths = append(paths, m.Target)
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return !locate.Within(path, v.workspace.Root) })
+	return slices.DeleteFunc(paths, func(path string) bool { return !locate.Within(path, l.workspace.Root) })
 }

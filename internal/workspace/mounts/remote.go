@@ -8,42 +8,42 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
-// Remote returns the view for an engine that cannot see the host's files. It and all views made from it leave out
-// the host's directories in and around the workspace. The workspace itself stays, so that the sandbox refuses to run
-// until Synced or Private has put a volume in its place.
-func (v *Layout) Remote() *Layout {
-	remote := *v
+// Remote returns the layout for an engine that cannot bind-mount the host's files. It and all layouts derived from it
+// leave out the host's directories in and around the workspace. The workspace's own bind mount stays, so that no
+// container starts until Synced or Private has put a volume in its place.
+func (l *Layout) Remote() *Layout {
+	remote := *l
 	remote.remote = true
 	return &remote
 }
 
-// Synced returns a view of the same kind with a volume in the workspace's place.
-func (v *Layout) Synced(volume container.Mount) *Layout {
-	mirrored := *v
-	mirrored.binds = slices.Clone(v.binds)
-	volume.Target, volume.ReadOnly = v.workspace.Root, v.kind == ReadOnly
-	mirrored.binds[0] = volume
-	return &mirrored
+// Synced returns a layout of the same kind with a volume in the workspace's place.
+func (l *Layout) Synced(volume container.Mount) *Layout {
+	synced := *l
+	synced.binds = slices.Clone(l.binds)
+	volume.Target, volume.ReadOnly = l.workspace.Root, l.kind == ReadOnly
+	synced.binds[0] = volume
+	return &synced
 }
 
-func (v *Layout) outOfReach(m container.Mount) bool {
-	return v.remote && m.Kind == container.Bind && m.Target != v.workspace.Root
+func (l *Layout) skippedOnRemote(m container.Mount) bool {
+	return l.remote && m.Kind == container.Bind && m.Target != l.workspace.Root
 }
 
-// CheckRemote refuses what an engine cannot give if it does not see the host's files, for the given reason.
-func (v *Layout) CheckRemote(why string) error {
-	if extra := v.Extra(); len(extra) > 0 {
+// CheckRemote refuses the user's extra mounts, which a remote engine cannot provide. why says why it counts as remote.
+func (l *Layout) CheckRemote(why string) error {
+	if extra := l.Extra(); len(extra) > 0 {
 		return fmt.Errorf("--mount %s: the engine does not see this machine's files (%s); "+
 			"put the files in the workspace or the --image, or use an engine that sees them", extra[0].Source, why)
 	}
 	return nil
 }
 
-// Sources returns the host's paths that an engine must see to give this view.
-func (v *Layout) Sources() []string {
+// Sources returns the host's paths that an engine must be able to bind-mount for this layout.
+func (l *Layout) Sources() []string {
 	var sources []string
-	for i, m := range v.binds {
-		if i == 0 || !locate.Within(m.Source, v.workspace.Root) {
+	for i, m := range l.binds {
+		if i == 0 || !locate.Within(m.Source, l.workspace.Root) {
 			sources = append(sources, m.Source)
 		}
 	}
