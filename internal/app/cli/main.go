@@ -11,7 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/guestcmd"
-	"github.com/nestbox/nestbox/internal/workspace/volume"
+	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 )
 
 // Main runs nestbox, on the host or in one of its roles inside a container, and returns the exit code.
@@ -26,7 +26,7 @@ func Main(args []string) int {
 	case len(args) == 2 && args[1] == protocol.ModeLoop:
 		return exitCode(guestcmd.Subagent(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
-		return exitCode(volume.Main(args[2:], os.Stdin, os.Stdout))
+		return exitCode(guestcopy.Main(args[2:], os.Stdin, os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
 		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
 	}

@@ -1,9 +1,9 @@
-// Package safefs reads directories that an untrusted process may be changing. It never follows a symbolic link and
-// never blocks on a FIFO.
+// Package safefs reads and removes directories that an untrusted process has written, and may still be changing. It
+// does not follow the symbolic links in them, and never blocks on a FIFO.
 //
-// os.Root is not enough for that: it follows a link that stays inside the root, and it costs too much for a scan of
-// many files. The functions named ...At take a directory's descriptor and a single name, and return bare errnos. The
-// others take a directory's path and a slash-separated path below it.
+// os.Root is not enough for that, because it follows a link that stays inside the root. The functions named ...At take
+// a directory's descriptor and a single name, and return bare errnos. Those named ...Below take a directory's path and
+// a slash-separated path below it.
 package safefs
 
 import (

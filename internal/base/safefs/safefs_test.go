@@ -142,3 +142,17 @@ func TestOnlyAFileFromBeforeTheTickIsSettled(t *testing.T) {
 		}
 	}
 }
+
+func TestRemoveAllRemovesLockedDirectoriesAndFollowsNoLink(t *testing.T) {
+	dir, _ := sample(t)
+	outside, _ := sample(t)
+	must(t, os.Symlink(outside+"/sub", dir+"/out"), os.Chmod(dir+"/sub", 0), os.Chmod(dir, 0o500))
+	before, err := Lstat(outside + "/sub")
+	must(t, err, RemoveAll(dir))
+	if _, err := Lstat(dir); !Vanished(err) {
+		t.Errorf("the directory is still there: %v", err)
+	}
+	if after, err := Lstat(outside + "/sub"); err != nil || after != before {
+		t.Errorf("a link's target changed from %+v to %+v, %v", before, after, err)
+	}
+}

@@ -26,6 +26,9 @@ func (s Stamp) IsDir() bool { return s.Mode&unix.S_IFMT == unix.S_IFDIR }
 // IsRegular reports whether the file is a regular file.
 func (s Stamp) IsRegular() bool { return s.Mode&unix.S_IFMT == unix.S_IFREG }
 
+// Perm returns the permission bits, with setuid, setgid and sticky, as chmod numbers them.
+func (s Stamp) Perm() uint32 { return s.Mode & 0o7777 }
+
 // ModTime returns Mtime as a time.
 func (s Stamp) ModTime() time.Time { return time.Unix(0, s.Mtime) }
 

@@ -213,3 +213,7 @@ func (d *Dir) changed() bool {
 func (d *Dir) intact() bool {
 	return isDir(d.path, marker) && exists(d.path, headRef) && exists(d.path, "objects/info/alternates")
 }
+
+// Remove removes an exported directory, even where a command has made parts of it unwritable. No command may be using
+// it.
+func Remove(dir string) error { return safefs.RemoveAll(dir) }

@@ -14,7 +14,7 @@ const special Kind = '?'
 
 // entryOf returns a file's Entry without a Hash. That of the zero stamp is Absent.
 func entryOf(st safefs.Stamp) Entry {
-	mode := fs.FileMode(st.Mode & 0o7777)
+	mode := fs.FileMode(st.Perm())
 	switch st.Mode & unix.S_IFMT {
 	case 0:
 		return Entry{}

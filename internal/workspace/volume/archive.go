@@ -1,8 +1,6 @@
 package volume
 
 import (
-	"archive/tar"
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +12,11 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 )
 
-// Archive is a volume of files whose names stand for their content, such as git's objects. They are large, so each
-// is sent once and not by way of the store.
+// Archive is a volume of files that never change once they have a name, such as git's objects. They are large, so each
+// is sent once, and does not pass through the snapshot store.
 type Archive struct {
 	// Mount shows the volume, at any Target.
 	Mount container.Mount
@@ -26,7 +25,7 @@ type Archive struct {
 	sent map[string]bool
 }
 
-// Archive returns an Archive whose volume has a name that is new to the run. Add comes first.
+// Archive returns an Archive. name must be unique in the run. The first Add creates the volume.
 func (m *Maker) Archive(name string) *Archive { return &Archive{Mount: volume(name), maker: m} }
 
 // Add sends the regular files below dir that are wanted and new, unless they are over MaxBytes.
@@ -39,20 +38,23 @@ func (a *Archive) Add(ctx context.Context, dir string, wanted func(name string) 
 	var names []string
 	var size int64
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || a.sent[name] || !wanted(name) {
-			return ignoreGone(err)
+		if err == nil && entry.Type().IsRegular() && !a.sent[name] && wanted(name) {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				names, size = append(names, name), size+info.Size()
+			}
 		}
-		info, err := entry.Info()
-		if err == nil {
-			names, size = append(names, name), size+info.Size()
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
-		return ignoreGone(err)
+		return err
 	})
 	switch {
 	case err != nil || len(names) == 0 && a.sent != nil:
 		return err
 	case size > a.maker.MaxBytes:
-		return fmt.Errorf("%s (%s) is over --snapshot-size; raise that, or use a shallow clone", dir, units.BytesSize(float64(size)))
+		return fmt.Errorf("%s (%s) is over --snapshot-size; raise that, or use a shallow clone",
+			dir, units.BytesSize(float64(size)))
 	}
 	if err := a.maker.stream(ctx, a.Mount, func(w io.Writer) error { return sendFiles(w, root, names) }); err != nil {
 		return err
@@ -68,34 +70,30 @@ func (a *Archive) Add(ctx context.Context, dir string, wanted func(name string) 
 
 // sendFiles takes names that are one directory deep.
 func sendFiles(w io.Writer, root *os.Root, names []string) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	archive, folder := tar.NewWriter(out), "."
+	stream, dir := guestcopy.NewWriter(w), "."
 	for _, name := range names {
-		if path.Dir(name) != folder {
-			folder = path.Dir(name)
-			if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: folder, Mode: 0o755}); err != nil {
+		if path.Dir(name) != dir {
+			dir = path.Dir(name)
+			if err := stream.Add(guestcopy.Change{Kind: guestcopy.Dir, Path: dir, Mode: 0o755}, nil); err != nil {
 				return err
 			}
 		}
-		if err := sendWhole(archive, root, name); err != nil {
+		if err := sendFile(stream, root, name); err != nil {
 			return err
 		}
 	}
-	return errors.Join(archive.Close(), out.Flush())
+	return stream.Close()
 }
 
-func sendWhole(archive *tar.Writer, root *os.Root, name string) error {
+func sendFile(stream *guestcopy.Writer, root *os.Root, name string) error {
 	file, err := root.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	if err == nil {
-		err = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o444, Size: info.Size()})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = io.CopyN(archive, file, info.Size())
-	}
-	return err
+	return stream.Add(guestcopy.Change{Kind: guestcopy.File, Path: name, Mode: 0o444, Size: info.Size()}, file)
 }

@@ -17,7 +17,8 @@ func BenchmarkThirtyTwoCopies(b *testing.B) {
 	sh(b, repo, `for d in $(seq 100); do mkdir d$d; (cd d$d; seq ${d}000000 ${d}012799 | split -l 128 -a 2); done`)
 	tree := treeOf(b, store, repo)
 	sh(b, repo, `git init -q; git add .; git -c user.name=n -c user.email=e commit -qm all`)
-	box, err := backend.Open(b.Context(), container.Options{Image: containertest.Busybox(b), Guest: containertest.Guest(b)})
+	options := container.Options{Image: containertest.Busybox(b), Guest: containertest.Guest(b)}
+	box, err := backend.Open(b.Context(), options)
 	must(b, err)
 	defer func() { must(b, box.Close()) }()
 	if b.N > 1 {
@@ -34,7 +35,8 @@ func BenchmarkThirtyTwoCopies(b *testing.B) {
 	var users sync.WaitGroup
 	for _, c := range made {
 		users.Go(func() {
-			result, err := box.Run(b.Context(), container.Spec{Script: "cat d1/xaa", Dir: c.Mount.Target, Mounts: []container.Mount{c.Mount}})
+			spec := container.Spec{Script: "cat d1/xaa", Dir: c.Mount.Target, Mounts: []container.Mount{c.Mount}}
+			result, err := box.Run(b.Context(), spec)
 			if err != nil || result.ExitCode != 0 {
 				b.Errorf("a copy cannot be read: %+v, %v", result, err)
 			}

@@ -1,6 +1,7 @@
-// Package volume makes private copies of a snapshot in the engine's volumes. A frozen tree is written once, and
-// each copy is an overlay on it or, where the engine has no overlays, a volume of its own. Containers do all the
-// writing and reading, so the host needs no access to the engine's files.
+// Package volume keeps files in the engine's volumes: private copies of a snapshot, and what a remote engine cannot
+// bind-mount. A tree is written once, as a layer. Each copy is an overlay on that layer or, if the engine has no
+// overlays, a volume of its own. Containers do all the writing and reading, with package guestcopy, so the host needs
+// no access to the engine's files.
 package volume
 
 import (
@@ -18,15 +19,16 @@ import (
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 const (
 	// slotBatch is how many copies' directories are made in a layer at once.
 	slotBatch = 128
-	// A layer serves another tree while the difference is at most this share of it, or these amounts.
+	// A layer is reused for a tree that differs from it by at most 1/reuseShare, or by at most these amounts.
 	reuseShare, reuseChanges, reuseBytes = 10, 200, 16 << 20
-	// A Read of more is Heavy.
+	// A Read that carries more than this is Heavy.
 	heavyChanges, heavyBytes = 2000, 16 << 20
 )
 
@@ -41,11 +43,11 @@ type Maker struct {
 	Warn  func(string)
 
 	mu     sync.Mutex
-	tested bool
+	probed bool
 	layers []*layer
 }
 
-// layer is a volume with a frozen tree in lower/, and N/upper and N/work for each overlay.
+// layer is a volume with a tree that never changes in lower/, and N/upper and N/work for each overlay.
 type layer struct {
 	name         string
 	tree         snapshot.Hash
@@ -90,7 +92,7 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 	defer m.mu.Unlock()
 	l, missing, err := m.layerFor(ctx, tree)
 	if err == nil && l.slots > 0 && l.slots%slotBatch == 0 {
-		err = m.write(ctx, l.mount(), slotFolders(l.slots))
+		err = m.write(ctx, l.mount(), slotDirs(l.slots))
 	}
 	if err != nil {
 		return nil, nil, err
@@ -98,14 +100,16 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
 	l.slots++
 	c.Mount = container.Mount{Kind: container.Overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
-	if !m.Plain && !m.tested {
-		if err := c.Write(ctx, nil); ctx.Err() != nil {
+	if !m.Plain && !m.probed {
+		err := c.Write(ctx, nil)
+		if ctx.Err() != nil {
 			return nil, nil, context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			m.Plain = true
 			m.Warn(fmt.Sprintf("the engine cannot mount overlays, so private workspaces are full copies (%v)", err))
 		}
-		m.tested = true
+		m.probed = true
 	}
 	if m.Plain {
 		c.Mount.Kind, c.Mount.Source = container.Scratch, l.name+"-copy-"+c.slot
@@ -117,8 +121,9 @@ func (m *Maker) layerFor(ctx context.Context, tree snapshot.Hash) (*layer, []sna
 	if len(m.layers) > 0 {
 		l := m.layers[len(m.layers)-1]
 		missing, err := m.Store.Diff(l.tree, tree)
-		files, bytes := weigh(missing)
-		if err != nil || files <= max(l.files/reuseShare, reuseChanges) && bytes <= max(l.bytes/reuseShare, reuseBytes) {
+		files, bytes := measure(missing)
+		similar := files <= max(l.files/reuseShare, reuseChanges) && bytes <= max(l.bytes/reuseShare, reuseBytes)
+		if err != nil || similar {
 			return l, missing, err
 		}
 	}
@@ -127,8 +132,8 @@ func (m *Maker) layerFor(ctx context.Context, tree snapshot.Hash) (*layer, []sna
 		return nil, nil, err
 	}
 	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree}
-	l.files, l.bytes = weigh(all)
-	content := append(slotFolders(0), folder("lower"))
+	l.files, l.bytes = measure(all)
+	content := append(slotDirs(0), dirChange("lower"))
 	for _, c := range all {
 		content = append(content, snapshot.Change{Path: "lower/" + c.Path, After: c.After})
 	}
@@ -139,24 +144,24 @@ func (m *Maker) layerFor(ctx context.Context, tree snapshot.Hash) (*layer, []sna
 	return l, nil, nil
 }
 
-func weigh(changes []snapshot.Change) (files, bytes int64) {
+func measure(changes []snapshot.Change) (files, bytes int64) {
 	for _, c := range changes {
 		bytes += c.After.Size
 	}
 	return int64(len(changes)), bytes
 }
 
-func folder(path string) snapshot.Change {
+func dirChange(path string) snapshot.Change {
 	return snapshot.Change{Path: path, After: snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}}
 }
 
-func slotFolders(first int) []snapshot.Change {
-	var folders []snapshot.Change
+func slotDirs(first int) []snapshot.Change {
+	var dirs []snapshot.Change
 	for i := first; i < first+slotBatch; i++ {
 		slot := strconv.Itoa(i)
-		folders = append(folders, folder(slot), folder(slot+"/upper"), folder(slot+"/work"))
+		dirs = append(dirs, dirChange(slot), dirChange(slot+"/upper"), dirChange(slot+"/work"))
 	}
-	return folders
+	return dirs
 }
 
 // Write applies changes to the copy.
@@ -177,7 +182,7 @@ func (m *Maker) stream(ctx context.Context, into container.Mount, produce func(i
 		_ = w.CloseWithError(err)
 		sent <- err
 	}()
-	err := m.run(ctx, container.Spec{Stdin: stream, Mounts: []container.Mount{into}}, "write", into.Target)
+	err := m.run(ctx, container.Spec{Stdin: stream, Mounts: []container.Mount{into}}, guestcopy.WriteArgs(into.Target))
 	_ = stream.Close()
 	// A stream that was cut between two entries looks whole to the container.
 	if sendErr := <-sent; sendErr != nil && !errors.Is(sendErr, io.ErrClosedPipe) {
@@ -186,13 +191,16 @@ func (m *Maker) stream(ctx context.Context, into container.Mount, produce func(i
 	return err
 }
 
-// Read returns the tree that the copy now holds. If it is the last read, the copy's disk space is given back.
+// Read returns the tree that the copy now holds. If it is the last read, the copy's disk space is freed.
 func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
-	m, layer, args := c.maker, c.layer.mount(), []string{"read", protocol.CopyDir, path.Join(protocol.LayerDir, "lower")}
-	if layer.ReadOnly = !last; last {
-		args = append(args, path.Join(protocol.LayerDir, c.slot, "upper"))
+	layer := c.layer.mount()
+	layer.ReadOnly = !last
+	var discard []string
+	if last {
+		discard = []string{path.Join(protocol.LayerDir, c.slot, "upper")}
 	}
-	tree, err := m.read(ctx, c.layer.tree, []container.Mount{c.Mount, layer}, args...)
+	args := guestcopy.ReadArgs(protocol.CopyDir, path.Join(protocol.LayerDir, "lower"), discard...)
+	tree, err := c.maker.read(ctx, c.layer.tree, []container.Mount{c.Mount, layer}, args)
 	if err != nil {
 		return tree, fmt.Errorf("cannot read a private workspace: %w", err)
 	}
@@ -200,19 +208,21 @@ func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
 	return tree, nil
 }
 
-// Heavy reports whether the last Read carried much. Each carries all the changes since the copy was made.
+// Heavy reports whether the last Read was large. Each Read transfers all the changes since the copy was made.
 func (c *Copy) Heavy() bool {
 	tree := c.lastRead.Load()
 	if tree == nil {
 		return false
 	}
 	changes, err := c.maker.Store.Diff(c.layer.tree, *tree)
-	files, bytes := weigh(changes)
+	files, bytes := measure(changes)
 	return err != nil || files > heavyChanges || bytes > heavyBytes
 }
 
 // read returns a tree with the changes that a container prints.
-func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []container.Mount, args ...string) (snapshot.Hash, error) {
+func (m *Maker) read(
+	ctx context.Context, from snapshot.Hash, mounts []container.Mount, args []string,
+) (snapshot.Hash, error) {
 	stream, w := io.Pipe()
 	var changes []snapshot.Change
 	received := make(chan error, 1)
@@ -224,7 +234,7 @@ func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []container
 		_ = stream.CloseWithError(err)
 		received <- err
 	}()
-	err := m.run(ctx, container.Spec{Stdout: w, Mounts: mounts}, args...)
+	err := m.run(ctx, container.Spec{Stdout: w, Mounts: mounts}, args)
 	_ = w.CloseWithError(err)
 	if err = cmp.Or(<-received, err); err != nil {
 		return snapshot.Hash{}, err
@@ -232,12 +242,15 @@ func (m *Maker) read(ctx context.Context, from snapshot.Hash, mounts []container
 	return m.Store.Edit(from, changes)
 }
 
-func (m *Maker) run(ctx context.Context, spec container.Spec, args ...string) error {
-	said := truncate.New(1000)
-	spec.Argv, spec.Stderr, spec.NoDiskLimit = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...), said, true
+// run runs guestcopy in a container.
+func (m *Maker) run(ctx context.Context, spec container.Spec, args []string) error {
+	stderr := truncate.New(1000)
+	spec.Argv = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...)
+	spec.Stderr, spec.NoDiskLimit = stderr, true
 	result, err := m.Runner.Run(ctx, spec)
 	if err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("%s (exit code %d, limits hit: %v)", strings.TrimSpace(strings.TrimPrefix(said.String(), "nestbox:")), result.ExitCode, result.Hit)
+		message := strings.TrimSpace(strings.TrimPrefix(stderr.String(), "nestbox:"))
+		err = fmt.Errorf("%s (exit code %d, limits hit: %v)", message, result.ExitCode, result.Hit)
 	}
 	return err
 }

@@ -1,8 +1,6 @@
 package volume
 
 import (
-	"archive/tar"
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -23,67 +22,64 @@ const (
 
 // send writes changes as a stream. It leaves out a file that was too large to be stored.
 func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	archive := tar.NewWriter(out)
+	stream := guestcopy.NewWriter(w)
 	for _, c := range changes {
-		if err := sendChange(archive, store, c); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := sendChange(stream, store, c); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return errors.Join(archive.Close(), out.Flush())
+	return stream.Close()
 }
 
-func sendChange(archive *tar.Writer, store *snapshot.Store, c snapshot.Change) error {
-	header := &tar.Header{Typeflag: typeDeleted, Name: c.Path, Mode: int64(c.After.Mode)}
+func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Change) error {
+	sent := guestcopy.Change{Kind: guestcopy.Deleted, Path: c.Path, Mode: uint32(c.After.Mode)}
 	switch c.After.Kind {
 	case snapshot.Dir:
-		header.Typeflag = tar.TypeDir
+		sent.Kind = guestcopy.Dir
 	case snapshot.Link:
 		target, err := store.Bytes(c.After.Hash)
 		if err != nil {
 			return err
 		}
-		header.Typeflag, header.Linkname = tar.TypeSymlink, string(target)
+		sent.Kind, sent.Target = guestcopy.Link, string(target)
 	case snapshot.File:
 		content, err := store.Reader(c.After.Hash)
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		header.Typeflag, header.Size = tar.TypeReg, c.After.Size
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
-		_, err = io.CopyN(archive, content, header.Size)
-		return err
+		sent.Kind, sent.Size = guestcopy.File, c.After.Size
+		return stream.Add(sent, content)
 	}
-	return archive.WriteHeader(header)
+	return stream.Add(sent, nil)
 }
 
-// receive stores the content of a stream that is not to be trusted, and returns its changes, without their Before.
+// receive stores the content of an untrusted stream, and returns its changes, without their Before.
 func receive(r io.Reader, store *snapshot.Store, maxBytes int64) ([]snapshot.Change, error) {
-	archive := tar.NewReader(bufio.NewReaderSize(r, 64<<10))
+	stream := guestcopy.NewReader(r)
 	var changes []snapshot.Change
 	for left := maxBytes; ; {
-		header, err := archive.Next()
+		c, err := stream.Next()
 		if errors.Is(err, io.EOF) {
 			return changes, nil
 		} else if err != nil {
 			return nil, err
 		}
 		// Names count too, since they are held in memory.
-		if left -= header.Size + int64(len(header.Name)+len(header.Linkname)); left < 0 || header.Size > maxBytes || len(changes) == maxChanges {
-			return nil, fmt.Errorf("its changes are over %s or %d files; have it remove what it does not need, or raise --snapshot-size",
+		left -= c.Size + int64(len(c.Path)+len(c.Target))
+		if left < 0 || c.Size > maxBytes || len(changes) == maxChanges {
+			return nil, fmt.Errorf("its changes are over %s or %d files; "+
+				"have it remove what it does not need, or raise --snapshot-size",
 				units.BytesSize(float64(maxBytes)), maxChanges)
 		}
-		if err := checkPath(header.Name); err != nil {
+		if err := checkPath(c.Path); err != nil {
 			return nil, err
 		}
-		after, err := receiveEntry(header, archive, store)
+		after, err := receiveEntry(c, stream, store)
 		if err != nil {
 			return nil, err
 		}
-		changes = append(changes, snapshot.Change{Path: header.Name, After: after})
+		changes = append(changes, snapshot.Change{Path: c.Path, After: after})
 	}
 }
 
@@ -97,19 +93,19 @@ func checkPath(path string) error {
 	return nil
 }
 
-func receiveEntry(header *tar.Header, content io.Reader, store *snapshot.Store) (e snapshot.Entry, err error) {
+func receiveEntry(c guestcopy.Change, content io.Reader, store *snapshot.Store) (e snapshot.Entry, err error) {
 	switch {
-	case header.Typeflag == typeDeleted:
-	case header.Typeflag == tar.TypeDir:
-		e = snapshot.Entry{Kind: snapshot.Dir, Mode: fs.FileMode(header.Mode & 0o777)}
-	case header.Typeflag == tar.TypeReg:
-		e = snapshot.Entry{Kind: snapshot.File, Mode: fs.FileMode(header.Mode & 0o777)}
+	case c.Kind == guestcopy.Deleted:
+	case c.Kind == guestcopy.Dir:
+		e = snapshot.Entry{Kind: snapshot.Dir, Mode: fs.FileMode(c.Mode & 0o777)}
+	case c.Kind == guestcopy.File:
+		e = snapshot.Entry{Kind: snapshot.File, Mode: fs.FileMode(c.Mode & 0o777)}
 		e.Hash, e.Size, err = store.Put(content)
-	case header.Typeflag == tar.TypeSymlink && header.Linkname != "" && len(header.Linkname) < maxPath:
-		e = snapshot.Entry{Kind: snapshot.Link, Size: int64(len(header.Linkname))}
-		e.Hash, err = store.PutBytes([]byte(header.Linkname))
+	case c.Kind == guestcopy.Link && c.Target != "" && len(c.Target) < maxPath:
+		e = snapshot.Entry{Kind: snapshot.Link, Size: int64(len(c.Target))}
+		e.Hash, err = store.PutBytes([]byte(c.Target))
 	default:
-		err = fmt.Errorf("its changes hold %q, which is no file, directory or link", header.Name)
+		err = fmt.Errorf("its changes hold %q, which is no file, directory or link", c.Path)
 	}
 	return e, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -46,25 +47,27 @@ func TestEveryKindOfChangeGoesInAndComesOut(t *testing.T) {
 		must(t, err)
 		var stream bytes.Buffer
 		must(t, send(&stream, store, changes))
-		must(t, Main([]string{"write", dir}, &stream, nil))
+		must(t, guestcopy.Main(guestcopy.WriteArgs(dir), &stream, nil))
 		if treeOf(t, store, dir) != to {
 			t.Fatalf("writing %v gave another tree", changes)
 		}
 	}
 	sh(t, edited, `mkdir -p gone/deep tofile/in tolink/in closed moved/sub; ln -s old link
-		for f in same edit mode todir gone/deep/f tofile/in/f tolink/in/f closed/f moved/sub/f "$(printf 'odd\n\377')"; do echo old >"$f"; done; chmod 555 closed`)
+		for f in same edit mode todir gone/deep/f tofile/in/f tolink/in/f closed/f moved/sub/f "$(printf 'odd\n\377')"
+		do echo old >"$f"; done; chmod 555 closed`)
 	before := treeOf(t, store, edited)
 	bring(lower, snapshot.Empty(), before)
 	bring(written, snapshot.Empty(), before)
 
-	sh(t, edited, `echo new >edit; chmod 700 mode; rm -r gone tofile tolink todir link; echo f >tofile; ln -s . tolink; mkdir todir empty
-		echo f >todir/f; ln -s new link; chmod 755 closed; echo new >closed/g; chmod 555 closed; mv moved there; mkfifo fifo; touch same`)
+	sh(t, edited, `echo new >edit; chmod 700 mode; rm -r gone tofile tolink todir link; echo f >tofile; ln -s . tolink
+		mkdir todir empty; echo f >todir/f; ln -s new link; chmod 755 closed; echo new >closed/g; chmod 555 closed
+		mv moved there; mkfifo fifo; touch same`)
 	t.Cleanup(func() { sh(t, ".", "chmod -R u+w "+edited+" "+lower+" "+written) })
 	after := treeOf(t, store, edited)
 	bring(written, before, after)
 
 	var stream bytes.Buffer
-	must(t, Main([]string{"read", edited, lower}, nil, &stream))
+	must(t, guestcopy.Main(guestcopy.ReadArgs(edited, lower), nil, &stream))
 	if bytes.Contains(stream.Bytes(), []byte("same")) {
 		t.Error("an unchanged file was sent")
 	}
@@ -87,8 +90,9 @@ func TestAStreamFromAContainerIsChecked(t *testing.T) {
 		return receive(&stream, store, 1<<20)
 	}
 	for _, header := range []tar.Header{
-		{Name: "../out"}, {Name: "/etc/out"}, {Name: "a/./b"}, {Name: strings.Repeat("a/", 300) + "b"}, {Name: "huge", Size: 1 << 62},
-		{Name: "cut", Size: 10}, {Name: "device", Typeflag: tar.TypeBlock}, {Name: "hard", Typeflag: tar.TypeLink, Linkname: "/etc/passwd"},
+		{Name: "../out"}, {Name: "/etc/out"}, {Name: "a/./b"}, {Name: strings.Repeat("a/", 300) + "b"},
+		{Name: "huge", Size: 1 << 62}, {Name: "cut", Size: 10}, {Name: "device", Typeflag: tar.TypeBlock},
+		{Name: "hard", Typeflag: tar.TypeLink, Linkname: "/etc/passwd"},
 	} {
 		if changes, err := read(header); err == nil {
 			t.Errorf("%.20q was taken as %v", header.Name, changes)

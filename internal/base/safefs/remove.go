@@ -1,4 +1,4 @@
-package gitsync
+package safefs
 
 import (
 	"io/fs"
@@ -6,19 +6,19 @@ import (
 	"path/filepath"
 )
 
-// Remove removes an exported git directory, even where a command has made directories unwritable. No command may be
-// using it.
-func Remove(dir string) error {
-	if os.RemoveAll(dir) == nil {
+// RemoveAll is os.RemoveAll that also removes directories which their owner has made unwritable. Nothing else may be
+// changing the path meanwhile.
+func RemoveAll(path string) error {
+	if os.RemoveAll(path) == nil {
 		return nil
 	}
-	parent, err := os.OpenRoot(filepath.Dir(dir))
+	parent, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	unlock(parent, filepath.Base(dir))
-	return os.RemoveAll(dir)
+	unlock(parent, filepath.Base(path))
+	return os.RemoveAll(path)
 }
 
 // unlock gives the owner full access to a directory and those below it. It ignores errors, which the removal reports.

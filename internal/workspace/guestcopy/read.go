@@ -1,0 +1,136 @@
+package guestcopy
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
+)
+
+// readDir writes the changes from the directory lower to the directory dir. lower is "" where there was none.
+func readDir(stream *Writer, dir, lower, prefix string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return ignoreGone(err)
+	}
+	kept := map[string]bool{}
+	for _, entry := range entries {
+		old := ""
+		if lower != "" {
+			old = filepath.Join(lower, entry.Name())
+		}
+		exists, err := readEntry(stream, filepath.Join(dir, entry.Name()), old, path.Join(prefix, entry.Name()))
+		if err != nil {
+			return err
+		}
+		kept[entry.Name()] = exists
+	}
+	before, _ := os.ReadDir(lower)
+	for _, entry := range before {
+		if !kept[entry.Name()] {
+			if err := stream.Add(Change{Kind: Deleted, Path: path.Join(prefix, entry.Name())}, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// readEntry writes the changes from old to file, under the given name. A socket, FIFO or device counts as absent.
+func readEntry(stream *Writer, file, old, name string) (exists bool, err error) {
+	now, err := safefs.Lstat(file)
+	if err != nil {
+		return false, ignoreGone(err)
+	}
+	then, err := safefs.Lstat(old)
+	if err != nil || then.Mode&unix.S_IFMT != now.Mode&unix.S_IFMT {
+		old, then = "", safefs.Stamp{}
+	}
+	// An overlay shows an untouched entry as the lower one itself. A change below a directory touches the directory.
+	if old != "" && now.Inode == then.Inode && now.Ctime == then.Ctime {
+		return true, nil
+	}
+	c := Change{Path: name, Mode: now.Perm()}
+	switch now.Mode & unix.S_IFMT {
+	case unix.S_IFLNK:
+		c.Kind = Link
+		if c.Target, err = os.Readlink(file); err != nil {
+			return false, ignoreGone(err)
+		}
+		if was, _ := os.Readlink(old); was == c.Target {
+			return true, nil
+		}
+		return true, stream.Add(c, nil)
+	case unix.S_IFDIR:
+		c.Kind = Dir
+		if now.Mode != then.Mode {
+			if err := stream.Add(c, nil); err != nil {
+				return true, err
+			}
+		}
+		defer unlock(file, now.Perm(), 0o500)()
+		return true, readDir(stream, file, old, name)
+	case unix.S_IFREG:
+		defer unlock(file, now.Perm(), 0o400)()
+		if now.Mode == then.Mode && now.Size == then.Size && sameContent(file, old) {
+			return true, nil
+		}
+		c.Kind, c.Size = File, now.Size
+		return sendFile(stream, c, file)
+	}
+	return false, nil
+}
+
+// unlock gives a file's owner the needed permissions, if a command has taken them away, until restore is called.
+func unlock(file string, mode, needed uint32) (restore func()) {
+	if mode&needed == needed || unix.Chmod(file, mode|needed) != nil {
+		return func() {}
+	}
+	return func() { _ = unix.Chmod(file, mode) }
+}
+
+func sameContent(a, b string) bool {
+	var sums [2][]byte
+	for i, name := range []string{a, b} {
+		file, err := os.Open(name)
+		if err != nil {
+			return false
+		}
+		sum := sha256.New()
+		_, err = io.Copy(sum, file)
+		if errors.Join(err, file.Close()) != nil {
+			return false
+		}
+		sums[i] = sum.Sum(nil)
+	}
+	return bytes.Equal(sums[0], sums[1])
+}
+
+func sendFile(stream *Writer, c Change, name string) (exists bool, err error) {
+	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return false, ignoreGone(err)
+	}
+	defer file.Close()
+	err = stream.Add(c, file)
+	if errors.Is(err, io.EOF) {
+		err = errors.New(c.Path + " shrank while it was read; let the commands that write it end first")
+	}
+	return true, err
+}
+
+// ignoreGone drops the error of a file that a running command has removed.
+func ignoreGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package guestcopy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
+)
+
+// write applies a stream to the directory root.
+func write(root string, stream *Reader) error {
+	dirs := &unlockedDirs{root: root, modes: map[string]uint32{}}
+	// Every file gets the same time, so that no build tool takes one for newer than another.
+	now := time.Now()
+	for {
+		c, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return dirs.restore()
+		} else if err != nil {
+			return err
+		}
+		if err := dirs.unlock(path.Dir(c.Path)); err != nil && c.Kind == Deleted {
+			// Its directory has been removed already.
+			continue
+		} else if err != nil {
+			return err
+		}
+		if err := writeEntry(filepath.Join(root, c.Path), c, stream, now); err != nil {
+			return err
+		}
+		delete(dirs.modes, c.Path)
+		if c.Kind == Dir {
+			dirs.add(c.Path, c.Mode)
+		}
+	}
+}
+
+// unlockedDirs are the directories that stay writable until the stream ends, with the modes that they get then.
+type unlockedDirs struct {
+	root  string
+	modes map[string]uint32
+	// order has each directory after its parent.
+	order []string
+}
+
+func (u *unlockedDirs) add(dir string, mode uint32) {
+	u.modes[dir] = mode
+	u.order = append(u.order, dir)
+}
+
+// unlock gives the owner full access to a directory and its parents.
+func (u *unlockedDirs) unlock(dir string) error {
+	if _, done := u.modes[dir]; done || dir == "." {
+		return nil
+	}
+	if err := u.unlock(path.Dir(dir)); err != nil {
+		return err
+	}
+	st, err := safefs.Lstat(filepath.Join(u.root, dir))
+	if err != nil {
+		return err
+	}
+	if !st.IsDir() {
+		return fmt.Errorf("%s is no longer a directory", dir)
+	}
+	u.add(dir, st.Perm())
+	return unix.Chmod(filepath.Join(u.root, dir), st.Perm()|0o700)
+}
+
+func (u *unlockedDirs) restore() error {
+	for _, dir := range slices.Backward(u.order) {
+		if mode, stillDir := u.modes[dir]; stillDir {
+			if err := unix.Chmod(filepath.Join(u.root, dir), mode); err != nil {
+				return err
+			}
+			delete(u.modes, dir)
+		}
+	}
+	return nil
+}
+
+func writeEntry(target string, c Change, content io.Reader, now time.Time) error {
+	if info, err := os.Lstat(target); err == nil && info.IsDir() && c.Kind == Dir {
+		return unix.Chmod(target, 0o700)
+	} else if err == nil {
+		if err := safefs.RemoveAll(target); err != nil {
+			return err
+		}
+	}
+	switch c.Kind {
+	case Dir:
+		return os.Mkdir(target, 0o700)
+	case Link:
+		return os.Symlink(c.Target, target)
+	case File:
+		fd, err := unix.Open(target, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			return fmt.Errorf("%s: %w", target, err)
+		}
+		file := os.NewFile(uintptr(fd), target)
+		_, err = io.CopyN(file, content, c.Size)
+		return errors.Join(err, unix.Fchmod(fd, c.Mode), file.Close(), os.Chtimes(target, now, now))
+	}
+	return nil
+}
