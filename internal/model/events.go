@@ -133,9 +133,10 @@ func (p *eventParser) addUnframed(name string, data []byte) {
 func (p *eventParser) holdsOneObject() bool { return p.dataLines == 1 && isObject(p.data) }
 
 // end handles an event that no blank line has ended. It is dropped if it may have been cut short, unless it is an
-// error, which is worth reporting even in part.
+// error in plain text, which is worth reporting even in part.
 func (p *eventParser) end() {
-	if p.name != "error" && !json.Valid(p.data) {
+	plainError := p.name == "error" && !bytes.HasPrefix(p.data, []byte("{"))
+	if !plainError && !json.Valid(p.data) {
 		p.data = nil
 	}
 	p.dispatch()

@@ -37,6 +37,7 @@ func TestEventStreams(t *testing.T) {
 		{"no blank lines", "data: " + a + "\ndata: " + b + "\n", []string{a, b}},
 		{"names and no blank lines", "event: e\ndata: " + a + "\nevent: error\ndata: no\n", []string{a, failed}},
 		{"no last line end", "data: " + a, []string{a}},
+		{"cut in an error", "event: error\ndata: {\"mess", nil},
 		{"cut between data lines", "data: " + a + "\n\ndata: {\n", []string{a}},
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
