@@ -66,7 +66,8 @@ func (r *Redactor) replace(out, data []byte, final bool) (clean, rest []byte) {
 				return append(out, data[from:open]...), data[open:]
 			}
 		}
-		if out = append(out, data[from:at]...); size == 0 {
+		out = append(out, data[from:at]...)
+		if size == 0 {
 			return out, nil
 		}
 		out, from = append(out, Mark...), at+size
