@@ -28,9 +28,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// givenProgram, if set, is the absolute path of a static build named nestbox, which is tested instead of this checkout.
+var givenProgram = os.Getenv("NESTBOX_E2E_PROGRAM")
+
 // raceBuild is the nestbox that tests run, unless they say otherwise.
 var raceBuild = sync.OnceValues(func() (string, error) {
-	if os.Getenv("NESTBOX_E2E_NO_RACE") != "" {
+	if testing.Short() || os.Getenv("NESTBOX_E2E_NO_RACE") != "" {
 		return plainBuild()
 	}
 	return build("race", "-race")
@@ -40,8 +43,12 @@ var raceBuild = sync.OnceValues(func() (string, error) {
 var plainBuild = sync.OnceValues(func() (string, error) { return build("plain") })
 
 func build(name string, flags ...string) (string, error) {
+	if givenProgram != "" {
+		return givenProgram, nil
+	}
 	path := filepath.Join(builds, name, "nestbox")
-	cmd := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-o", path}, flags...), "..")...)
+	args := append([]string{"build", "-buildvcs=false", "-tags", "urfave_cli_no_docs", "-o", path}, flags...)
+	cmd := exec.Command("go", append(args, "..")...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%v: %w\n%s", cmd, err, output)
@@ -57,7 +64,12 @@ func built(t testing.TB, build func() (string, error)) string {
 }
 
 // staticBuild is the guest. On the host it is for measurements, which the race detector would spoil.
-func staticBuild(t testing.TB) string { return containertest.Guest(t) }
+func staticBuild(t testing.TB) string {
+	if givenProgram != "" {
+		return givenProgram
+	}
+	return containertest.Guest(t)
+}
 
 func check(t testing.TB, err error) {
 	t.Helper()

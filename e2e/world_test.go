@@ -38,26 +38,33 @@ func newWorld(t *testing.T) *world {
 
 func worldAround(t testing.TB, workspace string) *world {
 	containertest.RequireDocker(t)
-	w := &world{t: t, home: tempDir(t), workspace: workspace, program: built(t, raceBuild)}
+	w := worldWithoutEngine(t, workspace)
 	userHome, _ := os.UserHomeDir()
-	w.env = []string{
-		"PATH=" + filepath.Dir(w.program) + ":" + os.Getenv("PATH"),
-		"HOME=" + w.home, "TMPDIR=" + tempDir(t), "TERM=xterm",
-		"XDG_CONFIG_HOME=" + w.home + "/config", "XDG_CACHE_HOME=" + w.home + "/cache",
-		"NESTBOX_STATE_DIR=" + w.stateDir(), "NESTBOX_GUEST=" + staticBuild(t),
-		// A scripted failure is meant to end the call.
-		"NESTBOX_RETRIES=0",
-		// As root every rm is high. The tests of the policy set their own.
-		"NESTBOX_APPROVE=high",
-		"GORACE=atexit_sleep_ms=0 log_path=" + w.home + "/race",
-		"DOCKER_CONFIG=" + cmp.Or(os.Getenv("DOCKER_CONFIG"), userHome+"/.docker"),
-	}
+	w.env = append(w.env, "NESTBOX_GUEST="+staticBuild(t),
+		"DOCKER_HOST=", "DOCKER_CONFIG="+cmp.Or(os.Getenv("DOCKER_CONFIG"), userHome+"/.docker"))
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "DOCKER_") {
 			w.env = append(w.env, entry)
 		}
 	}
 	t.Cleanup(w.checkEngineIsClean)
+	return w
+}
+
+// worldWithoutEngine is for commands that start no container. Its DOCKER_HOST names a socket that does not exist.
+func worldWithoutEngine(t testing.TB, workspace string) *world {
+	w := &world{t: t, home: tempDir(t), workspace: workspace, program: built(t, raceBuild)}
+	w.env = []string{
+		"PATH=" + filepath.Dir(w.program) + ":" + os.Getenv("PATH"),
+		"HOME=" + w.home, "TMPDIR=" + tempDir(t), "TERM=xterm",
+		"XDG_CONFIG_HOME=" + w.home + "/config", "XDG_CACHE_HOME=" + w.home + "/cache",
+		"NESTBOX_STATE_DIR=" + w.stateDir(), "DOCKER_HOST=unix://" + w.home + "/no-engine",
+		// A scripted failure is meant to end the call.
+		"NESTBOX_RETRIES=0",
+		// As root every rm is high. The tests of the policy set their own.
+		"NESTBOX_APPROVE=high",
+		"GORACE=atexit_sleep_ms=0 log_path=" + w.home + "/race",
+	}
 	t.Cleanup(w.checkNoRaces)
 	return w
 }
