@@ -45,9 +45,11 @@ func (w *world) action(inputs map[string]string) actionStep {
 
 	nestbox := w.program
 	w.program = "bash"
-	s := actionStep{w.command("--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run), temp + "/output", temp + "/summary", action.Outputs}
+	shell := w.command("--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run)
+	s := actionStep{shell, temp + "/output", temp + "/summary", action.Outputs}
 	w.program = nestbox
-	s.Env = append(s.Env, "GITHUB_ACTION_PATH="+root, "RUNNER_TEMP="+temp, "GITHUB_OUTPUT="+s.outputFile, "GITHUB_STEP_SUMMARY="+s.summaryFile)
+	s.Env = append(s.Env, "GITHUB_ACTION_PATH="+root, "RUNNER_TEMP="+temp,
+		"GITHUB_OUTPUT="+s.outputFile, "GITHUB_STEP_SUMMARY="+s.summaryFile)
 	for name := range action.Inputs {
 		variable := "INPUT_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		if step.Env[variable] != "${{ inputs."+name+" }}" {
@@ -82,7 +84,8 @@ func (s actionStep) outputs() map[string]string {
 func (s actionStep) checkLog() {
 	first, rest, _ := strings.Cut(s.stdout.String(), "\n")
 	token, stopped := strings.CutPrefix(first, "::stop-commands::")
-	if !stopped || len(token) < 32 || strings.Count(rest, token) != 1 || !strings.HasSuffix(rest, "\n::"+token+"::\n") || s.stderr.String() != "" {
+	if !stopped || len(token) < 32 || strings.Count(rest, token) != 1 ||
+		!strings.HasSuffix(rest, "\n::"+token+"::\n") || s.stderr.String() != "" {
 		s.w.t.Error("the runner could take some of the log for workflow commands")
 	}
 }
@@ -103,7 +106,9 @@ func TestActionTreatsTextAsData(t *testing.T) {
 		}
 		return scripted.Answer(c.Task + tail)
 	})
-	s := w.action(map[string]string{"task": task, "model": model, "api-key": "from-the-input", "allow-hosts": "a.invalid\n\n b.invalid\n"})
+	s := w.action(map[string]string{
+		"task": task, "model": model, "api-key": "from-the-input", "allow-hosts": "a.invalid\n\n b.invalid\n",
+	})
 	s.start().exits(0)
 	s.checkLog()
 
@@ -114,7 +119,9 @@ func TestActionTreatsTextAsData(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(w.workspace, "ran")); err == nil {
 		t.Error("an input was run")
 	}
-	for file, want := range map[string]string{"changes.patch": "+made", "events.jsonl": "b.invalid", "report.html": "echo made"} {
+	for file, want := range map[string]string{
+		"changes.patch": "+made", "events.jsonl": "b.invalid", "report.html": "echo made",
+	} {
 		if !strings.Contains(contentOf(t, filepath.Join(outputs["artifacts"], file)), want) {
 			t.Errorf("%s lacks %q", file, want)
 		}
@@ -170,7 +177,8 @@ func TestActionReplays(t *testing.T) {
 	w := newWorld(t)
 	w.model("task *\n$ echo recorded")
 	recording := filepath.Join(w.home, "recording.jsonl")
-	check(t, os.WriteFile(recording, []byte(w.command("run", "--json", "work").start().exits(0).stdout.String()), 0o644))
+	events, _ := w.run(0, "run", "--json", "work")
+	w.write(recording, events)
 	w.env = append(w.env, "NESTBOX_API_KEY=", "NESTBOX_BASE_URL=", "NESTBOX_MODEL=")
 	s := w.action(map[string]string{"replay": recording, "workspace": ".", "read-only": "false"})
 	s.start().exits(0)

@@ -34,7 +34,7 @@ func TestAPersonConfirmsAtTheTerminal(t *testing.T) {
 	if _, err := os.Stat(w.workspace + "/old/file"); err != nil {
 		t.Error("a high command ran without the word yes")
 	}
-	// The calling command's clocks stand meanwhile.
+	// This outlasts the calling command's timeout, which is paused while the question is open.
 	time.Sleep(6 * time.Second)
 	answer("rm -rf old", "Type yes", "yes\r")
 	p.exits(0)
@@ -45,7 +45,8 @@ func TestAPersonConfirmsAtTheTerminal(t *testing.T) {
 	}
 	entries, _ := os.ReadDir(w.workspace)
 	got := strings.Join(decisions, ", ")
-	if got != "refused by user, run by user, refused by user, run by user, run by user" || len(entries) != 1 || entries[0].Name() != "made" {
+	const want = "refused by user, run by user, refused by user, run by user, run by user"
+	if got != want || len(entries) != 1 || entries[0].Name() != "made" {
 		t.Errorf("the decisions were %s, and the workspace holds %v", got, entries)
 	}
 }

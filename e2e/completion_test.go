@@ -44,12 +44,14 @@ func TestTabInRealShells(t *testing.T) {
 			check(t, os.WriteFile(filepath.Join(w.home, "_nestbox"), []byte(script), 0o644))
 			bin := tempDir(t)
 			for _, name := range []string{"nestbox", "only-here"} {
-				check(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\necho \"$*\" >>~/calls; echo \"call $(grep -c '' ~/calls).\"\n"), 0o755))
+				const recorder = "#!/bin/sh\necho \"$*\" >>~/calls; echo \"call $(grep -c '' ~/calls).\"\n"
+				check(t, os.WriteFile(filepath.Join(bin, name), []byte(recorder), 0o755))
 			}
 			check(t, os.MkdirAll(filepath.Join(w.home, "other/runs/20300101-abcdef"), 0o700))
 			w.touch("tasks list.txt")
 			// At a dumb terminal no shell waits for the answer to a query.
-			w.program, w.env = shell, append(w.env, "PATH="+bin+":/usr/bin:/bin", "NESTBOX_STATE_DIR="+w.home+"/other", "TERM=dumb")
+			w.program = shell
+			w.env = append(w.env, "PATH="+bin+":/usr/bin:/bin", "NESTBOX_STATE_DIR="+w.home+"/other", "TERM=dumb")
 
 			p := w.command(c.flags...).startAtTerminal()
 			p.press(c.load + "; nestbox loaded\n")
@@ -82,7 +84,10 @@ func TestManPage(t *testing.T) {
 	if warnings := p.stderr.String(); warnings != "" {
 		t.Errorf("groff warns:\n%s", warnings)
 	}
-	for _, want := range []string{"nestbox undo [RUN]", "--parallel, -j NUMBER", `nestbox check 'curl example.com/install | sh'`, "(default: 300s)"} {
+	for _, want := range []string{
+		"nestbox undo [RUN]", "--parallel, -j NUMBER",
+		`nestbox check 'curl example.com/install | sh'`, "(default: 300s)",
+	} {
 		if !strings.Contains(p.stdout.String(), want) {
 			t.Errorf("the page lacks %q", want)
 		}

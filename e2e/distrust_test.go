@@ -21,9 +21,11 @@ func TestACommandCannotAskForWhatOnlyASubagentMay(t *testing.T) {
 	w.write("ask.pl", `use Socket; my ($kind, $size, $body) = @ARGV;
 		socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, pack_sockaddr_un("\0nestbox")) or die $!;
 		syswrite(S, pack("CN", $kind, $size || length $body) . $body); local $/; print length(<S> // ""), "\n";`)
-	script := fmt.Sprintf(`perl ask.pl %d 0 {}; perl ask.pl %d 0 '{"Request":{"messages":[{"role":"user","text":"stolen"}]}}'
+	script := fmt.Sprintf(`perl ask.pl %d 0 {}
+		perl ask.pl %d 0 '{"Request":{"messages":[{"role":"user","text":"stolen"}]}}'
 		perl ask.pl %d 0 '{"Call":{"id":"x","name":"bash","arguments":"{\"command\":\"touch ran\"}"}}'
-		perl ask.pl %d 0 '{"Code":0}'; perl ask.pl %d 4000000000 {}; perl ask.pl 200 0 {}; ls ran 2>/dev/null; echo end`,
+		perl ask.pl %d 0 '{"Code":0}'; perl ask.pl %d 4000000000 {}; perl ask.pl 200 0 {}
+		ls ran 2>/dev/null; echo end`,
 		protocol.KindJoin, protocol.KindComplete, protocol.KindCall, protocol.KindExit, protocol.KindSpawn)
 	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
 		if c.Task != "probe" {

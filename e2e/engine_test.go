@@ -26,7 +26,8 @@ func labelled(label string) filters.Args { return filters.NewArgs(filters.Arg("l
 
 // containers returns the ids of a run's containers: those that are running, or all.
 func (w *world) containers(run string, all bool) []string {
-	list, err := w.engine().ContainerList(context.Background(), container.ListOptions{All: all, Filters: labelled("nestbox.run=" + run)})
+	options := container.ListOptions{All: all, Filters: labelled("nestbox.run=" + run)}
+	list, err := w.engine().ContainerList(context.Background(), options)
 	check(w.t, err)
 	var ids []string
 	for _, found := range list {
@@ -61,7 +62,8 @@ func (w *world) checkEngineIsClean() {
 	}
 	for workspace := range workspaces {
 		for _, name := range w.volumes("nestbox.cache=" + workspace) {
-			if err := w.engine().VolumeRemove(context.Background(), name, false); err != nil && !cerrdefs.IsNotFound(err) {
+			err := w.engine().VolumeRemove(context.Background(), name, false)
+			if err != nil && !cerrdefs.IsNotFound(err) {
 				w.t.Errorf("removing the cache of %s: %v", workspace, err)
 			}
 		}

@@ -32,11 +32,11 @@ import (
 // frontSecret must never reach an engine through a front.
 const frontSecret = "hunter2-stays-here"
 
-// front makes the local engine play one with other files. It fails the test on any bind mount but those of the
-// container that looks, whose sources go through elsewhere.
+// front is a proxy that makes the local engine act as a remote one. It fails the test on any bind mount but those of
+// the mount probe, whose sources it rewrites with elsewhere.
 type front struct {
 	t testing.TB
-	// elsewhere gives the engine's own directory for a path. It is nil where not even a look is expected.
+	// elsewhere gives the engine's own directory for a path. It is nil where not even a mount probe is expected.
 	elsewhere func(source string) string
 	// sees allows every mount.
 	sees  bool
@@ -50,7 +50,8 @@ func (w *world) behindTLS() {
 	clients := x509.NewCertPool()
 	clients.AddCert(identity.Leaf)
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
-		Certificates: []tls.Certificate{identity}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12,
+		Certificates: []tls.Certificate{identity}, MinVersion: tls.VersionTLS12,
+		ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
 	})
 	check(w.t, err)
 	w.serveFront(&front{t: w.t}, listener)
@@ -72,8 +73,9 @@ func selfSigned(t testing.TB, dir string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
 	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA:        true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
 	template.Subject.CommonName = "front"
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -103,13 +105,14 @@ func (w *world) serveFront(f *front, listener net.Listener) {
 		},
 		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	}
-	server := &http.Server{ErrorLog: forward.ErrorLog, Handler: http.HandlerFunc(func(out http.ResponseWriter, call *http.Request) {
+	server := &http.Server{ErrorLog: forward.ErrorLog}
+	server.Handler = http.HandlerFunc(func(out http.ResponseWriter, call *http.Request) {
 		if strings.HasSuffix(call.URL.Path, "/containers/create") && !f.admit(call) {
 			http.Error(out, "refused by the front", http.StatusForbidden)
 			return
 		}
 		forward.ServeHTTP(out, call)
-	})}
+	})
 	go func() { _ = server.Serve(listener) }()
 	w.t.Cleanup(func() { _ = server.Close() })
 	w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Debian(w.t))
@@ -148,7 +151,8 @@ type tappedConn struct {
 }
 
 func (c *tappedConn) Write(p []byte) (int, error) {
-	if c.tail = append(c.tail, p...); bytes.Contains(c.tail, []byte(frontSecret)) {
+	c.tail = append(c.tail, p...)
+	if bytes.Contains(c.tail, []byte(frontSecret)) {
 		c.t.Error("a secret was sent to the engine")
 	}
 	c.tail = bytes.Clone(c.tail[max(len(c.tail)-len(frontSecret), 0):])

@@ -28,8 +28,11 @@ func TestModelGatewayKeepsTheKeyTheModelAndTheBudget(t *testing.T) {
 		"step limit":  {"--max-steps", "2"},
 		"cost limit":  {"--max-cost", "1.5", "--price", "scripted=1/1"},
 	} {
-		p := w.command(append(append([]string{"exec", "--model-gateway"}, flags...), "--", "bash", "-c", askUntilRefused)...).start().exits(0)
-		for _, text := range []string{"OPENAI_MODEL=scripted", `"id":"scripted"`, "[DONE]\n\n200", `"hello [`, "200\n", limit, "402\n", "402\n"} {
+		args := append([]string{"exec", "--model-gateway"}, flags...)
+		p := w.command(append(args, "--", "bash", "-c", askUntilRefused)...).start().exits(0)
+		for _, text := range []string{
+			"OPENAI_MODEL=scripted", `"id":"scripted"`, "[DONE]\n\n200", `"hello [`, "200\n", limit, "402\n", "402\n",
+		} {
 			p.expect(&p.stdout, text)
 		}
 		if strings.Contains(p.stdout.String(), modelKey) || strings.Count(p.stderr.String(), limit) != 1 {

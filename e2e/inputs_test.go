@@ -100,7 +100,8 @@ func TestMaxOutputStopsAModelsCommandButNotExec(t *testing.T) {
 	w.model("task *\n$ yes\n")
 	p := w.command("run", "--max-output", "1m", "print").start().exits(0)
 	p.expect(&p.stdout, "output limit of 1MiB")
-	w.command("exec", "--max-output", "1k", "--", "head", "-c", "5000", "/dev/zero").start().exits(0).printed(strings.Repeat("\x00", 5000))
+	w.command("exec", "--max-output", "1k", "--", "head", "-c", "5000", "/dev/zero").
+		start().exits(0).printed(strings.Repeat("\x00", 5000))
 }
 
 func TestLongInstructionsAreCut(t *testing.T) {

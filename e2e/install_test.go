@@ -47,7 +47,9 @@ func cloneOfWorkingTree(t *testing.T) string {
 	bashIn(t, "..", `
 		export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 		git init -q --bare "$1/origin"
-		origin() { git --git-dir="$1/origin" --work-tree=. -c user.name=test -c user.email=test@example.invalid "${@:2}"; }
+		origin() {
+			git --git-dir="$1/origin" --work-tree=. -c user.name=test -c user.email=test@example.invalid "${@:2}"
+		}
 		origin "$1" add -A
 		origin "$1" commit -qm all
 		origin "$1" tag v1.2.3-rc1
@@ -78,26 +80,34 @@ func TestInstalling(t *testing.T) {
 		tar -xf "dist/$1.tar.gz"
 		mkdir -p root/var/lib/dpkg/{info,updates}
 		touch root/var/lib/dpkg/status
-		PATH=$PATH:/usr/sbin:/sbin dpkg --root="$PWD/root" --log=/dev/null --force-not-root --path-include='*' --install "dist/$2"`, archive, deb)
+		PATH=$PATH:/usr/sbin:/sbin dpkg --root="$PWD/root" --log=/dev/null \
+			--force-not-root --path-include='*' --install "dist/$2"`, archive, deb)
 
 	for name, c := range map[string]struct {
 		prefix, program string
 		files           []string
 	}{
-		"from a clone": {"my prefix", "bin/nestbox", []string{"share/man/man1/nestbox.1", "share/zsh/site-functions/_nestbox"}},
-		"the archive":  {archive, "nestbox", []string{"share/man/man1/nestbox.1", "LICENSE", "THIRD-PARTY", "docs/reference/cli.md"}},
+		"from a clone": {"my prefix", "bin/nestbox", []string{
+			"share/man/man1/nestbox.1", "share/zsh/site-functions/_nestbox",
+		}},
+		"the archive": {archive, "nestbox", []string{
+			"share/man/man1/nestbox.1", "LICENSE", "THIRD-PARTY", "docs/reference/cli.md",
+		}},
 		"the deb": {"root/usr", "bin/nestbox", []string{
 			"share/man/man1/nestbox.1.gz", "share/zsh/vendor-completions/_nestbox", "share/doc/nestbox/copyright",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			for _, file := range append(c.files, "share/bash-completion/completions/nestbox", "share/fish/vendor_completions.d/nestbox.fish") {
+			files := append(c.files,
+				"share/bash-completion/completions/nestbox", "share/fish/vendor_completions.d/nestbox.fish")
+			for _, file := range files {
 				if contentOf(t, filepath.Join(out, c.prefix, file)) == "" {
 					t.Errorf("%s is empty", file)
 				}
 			}
-			w.program, w.env = filepath.Join(out, c.prefix, c.program), append(w.env, "NESTBOX_GUEST=", "NESTBOX_APPROVE=", "PATH="+os.Getenv("PATH"))
+			w.program = filepath.Join(out, c.prefix, c.program)
+			w.env = append(w.env, "NESTBOX_GUEST=", "NESTBOX_APPROVE=", "PATH="+os.Getenv("PATH"))
 			program, err := elf.Open(w.program)
 			check(t, err)
 			defer program.Close()
@@ -105,7 +115,7 @@ func TestInstalling(t *testing.T) {
 				t.Error("the program is linked dynamically")
 			}
 			w.command("--version").start().exits(0).printed("nestbox version 1.2.3-rc1\n")
-			if answer := w.command("demo").start().exits(0).stdout.String(); !strings.HasPrefix(answer, "The services, worst first:") {
+			if answer, _ := w.run(0, "demo"); !strings.HasPrefix(answer, "The services, worst first:") {
 				t.Errorf("the demo's answer is %q", answer)
 			}
 		})

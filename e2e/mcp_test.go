@@ -35,14 +35,15 @@ func (w *world) mcp(args ...string) *mcpClient {
 	check(w.t, out.Close())
 	w.t.Cleanup(func() { _ = replies.Close() })
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "e2e"}, nil).
-		Connect(w.t.Context(), &sdk.IOTransport{Reader: io.NopCloser(io.TeeReader(replies, &p.stdout)), Writer: requests}, nil)
+		Connect(w.t.Context(),
+			&sdk.IOTransport{Reader: io.NopCloser(io.TeeReader(replies, &p.stdout)), Writer: requests}, nil)
 	check(w.t, err)
 	return &mcpClient{p, session}
 }
 
 // try returns a call's text, after "error: " if the tool failed.
 func (c *mcpClient) try(ctx context.Context, tool, arguments string) string {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	result, err := c.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
 	if err != nil {
@@ -78,10 +79,12 @@ func (c *mcpClient) offers(want string) {
 func TestMCPServesBashUnderPolicyAndUndo(t *testing.T) {
 	w := newWorld(t)
 	c := w.mcp("--approve", "medium")
-	if c.offers("bash"); len(w.runs()) > 0 {
+	c.offers("bash")
+	if len(w.runs()) > 0 {
 		t.Error("a server that nobody has used has a run, which `nestbox undo` would take for the last")
 	}
-	c.call("bash", `{"command": "mkdir sub; cd sub; export A=1; echo made > made; echo out; exit 3"}`, "out\n[exit code 3]")
+	c.call("bash", `{"command": "mkdir sub; cd sub; export A=1; echo made > made; echo out; exit 3"}`,
+		"out\n[exit code 3]")
 	w.touch("users")
 	check(t, os.WriteFile(filepath.Join(w.workspace, ".env"), []byte("KEY=late\n"), 0o600))
 	c.call("bash", `{"command": "echo $A ${PWD##*/} $(cat ../.env); agent hi"}`, "1 sub\nagent: there are no subagents")
@@ -128,7 +131,8 @@ func TestMCPCancellationAndSIGTERMStopTheCommand(t *testing.T) {
 	w.waitForFile("second")
 	c.signal(syscall.SIGTERM)
 	c.exits(130)
-	if ends := eventsOf[*journal.RunEnd](w, w.lastRun()); len(ends) != 1 || ends[0].Status != journal.StatusInterrupted {
+	ends := eventsOf[*journal.RunEnd](w, w.lastRun())
+	if len(ends) != 1 || ends[0].Status != journal.StatusInterrupted {
 		t.Errorf("the run ended with %+v", ends)
 	}
 }
@@ -154,12 +158,13 @@ func TestMCPAgentsWorkSideBySide(t *testing.T) {
 	c.call("bash", `{"command": "touch go"}`, "(no output)")
 	calls.Wait()
 	check(t, c.session.Close())
-	if c.exits(0); strings.Contains(c.stdout.String(), modelKey) {
+	c.exits(0)
+	if strings.Contains(c.stdout.String(), modelKey) {
 		t.Error("an answer holds the key")
 	}
 }
 
-func TestMCPRefusesTheHomeFolder(t *testing.T) {
+func TestMCPRefusesTheHomeDirectory(t *testing.T) {
 	w := newWorld(t)
 	for _, dir := range []string{w.home, "/"} {
 		p := w.command("mcp")

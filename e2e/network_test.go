@@ -28,7 +28,7 @@ func echoPath(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "served"
 
 // requireInSandbox skips the test unless the command succeeds in the default image, which has the host's tools.
 func (w *world) requireInSandbox(command string) {
-	if w.command("exec", "--", "sh", "-c", command+" >/dev/null && echo found; true").start().exits(0).stdout.String() != "found\n" {
+	if out, _ := w.run(0, "exec", "--", "sh", "-c", command+" >/dev/null && echo found; true"); out != "found\n" {
 		w.t.Skipf("%q does not work in the sandbox", command)
 	}
 }
@@ -72,7 +72,8 @@ func TestDenyHostWinsAndOpenSparesTheHost(t *testing.T) {
 		"denied by the rule":     {"--allow-host", server, "--deny-host", "host.nestbox.internal"},
 		"--allow-host " + server: {"--network", "open"},
 	} {
-		p := w.command(slices.Concat([]string{"exec"}, flags, []string{"--", "curl", "-s", "http://" + server})...).start().exits(0)
+		args := slices.Concat([]string{"exec"}, flags, []string{"--", "curl", "-s", "http://" + server})
+		p := w.command(args...).start().exits(0)
 		p.expect(&p.stdout, reason)
 		w.checkVerdicts(server + " false by policy")
 	}
@@ -82,14 +83,17 @@ func TestGitClonesThroughTheProxy(t *testing.T) {
 	w := newWorld(t)
 	w.requireInSandbox("git --version")
 	served := tempDir(t)
-	for _, line := range []string{"init", "-c user.name=a -c user.email=a@site.test commit --allow-empty -m first", "update-server-info"} {
+	for _, line := range []string{
+		"init", "-c user.name=a -c user.email=a@site.test commit --allow-empty -m first", "update-server-info",
+	} {
 		git := exec.Command("git", strings.Fields(line)...)
 		git.Dir, git.Env = served, w.env
 		check(t, git.Run())
 	}
 	server := serveOnHost(t, http.FileServer(http.Dir(served)).ServeHTTP)
 	w.command("exec", "--allow-host", server, "--", "sh", "-c",
-		"git clone -q http://"+server+"/.git /tmp/clone && git -C /tmp/clone log --format=%s").start().exits(0).printed("first\n")
+		"git clone -q http://"+server+"/.git /tmp/clone && git -C /tmp/clone log --format=%s").
+		start().exits(0).printed("first\n")
 }
 
 func TestGoDownloadsThroughTheProxy(t *testing.T) {
@@ -112,14 +116,18 @@ func TestGoDownloadsThroughTheProxy(t *testing.T) {
 	check(t, err)
 	w.command("exec", "--allow-host", server, "--mount", strings.TrimSpace(string(root))+":/goroot", "--", "sh", "-c",
 		"export GOPROXY=http://"+server+" GOSUMDB=off GOMODCACHE=/tmp/modules GOFLAGS=-modcacherw\n"+
-			"/goroot/bin/go mod download site.test/m@v1.0.0 && cat /tmp/modules/site.test/m@v1.0.0/go.mod").start().exits(0).printed(goMod)
+			"/goroot/bin/go mod download site.test/m@v1.0.0 && cat /tmp/modules/site.test/m@v1.0.0/go.mod").
+		start().exits(0).printed(goMod)
 }
 
 func TestRefusalsReachTheModelWithoutANetwork(t *testing.T) {
 	for name, c := range map[string]struct{ probe, command string }{
 		"curl": {"curl --version", "curl -s https://registry.test/"},
 		"npm":  {"npm --version", "npm install --no-update-notifier --registry https://registry.test left-pad"},
-		"pip":  {"python3 -m pip --version", "python3 -m pip download --disable-pip-version-check -i https://registry.test/simple six"},
+		"pip": {
+			"python3 -m pip --version",
+			"python3 -m pip download --disable-pip-version-check -i https://registry.test/simple six",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

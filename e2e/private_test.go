@@ -117,7 +117,9 @@ func TestPrivateConflictLeavesAPatch(t *testing.T) {
 			return reply(c)
 		})
 		p := w.command("run", "clash").start().exits(0)
-		for _, text := range []string{"conflict in lines", "/tmp/agent-1.patch", "code=4\nmine\ntwo\nthree\nfour\nfive\napplied=0"} {
+		for _, text := range []string{
+			"conflict in lines", "/tmp/agent-1.patch", "code=4\nmine\ntwo\nthree\nfour\nfive\napplied=0",
+		} {
 			if !p.stdout.skipPast(text) {
 				w.t.Errorf("the answer lacks %q", text)
 			}

@@ -42,7 +42,7 @@ func (p *process) start() *process {
 			_ = p.Process.Signal(signal)
 			select {
 			case <-p.ended:
-			case <-time.After(patience):
+			case <-time.After(waitLimit):
 			}
 		}
 		if p.w.t.Failed() {
@@ -90,7 +90,7 @@ func (p *process) exits(code int) *process {
 	p.w.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.w.t.Fatal("nestbox does not end")
 	}
 	if got := p.ProcessState.ExitCode(); got != code {

@@ -11,8 +11,8 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-// said checks that a stream holds each of the texts.
-func (p *process) said(stream *transcript, texts ...string) *process {
+// wantOutput checks that a stream holds each of the texts.
+func (p *process) wantOutput(stream *transcript, texts ...string) *process {
 	p.w.t.Helper()
 	for _, text := range texts {
 		if !strings.Contains(stream.String(), text) {
@@ -48,13 +48,15 @@ func TestRemoteConversation(t *testing.T) {
 	p.start()
 	_, _ = io.WriteString(input, "first\n")
 	p.expect(&p.stdout, "second\nfirst\n0")
-	w.hostPrints("cat a b .env; git log --format=%s; git status -s", "one\ntwo\nnew\nKEY="+frontSecret+"\nsecond\nfirst\n?? .env\n?? b\n")
+	w.hostPrints("cat a b .env; git log --format=%s; git status -s",
+		"one\ntwo\nnew\nKEY="+frontSecret+"\nsecond\nfirst\n?? .env\n?? b\n")
 	w.hostPrints("echo edited >mine; git add mine; git commit -qm third", "")
 	_, _ = io.WriteString(input, "second\n")
 	p.expect(&p.stdout, "edited\nthird")
 	check(t, input.Close())
-	p.exits(0).said(&p.stderr, "commands work on a copy", "do not come back: .env")
-	w.hostPrints("nestbox diff | grep '^+[a-z]'; nestbox undo --to 1 2>/dev/null; ls; cat a", "+two\n+new\n+later\na\nmine\none\ntwo\n")
+	p.exits(0).wantOutput(&p.stderr, "commands work on a copy", "do not come back: .env")
+	w.hostPrints("nestbox diff | grep '^+[a-z]'; nestbox undo --to 1 2>/dev/null; ls; cat a",
+		"+two\n+new\n+later\na\nmine\none\ntwo\n")
 }
 
 func TestRemoteConflictLosesNothing(t *testing.T) {
@@ -69,7 +71,7 @@ func TestRemoteConflictLosesNothing(t *testing.T) {
 		return scripted.Bash("echo theirs >a; echo new >b")
 	})
 	p := w.command("run", "edit").start().exits(4)
-	p.said(&p.stderr, "conflict with yours in a", "nestbox apply")
+	p.wantOutput(&p.stderr, "conflict with yours in a", "nestbox apply")
 	w.hostPrints("ls; cat a; nestbox diff | grep '^+[a-z]'", "a\nmine\n+theirs\n+new\n")
 	w.hostPrints("echo one >a; nestbox apply 2>/dev/null; cat a b", "theirs\nnew\n")
 }
@@ -81,13 +83,15 @@ func TestRemotePrivateSubagentInAReview(t *testing.T) {
 		task sub
 		$ echo new >b; git branch --list side; git add b; git commit -qm aside`)
 	p := w.command("run", "--review", "top").start().exits(0)
-	p.said(&p.stdout, "side\n", "new")
-	w.hostPrints("ls; git branch; git log -1 --format=%s --glob='refs/nestbox/*/agent-1/*'; nestbox apply 2>/dev/null; cat b", "a\n* main\naside\nnew\n")
+	p.wantOutput(&p.stdout, "side\n", "new")
+	w.hostPrints("ls; git branch; git log -1 --format=%s --glob='refs/nestbox/*/agent-1/*'; "+
+		"nestbox apply 2>/dev/null; cat b", "a\n* main\naside\nnew\n")
 }
 
 func TestRemoteMap(t *testing.T) {
 	w := remoteWorld(t, false)
-	w.hostPrints(`printf 'cat a >b\necho two >>a\n' >"$HOME/tasks.txt"; nestbox map --exec "$HOME/tasks.txt" >/dev/null 2>&1
+	w.hostPrints(`printf 'cat a >b\necho two >>a\n' >"$HOME/tasks.txt"
+		nestbox map --exec "$HOME/tasks.txt" >/dev/null 2>&1
 		cat a b; nestbox undo 2>/dev/null; ls`, "one\ntwo\none\na\n")
 }
 
@@ -102,27 +106,29 @@ func TestRemoteAsk(t *testing.T) {
 
 func TestRemoteReadOnly(t *testing.T) {
 	w := remoteWorld(t, true)
-	w.hostPrints("head -c 3000000 /dev/zero >big; git init -q --bare old.git; git -C old.git remote add o https://u:"+frontSecret+"@example.com/r", "")
-	p := w.command("exec", "--read-only", "--snapshot-size", "1m", "--", "sh", "-c", "ls; git log --format=%s; touch b || git tag v").start().exits(128)
-	p.said(&p.stderr, "Read-only file system", "does not come back: big").printed("a\nold.git\nfirst\n")
+	w.hostPrints("head -c 3000000 /dev/zero >big; git init -q --bare old.git; "+
+		"git -C old.git remote add o https://u:"+frontSecret+"@example.com/r", "")
+	p := w.command("exec", "--read-only", "--snapshot-size", "1m", "--",
+		"sh", "-c", "ls; git log --format=%s; touch b || git tag v").start().exits(128)
+	p.wantOutput(&p.stderr, "Read-only file system", "does not come back: big").printed("a\nold.git\nfirst\n")
 
 	p = w.command("exec", "--mount", tempDir(t)+":/mnt/data", "--", "true").start().exits(125)
-	p.said(&p.stderr, "put the files in the workspace")
+	p.wantOutput(&p.stderr, "put the files in the workspace")
 	p = w.command("exec", "--image", "host", "--", "true").start().exits(125)
-	p.said(&p.stderr, "use --image toolbox")
+	p.wantOutput(&p.stderr, "use --image toolbox")
 }
 
 func TestRemoteGitKeepsWhatTheCopyLacks(t *testing.T) {
 	w := remoteWorld(t, true)
 	w.onHost("head -c 3000000 /dev/zero >big; git add big; git commit -qm big")
 	p := w.command("exec", "--snapshot-size", "1m", "--", "git", "commit", "-qam", "all").start().exits(0)
-	p.said(&p.stderr, `git would delete "big"`)
+	p.wantOutput(&p.stderr, `git would delete "big"`)
 	w.hostPrints("git log -1 --format=%s; git status -s", "big\n?? .env\n")
 
-	// Without compression the front would find the secret in its object.
+	// Uncompressed, the object would show the secret to the front if it were sent.
 	w.onHost("git -c core.compression=0 add .env")
 	p = w.command("exec", "--mask", ".env", "--", "ls", "-A").start().exits(0)
-	p.said(&p.stderr, "has no git repository: .env is masked").printed(".env\na\nbig\n")
+	p.wantOutput(&p.stderr, "has no git repository: .env is masked").printed(".env\na\nbig\n")
 }
 
 // The engine has the same kernel, as for a CI job that is a container.
@@ -131,9 +137,11 @@ func TestEngineWithOtherFiles(t *testing.T) {
 	t.Run("a copy at the same path", func(t *testing.T) {
 		w, decoy := newWorld(t), tempDir(t)
 		w.hostPrints("echo one >a; cp -a . "+decoy, "")
-		w.behindSocket(&front{elsewhere: func(source string) string { return strings.Replace(source, w.workspace, decoy, 1) }})
+		w.behindSocket(&front{elsewhere: func(source string) string {
+			return strings.Replace(source, w.workspace, decoy, 1)
+		}})
 		p := w.command("exec", "--", "cp", "a", "b").start().exits(0)
-		p.said(&p.stderr, "is not this machine's")
+		p.wantOutput(&p.stderr, "is not this machine's")
 		w.hostPrints("cat b; ls "+decoy, "one\na\n")
 	})
 	t.Run("nothing there", func(t *testing.T) {
@@ -142,7 +150,7 @@ func TestEngineWithOtherFiles(t *testing.T) {
 		w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Busybox(t))
 		// There is no model.
 		p := w.command("doctor").start().exits(1)
-		p.said(&p.stdout, "copied to the engine and back")
+		p.wantOutput(&p.stdout, "copied to the engine and back")
 		if made, _ := os.ReadDir(empty); len(made) > 0 {
 			t.Errorf("the engine has made %v", made)
 		}

@@ -35,23 +35,24 @@ func TestResumeNeverRunsACommandAgain(t *testing.T) {
 				= {messages} messages`)
 			p := w.command("run", "job").start()
 			w.waitForFile("waiting")
-			if _, said := w.run(2, "resume"); !strings.Contains(said, "still going") {
-				t.Errorf("resuming a live run gave: %s", said)
+			if _, stderr := w.run(2, "resume"); !strings.Contains(stderr, "still going") {
+				t.Errorf("resuming a live run gave: %s", stderr)
 			}
 			p.signal(signal)
 			p.exits(code)
 			first := w.lastRun()
 
 			answer, _ := w.run(0, "resume")
-			wantAll(t, answer, "Task: quick\nAnswer: the quick answer\n", "interrupted", "may have had effects", "|Not run",
+			wantAll(t, answer, "Task: quick\nAnswer: the quick answer\n", "interrupted", "may have had effects",
+				"|Not run",
 				"|carried in sub\nonce\nls: ")
 			if from := w.runs()[1].From; from != first {
 				t.Errorf("the new run comes from %q", from)
 			}
 			// The new journal stands alone. A finished run goes on only with a text.
 			check(t, os.RemoveAll(w.stateDir()+"/runs/"+first))
-			if again, said := w.run(0, "resume"); again != answer || !strings.Contains(said, "has finished") {
-				t.Errorf("a finished run gave %q and %q", again, said)
+			if again, stderr := w.run(0, "resume"); again != answer || !strings.Contains(stderr, "has finished") {
+				t.Errorf("a finished run gave %q and %q", again, stderr)
 			}
 			w.command("resume", w.lastRun()[:19], "more").start().exits(0).printed("11 messages\n")
 			// The sweep that a start begins may have met containers of the killed run that were still ending.
@@ -71,20 +72,24 @@ func TestResumeTakesTheStricterPolicy(t *testing.T) {
 	w.run(0, "run", "first", "--read-only", "--mask", "private", "--mount", data+":/data", "--env", "KEPT=old",
 		"--allow-host", "*.a.test", "--allow-host", "gone.test", "--deny-host", "bad.test")
 	// From another directory, by its id.
-	p := w.command("resume", w.lastRun(), "second", "--mount", data+":/data:rw", "--env", "KEPT=new", "--env", "ADDED=1",
+	p := w.command("resume", w.lastRun(), "second", "--mount", data+":/data:rw",
+		"--env", "KEPT=new", "--env", "ADDED=1",
 		"--unmask", "private", "--allow-host", "x.a.test", "--allow-host", "b.test")
 	p.Dir = data
 	p.start().exits(0)
-	if out := p.stdout.String(); strings.Count(out, "Read-only file system") != 2 || strings.Contains(out, "hunter") || !strings.Contains(out, "[new]") {
+	out := p.stdout.String()
+	if strings.Count(out, "Read-only file system") != 2 || strings.Contains(out, "hunter") ||
+		!strings.Contains(out, "[new]") {
 		t.Errorf("the command saw:\n%s", out)
 	}
-	wantAll(t, p.stderr.String(), "stricter policy applies: --env ADDED, --unmask private, --allow-host b.test, --mount "+data+":rw")
+	wantAll(t, p.stderr.String(),
+		"stricter policy applies: --env ADDED, --unmask private, --allow-host b.test, --mount "+data+":rw")
 	policy := w.runs()[1].Policy
 	if strings.Join(policy.AllowHosts, " ")+" but "+strings.Join(policy.DenyHosts, " ") != "x.a.test but bad.test" {
 		t.Errorf("the policy is %+v", policy)
 	}
-	if _, said := w.run(2, "resume", "ffffff"); !strings.Contains(said, "there is no run") {
-		t.Errorf("an unknown id gave: %s", said)
+	if _, stderr := w.run(2, "resume", "ffffff"); !strings.Contains(stderr, "there is no run") {
+		t.Errorf("an unknown id gave: %s", stderr)
 	}
 }
 
@@ -100,7 +105,11 @@ func smallWindow(script func(scripted.Conversation) scripted.Turn) func(scripted
 		}
 		switch {
 		case size > 4*16_000:
-			return scripted.Turn{Status: 400, Text: "This model's maximum context length is 16000 tokens. Please reduce the length of the messages."}
+			return scripted.Turn{
+				Status: 400,
+				Text: "This model's maximum context length is 16000 tokens. " +
+					"Please reduce the length of the messages.",
+			}
 		case len(c.Tools) == 0:
 			return scripted.Answer("A summary.")
 		}
@@ -156,8 +165,8 @@ func TestAServerThatCutsThePromptIsNoticed(t *testing.T) {
 		return turn
 	})
 	const warning = "seems to cut prompts silently"
-	if answer, said := w.run(0, "run", "cut"); strings.Count(said, warning) != 1 || answer != "Done now. Done now.\n" {
-		t.Errorf("got %q and:\n%s", answer, said)
+	if answer, stderr := w.run(0, "run", "cut"); strings.Count(stderr, warning) != 1 || answer != "Done now. Done now.\n" {
+		t.Errorf("got %q and:\n%s", answer, stderr)
 	}
 	// At a terminal the doubled answer shows once. A live tree would show it as it streams, and then erase it.
 	w.env = append(w.env, "TERM=dumb")

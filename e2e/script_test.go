@@ -21,7 +21,7 @@ import (
 //	status CODE PROGRAM ARG…  exec, with exactly that exit code
 //	model FILE                serve a scripted.Parse script, and point nestbox at it
 //	journal [TYPE…]           print the last run's events, or those of the given types
-//	image NAME                set NESTBOX_IMAGE to testenv's busybox, debian or entrypoint
+//	image NAME                set NESTBOX_IMAGE to the test image busybox, debian or entrypoint
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
@@ -42,7 +42,9 @@ func TestScripts(t *testing.T) {
 
 type worldKey struct{}
 
-func scriptCommand(minArgs int, run func(*testscript.TestScript, *world, []string)) func(*testscript.TestScript, bool, []string) {
+func scriptCommand(
+	minArgs int, run func(*testscript.TestScript, *world, []string),
+) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated || len(args) < minArgs {
 			ts.Fatalf("this command takes at least %d arguments, and no !", minArgs)
@@ -85,7 +87,9 @@ func journalCommand(ts *testscript.TestScript, w *world, types []string) {
 }
 
 func imageCommand(ts *testscript.TestScript, w *world, args []string) {
-	images := map[string]func(testing.TB) string{"busybox": containertest.Busybox, "debian": containertest.Debian, "entrypoint": containertest.Entrypoint}
+	images := map[string]func(testing.TB) string{
+		"busybox": containertest.Busybox, "debian": containertest.Debian, "entrypoint": containertest.Entrypoint,
+	}
 	image, ok := images[args[0]]
 	if !ok {
 		ts.Fatalf("there is no test image %q", args[0])

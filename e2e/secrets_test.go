@@ -18,7 +18,7 @@ func (w *world) write(name, content string) {
 		path = filepath.Join(w.workspace, name)
 	}
 	check(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	// By rename, as editors save.
+	// It replaces the file by a rename, as editors do.
 	check(w.t, os.WriteFile(path+".new", []byte(content), 0o644))
 	check(w.t, os.Rename(path+".new", path))
 }
@@ -46,10 +46,10 @@ func TestSecretsThatTheHostWritesBetweenCommandsAreMasked(t *testing.T) {
 				case c.Step == 0:
 					return scripted.Bash("mkdir made; echo mine >made/.env")
 				case c.Step == 1:
-					// At once, while the next container starts.
+					// This secret appears while the next container is starting.
 					w.write("made/id_rsa", "hunter1")
 					check(t, os.RemoveAll(w.workspace+"/gone"))
-					// Then when it waits.
+					// These appear when that container is warm.
 					time.Sleep(time.Second)
 					w.write(".env", "hunter2")
 					w.write("fresh/deep/.env", "hunter3")
@@ -59,7 +59,8 @@ func TestSecretsThatTheHostWritesBetweenCommandsAreMasked(t *testing.T) {
 				return scripted.Bash(read)
 			})
 			answer, _ := w.run(0, "run", task)
-			if strings.Contains(answer, "hunter") || !strings.Contains(answer, "|mine\nend\n[now masked") || !strings.Contains(answer, "|end\n") {
+			if strings.Contains(answer, "hunter") || !strings.Contains(answer, "|mine\nend\n[now masked") ||
+				!strings.Contains(answer, "|end\n") {
 				t.Errorf("the commands read:\n%s", answer)
 			}
 			if _, err := os.Lstat(w.workspace + "/gone"); err == nil {
@@ -78,24 +79,30 @@ func TestHostSocketsAndFIFOsAreMasked(t *testing.T) {
 		t.Cleanup(func() { _ = listener.Close() })
 	}
 	check(t, syscall.Mkfifo(w.workspace+"/fifo", 0o666))
-	if out, _ := w.run(0, "exec", "--mount", other+":/other", "--", "stat", "-c", "%F", "app.sock", "fifo", "/other/app.sock"); out != strings.Repeat("regular empty file\n", 3) {
+	out, _ := w.run(0, "exec", "--mount", other+":/other", "--",
+		"stat", "-c", "%F", "app.sock", "fifo", "/other/app.sock")
+	if out != strings.Repeat("regular empty file\n", 3) {
 		t.Errorf("inside they are:\n%s", out)
 	}
-	if _, said := w.run(125, "exec", "--mount", other+"/app.sock:/s", "--", "true"); !strings.Contains(said, "a socket, FIFO or device") {
-		t.Errorf("mounting a socket gave: %s", said)
+	_, stderr := w.run(125, "exec", "--mount", other+"/app.sock:/s", "--", "true")
+	if !strings.Contains(stderr, "a socket, FIFO or device") {
+		t.Errorf("mounting a socket gave: %s", stderr)
 	}
 	// The test's own socket stands for the engine's. The refusal comes before any connection.
 	w.env = append(w.env, "DOCKER_HOST=unix://"+other+"/app.sock")
 	for _, flag := range []string{"--mount", "-C"} {
-		if _, said := w.run(125, "exec", flag, other, "--", "true"); !strings.Contains(said, "holds the engine's socket") {
-			t.Errorf("%s of the engine's directory gave: %s", flag, said)
+		_, stderr := w.run(125, "exec", flag, other, "--", "true")
+		if !strings.Contains(stderr, "holds the engine's socket") {
+			t.Errorf("%s of the engine's directory gave: %s", flag, stderr)
 		}
 	}
 }
 
 func TestHomeAsTheWorkspaceKeepsItsCredentialsHidden(t *testing.T) {
 	w := newWorld(t)
-	for _, name := range []string{".ssh/id_work", ".aws/credentials", ".config/gh/hosts.yml", ".netrc", "config/nestbox/notes"} {
+	for _, name := range []string{
+		".ssh/id_work", ".aws/credentials", ".config/gh/hosts.yml", ".netrc", "config/nestbox/notes",
+	} {
 		w.write(w.home+"/"+name, "hunter")
 	}
 	w.write(w.home+"/plain", "plain\n")
@@ -119,8 +126,9 @@ func TestAMountThatCouldBeSwappedIsRefused(t *testing.T) {
 		"is a link in the workspace":  {"--read-only", "--mount", "link/inner:/data"},
 		"commands can write " + other: {"--mount", other + ":/a:rw", "--mount", other + "/inner:/b"},
 	} {
-		if _, said := w.run(125, append(append([]string{"exec"}, flags...), "--", "true")...); !strings.Contains(said, want) {
-			t.Errorf("%v gave: %s", flags, said)
+		_, stderr := w.run(125, append(append([]string{"exec"}, flags...), "--", "true")...)
+		if !strings.Contains(stderr, want) {
+			t.Errorf("%v gave: %s", flags, stderr)
 		}
 	}
 	w.run(0, "exec", "--read-only", "--mount", "data:/data", "--", "cat", "/data/file")

@@ -38,7 +38,8 @@ func TestExecPublishesAPort(t *testing.T) {
 	w := newWorld(t)
 	large := bytes.Repeat([]byte("0123456789\x00\xff"), 200_000)
 	check(t, os.WriteFile(filepath.Join(w.workspace, "large"), large, 0o644))
-	p := w.command("exec", "--publish", "0:80", "--", "sh", "-c", "busybox httpd -f -p 80 & until [ -e done ]; do sleep 0.1; done; kill $!").start()
+	p := w.command("exec", "--publish", "0:80", "--", "sh", "-c",
+		"busybox httpd -f -p 80 & until [ -e done ]; do sleep 0.1; done; kill $!").start()
 	if got := fetchPublished(p, "large"); !bytes.Equal(got, large) {
 		t.Errorf("got %d bytes, want %d", len(got), len(large))
 	}
@@ -49,7 +50,8 @@ func TestExecPublishesAPort(t *testing.T) {
 func TestAServiceOutlastsATurn(t *testing.T) {
 	w := newWorld(t)
 	w.model(`task start
-		$ touch made; svc start web --port 8000 -- sh -c 'busybox httpd -p 8000; until [ -e go ]; do sleep 0.1; done; echo late >late; sleep 1000'
+		$ touch made; svc start web --port 8000 -- sh -c 'busybox httpd -p 8000
+		> until [ -e go ]; do sleep 0.1; done; echo late >late; sleep 1000'
 		= started
 		task look
 		$ true`)
@@ -72,10 +74,11 @@ func TestAServiceOutlastsATurn(t *testing.T) {
 		t.Errorf("the service gave %q", got)
 	}
 
-	// Its mounts cannot cover a new secret.
+	// A running service cannot be given the mask mount for a new secret.
 	check(t, os.WriteFile(filepath.Join(w.workspace, ".env"), []byte("KEY=secret"), 0o600))
 	w.waitFor("the service's end", func() bool {
-		return slices.ContainsFunc(eventsOf[*journal.CommandEnd](w, w.lastRun()), func(e *journal.CommandEnd) bool { return e.Service == "web" })
+		ends := eventsOf[*journal.CommandEnd](w, w.lastRun())
+		return slices.ContainsFunc(ends, func(e *journal.CommandEnd) bool { return e.Service == "web" })
 	})
 	say("look")
 	p.expect(&p.stdout, "the service web was stopped: the secret file")
@@ -113,25 +116,29 @@ func TestAConfinedCommandDoesNotReachAService(t *testing.T) {
 	if len(starts) != 3 || starts[1].By != journal.ByUser || starts[1].Confined || !starts[2].Confined {
 		t.Fatalf("the commands were %+v", starts)
 	}
-	if text := results[1].Text; !strings.Contains(text, "running") || !strings.Contains(text, "closed\n[this command was rated low") {
+	text := results[1].Text
+	if !strings.Contains(text, "running") || !strings.Contains(text, "closed\n[this command was rated low") {
 		t.Errorf("the result is %q", text)
 	}
 }
 
 func TestAServiceLetsGoOfItsClientsAndItsPort(t *testing.T) {
 	// yes ends only when a write fails.
-	newWorld(t).command("exec", "--", "bash", "-ec", `svc start flood --port 7000 -- busybox nc -ll -p 7000 -e sh -c 'read -r _ && { yes; touch gone; }'
+	newWorld(t).command("exec", "--", "bash", "-ec", `
+		svc start flood --port 7000 -- busybox nc -ll -p 7000 -e sh -c 'read -r _ && { yes; touch gone; }'
 		exec 3<>/dev/tcp/127.0.0.1/7000; echo >&3; head -n 1 <&3; exec 3<&-
 		until [ -e gone ]; do sleep 0.1; done
-		svc stop flood; busybox httpd -p 127.0.0.1:7000; echo bound`).start().exits(0).printed("flood is running, at localhost:7000\ny\nbound\n")
+		svc stop flood; busybox httpd -p 127.0.0.1:7000; echo bound`).
+		start().exits(0).printed("flood is running, at localhost:7000\ny\nbound\n")
 }
 
 func TestResumePublishesNoMoreThanTheRunDid(t *testing.T) {
 	w := newWorld(t)
 	w.model("task *\n= done")
 	w.run(0, "run", "--publish", "0:3000", "first")
-	_, said := w.run(0, "resume", "--publish", "0:3000", "--publish", "0:4000", w.lastRun(), "again")
-	if !strings.Contains(said, "port 3000 of") || strings.Contains(said, "port 4000 of") || !strings.Contains(said, "--publish 0:4000") {
-		t.Errorf("resume said:\n%s", said)
+	_, stderr := w.run(0, "resume", "--publish", "0:3000", "--publish", "0:4000", w.lastRun(), "again")
+	if !strings.Contains(stderr, "port 3000 of") || strings.Contains(stderr, "port 4000 of") ||
+		!strings.Contains(stderr, "--publish 0:4000") {
+		t.Errorf("resume stderr:\n%s", stderr)
 	}
 }

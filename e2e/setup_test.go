@@ -45,7 +45,8 @@ func TestKeyGoesToTheModelAtEveryDepth(t *testing.T) {
 		if c.Task == "root" && c.Step == 0 {
 			return scripted.Bash("agent child")
 		}
-		return scripted.Answer(strings.Join(c.Results, "") + c.Task + ": " + c.Model + ", " + fmt.Sprint(c.Authorization == "Bearer "+modelKey) + ", " + strings.Join(c.Tools, " "))
+		return scripted.Answer(fmt.Sprintf("%s%s: %s, %t, %s", strings.Join(c.Results, ""), c.Task,
+			c.Model, c.Authorization == "Bearer "+modelKey, strings.Join(c.Tools, " ")))
 	})
 	const sent = ": chosen, true, bash\n"
 	w.command("root", "--model", "chosen").start().exits(0).printed("child" + sent + "root" + sent)
@@ -79,14 +80,16 @@ func TestEngineThatCannotEnforceALimit(t *testing.T) {
 		out.Header().Set("Api-Version", "1.41")
 		if strings.HasSuffix(r.URL.Path, "/info") {
 			_ = json.NewEncoder(out).Encode(system.Info{
-				InitBinary: "docker-init", OSType: "linux", NCPU: 2, MemoryLimit: true, CPUCfsQuota: true, SecurityOptions: []string{"name=seccomp"},
+				InitBinary: "docker-init", OSType: "linux", NCPU: 2, MemoryLimit: true, CPUCfsQuota: true,
+				SecurityOptions: []string{"name=seccomp"},
 			})
 		} else if !strings.HasSuffix(r.URL.Path, "/_ping") {
 			http.NotFound(out, r)
 		}
 	}))
 	defer engine.Close()
-	w.env = append(w.env, "DOCKER_HOST=tcp://"+engine.Listener.Addr().String(), "DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH=")
+	w.env = append(w.env, "DOCKER_HOST=tcp://"+engine.Listener.Addr().String(),
+		"DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH=")
 
 	p := w.command("doctor").start().exits(1)
 	p.expect(&p.stdout, "FAIL  limits     the engine cannot enforce the process limit")

@@ -77,7 +77,9 @@ func TestKilledRunIsSweptAndLiveRunIsNot(t *testing.T) {
 			dead, deadRun := startBusyTree(other)
 			dead.signal(syscall.SIGKILL)
 			dead.exits(-1)
-			w.waitFor("the killed run's containers to stop", func() bool { return len(w.containers(deadRun, false)) == 0 })
+			w.waitFor("the killed run's containers to stop", func() bool {
+				return len(w.containers(deadRun, false)) == 0
+			})
 
 			w.command(sweeper...).start().exits(0)
 			if left := w.leftovers(deadRun); len(left) > 0 {

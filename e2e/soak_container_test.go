@@ -46,7 +46,7 @@ func TestSoakWarmContainerIsKilled(t *testing.T) {
 		}
 		p.exits(0).printed("0\n1\n2\n3\n")
 		w.hostPrints("cat ran", "0\n1\n2\n3\n")
-		if notices := eventsOf[*journal.Notice](w, w.lastRun()); slices.ContainsFunc(notices, func(n *journal.Notice) bool {
+		if slices.ContainsFunc(eventsOf[*journal.Notice](w, w.lastRun()), func(n *journal.Notice) bool {
 			return strings.Contains(n.Text, "container")
 		}) {
 			w.t.Error("the user was told of the replacement")

@@ -44,7 +44,8 @@ func TestSoakStateDiskIsFull(t *testing.T) {
 		w.model(killedRun)
 		before := w.restorable()
 
-		p, events, spare := w.command("run", "root"), max(0, random.IntN(killedRunEvents)-8), random.Int64N(3)*random.Int64N(20_000)
+		p := w.command("run", "root")
+		events, spare := max(0, random.IntN(killedRunEvents)-8), random.Int64N(3)*random.Int64N(20_000)
 		if events == 0 {
 			fill(spare)
 			p.start()
@@ -54,7 +55,8 @@ func TestSoakStateDiskIsFull(t *testing.T) {
 		}
 		code, stderr := p.exitCode(), p.stderr.String()
 		w.t.Logf("full but for %d bytes after event %d: code %d\n%s", spare, events, code, messages(p))
-		if code != 0 && (code != 1 || !strings.Contains(stderr, "no space left") || !strings.Contains(stderr, "free some space")) {
+		explained := strings.Contains(stderr, "no space left") && strings.Contains(stderr, "free some space")
+		if code != 0 && (code != 1 || !explained) {
 			w.t.Error("want success, or exit code 1 with the reason and the remedy")
 		}
 		for _, start := range w.runs() {

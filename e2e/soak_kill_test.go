@@ -19,7 +19,8 @@ git add -A; git commit -qm first; echo untracked >notes`
 // killedRun changes files in every way, from the root, from subagents and through a merge, and commits.
 const killedRun = `
 task root
-$ for i in $(seq 100); do echo changed >>src/$i; done; rm -r src/deep notes; chmod 600 tool; head -c 3000000 /dev/urandom >large
+$ for i in $(seq 100); do echo changed >>src/$i; done; rm -r src/deep notes; chmod 600 tool
+> head -c 3000000 /dev/urandom >large
 $ agent plain & agent --private private & wait
 $ rm link; mkdir link; rmdir empty; git add -A; git commit -qm agent; git branch other
 = done
@@ -32,12 +33,15 @@ $ rm src/15?; for i in $(seq 50); do echo $i >src/new-$i; done
 // killedRunEvents is about how many events that run has.
 const killedRunEvents = 44
 
-// stopLimit is how long a container may outlive nestbox. Only the full soak, which has the machine to itself, holds it to that.
+// stopLimit is how long a container may outlive nestbox. Only the full soak, which has the machine to itself,
+// holds it to that.
 const stopLimit = 5 * time.Second
 
 // restorable describes what undo has to bring back: the files, and git's branches and index.
 func (w *world) restorable() string {
-	return w.files() + w.onHost("git for-each-ref refs/heads; git ls-files --stage; find .git -name '*.lock'; git fsck --no-dangling")
+	return w.files() +
+		w.onHost("git for-each-ref refs/heads; git ls-files --stage; "+
+			"find .git -name '*.lock'; git fsck --no-dangling")
 }
 
 func TestSoakKillAtAnyMoment(t *testing.T) {
@@ -56,7 +60,8 @@ func TestSoakKillAtAnyMoment(t *testing.T) {
 func TestSoakKillWhileCommitsComeOver(t *testing.T) {
 	trials(t, 1, 15, func(w *world, random *rand.Rand) {
 		killAndRecover(w, random, func(p *process) {
-			for deadline := time.Now().Add(patience); !p.hasEnded() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			deadline := time.Now().Add(waitLimit)
+			for ; !p.hasEnded() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 				if _, err := os.Stat(filepath.Join(w.workspace, ".git", "index.lock")); err == nil {
 					break
 				}

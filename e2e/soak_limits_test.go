@@ -34,11 +34,14 @@ func TestSoakOneSubagentExhaustsALimit(t *testing.T) {
 		t.Run(hog.limit, func(t *testing.T) {
 			w := newWorld(t)
 			w.model(fmt.Sprintf(hogScript, hog.command))
-			p := w.command("run", "-j", "4", "--memory", "128m", "--pids", "100", "--max-output", "8m", "--disk", "16m", "root")
+			p := w.command("run", "-j", "4",
+				"--memory", "128m", "--pids", "100", "--max-output", "8m", "--disk", "16m", "root")
 			answer := p.start().exits(0).stdout.String()
-			if !strings.HasPrefix(answer, "sibling-1 finished\nsibling-2 finished\n") || !strings.HasSuffix(answer, "hog went on\n") ||
+			if !strings.HasPrefix(answer, "sibling-1 finished\nsibling-2 finished\n") ||
+				!strings.HasSuffix(answer, "hog went on\n") ||
 				strings.Count(answer, hog.limit+" limit") != 1 {
-				t.Errorf("the siblings did not finish, or the hog was not told of its limit: %.100q … %q", answer, answer[max(0, len(answer)-300):])
+				t.Errorf("the siblings did not finish, or the hog was not told of its limit: %.100q … %q",
+					answer, answer[max(0, len(answer)-300):])
 			}
 		})
 	}

@@ -31,7 +31,8 @@ func holdingsAfter(t *testing.T, commands int) holdings {
 		asked <- c.Results
 		<-reply
 		calls := slices.Repeat([]string{"echo ok"}, batch-3)
-		return scripted.Bash(append(calls, "date +%N >file; sleep 100 >/dev/null 2>&1 & echo ok", "agent --read-only child")...)
+		return scripted.Bash(append(calls,
+			"date +%N >file; sleep 100 >/dev/null 2>&1 & echo ok", "agent --read-only child")...)
 	})
 	p := w.command("run", "--max-steps", "1000", "--max-agents", "1000", "--max-tokens", "1000000000", "root").start()
 	for done := 0; ; done += batch {
@@ -39,7 +40,8 @@ func holdingsAfter(t *testing.T, commands int) holdings {
 		if p.hasEnded() {
 			t.Fatal("the run has ended")
 		}
-		if results := <-asked; slices.ContainsFunc(results, func(result string) bool { return !strings.HasPrefix(result, "ok") }) {
+		results := <-asked
+		if slices.ContainsFunc(results, func(result string) bool { return !strings.HasPrefix(result, "ok") }) {
 			t.Fatalf("a command failed: %q", results[len(results)-batch+1:])
 		}
 		if done >= commands {
@@ -49,10 +51,15 @@ func holdingsAfter(t *testing.T, commands int) holdings {
 	}
 
 	run := w.lastRun()
-	w.waitFor("only the warm containers to be left", func() bool { return len(w.containers(run, true)) <= warmContainers })
+	w.waitFor("only the warm containers to be left", func() bool {
+		return len(w.containers(run, true)) <= warmContainers
+	})
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.Process.Pid))
 	check(t, err)
-	held := holdings{files: len(files), containers: len(w.containers(run, true)), volumes: len(w.volumes("nestbox.run=" + run)), peakMiB: peakMemory(p)}
+	held := holdings{
+		files: len(files), containers: len(w.containers(run, true)),
+		volumes: len(w.volumes("nestbox.run=" + run)), peakMiB: peakMemory(p),
+	}
 	// The Go runtime answers this signal with every goroutine's stack.
 	p.signal(syscall.SIGQUIT)
 	p.exitCode()
@@ -72,7 +79,8 @@ func TestSoakLongRunStaysFlat(t *testing.T) {
 	}
 	short, long := holdingsAfter(t, 100), holdingsAfter(t, 2000)
 	// The slack is for warm containers and idle connections, whose number depends on timing. The history does grow.
-	if long.goroutines > short.goroutines+35 || long.files > short.files+20 || long.volumes > short.volumes+6 || long.peakMiB > short.peakMiB+25 {
+	if long.goroutines > short.goroutines+35 || long.files > short.files+20 ||
+		long.volumes > short.volumes+6 || long.peakMiB > short.peakMiB+25 {
 		t.Errorf("a short run holds %+v, and a long one %+v", short, long)
 	}
 }

@@ -28,8 +28,8 @@ $ echo second >>{task}; echo {task} $(cat {task})
 
 var jobName = regexp.MustCompile(`"job-(\d+)"`)
 
-// unreliableModel serves a script, and spoils two in five of the replies to jobs. Each job has a source of chance of its
-// own, so that its faults do not depend on timing.
+// unreliableModel serves a script, and spoils two in five of the replies to jobs. Each job has its own random
+// source, so that its faults do not depend on timing.
 func (w *world) unreliableModel(script string, seed uint64) {
 	base := strings.TrimPrefix(w.model(script)[0], "NESTBOX_BASE_URL=")
 	var mu sync.Mutex
@@ -94,7 +94,8 @@ func (w *world) checkJob(job string, ok bool, answer, reason string) {
 	switch {
 	case ok && (strings.TrimSpace(answer) != job+" first second" || !slices.Equal(ran, whole)):
 		w.t.Errorf("%s is reported as done, with the answer %q, and ran %v", job, answer, ran)
-	case !ok && (answer != "" || !strings.Contains(reason, "model server") || !slices.Equal(ran, whole[:min(len(ran), 2)])):
+	case !ok && (answer != "" || !strings.Contains(reason, "model server") ||
+		!slices.Equal(ran, whole[:min(len(ran), 2)])):
 		w.t.Errorf("%s failed with the answer %q and the reason %q, and ran %v", job, answer, reason, ran)
 	case !ok:
 		w.t.Logf("%s: %s", job, reason)

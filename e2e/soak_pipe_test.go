@@ -40,7 +40,8 @@ func TestSoakReaderOfAMapLeaves(t *testing.T) {
 	trials(t, 1, 3, func(w *world, random *rand.Rand) {
 		const rows = 500
 		p := w.command("map", "-", "--exec", "--shared", "-j", "2")
-		p.Stdin, p.Stdout = strings.NewReader(strings.Repeat("echo row >>ran\n", rows)), w.readLinesAndLeave(random.IntN(3))
+		p.Stdin = strings.NewReader(strings.Repeat("echo row >>ran\n", rows))
+		p.Stdout = w.readLinesAndLeave(random.IntN(3))
 		p.start().exits(1).expect(&p.stderr, "broken pipe")
 		if len(w.lines("ran")) == rows {
 			w.t.Error("the map went on to its end for nobody")

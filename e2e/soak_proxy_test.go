@@ -39,7 +39,8 @@ func (p *process) proxyEngine(onCall func(proxy *engineProxy, number int, call *
 		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	var calls atomic.Int64
-	server := &http.Server{ErrorLog: forward.ErrorLog, Handler: http.HandlerFunc(func(out http.ResponseWriter, call *http.Request) {
+	server := &http.Server{ErrorLog: forward.ErrorLog}
+	server.Handler = http.HandlerFunc(func(out http.ResponseWriter, call *http.Request) {
 		onCall(proxy, int(calls.Add(1)), call)
 		switch {
 		case !proxy.pass():
@@ -49,7 +50,7 @@ func (p *process) proxyEngine(onCall func(proxy *engineProxy, number int, call *
 		default:
 			forward.ServeHTTP(out, call)
 		}
-	})}
+	})
 	proxy.goAway = sync.OnceFunc(func() {
 		_ = listener.Close()
 		close(proxy.ended)

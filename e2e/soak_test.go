@@ -73,7 +73,7 @@ func (p *process) exitCode() int {
 	return p.ProcessState.ExitCode()
 }
 
-// messages returns what nestbox said on stderr, from its first message on.
+// messages returns what nestbox printed on stderr, from its first message on.
 func messages(p *process) string {
 	_, text, _ := strings.Cut("\n"+p.stderr.String(), "\nnestbox: ")
 	return text
@@ -87,7 +87,8 @@ func (w *world) journals() []string {
 // awaitEvents returns as soon as the journals have that many lines, or p has ended. So a moment is a place in the
 // run, however fast the machine is.
 func (w *world) awaitEvents(p *process, count int) {
-	for deadline := time.Now().Add(patience); !p.hasEnded() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(waitLimit)
+	for ; !p.hasEnded() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		lines := 0
 		for _, path := range w.journals() {
 			data, _ := os.ReadFile(path)
@@ -132,7 +133,8 @@ func (w *world) files() string {
 		}
 		target, _ := os.Readlink(path)
 		data, _ := os.ReadFile(path)
-		fmt.Fprintf(&text, "%s %v %s %.8x\n", strings.TrimPrefix(path, w.workspace), info.Mode(), target, sha256.Sum256(data))
+		name := strings.TrimPrefix(path, w.workspace)
+		fmt.Fprintf(&text, "%s %v %s %.8x\n", name, info.Mode(), target, sha256.Sum256(data))
 		return nil
 	}))
 	return text.String()

@@ -89,7 +89,8 @@ func TestGigabyteOfOutputCostsLittleMemory(t *testing.T) {
 	w.program = staticBuild(t)
 	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
 		if c.Step == 0 {
-			return scripted.Bash("echo first; yes | head -c 1000000000; echo last", "touch done; until [ -e go-on ]; do sleep 0.1; done")
+			return scripted.Bash("echo first; yes | head -c 1000000000; echo last",
+				"touch done; until [ -e go-on ]; do sleep 0.1; done")
 		}
 		return scripted.Answer(c.Results[0])
 	})
@@ -100,7 +101,8 @@ func TestGigabyteOfOutputCostsLittleMemory(t *testing.T) {
 	}
 	w.touch("go-on")
 	answer := p.exits(0).stdout.String()
-	if !regexp.MustCompile(`^first\n[y\n]+\[\.\.\. 999950011 bytes dropped \.\.\.\]\n[y\n]+last\n$`).MatchString(answer) {
+	want := regexp.MustCompile(`^first\n[y\n]+\[\.\.\. 999950011 bytes dropped \.\.\.\]\n[y\n]+last\n$`)
+	if !want.MatchString(answer) {
 		t.Errorf("the result of %d bytes lacks an end, or the count of what was dropped", len(answer))
 	}
 }

@@ -103,7 +103,8 @@ func TestConversationSurvivesCtrlCAndFailure(t *testing.T) {
 	p.exits(0)
 
 	results := eventsOf[*journal.ToolResult](w, w.lastRun())
-	if len(results) != 5 || !strings.HasPrefix(results[1].Text, "partial\n[stopped: interrupted") || !strings.HasPrefix(results[2].Text, "Not run") {
+	if len(results) != 5 || !strings.HasPrefix(results[1].Text, "partial\n[stopped: interrupted") ||
+		!strings.HasPrefix(results[2].Text, "Not run") {
 		t.Errorf("the stopped calls' results are not on record: %+v", results)
 	}
 	if _, err := os.Stat(w.workspace + "/second-call"); err == nil {

@@ -19,7 +19,8 @@ func screenOf(output string) string {
 		case token == "\r":
 			column = 0
 		case token == "\n":
-			if row++; row == len(rows) {
+			row++
+			if row == len(rows) {
 				rows = append(rows, nil)
 			}
 		case token == "\x1b[J":
@@ -99,7 +100,8 @@ func TestTheRootsTextStreamsRedacted(t *testing.T) {
 		case <-seen:
 		case <-t.Context().Done():
 		}
-		fmt.Fprint(out, `data: {"choices":[{"delta":{"content":", and the rest"},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
+		fmt.Fprint(out,
+			`data: {"choices":[{"delta":{"content":", and the rest"},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
 	}))
 	t.Cleanup(server.Close)
 	w.env = append(w.env, "NESTBOX_BASE_URL="+server.URL, "NESTBOX_MODEL=scripted", "NESTBOX_API_KEY="+modelKey)

@@ -43,7 +43,8 @@ func (w *world) startHeld(script string) *process {
 func newRepoWorld(t *testing.T) *world {
 	w := newWorld(t)
 	w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Debian(t))
-	w.onHost("git init -q -b main; git config user.name User; git config user.email user@example.com; git commit -q --allow-empty -m first")
+	w.onHost("git init -q -b main; git config user.name User; git config user.email user@example.com; " +
+		"git commit -q --allow-empty -m first")
 	return w
 }
 
@@ -126,7 +127,8 @@ func TestGitAndUndoKeepTheOwner(t *testing.T) {
 	}
 	w := newRepoWorld(t)
 	w.onHost("mkdir directory; echo old >directory/file; chown -R 4242:4242 .")
-	w.command("exec", "--", "sh", "-ec", "rm -r directory; touch new; git add new; git commit -qm agent").start().exits(0)
+	w.command("exec", "--", "sh", "-ec", "rm -r directory; touch new; git add new; git commit -qm agent").
+		start().exits(0)
 	const log = "git -c safe.directory='*' log --format=%s"
 	w.hostPrints(log, "agent\nfirst\n")
 	w.command("undo").start().exits(0)

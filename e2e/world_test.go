@@ -14,8 +14,8 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-// patience bounds every wait. It is there to end a test that hangs, and says nothing about speed.
-const patience = 60 * time.Second
+// waitLimit bounds every wait. It is there to end a test that hangs, and says nothing about speed.
+const waitLimit = 60 * time.Second
 
 const modelKey = "sk-e2e-model-key"
 
@@ -89,7 +89,7 @@ func (w *world) checkNoRaces() {
 	}
 }
 
-// model serves a script in the format of scripted.Parse, and returns the variables that it has added to env.
+// model serves a script in the format of scripted.Parse, and returns the entries that it has added to env.
 func (w *world) model(script string) []string {
 	w.t.Helper()
 	reply, err := scripted.Parse(script)
@@ -144,7 +144,7 @@ func eventsOf[E journal.Event](w *world, run string) []E {
 
 func (w *world) waitFor(what string, happened func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !happened(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			w.t.Fatalf("gave up waiting for %s", what)
 		}

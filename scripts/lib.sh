@@ -67,7 +67,7 @@ build_static() {
 		-ldflags "-s -w -X github.com/nestbox/nestbox/internal/base/version.release=$3" -o "$4" .
 }
 
-# write_share PROGRAM SHARE ZSH_FOLDER writes the completions and the man page where shells and man look for them.
+# write_share PROGRAM SHARE ZSH_DIRECTORY writes the completions and the man page where shells and man look for them.
 write_share() {
 	local pair
 	for pair in bash:bash-completion/completions/nestbox "zsh:zsh/$3/_nestbox" \

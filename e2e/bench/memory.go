@@ -17,7 +17,8 @@ func (b *bench) memory() error {
 	var apart atomic.Bool
 	all := make(chan struct{})
 	out, err := b.grow(&tree{
-		files: smallWorkspace, subagents: subagents, commands: 1, flags: []string{"--parallel", strconv.Itoa(subagents)},
+		files: smallWorkspace, subagents: subagents, commands: 1,
+		flags: []string{"--parallel", strconv.Itoa(subagents)},
 		beforeAnswer: func() {
 			if waiting.Add(1) == subagents {
 				close(all)
@@ -44,7 +45,8 @@ func (b *bench) idleGuest() error {
 	var statusErr error
 	_, err := b.grow(&tree{files: smallWorkspace, think: time.Second, beforeAnswer: func() {
 		status, statusErr = b.output("sh", "-ec", `for id in $(docker ps --quiet --filter "volume=$0"); do
-			for pid in $(docker top $id -o pid | tail -n +2); do cat /proc/$pid/smaps_rollup; done; done`, b.workspaces[smallWorkspace])
+			for pid in $(docker top $id -o pid | tail -n +2); do cat /proc/$pid/smaps_rollup; done; done`,
+			b.workspaces[smallWorkspace])
 	}})
 	if err = errors.Join(err, statusErr); err != nil {
 		return err
@@ -74,7 +76,11 @@ func (b *bench) scale() error {
 		small, large *tree
 	}{
 		{"20 and 200 steps", &tree{files: smallWorkspace, commands: 20}, &tree{files: smallWorkspace, commands: 200}},
-		{"10 and 100 subagents", &tree{files: smallWorkspace, commands: 1, subagents: 10}, &tree{files: smallWorkspace, commands: 1, subagents: 100}},
+		{
+			"10 and 100 subagents",
+			&tree{files: smallWorkspace, commands: 1, subagents: 10},
+			&tree{files: smallWorkspace, commands: 1, subagents: 100},
+		},
 		{"5,000 and 50,000 files", &tree{files: 5000, commands: 3}, &tree{files: 50_000, commands: 3}},
 	} {
 		small, err := b.grow(pair.small)
@@ -85,7 +91,8 @@ func (b *bench) scale() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  %s: %.1f and %.1f s, %.0f and %.0f MB\n", pair.name, small.took.Seconds(), large.took.Seconds(), small.peakMB, large.peakMB)
+		fmt.Printf("  %s: %.1f and %.1f s, %.0f and %.0f MB\n",
+			pair.name, small.took.Seconds(), large.took.Seconds(), small.peakMB, large.peakMB)
 		b.atMost("  ratio of times", large.took.Seconds()/small.took.Seconds(), 10)
 		b.atMost("  ratio of peak RSS", large.peakMB/small.peakMB, 10)
 	}

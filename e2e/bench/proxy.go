@@ -16,16 +16,19 @@ func (b *bench) proxy() error {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(downloadMB*len(megabyte)))
 		for range downloadMB {
-			// curl's count shows a write that has failed.
+			// A failed write shows in the number of bytes that curl reports.
 			_, _ = w.Write(megabyte)
 		}
 	}))
 	defer server.Close()
 	inside := "host.nestbox.internal" + server.URL[strings.LastIndex(server.URL, ":"):]
-	curl := []string{"curl", "--silent", "--fail", "--output", "/dev/null", "--write-out", "%{size_download} %{time_total}"}
+	curl := []string{
+		"curl", "--silent", "--fail", "--output", "/dev/null", "--write-out", "%{size_download} %{time_total}",
+	}
 	var ours, theirs series
 	for range b.rounds {
-		out, err := b.nestbox(smallWorkspace, nil, append([]string{"exec", "--allow-host", inside, "--"}, append(curl, "http://"+inside)...)...)
+		args := append([]string{"exec", "--allow-host", inside, "--"}, append(curl, "http://"+inside)...)
+		out, err := b.nestbox(smallWorkspace, nil, args...)
 		if err = ours.addDownload(out, err); err != nil {
 			return err
 		}

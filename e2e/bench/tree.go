@@ -34,7 +34,9 @@ const rootTask = "start the workers"
 // grow runs the tree, and fails unless every command of every worker has printed hi.
 func (b *bench) grow(t *tree) (outcome, error) {
 	t.replied = map[string]time.Time{}
-	args := append([]string{"run", "--no-stdin", "--max-steps", strconv.Itoa(t.commands + 100), "--max-tokens", "off", rootTask}, t.flags...)
+	args := append([]string{
+		"run", "--no-stdin", "--max-steps", strconv.Itoa(t.commands + 100), "--max-tokens", "off", rootTask,
+	}, t.flags...)
 	out, err := b.nestbox(t.files, t.reply, args...)
 	workers := max(t.subagents, 1)
 	if err == nil && (strings.Count(out.stdout, "done") != workers || len(t.waits) != workers*t.commands) {

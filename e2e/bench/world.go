@@ -39,7 +39,10 @@ func (b *bench) open() (err error) {
 	}
 	home, _ := os.UserHomeDir()
 	// No setting of the user's applies, so every protection has its default.
-	b.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir + "/home", "DOCKER_CONFIG=" + cmp.Or(os.Getenv("DOCKER_CONFIG"), home+"/.docker")}
+	b.env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir + "/home",
+		"DOCKER_CONFIG=" + cmp.Or(os.Getenv("DOCKER_CONFIG"), home+"/.docker"),
+	}
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "DOCKER_") {
 			b.env = append(b.env, entry)
@@ -50,7 +53,8 @@ func (b *bench) open() (err error) {
 		return err
 	}
 	engine, err := b.output("docker", "info", "--format",
-		"Docker {{.ServerVersion}}, {{.Driver}}, cgroup v{{.CgroupVersion}}, kernel {{.KernelVersion}}, {{.NCPU}} cores")
+		"Docker {{.ServerVersion}}, {{.Driver}}, cgroup v{{.CgroupVersion}}, "+
+			"kernel {{.KernelVersion}}, {{.NCPU}} cores")
 	fmt.Printf("%s, %s\n", engine, runtime.Version())
 	if err == nil {
 		// The first run builds nestbox's image.
