@@ -70,10 +70,3 @@ func staticBuild(t testing.TB) string {
 	}
 	return containertest.Guest(t)
 }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -10,25 +10,6 @@ import (
 	"testing"
 )
 
-// needPrograms skips the test if one is missing. When CI is set it fails the test instead.
-func needPrograms(t testing.TB, names ...string) {
-	t.Helper()
-	for _, name := range names {
-		if _, err := exec.LookPath(name); err != nil && os.Getenv("CI") != "" {
-			t.Fatalf("%v; scripts/test installs it", err)
-		} else if err != nil {
-			t.Skipf("%v; scripts/test installs it", err)
-		}
-	}
-}
-
-func contentOf(t testing.TB, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	check(t, err)
-	return string(content)
-}
-
 // bashIn runs a script in the developer's environment, which has Go's caches. The arguments are $1 and so on.
 func bashIn(t testing.TB, dir, script string, args ...string) string {
 	t.Helper()

@@ -38,22 +38,6 @@ $ set -- {task}; sed -i "s/$2/theirs/" lines; echo made >$2.txt
 
 const fiveLines = "one\ntwo\nthree\nfour\nfive\n"
 
-func (w *world) holds(name, want string) {
-	w.t.Helper()
-	if got, err := os.ReadFile(filepath.Join(w.workspace, name)); err != nil || string(got) != want {
-		w.t.Errorf("%s holds %q (%v), want %q", name, got, err, want)
-	}
-}
-
-func (w *world) lacks(names ...string) {
-	w.t.Helper()
-	for _, name := range names {
-		if _, err := os.Lstat(filepath.Join(w.workspace, name)); err == nil {
-			w.t.Errorf("%s is in the workspace", name)
-		}
-	}
-}
-
 // withBothCopies runs a test with overlays and with plain copies.
 func withBothCopies(t *testing.T, test func(*world)) {
 	t.Parallel()

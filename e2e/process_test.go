@@ -107,6 +107,24 @@ func (p *process) printed(want string) {
 	}
 }
 
+// run returns the stdout of a nestbox that exits with the given code, and then its stderr.
+func (w *world) run(code int, args ...string) (stdout, stderr string) {
+	w.t.Helper()
+	p := w.command(args...).start().exits(code)
+	return p.stdout.String(), p.stderr.String()
+}
+
+// wantOutput checks that a stream holds each of the texts.
+func (p *process) wantOutput(stream *transcript, texts ...string) *process {
+	p.w.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(stream.String(), text) {
+			p.w.t.Errorf("%q did not say %q", p.Args, text)
+		}
+	}
+	return p
+}
+
 // transcript is an output that can be read while it is written.
 type transcript struct {
 	mu   sync.Mutex

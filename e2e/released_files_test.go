@@ -47,13 +47,6 @@ func columns(objects []object, names ...string) string {
 	return table.String()
 }
 
-func wantText(t testing.TB, what, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is:\n%s\nwant:\n%s", what, got, want)
-	}
-}
-
 func onlyMatch(t testing.TB, pattern string) string {
 	t.Helper()
 	paths, _ := filepath.Glob(pattern)

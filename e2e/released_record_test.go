@@ -53,13 +53,6 @@ func TestRecordFixtures(t *testing.T) {
 	}
 }
 
-func (w *world) writeFiles(files map[string]string) {
-	for name, content := range files {
-		w.write(name, content)
-	}
-	w.normalizeWorkspace()
-}
-
 var treeFiles = map[string]string{
 	"greeting": "hello\n", "draft": "a draft\n", "notes/todo": "keep this\n", ".kube/config": "a made-up secret\n",
 }

@@ -11,17 +11,6 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-// wantOutput checks that a stream holds each of the texts.
-func (p *process) wantOutput(stream *transcript, texts ...string) *process {
-	p.w.t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(stream.String(), text) {
-			p.w.t.Errorf("%q did not say %q", p.Args, text)
-		}
-	}
-	return p
-}
-
 func remoteWorld(t *testing.T, repository bool) *world {
 	w := newWorld(t)
 	w.behindTLS()

@@ -10,15 +10,6 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-func wantAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 func TestResumeNeverRunsACommandAgain(t *testing.T) {
 	for signal, code := range map[syscall.Signal]int{syscall.SIGKILL: -1, syscall.SIGINT: 130} {
 		t.Run(signal.String(), func(t *testing.T) {

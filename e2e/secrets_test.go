@@ -3,7 +3,6 @@ package e2e
 import (
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,24 +10,6 @@ import (
 
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
-
-func (w *world) write(name, content string) {
-	path := name
-	if !filepath.IsAbs(name) {
-		path = filepath.Join(w.workspace, name)
-	}
-	check(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	// It replaces the file by a rename, as editors do.
-	check(w.t, os.WriteFile(path+".new", []byte(content), 0o644))
-	check(w.t, os.Rename(path+".new", path))
-}
-
-// run returns the stdout of a nestbox that exits with the given code, and then its stderr.
-func (w *world) run(code int, args ...string) (stdout, stderr string) {
-	w.t.Helper()
-	p := w.command(args...).start().exits(code)
-	return p.stdout.String(), p.stderr.String()
-}
 
 func TestSecretsThatTheHostWritesBetweenCommandsAreMasked(t *testing.T) {
 	for name, task := range map[string]string{"root": "work", "subagent": "delegate"} {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -14,25 +13,6 @@ import (
 
 // untilReleased ends a command that has to be under way while the test acts.
 const untilReleased = "; touch waiting; until [ -e release ]; do sleep 0.05; done"
-
-// onHost runs a script as the user would, in the workspace, and returns its output.
-func (w *world) onHost(script string) string {
-	w.t.Helper()
-	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = w.workspace, w.env
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		w.t.Fatalf("%s: %v\n%s", script, err, out)
-	}
-	return string(out)
-}
-
-func (w *world) hostPrints(script, want string) {
-	w.t.Helper()
-	if got := w.onHost(script); got != want {
-		w.t.Fatalf("%s printed %q, want %q", script, got, want)
-	}
-}
 
 func (w *world) startHeld(script string) *process {
 	p := w.command("exec", "--", "sh", "-ec", script+untilReleased).start()

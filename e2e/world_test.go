@@ -150,17 +150,3 @@ func (w *world) waitFor(what string, happened func() bool) {
 		}
 	}
 }
-
-// waitForFile waits until a command has made a file in the workspace.
-func (w *world) waitForFile(name string) {
-	w.t.Helper()
-	w.waitFor("the file "+name, func() bool {
-		_, err := os.Stat(filepath.Join(w.workspace, name))
-		return err == nil
-	})
-}
-
-// touch makes a file in the workspace, for a command that waits for it.
-func (w *world) touch(name string) {
-	check(w.t, os.WriteFile(filepath.Join(w.workspace, name), nil, 0o644))
-}
