@@ -24,7 +24,7 @@ inputs:
   read-only:
     description: true mounts the workspace read-only.
   approve:
-    description: The highest tier that runs (none, low, medium or high). The rest is refused, since nobody can be asked.
+    description: The highest tier that runs (none, low, medium or high). The rest is refused, as nobody can be asked.
   allow-hosts:
     description: The hosts that commands may reach, one a line.
   max-steps:
@@ -59,7 +59,7 @@ runs:
   steps:
     - id: run
       shell: bash
-      # An expression in this line would become shell text. Inputs travel as variables.
+      # An expression in this line would become shell text. Inputs travel as environment variables.
       run: exec "$GITHUB_ACTION_PATH/scripts/action"
       env:
         INPUT_TASK: ${{ inputs.task }}

@@ -48,3 +48,14 @@ func needPrograms(t testing.TB, names ...string) {
 		}
 	}
 }
+
+// inSuite reports whether `scripts/test --suite` has chosen the named suite.
+func inSuite(name string) bool { return os.Getenv("NESTBOX_SUITE") == name }
+
+// requireSuite skips a test that is too slow for the default suite.
+func requireSuite(t testing.TB, name string) {
+	t.Helper()
+	if !inSuite(name) {
+		t.Skipf("`scripts/test --suite %s` runs this", name)
+	}
+}

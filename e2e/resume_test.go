@@ -156,7 +156,8 @@ func TestAServerThatCutsThePromptIsNoticed(t *testing.T) {
 		return turn
 	})
 	const warning = "seems to cut prompts silently"
-	if answer, stderr := w.run(0, "run", "cut"); strings.Count(stderr, warning) != 1 || answer != "Done now. Done now.\n" {
+	answer, stderr := w.run(0, "run", "cut")
+	if strings.Count(stderr, warning) != 1 || answer != "Done now. Done now.\n" {
 		t.Errorf("got %q and:\n%s", answer, stderr)
 	}
 	// At a terminal the doubled answer shows once. A live tree would show it as it streams, and then erase it.

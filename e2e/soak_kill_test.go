@@ -86,7 +86,7 @@ func killAndRecover(w *world, random *rand.Rand, await func(*process)) {
 	w.awaitStop()
 	took := time.Since(killed)
 	w.t.Logf("code %d, containers stopped in %v", code, took)
-	if code > 0 || *soakFull && took > stopLimit {
+	if code > 0 || soakFull && took > stopLimit {
 		w.t.Error("the run failed by itself, or its containers outlived it")
 	}
 	w.checkJournals()

@@ -27,7 +27,7 @@ func TestSoakOneSubagentExhaustsALimit(t *testing.T) {
 		{"disk", "for i in $(seq 500); do head -c 1000000 /dev/zero >>/tmp/large; sleep 0.01; done"},
 	}
 	// The small set has one of them, since other tests take each limit by itself.
-	if !*soakFull {
+	if !soakFull {
 		hogs = hogs[*soakSeed%uint64(len(hogs)):][:1]
 	}
 	for _, hog := range hogs {

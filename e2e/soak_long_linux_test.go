@@ -74,9 +74,7 @@ const warmContainers = 8
 
 func TestSoakLongRunStaysFlat(t *testing.T) {
 	t.Parallel()
-	if !*soakFull {
-		t.Skip(onlyInFull)
-	}
+	requireSuite(t, "soak")
 	short, long := holdingsAfter(t, 100), holdingsAfter(t, 2000)
 	// The slack is for warm containers and idle connections, whose number depends on timing. The history does grow.
 	if long.goroutines > short.goroutines+35 || long.files > short.files+20 ||

@@ -16,17 +16,16 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
-// The tests named TestSoak put nestbox through faults at seeded moments. They are small unless scripts/soak runs them.
+// The tests named TestSoak put nestbox through faults at seeded moments. The soak suite runs them at their
+// full sizes, and the default suite runs a small sample.
 var (
 	soakSeed   = flag.Uint64("soak.seed", 1, "the seed of the first trial; each further trial has the next")
-	soakFull   = flag.Bool("soak.full", false, "run the trials at their full sizes")
 	soakTrials = flag.Int("soak.trials", 0, "how many trials each test makes, in place of its own count")
+	soakFull   = inSuite("soak")
 )
 
-const onlyInFull = "scripts/soak runs this"
-
 func soakSize[T int | time.Duration](small, full T) T {
-	if *soakFull {
+	if soakFull {
 		return full
 	}
 	return small
@@ -45,7 +44,7 @@ func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 func trials(t *testing.T, small, full int, trial func(w *world, random *rand.Rand)) {
 	t.Parallel()
 	if trialCount(small, full) == 0 {
-		t.Skip(onlyInFull)
+		requireSuite(t, "soak")
 	}
 	for i := range uint64(trialCount(small, full)) {
 		seed := *soakSeed + i

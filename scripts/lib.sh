@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # What the scripts share: messages, and installing what they need.
 
+# urfave/cli leaves out its Markdown renderer, which nestbox does not use and every container would initialise.
+build_tags=urfave_cli_no_docs
+
 say() { echo "$0: $*" >&2; }
 die() { say "$@"; exit 1; }
 have() { command -v "$1" >/dev/null; }
@@ -9,7 +12,7 @@ need_docker() {
 	have go || die "Go is missing: see https://go.dev/doc/install"
 	have docker || die "Docker is missing: see https://docs.docker.com/engine/install/"
 	docker version >/dev/null ||
-		die "no Docker engine answers. Start it, or run the tests that need none with: go test ./..."
+		die "no Docker engine answers. Start it, or run the tests that need none with: go test -short ./..."
 }
 
 # Prints an argument of install_missing for a static busybox, which lists no libraries.
@@ -63,7 +66,7 @@ source_version() {
 # build_static OS ARCH VERSION FILE
 build_static() {
 	say "building for $1/$2"
-	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -buildvcs=false \
+	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -buildvcs=false -tags "$build_tags" \
 		-ldflags "-s -w -X github.com/nestbox/nestbox/internal/base/version.release=$3" -o "$4" .
 }
 

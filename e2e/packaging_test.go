@@ -38,7 +38,8 @@ func cloneOfWorkingTree(t *testing.T) string {
 	return filepath.Join(dir, "clone")
 }
 
-func TestInstalling(t *testing.T) {
+func TestPackagingInstallsAndReleases(t *testing.T) {
+	requireSuite(t, "packaging")
 	if runtime.GOOS != "linux" {
 		t.Skip("a release is built on Linux")
 	}
@@ -79,7 +80,7 @@ func TestInstalling(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldOf(t, filepath.Join(out, c.prefix, c.program))
 			files := append(c.files,
 				"share/bash-completion/completions/nestbox", "share/fish/vendor_completions.d/nestbox.fish")
 			for _, file := range files {
@@ -87,8 +88,6 @@ func TestInstalling(t *testing.T) {
 					t.Errorf("%s is empty", file)
 				}
 			}
-			w.program = filepath.Join(out, c.prefix, c.program)
-			w.env = append(w.env, "NESTBOX_GUEST=", "NESTBOX_APPROVE=", "PATH="+os.Getenv("PATH"))
 			program, err := elf.Open(w.program)
 			check(t, err)
 			defer program.Close()
@@ -100,5 +99,29 @@ func TestInstalling(t *testing.T) {
 				t.Errorf("the demo's answer is %q", answer)
 			}
 		})
+	}
+}
+
+// newWorldOf is newWorld for an installed program, which has to find its own guest.
+func newWorldOf(t *testing.T, program string) *world {
+	w := newWorld(t)
+	w.program, w.env = program, append(w.env, "NESTBOX_GUEST=", "NESTBOX_APPROVE=", "PATH="+os.Getenv("PATH"))
+	return w
+}
+
+func TestPackagingActionBuildsItsOwnProgram(t *testing.T) {
+	requireSuite(t, "packaging")
+	w := newWorldOf(t, "")
+	// The world has a home of its own, where Go would download and compile everything again.
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPROXY", "GOSUMDB"} {
+		w.env = append(w.env, name+"="+strings.TrimSpace(bashIn(t, "..", "go env "+name)))
+	}
+	w.model("task *\n$ echo built")
+	s := w.action(map[string]string{"task": "work"})
+	// A build with a cold cache can take longer than waitLimit.
+	<-s.start().ended
+	s.exits(0)
+	if outputs := s.outputs(); outputs["answer"] != "built" {
+		t.Errorf("the outputs are %q", outputs)
 	}
 }
