@@ -10,6 +10,9 @@ import (
 )
 
 func TestWorkIsImportedAndUndone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs git hundreds of times")
+	}
 	const stashes = `repo ws; cd ws; echo a >one; git stash -q; echo b >two; git stash push -qm 'the  second'`
 	for name, c := range map[string]struct{ setup, work, note string }{
 		"add": {
@@ -100,6 +103,9 @@ func TestWorkIsImportedAndUndone(t *testing.T) {
 }
 
 func TestWhatIsKeptAndNotImported(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs git hundreds of times")
+	}
 	const conflict = `git checkout -qb side HEAD~; echo other >two; git add two; git commit -qm three; `
 	for name, c := range map[string]struct{ work, user, note, kept string }{
 		"user commits":  {`commit three`, `commit mine`, "you changed branch main", "heads/main"},

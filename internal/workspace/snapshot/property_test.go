@@ -120,6 +120,9 @@ func undoRestores(t *rapid.T) {
 func TestUndoRestoresTheTreeWhereverItIsKilled(t *testing.T) { rapid.Check(t, undoRestores) }
 
 func TestUndoRestoresTheTreeForAUser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("repeats a slow property test")
+	}
 	if asUser(t) {
 		rapid.Check(t, undoRestores)
 	}
