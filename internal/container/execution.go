@@ -198,7 +198,7 @@ func (x *execution) halt(ended <-chan error) error {
 		x.outputCut.Store(true)
 		// A write that was let through a moment before must begin before Run returns.
 		select {
-		case <-ended:
+		case <-ended: //nolint:errcheck // The output is cut, whatever the error is.
 		case <-time.After(lastWrite):
 		}
 	}
