@@ -27,6 +27,7 @@ import (
 	"github.com/docker/docker/api/types/mount"
 
 	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // frontSecret must never reach an engine through a front.
@@ -124,7 +125,7 @@ func (f *front) admit(call *http.Request) bool {
 		f.t.Error(err)
 		return false
 	}
-	looks := slices.Contains(request.Entrypoint, "look")
+	looks := slices.Contains(request.Entrypoint, protocol.ModeProbe)
 	if looks {
 		f.looks.Add(1)
 	}
