@@ -81,9 +81,10 @@ func TestPackagingInstallsAndReleases(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorldOf(t, filepath.Join(out, c.prefix, c.program))
-			files := append(c.files,
-				"share/bash-completion/completions/nestbox", "share/fish/vendor_completions.d/nestbox.fish")
-			for _, file := range files {
+			shared := []string{
+				"share/bash-completion/completions/nestbox", "share/fish/vendor_completions.d/nestbox.fish",
+			}
+			for _, file := range append(shared, c.files...) {
 				if contentOf(t, filepath.Join(out, c.prefix, file)) == "" {
 					t.Errorf("%s is empty", file)
 				}

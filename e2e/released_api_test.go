@@ -135,6 +135,8 @@ func (b *baselineImporter) Import(path string) (*types.Package, error) {
 }
 
 // This is a test for the compiler: a caller can use these fields without naming the types that hold them.
+//
+//nolint:staticcheck // What is deprecated must keep working.
 func TestReleasedFieldsOfInternalTypes(*testing.T) {
 	var spec sandbox.Spec
 	var mount sandbox.Mount

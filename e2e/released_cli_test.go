@@ -145,7 +145,7 @@ func TestRecordSettings(t *testing.T) {
 
 func TestReleasedSettings(t *testing.T) {
 	w := parsingWorld(t)
-	env, defaults := slices.Clip(w.env), w.settings()
+	defaults := w.settings()
 	for _, row := range readTable(t, settingsFile) {
 		key, flag, variable, sample := row[0], row[1], row[2], row[4]
 		want := setting{Key: key, Value: strings.TrimPrefix(row[3], none), Source: "default"}
@@ -168,9 +168,9 @@ func TestReleasedSettings(t *testing.T) {
 			setBy(flag, flag+"="+sample)
 		}
 		if variable != none {
-			w.env = append(env, variable+"="+sample)
+			w.env = append(w.env, variable+"="+sample)
 			setBy(variable)
-			w.env = env
+			w.env = w.env[:len(w.env)-1]
 		}
 	}
 }
