@@ -1,0 +1,109 @@
+package workspace
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
+)
+
+// Copy is a Workspace in a volume. Its changes reach the user's directory only when they are collected and merged.
+type Copy struct {
+	*Workspace
+	volume *volume.Copy
+	base   snapshot.Hash
+}
+
+// Base returns the tree that the copy's changes are counted from.
+func (c *Copy) Base() snapshot.Hash { return c.base }
+
+// Collect returns the tree that the copy holds, without what can never be merged. It warns if that leaves out anything
+// of the agent's making. After the last call the copy's disk space is given back.
+func (c *Copy) Collect(ctx context.Context, last bool, warn func(string)) (snapshot.Hash, error) {
+	store := c.Host.Store
+	tree, err := c.volume.Read(ctx, last)
+	if err != nil {
+		return tree, err
+	}
+	changes, err := store.Diff(c.base, tree)
+	if err != nil {
+		return tree, err
+	}
+	// The engine makes mount points at these paths, and a package manager may have filled one anew.
+	unmergeable := c.Host.unmergeable()
+	changes = slices.DeleteFunc(changes, func(change snapshot.Change) bool {
+		return slices.ContainsFunc(unmergeable, func(path string) bool {
+			return change.Path == path || strings.HasPrefix(change.Path, path+"/")
+		})
+	})
+	changes, inGit := withoutRefused(changes, nil)
+	if len(inGit) > 0 {
+		warn("a git directory that was made in a copy of the workspace is left out of its changes: " + inGit[0])
+	}
+	return store.Edit(c.base, changes)
+}
+
+// withoutRefused drops the changes that no merge would apply, and returns their paths in order.
+func withoutRefused(changes []snapshot.Change, protected []string) (kept []snapshot.Change, refused []string) {
+	refused = snapshot.Refused(changes, snapshot.ApplyOptions{Protected: protected})
+	slices.Sort(refused)
+	return slices.DeleteFunc(changes, func(change snapshot.Change) bool {
+		_, found := slices.BinarySearch(refused, change.Path)
+		return found
+	}), refused
+}
+
+// volumeFiles are the Files of a Copy.
+type volumeFiles struct{ volume *volume.Copy }
+
+func (v volumeFiles) Read(ctx context.Context) (snapshot.Hash, error) {
+	return v.volume.Read(ctx, false)
+}
+
+func (v volumeFiles) Write(ctx context.Context, changes []snapshot.Change) error {
+	// Half of the changes would later pass for the work of a command.
+	return v.volume.Write(context.WithoutCancel(ctx), changes)
+}
+
+// newVolume copies a tree to the engine, and adds a mount point for each mount inside it. No snapshot has those, and
+// the engine cannot make them in a copy that is mounted read-only.
+func (w *Workspace) newVolume(ctx context.Context, tree snapshot.Hash, inside []container.Mount) (*volume.Copy, error) {
+	store, points := w.Host.Store, mountPoints(w.Host.Location.Root, inside)
+	var missing []snapshot.Change
+	for _, path := range slices.Sorted(maps.Keys(points)) {
+		present, err := store.Lookup(tree, path)
+		if err != nil {
+			return nil, err
+		}
+		if present == (snapshot.Entry{}) {
+			missing = append(missing, snapshot.Change{Path: path, After: points[path]})
+		}
+	}
+	tree, err := store.Edit(tree, missing)
+	if err != nil {
+		return nil, err
+	}
+	return w.volumes.New(ctx, tree)
+}
+
+// mountPoints returns, by their paths from root, the empty files and directories that the mounts need.
+func mountPoints(root string, inside []container.Mount) map[string]snapshot.Entry {
+	dir := snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}
+	points := map[string]snapshot.Entry{}
+	for _, m := range inside {
+		path, entry := strings.TrimPrefix(m.Target, root+"/"), dir
+		if info, err := os.Stat(m.Source); m.Kind == container.Bind && err == nil && !info.IsDir() {
+			entry = snapshot.Entry{Kind: snapshot.File, Mode: 0o644, Hash: snapshot.Empty()}
+		}
+		for ; path != "."; path, entry = filepath.Dir(path), dir {
+			points[path] = entry
+		}
+	}
+	return points
+}

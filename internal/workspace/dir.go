@@ -1,0 +1,105 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/docker/go-units"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// Dir takes snapshots of a directory of the host, within a limit on their size. It is safe for concurrent use.
+type Dir struct {
+	store   *snapshot.Store
+	path    string
+	options DirOptions
+
+	mu sync.Mutex
+	// scanner is nil before the first Read.
+	scanner        *snapshot.Scanner
+	leftOut        []string
+	fitted, warned bool
+}
+
+// DirOptions say what a Dir's snapshots cover.
+type DirOptions struct {
+	// Skip holds the paths, from the directory's root, that no snapshot covers.
+	Skip []string
+	// Limit is in bytes, and 0 is no limit. The first Read leaves out what does not fit.
+	Limit int64
+	Warn  func(string)
+}
+
+// NewDir returns the Dir at path. It reads nothing yet.
+func NewDir(store *snapshot.Store, path string, options DirOptions) *Dir {
+	return &Dir{store: store, path: path, options: options}
+}
+
+// Read stores the directory as it is now, and returns its tree.
+func (d *Dir) Read(ctx context.Context) (snapshot.Hash, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.scanner == nil {
+		d.scanner = d.store.NewScanner(d.path, snapshot.ScanOptions{Skip: slices.Clone(d.options.Skip)})
+	}
+	if !d.fitted && d.options.Limit > 0 {
+		if err := d.fit(ctx); err != nil {
+			return snapshot.Hash{}, err
+		}
+	}
+	tree, unreadable, err := d.scanner.Take(ctx)
+	if err == nil && len(unreadable) > 0 && !d.warned {
+		d.warned = true
+		d.options.Warn("undo does not cover what cannot be read: " + truncate.List(unreadable))
+	}
+	return tree, err
+}
+
+func (d *Dir) fit(ctx context.Context) error {
+	over, err := d.scanner.Fit(ctx, d.options.Limit)
+	if err != nil {
+		return err
+	}
+	d.fitted = true
+	var sizes []string
+	for _, left := range over {
+		d.leftOut = append(d.leftOut, left.Path)
+		sizes = append(sizes, fmt.Sprintf("%s (%s)", left.Path, units.BytesSize(float64(left.Size))))
+	}
+	if len(over) > 0 {
+		d.options.Warn(fmt.Sprintf(
+			"the workspace is over --snapshot-size (%s), so undo and private copies do not cover: %s",
+			units.BytesSize(float64(d.options.Limit)), truncate.List(sizes)))
+	}
+	return nil
+}
+
+// LeftOut returns what the limit keeps out of the snapshots. It is empty before the first Read.
+func (d *Dir) LeftOut() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.leftOut
+}
+
+// Skipped returns all that the snapshots do not cover.
+func (d *Dir) Skipped() []string { return slices.Concat(d.options.Skip, d.LeftOut()) }
+
+// Close saves the stat cache, which makes the next run's snapshots quick. Nothing is lost without it, so a full disk
+// is no error.
+func (d *Dir) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.scanner == nil {
+		return nil
+	}
+	if err := d.scanner.Close(); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// Host is the user's own directory, with what in it is secret or protected. It implements Files.
+type Host struct {
+	Location *locate.Workspace
+	Masks    *Masks
+	// Store holds the trees of the directory and of all its copies.
+	Store *snapshot.Store
+	Dir   *Dir
+	// unwritable holds the paths, from the root, that mounts keep commands from writing.
+	unwritable []string
+}
+
+// HostOptions configure a Host.
+type HostOptions struct {
+	StateDir string
+	// SnapshotSize bounds what a snapshot covers, in bytes. 0 is no limit.
+	SnapshotSize int64
+	Warn         func(string)
+}
+
+// OpenHost opens the snapshot store of the directory that the layout mounts.
+func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, options HostOptions) (*Host, error) {
+	store, err := snapshot.Open(appdir.OfWorkspace(options.StateDir, location.Root))
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the store of snapshots: %w", err)
+	}
+	dir := NewDir(store, location.Root, DirOptions{
+		Skip: Relative(location.Root, layout.Excluded()), Limit: options.SnapshotSize, Warn: options.Warn,
+	})
+	unwritable := Relative(location.Root, layout.Unwritable())
+	return &Host{Location: location, Masks: masks, Store: store, Dir: dir, unwritable: unwritable}, nil
+}
+
+// Close puts the store on disk.
+func (h *Host) Close() error { return errors.Join(h.Dir.Close(), h.Store.Close()) }
+
+// Read implements Files.
+func (h *Host) Read(ctx context.Context) (snapshot.Hash, error) { return h.Dir.Read(ctx) }
+
+// Write implements Files.
+func (h *Host) Write(_ context.Context, changes []snapshot.Change) error {
+	protected := h.Protected()
+	// What a merge writes is the work of a command, so it is not masked.
+	writer := h.Masks.NewWriter()
+	writer.Begin()
+	defer writer.End()
+	return Write(h.Store, h.Location, changes, protected)
+}
+
+// Protected returns the paths, from the root, that no change set may write.
+func (h *Host) Protected() []string { return union(h.unmergeable(), h.Masks.Paths()) }
+
+// unmergeable returns the paths that commands cannot write, or that no snapshot covers.
+func (h *Host) unmergeable() []string { return slices.Concat(h.unwritable, h.Dir.LeftOut()) }
+
+// readWithoutSecrets returns the directory's tree as the masks show it to commands.
+func (h *Host) readWithoutSecrets(ctx context.Context) (snapshot.Hash, error) {
+	// A file that is masked before or after the snapshot may be in it.
+	maskedBefore := h.Masks.Paths()
+	tree, err := h.Read(ctx)
+	if err != nil {
+		return tree, err
+	}
+	// The tree may leave this machine before any command meets this failure.
+	masks, err := h.Masks.tracker.Masks()
+	if err != nil {
+		return tree, err
+	}
+	shown := map[string]string{}
+	for _, path := range maskedBefore {
+		shown[path] = ""
+	}
+	for _, m := range masks {
+		if path, inside := strings.CutPrefix(m.Path, h.Location.Root+"/"); inside {
+			shown[path] = m.Content
+		}
+	}
+	return h.replaceContent(tree, shown)
+}
+
+// replaceContent gives each of the paths that is a file the content, and takes away each that is anything else.
+func (h *Host) replaceContent(tree snapshot.Hash, content map[string]string) (snapshot.Hash, error) {
+	var changes []snapshot.Change
+	for _, path := range slices.Sorted(maps.Keys(content)) {
+		entry, err := h.Store.Lookup(tree, path)
+		if err != nil {
+			return tree, err
+		}
+		if entry.Kind == snapshot.Absent {
+			continue
+		}
+		change := snapshot.Change{Path: path}
+		if entry.Kind == snapshot.File {
+			entry.Size = int64(len(content[path]))
+			if entry.Hash, err = h.Store.PutBytes([]byte(content[path])); err != nil {
+				return tree, err
+			}
+			change.After = entry
+		}
+		changes = append(changes, change)
+	}
+	return h.Store.Edit(tree, changes)
+}
+
+// Relative returns those of the absolute paths that lie below root, as paths from it.
+func Relative(root string, paths []string) []string {
+	var inside []string
+	for _, path := range paths {
+		if rel, ok := strings.CutPrefix(path, root+"/"); ok {
+			inside = append(inside, rel)
+		}
+	}
+	return inside
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

@@ -1,0 +1,131 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
+)
+
+// repository is the user's git repository, as all git directories of one run share it.
+type repository struct {
+	host    *Host
+	volumes *volume.Maker
+	run     string
+	// remote and ownMasks are as in RootOptions.
+	remote, ownMasks bool
+
+	tried bool
+	real  *gitsync.Repo
+	// dirs holds the run's git directories, until remove is called.
+	dirs   string
+	remove func() error
+	// objects is a remote engine's copy of the real objects.
+	objects *volume.Archive
+}
+
+// exportOnce returns the root agent's git directory. It returns nil if there is no repository, or after a warning if
+// it cannot be exported, and does not try again. It fails only when it is interrupted.
+func (r *repository) exportOnce(ctx context.Context, warn func(string)) (*gitDir, error) {
+	if r.tried {
+		return nil, nil
+	}
+	git, err := r.export(ctx, warn)
+	switch {
+	case err != nil && r.remote && ctx.Err() != nil:
+		return nil, errors.Join(err, r.removeDirs())
+	case err != nil && r.remote:
+		warn(fmt.Sprintf("the copy of the workspace has no git repository: %v", err))
+	case err != nil:
+		warn(fmt.Sprintf("git is read-only in the sandbox: %v", err))
+	}
+	r.tried = true
+	return git, nil
+}
+
+func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, err error) {
+	if r.real, err = gitsync.Open(r.host.Location); err != nil || r.real == nil {
+		return nil, err
+	}
+	if r.real.Recover() {
+		warn("an earlier run was killed while it updated git, so the index may be behind the branch; " +
+			"check `git status` before you commit, or take that run back with `nestbox undo --force RUN`")
+	}
+	if r.dirs, r.remove, err = appdir.RunDir(r.run, gitsync.Remove); err != nil {
+		return nil, err
+	}
+	dir, err := r.real.Export(filepath.Join(r.dirs, "root"))
+	if err != nil {
+		return nil, err
+	}
+	if err := dir.Exclude(r.ignored()); err != nil {
+		return nil, err
+	}
+	if r.remote {
+		if err := r.sendObjects(ctx, dir); err != nil {
+			return nil, err
+		}
+	}
+	return &gitDir{repo: r, dir: dir}, nil
+}
+
+func (r *repository) removeDirs() error {
+	remove := r.remove
+	r.remove = nil
+	if remove == nil {
+		return nil
+	}
+	return remove()
+}
+
+// ignored returns what git must ignore in the sandbox: the masked paths, and on a remote engine the nested
+// repositories, which lack their .git there.
+func (r *repository) ignored() []string {
+	paths := r.host.Masks.Paths()
+	for _, git := range Relative(r.host.Location.Root, r.host.Location.Git) {
+		if nested, ok := strings.CutSuffix(git, "/.git"); ok && r.remote {
+			paths = append(paths, nested)
+		}
+	}
+	return paths
+}
+
+// sendObjects brings a remote engine's copy of the real objects up to date.
+func (r *repository) sendObjects(ctx context.Context, dir *gitsync.Dir) error {
+	if err := r.checkHistoryHasNoSecret(); err != nil {
+		return err
+	}
+	if r.objects == nil {
+		r.objects = r.volumes.Archive("git-objects")
+	}
+	return r.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject)
+}
+
+// checkHistoryHasNoSecret fails if git tracks a masked file, which would then leave this machine with the objects.
+func (r *repository) checkHistoryHasNoSecret() error {
+	masked := r.host.Masks.Paths()
+	if len(masked) == 0 {
+		return nil
+	}
+	tracked, err := locate.TrackedFiles(locate.IndexOf(r.host.Location.Root))
+	// The usual masks pass over tracked files, so only the user's own can be at stake.
+	if err != nil && r.ownMasks {
+		return errors.New("git's index cannot be read in full, so its history may hold a masked file; leave out --mask")
+	}
+	for file := range tracked {
+		for at := file; at != "." && at != "/"; at = filepath.Dir(at) {
+			if slices.Contains(masked, at) {
+				return fmt.Errorf("%s is masked, and git's history would take it to the engine; "+
+					"--unmask it, or do without git", file)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// Sync keeps a copy on a remote engine in step with the user's directory. The copy's base is the last tree that has
+// crossed, in either direction. Its methods are called one at a time.
+type Sync struct {
+	host *Workspace
+	copy *Copy
+	// held is the base together with the changes that stay in the copy.
+	held snapshot.Hash
+	// heavy is set once the copy's changes are too large to be read at every step.
+	heavy  bool
+	warn   func(string)
+	warned []string
+}
+
+// startSync copies the user's directory, and its git directory, to the engine.
+func startSync(ctx context.Context, host *Workspace, warn func(string)) (*Sync, error) {
+	s := &Sync{host: host, held: snapshot.Empty(), warn: warn}
+	base, _, err := s.usersChanges(ctx)
+	if err != nil {
+		return nil, err
+	}
+	synced := &Workspace{Layout: host.Layout, Host: host.Host, volumes: host.volumes}
+	if host.git != nil {
+		if synced.git, err = host.git.sendToEngine(ctx, "root"); err != nil {
+			return nil, err
+		}
+		synced.Layout = synced.git.mountIn(synced.Layout)
+	}
+	files, err := synced.newVolume(ctx, base, synced.OnWorkspace())
+	if err != nil {
+		return nil, err
+	}
+	if leftOut := host.Host.Dir.LeftOut(); len(leftOut) > 0 {
+		warn("commands do not get these, and what they write there does not come back: " + truncate.List(leftOut))
+	}
+	synced.Layout, synced.files = synced.Synced(files.Mount), volumeFiles{files}
+	s.copy, s.held = &Copy{Workspace: synced, volume: files, base: base}, base
+	return s, nil
+}
+
+// usersChanges returns what the copy should hold now, and the changes that make it so.
+func (s *Sync) usersChanges(ctx context.Context) (snapshot.Hash, []snapshot.Change, error) {
+	store := s.host.Host.Store
+	tree, err := s.host.Freeze(ctx)
+	if err != nil {
+		return tree, nil, err
+	}
+	changes, err := store.Diff(s.held, tree)
+	if err != nil {
+		return tree, nil, err
+	}
+	// A file that the base has and the copy lacks would count as deleted by a command.
+	var tooLarge []string
+	for i, c := range changes {
+		if c.After.Kind == snapshot.File && !store.Has(c.After.Hash) {
+			tooLarge, changes[i].After = append(tooLarge, c.Path), snapshot.Entry{}
+		}
+	}
+	if len(tooLarge) > 0 {
+		s.warnOnce("these are over --snapshot-size, so commands do not get them: " + truncate.List(tooLarge))
+		tree, err = store.Edit(s.held, changes)
+	}
+	return tree, changes, err
+}
+
+// push sends the copy what the user has done since the last turn.
+func (s *Sync) push(ctx context.Context) error {
+	tree, changes, err := s.usersChanges(ctx)
+	if err == nil && len(changes) > 0 {
+		err = s.copy.files.Write(ctx, changes)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot bring your changes to the engine's copy of the workspace: %w", err)
+	}
+	s.copy.base, s.held = tree, tree
+	return s.copy.git.push(ctx)
+}
+
+// Pull merges the copy's changes into the user's directory, at the end of a turn. With an error it has merged nothing,
+// and the changes from base to tree are what it could read. Commits are then only kept aside, like the files.
+func (s *Sync) Pull(ctx context.Context) (base, tree snapshot.Hash, err error) {
+	if s.copy.Kind() == mounts.ReadOnly {
+		return s.copy.base, s.copy.base, nil
+	}
+	tree, err = s.pull(ctx)
+	if err != nil && s.copy.git != nil {
+		s.copy.git.keepOnly = true
+	}
+	return s.copy.base, tree, err
+}
+
+// PullStep brings back one step's changes for its checkpoint. It reports no error, since Pull tries again.
+func (s *Sync) PullStep(ctx context.Context) {
+	if s.heavy {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, WindUpTimeout)
+	defer cancel()
+	if _, err := s.pull(ctx); err != nil || s.copy.volume.Heavy() {
+		s.heavy = true
+		s.warn("the copy's changes are too large or too busy to fetch at each step; from now on they come back " +
+			"when a turn ends, and `nestbox undo --to` counts them to its last step")
+	}
+}
+
+func (s *Sync) pull(ctx context.Context) (snapshot.Hash, error) {
+	held, err := s.copy.Collect(ctx, false, s.warnOnce)
+	if err != nil {
+		return s.copy.base, err
+	}
+	tree, err := s.withoutProtected(held)
+	if err != nil {
+		return s.copy.base, err
+	}
+	if err := s.host.Merge(ctx, s.copy.base, tree); err != nil {
+		return tree, err
+	}
+	s.copy.base, s.held = tree, held
+	return tree, nil
+}
+
+// withoutProtected takes back the changes that a mount would have refused, so that they do not hold up the others.
+func (s *Sync) withoutProtected(tree snapshot.Hash) (snapshot.Hash, error) {
+	host := s.host.Host
+	changes, err := host.Store.Diff(s.copy.base, tree)
+	if err != nil {
+		return tree, err
+	}
+	changes, refused := withoutRefused(changes, host.Protected())
+	if len(refused) == 0 {
+		return tree, nil
+	}
+	s.warnOnce("these are masked or protected, or hold what is, so their changes do not come back: " +
+		truncate.List(refused))
+	return host.Store.Edit(s.copy.base, changes)
+}
+
+func (s *Sync) warnOnce(text string) {
+	if !slices.Contains(s.warned, text) {
+		s.warned = append(s.warned, text)
+		s.warn(text)
+	}
+}

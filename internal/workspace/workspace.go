@@ -1,0 +1,141 @@
+// Package workspace holds the files that an agent sees. A Workspace is either the user's own directory or a copy of it
+// in an engine's volume. It can be forked into a private copy, whose changes are later merged back. Root decides which
+// of them the root agent gets, and Sync keeps a remote engine's copy in step with the user's directory.
+//
+// The package writes no journal. It hands warnings and moves of git refs to its caller.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
+)
+
+// Files is where a workspace's files are stored: a directory of the host, or a volume.
+type Files interface {
+	// Read stores the files as they are now, and returns their tree.
+	Read(ctx context.Context) (snapshot.Hash, error)
+	// Write applies all of the changes, or returns a *ConflictError and applies none. Once it has begun, it finishes
+	// even if ctx ends.
+	Write(ctx context.Context, changes []snapshot.Change) error
+}
+
+// Workspace is a mount layout together with the means to read and change the files behind it. Agents may share one.
+type Workspace struct {
+	*mounts.Layout
+	// Host is the user's directory, which this workspace is or was copied from.
+	Host *Host
+
+	files   Files
+	volumes *volume.Maker
+	// git is nil where commands see the real .git, read-only, or none.
+	git *gitDir
+	// showLeftOut mounts what is too large to copy into this workspace's forks, read-only.
+	showLeftOut bool
+	// merging is held while a change set is worked out and applied.
+	merging sync.Mutex
+}
+
+// ReadOnly returns the same files under a layout that can change nothing, with a /tmp and a $HOME of its own. The name
+// must be new to the run. The caller releases it.
+func (w *Workspace) ReadOnly(name string) *Workspace {
+	return &Workspace{Layout: w.Layout.ReadOnly(name), Host: w.Host, files: w.files, volumes: w.volumes, git: w.git}
+}
+
+// HasGit reports whether commands have a git directory of the run's own, in which they can commit.
+func (w *Workspace) HasGit() bool { return w.git != nil }
+
+// Release gives back the volumes of a fork or a read-only workspace that nobody will use again.
+func (w *Workspace) Release() { w.volumes.Runner.Release(w.Volumes()) }
+
+// Freeze returns the tree that a fork of the workspace starts from. It holds no masked file's content.
+func (w *Workspace) Freeze(ctx context.Context) (snapshot.Hash, error) {
+	w.merging.Lock()
+	defer w.merging.Unlock()
+	if w.files == Files(w.Host) {
+		return w.Host.readWithoutSecrets(ctx)
+	}
+	// A copy never had them.
+	tree, err := w.files.Read(ctx)
+	if err != nil {
+		return tree, err
+	}
+	return tree, w.git.pull(ctx)
+}
+
+// ForkOptions describe a private copy.
+type ForkOptions struct {
+	// Name must be new to the run.
+	Name string
+	// Tree is what the copy holds at first, and Base is what its changes are counted from.
+	Base, Tree snapshot.Hash
+	// ShowLeftOut mounts what is too large to copy, read-only. That is safe only if no command can write the user's
+	// directory during the copy's life, since a command could swap such a path for a link.
+	ShowLeftOut bool
+}
+
+// Fork returns a private copy, with a git directory of its own if w has one. The caller releases it.
+func (w *Workspace) Fork(ctx context.Context, options ForkOptions) (*Copy, error) {
+	showLeftOut := options.ShowLeftOut || w.showLeftOut
+	var shown []string
+	if showLeftOut {
+		for _, path := range w.Host.Dir.LeftOut() {
+			shown = append(shown, filepath.Join(w.Host.Location.Root, path))
+		}
+	}
+	inside := w.Private(options.Name, container.Mount{Kind: container.Scratch}, shown).OnWorkspace()
+	files, err := w.newVolume(ctx, options.Tree, append(inside, w.git.remoteMountPoints()...))
+	if err != nil {
+		return nil, err
+	}
+	fork := &Workspace{
+		Layout: w.Private(options.Name, files.Mount, shown), Host: w.Host,
+		files: volumeFiles{files}, volumes: w.volumes, showLeftOut: showLeftOut,
+	}
+	if w.git != nil {
+		if fork.git, err = w.git.fork(ctx, options.Name); err != nil {
+			return nil, err
+		}
+		fork.Layout = fork.git.mountIn(fork.Layout)
+	}
+	return &Copy{Workspace: fork, volume: files, base: options.Base}, nil
+}
+
+// Merge brings the changes from base to tree into the workspace: all of them, or with a *ConflictError none.
+func (w *Workspace) Merge(ctx context.Context, base, tree snapshot.Hash) error {
+	if base == tree {
+		return nil
+	}
+	if w.Kind() == mounts.ReadOnly {
+		return errors.New("the caller's workspace is read-only")
+	}
+	w.merging.Lock()
+	defer w.merging.Unlock()
+	ours, err := w.files.Read(ctx)
+	if err != nil {
+		return err
+	}
+	changes, err := Merge(w.Host.Store, base, ours, tree, w.Host.Protected())
+	if err != nil {
+		return err
+	}
+	return w.files.Write(ctx, changes)
+}
+
+// HostSource returns the host's path behind a path in a container, if one of the user's writable mounts holds it.
+func (w *Workspace) HostSource(path string) (source string, found bool) {
+	for _, m := range slices.Backward(w.Extra()) {
+		if !m.ReadOnly && locate.Within(path, m.Target) {
+			return m.Source + path[len(m.Target):], true
+		}
+	}
+	return "", false
+}
