@@ -15,18 +15,6 @@ func containerOptions(o sandbox.Options) container.Options {
 	}
 }
 
-func containerMounts(mounts []sandbox.Mount) []container.Mount {
-	var converted []container.Mount
-	for _, m := range mounts {
-		converted = append(converted, container.Mount{
-			Kind: container.MountKind(m.Kind), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly,
-			//nolint:staticcheck // The deprecated field keeps its effect.
-			Masks: container.Inodes{File: m.Covers.File, Dir: m.Covers.Folder},
-		})
-	}
-	return converted
-}
-
 func publicResult(r container.Result) sandbox.Result {
 	return sandbox.Result{
 		ExitCode: r.ExitCode, Hit: protocol.Convert[sandbox.Limit](r.Hit), State: sandbox.State(r.State),

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
-	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/model/gateway"
+	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -31,56 +30,37 @@ func (r *Run) Exec(ctx context.Context, c Command) (sandbox.Result, error) {
 	if len(c.Argv) == 0 {
 		return sandbox.Result{}, optionsError(errors.New("there is no command to run"))
 	}
-	ctx, stop := r.within(ctx)
-	defer stop()
-	defer r.root.rest()
-	// A closed stdout is the caller's affair, not a failure of the sandbox.
+	ctx, done := r.call(ctx)
+	defer done()
+	defer r.root.Agent.Rest()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	typed := command{source: fromUser, spec: container.Spec{
-		Argv: c.Argv, Stdin: c.Stdin, Stdout: cancelOnError(c.Stdout, cancel), Stderr: cancelOnError(c.Stderr, cancel), Terminal: container.Sizes(c.Terminal),
+	command := run.Command{Origin: run.FromUser, Spec: container.Spec{
+		Argv: c.Argv, Stdin: c.Stdin, Terminal: container.Sizes(c.Terminal),
+		Stdout: run.CancelOnError(c.Stdout, cancel), Stderr: run.CancelOnError(c.Stderr, cancel),
 	}}
 	if c.ModelGateway {
-		if err := r.lendModel(&typed); err != nil {
+		if err := r.addGateway(&command); err != nil {
 			return sandbox.Result{}, err
 		}
 	}
-	var result ending
-	err := r.recorded(ctx, func() (err error) {
-		result, err = r.root.execute(ctx, typed)
-		r.warn(append(r.limitNotes(result.Result), result.refusals...)...)
+	var outcome run.Outcome
+	err := r.root.Do(ctx, func() (err error) {
+		outcome, err = r.supervisor.Executor.Run(ctx, r.root.Agent, command)
+		r.log.Notice(journal.Root, outcome.Notes()...)
 		return err
 	})
-	return publicResult(result.Result), err
+	return publicResult(outcome.Result), err
 }
 
-func quoteArgv(argv []string) string {
-	words := make([]string, len(argv))
-	for i, arg := range argv {
-		var err error
-		if words[i], err = syntax.Quote(arg, syntax.LangBash); err != nil {
-			words[i] = strconv.Quote(arg)
-		}
+// addGateway serves the run's model on a command's localhost.
+func (r *Run) addGateway(c *run.Command) error {
+	m, ok := r.root.Loop.OwnModel().(*clientModel)
+	if !ok {
+		return optionsError(errors.New("the model gateway needs a run whose model is from NewModel"))
 	}
-	return strings.Join(words, " ")
-}
-
-func cancelOnError(w io.Writer, cancel context.CancelCauseFunc) io.Writer {
-	if w == nil {
-		return nil
-	}
-	return cancellingWriter{w, cancel}
-}
-
-type cancellingWriter struct {
-	w      io.Writer
-	cancel context.CancelCauseFunc
-}
-
-func (c cancellingWriter) Write(p []byte) (int, error) {
-	n, err := c.w.Write(p)
-	if err != nil {
-		c.cancel(err)
-	}
-	return n, err
+	relay := &run.Relay{Agent: r.root.Agent, Client: m.client, Meter: r.supervisor.Meter, Life: r.life}
+	g := gateway.New(m.client.Info().Name, relay, r.supervisor.Executor.Redactor)
+	c.Spec.Env, c.Ports = g.Env(), map[uint16]run.PortHandler{gateway.Port: g.ServeConn}
+	return nil
 }

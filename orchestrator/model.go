@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/openai"
+	"github.com/nestbox/nestbox/internal/run"
 )
 
-// ModelOptions name a model on an OpenAI-compatible server. docs/reference/models.md explains them under their settings' names.
+// ModelOptions name a model on an OpenAI-compatible server. docs/reference/models.md explains them under
+// their settings' names.
 type ModelOptions struct {
 	// Provider names a preset, and BaseURL a server. Either is enough.
 	Provider, BaseURL string
@@ -39,13 +44,15 @@ type ModelOptions struct {
 // Price is what a million tokens cost.
 type Price struct{ Input, CachedInput, Output float64 }
 
-// NewModel returns a client of that model, for a Run or for an agent.Agent of your own.
+// NewModel returns a client of that model, for a Run or for an agent.Agent of your own. A Run redacts its key even if
+// you wrap it in a Model of your own. For the rest of what a wrapper hides, see Options.SubagentModel.
 func NewModel(options ModelOptions) (agent.Model, error) {
 	preset, known := model.PresetByName(options.Provider)
 	if options.Provider == "" {
 		preset, _ = model.PresetByURL(options.BaseURL)
 	} else if !known {
-		return nil, optionsError(fmt.Errorf("there is no provider %q; leave it out and give a base URL", options.Provider))
+		return nil, optionsError(
+			fmt.Errorf("there is no provider %q; leave it out and give a base URL", options.Provider))
 	}
 	if options.Model == "" {
 		return nil, optionsError(errors.New("no model is named"))
@@ -55,60 +62,75 @@ func NewModel(options ModelOptions) (agent.Model, error) {
 		prices[name] = model.Price(price)
 	}
 	client, err := openai.New(model.Config{
-		Provider: preset.Name, BaseURL: cmp.Or(options.BaseURL, preset.BaseURL), APIKey: options.APIKey, Model: options.Model,
-		API: options.API, Temperature: options.Temperature, MaxTokens: options.ReplyTokens,
+		Provider: preset.Name, BaseURL: cmp.Or(options.BaseURL, preset.BaseURL), APIKey: options.APIKey,
+		Model: options.Model, API: options.API, Temperature: options.Temperature, MaxTokens: options.ReplyTokens,
 		Retries: options.Retries, StallTimeout: options.StallTimeout, Window: options.ContextWindow, Prices: prices,
 	})
 	if err != nil {
 		return nil, optionsError(err)
 	}
-	return &namedModel{client: client, options: options}, nil
-}
-
-// namedModel is a model of which a run knows more than agent.Model tells: its name, key, window and price.
-type namedModel struct {
-	client  *model.Client
-	options ModelOptions
-}
-
-// optionsOf returns the options that a model was made from, and none for a model of the caller's own.
-func optionsOf(model agent.Model) ModelOptions {
-	if named, ok := model.(*namedModel); ok {
-		return named.options
+	m := &clientModel{client: client, subagents: client}
+	if options.SubagentModel != "" {
+		m.subagents = client.WithModel(options.SubagentModel)
 	}
-	return ModelOptions{}
+	m.registerKey()
+	return m, nil
 }
 
-func (m *namedModel) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
+// clientModel is a model from NewModel, of which a run knows more than agent.Model tells.
+type clientModel struct{ client, subagents *model.Client }
+
+func (m *clientModel) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
 	return m.client.Complete(ctx, request)
 }
 
-func subagentModel(model agent.Model) agent.Model {
-	named, ok := model.(*namedModel)
-	if !ok || named.options.SubagentModel == "" {
-		return model
-	}
-	sub := *named
-	sub.client, sub.options.Model = named.client.WithModel(named.options.SubagentModel), named.options.SubagentModel
-	return &sub
+// liveKeys holds the key of each clientModel that the program can still use, as a *string. A run cannot see into a
+// caller's own Model, so it redacts all of them.
+var liveKeys sync.Map
+
+func (m *clientModel) registerKey() {
+	key := new(m.client.Info().Key)
+	liveKeys.Store(key, nil)
+	runtime.AddCleanup(m, func(key *string) { liveKeys.Delete(key) }, key)
 }
 
-// checkPriced refuses a cost limit for a provider that is known to report no cost. Any other server is found out
-// by its first reply.
-func checkPriced(model agent.Model) error {
-	for _, model := range []agent.Model{model, subagentModel(model)} {
-		named, ok := model.(*namedModel)
-		if !ok {
-			continue
-		}
-		if named.client.Info().NeverPriced {
-			return unpricedError(model)
+// modelKeys returns the keys that the run's models may hold.
+func (o Options) modelKeys() []string {
+	// A shorter one is the placeholder of a local server, such as "ollama", and no secret.
+	const shortestKey = 8
+	var keys []string
+	for _, m := range []agent.Model{o.Model, o.SubagentModel} {
+		if own, ok := m.(*clientModel); ok {
+			keys = append(keys, own.client.Info().Key)
+		} else if m != nil {
+			for key := range liveKeys.Range {
+				keys = append(keys, *key.(*string))
+			}
 		}
 	}
-	return nil
+	return slices.DeleteFunc(keys, func(key string) bool { return len(key) < shortestKey })
 }
 
-func unpricedError(model agent.Model) error {
-	return optionsError(fmt.Errorf("--max-cost cannot be kept: the provider reports no cost, and there is no price for %s; "+
-		"give one with --price or llm.prices, or use --max-tokens", cmp.Or(optionsOf(model).Model, "the model")))
+// models returns the root agent's model and that of subagents. It refuses a cost limit for a provider that is known to
+// report no cost. Any other server is found out by its first reply.
+func (o Options) models() (root, subagents run.Model, err error) {
+	root = run.Model{Model: o.Model}
+	subagents = root
+	if own, ok := o.Model.(*clientModel); ok {
+		root.Info = own.client.Info()
+		subagents = run.Model{Model: own.subagents, Info: own.subagents.Info()}
+	}
+	if o.SubagentModel != nil {
+		subagents = run.Model{Model: o.SubagentModel}
+		if own, ok := o.SubagentModel.(*clientModel); ok {
+			subagents.Info = own.client.Info()
+		}
+	}
+	for _, info := range []*model.Info{&root.Info, &subagents.Info} {
+		info.Window = cmp.Or(o.ContextWindow, info.Window)
+		if o.Budget.Cost > 0 && info.NeverPriced {
+			return root, subagents, run.UnpricedError(info.Name)
+		}
+	}
+	return root, subagents, nil
 }

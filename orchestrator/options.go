@@ -8,6 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -16,6 +17,11 @@ import (
 type Options struct {
 	// Model answers every agent of the tree, so it must be safe for concurrent use. Exec needs none.
 	Model agent.Model
+	// SubagentModel, if set, answers subagents in Model's place. ContextWindow, if set, is the window of both, in
+	// tokens. A model from NewModel brings both from its ModelOptions, but a wrapper around it hides them.
+	SubagentModel agent.Model
+	ContextWindow int
+
 	// Workspace is exactly the directory to work in. The default is the git repository around the current directory,
 	// else the current directory.
 	Workspace string
@@ -25,7 +31,8 @@ type Options struct {
 	// PlainCopies makes private workspaces without overlays.
 	PlainCopies bool
 	Undo        Undo
-	// Mounts are further files and directories of the host. An empty Target is the Source's own path.
+	// Mounts are further files and directories of the host, all of the kind Bind. An empty
+	// Target is the Source's own path.
 	Mounts []sandbox.Mount
 	// Env holds NAME=VALUE entries for every command.
 	Env []string
@@ -62,8 +69,12 @@ type Options struct {
 
 	// StateDir holds the journal. The default is $NESTBOX_STATE_DIR, else $XDG_STATE_HOME/nestbox.
 	StateDir string
-	// Events gets each line of the journal in one Write, as it is recorded. A failed Write ends the run.
+	// Events gets each line of the journal in one Write, in order. Agents wait for it only once it is 4 MiB behind. A
+	// failed Write ends the run.
 	Events io.Writer
+	// AuditLog is the path of a file that gets a record of each command. A command runs only once its record is
+	// written, and no command can change the file.
+	AuditLog string
 }
 
 // Undo configures the snapshots that `nestbox diff` and `nestbox undo` work from.
@@ -73,13 +84,28 @@ type Undo struct {
 	Size int64
 }
 
-// Network says what commands can reach. The zero value is nothing. docs/reference/network.md gives the form of the rules.
+// Network says what commands can reach. The zero value is nothing. docs/reference/network.md gives the form of
+// the rules.
 type Network struct {
 	// Open allows every public address.
 	Open        bool
 	Allow, Deny []string
 	// Publish lets this machine reach ports of the root's services, and of Exec's command.
 	Publish []string
+}
+
+// Policy says which commands run, and which a person must approve first. docs/reference/policy.md explains the tiers.
+type Policy struct {
+	// Approve is the highest tier that runs unasked: "none", "low", "medium" (the default) or "high".
+	Approve string
+	// MaxRisk is the highest tier that runs at all, "high" by default.
+	MaxRisk string
+	// Forbidden and Allowlist are globs over parsed pipelines. DoubleConfirm names programs that are at least high.
+	Forbidden, Allowlist, DoubleConfirm []string
+	// Profile is a name for the journal.
+	Profile string
+	// FullOutput puts each rated command's output in the journal, up to 8 million characters.
+	FullOutput bool
 }
 
 // Secrets say what commands and the model must not learn, besides the usual secret files and the key of a model
@@ -123,7 +149,20 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// defaultParallel allows several agents for each core, since they mostly wait for the model, and 1 GiB for each.
-func defaultParallel(info container.Info) int {
-	return max(2, min(4*info.EngineCPUs, int(info.EngineMemory>>30), 32))
+func (o Options) commandLimits(limits container.Limits) run.Limits {
+	return run.Limits{Limits: limits, Timeout: o.Timeout, AgentWait: o.AgentWait, MaxOutput: o.MaxOutput}
+}
+
+func (b Budget) limits() run.Budget {
+	return run.Budget{
+		Depth: b.Depth, Agents: b.Agents, Steps: b.Steps, Tokens: b.Tokens, Cost: b.Cost, Deadline: b.Deadline,
+	}
+}
+
+// parallel allows by default several agents for each core, since they mostly wait for the model, and 1 GiB for each.
+func (b Budget) parallel(engine container.Info) int {
+	if b.Parallel > 0 {
+		return b.Parallel
+	}
+	return max(2, min(4*engine.EngineCPUs, int(engine.EngineMemory>>30), 32))
 }

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,101 +11,78 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/policy/egress"
+	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/sandbox"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
-// loadResumed reads the run to go on with, and narrows the options to what both runs allow. It returns what the
-// user asked for and does not get.
-func (r *Run) loadResumed() (dropped []string, err error) {
-	if journal.Live(r.options.Resume) {
-		return nil, fmt.Errorf("run %s is still going; wait for it, or stop it", filepath.Base(filepath.Dir(r.options.Resume)))
+// recordings holds the run that this one starts from. At most one is set.
+type recordings struct{ resumed, replayed *transcript.Run }
+
+func loadRecordings(options Options) (from recordings, err error) {
+	switch {
+	case options.Replay != "" && (options.Resume != "" || options.Model != nil):
+		err = errors.New("a replay has no model, and cannot be resumed in the same run")
+	case options.Replay != "":
+		from.replayed, err = transcript.Load(options.Replay)
+	case options.Resume != "":
+		from.resumed, err = loadResumed(options.Resume, options.Workspace)
 	}
-	if r.resumed, err = transcript.Load(r.options.Resume); err != nil {
-		return nil, err
-	}
-	recorded := r.resumed.Start
-	if r.options.Workspace == "" {
-		r.options.Workspace = recorded.Workspace
-	} else if named, _ := locate.Resolve(r.options.Workspace); named != recorded.Workspace {
-		return nil, fmt.Errorf("run %s worked in %s, and goes on there; leave out -C", recorded.Run, recorded.Workspace)
-	}
-	return r.options.narrowTo(recorded.Policy), nil
+	return from, err
 }
 
-// narrowTo leaves of o the stricter of each of its choices and the recorded one.
-func (o *Options) narrowTo(then journal.Policy) (dropped []string) {
-	keep := func(flag string, now []string, allowed func(string) bool) []string {
-		return slices.DeleteFunc(slices.Clone(now), func(value string) bool {
-			if allowed(value) {
-				return false
-			}
-			name, _, _ := strings.Cut(value, "=")
-			dropped = append(dropped, flag+" "+name)
-			return true
-		})
+func loadResumed(path, workspace string) (*transcript.Run, error) {
+	if journal.Live(path) {
+		return nil, fmt.Errorf("run %s is still going; wait for it, or stop it", filepath.Base(filepath.Dir(path)))
 	}
-	o.ReadOnly, o.Review, o.Undo.Off = o.ReadOnly || then.ReadOnly, o.Review || then.Review, o.Undo.Off && then.NoUndo
-	o.Policy = o.Policy.narrowedTo(then)
-	o.Env = keep("--env", o.Env, func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(then.Env, name)
-	})
-	o.Secrets.Mask = union(o.Secrets.Mask, then.Mask)
-	o.Secrets.Unmask = keep("--unmask", o.Secrets.Unmask, func(glob string) bool { return slices.Contains(then.Unmask, glob) })
+	resumed, err := transcript.Load(path)
+	if err != nil || workspace == "" {
+		return resumed, err
+	}
+	if named, _ := locate.Resolve(workspace); named != resumed.Start.Workspace {
+		return nil, fmt.Errorf("run %s worked in %s, and goes on there; leave out -C",
+			resumed.Start.Run, resumed.Start.Workspace)
+	}
+	return resumed, nil
+}
 
-	now, wasOpen := o.Network, then.Network == "open"
-	o.Network = Network{Open: now.Open && wasOpen, Deny: union(now.Deny, then.DenyHosts)}
-	o.Network.Allow = keep("--allow-host", now.Allow, func(rule string) bool { return egress.Covers(then.AllowHosts, wasOpen, rule) })
-	o.Network.Publish = keep("--publish", now.Publish, func(spec string) bool { return slices.Contains(then.Publish, spec) })
-	if now.Open && !wasOpen {
-		dropped = append(dropped, "--network open")
-		for _, rule := range then.AllowHosts {
-			if egress.Covers(nil, true, rule) {
-				o.Network.Allow = union(o.Network.Allow, []string{rule})
-			}
+// keptChanges returns the changes that a resumed review goes on with, or zeros.
+func (r recordings) keptChanges() (base, tree snapshot.Hash, err error) {
+	if r.resumed == nil || r.resumed.Kept == nil {
+		return base, tree, nil
+	}
+	base, baseErr := snapshot.ParseHash(r.resumed.Kept.Base)
+	tree, treeErr := snapshot.ParseHash(r.resumed.Kept.Tree)
+	return base, tree, errors.Join(baseErr, treeErr)
+}
+
+// narrowForResume returns what both runs allow, with warnings on where they differ.
+func narrowForResume(want policy.Permissions, record journal.Policy) (got policy.Permissions, warnings []string) {
+	// The record has resolved paths. One that cannot be resolved is not in it.
+	for i, m := range want.Mounts {
+		if source, err := locate.Resolve(m.Source); err == nil {
+			want.Mounts[i].Source = source
 		}
 	}
-
-	var mounts []sandbox.Mount
-	for _, m := range o.Mounts {
-		source, _ := locate.Resolve(m.Source)
-		i := slices.IndexFunc(then.Mounts, func(recorded journal.Mount) bool { return recorded.Source == source })
-		if i < 0 || !m.ReadOnly && !then.Mounts[i].Writable {
-			dropped = append(dropped, "--mount "+m.Source+map[bool]string{false: ":rw"}[m.ReadOnly])
-		}
-		if i >= 0 {
-			m.ReadOnly = m.ReadOnly || !then.Mounts[i].Writable
-			mounts = append(mounts, m)
-		}
-	}
-	o.Mounts = mounts
-	return dropped
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-// recordedState leaves out the variables whose values the journal does not have.
-func recordedState(recorded journal.State) container.State {
-	state := container.State(recorded)
-	state.Env = slices.DeleteFunc(slices.Clone(state.Env), func(entry string) bool { return strings.Contains(entry, redact.Mark) })
-	return state
-}
-
-// warnNarrowed says where the two policies differ.
-func (r *Run) warnNarrowed(dropped []string) {
+	then := recordedPermissions(record)
+	got, dropped := policy.Intersect(want, then)
 	if len(dropped) > 0 {
-		r.warn("the resumed run did not allow this, and the stricter policy applies: " + strings.Join(dropped, ", "))
+		warnings = append(warnings,
+			"the resumed run did not allow this, and the stricter policy applies: "+strings.Join(dropped, ", "))
 	}
-	then, now := r.resumed.Start.Policy, r.options
 	if then.Profile != "" {
-		r.warn("the resumed run had the profile " + then.Profile + ", which still holds")
+		warnings = append(warnings, "the resumed run had the profile "+then.Profile+", which still holds")
 	}
-	if then.Network == "open" && !now.Network.Open || len(then.AllowHosts) > len(now.Network.Allow) ||
-		len(then.Mounts) > len(now.Mounts) || len(then.Env) > len(now.Env) {
-		r.warn("the resumed run had hosts, mounts or variables that this one lacks; to keep them, give their flags again")
+	if then.Network.Open && !got.Network.Open || len(then.Network.Allow) > len(got.Network.Allow) ||
+		len(then.Mounts) > len(got.Mounts) || len(then.Env) > len(got.Env) {
+		warnings = append(warnings,
+			"the resumed run had hosts, mounts or variables that this one lacks; to keep them, give their flags again")
 	}
+	return got, warnings
+}
+
+// recordedShell leaves out the variables whose values the journal does not have.
+func recordedShell(recorded journal.State) container.State {
+	redacted := func(entry string) bool { return strings.Contains(entry, redact.Mark) }
+	return container.State{Dir: recorded.Dir, Env: slices.DeleteFunc(slices.Clone(recorded.Env), redacted)}
 }

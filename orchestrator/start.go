@@ -1,193 +1,246 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/base/clock"
-	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/journal/transcript"
-	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/journal/audit"
+	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/service"
+	"github.com/nestbox/nestbox/internal/run/undo"
+	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/mask"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
+
+// pool is a *container.Pool, or a fake of one in tests.
+type pool interface {
+	container.Runner
+	Info() container.Info
+	Probe(ctx context.Context, mounts []container.Mount) (container.Info, error)
+	Close() error
+}
+
+type openPool func(context.Context, container.Options) (pool, error)
 
 // Start begins a run: it finds the workspace, starts the journal and opens the sandbox. ctx bounds only that.
 // Unless it fails, the caller must call End.
 func Start(ctx context.Context, options Options) (*Run, error) {
-	r := &Run{id: journal.NewID(), options: options.withDefaults(), began: time.Now()}
-	r.ledger.budget = r.options.Budget
-	r.subagentModel = subagentModel(options.Model)
-	dropped, err := r.checkOptions()
+	return start(ctx, options, func(ctx context.Context, options container.Options) (pool, error) {
+		return backend.Open(ctx, options)
+	})
+}
+
+func start(ctx context.Context, options Options, open openPool) (*Run, error) {
+	options = options.withDefaults()
+	r := &Run{id: journal.NewID(), began: time.Now(), life: run.NewLife()}
+	p, err := r.startJournal(options)
 	if err != nil {
-		return nil, optionsError(err)
-	}
-	rootView, err := r.findPlaces()
-	if err != nil {
-		return nil, optionsError(err)
-	}
-	if r.proxy, err = newProxy(r.options.Network); err != nil {
-		return nil, optionsError(err)
-	}
-	if r.offline, err = newProxy(Network{}); err != nil {
-		return nil, optionsError(err)
-	}
-	r.redactor = newRedactor(options)
-	r.life, r.fail = context.WithCancelCause(context.Background())
-	if r.journal, err = journal.Create(r.options.StateDir, r.id, r.redactor, options.Events, r.fail); err != nil {
 		return nil, err
 	}
-	if limit := r.options.Budget.Deadline; limit > 0 {
-		r.deadline = clock.NewTimer(limit, func() {
-			r.fail(budgetError(fmt.Errorf("the run's deadline of %v has passed; raise it with --deadline", limit)))
-		})
-		context.AfterFunc(r.life, r.deadline.Stop)
-	}
-	r.root = &node{run: r, id: journal.Root, space: &space{Layout: rootView, run: r}, model: options.Model, state: container.State{Dir: r.workspace.Dir}}
-	r.record(journal.Root, r.startEvent())
-	r.warn(r.workspace.Warnings...)
-	if r.resumed != nil {
-		r.root.state = recordedState(r.resumed.State)
-		r.warnNarrowed(dropped)
-	} else if r.replayed != nil {
-		r.root.state = recordedState(r.replayed.StateIn(r.workspace.Root))
-	}
-	if err = r.openPublished(); err == nil {
-		err = r.startMasks()
-	}
-	if err == nil {
-		err = r.openSandbox(ctx)
-	}
-	if err == nil {
-		err = r.openHistory()
-	}
-	if err != nil {
+	ctx, done := r.call(ctx)
+	defer done()
+	r.from = p.from
+	r.log.Record(journal.Root, p.startEvent(options.Budget))
+	r.log.Notice(journal.Root, p.warnings...)
+	if err := r.open(ctx, p, options, open); err != nil {
 		return nil, errors.Join(err, r.End(err))
 	}
-	r.flush()
 	return r, nil
 }
 
-// checkOptions loads the journal that the run starts from, if any, and returns the options that it takes away.
-func (r *Run) checkOptions() (dropped []string, err error) {
-	switch o := r.options; {
-	case o.Replay != "" && (o.Resume != "" || o.Model != nil):
-		return nil, errors.New("a replay has no model, and cannot be resumed in the same run")
-	case o.Replay != "":
-		r.replayed, err = transcript.Load(o.Replay)
-	case o.Resume != "":
-		dropped, err = r.loadResumed()
-	}
-	if err == nil {
-		r.approve, r.maxRisk, err = r.options.Policy.tiers()
-	}
-	if err == nil && r.options.Budget.Cost > 0 {
-		err = checkPriced(r.options.Model)
-	}
-	return dropped, err
-}
-
-func (r *Run) kind() string {
-	switch {
-	case r.replayed != nil:
-		return journal.KindReplay
-	case r.options.Model != nil:
-		return journal.KindAgent
-	}
-	return journal.KindExec
-}
-
-func (r *Run) findPlaces() (*mounts.Layout, error) {
-	var err error
-	if r.workspace, err = locate.Find(r.options.Workspace); err != nil {
-		return nil, err
-	}
-	if r.options.StateDir == "" {
-		if r.options.StateDir, err = appdir.State(); err != nil {
-			return nil, err
+// startJournal checks the options, and starts the journal only if they can be used.
+func (r *Run) startJournal(options Options) (p *plan, err error) {
+	if options.AuditLog != "" {
+		// The file must exist before the mounts are laid out, or none would protect it.
+		auditLog, openErr := audit.Open(options.AuditLog)
+		if openErr != nil {
+			return nil, optionsError(openErr)
 		}
+		defer func() {
+			if err != nil {
+				_ = auditLog.Close()
+			} else {
+				r.log.CopyTo(auditLog)
+			}
+		}()
 	}
-	options, err := mounts.HostOptions(r.options.StateDir, backend.Sockets())
+	if p, err = makePlan(options); err != nil {
+		return nil, optionsError(err)
+	}
+	r.log, err = journal.Create(p.stateDir, r.id, p.redactor, options.Events, r.life.Fail)
+	return p, err
+}
+
+// open opens what the run needs, the cheap and the likely to fail first, and builds its agents.
+func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool) error {
+	meter := &run.Meter{Budget: options.Budget.limits(), Log: r.log}
+	meter.Deadline = meter.Budget.StartDeadline(r.life)
+	r.onEnd(meter.Deadline.Stop)
+
+	services := service.NewSet(r.life.Context())
+	if err := r.publish(p.rights.Network.Publish, services); err != nil {
+		return optionsError(err)
+	}
+	masks, err := r.startMasks(p, options.Secrets.Files)
+	if err != nil {
+		return optionsError(err)
+	}
+	containers, err := r.openSandbox(ctx, p, options, open)
+	if err != nil {
+		return err
+	}
+	files, err := r.openWorkspace(p, options, masks, containers)
+	if err != nil {
+		return err
+	}
+	executor := &run.Executor{
+		Runner: masks.Runner(containers), Proxies: p.proxies, Checkpoints: r.newCheckpoints(p, files.Workspace().Host),
+		Gate:   run.Gate{Approver: newApprover(options.Ask, p.redactor, r.log), Deadline: meter.Deadline},
+		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User,
+		Log: r.log, Redactor: p.redactor, Life: r.life,
+	}
+	r.supervisor = &run.Supervisor{
+		Executor: executor, Meter: meter, Model: p.subagentModel,
+		Prompts:  &run.Prompts{Environment: p.environment(options), ProbeContainer: containers.Probe},
+		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
+	}
+	root := run.NewRootAgent(p.rights, p.shell(), services, options.Budget.parallel(containers.Info()))
+	r.root = r.supervisor.NewRoot(r.id, root, p.rootModel, files, afterEvents(r.log, options.Text))
+	r.chat = &run.Chat{
+		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
+	}
+	return nil
+}
+
+func (r *Run) onEnd(release func()) {
+	r.closers = append(r.closers, func() error {
+		release()
+		return nil
+	})
+}
+
+func (r *Run) warn(text string) { r.log.Notice(journal.Root, text) }
+
+// afterEvents keeps the text that a caller gets in order with the events.
+func afterEvents(log *journal.Writer, show func(text string)) func(text string) {
+	if show == nil {
+		return nil
+	}
+	return func(text string) {
+		flush(log)
+		show(text)
+	}
+}
+
+// publish listens for the whole run, so that a port which is taken is found before any work is done.
+func (r *Run) publish(specs []string, services *service.Set) error {
+	published, err := service.Listen(specs, services.ServePublished)
+	if err != nil {
+		return err
+	}
+	r.onEnd(published.Close)
+	for _, m := range published.Mappings {
+		r.warn(fmt.Sprintf("port %d of the sandbox is published at http://%s", m.Port, m.Address))
+	}
+	return nil
+}
+
+func (r *Run) startMasks(p *plan, always []string) (*workspace.Masks, error) {
+	masks, err := workspace.StartMasks(p.layout, mask.Options{
+		Workspace: p.location, Mask: p.rights.Mask, Unmask: p.rights.Unmask, Always: slices.Clone(always),
+		Memory:  filepath.Join(appdir.OfWorkspace(p.stateDir, p.location.Root), "masks.json"),
+		NoWatch: p.kind() == journal.KindExec, Warn: r.warn,
+	})
+	if err == nil {
+		r.onEnd(masks.Close)
+	}
+	return masks, err
+}
+
+func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {
+	setup := containerOptions(options.Sandbox)
+	setup.ID, setup.Project, setup.Shared = r.id, p.location.Root, p.layout.Sources()
+	setup.UID, setup.GID = p.location.UID, p.location.GID
+	if setup.Progress != nil {
+		flush(r.log)
+	}
+	containers, err := open(ctx, setup)
+	if err != nil {
+		return nil, r.life.SandboxFailed(ctx, err)
+	}
+	r.closers = append(r.closers, func() error {
+		if err := containers.Close(); err != nil {
+			return run.SandboxError(err)
+		}
+		return nil
+	})
+	info := containers.Info()
+	r.log.Notice(journal.Root, info.Warnings...)
+	r.log.Record(journal.Root, &journal.SandboxReady{
+		Engine: info.Engine, Image: info.Image, Parallel: options.Budget.parallel(info),
+		Limits: journal.Limits{
+			Memory: info.Limits.Memory, CPUs: info.Limits.CPUs, PIDs: info.Limits.PIDs, Disk: info.Limits.Disk,
+			TimeoutMS: limitMS(options.Timeout),
+		},
+	})
+	if info.Remote == "" {
+		return containers, nil
+	}
+	if err := p.layout.CheckRemote(info.Remote); err != nil {
+		return nil, optionsError(err)
+	}
+	r.warn(fmt.Sprintf("the engine cannot see the workspace (%s), so commands work on a copy", info.Remote))
+	return containers, nil
+}
+
+func (r *Run) openWorkspace(
+	p *plan, options Options, masks *workspace.Masks, containers pool,
+) (*workspace.Root, error) {
+	size := options.Undo.Size
+	host, err := workspace.OpenHost(p.location, p.layout, masks,
+		workspace.HostOptions{StateDir: p.stateDir, SnapshotSize: max(size, 0), Warn: r.warn})
 	if err != nil {
 		return nil, err
 	}
-	options.ReadOnly, options.Mounts = r.options.ReadOnly, containerMounts(r.options.Mounts)
-	// A masked file cannot be changed either, and must not be mounted as it is.
-	options.Protected = slices.DeleteFunc(slices.Clone(r.options.Protected), func(file string) bool {
-		return slices.Contains(r.options.Secrets.Files, file)
-	})
-	return mounts.New(r.workspace, options)
+	r.closers = append(r.closers, host.Close)
+	if size < 0 {
+		size = 1 << 50
+	}
+	volumes := &volume.Maker{
+		Runner: containers, Store: host.Store, MaxBytes: size, Plain: options.PlainCopies, Warn: r.warn,
+	}
+	choice := workspace.RootOptions{
+		Run: r.id, Remote: containers.Info().Remote != "", Review: p.rights.Review,
+		OwnMasks: len(p.rights.Mask) > 0, Warn: r.warn,
+	}
+	if choice.ReviewBase, choice.ReviewTree, err = p.from.keptChanges(); err != nil {
+		return nil, err
+	}
+	files := workspace.NewRoot(host, p.layout, volumes, choice)
+	r.closers = append(r.closers, files.Close)
+	return files, nil
 }
 
-func (r *Run) openSandbox(ctx context.Context) error {
-	ctx, stop := r.within(ctx)
-	defer stop()
-	options := containerOptions(r.options.Sandbox)
-	options.ID, options.Project = r.id, r.workspace.Root
-	options.Shared = r.root.space.Sources()
-	options.UID, options.GID = r.workspace.UID, r.workspace.GID
-	var err error
-	if r.sandbox, err = backend.Open(ctx, options); err != nil {
-		return r.sandboxFailed(ctx, err)
+func (r *Run) newCheckpoints(p *plan, host *workspace.Host) *undo.Checkpoints {
+	mode := undo.Recorded
+	if p.rights.ReadOnly || p.rights.Review {
+		mode = undo.Needless
+	} else if p.rights.NoUndo {
+		mode = undo.Unprotected
 	}
-	info := r.sandbox.Info()
-	if r.options.Budget.Parallel <= 0 {
-		r.options.Budget.Parallel = defaultParallel(info)
-	}
-	r.slots = semaphore.NewWeighted(int64(r.options.Budget.Parallel))
-	r.warn(info.Warnings...)
-	r.record(journal.Root, &journal.SandboxReady{
-		Engine: info.Engine, Image: info.Image, Parallel: r.options.Budget.Parallel,
-		Limits: journal.Limits{
-			Memory: info.Limits.Memory, CPUs: info.Limits.CPUs, PIDs: info.Limits.PIDs, Disk: info.Limits.Disk,
-			TimeoutMS: limitMS(r.options.Timeout),
-		},
-	})
-	return r.noteSight()
-}
-
-func (r *Run) startEvent() *journal.RunStart {
-	budget, network, rules := r.options.Budget, r.options.Network, r.options.Policy
-	event := &journal.RunStart{
-		Nestbox: version.String(), Kind: r.kind(), Model: optionsOf(r.options.Model).Model, Workspace: r.workspace.Root, Dir: r.workspace.Dir,
-		Policy: journal.Policy{
-			ReadOnly: r.options.ReadOnly, Review: r.options.Review, NoUndo: r.options.Undo.Off,
-			Network: network.mode(), AllowHosts: network.Allow, DenyHosts: network.Deny, Publish: network.Publish,
-			Approve: r.approve.String(), MaxRisk: r.maxRisk.String(), Forbidden: rules.Forbidden, Allowlist: rules.Allowlist,
-			DoubleConfirm: rules.DoubleConfirm, Profile: rules.Profile, FullOutput: rules.FullOutput,
-			Mask: r.options.Secrets.Mask, Unmask: r.options.Secrets.Unmask,
-		},
-		Budget: journal.Budget{
-			Depth: budget.Depth, Agents: budget.Agents, Steps: budget.Steps, Tokens: budget.Tokens, Cost: budget.Cost,
-			DeadlineMS: limitMS(budget.Deadline),
-		},
-	}
-	if from := cmp.Or(r.resumed, r.replayed); from != nil {
-		event.From = from.Start.Run
-	}
-	for _, m := range r.root.space.Extra() {
-		event.Policy.Mounts = append(event.Policy.Mounts, journal.Mount{Source: m.Source, Target: m.Target, Writable: !m.ReadOnly})
-	}
-	for _, entry := range r.options.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		event.Policy.Env = append(event.Policy.Env, name)
-	}
-	return event
-}
-
-func limitMS(limit time.Duration) int64 {
-	if limit < 0 {
-		return container.Off
-	}
-	return limit.Milliseconds()
+	beside, leave := undo.Announce(p.stateDir, p.location.Root, r.id)
+	r.onEnd(leave)
+	return undo.NewCheckpoints(mode, &undo.Recorder{
+		Store: host.Store, Dir: host.Dir, Beside: beside, Masked: host.Masks.Paths,
+		Record: func(event journal.Event) error { return r.log.Append(journal.Root, event) },
+	}, r.life.Fail)
 }

@@ -10,123 +10,131 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
 // Tools lets an agent that runs elsewhere take the root's place. It is safe for concurrent use: commands take turns,
 // since each starts in the directory and with the variables of the one before, and subagents work side by side.
 type Tools struct {
-	run   *Run
-	calls atomic.Int64
-	// shell is held by the command that uses the root's node, and state is where the last one ended.
-	shell turnstile
-	state atomic.Pointer[container.State]
-	busy  busy
+	runID      string
+	supervisor *run.Supervisor
+	root       *run.Root
+	overlap    *run.Overlap
+	calls      atomic.Int64
+	// turn is held by the command that uses the root's shell, and shell is the state in which the last one ended.
+	turn  *semaphore.Weighted
+	shell atomic.Pointer[container.State]
 }
 
 // Tools waits for the container of the first command. From then on the run takes no other work, and every Call must
 // have returned before End.
 func (r *Run) Tools(ctx context.Context) (*Tools, error) {
-	ctx, stop := r.within(ctx)
-	defer stop()
-	r.working = ctx
-	if err := r.prepareSpace(ctx); err != nil {
-		return nil, r.sandboxFailed(ctx, err)
-	}
-	if err := r.survey(ctx); err != nil {
+	ctx, done := r.call(ctx)
+	defer done()
+	a := r.root.Agent
+	if err := r.root.Prepare(ctx); err != nil {
 		return nil, err
 	}
-	r.record(journal.Root, &journal.AgentStart{View: string(r.root.space.Kind()), State: journal.State(r.root.state)})
-	t := &Tools{run: r, shell: newTurnstile(), busy: busy{run: r, door: newTurnstile()}}
-	t.state.Store(new(r.root.state))
-	r.flush()
+	if err := r.supervisor.Probe(ctx, a); err != nil {
+		return nil, err
+	}
+	r.log.Record(a.ID, &journal.AgentStart{View: string(a.Workspace.Kind()), State: journal.State(a.Shell)})
+	t := &Tools{
+		runID: r.id, supervisor: r.supervisor, root: r.root,
+		overlap: run.NewOverlap(r.root), turn: semaphore.NewWeighted(1),
+	}
+	t.shell.Store(new(a.Shell))
 	return t, r.Err()
 }
 
 // Call runs the tool "bash", whose arguments are {"command", "risk_level"}, or "agent", whose arguments are
 // {"task", "read_only", "private"}. A command that fails is a result. An error says why a command was refused or
 // stopped, or why a subagent gave no answer; further calls are possible as long as the run's Err is nil.
-func (t *Tools) Call(ctx context.Context, name, arguments string) (string, error) {
-	r := t.run
-	defer r.flush()
-	ctx, stop := r.within(ctx)
-	defer stop()
+func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, err error) {
+	e := t.supervisor.Executor
+	ctx, cancel := e.Life.Within(ctx)
+	defer cancel()
+	defer flush(e.Log)
 	call := agent.Call{ID: "call_" + strconv.FormatInt(t.calls.Add(1), 10), Name: name, Arguments: arguments}
-	var text string
-	var err error
 	switch name {
 	case "bash":
 		text, err = t.bash(ctx, call)
 	case "agent":
-		text, err = t.delegate(ctx, call)
+		text, err = t.agent(ctx, call)
 	default:
 		err = fmt.Errorf("there is no tool %q; use bash or agent", name)
 	}
 	if err != nil {
-		err = kindError{errors.New(r.redactor.String(err.Error())), err}
+		err = run.WithKind(err, errors.New(e.Redactor.String(err.Error())))
 	}
 	return text, err
 }
 
-func (t *Tools) bash(ctx context.Context, call agent.Call) (text string, err error) {
-	if _, _, err := parseArguments(call.Arguments); err != nil {
-		return "", fmt.Errorf(`%w. Nothing was run. Call bash with a JSON object such as {"command": "ls"}`, err)
-	}
-	if err := t.shell.enter(ctx); err != nil {
+func (t *Tools) bash(ctx context.Context, call agent.Call) (string, error) {
+	if _, _, err := run.ParseBashArguments(call.Arguments); err != nil {
 		return "", err
 	}
-	defer t.shell.leave()
-	root := t.run.root
-	err = t.busy.do(ctx, func() (err error) {
-		root.open = []string{call.ID}
-		text, err = root.Run(ctx, call)
-		t.state.Store(new(root.state))
-		root.rest()
-		if t.run.Err() == nil {
-			root.expect(1)
-		}
+	if t.turn.Acquire(ctx, 1) != nil {
+		return "", context.Cause(ctx)
+	}
+	defer t.turn.Release(1)
+	var result run.BashResult
+	err := t.overlap.Do(ctx, func() (err error) {
+		result, err = t.root.Loop.Tool.RunOutsideCall(ctx, call)
+		t.shell.Store(new(t.root.Agent.Shell))
 		return err
 	})
-	if err == nil && strings.HasPrefix(text, "[refused, and not run: ") {
-		return "", errors.New(text)
+	if err == nil && result.Refused {
+		return "", errors.New(result.Text)
 	}
-	return text, err
+	return result.Text, err
 }
 
-func (t *Tools) delegate(ctx context.Context, call agent.Call) (text string, err error) {
-	var request struct {
-		Task     string `json:"task"`
-		ReadOnly bool   `json:"read_only"`
-		Private  bool   `json:"private"`
+func (t *Tools) agent(ctx context.Context, call agent.Call) (text string, err error) {
+	spawn, err := parseAgentArguments(call.Arguments)
+	if err != nil {
+		return "", err
 	}
-	// A misspelt read_only must not give a subagent that can write.
-	decoder := json.NewDecoder(strings.NewReader(call.Arguments))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&request); err != nil || strings.TrimSpace(request.Task) == "" {
-		return "", errors.New(`nothing was started: the arguments must be an object with the text "task", ` +
-			`and at most the booleans "read_only" and "private"`)
-	}
-	r := t.run
-	err = t.busy.do(ctx, func() error {
-		rights, spawn := newGrant(r.root), rpc.Spawn{Task: request.Task, ReadOnly: request.ReadOnly, Private: request.Private}
-		rights.call = call.ID
-		if refusal := rights.admit(&spawn); refusal.Code != 0 {
+	e, root := t.supervisor.Executor, t.root.Agent
+	err = t.overlap.Do(ctx, func() error {
+		delegation := t.supervisor.NewDelegation(root, call.ID)
+		task, refusal := delegation.Admit(spawn, root.Rights, *t.shell.Load())
+		if refusal.Code != 0 {
 			return errors.New(refusal.Error)
 		}
-		child := r.root.newChild(*t.state.Load())
-		answer := rights.attend(ctx, child, spawn)
-		text = r.redactor.String(answer.Text)
+		answer := delegation.Run(ctx, task)
+		text = e.Redactor.String(answer.Text)
 		if len(answer.Patch) > 0 {
-			answer.Error += fmt.Sprintf("; its changes are kept, and the user can see them with `nestbox diff %s --agent %s`", r.id, child.id)
+			answer.Error += fmt.Sprintf("; its changes are kept, and the user can see them with "+
+				"`nestbox diff %s --agent %s`", t.runID, task.ID)
 		}
-		r.record(journal.Root, &journal.ToolResult{Call: call.ID, Text: cmp.Or(answer.Error, text)})
+		e.Log.Record(root.ID, &journal.ToolResult{Call: call.ID, Text: cmp.Or(answer.Error, text)})
 		if answer.Code != 0 {
 			return errors.New(answer.Error)
 		}
 		return nil
 	})
 	return text, err
+}
+
+func parseAgentArguments(arguments string) (rpc.Spawn, error) {
+	var parsed struct {
+		Task     string `json:"task"`
+		ReadOnly bool   `json:"read_only"`
+		Private  bool   `json:"private"`
+	}
+	// A misspelt read_only must not give a subagent that can write.
+	decoder := json.NewDecoder(strings.NewReader(arguments))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&parsed); err != nil || strings.TrimSpace(parsed.Task) == "" {
+		return rpc.Spawn{}, errors.New(`nothing was started: the arguments must be an object with the text "task", ` +
+			`and at most the booleans "read_only" and "private"`)
+	}
+	return rpc.Spawn{Task: parsed.Task, ReadOnly: parsed.ReadOnly, Private: parsed.Private}, nil
 }

@@ -43,6 +43,9 @@ type Writer struct {
 	file *os.File
 	// fileErr is the first error of the file. Nothing is written after a line that may be torn.
 	fileErr error
+	// copy is set by CopyTo, and copyErr is its first error.
+	copy    io.WriteCloser
+	copyErr error
 	seq     int
 	prev    string
 }
@@ -76,6 +79,14 @@ func Create(stateDir, run string, redactor *redact.Redactor, events io.Writer, f
 		}
 	}
 	return &Writer{run: run, redactor: redactor, fail: fail, feed: newFeed(events, fail), file: file}, nil
+}
+
+// CopyTo gives each further line to a second record, such as the audit log. Unlike the reader of the events, it has the
+// line when Append returns nil, and its failure is Append's. Close closes it.
+func (w *Writer) CopyTo(record io.WriteCloser) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.copy = record
 }
 
 // Append records an event of the given agent. When it returns nil the event survives the death of this process. It
@@ -120,7 +131,13 @@ func (w *Writer) write(agent string, event Event) (roomAt int64, err error) {
 		return 0, w.fileErr
 	}
 	w.seq, w.prev = w.seq+1, hash
-	return w.feed.add(line), nil
+	roomAt = w.feed.add(line)
+	if w.copy == nil || w.copyErr != nil {
+		// A failed copy has ended the run, whose winding up still belongs in the journal.
+		return roomAt, nil
+	}
+	_, w.copyErr = w.copy.Write(line)
+	return roomAt, w.copyErr
 }
 
 // Flush waits until the reader of the events has every line appended so far. It returns the reader's error if there
@@ -132,6 +149,9 @@ func (w *Writer) Flush(ctx context.Context) error { return w.feed.flush(ctx) }
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	fileErr := errors.Join(w.file.Sync(), w.file.Close())
+	if w.copy != nil {
+		fileErr = errors.Join(fileErr, w.copy.Close())
+	}
 	w.mu.Unlock()
 	readerErr := w.feed.close()
 	if fileErr != nil {

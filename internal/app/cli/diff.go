@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
 
@@ -43,7 +44,7 @@ func showChanges(ctx context.Context, to *os.File, record *undo.Record, agent st
 	err = errors.Join(err, out.Flush())
 	if err == nil && len(omitted) > 0 {
 		say("not in the patch, which cannot hold empty directories, some modes, git directories or secrets: " +
-			undo.List(omitted))
+			truncate.List(omitted))
 	}
 	return err
 }

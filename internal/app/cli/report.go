@@ -12,6 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/app/report"
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
@@ -116,7 +117,7 @@ func patchForReport(ctx context.Context, w io.Writer, page *report.Page, path st
 				"so this compares with the workspace as it was when the page was written.")
 		}
 		if len(omitted) > 0 {
-			note("Left out, as secrets, empty directories, git directories or unusual modes: " + undo.List(omitted))
+			note("Left out, as secrets, empty directories, git directories or unusual modes: " + truncate.List(omitted))
 		}
 		return err
 	})

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/nestbox/nestbox/internal/app/tui"
-	"github.com/nestbox/nestbox/internal/journal/audit"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -23,16 +22,7 @@ type session struct {
 func withSession(ctx context.Context, options orchestrator.Options, out output, work func(*session) error) error {
 	s := newSession(ctx, &options, out)
 	defer s.display.Close()
-	if out.auditLog != "" {
-		log, err := audit.Open(out.auditLog)
-		if err != nil {
-			return usageError(err)
-		}
-		defer log.Close()
-		// A record that cannot be written stops its command, and no command may change the file.
-		options.Events = io.MultiWriter(log, options.Events)
-		options.Protected = append(options.Protected, out.auditLog)
-	}
+	options.AuditLog = out.auditLog
 	var err error
 	if s.Run, err = orchestrator.Start(ctx, options); err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package prompt writes the system prompt of an agent that works with bash in the sandbox.
+// Package prompt writes what an agent is told: its system prompt, and the text of its task.
 package prompt
 
 import (
@@ -6,54 +6,42 @@ import (
 	"strings"
 )
 
-// Place is where an agent with the bash tool works.
-type Place struct {
-	// Facts are sentences about the directory, the user, the system, the limits and the network.
-	Facts []string
-	// Subagent is set for an agent that another one started.
-	Subagent bool
-	// Levels is how many levels of subagents may still start below this agent.
-	Levels int
-	// Instructions is the workspace's AGENTS.md.
-	Instructions string
-	// Notes are the user's standing notes.
-	Notes string
-}
-
-// SystemPrompt returns the system message for an agent at this place.
-func (p Place) SystemPrompt() string {
+// SystemPrompt returns the system message of one agent.
+func (e Environment) SystemPrompt(a Agent) string {
 	var text strings.Builder
-	if p.Subagent {
+	if a.Depth > 0 {
 		text.WriteString(subagentRole)
 	} else {
 		text.WriteString(rootRole)
 	}
 	text.WriteString("\n# Where you are\n")
-	for _, fact := range p.Facts {
+	for _, fact := range e.facts(a) {
 		text.WriteString("- " + fact + "\n")
 	}
 	text.WriteString(commandRules)
-	if p.Levels > 0 {
-		fmt.Fprintf(&text, subagentRules, p.Levels)
+	if levels := e.Levels - a.Depth; levels > 0 {
+		fmt.Fprintf(&text, subagentRules, levels)
 	} else {
 		text.WriteString("\n# Subagents\nYou are at the depth limit, so `agent` would fail. Do the work yourself.\n")
 	}
-	if p.Notes != "" {
-		text.WriteString("\n# The user's standing notes\n" + p.Notes + "\n")
+	if e.Notes != "" {
+		text.WriteString("\n# The user's standing notes\n" + e.Notes + "\n")
 	}
-	if p.Instructions != "" {
-		text.WriteString("\n# The workspace's AGENTS.md\n" + p.Instructions + "\n")
+	if e.Instructions != "" {
+		text.WriteString("\n# The workspace's AGENTS.md\n" + e.Instructions + "\n")
 	}
 	return text.String()
 }
 
-const rootRole = `You are nestbox, an agent that gets tasks done with one tool, bash. A reply without a tool call ends your
-turn and is your answer. A script may read it, so give the result itself, briefly, in the user's language.
+const rootRole = `You are nestbox, an agent that gets tasks done with one tool, bash.
+A reply without a tool call ends your turn and is your answer. A script may read it, so give the result itself, briefly,
+in the user's language.
 `
 
-const subagentRole = `You are a nestbox subagent. Another agent has given you one task, to be done with one tool, bash. Nobody can
-answer questions. A reply without a tool call ends your work, and is all that the other agent will see: make it
-complete, short, and in the format that the task asks for.
+const subagentRole = `You are a nestbox subagent.
+Another agent has given you one task, to be done with one tool, bash.
+Nobody can answer questions. A reply without a tool call ends your work, and is all that the other agent will see: make
+it complete, short, and in the format that the task asks for.
 `
 
 const commandRules = `

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/nestbox/nestbox/internal/policy"
 )
 
@@ -23,8 +25,11 @@ type Listeners struct {
 	work     sync.WaitGroup
 }
 
-// Listen opens every address or none. serve must return when its context ends.
-func Listen(specs []string, serve func(ctx context.Context, port uint16, conn net.Conn)) (*Listeners, error) {
+// Handler serves a connection that is meant for a port in the sandbox. It must return when ctx ends.
+type Handler func(ctx context.Context, port uint16, conn net.Conn)
+
+// Listen opens every address or none.
+func Listen(specs []string, serve Handler) (*Listeners, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Listeners{cancel: cancel}
 	for _, spec := range specs {
@@ -40,7 +45,7 @@ func Listen(specs []string, serve func(ctx context.Context, port uint16, conn ne
 	return l, nil
 }
 
-func (l *Listeners) open(ctx context.Context, m policy.PortMapping, serve func(context.Context, uint16, net.Conn)) error {
+func (l *Listeners) open(ctx context.Context, m policy.PortMapping, serve Handler) error {
 	listener, err := net.Listen("tcp", m.Address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another port of this machine with HOSTPORT:%d", err, m.Port)
@@ -51,7 +56,8 @@ func (l *Listeners) open(ctx context.Context, m policy.PortMapping, serve func(c
 		_ = listener.Close()
 	})
 	l.work.Go(func() {
-		for open := make(chan struct{}, maxConnections); ; {
+		open := semaphore.NewWeighted(maxConnections)
+		for {
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
 				return
@@ -60,11 +66,14 @@ func (l *Listeners) open(ctx context.Context, m policy.PortMapping, serve func(c
 				time.Sleep(50 * time.Millisecond)
 				continue
 			}
-			open <- struct{}{}
+			if open.Acquire(ctx, 1) != nil {
+				_ = conn.Close()
+				return
+			}
 			l.work.Go(func() {
 				serve(ctx, m.Port, conn)
 				_ = conn.Close()
-				<-open
+				open.Release(1)
 			})
 		}
 	})

@@ -12,8 +12,8 @@ import (
 func between(store *snapshot.Store, from, to point) ([]snapshot.Change, error) {
 	changes, err := store.Diff(from.tree, to.tree)
 	masked := func(c snapshot.Change) bool {
-		for folder := path.Dir(c.Path); folder != "."; folder = path.Dir(folder) {
-			if slices.Contains(from.masked, folder) && slices.Contains(to.masked, folder) {
+		for dir := path.Dir(c.Path); dir != "."; dir = path.Dir(dir) {
+			if slices.Contains(from.masked, dir) && slices.Contains(to.masked, dir) {
 				return true
 			}
 		}
@@ -36,7 +36,8 @@ func movedPaths(changes []snapshot.Change, masked func(snapshot.Change) bool) ma
 		if c.Before.Hash == c.After.Hash || !masked(c) {
 			continue
 		}
-		if before := (file{path.Base(c.Path), c.Before.Hash}); c.Before.Kind == snapshot.File {
+		if c.Before.Kind == snapshot.File {
+			before := file{path.Base(c.Path), c.Before.Hash}
 			left[before] = append(left[before], c.Path)
 			if c.After.Kind == snapshot.Absent {
 				gone[before.content] = append(gone[before.content], c.Path)
@@ -49,7 +50,8 @@ func movedPaths(changes []snapshot.Change, masked func(snapshot.Change) bool) ma
 			continue
 		}
 		// One that is gone counts under any name, since undoing only its arrival would delete its one copy.
-		if sources := slices.Concat(left[file{path.Base(c.Path), c.After.Hash}], gone[c.After.Hash]); len(sources) > 0 {
+		sources := slices.Concat(left[file{path.Base(c.Path), c.After.Hash}], gone[c.After.Hash])
+		if len(sources) > 0 {
 			ends = append(append(ends, sources...), c.Path)
 		}
 	}

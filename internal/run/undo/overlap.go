@@ -36,8 +36,9 @@ func doubtAbout(from, to *journal.Snapshot, others []*Record) string {
 	if to.At == "" {
 		return "the run was killed, so the changes to these files may have been made after it"
 	}
+	overlaps := func(s span) bool { return s.from.Before(to.Time) && (s.open || s.to.After(from.Began)) }
 	for _, other := range others {
-		if slices.ContainsFunc(other.busy, func(s span) bool { return s.from.Before(to.Time) && (s.open || s.to.After(from.Began)) }) {
+		if slices.ContainsFunc(other.busy, overlaps) {
 			return "run " + other.Start.Run + " worked here at the same time, so the changes to these files may be its"
 		}
 	}
@@ -55,7 +56,8 @@ func (r *Record) otherWriters() []*Record {
 			continue
 		}
 		start := journal.StartOf(r.state, id)
-		if start == nil || !locate.Within(start.Workspace, r.Start.Workspace) && !locate.Within(r.Start.Workspace, start.Workspace) {
+		ours := r.Start.Workspace
+		if start == nil || !locate.Within(start.Workspace, ours) && !locate.Within(ours, start.Workspace) {
 			continue
 		}
 		other, err := Load(r.state, id)

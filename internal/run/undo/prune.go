@@ -34,10 +34,10 @@ func Prune(state string, maxAge time.Duration, maxBytes int64) (freed int64, err
 		dir := appdir.OfWorkspace(state, r.Start.Workspace)
 		keep[dir] = append(keep[dir], r.trees())
 	}
-	folders, _ := os.ReadDir(filepath.Dir(appdir.OfWorkspace(state, "")))
+	entries, _ := os.ReadDir(filepath.Dir(appdir.OfWorkspace(state, "")))
 	var problems []error
-	for _, folder := range folders {
-		dir := filepath.Join(filepath.Dir(appdir.OfWorkspace(state, "")), folder.Name())
+	for _, entry := range entries {
+		dir := filepath.Join(filepath.Dir(appdir.OfWorkspace(state, "")), entry.Name())
 		store, err := snapshot.Open(dir)
 		if err == nil {
 			var bytes int64

@@ -65,7 +65,8 @@ func Load(state, id string) (*Record, error) {
 			return nil, fmt.Errorf("cannot read %s: %w", path, err)
 		}
 		agent := event.Head().Agent
-		switch last = event.Head().Time; e := event.(type) {
+		last = event.Head().Time
+		switch e := event.(type) {
 		case *journal.RunStart:
 			r.Start = e
 		case *journal.RunEnd:
@@ -82,7 +83,8 @@ func Load(state, id string) (*Record, error) {
 			if e.At == journal.AtEnd && len(running) > 0 {
 				r.served = append(r.served, e)
 			}
-			if r.snapshots, step = append(r.snapshots, e), e.Step; e.At == journal.AtStart {
+			r.snapshots, step = append(r.snapshots, e), e.Step
+			if e.At == journal.AtStart {
 				turnBegan = step
 			}
 		case *journal.MapStart:
@@ -145,6 +147,15 @@ func (r *Record) skipped() []string {
 	return r.snapshots[0].Skipped
 }
 
+// readWorkspace returns the tree that the workspace holds now, without recording it.
+func (r *Record) readWorkspace(ctx context.Context, skip []string) (snapshot.Hash, error) {
+	scanner := r.store.NewScanner(r.Start.Workspace, snapshot.ScanOptions{Skip: skip})
+	// Without the stat cache that Close saves, the next scan is only slower.
+	defer scanner.Close()
+	tree, _, err := scanner.Take(ctx)
+	return tree, err
+}
+
 func pointOf(s *journal.Snapshot) point {
 	// A damaged hash names an object that is not there.
 	tree, _ := snapshot.ParseHash(s.Tree)
@@ -165,9 +176,7 @@ type plan struct {
 func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, error) {
 	snapshots := slices.Clone(r.snapshots)
 	if r.CutOff() {
-		scanner := r.store.NewScanner(r.Start.Workspace, snapshot.ScanOptions{Skip: r.skipped()})
-		defer scanner.Close()
-		now, _, err := scanner.Take(ctx)
+		now, err := r.readWorkspace(ctx, r.skipped())
 		if err != nil {
 			return plan{}, err
 		}
@@ -199,12 +208,14 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 				}
 				c.Before = earlier.Before
 			}
-			if sum[c.Path] = c; doubt != "" {
+			sum[c.Path] = c
+			if doubt != "" {
 				p.unsure[doubt] = append(p.unsure[doubt], c.Path)
 			}
 		}
 	}
-	p.changes = slices.DeleteFunc(slices.Collect(maps.Values(sum)), func(c snapshot.Change) bool { return c.Before == c.After })
+	maps.DeleteFunc(sum, func(_ string, c snapshot.Change) bool { return c.Before == c.After })
+	p.changes = slices.Collect(maps.Values(sum))
 	// Each directory comes before what is in it.
 	slices.SortFunc(p.changes, func(a, b snapshot.Change) int {
 		return strings.Compare(strings.ReplaceAll(a.Path, "/", "\x00"), strings.ReplaceAll(b.Path, "/", "\x00"))

@@ -1,46 +1,32 @@
-// Package undo records what a run does to the real workspace, and later shows those changes, takes them back, or
-// applies the ones that a run kept aside.
+// Package undo records what a run does to the user's workspace. Later it shows those changes, takes them back, or
+// applies the ones that the run kept aside.
 package undo
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"sync"
-	"syscall"
 	"time"
 
-	"github.com/docker/go-units"
-
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
-// Recorder takes the snapshots of one run, one at a time.
+// Recorder takes the snapshots of one run and puts them on record. Its methods are called one at a time.
 type Recorder struct {
 	Store *snapshot.Store
-	Root  string
-	// Skip is what no snapshot covers. The first one adds to it what is over Limit, in bytes, unless that is 0.
-	Skip  []string
-	Limit int64
+	Dir   *workspace.Dir
 	// Beside comes from Announce.
 	Beside []string
-	// Masked returns the masked paths. Record appends to the journal.
+	// Masked returns the masked paths.
 	Masked func() []string
+	// Record appends to the journal.
 	Record func(journal.Event) error
 
-	mu       sync.Mutex
-	scanner  *snapshot.Scanner
-	leftOut  []string
-	fitted   bool
-	recorded bool
-	warned   bool
-	// started is the snapshot that the changes of the current turn are counted from.
-	started point
-	open    bool
+	recordedAny bool
+	// start is the snapshot that the current turn's changes are counted from. It is nil between turns.
+	start *point
 }
 
 // point is a snapshot with its masked paths.
@@ -49,108 +35,49 @@ type point struct {
 	masked []string
 }
 
-// Read returns the workspace as it is now, without recording it.
-func (r *Recorder) Read(ctx context.Context) (snapshot.Hash, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.read(ctx)
-}
-
-func (r *Recorder) read(ctx context.Context) (tree snapshot.Hash, err error) {
-	if r.scanner == nil {
-		r.scanner = r.Store.NewScanner(r.Root, snapshot.ScanOptions{Skip: slices.Clone(r.Skip)})
-	}
-	if !r.fitted {
-		err = r.fit(ctx)
-		r.fitted = err == nil
-	}
-	var unreadable []string
-	if err == nil {
-		tree, unreadable, err = r.scanner.Take(ctx)
-	}
-	if err == nil && len(unreadable) > 0 && !r.warned {
-		r.warned = true
-		err = r.Record(&journal.Notice{Text: "undo does not cover what cannot be read: " + List(unreadable)})
-	}
-	return tree, err
-}
-
-func (r *Recorder) fit(ctx context.Context) error {
-	if r.Limit <= 0 {
-		return nil
-	}
-	over, err := r.scanner.Fit(ctx, r.Limit)
-	if err != nil || len(over) == 0 {
+// Mark takes a snapshot and records it. One at the end also records the changes since the start.
+func (r *Recorder) Mark(ctx context.Context, at string, step int) error {
+	began := time.Now().UTC()
+	tree, err := r.Dir.Read(ctx)
+	if err != nil {
 		return err
 	}
-	var sizes []string
-	for _, left := range over {
-		r.leftOut = append(r.leftOut, left.Path)
-		sizes = append(sizes, fmt.Sprintf("%s (%s)", left.Path, units.BytesSize(float64(left.Size))))
-	}
-	return r.Record(&journal.Notice{Text: fmt.Sprintf("the workspace is over --snapshot-size (%s), so undo and private copies do not cover: %s",
-		units.BytesSize(float64(r.Limit)), List(sizes))})
-}
-
-// LeftOut returns what the limit has kept out of the snapshots.
-func (r *Recorder) LeftOut() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.leftOut
-}
-
-// Mark takes a snapshot and records it. One at the end also records the changes since the start.
-func (r *Recorder) Mark(ctx context.Context, at string, step int) (snapshot.Hash, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	began := time.Now().UTC()
-	tree, err := r.read(ctx)
-	if err == nil {
-		err = r.mark(point{tree, r.Masked()}, &journal.Snapshot{At: at, Step: step, Began: began})
-	}
-	return tree, err
+	return r.mark(point{tree, r.Masked()}, &journal.Snapshot{At: at, Step: step, Began: began})
 }
 
 func (r *Recorder) mark(now point, event *journal.Snapshot) error {
-	if event.Tree, event.Masked = now.tree.String(), now.masked; !r.recorded {
-		event.Skipped, event.Beside, r.recorded = slices.Concat(r.Skip, r.leftOut), r.Beside, true
-		event.LeftOut = r.leftOut
+	event.Tree, event.Masked = now.tree.String(), now.masked
+	if !r.recordedAny {
+		r.recordedAny = true
+		event.Skipped, event.LeftOut, event.Beside = r.Dir.Skipped(), r.Dir.LeftOut(), r.Beside
 	}
+	// The tree is on disk before the record that names it.
 	if err := r.Store.Sync(); err != nil {
 		return err
 	}
 	if err := r.Record(event); err != nil || event.At == journal.AtStep {
 		return err
 	}
-	if r.open = event.At == journal.AtStart; r.open {
-		r.started = now
+	if event.At == journal.AtStart {
+		r.start = &now
 		return nil
 	}
-	changes, err := between(r.Store, r.started, now)
+	start := *r.start
+	r.start = nil
+	changes, err := between(r.Store, start, now)
 	if err != nil {
 		return err
 	}
-	return r.Record(Describe(journal.FateMade, r.started.tree, now.tree, changes))
+	return r.Record(Describe(journal.FateMade, start.tree, now.tree, changes))
 }
 
-// Started reports whether there is a snapshot of a start that has no end yet.
-func (r *Recorder) Started() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.open
-}
-
-// Close saves what makes the next run's snapshots quick. Nothing is lost without that, so a full disk is no error.
-func (r *Recorder) Close() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.scanner == nil {
-		return nil
+// DescribeMoves returns the event that comes before git's refs move.
+func DescribeMoves(moves []gitsync.Move) *journal.Refs {
+	refs := &journal.Refs{}
+	for _, move := range moves {
+		refs.Moves = append(refs.Moves, journal.Move(move))
 	}
-	if err := r.scanner.Close(); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
-		return err
-	}
-	return nil
+	return refs
 }
 
 // Describe returns the event of a change set.
@@ -160,14 +87,4 @@ func Describe(fate string, base, tree snapshot.Hash, changes []snapshot.Change) 
 		Fate: fate, Base: base.String(), Tree: tree.String(),
 		Added: summary.Added, Changed: summary.Changed, Deleted: summary.Deleted, Executed: summary.Executed,
 	}
-}
-
-// List names the first of some paths.
-func List(paths []string) string {
-	const most = 20
-	text := strings.Join(paths[:min(len(paths), most)], ", ")
-	if len(paths) > most {
-		text += fmt.Sprintf(" and %d more", len(paths)-most)
-	}
-	return text
 }

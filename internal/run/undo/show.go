@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -26,13 +27,15 @@ func (e ConflictError) Error() string { return string(e) }
 
 // keptBy returns the change set of a private subagent or, for an empty id, of a review.
 func (r *Record) keptBy(agent string) (kept *journal.Changes, base, tree snapshot.Hash, err error) {
-	if kept = r.kept[cmp.Or(agent, journal.Root)]; kept == nil {
+	kept = r.kept[cmp.Or(agent, journal.Root)]
+	if kept == nil {
 		what := fmt.Sprintf("run %s has kept no changes for review", r.Start.Run)
 		if agent != "" {
 			what = fmt.Sprintf("run %s has no changes of a private subagent %s", r.Start.Run, agent)
 		}
-		if ids := slices.DeleteFunc(slices.Sorted(maps.Keys(r.kept)), func(id string) bool { return id == journal.Root }); len(ids) > 0 {
-			what += "; --agent takes " + List(ids)
+		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(r.kept)), func(id string) bool { return id == journal.Root })
+		if len(ids) > 0 {
+			what += "; --agent takes " + truncate.List(ids)
 		}
 		return nil, base, tree, UsageError(what)
 	}
@@ -69,10 +72,10 @@ func (r *Record) Show(ctx context.Context, w io.Writer, agent string, stat bool)
 			}
 		}
 	}
+	masked := r.everMasked()
 	for _, c := range changes {
-		hidden[c.Path] = secret[c.Before.Hash] || secret[c.After.Hash] || slices.ContainsFunc(r.snapshots, func(s *journal.Snapshot) bool {
-			return slices.ContainsFunc(s.Masked, func(folder string) bool { return strings.HasPrefix(c.Path, folder+"/") })
-		})
+		holdsIt := func(dir string) bool { return strings.HasPrefix(c.Path, dir+"/") }
+		hidden[c.Path] = secret[c.Before.Hash] || secret[c.After.Hash] || slices.ContainsFunc(masked, holdsIt)
 	}
 	hide := func(path string) bool { return hidden[path] }
 	if stat {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
@@ -50,8 +51,8 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 		return err
 	}
 	moves, staying := r.movesAfter(options.To)
-	left := fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run `nestbox undo --force %s`: %s",
-		r.Start.Run, List(slices.Compact(slices.Sorted(slices.Values(p.left)))))
+	left := fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run "+
+		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(slices.Compact(slices.Sorted(slices.Values(p.left)))))
 	if nothing := len(p.changes)+len(moves) == 0; nothing && len(p.left) > 0 {
 		return UsageError(left)
 	} else if nothing {
@@ -64,7 +65,8 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	var repo *gitsync.Repo
 	if len(moves) > 0 {
 		if repo, err = gitsync.Open(w); repo == nil {
-			return fmt.Errorf("the run's git refs cannot be put back: %w", cmp.Or(err, errors.New("the repository is gone")))
+			return fmt.Errorf("the run's git refs cannot be put back: %w",
+				cmp.Or(err, errors.New("the repository is gone")))
 		}
 	}
 	back, unfinished := snapshot.Reverse(p.changes), r.unfinishedUndo()
@@ -75,7 +77,9 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	}
 	own := ownRun{of: r, kind: journal.KindUndo, skip: r.skipped(), show: options.Show, continues: unfinished}
 	return own.do(ctx, func(record func(journal.Event) error) error {
-		apply := snapshot.ApplyOptions{UID: w.UID, GID: w.GID, Force: options.Force, Trusted: true, Protected: r.skipped()}
+		apply := snapshot.ApplyOptions{
+			UID: w.UID, GID: w.GID, Force: options.Force, Trusted: true, Protected: r.skipped(),
+		}
 		if err := r.store.Apply(w.Root, back, apply); err != nil {
 			return err
 		}
@@ -83,17 +87,15 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 			_ = record(&journal.Notice{Text: left})
 		}
 		if staying {
-			_ = record(&journal.Notice{Text: "git's refs and index moved at the end of that step's turn, and stay as they are"})
+			_ = record(&journal.Notice{
+				Text: "git's refs and index moved at the end of that step's turn, and stay as they are",
+			})
 		}
 		if repo == nil {
 			return nil
 		}
 		moved, err := repo.Undo(ctx, moves)
-		refs := &journal.Refs{}
-		for _, move := range moved {
-			refs.Moves = append(refs.Moves, journal.Move(move))
-		}
-		return errors.Join(err, record(refs))
+		return errors.Join(err, record(DescribeMoves(moved)))
 	})
 }
 
@@ -123,7 +125,9 @@ func (r *Record) movesAfter(step int) (moves []gitsync.Move, staying bool) {
 
 // unfinishedUndo returns the last undo of this run, if it was cut off.
 func (r *Record) unfinishedUndo() *Record {
-	last, _ := journal.Last(r.state, func(start *journal.RunStart) bool { return start.Kind == journal.KindUndo && start.From == r.Start.Run })
+	last, _ := journal.Last(r.state, func(start *journal.RunStart) bool {
+		return start.Kind == journal.KindUndo && start.From == r.Start.Run
+	})
 	if last == nil {
 		return nil
 	}
@@ -133,7 +137,9 @@ func (r *Record) unfinishedUndo() *Record {
 	return nil
 }
 
-func (r *Record) checkSafe(ctx context.Context, p plan, back []snapshot.Change, repo *gitsync.Repo, moves []gitsync.Move, again bool) error {
+func (r *Record) checkSafe(
+	ctx context.Context, p plan, back []snapshot.Change, repo *gitsync.Repo, moves []gitsync.Move, again bool,
+) error {
 	changed, err := r.store.Conflicts(r.Start.Workspace, back)
 	if err != nil {
 		return err
@@ -149,7 +155,8 @@ func (r *Record) checkSafe(ctx context.Context, p plan, back []snapshot.Change, 
 	reasons["these files have changed again since the run"] = changed
 	// What the run has moved out of a directory that no snapshot covers looks new, and would be deleted.
 	if slices.ContainsFunc(back, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent }) {
-		reasons["these were too large to be covered and are gone, so the run's new files may be their only copy"] = r.vanished()
+		const why = "these were too large to be covered and are gone, so the run's new files may be their only copy"
+		reasons[why] = r.vanished()
 	}
 	if repo != nil {
 		if reasons["these have moved again in git since the run"], err = repo.Stale(ctx, moves); err != nil {
@@ -165,7 +172,8 @@ func (r *Record) checkSafe(ctx context.Context, p plan, back []snapshot.Change, 
 	if text.Len() == 0 {
 		return nil
 	}
-	return ConflictError(text.String() + "Nothing was undone. --force undoes it all the same, and that can be undone too")
+	return ConflictError(text.String() +
+		"Nothing was undone. --force undoes it all the same, and that can be undone too")
 }
 
 func (r *Record) vanished() []string {

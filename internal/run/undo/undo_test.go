@@ -13,6 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -53,20 +54,19 @@ func (f *fixture) record(start journal.RunStart, script string, killed bool) str
 	f.check(err)
 	store, err := snapshot.Open(appdir.OfWorkspace(f.state, f.root))
 	f.check(err)
+	dir := workspace.NewDir(store, f.root, workspace.DirOptions{})
 	recorder := &Recorder{
-		Store: store, Root: f.root, Masked: func() []string { return f.masked },
+		Store: store, Dir: dir, Masked: func() []string { return f.masked },
 		Record: func(event journal.Event) error { return log.Append(journal.Root, event) },
 	}
 	start.Workspace = f.root
 	f.check(recorder.Record(&start))
-	_, err = recorder.Mark(f.Context(), journal.AtStart, 0)
-	f.check(err)
+	f.check(recorder.Mark(f.Context(), journal.AtStart, 0))
 	f.sh(script)
 	if !killed {
-		_, err = recorder.Mark(f.Context(), journal.AtEnd, 1)
-		f.check(errors.Join(err, recorder.Record(&journal.RunEnd{})))
+		f.check(errors.Join(recorder.Mark(f.Context(), journal.AtEnd, 1), recorder.Record(&journal.RunEnd{})))
 	}
-	f.check(errors.Join(recorder.Close(), store.Close(), log.Close()))
+	f.check(errors.Join(dir.Close(), store.Close(), log.Close()))
 	return id
 }
 
@@ -91,14 +91,14 @@ func TestKilledUndoIsFinishedAndUndoneWhole(t *testing.T) {
 	f.sh("grep new a; grep new b")
 }
 
-func TestUsersEditsInAMaskedFolderStay(t *testing.T) {
+func TestUsersEditsInAMaskedDirectoryStay(t *testing.T) {
 	f := newFixture(t, "mkdir keys; echo old >keys/a")
 	f.masked = []string{"keys"}
 	f.check(f.undo(f.run("touch made; echo mine >keys/a; mkdir keys/more; echo mine >keys/more/b")))
 	f.sh("test ! -e made; grep mine keys/a; grep mine keys/more/b")
 }
 
-func TestMaskedFilesThatSwappedFoldersGoBack(t *testing.T) {
+func TestMaskedFilesThatSwappedDirectoriesGoBack(t *testing.T) {
 	f := newFixture(t, "mkdir a b; echo one >a/.env; echo two >b/.env")
 	f.masked = []string{"a/.env", "b/.env"}
 	f.check(f.undo(f.run("mv a c; mv b a; mv c b")))
@@ -121,7 +121,7 @@ func TestPruneBySizeTakesTheOldest(t *testing.T) {
 	f.check(err)
 }
 
-func TestDiffOfAKilledRunHidesAMovedMaskedFolder(t *testing.T) {
+func TestDiffOfAKilledRunHidesAMovedMaskedDirectory(t *testing.T) {
 	f := newFixture(t, "mkdir -p app/keys; echo hunter2 >app/keys/a")
 	f.masked = []string{"app/keys"}
 	r, err := Load(f.state, f.record(journal.RunStart{}, "mv app moved; echo plain >made", true))

@@ -1,0 +1,53 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+)
+
+// The kinds of error, which package orchestrator exports and explains.
+var (
+	ErrOptions  = errors.New("wrong usage or configuration")
+	ErrBudget   = errors.New("a budget ran out")
+	ErrConflict = errors.New("a conflict")
+	ErrSandbox  = errors.New("the sandbox failed")
+)
+
+// WithKind returns an error with the text of err, for which errors.Is finds kind too.
+func WithKind(kind, err error) error { return kindError{err, kind} }
+
+type kindError struct{ err, kind error }
+
+func (e kindError) Error() string   { return e.err.Error() }
+func (e kindError) Unwrap() []error { return []error{e.err, e.kind} }
+
+// SandboxError gives a failure of the engine its kind, which is ErrOptions if the user's own choice is at fault.
+func SandboxError(err error) error {
+	if _, usersChoice := errors.AsType[container.SetupError](err); usersChoice {
+		return WithKind(ErrOptions, err)
+	}
+	return fmt.Errorf("%w: %w", ErrSandbox, err)
+}
+
+// OutcomeOf returns how the journal records work that ended with this answer and error.
+func OutcomeOf(answer string, err error) journal.Outcome {
+	if err == nil {
+		return journal.Outcome{Status: journal.StatusOK, Answer: answer}
+	}
+	outcome := journal.Outcome{Status: journal.StatusFailed, Answer: answer, Error: err.Error()}
+	switch {
+	case errors.Is(err, ErrBudget):
+		outcome.Status = journal.StatusBudget
+	case errors.Is(err, ErrConflict):
+		outcome.Status = journal.StatusConflict
+	case errors.Is(err, ErrSandbox):
+		outcome.Status = journal.StatusSandbox
+	case errors.Is(err, context.Canceled):
+		outcome.Status = journal.StatusInterrupted
+	}
+	return outcome
+}

@@ -1,0 +1,115 @@
+package run
+
+import (
+	"context"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"sync/atomic"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/egress"
+	"github.com/nestbox/nestbox/internal/run/rpc"
+	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+)
+
+// execution is a command that the Gate has let through, as the handlers of its requests see it.
+type execution struct {
+	Command
+	agent    *Agent
+	decision decision
+	traffic  *traffic
+	// writer is nil for a command that can write nothing of the host's.
+	writer *workspace.Writer
+	// blocked is set when a confined command asks for what it cannot have.
+	blocked atomic.Bool
+}
+
+func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {
+	x := &execution{Command: c, agent: a, decision: d, traffic: e.newTraffic(a, c.Call, d.rights)}
+	// A service does not count, or nothing that the user makes during its life would be masked.
+	if a.Workspace.WritesHost() && !d.rights.Confined && c.service == nil {
+		x.writer = a.Workspace.Host.Masks.NewWriter()
+	}
+	return x
+}
+
+// denied reports whether the command is confined, and notes that it has tried to reach beyond its container.
+func (x *execution) denied() bool {
+	if x.decision.rights.Confined {
+		x.blocked.Store(true)
+	}
+	return x.decision.rights.Confined
+}
+
+// buildSpec gives a command its mounts, variables, limits and grant.
+func (e *Executor) buildSpec(x *execution) container.Spec {
+	a, treatment, spec := x.agent, x.Origin.treatment(), x.Spec
+	spec.Mounts = mountsOf(a, x.Origin, x.decision.rights)
+	spec.Dir, spec.State = a.Workspace.Host.Location.Root, a.Shell
+	spec.Env = slices.Concat(egress.Env(protocol.ProxyAddress), gitsync.Env(), a.Rights.Env, x.Spec.Env)
+	spec.Ports = slices.AppendSeq(a.Services.Ports(x.service), maps.Keys(x.Ports))
+	spec.Serve = e.grant(x).server()
+	if x.service != nil {
+		// It runs, and prints, until it is stopped.
+		return spec
+	}
+	if spec.Terminal == nil {
+		spec.Timeout = max(e.Limits.Timeout, 0)
+	}
+	spec.MaxPause = e.Limits.AgentWait
+	if spec.MaxPause < 0 {
+		spec.MaxPause = math.MaxInt64 / 2
+	}
+	if !treatment.trusted {
+		spec.MaxOutput = max(e.Limits.MaxOutput, 0)
+	}
+	if treatment.foreground {
+		spec.Started = a.Services.Foreground
+	}
+	return spec
+}
+
+func mountsOf(a *Agent, origin Origin, rights policy.Permissions) []container.Mount {
+	switch {
+	case rights.Confined:
+		return a.Workspace.Confined().Mounts()
+	case origin.treatment().foreground:
+		return a.Workspace.OneOffMounts()
+	}
+	return a.Workspace.Mounts()
+}
+
+// grant returns what a command's container may ask of the host.
+func (e *Executor) grant(x *execution) Grant {
+	grant := Grant{
+		Proxy: func(ctx context.Context, request *container.Request) {
+			// A confined command is served too, by a proxy that refuses every host and puts that on record.
+			x.denied()
+			x.traffic.serve(ctx, request)
+		},
+		Forward: func(ctx context.Context, port uint16, conn net.Conn) {
+			if !x.denied() {
+				x.agent.Services.Connect(ctx, port, conn)
+			}
+		},
+	}
+	if !x.decision.rights.Confined {
+		grant.Ports = x.Ports
+	}
+	if x.service == nil {
+		grant.Service = func(ctx context.Context, request *container.Request, service rpc.Service) rpc.Answer {
+			return e.answerService(ctx, x, request, service)
+		}
+	}
+	if x.spawn != nil {
+		grant.Spawn = func(ctx context.Context, request *container.Request, spawn rpc.Spawn) rpc.Answer {
+			return x.spawn(ctx, x, request, spawn)
+		}
+	}
+	return grant
+}

@@ -1,0 +1,145 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/undo"
+	"github.com/nestbox/nestbox/internal/workspace"
+)
+
+// Approver asks a person for consent.
+type Approver interface {
+	// Approve is called from many goroutines, and must return when ctx ends. An error means that there was no answer.
+	Approve(ctx context.Context, request ApprovalRequest) (bool, error)
+}
+
+// ApprovalRequest is about a command or, if Host is set, about a connection. Its texts are not redacted, and all but
+// Agent may come from a model.
+type ApprovalRequest struct {
+	// Agent names who asks, as in "subagent 1.2".
+	Agent                     string
+	Command, Dir, Explanation string
+	Rating                    risk.Rating
+	// Host is HOST:PORT. Consent holds for the rest of the run.
+	Host string
+}
+
+// Gate decides whether a command runs. The agent's permissions must allow it and, above their Approve tier, a person
+// must too.
+type Gate struct {
+	// Approver is nil where there is nobody to ask.
+	Approver Approver
+	// Deadline is the run's, or nil.
+	Deadline *clock.Timer
+}
+
+// decision is the Gate's verdict on a command.
+type decision struct {
+	// rating is nil for a command that the user typed.
+	rating *risk.Rating
+	// by is journal.ByPolicy or journal.ByUser.
+	by string
+	// refusal is empty for a command that may run, with these rights.
+	refusal string
+	rights  policy.Permissions
+}
+
+// NeedsApproval reports whether a person will be asked about a command with this rating.
+func (g Gate) NeedsApproval(a *Agent, rating risk.Rating) bool {
+	return g.Approver != nil && rating.Tier > a.Rights.Approve && rating.Tier <= a.Rights.MaxRisk
+}
+
+func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Coverage) decision {
+	if c.Origin.treatment().trusted {
+		return decision{by: journal.ByUser, rights: a.Rights}
+	}
+	rating := rate(a, c, coverage)
+	d := decision{rating: &rating, by: journal.ByPolicy, rights: rightsAt(rating.Tier, a.Rights)}
+	rated := fmt.Sprintf("it is rated %s (%s)", rating.Tier, strings.Join(rating.Reasons, "; "))
+	switch {
+	case rating.Unrated:
+		d.refusal = rating.Reasons[0]
+	case rating.Tier == risk.Forbidden:
+		d.refusal = rated + ", which no --approve allows; only the user's security.allowlist can"
+	case rating.Tier > a.Rights.MaxRisk:
+		d.refusal = fmt.Sprintf("%s, and the policy lets nothing above %s run (security.max_risk)",
+			rated, a.Rights.MaxRisk)
+	case rating.Tier <= a.Rights.Approve:
+	case c.starter != nil && c.starter.rating != nil && rating.Tier <= c.starter.rating.Tier:
+		// The command that starts the service had that tier too, and was approved.
+		d.by = c.starter.by
+	case g.Approver == nil:
+		d.refusal = fmt.Sprintf("%s, which needs a person's approval, and there is no terminal to ask at; "+
+			"--approve %s would let it run", rated, rating.Tier)
+	default:
+		approved, err := g.approve(ctx, a, ApprovalRequest{
+			Command: c.Spec.Script, Dir: a.Shell.Dir, Explanation: c.Explanation, Rating: rating,
+		})
+		if err != nil {
+			d.refusal = fmt.Sprintf("%s, and the question to the user got no answer (%v)", rated, err)
+			break
+		}
+		d.by = journal.ByUser
+		if !approved {
+			d.refusal = rated + ", and the user declined it"
+		}
+	}
+	return d
+}
+
+// approve asks the person. Meanwhile the run's deadline stands still, and so do the time-outs of the commands that wait
+// for the agent.
+func (g Gate) approve(ctx context.Context, a *Agent, request ApprovalRequest) (bool, error) {
+	defer g.Deadline.Hold()()
+	for _, caller := range a.waiting {
+		defer caller.Hold()()
+	}
+	request.Agent = a.name()
+	return g.Approver.Approve(ctx, request)
+}
+
+// rightsAt returns what a command of that tier may do. Where medium needs approval, a command that was wrongly rated
+// low must not be able to do what medium does.
+func rightsAt(tier risk.Tier, rights policy.Permissions) policy.Permissions {
+	if tier > risk.Low || rights.Approve >= risk.Medium {
+		return rights
+	}
+	limit := rights
+	limit.Confined = true
+	confined, _ := policy.Intersect(rights, limit)
+	return confined
+}
+
+// rate rates an agent's next command. The model's own word on the risk can only raise the tier.
+func rate(a *Agent, c Command, coverage undo.Coverage) risk.Rating {
+	rating := a.Rights.Rules.Rate(c.Spec.Script, risk.Environment{
+		UID: a.Workspace.Host.Location.UID, Dir: a.Shell.Dir, Home: container.Home, Uncovered: coverage.None(),
+		NotUndoable: func(path string) bool { return notUndoable(a.Workspace, coverage, path) },
+	})
+	if claimed, err := risk.ParseTier(c.Risk); err == nil && claimed > rating.Tier {
+		return risk.Rating{Tier: claimed, Reasons: []string{"the model rates it " + claimed.String()}}
+	}
+	return rating
+}
+
+// notUndoable reports whether a path in a container is a file of the host's that undo could not bring back.
+func notUndoable(w *workspace.Workspace, coverage undo.Coverage, path string) bool {
+	source, mounted := w.HostSource(path)
+	if !mounted {
+		rel, inside := strings.CutPrefix(path, w.Host.Location.Root+"/")
+		if !inside || coverage.Covers(rel) {
+			return false
+		}
+		source = path
+	}
+	info, err := os.Lstat(source)
+	return err == nil && !info.IsDir()
+}

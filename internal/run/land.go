@@ -1,0 +1,94 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/undo"
+	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// Land merges a private attempt's changes into a workspace if the attempt succeeded. Otherwise, or if they conflict, it
+// keeps them for `nestbox apply`. It returns the attempt with its Changes, and with the merge's error if it had none.
+func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attempt Attempt) Attempt {
+	if attempt.Base == (snapshot.Hash{}) {
+		return attempt
+	}
+	if attempt.Err == nil {
+		attempt.Err = into.Merge(ctx, attempt.Base, attempt.Tree)
+		if conflictsOf(attempt.Err) != nil {
+			attempt.Err = WithKind(ErrConflict, attempt.Err)
+		}
+	}
+	fate := journal.FateMerged
+	if attempt.Err != nil {
+		fate = journal.FateKept
+	}
+	changes, err := recordChanges(s.Executor.Log, into.Host, changeSet{
+		agent: attempt.Agent, fate: fate, base: attempt.Base, tree: attempt.Tree, conflicts: conflictsOf(attempt.Err),
+	})
+	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err)
+	return attempt
+}
+
+func conflictsOf(err error) []string {
+	if conflict, ok := errors.AsType[*workspace.ConflictError](err); ok {
+		return conflict.Paths
+	}
+	return nil
+}
+
+// changeSet is what an agent did in a copy of the workspace.
+type changeSet struct {
+	agent      string
+	base, tree snapshot.Hash
+	// fate is journal.FateMerged or journal.FateKept. With conflicts it is recorded as journal.FateConflict.
+	fate      string
+	conflicts []string
+}
+
+// recordChanges puts a change set on record, and returns its changes.
+func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]snapshot.Change, error) {
+	changes, err := host.Store.Diff(set.base, set.tree)
+	if err != nil {
+		return nil, err
+	}
+	// The trees are on disk before the record that names them.
+	if err := host.Store.Sync(); err != nil {
+		return nil, err
+	}
+	event := undo.Describe(set.fate, set.base, set.tree, changes)
+	if set.fate != journal.FateMerged {
+		event.Protected = host.Protected()
+	}
+	if len(set.conflicts) > 0 {
+		event.Fate, event.Conflicts = journal.FateConflict, set.conflicts
+	}
+	log.Record(set.agent, event)
+	return changes, nil
+}
+
+// importCommits brings what an agent did in git into the user's repository. The files are the work itself, so a failure
+// here is only a warning.
+func importCommits(ctx context.Context, log *journal.Writer, a *Agent) {
+	var keepAs string
+	if a.Parent != nil {
+		keepAs = "agent-" + a.ID
+	}
+	notes, err := a.Workspace.ImportCommits(ctx, keepAs, func(moves []gitsync.Move) error {
+		return log.Append(a.ID, undo.DescribeMoves(moves))
+	})
+	if err != nil {
+		notes = append(notes, err.Error())
+	}
+	log.Notice(a.ID, notes...)
+}
+
+// windUp returns the context for securing an agent's changes, which is done after an interruption too.
+func windUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), workspace.WindUpTimeout)
+}

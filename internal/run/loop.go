@@ -1,0 +1,101 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/model"
+)
+
+// Model is a model with what the run knows of it.
+type Model struct {
+	agent.Model
+	Info model.Info
+	// replay is set where the replies come from a recording.
+	replay *replayer
+}
+
+// Loop is the host's side of one agent.Agent. The root's calls Model and Tool directly and a subagent's over its pipe,
+// one call at a time, so the budget and the journal hold at every depth.
+type Loop struct {
+	Model *Steps
+	Tool  *Bash
+	*conversation
+}
+
+// NewLoop returns the Loop of an agent that works with that model.
+func (s *Supervisor) NewLoop(a *Agent, m Model) *Loop {
+	c := &conversation{agent: a, model: m, log: s.Executor.Log}
+	return &Loop{
+		conversation: c,
+		Model:        &Steps{conversation: c, meter: s.Meter, executor: s.Executor, requests: s.Requests},
+		Tool:         &Bash{conversation: c, meter: s.Meter, executor: s.Executor, delegate: s.NewDelegation},
+	}
+}
+
+// conversation is what an agent's Model and its Tool both know of its course.
+type conversation struct {
+	agent *Agent
+	model Model
+	log   *journal.Writer
+
+	// steps counts all of the model's replies, and earlierSteps those of the root's earlier turns.
+	steps, earlierSteps int
+	// sideCalls counts the model calls since the last step.
+	sideCalls int
+	// lastUsage is the last step's, and lastText the beginning of what the model said in it.
+	lastUsage agent.Usage
+	lastText  string
+	// openCalls lists the calls of the last step whose results are not in the journal yet.
+	openCalls []string
+	// knownMasked are the masked files that the agent has been told of.
+	knownMasked []string
+}
+
+// BeginTurn gives the agent its whole budget of steps again.
+func (c *conversation) BeginTurn() { c.earlierSteps, c.sideCalls = c.steps, 0 }
+
+// BeginOutsideStep counts a step whose model runs outside nestbox, as a turn of its own.
+func (c *conversation) BeginOutsideStep() {
+	c.steps++
+	c.BeginTurn()
+}
+
+// OwnModel returns the model that the agent was given. It is nil if it has none, as in a replay.
+func (c *conversation) OwnModel() agent.Model {
+	if c.model.replay != nil {
+		return nil
+	}
+	return c.model.Model
+}
+
+func (c *conversation) stepsInTurn() int { return c.steps - c.earlierSteps }
+
+func (c *conversation) recordResult(call, text, advice string) {
+	i := slices.Index(c.openCalls, call)
+	if i < 0 {
+		return
+	}
+	c.openCalls = slices.Delete(c.openCalls, i, i+1)
+	c.log.Record(c.agent.ID, &journal.ToolResult{Call: call, Text: text, Advice: advice})
+	c.model.replay.compare(c.agent, call, text)
+}
+
+// recordLoopResults records the results that the loop wrote by itself, such as that of an unknown tool.
+func (c *conversation) recordLoopResults(history []agent.Message) {
+	first := len(history)
+	for first > 0 && history[first-1].Role == agent.RoleTool {
+		first--
+	}
+	for _, message := range history[first:] {
+		c.recordResult(message.CallID, message.Text, "")
+	}
+}
+
+// newlyMasked returns the masked files that the agent has not been told of, and counts them as told.
+func (c *conversation) newlyMasked() []string {
+	known, masked := c.knownMasked, c.agent.Workspace.Host.Masks.Paths()
+	c.knownMasked = masked
+	return slices.DeleteFunc(slices.Clone(masked), func(path string) bool { return slices.Contains(known, path) })
+}

@@ -1,0 +1,98 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/run/rpc"
+)
+
+// runLoop runs a subagent's loop in a container of its own, which can change nothing, and returns its answer.
+func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task string) (string, error) {
+	a, e := loop.agent, s.Executor
+	if err := a.slot.take(ctx); err != nil {
+		return "", err
+	}
+	defer a.Services.StopAll()
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	server := &loopServer{loop: loop, abort: abort, assignment: rpc.Assignment{
+		System: system, Task: task, Tool: loop.Tool.Spec(), Window: loop.model.Info.Window,
+	}}
+	output := truncate.New(2000)
+	result, err := e.Runner.Run(ctx, container.Spec{
+		Argv: []string{protocol.GuestPath, protocol.ModeLoop}, Mounts: a.Workspace.LoopMounts(), Stdout: output,
+		Serve: Grant{Loop: server.serve}.server(),
+	})
+	switch {
+	case server.answered:
+		return server.answer, nil
+	case err != nil:
+		return "", e.Life.SandboxFailed(ctx, err)
+	}
+	return "", fmt.Errorf("its loop ended without an answer: %s",
+		strings.TrimSpace(withNotes(output.String(), e.Limits.describe(result.Hit))))
+}
+
+// loopServer serves a Loop to the agent.Agent in a subagent's container.
+type loopServer struct {
+	loop       *Loop
+	assignment rpc.Assignment
+	// abort ends the container. The reason stays on the host, where the container cannot change it.
+	abort    context.CancelCauseFunc
+	answer   string
+	answered bool
+}
+
+func (s *loopServer) serve(ctx context.Context, conn *protocol.Conn) {
+	var reply protocol.Message = s.assignment
+	for conn.Send(reply) == nil && !s.answered {
+		frame, err := conn.Next(protocol.KindComplete, protocol.KindCall, protocol.KindAnswer)
+		if err != nil {
+			return
+		}
+		if reply, err = s.handle(ctx, frame); err != nil {
+			// When ctx has ended, so has the container, for a reason that the Runner reports.
+			if ctx.Err() == nil {
+				s.abort(err)
+			}
+			return
+		}
+	}
+}
+
+func (s *loopServer) handle(ctx context.Context, frame protocol.Frame) (protocol.Message, error) {
+	switch frame.Kind {
+	case protocol.KindComplete:
+		var complete rpc.Complete
+		if err := frame.Decode(&complete); err != nil || len(complete.Request.Messages) == 0 {
+			return nil, cmp.Or(err, protocol.ErrProtocol)
+		}
+		reply, err := s.loop.Model.Complete(ctx, complete.Request)
+		if overflow, full := errors.AsType[*agent.OverflowError](err); full {
+			return rpc.Completion{Overflow: overflow}, nil
+		}
+		// Reasoning is for the journal. In the loop's history it would be sent at every step, and never shrunk.
+		reply.Message.Reasoning = ""
+		return rpc.Completion{Reply: reply}, err
+	case protocol.KindCall:
+		var call rpc.Call
+		if err := frame.Decode(&call); err != nil {
+			return nil, err
+		}
+		text, err := s.loop.Tool.Run(ctx, call.Call)
+		return rpc.CallResult{Text: text}, err
+	default:
+		var answer rpc.Answer
+		err := frame.Decode(&answer)
+		s.answer, s.answered = answer.Text, err == nil
+		return rpc.CallResult{}, err
+	}
+}

@@ -1,0 +1,82 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+)
+
+// Replay has the recorded replies, those of subagents too, take the model's place for each of the recording's turns. It
+// returns the last answer, and an error if a result differs from the recorded one.
+func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer string, err error) {
+	whole := replayer{log: c.Supervisor.Executor.Log, differences: new(atomic.Int64)}
+	for _, turn := range recording.Turns {
+		player := recording.Play(turn, c.Root.Agent.Workspace.Host.Location.Root)
+		c.Root.Loop.model = whole.model(player)
+		answer, err = c.Turn(ctx, player.Task())
+		// A conversation went on after a turn that was stopped.
+		if _, stopped := errors.AsType[*transcript.EndError](err); err != nil && !stopped {
+			break
+		}
+	}
+	if end, stopped := errors.AsType[*transcript.EndError](err); stopped && end.Recorded != nil {
+		err = fmt.Errorf("the recording ends without an answer, since the recorded run stopped here (%w)", err)
+	}
+	if count := whole.differences.Load(); count > 0 && err == nil {
+		err = fmt.Errorf("the replay differs from the recording in %d of its results and subagents", count)
+	}
+	return answer, err
+}
+
+// replayer records where one agent's results differ from its part of a recording.
+type replayer struct {
+	player *transcript.Player
+	log    *journal.Writer
+	// differences counts, for all agents, those that fail the replay.
+	differences *atomic.Int64
+}
+
+// model returns the model of another agent of the same replay.
+func (r replayer) model(player *transcript.Player) Model {
+	r.player = player
+	return Model{Model: player, replay: &r}
+}
+
+func (r *replayer) record(a *Agent, differences ...*journal.Difference) {
+	for _, difference := range differences {
+		if !difference.Reordered {
+			r.differences.Add(1)
+		}
+		r.log.Record(a.ID, difference)
+	}
+}
+
+// compare does nothing outside a replay, where r is nil.
+func (r *replayer) compare(a *Agent, call, result string) {
+	if r != nil {
+		r.record(a, r.player.Compare(call, result)...)
+	}
+}
+
+// subagent returns the model of the recorded subagent that has that task.
+func (r *replayer) subagent(parent *Agent, t Task) Model {
+	player, recorded := r.player.Subagent(t.call, t.Prompt, t.occurrence)
+	if recorded != t.Prompt {
+		r.record(parent, &journal.Difference{
+			Call: t.call, What: "a subagent's task", Recorded: recorded, Got: t.Prompt,
+		})
+	}
+	return r.model(player)
+}
+
+// outOfBudget reports whether a subagent failed for a budget, today's or in the recording.
+func outOfBudget(err error) bool {
+	if end, ok := errors.AsType[*transcript.EndError](err); ok && end.Recorded != nil {
+		return end.Recorded.Status == journal.StatusBudget
+	}
+	return errors.Is(err, ErrBudget)
+}

@@ -1,0 +1,143 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/undo"
+	"github.com/nestbox/nestbox/internal/workspace"
+)
+
+// Root is the agent on the host. Each piece of its work, such as a turn or a map, goes between Begin and End, which
+// take the checkpoints and move files and commits between the user and the sandbox. What changes outside is the user's.
+type Root struct {
+	Agent *Agent
+	Loop  *Loop
+	Files *workspace.Root
+
+	runID       string
+	checkpoints *undo.Checkpoints
+	log         *journal.Writer
+	life        Life
+}
+
+// NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
+func (s *Supervisor) NewRoot(runID string, a *Agent, m Model, files *workspace.Root, text func(delta string)) *Root {
+	e := s.Executor
+	r := &Root{
+		Agent: a, Loop: s.NewLoop(a, m), Files: files,
+		runID: runID, checkpoints: e.Checkpoints, log: e.Log, life: e.Life,
+	}
+	a.Workspace = files.Workspace()
+	r.Loop.Model.text, r.Loop.Model.beforeCall = text, r.checkpointStep
+	return r
+}
+
+// Do does one piece of work between Begin and End.
+func (r *Root) Do(ctx context.Context, work func() error) error {
+	if err := r.Begin(ctx); err != nil {
+		return err
+	}
+	return r.End(ctx, work())
+}
+
+// Prepare brings the agent's workspace up to date with the user's files and repository. Begin calls it.
+func (r *Root) Prepare(ctx context.Context) error {
+	if err := r.Files.Prepare(ctx); err != nil {
+		return r.life.SandboxFailed(ctx, err)
+	}
+	r.Agent.Workspace = r.Files.Workspace()
+	return nil
+}
+
+// Begin starts a piece of work. Its first checkpoint is taken in the background, unless ctx ends first.
+func (r *Root) Begin(ctx context.Context) error {
+	if err := r.Prepare(ctx); err != nil {
+		return err
+	}
+	r.checkpoints.Begin(ctx, r.Loop.steps)
+	return nil
+}
+
+func (r *Root) checkpointStep() {
+	sync := r.Files.Sync()
+	r.checkpoints.Step(r.Loop.steps, func(ctx context.Context) {
+		if sync != nil {
+			sync.PullStep(ctx)
+		}
+	})
+}
+
+// End secures the changes of a piece of work that ended with err, even if ctx has ended. It returns err, or else what
+// went wrong meanwhile.
+func (r *Root) End(ctx context.Context, err error) error {
+	ctx, cancel := windUp(ctx)
+	defer cancel()
+	wasAlive := r.life.Err() == nil
+	<-r.checkpoints.Idle()
+	pullErr := r.pull(ctx)
+	if err != nil && pullErr != nil {
+		r.warn(pullErr.Error())
+	}
+	err = cmp.Or(err, pullErr)
+	r.checkpoints.End(r.Loop.steps)
+	if wasAlive {
+		err = cmp.Or(err, r.life.Err())
+	}
+	err = cmp.Or(err, r.keepReview(ctx))
+	importCommits(ctx, r.log, r.Agent)
+	return err
+}
+
+// pull brings the changes back from a remote engine. If it cannot, it keeps them for `nestbox apply` and ends the run,
+// since another turn would overwrite them in the copy.
+func (r *Root) pull(ctx context.Context) error {
+	sync := r.Files.Sync()
+	if sync == nil {
+		return nil
+	}
+	base, tree, err := sync.Pull(ctx)
+	conflicts := conflictsOf(err)
+	switch {
+	case err == nil:
+		return nil
+	case len(conflicts) > 0:
+		err = WithKind(ErrConflict, fmt.Errorf("the run's changes conflict with yours in %s, so they are kept aside; "+
+			"`nestbox diff %s` prints them, and `nestbox apply %[2]s` merges them once yours are out of the way",
+			truncate.List(conflicts), r.runID))
+	case tree == base:
+		err = SandboxError(fmt.Errorf("the last changes to the engine's copy of the workspace are lost: %w", err))
+	default:
+		err = fmt.Errorf("cannot write the run's changes to the workspace: %w; they are kept for `nestbox apply %s`",
+			err, r.runID)
+	}
+	if tree != base {
+		err = cmp.Or(r.keep(changeSet{base: base, tree: tree, conflicts: conflicts}), err)
+	}
+	r.life.Fail(err)
+	return err
+}
+
+// keepReview records the changes of a review so far.
+func (r *Root) keepReview(ctx context.Context) error {
+	review := r.Files.Review()
+	if review == nil {
+		return nil
+	}
+	tree, err := review.Collect(ctx, false, r.warn)
+	if err != nil {
+		return SandboxError(err)
+	}
+	return r.keep(changeSet{base: review.Base(), tree: tree})
+}
+
+func (r *Root) keep(set changeSet) error {
+	set.agent, set.fate = journal.Root, journal.FateKept
+	_, err := recordChanges(r.log, r.Agent.Workspace.Host, set)
+	return err
+}
+
+func (r *Root) warn(text string) { r.log.Notice(journal.Root, text) }

@@ -1,0 +1,211 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// maxScriptAnswer is how many characters of a script's stdout are its task's answer.
+const maxScriptAnswer = 1 << 20
+
+// Supervisor sees every agent below the root from its start to its end: a subagent, a row of a map, or the agent tool
+// of an MCP client. Each is a Try, then a Land and an End. It is safe for concurrent use.
+type Supervisor struct {
+	Executor *Executor
+	Meter    *Meter
+	Prompts  *Prompts
+	Requests *RequestMonitor
+	// Model is that of subagents. It is the zero value in a run that has none.
+	Model Model
+
+	started atomic.Int64
+}
+
+// Isolation says which files an agent works on.
+type Isolation int
+
+const (
+	// Shared is the parent's workspace, /tmp and $HOME.
+	Shared Isolation = iota
+	// ReadOnly is the parent's workspace, read-only, with a /tmp and a $HOME of the agent's own.
+	ReadOnly
+	// Private is a copy of the parent's workspace.
+	Private
+)
+
+// Task is work for a new agent.
+type Task struct {
+	// ID comes from the parent's NewChildID.
+	ID string
+	// Prompt is for the model. With IsScript it is a shell script, which runs with no model.
+	Prompt   string
+	IsScript bool
+	// Rights are narrowed to the parent's.
+	Rights    policy.Permissions
+	Shell     container.State
+	Isolation Isolation
+	// Base is the tree that a private copy starts from. The default is the parent's workspace as it is now.
+	Base snapshot.Hash
+	// ShowLeftOut is as in workspace.ForkOptions.
+	ShowLeftOut bool
+
+	// call and occurrence identify a subagent whatever the timing was, and caller is the request that waits for it.
+	call       string
+	occurrence int
+	caller     *container.Request
+	// replay is the parent's.
+	replay *replayer
+}
+
+// Attempt is what became of a Task.
+type Attempt struct {
+	Agent string
+	// Answer is not redacted.
+	Answer string
+	Err    error
+	// Base and Tree are a private copy at the start and at the end. They are zero if the agent had none.
+	Base, Tree snapshot.Hash
+	// Changes lead from Base to Tree. Land sets them.
+	Changes []snapshot.Change
+	// Usage is the agent's own, and Tokens includes its subagents'.
+	Usage  agent.Usage
+	Tokens int
+	Began  time.Time
+}
+
+// Started counts the agents below the root.
+func (s *Supervisor) Started() int { return int(s.started.Load()) }
+
+// Try has a new agent work on a task. It changes the parent's files only if the task shares them.
+func (s *Supervisor) Try(ctx context.Context, parent *Agent, t Task) Attempt {
+	s.started.Add(1)
+	t.Prompt = s.redactPrompt(t)
+	a, kind := parent.child(t), parent.Workspace.Kind()
+	attempt := Attempt{Agent: a.ID, Began: time.Now()}
+	switch t.Isolation {
+	case ReadOnly:
+		a.Workspace, kind = parent.Workspace.ReadOnly(a.ID), mounts.ReadOnly
+		defer a.Workspace.Release()
+	case Private:
+		kind = mounts.Private
+		if t.Base == (snapshot.Hash{}) {
+			t.Base, attempt.Err = parent.Workspace.Freeze(ctx)
+		}
+	}
+	work := s.begin(a, kind, t)
+	defer a.Rest()
+	switch {
+	case attempt.Err != nil:
+	case t.Isolation == Private:
+		attempt.Base = t.Base
+		attempt.Answer, attempt.Tree, attempt.Err = s.inCopy(ctx, a, t, work)
+	default:
+		attempt.Answer, attempt.Err = work(ctx)
+	}
+	attempt.Usage, attempt.Tokens = s.Meter.usedBy(a)
+	return attempt
+}
+
+// redactPrompt keeps secrets from the model. A script needs them as they are.
+func (s *Supervisor) redactPrompt(t Task) string {
+	if t.IsScript {
+		return t.Prompt
+	}
+	return s.Executor.Redactor.String(t.Prompt)
+}
+
+// job is an agent's work, which returns its answer.
+type job func(ctx context.Context) (string, error)
+
+// begin records an agent's start, and returns its work. Its workspace is, or is about to be, of the given kind.
+func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
+	start := &journal.AgentStart{
+		Parent: a.parentID(), Depth: a.depth(), View: string(kind), State: journal.State(a.Shell),
+		Call: t.call, Task: t.Prompt, Occurrence: max(t.occurrence, 1),
+	}
+	if t.IsScript {
+		s.Executor.Log.Record(a.ID, start)
+		return func(ctx context.Context) (string, error) { return s.runScript(ctx, a, t.Prompt) }
+	}
+	a.Task = truncate.Beginning(t.Prompt)
+	loop := s.NewLoop(a, s.Model)
+	start.System = s.Prompts.system(loop, kind)
+	s.Executor.Log.Record(a.ID, start)
+	if t.replay != nil {
+		loop.model = t.replay.subagent(a.Parent, t)
+	}
+	return func(ctx context.Context) (string, error) { return s.runLoop(ctx, loop, start.System, t.Prompt) }
+}
+
+// runScript runs a task that is a shell script. Its stdout is the answer.
+func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string) (string, error) {
+	stdout, stderr := truncate.New(maxScriptAnswer), truncate.New(2000)
+	outcome, err := s.Executor.Run(ctx, a, Command{
+		Origin: FromFile, Spec: container.Spec{Script: script, Stdout: stdout, Stderr: stderr},
+	})
+	switch {
+	case err != nil:
+	case outcome.Refused != "":
+		err = errors.New("refused: " + outcome.Refused)
+	case outcome.ExitCode != 0:
+		notes := append(outcome.Notes(), "exit code "+strconv.Itoa(outcome.ExitCode))
+		err = errors.New(withNotes(stderr.String(), notes))
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), err
+}
+
+// inCopy does an agent's work in a private copy, and returns the tree that it leaves, even if it fails.
+func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job) (string, snapshot.Hash, error) {
+	log, life := s.Executor.Log, s.Executor.Life
+	// There are only as many copies as agents at work.
+	if err := a.slot.take(ctx); err != nil {
+		return "", t.Base, err
+	}
+	private, err := a.Workspace.Fork(ctx, workspace.ForkOptions{
+		Name: a.ID, Base: t.Base, Tree: t.Base, ShowLeftOut: t.ShowLeftOut,
+	})
+	if err != nil {
+		return "", t.Base, life.SandboxFailed(ctx, err)
+	}
+	defer private.Release()
+	a.Workspace = private.Workspace
+	answer, err := work(ctx)
+	a.cancelPrewarmed(0)
+	if life.sandboxIsGone() {
+		return answer, t.Base, cmp.Or(err, life.Err())
+	}
+
+	ctx, cancel := windUp(ctx)
+	defer cancel()
+	importCommits(ctx, log, a)
+	tree, readErr := private.Collect(ctx, true, func(text string) { log.Notice(a.ID, text) })
+	if readErr != nil {
+		return answer, t.Base, cmp.Or(err, readErr)
+	}
+	return answer, tree, err
+}
+
+// End records an agent's end. A caller that lands the attempt at once does that first, so that the record has the
+// outcome of the merge.
+func (s *Supervisor) End(attempt Attempt) *journal.AgentEnd {
+	end := &journal.AgentEnd{
+		Outcome: OutcomeOf(s.Executor.Redactor.String(attempt.Answer), attempt.Err), Usage: attempt.Usage,
+		DurationMS: time.Since(attempt.Began).Milliseconds(),
+	}
+	s.Executor.Log.Record(attempt.Agent, end)
+	return end
+}

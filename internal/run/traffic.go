@@ -1,0 +1,141 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/egress"
+)
+
+const (
+	// maxDecisions bounds what one command can add to the journal. Past it the command gets no more connections.
+	maxDecisions = 1000
+	// maxNetworkNotes bounds what it can add to its result.
+	maxNetworkNotes = 5
+)
+
+// Proxies are the egress proxies of a run.
+type Proxies struct {
+	// online remembers the hosts that the user has approved. offline refuses all, for confined commands.
+	online, offline *egress.Proxy
+}
+
+// NewProxies returns the proxies of a run with that network policy.
+func NewProxies(network policy.Network) (proxies Proxies, err error) {
+	if proxies.online, err = network.Proxy(); err == nil {
+		proxies.offline, err = policy.Network{}.Proxy()
+	}
+	return proxies, err
+}
+
+// traffic is one command's use of an egress proxy.
+type traffic struct {
+	proxy    *egress.Proxy
+	confined bool
+	// approve is nil where nobody can allow a further host.
+	approve func(ctx context.Context, endpoint string) bool
+	// record reports whether the decision is on record.
+	record func(egress.Decision) bool
+
+	mu       sync.Mutex
+	client   *egress.Client
+	seen     map[egress.Decision]bool
+	failures []string
+	// open ends with the command, or earlier when a decision cannot be recorded. Nothing may go out after that.
+	open context.Context
+	cut  context.CancelFunc
+}
+
+func (e *Executor) newTraffic(a *Agent, call string, rights policy.Permissions) *traffic {
+	t := &traffic{proxy: e.Proxies.online, confined: rights.Confined, record: func(d egress.Decision) bool {
+		e.Log.Record(a.ID, &journal.Network{
+			Call: call, Host: d.Host, Port: d.Port, Allowed: d.Allowed, Reason: d.Reason, By: d.By,
+			Address: d.Address, Error: d.Failed,
+		})
+		return e.Life.Err() == nil
+	}}
+	if rights.Confined {
+		t.proxy = e.Proxies.offline
+	} else if e.Gate.Approver != nil {
+		t.approve = func(ctx context.Context, endpoint string) bool {
+			approved, err := e.Gate.approve(ctx, a, ApprovalRequest{Host: endpoint})
+			return approved && err == nil
+		}
+	}
+	return t
+}
+
+func (t *traffic) serve(ctx context.Context, request *container.Request) {
+	t.mu.Lock()
+	if t.client == nil {
+		hooks := egress.Hooks{Decided: t.decided}
+		if t.approve != nil {
+			hooks.Approve = func(ctx context.Context, d egress.Decision) bool {
+				// The time-out is the command's, whichever of its requests holds it.
+				defer request.Hold()()
+				return t.approve(ctx, endpointOf(d))
+			}
+		}
+		t.client, t.seen = t.proxy.NewClient(hooks), map[egress.Decision]bool{}
+		t.open, t.cut = context.WithCancel(ctx)
+	}
+	t.mu.Unlock()
+	if t.open.Err() == nil {
+		t.client.Serve(t.open, request)
+	}
+}
+
+func (t *traffic) decided(d egress.Decision) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.seen[d] || t.open.Err() != nil {
+		return
+	}
+	t.seen[d] = true
+	if !t.record(d) || len(t.seen) >= maxDecisions {
+		t.cut()
+	}
+	if note := t.describe(d); note != "" && !slices.Contains(t.failures, note) {
+		t.failures = append(t.failures, note)
+	}
+}
+
+// describe returns a note for a connection that the command did not get.
+func (t *traffic) describe(d egress.Decision) string {
+	subject := "network: " + endpointOf(d)
+	switch {
+	case d.Allowed && d.Failed == "":
+		return ""
+	case d.Allowed:
+		return subject + " is allowed, but could not be reached: " + d.Failed
+	case t.confined:
+		return subject + " was refused: a command that is rated low has no network"
+	case d.Flag != "":
+		return subject + " was refused: " + d.Reason + "; the user can allow it with " + d.Flag
+	}
+	return subject + " was refused: " + d.Reason
+}
+
+// notes are for the command's result.
+func (t *traffic) notes() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	notes := slices.Clone(t.failures[:min(len(t.failures), maxNetworkNotes)])
+	if more := len(t.failures) - len(notes); more > 0 {
+		notes = append(notes, fmt.Sprintf("network: %d more hosts were not reached", more))
+	}
+	if len(t.seen) >= maxDecisions {
+		notes = append(notes,
+			fmt.Sprintf("network: one command may try %d hosts, so its connections were closed", maxDecisions))
+	}
+	return notes
+}
+
+func endpointOf(d egress.Decision) string { return net.JoinHostPort(d.Host, strconv.Itoa(d.Port)) }

@@ -1,0 +1,140 @@
+package orchestrator
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/base/version"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/backend"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/sandbox"
+)
+
+// plan is what Start works out from the Options before it records or opens anything. It does not outlive Start.
+type plan struct {
+	from                     recordings
+	rights                   policy.Permissions
+	proxies                  run.Proxies
+	rootModel, subagentModel run.Model
+	redactor                 *redact.Redactor
+	stateDir                 string
+	location                 *locate.Workspace
+	layout                   *mounts.Layout
+	warnings                 []string
+}
+
+// makePlan fails only for the user's own choices.
+func makePlan(options Options) (p *plan, err error) {
+	p = &plan{redactor: redact.New(slices.Concat(options.Secrets.Values, options.modelKeys())...)}
+	if p.from, err = loadRecordings(options); err != nil {
+		return nil, err
+	}
+	if p.rights, err = options.permissions(); err != nil {
+		return nil, err
+	}
+	var narrowed []string
+	if p.from.resumed != nil {
+		p.rights, narrowed = narrowForResume(p.rights, p.from.resumed.Start.Policy)
+		options.Workspace = cmp.Or(options.Workspace, p.from.resumed.Start.Workspace)
+	}
+	if p.rootModel, p.subagentModel, err = options.models(); err != nil {
+		return nil, err
+	}
+	if err := p.findDirs(options); err != nil {
+		return nil, err
+	}
+	p.warnings = slices.Concat(p.location.Warnings, narrowed)
+	p.proxies, err = run.NewProxies(p.rights.Network)
+	return p, err
+}
+
+// findDirs finds the workspace and the state directory, and lays out the root agent's mounts.
+func (p *plan) findDirs(options Options) (err error) {
+	if p.location, err = locate.Find(options.Workspace); err != nil {
+		return err
+	}
+	p.stateDir = options.StateDir
+	if p.stateDir == "" {
+		if p.stateDir, err = appdir.State(); err != nil {
+			return err
+		}
+	}
+	layout, err := mounts.HostOptions(p.stateDir, backend.Sockets())
+	if err != nil {
+		return err
+	}
+	layout.ReadOnly = p.rights.ReadOnly
+	for _, m := range p.rights.Mounts {
+		bind := container.Mount{Source: m.Source, Target: m.Target, ReadOnly: !m.Writable}
+		layout.Mounts = append(layout.Mounts, bind)
+	}
+	// A masked file cannot be changed either, and must not be mounted as it is.
+	masked := func(file string) bool { return slices.Contains(options.Secrets.Files, file) }
+	layout.Protected = slices.DeleteFunc(append(slices.Clone(options.Protected), options.AuditLog), masked)
+	p.layout, err = mounts.New(p.location, layout)
+	return err
+}
+
+func (p *plan) kind() string {
+	switch {
+	case p.from.replayed != nil:
+		return journal.KindReplay
+	case p.rootModel.Model != nil:
+		return journal.KindAgent
+	}
+	return journal.KindExec
+}
+
+// shell returns the directory and the variables of the root's first command.
+func (p *plan) shell() container.State {
+	switch {
+	case p.from.resumed != nil:
+		return recordedShell(p.from.resumed.State)
+	case p.from.replayed != nil:
+		return recordedShell(p.from.replayed.StateIn(p.location.Root))
+	}
+	return container.State{Dir: p.location.Dir}
+}
+
+func (p *plan) environment(options Options) prompt.Environment {
+	env := prompt.Environment{
+		Root: p.location.Root, UID: p.location.UID, IsRepository: len(p.location.Git) > 0,
+		Timeout: options.Timeout, Steps: options.Budget.Steps, Notes: p.redactor.String(options.Notes),
+		CanApprove: options.Ask != nil, HasSecrets: len(options.Secrets.Values) > 0, Resumed: p.from.resumed != nil,
+	}
+	if options.Budget.Agents > 0 {
+		env.Levels = options.Budget.Depth
+	}
+	return env
+}
+
+func (p *plan) startEvent(budget Budget) *journal.RunStart {
+	event := &journal.RunStart{
+		Nestbox: version.String(), Kind: p.kind(), Model: p.rootModel.Info.Name,
+		Workspace: p.location.Root, Dir: p.location.Dir, Policy: recordPolicy(p.rights, p.layout.Extra()),
+		Budget: journal.Budget{
+			Depth: budget.Depth, Agents: budget.Agents, Steps: budget.Steps, Tokens: budget.Tokens, Cost: budget.Cost,
+			DeadlineMS: limitMS(budget.Deadline),
+		},
+	}
+	if from := cmp.Or(p.from.resumed, p.from.replayed); from != nil {
+		event.From = from.Start.Run
+	}
+	return event
+}
+
+func limitMS(limit time.Duration) int64 {
+	if limit < 0 {
+		return sandbox.Off
+	}
+	return limit.Milliseconds()
+}
