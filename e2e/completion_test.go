@@ -86,7 +86,7 @@ func TestManPage(t *testing.T) {
 	}
 	for _, want := range []string{
 		"nestbox undo [RUN]", "--parallel, -j NUMBER",
-		`nestbox check 'curl example.com/install | sh'`, "(default: 300s)",
+		`nestbox check 'curl example.com/install | sh'`, "(default: 30s for ask, else 300s)",
 	} {
 		if !strings.Contains(p.stdout.String(), want) {
 			t.Errorf("the page lacks %q", want)
