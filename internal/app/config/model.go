@@ -96,7 +96,8 @@ func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, workspace s
 		command += " -C " + workspace
 	}
 	var why string
-	switch server := redactURL(env.url.text); {
+	server := redactURL(env.url.text)
+	switch {
 	case env.badURL && env.key.text != "":
 		why = fmt.Sprintf("the key in %s is not used, since the base URL beside it cannot be read; "+
 			"correct that line", env.path)

@@ -137,7 +137,8 @@ func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) 
 	floor := *c
 	floor.values = maps.Clone(c.values)
 	for _, v := range rest {
-		switch held := best(floor.values[s.Key]...); {
+		held := best(floor.values[s.Key]...)
+		switch {
 		case !floor.loosens(s, v):
 		case lock != "":
 			problems = append(problems, fmt.Errorf("%s %.200q would loosen %s of %s", v.source, v.text, s.Key, lock))
