@@ -76,5 +76,5 @@ func prune(c *cli.Context) error {
 	if freed > 0 {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
-	return errors.Join(err, appdir.SweepRunFolders(gitsync.Remove))
+	return errors.Join(err, appdir.SweepRunDirs(gitsync.Remove))
 }

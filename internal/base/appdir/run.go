@@ -26,12 +26,12 @@ func RunDir(run string, remove func(dir string) error) (dir string, release func
 		return "", nil, errors.Join(err, release())
 	}
 	// What stays is tried again, and reported by `nestbox clean`.
-	_ = SweepRunFolders(remove)
+	_ = SweepRunDirs(remove)
 	return dir, release, nil
 }
 
-// SweepRunFolders removes the directories of runs that are dead.
-func SweepRunFolders(remove func(dir string) error) error {
+// SweepRunDirs removes the directories of runs that are dead.
+func SweepRunDirs(remove func(dir string) error) error {
 	runs, err := runsDir()
 	entries, _ := os.ReadDir(runs)
 	for _, entry := range entries {
