@@ -28,9 +28,9 @@ type AskOptions struct {
 
 // Ask turns a request into one command and runs it under the policy. A command that fails is corrected twice at
 // most, and the Result is that of the last. It is an error when the last one proposed does not run, but in a dry run.
-func (r *Run) Ask(ctx context.Context, request string, options *AskOptions) (sandbox.Result, error) {
+func (r *Run) Ask(ctx context.Context, request string, options *AskOptions) (_ sandbox.Result, err error) {
 	ctx, done := r.call(ctx)
-	defer done()
+	defer done(&err)
 	result, err := options.conversation.Ask(ctx, r.supervisor, r.root, ask.Request{
 		Text: request, DryRun: options.DryRun, NoExplain: options.NoExplain, ListFiles: options.ListFiles,
 		MaxLength: options.MaxLength, Save: options.Save, Saved: options.Saved,

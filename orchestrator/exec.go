@@ -26,12 +26,12 @@ type Command struct {
 
 // Exec runs one command, with a /tmp and a $HOME of its own. Its output is not redacted. Each limit that it
 // hits and each connection that it is refused is also a notice in the journal.
-func (r *Run) Exec(ctx context.Context, c Command) (sandbox.Result, error) {
+func (r *Run) Exec(ctx context.Context, c Command) (_ sandbox.Result, err error) {
 	if len(c.Argv) == 0 {
 		return sandbox.Result{}, optionsError(errors.New("there is no command to run"))
 	}
 	ctx, done := r.call(ctx)
-	defer done()
+	defer done(&err)
 	defer r.root.Agent.Rest()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -45,7 +45,7 @@ func (r *Run) Exec(ctx context.Context, c Command) (sandbox.Result, error) {
 		}
 	}
 	var outcome run.Outcome
-	err := r.root.Do(ctx, func() (err error) {
+	err = r.root.Do(ctx, func() (err error) {
 		outcome, err = r.supervisor.Executor.Run(ctx, r.root.Agent, command)
 		r.log.Notice(journal.Root, outcome.Notes()...)
 		return err
@@ -60,7 +60,7 @@ func (r *Run) addGateway(c *run.Command) error {
 		return optionsError(errors.New("the model gateway needs a run whose model is from NewModel"))
 	}
 	relay := &run.Relay{Agent: r.root.Agent, Client: m.client, Meter: r.supervisor.Meter, Life: r.life}
-	g := gateway.New(m.client.Info().Name, relay, r.supervisor.Executor.Redactor)
+	g := gateway.New(m.client.Info().Name, relay, r.supervisor.Redactor)
 	c.Spec.Env, c.Ports = g.Env(), map[uint16]run.PortHandler{gateway.Port: g.ServeConn}
 	return nil
 }

@@ -39,11 +39,10 @@ type TaskResult struct {
 
 // Map runs a subagent for each task, Budget.Parallel at a time, and gives each result to report, in the order of
 // the tasks. It returns nil only if all are ok, and ErrConflict if the only trouble is conflicts. In a run that
-// resumes a Map, the first call ignores the Fanout, and does what that one left unfinished.
-func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) error) error {
+// resumes a Map, it ignores the Fanout until it has done what that one left unfinished.
+func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) error) (err error) {
 	m := &fanout.Map{Supervisor: r.supervisor, Root: r.root, Plan: tasks.plan()}
-	resumed := r.from.resumed
-	if resumed != nil && resumed.Map != nil {
+	if resumed := r.from.resumed; resumed != nil && resumed.Map != nil && !r.mapResumed {
 		m.Plan, m.Earlier = *resumed.Map, resumed.Tasks
 	}
 	if r.root.Agent.Rights.ReadOnly {
@@ -57,12 +56,9 @@ func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) err
 	if r.root.Loop.OwnModel() == nil && !m.Plan.Exec {
 		return errNoModel
 	}
-	if resumed != nil {
-		resumed.Map = nil
-	}
 	ctx, done := r.call(ctx)
-	defer done()
-	return m.Run(ctx, func(row fanout.Row) error {
+	defer done(&err)
+	err = m.Run(ctx, func(row fanout.Row) error {
 		flush(r.log)
 		t := row.Record
 		return report(TaskResult{
@@ -70,6 +66,12 @@ func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) err
 			FilesChanged: append([]string{}, t.Files...), Tokens: t.Tokens, Seconds: float64(t.DurationMS) / 1000,
 		})
 	})
+	if r.from.resumed != nil && r.from.resumed.Map != nil && !r.mapResumed {
+		// After an interruption the next call goes on from here, and does not repeat what this one has done.
+		r.from.resumed.Map, r.from.resumed.Tasks = &m.Plan, m.Records()
+		r.mapResumed = ctx.Err() == nil
+	}
+	return err
 }
 
 func (f Fanout) plan() journal.MapStart {

@@ -69,11 +69,12 @@ type Options struct {
 
 	// StateDir holds the journal. The default is $NESTBOX_STATE_DIR, else $XDG_STATE_HOME/nestbox.
 	StateDir string
-	// Events gets each line of the journal in one Write, in order. Agents wait for it only once it is 4 MiB behind. A
-	// failed Write ends the run.
+	// Events gets each line of the journal in one Write, in order, from a buffer of 4 MiB. Agents wait for it only when
+	// that is full, and before Text, Trace or Ask is called. A failed Write ends the run, which may have gone further
+	// by then; to stop a command that is not on record, use AuditLog.
 	Events io.Writer
 	// AuditLog is the path of a file that gets a record of each command. A command runs only once its record is
-	// written, and no command can change the file.
+	// written. Commands cannot change the file, unless you put it in a writable entry of Mounts.
 	AuditLog string
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -71,8 +72,8 @@ func TestASlowReaderOfEventsStallsNoAgent(t *testing.T) {
 
 func TestAFailedReaderOfEventsEndsTheRun(t *testing.T) {
 	w, broken := newWorld(t), errors.New("the pipe is closed")
-	r := w.start("task *\n$ hang", Options{Events: writerFunc(func(line []byte) error {
-		if bytes.Contains(line, []byte(`"command.start"`)) {
+	r := w.start("task *\n= done", Options{Events: writerFunc(func(line []byte) error {
+		if bytes.Contains(line, []byte(`"turn.end"`)) {
 			return broken
 		}
 		return nil
@@ -88,4 +89,31 @@ func TestTheAuditLogHasACommandBeforeItRuns(t *testing.T) {
 		AuditLog: filepath.Join(w.dir, "audit.log"),
 	})
 	w.turn(r, "work", `"command":"echo $(<audit.log)`, "read-only file system")
+}
+
+func TestAStuckReaderOfEventsDoesNotHoldUpAnInterruption(t *testing.T) {
+	w, stuck := newWorld(t), make(chan struct{})
+	defer close(stuck)
+	ctx, interrupt := context.WithCancel(t.Context())
+	w.onHang = interrupt
+	r := w.start("task *\n$ hang", Options{Events: writerFunc(func(line []byte) error {
+		if bytes.Contains(line, []byte(`"turn.start"`)) {
+			<-stuck
+		}
+		return nil
+	})})
+	_, err := r.Turn(ctx, "work")
+	w.wantError(err, context.Canceled, "")
+}
+
+func TestOutputThatWasCutLeaksNoPartOfASecret(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("task *\n$ print", Options{Secrets: Secrets{Values: []string{"hunter2-hunter2"}}})
+	w.runner.Handle = func(_ context.Context, spec container.Spec) (container.Result, error) {
+		_, err := spec.Stdout.Write([]byte("it is hunter2-hun"))
+		return container.Result{OutputCut: true}, err
+	}
+	if answer, err := r.Turn(t.Context(), "work"); strings.TrimSpace(answer) != "it is" || err != nil {
+		t.Errorf("got %q, %v", answer, err)
+	}
 }

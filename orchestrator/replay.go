@@ -15,6 +15,6 @@ func (r *Run) Replay(ctx context.Context) (answer string, err error) {
 		return "", optionsError(errors.New("a map cannot be replayed; record one of its tasks with `nestbox run`"))
 	}
 	ctx, done := r.call(ctx)
-	defer done()
+	defer done(&err)
 	return r.chat.Replay(ctx, r.from.replayed)
 }

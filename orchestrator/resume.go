@@ -58,14 +58,24 @@ func (r recordings) keptChanges() (base, tree snapshot.Hash, err error) {
 
 // narrowForResume returns what both runs allow, with warnings on where they differ.
 func narrowForResume(want policy.Permissions, record journal.Policy) (got policy.Permissions, warnings []string) {
-	// The record has resolved paths. One that cannot be resolved is not in it.
-	for i, m := range want.Mounts {
+	// The record has resolved paths, so those are compared. A path that cannot be resolved is not in it.
+	given := want.Mounts
+	want.Mounts = slices.Clone(given)
+	for i, m := range given {
 		if source, err := locate.Resolve(m.Source); err == nil {
 			want.Mounts[i].Source = source
 		}
 	}
 	then := recordedPermissions(record)
 	got, dropped := policy.Intersect(want, then)
+	// Those that are left are in their old order, and are mounted by the paths that the user gave.
+	next := 0
+	for i, m := range want.Mounts {
+		if next < len(got.Mounts) && got.Mounts[next].Source == m.Source {
+			got.Mounts[next].Source = given[i].Source
+			next++
+		}
+	}
 	if len(dropped) > 0 {
 		warnings = append(warnings,
 			"the resumed run did not allow this, and the stricter policy applies: "+strings.Join(dropped, ", "))

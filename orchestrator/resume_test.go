@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/sandbox"
 )
 
 func TestResumeGoesOnWithTheConversation(t *testing.T) {
@@ -79,5 +80,19 @@ func TestReplayComparesEveryAgentsResults(t *testing.T) {
 	differences := eventsOf[*journal.Difference](w, replay)
 	if err == nil || len(differences) != 1 || differences[0].Agent != "1" || differences[0].Got != "changed\n" {
 		t.Errorf("got %v, with the differences %+v", err, differences)
+	}
+}
+
+func TestAResumedMountStaysWhereItWas(t *testing.T) {
+	w, link := newWorld(t), filepath.Join(t.TempDir(), "link")
+	w.check(os.Symlink(t.TempDir(), link))
+	options := Options{Mounts: []sandbox.Mount{{Source: link, ReadOnly: true}}}
+	r := w.start("task *\n= done", options)
+	w.turn(r, "work")
+	w.check(r.End(nil))
+	options.Resume, options.Mounts[0].ReadOnly = w.journalOf(r), false
+	got := eventsOf[*journal.RunStart](w, w.start("task *\n= done", options))[0].Policy.Mounts
+	if len(got) != 1 || got[0].Target != link || got[0].Writable {
+		t.Errorf("the mounts are %+v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,6 +20,8 @@ type Run struct {
 	life  run.Life
 	log   *journal.Writer
 	from  recordings
+	// mapResumed is set once the Map of a resumed run has been seen to its end.
+	mapResumed bool
 
 	supervisor *run.Supervisor
 	root       *run.Root
@@ -42,7 +45,8 @@ func (r *Run) End(reason error) error {
 	for _, release := range r.closers {
 		problems = multierror.Append(problems, release())
 	}
-	for _, err := range []error{r.log.Append(journal.Root, r.endEvent(reason)), r.log.Close()} {
+	end := r.endEvent(cmp.Or(reason, r.log.Flush(context.Background())))
+	for _, err := range []error{r.log.Append(journal.Root, end), r.log.Close()} {
 		// The journal's failure may be what ended the run.
 		if !errors.Is(reason, err) {
 			problems = multierror.Append(problems, err)
@@ -53,15 +57,18 @@ func (r *Run) End(reason error) error {
 
 // stopServices ends those that have outlasted the last turn. What they have written since then is the run's too.
 func (r *Run) stopServices() error {
-	if r.chat == nil || !r.chat.KeepServices || !r.root.Agent.Services.Used() {
+	if r.root == nil {
 		return nil
 	}
-	err := r.root.Begin(context.Background())
-	r.root.Agent.Services.StopAll()
-	if err != nil {
-		return err
+	services := r.root.Agent.Services
+	defer services.StopAll()
+	if !r.chat.KeepServices || !services.Used() {
+		return nil
 	}
-	return r.root.End(context.Background(), nil)
+	return r.root.Do(context.Background(), func() error {
+		services.StopAll()
+		return nil
+	})
 }
 
 func (r *Run) endEvent(reason error) *journal.RunEnd {
@@ -74,12 +81,24 @@ func (r *Run) endEvent(reason error) *journal.RunEnd {
 	return end
 }
 
-// call returns the context of one of the Run's methods, which also ends with the run, and a function to defer.
-func (r *Run) call(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := r.life.Within(ctx)
-	return ctx, func() {
+// call returns the context of one of the Run's methods, which also ends with the run. The method defers done with its
+// error, to which that adds a failure of the reader of the events.
+func (r *Run) call(ctx context.Context) (_ context.Context, done func(*error)) {
+	return within(ctx, r.life, r.log)
+}
+
+func within(outer context.Context, life run.Life, log *journal.Writer) (context.Context, func(*error)) {
+	ctx, cancel := life.Within(outer)
+	return ctx, func(err *error) {
 		cancel()
-		flush(r.log)
+		// A reader that is stuck must not hold up an interruption, whose last events a healthy one gets at once.
+		waiting, giveUp := context.WithCancelCause(context.WithoutCancel(outer))
+		defer giveUp(nil)
+		stop := context.AfterFunc(outer, func() {
+			time.AfterFunc(time.Second, func() { giveUp(context.Cause(outer)) })
+		})
+		defer stop()
+		*err = cmp.Or(*err, log.Flush(waiting))
 	}
 }
 

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,12 +47,13 @@ func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, done := r.call(ctx)
-	defer done()
+	ctx, cancel := r.life.Within(ctx)
+	defer cancel()
 	r.from = p.from
 	r.log.Record(journal.Root, p.startEvent(options.Budget))
 	r.log.Notice(journal.Root, p.warnings...)
-	if err := r.open(ctx, p, options, open); err != nil {
+	err = r.open(ctx, p, options, open)
+	if err := cmp.Or(err, r.log.Flush(ctx)); err != nil {
 		return nil, errors.Join(err, r.End(err))
 	}
 	return r, nil
@@ -94,6 +96,8 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	if err != nil {
 		return optionsError(err)
 	}
+	// The masks must outlast every container.
+	defer r.onEnd(masks.Close)
 	containers, err := r.openSandbox(ctx, p, options, open)
 	if err != nil {
 		return err
@@ -102,14 +106,15 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	if err != nil {
 		return err
 	}
+	scope := run.Scope{Log: r.log, Redactor: p.redactor, Life: r.life}
 	executor := &run.Executor{
+		Scope:  scope,
 		Runner: masks.Runner(containers), Proxies: p.proxies, Checkpoints: r.newCheckpoints(p, files.Workspace().Host),
 		Gate:   run.Gate{Approver: newApprover(options.Ask, p.redactor, r.log), Deadline: meter.Deadline},
 		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User,
-		Log: r.log, Redactor: p.redactor, Life: r.life,
 	}
 	r.supervisor = &run.Supervisor{
-		Executor: executor, Meter: meter, Model: p.subagentModel,
+		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel,
 		Prompts:  &run.Prompts{Environment: p.environment(options), ProbeContainer: containers.Probe},
 		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
 	}
@@ -155,15 +160,11 @@ func (r *Run) publish(specs []string, services *service.Set) error {
 }
 
 func (r *Run) startMasks(p *plan, always []string) (*workspace.Masks, error) {
-	masks, err := workspace.StartMasks(p.layout, mask.Options{
+	return workspace.StartMasks(p.layout, mask.Options{
 		Workspace: p.location, Mask: p.rights.Mask, Unmask: p.rights.Unmask, Always: slices.Clone(always),
 		Memory:  filepath.Join(appdir.OfWorkspace(p.stateDir, p.location.Root), "masks.json"),
 		NoWatch: p.kind() == journal.KindExec, Warn: r.warn,
 	})
-	if err == nil {
-		r.onEnd(masks.Close)
-	}
-	return masks, err
 }
 
 func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {

@@ -34,9 +34,9 @@ type Tools struct {
 
 // Tools waits for the container of the first command. From then on the run takes no other work, and every Call must
 // have returned before End.
-func (r *Run) Tools(ctx context.Context) (*Tools, error) {
+func (r *Run) Tools(ctx context.Context) (_ *Tools, err error) {
 	ctx, done := r.call(ctx)
-	defer done()
+	defer done(&err)
 	a := r.root.Agent
 	if err := r.root.Prepare(ctx); err != nil {
 		return nil, err
@@ -57,10 +57,9 @@ func (r *Run) Tools(ctx context.Context) (*Tools, error) {
 // {"task", "read_only", "private"}. A command that fails is a result. An error says why a command was refused or
 // stopped, or why a subagent gave no answer; further calls are possible as long as the run's Err is nil.
 func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, err error) {
-	e := t.supervisor.Executor
-	ctx, cancel := e.Life.Within(ctx)
-	defer cancel()
-	defer flush(e.Log)
+	s := t.supervisor
+	ctx, done := within(ctx, s.Life, s.Log)
+	defer done(&err)
 	call := agent.Call{ID: "call_" + strconv.FormatInt(t.calls.Add(1), 10), Name: name, Arguments: arguments}
 	switch name {
 	case "bash":
@@ -71,7 +70,7 @@ func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, 
 		err = fmt.Errorf("there is no tool %q; use bash or agent", name)
 	}
 	if err != nil {
-		err = run.WithKind(err, errors.New(e.Redactor.String(err.Error())))
+		err = run.WithKind(err, errors.New(s.Redactor.String(err.Error())))
 	}
 	return text, err
 }
@@ -101,20 +100,20 @@ func (t *Tools) agent(ctx context.Context, call agent.Call) (text string, err er
 	if err != nil {
 		return "", err
 	}
-	e, root := t.supervisor.Executor, t.root.Agent
+	s, root := t.supervisor, t.root.Agent
 	err = t.overlap.Do(ctx, func() error {
-		delegation := t.supervisor.NewDelegation(root, call.ID)
+		delegation := s.NewDelegation(root, call.ID)
 		task, refusal := delegation.Admit(spawn, root.Rights, *t.shell.Load())
 		if refusal.Code != 0 {
 			return errors.New(refusal.Error)
 		}
 		answer := delegation.Run(ctx, task)
-		text = e.Redactor.String(answer.Text)
+		text = s.Redactor.String(answer.Text)
 		if len(answer.Patch) > 0 {
 			answer.Error += fmt.Sprintf("; its changes are kept, and the user can see them with "+
 				"`nestbox diff %s --agent %s`", t.runID, task.ID)
 		}
-		e.Log.Record(root.ID, &journal.ToolResult{Call: call.ID, Text: cmp.Or(answer.Error, text)})
+		s.Log.Record(root.ID, &journal.ToolResult{Call: call.ID, Text: cmp.Or(answer.Error, text)})
 		if answer.Code != 0 {
 			return errors.New(answer.Error)
 		}

@@ -8,7 +8,7 @@ import (
 
 // Turn gives the root agent a task and returns its answer. A later Turn continues the conversation, also after
 // one that was cancelled or failed, as long as Err is nil. In a resumed run, an empty task goes on with the old one.
-func (r *Run) Turn(ctx context.Context, text string) (string, error) {
+func (r *Run) Turn(ctx context.Context, text string) (answer string, err error) {
 	if r.root.Loop.OwnModel() == nil {
 		return "", errNoModel
 	}
@@ -16,6 +16,6 @@ func (r *Run) Turn(ctx context.Context, text string) (string, error) {
 		return "", optionsError(err)
 	}
 	ctx, done := r.call(ctx)
-	defer done()
+	defer done(&err)
 	return r.chat.Turn(ctx, text)
 }

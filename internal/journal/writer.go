@@ -137,6 +137,10 @@ func (w *Writer) write(agent string, event Event) (roomAt int64, err error) {
 		return roomAt, nil
 	}
 	_, w.copyErr = w.copy.Write(line)
+	if w.copyErr != nil {
+		// The run must have ended before another event gets past the copy.
+		w.fail(w.copyErr)
+	}
 	return roomAt, w.copyErr
 }
 

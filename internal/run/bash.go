@@ -22,7 +22,7 @@ type Bash struct {
 	*conversation
 	executor *Executor
 	meter    *Meter
-	delegate func(parent *Agent, call string) *Delegation
+	delegate func(call string) *Delegation
 	failures failures
 }
 
@@ -70,8 +70,7 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		return BashResult{Text: b.finish(call, "Error: "+err.Error()+".", true)}, nil
 	}
 	b.prewarmNext()
-	output, subagents := truncate.New(maxResult), b.delegate(b.agent, call.ID)
-	subagents.replay = b.model.replay
+	output, subagents := truncate.New(maxResult), b.delegate(call.ID)
 	outcome, err := b.executor.Run(ctx, b.agent, Command{
 		Origin: FromModel, Spec: container.Spec{Script: script, Stdout: output}, spawn: subagents.serve,
 		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: claimedRisk,
@@ -81,6 +80,9 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		text := "[refused, and not run: " + outcome.Refused +
 			". Do not disguise the command: find a safer way, or say what you need]"
 		return BashResult{Text: b.finish(call, redact(text), true), Refused: true}, err
+	}
+	if err != nil && !outcome.started {
+		return BashResult{Text: b.finish(call, redact("[not run: "+err.Error()+"]"), false)}, err
 	}
 	printed := output.String()
 	notes := b.notes(outcome, printed)

@@ -28,15 +28,15 @@ func (c *Chat) Answer() string { return c.answer }
 
 // Turn gives the root agent a task, and returns its redacted answer.
 func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error) {
-	root, e := c.Root, c.Supervisor.Executor
+	root, s := c.Root, c.Supervisor
 	err = root.Do(ctx, func() error {
 		if c.loop == nil {
 			if err := c.start(ctx); err != nil {
 				return err
 			}
 		}
-		task = e.Redactor.String(task)
-		e.Log.Record(journal.Root, &journal.TurnStart{Task: task})
+		task = s.Redactor.String(task)
+		s.Log.Record(journal.Root, &journal.TurnStart{Task: task})
 		root.Loop.BeginTurn()
 		root.Agent.Task = truncate.Beginning(task)
 		text, err := c.loop.Run(ctx, task)
@@ -45,9 +45,9 @@ func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error)
 		if !c.KeepServices {
 			root.Agent.Services.StopAll()
 		}
-		answer = e.Redactor.String(text)
+		answer = s.Redactor.String(text)
 		c.answer = answer
-		e.Log.Record(journal.Root, &journal.TurnEnd{Outcome: OutcomeOf(answer, err)})
+		s.Log.Record(journal.Root, &journal.TurnEnd{Outcome: OutcomeOf(answer, err)})
 		return err
 	})
 	return answer, err
@@ -60,7 +60,7 @@ func (c *Chat) start(ctx context.Context) error {
 	}
 	kind := a.Workspace.Kind()
 	system := s.Prompts.system(loop, kind)
-	s.Executor.Log.Record(a.ID, &journal.AgentStart{View: string(kind), State: journal.State(a.Shell), System: system})
+	s.Log.Record(a.ID, &journal.AgentStart{View: string(kind), State: journal.State(a.Shell), System: system})
 	c.loop = &agent.Agent{
 		Model: loop.Model, Tools: []agent.Tool{loop.Tool}, Window: loop.model.Info.Window,
 		History: []agent.Message{{Role: agent.RoleSystem, Text: system}},
@@ -68,7 +68,7 @@ func (c *Chat) start(ctx context.Context) error {
 	if c.Resumed != nil {
 		// With the history in it, this journal can be resumed without the one before.
 		history := c.Resumed.History()
-		s.Executor.Log.Record(a.ID, &journal.History{Reason: journal.HistoryResumed, Messages: history})
+		s.Log.Record(a.ID, &journal.History{Reason: journal.HistoryResumed, Messages: history})
 		c.loop.History = append(c.loop.History, history...)
 	}
 	return nil

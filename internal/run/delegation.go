@@ -36,9 +36,13 @@ type Delegation struct {
 	answers     transcript.Answers
 }
 
-// NewDelegation returns the Delegation of one of an agent's calls.
+// NewDelegation returns the Delegation of a call that an agent makes from outside a container.
 func (s *Supervisor) NewDelegation(parent *Agent, call string) *Delegation {
-	return &Delegation{supervisor: s, parent: parent, call: call, occurrences: map[string]int{}}
+	return s.newDelegation(parent, call, nil)
+}
+
+func (s *Supervisor) newDelegation(parent *Agent, call string, replay *replayer) *Delegation {
+	return &Delegation{supervisor: s, parent: parent, call: call, replay: replay, occurrences: map[string]int{}}
 }
 
 // serve answers one `agent` command that runs in the caller's container.
@@ -59,10 +63,12 @@ func (d *Delegation) serve(
 		cancel(errCallerGone)
 	}()
 	// While the command waits, it uses none of its time, writes nothing, and holds no slot.
-	defer request.Pause()()
+	resumeTimeout := request.Pause()
+	defer resumeTimeout()
 	caller.writer.End()
 	defer caller.writer.Begin()
-	defer d.parent.slot.yield()(ctx)
+	retakeSlot := d.parent.slot.yield()
+	defer retakeSlot(ctx)
 	return d.Run(wanted, task)
 }
 
@@ -81,11 +87,11 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 			"a read-only workspace cannot take a private subagent's changes; leave out --private")
 	}
 	if err := s.Meter.admitSubagent(d.parent.depth() + 1); err != nil {
-		d.refusalNotice.Do(func() { s.Executor.Log.Notice(d.parent.ID, "a subagent was refused: "+err.Error()) })
+		d.refusalNotice.Do(func() { s.Log.Notice(d.parent.ID, "a subagent was refused: "+err.Error()) })
 		return Task{}, rpc.Answer{Code: codeBudget, Error: err.Error()}
 	}
 	task := Task{
-		ID: d.parent.NewChildID(), Prompt: s.Executor.Redactor.String(spawn.Task), Rights: rights, Shell: shell,
+		ID: d.parent.NewChildID(), Prompt: s.Redactor.String(spawn.Task), Rights: rights, Shell: shell,
 		call: d.call, replay: d.replay,
 	}
 	if spawn.ReadOnly {

@@ -21,6 +21,7 @@ const maxLogged = 8_000_000
 
 // Executor runs the commands of all agents of a run. It is safe for concurrent use.
 type Executor struct {
+	Scope
 	// Runner must add the run's masks.
 	Runner      container.Runner
 	Gate        Gate
@@ -28,10 +29,7 @@ type Executor struct {
 	Checkpoints *undo.Checkpoints
 	Limits      Limits
 	// User is the name of the user that commands run as.
-	User     string
-	Log      *journal.Writer
-	Redactor *redact.Redactor
-	Life     Life
+	User string
 
 	ran, refused atomic.Int64
 }
@@ -74,7 +72,7 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 	}
 	e.Log.Record(a.ID, end)
 	return Outcome{
-		Result: result, limitNotes: e.Limits.describe(result.Hit), networkNotes: x.traffic.notes(),
+		Result: result, started: true, limitNotes: e.Limits.describe(result.Hit), networkNotes: x.traffic.notes(),
 		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(),
 	}, err
 }

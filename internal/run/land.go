@@ -28,7 +28,7 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 	if attempt.Err != nil {
 		fate = journal.FateKept
 	}
-	changes, err := recordChanges(s.Executor.Log, into.Host, changeSet{
+	changes, err := recordChanges(s.Log, into.Host, changeSet{
 		agent: attempt.Agent, fate: fate, base: attempt.Base, tree: attempt.Tree, conflicts: conflictsOf(attempt.Err),
 	})
 	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err)

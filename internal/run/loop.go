@@ -24,13 +24,14 @@ type Loop struct {
 	*conversation
 }
 
-// NewLoop returns the Loop of an agent that works with that model.
-func (s *Supervisor) NewLoop(a *Agent, m Model) *Loop {
-	c := &conversation{agent: a, model: m, log: s.Executor.Log}
+// newLoop returns the Loop of an agent that works with that model.
+func (s *Supervisor) newLoop(a *Agent, m Model) *Loop {
+	c := &conversation{agent: a, model: m, log: s.Log}
+	delegate := func(call string) *Delegation { return s.newDelegation(a, call, c.model.replay) }
 	return &Loop{
 		conversation: c,
 		Model:        &Steps{conversation: c, meter: s.Meter, executor: s.Executor, requests: s.Requests},
-		Tool:         &Bash{conversation: c, meter: s.Meter, executor: s.Executor, delegate: s.NewDelegation},
+		Tool:         &Bash{conversation: c, meter: s.Meter, executor: s.Executor, delegate: delegate},
 	}
 }
 

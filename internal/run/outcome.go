@@ -17,6 +17,8 @@ type Outcome struct {
 	// Refused says why the command did not run, and is empty if it did.
 	Refused string
 
+	// started is unset for a command that never got as far as a container.
+	started                  bool
 	limitNotes, networkNotes []string
 	// confined is set if the command had fewer rights than its agent, and blocked if it then asked for more.
 	confined, blocked bool

@@ -29,15 +29,15 @@ type Prompts struct {
 // Probe learns what the prompts say of the sandbox and the workspace. It waits for the first container, so that a
 // sandbox which cannot work costs no tokens. No agent may be at work.
 func (s *Supervisor) Probe(ctx context.Context, root *Agent) error {
-	e, env, host := s.Executor, &s.Prompts.Environment, root.Workspace.Host
+	env, host := &s.Prompts.Environment, root.Workspace.Host
 	err := host.Masks.Do(ctx, likelyMounts(root, FromModel), func(masked []container.Mount) (err error) {
 		env.Sandbox, err = s.Prompts.ProbeContainer(ctx, masked)
 		return err
 	})
 	if err != nil {
-		return e.Life.SandboxFailed(ctx, err)
+		return s.Life.SandboxFailed(ctx, err)
 	}
-	env.Instructions = e.Redactor.String(readInstructions(host, func(text string) { e.Log.Notice(journal.Root, text) }))
+	env.Instructions = s.Redactor.String(readInstructions(host, func(text string) { s.Log.Notice(journal.Root, text) }))
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 // Replay has the recorded replies, those of subagents too, take the model's place for each of the recording's turns. It
 // returns the last answer, and an error if a result differs from the recorded one.
 func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer string, err error) {
-	whole := replayer{log: c.Supervisor.Executor.Log, differences: new(atomic.Int64)}
+	whole := replayer{log: c.Supervisor.Log, differences: new(atomic.Int64)}
 	for _, turn := range recording.Turns {
 		player := recording.Play(turn, c.Root.Agent.Workspace.Host.Location.Root)
 		c.Root.Loop.model = whole.model(player)

@@ -26,10 +26,9 @@ type Root struct {
 
 // NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
 func (s *Supervisor) NewRoot(runID string, a *Agent, m Model, files *workspace.Root, text func(delta string)) *Root {
-	e := s.Executor
 	r := &Root{
-		Agent: a, Loop: s.NewLoop(a, m), Files: files,
-		runID: runID, checkpoints: e.Checkpoints, log: e.Log, life: e.Life,
+		Agent: a, Loop: s.newLoop(a, m), Files: files,
+		runID: runID, checkpoints: s.Executor.Checkpoints, log: s.Log, life: s.Life,
 	}
 	a.Workspace = files.Workspace()
 	r.Loop.Model.text, r.Loop.Model.beforeCall = text, r.checkpointStep

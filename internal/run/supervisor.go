@@ -25,6 +25,7 @@ const maxScriptAnswer = 1 << 20
 // Supervisor sees every agent below the root from its start to its end: a subagent, a row of a map, or the agent tool
 // of an MCP client. Each is a Try, then a Land and an End. It is safe for concurrent use.
 type Supervisor struct {
+	Scope
 	Executor *Executor
 	Meter    *Meter
 	Prompts  *Prompts
@@ -125,7 +126,7 @@ func (s *Supervisor) redactPrompt(t Task) string {
 	if t.IsScript {
 		return t.Prompt
 	}
-	return s.Executor.Redactor.String(t.Prompt)
+	return s.Redactor.String(t.Prompt)
 }
 
 // job is an agent's work, which returns its answer.
@@ -138,16 +139,17 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 		Call: t.call, Task: t.Prompt, Occurrence: max(t.occurrence, 1),
 	}
 	if t.IsScript {
-		s.Executor.Log.Record(a.ID, start)
+		s.Log.Record(a.ID, start)
 		return func(ctx context.Context) (string, error) { return s.runScript(ctx, a, t.Prompt) }
 	}
 	a.Task = truncate.Beginning(t.Prompt)
-	loop := s.NewLoop(a, s.Model)
-	start.System = s.Prompts.system(loop, kind)
-	s.Executor.Log.Record(a.ID, start)
+	model := s.Model
 	if t.replay != nil {
-		loop.model = t.replay.subagent(a.Parent, t)
+		model = t.replay.subagent(a.Parent, t)
 	}
+	loop := s.newLoop(a, model)
+	start.System = s.Prompts.system(loop, kind)
+	s.Log.Record(a.ID, start)
 	return func(ctx context.Context) (string, error) { return s.runLoop(ctx, loop, start.System, t.Prompt) }
 }
 
@@ -170,7 +172,6 @@ func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string) (st
 
 // inCopy does an agent's work in a private copy, and returns the tree that it leaves, even if it fails.
 func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job) (string, snapshot.Hash, error) {
-	log, life := s.Executor.Log, s.Executor.Life
 	// There are only as many copies as agents at work.
 	if err := a.slot.take(ctx); err != nil {
 		return "", t.Base, err
@@ -179,20 +180,20 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job) (st
 		Name: a.ID, Base: t.Base, Tree: t.Base, ShowLeftOut: t.ShowLeftOut,
 	})
 	if err != nil {
-		return "", t.Base, life.SandboxFailed(ctx, err)
+		return "", t.Base, s.Life.SandboxFailed(ctx, err)
 	}
 	defer private.Release()
 	a.Workspace = private.Workspace
 	answer, err := work(ctx)
 	a.cancelPrewarmed(0)
-	if life.sandboxIsGone() {
-		return answer, t.Base, cmp.Or(err, life.Err())
+	if s.Life.sandboxIsGone() {
+		return answer, t.Base, cmp.Or(err, s.Life.Err())
 	}
 
 	ctx, cancel := windUp(ctx)
 	defer cancel()
-	importCommits(ctx, log, a)
-	tree, readErr := private.Collect(ctx, true, func(text string) { log.Notice(a.ID, text) })
+	importCommits(ctx, s.Log, a)
+	tree, readErr := private.Collect(ctx, true, func(text string) { s.Log.Notice(a.ID, text) })
 	if readErr != nil {
 		return answer, t.Base, cmp.Or(err, readErr)
 	}
@@ -203,9 +204,9 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job) (st
 // outcome of the merge.
 func (s *Supervisor) End(attempt Attempt) *journal.AgentEnd {
 	end := &journal.AgentEnd{
-		Outcome: OutcomeOf(s.Executor.Redactor.String(attempt.Answer), attempt.Err), Usage: attempt.Usage,
+		Outcome: OutcomeOf(s.Redactor.String(attempt.Answer), attempt.Err), Usage: attempt.Usage,
 		DurationMS: time.Since(attempt.Began).Milliseconds(),
 	}
-	s.Executor.Log.Record(attempt.Agent, end)
+	s.Log.Record(attempt.Agent, end)
 	return end
 }

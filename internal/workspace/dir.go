@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/docker/go-units"
@@ -19,11 +20,12 @@ type Dir struct {
 	store   *snapshot.Store
 	path    string
 	options DirOptions
+	// leftOut is set once, and is read without waiting for a scan.
+	leftOut atomic.Pointer[[]string]
 
 	mu sync.Mutex
 	// scanner is nil before the first Read.
 	scanner        *snapshot.Scanner
-	leftOut        []string
 	fitted, warned bool
 }
 
@@ -67,11 +69,12 @@ func (d *Dir) fit(ctx context.Context) error {
 		return err
 	}
 	d.fitted = true
-	var sizes []string
+	var paths, sizes []string
 	for _, left := range over {
-		d.leftOut = append(d.leftOut, left.Path)
+		paths = append(paths, left.Path)
 		sizes = append(sizes, fmt.Sprintf("%s (%s)", left.Path, units.BytesSize(float64(left.Size))))
 	}
+	d.leftOut.Store(&paths)
 	if len(over) > 0 {
 		d.options.Warn(fmt.Sprintf(
 			"the workspace is over --snapshot-size (%s), so undo and private copies do not cover: %s",
@@ -82,9 +85,10 @@ func (d *Dir) fit(ctx context.Context) error {
 
 // LeftOut returns what the limit keeps out of the snapshots. It is empty before the first Read.
 func (d *Dir) LeftOut() []string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.leftOut
+	if paths := d.leftOut.Load(); paths != nil {
+		return *paths
+	}
+	return nil
 }
 
 // Skipped returns all that the snapshots do not cover.

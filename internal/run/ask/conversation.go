@@ -45,7 +45,7 @@ func (c *Conversation) Ask(
 ) (container.Result, error) {
 	x := &exchange{
 		Request: request, executor: s.Executor, agent: root.Agent, model: root.Loop.Model,
-		turn: Turn{Request: s.Executor.Redactor.String(request.Text)},
+		turn: Turn{Request: s.Redactor.String(request.Text)},
 	}
 	saved, err := x.check(root.Loop.OwnModel() != nil)
 	if err != nil {

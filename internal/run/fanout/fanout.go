@@ -31,6 +31,10 @@ type Map struct {
 	// ids holds each task's agent's.
 	ids  []string
 	base snapshot.Hash
+
+	mu sync.Mutex
+	// recorded holds the last record that this Map has written of each task.
+	recorded map[int]*journal.MapTask
 }
 
 // Row is how a task ended.
@@ -57,10 +61,17 @@ func (m *Map) Run(ctx context.Context, report func(Row) error) error {
 	})
 }
 
+// Records returns what a later Map needs as its Earlier to go on where this one has stopped.
+func (m *Map) Records() map[int]*journal.MapTask {
+	records := map[int]*journal.MapTask{}
+	maps.Copy(records, m.Earlier)
+	maps.Copy(records, m.recorded)
+	return records
+}
+
 func (m *Map) private() bool { return m.Plan.View == string(mounts.Private) }
 
 func (m *Map) begin(ctx context.Context) error {
-	e := m.Supervisor.Executor
 	if !m.Plan.Exec {
 		if err := m.Supervisor.Probe(ctx, m.Root.Agent); err != nil {
 			return err
@@ -71,11 +82,12 @@ func (m *Map) begin(ctx context.Context) error {
 			return err
 		}
 	}
+	m.recorded = map[int]*journal.MapTask{}
 	for range m.Plan.Tasks {
 		m.ids = append(m.ids, m.Root.Agent.NewChildID())
 	}
-	e.Log.Record(journal.Root, &m.Plan)
-	return e.Life.Err()
+	m.Supervisor.Log.Record(journal.Root, &m.Plan)
+	return m.Supervisor.Life.Err()
 }
 
 // chooseBase finds the tree that all private tasks start from. A resumed map has its own, unless that has been pruned.
@@ -152,7 +164,7 @@ func (m *Map) landInOrder(
 			return err
 		}
 	}
-	return cmp.Or(context.Cause(ctx), m.Supervisor.Executor.Life.Err(), verdict(tally, len(done)))
+	return cmp.Or(context.Cause(ctx), m.Supervisor.Life.Err(), verdict(tally, len(done)))
 }
 
 func (m *Map) row(t *journal.MapTask) Row {
@@ -160,7 +172,7 @@ func (m *Map) row(t *journal.MapTask) Row {
 	if status != journal.StatusOK && status != journal.StatusConflict {
 		status = journal.StatusFailed
 	}
-	task := m.Supervisor.Executor.Redactor.String(m.Plan.Tasks[t.Index])
+	task := m.Supervisor.Redactor.String(m.Plan.Tasks[t.Index])
 	return Row{Task: task, Agent: m.ids[t.Index], Status: status, Record: t}
 }
 

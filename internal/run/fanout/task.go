@@ -19,7 +19,12 @@ func stopped(t *journal.MapTask) bool { return !t.Final && t.Status != journal.S
 // waitsToLand reports a private task that has succeeded, and whose changes are not merged yet.
 func waitsToLand(t *journal.MapTask) bool { return !t.Final && t.Status == journal.StatusOK }
 
-func (m *Map) record(t *journal.MapTask) { m.Supervisor.Executor.Log.Record(m.ids[t.Index], t) }
+func (m *Map) record(t *journal.MapTask) {
+	m.Supervisor.Log.Record(m.ids[t.Index], t)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.recorded[t.Index] = t
+}
 
 func (m *Map) task(index int) run.Task {
 	root := m.Root.Agent
@@ -38,7 +43,7 @@ func (m *Map) task(index int) run.Task {
 
 // work works on one task, and returns its record.
 func (m *Map) work(ctx context.Context, index int) *journal.MapTask {
-	s, life, into := m.Supervisor, m.Supervisor.Executor.Life, m.Root.Files.Durable()
+	s, life, into := m.Supervisor, m.Supervisor.Life, m.Root.Files.Durable()
 	if ctx.Err() != nil {
 		return &journal.MapTask{Index: index, Outcome: journal.Outcome{
 			Status: journal.StatusInterrupted, Error: "not run: " + context.Cause(ctx).Error(),
