@@ -46,7 +46,10 @@ func changes(e *journal.Changes) []string {
 func refs(e *journal.Refs) []string {
 	var names []string
 	for _, move := range e.Moves {
-		names = append(names, strings.TrimPrefix(move.Ref, "refs/heads/"))
+		// The others only tell undo where the moves began.
+		if move.Old != move.New && move.Ref != "unborn" {
+			names = append(names, strings.TrimPrefix(move.Ref, "refs/heads/"))
+		}
 	}
 	if len(names) == 0 {
 		return nil

@@ -62,16 +62,21 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	var repo *gitsync.Repo
+	var refs *gitsync.Undo
 	if len(moves) > 0 {
-		if repo, err = gitsync.Open(w); repo == nil {
+		repo, err := gitsync.Open(w)
+		if repo == nil {
 			return fmt.Errorf("the run's git refs cannot be put back: %w",
 				cmp.Or(err, errors.New("the repository is gone")))
 		}
+		if refs, err = repo.PrepareUndo(ctx, moves); err != nil {
+			return err
+		}
+		defer refs.Close()
 	}
 	back, unfinished := snapshot.Reverse(p.changes), r.unfinishedUndo()
 	if !options.Force {
-		if err := r.checkSafe(ctx, p, back, repo, moves, unfinished != nil); err != nil {
+		if err := r.checkSafe(p, back, refs, unfinished != nil); err != nil {
 			return err
 		}
 	}
@@ -91,11 +96,13 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 				Text: "git's refs and index moved at the end of that step's turn, and stay as they are",
 			})
 		}
-		if repo == nil {
+		if refs == nil {
 			return nil
 		}
-		moved, err := repo.Undo(ctx, moves)
-		return errors.Join(err, record(DescribeMoves(moved)))
+		if err := record(DescribeMoves(refs.Moves())); err != nil {
+			return err
+		}
+		return refs.Commit()
 	})
 }
 
@@ -137,9 +144,7 @@ func (r *Record) unfinishedUndo() *Record {
 	return nil
 }
 
-func (r *Record) checkSafe(
-	ctx context.Context, p plan, back []snapshot.Change, repo *gitsync.Repo, moves []gitsync.Move, again bool,
-) error {
+func (r *Record) checkSafe(p plan, back []snapshot.Change, refs *gitsync.Undo, again bool) error {
 	changed, err := r.store.Conflicts(r.Start.Workspace, back)
 	if err != nil {
 		return err
@@ -158,10 +163,8 @@ func (r *Record) checkSafe(
 		const why = "these were too large to be covered and are gone, so the run's new files may be their only copy"
 		reasons[why] = r.vanished()
 	}
-	if repo != nil {
-		if reasons["these have moved again in git since the run"], err = repo.Stale(ctx, moves); err != nil {
-			return err
-		}
+	if refs != nil {
+		reasons["these have moved again in git since the run"] = refs.Stale()
 	}
 	var text strings.Builder
 	for _, reason := range slices.Sorted(maps.Keys(reasons)) {

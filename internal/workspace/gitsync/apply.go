@@ -5,46 +5,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// apply makes all of the moves. If one fails, it rolls back the others as far as it can. If the index is among the
-// moves, the caller holds lock, and index is the new content. Once begun, apply is not cancelled.
-func (g *session) apply(moves []Move, why string, lock *indexLock, index content) error {
+// apply makes all of the moves, from the state now. If one fails, it rolls back the others as far as it can. If the
+// index is among the moves, the caller holds lock, and index is the new content. Once begun, apply is not cancelled.
+func (g *session) apply(now state, moves []Move, why string, lock *indexLock, index content) error {
 	uncancelled := *g
 	uncancelled.ctx = context.WithoutCancel(g.ctx)
-	// A branch a/b can be made only after a is gone, and not in the same transaction.
-	var deletions, updates, head, stash []Move
-	movesIndex := false
-	for _, m := range moves {
-		switch {
-		case m.Ref == indexRef:
-			movesIndex = true
-		case m.Ref == headRef:
-			head = append(head, m)
-		case m.Ref == stashRef:
-			stash = append(stash, m)
-		case m.New == "":
-			deletions = append(deletions, m)
-		default:
-			updates = append(updates, m)
-		}
-	}
 	var done [][]Move
 	var err error
-	for _, step := range [][]Move{deletions, updates, head, stash} {
+	for _, step := range order(now, moves) {
 		if err = uncancelled.step(step, why); err != nil {
 			break
 		}
 		done = append(done, step)
 	}
-	if err == nil && movesIndex {
+	if err == nil && has(moves, indexRef) {
 		err = lock.commit(index)
 	}
-	if err != nil {
-		for _, step := range slices.Backward(done) {
-			err = errors.Join(err, uncancelled.step(reversed(step), why+" (taken back)"))
+	if err == nil {
+		return nil
+	}
+	for _, step := range slices.Backward(done) {
+		// Skipping a step could delete the branch that HEAD still names.
+		if backErr := uncancelled.step(reversed(step), why+" (taken back)"); backErr != nil {
+			return errors.Join(err, backErr)
 		}
 	}
 	return err
@@ -99,34 +88,59 @@ func (g *session) moveHead(m Move, why string) error {
 	return err
 }
 
-// moveStash drops and adds entries one by one, so that those which stay keep their dates.
+// moveStash adds or drops one entry, so that the others keep their dates.
 func (g *session) moveStash(m Move) error {
 	if err := g.checkUnmoved(m); err != nil {
 		return err
 	}
-	old, wanted := slices.Collect(strings.Lines(m.Old)), slices.Collect(strings.Lines(m.New))
-	var commands [][]string
-	stay := 0
-	for i, entry := range old {
-		if stay < len(wanted) && wanted[stay] == entry {
-			stay++
-		} else {
-			name := fmt.Sprintf("%s@{%d}", stashRef, len(old)-1-i)
-			commands = append(commands, []string{"reflog", "delete", "--updateref", "--rewrite", name})
+	old, wanted := stashEntries(m.Old), stashEntries(m.New)
+	same := 0
+	for same < min(len(old), len(wanted)) && old[same] == wanted[same] {
+		same++
+	}
+	var args []string
+	switch {
+	case len(wanted) == 0:
+		args = []string{"update-ref", "--no-deref", "-d", stashRef}
+	case len(wanted) < len(old):
+		args = []string{"reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", stashRef, len(old)-1-same)}
+	case same < len(old):
+		// Git adds only at the top, so putting a dropped entry back takes several steps.
+		for _, step := range stashSteps(m) {
+			if err := g.moveStash(step); err != nil {
+				return err
+			}
+		}
+		return nil
+	default:
+		id, message, _ := strings.Cut(strings.TrimSuffix(wanted[same], "\n"), " ")
+		args = []string{"update-ref", "--no-deref", "--create-reflog", "-m", message, stashRef, id}
+	}
+	_, err := g.run("", args...)
+	return err
+}
+
+// checkUnlocked fails if another git holds, or has left behind, a lock that the moves need.
+func (g *session) checkUnlocked(moves []Move) error {
+	var locks []string
+	for _, m := range moves {
+		if m.Ref == headRef || strings.HasPrefix(m.Ref, "refs/") {
+			locks = append(locks, filepath.Join(g.gitDir, headRef), filepath.Join(g.common, m.Ref),
+				filepath.Join(g.common, "logs", m.Ref))
+		}
+		if m.New == "" && m.Ref != unbornRef {
+			locks = append(locks, filepath.Join(g.common, "packed-refs"))
 		}
 	}
-	if stay == 0 {
-		commands = [][]string{{"update-ref", "--no-deref", "-d", stashRef}}
-	}
-	for _, entry := range wanted[stay:] {
-		id, message, _ := strings.Cut(strings.TrimSuffix(entry, "\n"), " ")
-		args := []string{"update-ref", "--no-deref", "--create-reflog", "-m", message, stashRef, id}
-		commands = append(commands, args)
-	}
-	for _, args := range commands {
-		if _, err := g.run("", args...); err != nil {
-			return err
+	for _, lock := range locks {
+		if _, err := os.Lstat(lock + ".lock"); err == nil {
+			return lockedError(lock + ".lock")
 		}
 	}
 	return nil
+}
+
+func lockedError(path string) error {
+	return fmt.Errorf("git's lock %s is in the way; wait for the git command that holds it, "+
+		"or remove the file if none is running", path)
 }

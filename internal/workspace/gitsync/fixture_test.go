@@ -127,3 +127,22 @@ func (f *fixture) refresh(want bool) {
 		f.Fatalf("Refresh() = %v, %v; want %v", got, err, want)
 	}
 }
+
+func (f *fixture) stale(moves []Move) ([]string, error) {
+	u, err := f.repo.PrepareUndo(f.Context(), moves)
+	if err != nil {
+		return nil, err
+	}
+	defer u.Close()
+	return u.Stale(), nil
+}
+
+// undo forces an undo, and returns its moves.
+func (f *fixture) undo(moves []Move) ([]Move, error) {
+	u, err := f.repo.PrepareUndo(f.Context(), moves)
+	if err != nil {
+		return nil, err
+	}
+	defer u.Close()
+	return u.Moves(), u.Commit()
+}

@@ -106,7 +106,9 @@ func (d *Dir) move(g *session, theirs *manifest, wanted []Move, o ImportOptions)
 	}
 	moves, notes, err := d.tryMoves(p, wanted, o)
 	for _, m := range moves {
-		d.base[m.Ref] = m.New
+		if m.Ref != unbornRef {
+			d.base[m.Ref] = m.New
+		}
 	}
 	left := slices.DeleteFunc(wanted, func(m Move) bool {
 		return has(moves, m.Ref) || p.now != nil && p.now[m.Ref] == m.New
@@ -153,6 +155,7 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 	if moves = p.allowed(wanted); len(moves) == 0 {
 		return nil, nil, nil
 	}
+	moves = withContext(p.now, moves)
 	if notes, err = g.keepDeleted(o.KeepUnder, p.now, moves); err != nil {
 		return nil, nil, err
 	}
@@ -161,7 +164,7 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 			return nil, nil, err
 		}
 	}
-	if err := g.apply(moves, "nestbox: from the sandbox", lock, newIndex); err != nil {
+	if err := g.apply(p.now, moves, "nestbox: from the sandbox", lock, newIndex); err != nil {
 		return nil, nil, err
 	}
 	if has(moves, indexRef) {

@@ -84,17 +84,17 @@ func TestWorkIsImportedAndUndone(t *testing.T) {
 
 			var recorded []Move
 			must(t, json.Unmarshal(journal, &recorded))
-			stale, err := f.repo.Stale(t.Context(), recorded)
+			stale, err := f.stale(recorded)
 			if !slices.Equal(recorded, moves) || stale != nil || err != nil {
 				t.Errorf("recorded %v of %v; stale: %v, %v", recorded, moves, stale, err)
 			}
-			back, err := f.repo.Undo(t.Context(), recorded)
+			back, err := f.undo(recorded)
 			must(t, err)
 			f.same(f.user(summary), before)
-			if again, err := f.repo.Undo(t.Context(), recorded); again != nil || err != nil {
+			if again, err := f.undo(recorded); again != nil || err != nil {
 				t.Errorf("a second undo: %v, %v", again, err)
 			}
-			_, err = f.repo.Undo(t.Context(), back)
+			_, err = f.undo(back)
 			must(t, err)
 			f.same(f.user(summary), after)
 			f.sound()
@@ -164,7 +164,7 @@ func TestTurns(t *testing.T) {
 	if now, err := os.Stat(f.dir.path); err != nil || !os.SameFile(old, now) {
 		t.Errorf("the directory was replaced: %v", err)
 	}
-	stale, err := f.repo.Stale(t.Context(), moves)
+	stale, err := f.stale(moves)
 	if err != nil || !slices.Equal(stale, []string{"index", "refs/heads/main"}) {
 		t.Errorf("stale: %v, %v", stale, err)
 	}
@@ -172,7 +172,7 @@ func TestTurns(t *testing.T) {
 	f.importWork()
 	f.same(f.user("git log --format=%s; git status -s"), "five\nmine\nfour\nthree\ntwo\none\n")
 
-	_, err = f.repo.Undo(t.Context(), moves)
+	_, err = f.undo(moves)
 	must(t, err)
 	f.same(f.user(summary), before)
 	f.same(f.user("git log -1 --format=%s refs/nestbox/undone/heads/main"), "five\n")
@@ -184,7 +184,7 @@ func TestUndoOverConflicts(t *testing.T) {
 	f.agent("commit three")
 	moves := f.importWork()
 	f.user("echo a >one; git stash -q; echo b >one; git commit -qam b; git stash pop || :; git stash clear")
-	_, err := f.repo.Undo(t.Context(), moves)
+	_, err := f.undo(moves)
 	must(t, err)
 	f.same(f.user(summary), before)
 }

@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,18 +13,16 @@ import (
 
 // scratchIndex is a scratch copy of a real index.
 type scratchIndex struct {
-	git  *session
-	name string
-	// modified is the original's time.
-	modified time.Time
+	git      *session
+	name     string
+	original content
 	// tree is what is staged. For a path with conflicts, it has our side.
 	tree      string
 	conflicts bool
 }
 
 func (g *session) copyIndex(index content) (*scratchIndex, error) {
-	g.indexes++
-	s := &scratchIndex{name: fmt.Sprint("index-", g.indexes), modified: index.modified}
+	s := &scratchIndex{name: "index-" + rand.Text(), original: index}
 	s.git = g.with("GIT_INDEX_FILE=" + filepath.Join(g.scratch, s.name))
 	if index.data != nil {
 		w := newWriter(g.scratch, g.owner)
@@ -91,6 +90,10 @@ func (g *session) diff(from, to string) ([]difference, error) {
 
 // withTree returns the index with tree staged. Entries that stay keep their flags and what git knows of their files.
 func (s *scratchIndex) withTree(tree string) (content, error) {
+	s, err := s.git.copyIndex(s.original)
+	if err != nil {
+		return content{}, err
+	}
 	g := s.git
 	differences, err := g.diff(s.tree, tree)
 	if err != nil {
@@ -124,7 +127,7 @@ func (s *scratchIndex) withTree(tree string) (content, error) {
 	}
 	data, err := readFile(g.scratch, s.name, maxLargeFile)
 	// With the old time, git still distrusts the entries that it could not check against the empty work tree.
-	return content{data, s.modified}, err
+	return content{data, s.original.modified}, err
 }
 
 func validPath(path string) bool {
@@ -150,6 +153,9 @@ func (g *session) lockIndex() (*indexLock, error) {
 		if errors.Is(err, fs.ErrExist) && tries > 0 && g.ctx.Err() == nil {
 			time.Sleep(50 * time.Millisecond)
 			continue
+		}
+		if errors.Is(err, fs.ErrExist) {
+			return nil, lockedError(index + ".lock")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot lock the index: %w", err)

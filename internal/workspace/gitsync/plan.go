@@ -33,6 +33,19 @@ func wantedMoves(base, theirs state) ([]Move, error) {
 	return moves, nil
 }
 
+// withContext adds to the moves from the state now what an undo of them has to know.
+func withContext(now state, moves []Move) []Move {
+	after := maps.Clone(now)
+	for _, m := range moves {
+		after[m.Ref] = m.New
+	}
+	after.noteUnborn()
+	if now[unbornRef] != after[unbornRef] {
+		moves = append(moves, Move{unbornRef, now[unbornRef], after[unbornRef]})
+	}
+	return moves
+}
+
 // plan decides which of the wanted moves are made.
 type plan struct {
 	git *session
@@ -80,6 +93,9 @@ func (p *plan) checkRefs(moves []Move) error {
 		if p.now[ref] != p.base[ref] {
 			p.refuse(ref, "you changed "+describe(ref)+" meanwhile")
 		}
+	}
+	if p.theirs.commit() == "" && p.now[p.theirs.branch()] != "" {
+		p.refuse(headRef, "the sandbox's HEAD names a branch that was deleted")
 	}
 	if branch := p.theirs.branch(); branch != "" && branch != p.base.branch() {
 		switch {

@@ -3,7 +3,7 @@
 // Repo.Export makes a Dir: a git directory that containers may write, and that reads the real objects as an alternate.
 // Later, a container runs Dir.PackScript, which prints a list of refs and a pack. Dir.Import checks that stream, adds
 // the objects to the real repository, and moves the refs that the user has not touched meanwhile. Each change is a
-// Move, and Repo.Undo reverses those. Commits that no ref moves to are kept below refs/nestbox/.
+// Move, and Repo.PrepareUndo reverses those. Commits that no ref moves to are kept below refs/nestbox/.
 //
 // Once a container could write a Dir, the host runs no git on it, follows no link in it, and opens nothing in it that
 // could block.

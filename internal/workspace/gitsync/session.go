@@ -27,7 +27,6 @@ type session struct {
 	scratch string
 	inUse   *os.File
 	env     []string
-	indexes int
 }
 
 func (r *Repo) session(ctx context.Context) (*session, error) {

@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	headRef  = "HEAD"
-	indexRef = "index"
-	stashRef = "refs/stash"
-	branches = "refs/heads/"
-	tags     = "refs/tags/"
-	keptRefs = "refs/nestbox/"
-	symbolic = "ref: "
-	stashLog = "logs/refs/stash"
+	headRef   = "HEAD"
+	indexRef  = "index"
+	unbornRef = "unborn"
+	stashRef  = "refs/stash"
+	branches  = "refs/heads/"
+	tags      = "refs/tags/"
+	keptRefs  = "refs/nestbox/"
+	symbolic  = "ref: "
+	stashLog  = "logs/refs/stash"
 )
 
 // Move is one change to the real repository. An empty Old or New means that the ref does not exist.
@@ -25,6 +26,7 @@ type Move struct {
 	// Ref is a branch's or tag's full name, and the values are object names. Or it is
 	//   - "HEAD", with a commit or "ref: refs/heads/NAME";
 	//   - "index", with the tree that is staged;
+	//   - "unborn", with HEAD's branch while that has no commit, so that undo may go back to such a branch;
 	//   - "refs/stash", with a line "COMMIT MESSAGE" for each entry, oldest first.
 	Ref string `json:"ref"`
 	Old string `json:"old,omitempty"`
@@ -55,11 +57,24 @@ func (s state) commit() string {
 	return ""
 }
 
+// noteUnborn brings the value of "unborn" in line with HEAD.
+func (s state) noteUnborn() {
+	s[unbornRef] = ""
+	if s.commit() == "" {
+		s[unbornRef] = s.branch()
+	}
+}
+
+// emptyTrees holds the name of the empty tree in SHA-1 and in SHA-256.
+var emptyTrees = []string{
+	"4b825dc642cb6eb9a060e54bf8d69288fbee4904", "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
+
 // objects returns the objects that a ref's value names directly.
 func objects(value string) []string {
 	var ids []string
 	for line := range strings.Lines(value) {
-		if !strings.HasPrefix(line, symbolic) {
+		if !strings.HasPrefix(line, symbolic) && !strings.HasPrefix(line, "refs/") {
 			id, _, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 			ids = append(ids, id)
 		}

@@ -1,8 +1,11 @@
 package gitsync
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -10,84 +13,178 @@ import (
 // undoneRefs holds the commits that an undo leaves without a ref.
 const undoneRefs = keptRefs + "undone"
 
-// Stale returns the refs whose value is now neither the Old nor the New of their moves. moves may be those of several
-// turns, in order.
-func (r *Repo) Stale(ctx context.Context, moves []Move) ([]string, error) {
-	moves, err := r.netMoves(moves)
-	if len(moves) == 0 {
-		return nil, err
-	}
-	g, err := r.session(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer g.close()
-	now, index, err := g.current(has(moves, indexRef))
-	if err != nil {
-		return nil, err
-	}
-	var stale []string
-	for _, m := range moves {
-		if now[m.Ref] != m.Old && now[m.Ref] != m.New || m.Ref == indexRef && index.conflicts {
-			stale = append(stale, m.Ref)
-		}
-	}
-	return stale, nil
+// Undo puts back the old values of some moves. It holds git's lock on the index until Close.
+type Undo struct {
+	git  *session
+	lock *indexLock
+	// now is the repository's state before Commit.
+	now   state
+	index *scratchIndex
+	moves []Move
+	stale []string
+	// orphans are the commits that lose their last ref.
+	orphans []keptObject
 }
 
-// Undo puts the old values back, whatever is there now, and returns the moves that it made: undoing those undoes
-// the undo. Commits that lose their last ref get one below refs/nestbox/undone/. In a sparse checkout, restore the
-// files first.
-func (r *Repo) Undo(ctx context.Context, moves []Move) (back []Move, err error) {
-	if moves, err = r.netMoves(moves); len(moves) == 0 {
-		return nil, err
-	}
-	g, err := r.session(ctx)
+// PrepareUndo locks the index and makes every check that can come before the undo, but changes nothing. moves may be
+// those of several turns, in order. If an import or an undo of them was cut off, what it left does not count as stale.
+// The caller has to Close the result.
+func (r *Repo) PrepareUndo(ctx context.Context, moves []Move) (*Undo, error) {
+	moves, err := r.netMoves(moves)
 	if err != nil {
 		return nil, err
 	}
-	defer g.close()
-	lock, err := g.lockIndex()
-	if err != nil {
+	u := &Undo{}
+	if len(moves) == 0 {
+		return u, nil
+	}
+	if u.git, err = r.session(ctx); err != nil {
 		return nil, err
 	}
-	defer lock.release()
-	now, index, err := g.current(has(moves, indexRef))
-	if err != nil {
+	if err := u.prepare(moves); err != nil {
+		u.Close()
 		return nil, err
+	}
+	// Once the files are written the refs have to follow, so only the checks can be cancelled.
+	u.git.ctx = context.WithoutCancel(ctx)
+	return u, nil
+}
+
+func (u *Undo) prepare(moves []Move) (err error) {
+	g := u.git
+	if u.lock, err = g.lockIndex(); err != nil {
+		return err
+	}
+	if u.now, u.index, err = g.current(has(moves, indexRef)); err != nil {
+		return err
+	}
+	after := maps.Clone(u.now)
+	for _, m := range moves {
+		after[m.Ref] = m.Old
+		if !midway(u.now, m, moves) || m.Ref == indexRef && u.index.conflicts {
+			u.stale = append(u.stale, m.Ref)
+		}
+	}
+	if err := u.protectHeads(after, moves); err != nil {
+		return err
+	}
+	for _, ref := range slices.Sorted(maps.Keys(after)) {
+		if u.now[ref] != after[ref] || ref == indexRef && u.index.conflicts {
+			u.moves = append(u.moves, Move{ref, u.now[ref], after[ref]})
+		}
+	}
+	if err := errors.Join(g.checkUnlocked(u.moves), checkRoom(after, u.moves)); err != nil {
+		return err
+	}
+	if err := g.checkObjects(u.moves); err != nil {
+		return fmt.Errorf("cannot put the refs back; git may have pruned what they named: %w", err)
+	}
+	if _, err := u.restoredIndex(); err != nil {
+		return err
+	}
+	u.orphans, err = g.orphans(u.now, u.moves)
+	return err
+}
+
+// protectHeads changes the state after the undo so that the HEAD of every worktree still names a commit.
+func (u *Undo) protectHeads(after state, moves []Move) error {
+	elsewhere, err := u.git.usedElsewhere()
+	if err != nil {
+		return err
 	}
 	for _, m := range moves {
-		if now[m.Ref] != m.Old || m.Ref == indexRef && index.conflicts {
-			back = append(back, Move{m.Ref, now[m.Ref], m.Old})
+		if elsewhere[m.Ref] && u.now[m.Ref] != m.Old {
+			u.stale = append(u.stale, m.Ref)
+			after[m.Ref] = cmp.Or(m.Old, u.now[m.Ref])
 		}
 	}
-	if err := g.checkObjects(back); err != nil {
-		return nil, fmt.Errorf("cannot put the refs back; git may have pruned what they named: %w", err)
+	switch branch := after.branch(); {
+	case after.commit() == "" && u.now.commit() != "" && !wasUnborn(after, moves):
+		u.stale, after[headRef] = append(u.stale, branch), u.now.commit()
+	case after.commit() != "" && branch != u.now.branch() && elsewhere[branch]:
+		u.stale, after[headRef] = append(u.stale, branch), after.commit()
 	}
-	var restored content
-	if at := slices.IndexFunc(back, func(m Move) bool { return m.Ref == indexRef }); at >= 0 {
-		if restored, err = index.withTree(back[at].New); err != nil {
-			return nil, err
+	after.noteUnborn()
+	return nil
+}
+
+// wasUnborn reports whether HEAD's branch had no commit before the moves either. old is the state before them.
+func wasUnborn(old state, moves []Move) bool {
+	if has(moves, unbornRef) {
+		return old[unbornRef] == old.branch()
+	}
+	// Older journals do not say, but a new repository has no branch and an empty index.
+	for ref, value := range old {
+		if strings.HasPrefix(ref, branches) && value != "" {
+			return false
 		}
 	}
-	orphans, err := g.orphans(now, back)
-	if err == nil {
-		_, err = g.keep(undoneRefs, orphans)
+	return slices.Contains(emptyTrees, old[indexRef])
+}
+
+// checkRoom fails if the name of a ref that comes back collides with one that stays.
+func checkRoom(after state, moves []Move) error {
+	staying := maps.Clone(after)
+	for _, m := range moves {
+		delete(staying, m.Ref)
 	}
-	if err == nil {
-		err = g.apply(back, "nestbox: undo", lock, restored)
+	used := namesOf(staying)
+	for _, m := range moves {
+		if m.Old == "" && importable(m.Ref) && used.collides(m.Ref) {
+			return fmt.Errorf("cannot put %s back, since its name collides with another; rename that one",
+				describe(m.Ref))
+		}
 	}
+	return nil
+}
+
+// Stale returns the refs in which Commit would override what the user has done since the moves.
+func (u *Undo) Stale() []string { return slices.Compact(slices.Sorted(slices.Values(u.stale))) }
+
+// Moves returns the moves that Commit makes. Undoing those undoes the undo.
+func (u *Undo) Moves() []Move { return slices.Clone(u.moves) }
+
+// Commit puts the old values back, stale or not. Commits that lose their last ref get one below refs/nestbox/undone/.
+// Call it after restoring the files, since the index of a sparse checkout says which of them exist.
+func (u *Undo) Commit() error {
+	if len(u.moves) == 0 {
+		return nil
+	}
+	index, err := u.restoredIndex()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return back, nil
+	if _, err := u.git.keep(undoneRefs, u.orphans); err != nil {
+		return err
+	}
+	return u.git.apply(u.now, u.moves, "nestbox: undo", u.lock, index)
+}
+
+// Close releases the lock. It may be called more than once, and on nil.
+func (u *Undo) Close() {
+	if u != nil && u.git != nil {
+		u.lock.release()
+		u.git.close()
+		u.git = nil
+	}
+}
+
+func (u *Undo) restoredIndex() (content, error) {
+	if !has(u.moves, indexRef) {
+		return content{}, nil
+	}
+	return u.index.withTree(find(u.moves, indexRef).New)
 }
 
 // current reads the real repository's state.
 func (g *session) current(withIndex bool) (state, *scratchIndex, error) {
 	now, _, err := g.readState(g.gitDir, g.common)
-	if err != nil || !withIndex {
-		return now, nil, err
+	if err != nil {
+		return nil, nil, err
+	}
+	now.noteUnborn()
+	if !withIndex {
+		return now, nil, nil
 	}
 	raw, err := g.readIndex()
 	if err != nil {
@@ -103,6 +200,14 @@ func (g *session) current(withIndex bool) (state, *scratchIndex, error) {
 
 func has(moves []Move, ref string) bool {
 	return slices.ContainsFunc(moves, func(m Move) bool { return m.Ref == ref })
+}
+
+// find returns the move of a ref, or the zero Move.
+func find(moves []Move, ref string) Move {
+	if at := slices.IndexFunc(moves, func(m Move) bool { return m.Ref == ref }); at >= 0 {
+		return moves[at]
+	}
+	return Move{}
 }
 
 // netMoves validates moves from a journal, and combines those of each ref into one.
@@ -126,6 +231,8 @@ func (r *Repo) validMoveValue(ref, value string) bool {
 	switch ref {
 	case headRef:
 		return r.validValue(value)
+	case unbornRef:
+		return value == "" || validRef(value)
 	case indexRef:
 		return r.validID(value)
 	case stashRef:
