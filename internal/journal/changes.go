@@ -17,6 +17,13 @@ type Snapshot struct {
 	// Step is the number of the root's steps so far.
 	Step int    `json:"step"`
 	Tree string `json:"tree"`
+	// Before is the previous snapshot's tree with what the user has changed since, while the run could not write. The
+	// run's changes are those from it to Tree. It is empty if the user has changed nothing.
+	Before string `json:"before,omitempty"`
+	// Intended is, at the start of an undo or an apply, the tree that it is about to write.
+	Intended string `json:"intended,omitempty"`
+	// Limit is the run's --snapshot-size in bytes, or negative for none. Only the first snapshot has it.
+	Limit int64 `json:"limit,omitempty"`
 	// Began is when the reading of the files began.
 	Began time.Time `json:"began"`
 	// Skipped is what no snapshot of the run covers. Only the first has it.

@@ -32,10 +32,27 @@ type execution struct {
 func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {
 	x := &execution{Command: c, agent: a, decision: d, traffic: e.newTraffic(a, c.Call, d.rights)}
 	// A service does not count, or nothing that the user makes during its life would be masked.
-	if a.Workspace.WritesHost() && !d.rights.Confined && c.service == nil {
+	if x.writesHost() && c.service == nil {
 		x.writer = a.Workspace.Host.Masks.NewWriter()
 	}
 	return x
+}
+
+func (x *execution) writesHost() bool {
+	return x.agent.Workspace.WritesHost() && !x.decision.rights.Confined
+}
+
+// beginWriting tells the masks and the checkpoints that changes to the user's files may be the command's.
+func (x *execution) beginWriting() (end func()) {
+	if !x.writesHost() {
+		return func() {}
+	}
+	x.writer.Begin()
+	endWriting := x.agent.Workspace.Host.Dir.Writing()
+	return func() {
+		endWriting()
+		x.writer.End()
+	}
 }
 
 // denied reports whether the command is confined, and notes that it has tried to reach beyond its container.

@@ -164,9 +164,9 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 	}
 
 	e.ran.Add(1)
-	x.writer.Begin()
+	endWriting := x.beginWriting()
 	result, err := e.Runner.Run(ctx, spec)
-	x.writer.End()
+	endWriting()
 	if x.service == nil && !treatment.keepsServices {
 		a.Services.StopAll()
 	}

@@ -52,7 +52,8 @@ func (l Limits) describe(hit []container.Limit) []string {
 		var note string
 		switch limit {
 		case container.LimitMemory:
-			note = "memory limit of " + size(l.Memory) + " reached, and a process was killed; --memory raises it"
+			note = fmt.Sprintf("memory limit of %s reached, and a process was killed; --memory raises it",
+				size(l.Memory))
 		case container.LimitPIDs:
 			note = fmt.Sprintf("process limit of %d reached, and a process or thread could not start; "+
 				"--pids raises it", l.PIDs)

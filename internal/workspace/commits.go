@@ -39,6 +39,13 @@ func (w *Workspace) ImportCommits(
 	if git.onEngine != nil {
 		script = git.dir.RemotePackScript()
 	}
+	if !git.keepOnly {
+		unlock, err := w.Host.writes.Lock(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
 	stream, pack := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {

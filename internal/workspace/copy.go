@@ -66,7 +66,19 @@ func (v volumeFiles) Read(ctx context.Context) (snapshot.Hash, error) {
 	return v.volume.Read(ctx, false)
 }
 
-func (v volumeFiles) Write(ctx context.Context, changes []snapshot.Change) error {
+func (v volumeFiles) Merge(ctx context.Context, _, _ snapshot.Hash, plan Plan) error {
+	ours, err := v.Read(ctx)
+	if err != nil {
+		return err
+	}
+	changes, err := plan(ours)
+	if err != nil {
+		return err
+	}
+	return v.write(ctx, changes)
+}
+
+func (v volumeFiles) write(ctx context.Context, changes []snapshot.Change) error {
 	// Half of the changes would later pass for the work of a command.
 	return v.volume.Write(context.WithoutCancel(ctx), changes)
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/docker/go-units"
 
+	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
@@ -21,12 +24,18 @@ type Dir struct {
 	path    string
 	options DirOptions
 	// leftOut is set once, and is read without waiting for a scan.
-	leftOut atomic.Pointer[[]string]
+	leftOut  atomic.Pointer[[]string]
+	activity activity
 
 	mu sync.Mutex
 	// scanner is nil before the first Read.
 	scanner        *snapshot.Scanner
 	fitted, warned bool
+	// last is the tree of the last Read, which began at lastBegan.
+	last      snapshot.Hash
+	lastBegan time.Time
+	// byUser holds the user's changes since the last Checkpoint, by their paths.
+	byUser map[string]snapshot.Change
 }
 
 // DirOptions say what a Dir's snapshots cover.
@@ -40,13 +49,33 @@ type DirOptions struct {
 
 // NewDir returns the Dir at path. It reads nothing yet.
 func NewDir(store *snapshot.Store, path string, options DirOptions) *Dir {
-	return &Dir{store: store, path: path, options: options}
+	return &Dir{store: store, path: path, options: options, byUser: map[string]snapshot.Change{}}
 }
 
 // Read stores the directory as it is now, and returns its tree.
 func (d *Dir) Read(ctx context.Context) (snapshot.Hash, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	return d.read(ctx)
+}
+
+// Checkpoint is a Read that also returns what has changed since the last Checkpoint while the run could not write.
+func (d *Dir) Checkpoint(ctx context.Context) (tree snapshot.Hash, byUser []snapshot.Change, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if tree, err = d.read(ctx); err != nil {
+		return tree, nil, err
+	}
+	byUser = snapshot.SortChanges(d.byUser)
+	clear(d.byUser)
+	return tree, byUser, nil
+}
+
+// Writing says that the run can write the directory until end is called. What changes at other times is the user's.
+func (d *Dir) Writing() (end func()) { return d.activity.begin() }
+
+func (d *Dir) read(ctx context.Context) (snapshot.Hash, error) {
+	began := time.Now()
 	if d.scanner == nil {
 		d.scanner = d.store.NewScanner(d.path, snapshot.ScanOptions{Skip: slices.Clone(d.options.Skip)})
 	}
@@ -56,11 +85,33 @@ func (d *Dir) Read(ctx context.Context) (snapshot.Hash, error) {
 		}
 	}
 	tree, unreadable, err := d.scanner.Take(ctx)
-	if err == nil && len(unreadable) > 0 && !d.warned {
+	if err != nil {
+		return tree, err
+	}
+	if len(unreadable) > 0 && !d.warned {
 		d.warned = true
 		d.options.Warn("undo does not cover what cannot be read: " + truncate.List(unreadable))
 	}
-	return tree, err
+	return tree, d.noteUsersChanges(tree, began)
+}
+
+// noteUsersChanges sorts out the changes since the last Read.
+func (d *Dir) noteUsersChanges(tree snapshot.Hash, began time.Time) error {
+	changes, err := d.store.Diff(cmp.Or(d.last, tree), tree)
+	if err != nil {
+		return err
+	}
+	who := authorship{since: d.lastBegan, spans: d.activity.take(began)}
+	if len(changes) > 0 && safefs.IsLocal(d.path) {
+		who.changedAt = d.scanner.ChangedAt
+	}
+	for _, c := range changes {
+		if who.byUser(c) {
+			d.byUser[c.Path] = c
+		}
+	}
+	d.last, d.lastBegan = tree, began
+	return nil
 }
 
 func (d *Dir) fit(ctx context.Context) error {
@@ -90,6 +141,9 @@ func (d *Dir) LeftOut() []string {
 	}
 	return nil
 }
+
+// Limit returns the bound on the snapshots' size, or 0.
+func (d *Dir) Limit() int64 { return d.options.Limit }
 
 // Skipped returns all that the snapshots do not cover.
 func (d *Dir) Skipped() []string { return slices.Concat(d.options.Skip, d.LeftOut()) }

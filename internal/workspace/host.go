@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/txn"
 )
 
 // Host is the user's own directory, with what in it is secret or protected. It implements Files.
@@ -23,6 +24,7 @@ type Host struct {
 	Dir   *Dir
 	// unwritable holds the paths, from the root, that mounts keep commands from writing.
 	unwritable []string
+	writes     txn.Target
 }
 
 // HostOptions configure a Host.
@@ -35,15 +37,19 @@ type HostOptions struct {
 
 // OpenHost opens the snapshot store of the directory that the layout mounts.
 func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, options HostOptions) (*Host, error) {
-	store, err := snapshot.Open(appdir.OfWorkspace(options.StateDir, location.Root))
+	stateDir := appdir.OfWorkspace(options.StateDir, location.Root)
+	store, err := snapshot.Open(stateDir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store of snapshots: %w", err)
 	}
 	dir := NewDir(store, location.Root, DirOptions{
 		Skip: Relative(location.Root, layout.Excluded()), Limit: options.SnapshotSize, Warn: options.Warn,
 	})
-	unwritable := Relative(location.Root, layout.Unwritable())
-	return &Host{Location: location, Masks: masks, Store: store, Dir: dir, unwritable: unwritable}, nil
+	return &Host{
+		Location: location, Masks: masks, Store: store, Dir: dir,
+		unwritable: Relative(location.Root, layout.Unwritable()),
+		writes:     txn.Target{Location: location, Store: store, StateDir: stateDir},
+	}, nil
 }
 
 // Close puts the store on disk.
@@ -52,14 +58,22 @@ func (h *Host) Close() error { return errors.Join(h.Dir.Close(), h.Store.Close()
 // Read implements Files.
 func (h *Host) Read(ctx context.Context) (snapshot.Hash, error) { return h.Dir.Read(ctx) }
 
-// Write implements Files.
-func (h *Host) Write(_ context.Context, changes []snapshot.Change) error {
-	protected := h.Protected()
-	// What a merge writes is the work of a command, so it is not masked.
-	writer := h.Masks.NewWriter()
-	writer.Begin()
-	defer writer.End()
-	return Write(h.Store, h.Location, changes, protected)
+// Merge implements Files.
+func (h *Host) Merge(ctx context.Context, base, tree snapshot.Hash, plan Plan) error {
+	job := MergeJob(h.Store, base, tree, h.Protected(), plan)
+	// What a merge writes is the work of a command, so it is not masked, and undo takes it back.
+	writer, endWriting := h.Masks.NewWriter(), func() {}
+	job.Read, job.Record = h.Read, func(txn.Intent) error {
+		writer.Begin()
+		endWriting = h.Dir.Writing()
+		return nil
+	}
+	result, err := h.writes.Run(ctx, job)
+	if result.Began {
+		endWriting()
+		writer.End()
+	}
+	return err
 }
 
 // Protected returns the paths, from the root, that no change set may write.

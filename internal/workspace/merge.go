@@ -3,18 +3,13 @@ package workspace
 import (
 	"fmt"
 
-	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
-	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/txn"
 )
 
 // ConflictError names the paths that kept a change set from being applied. Nothing was changed.
-type ConflictError struct{ Paths []string }
-
-func (e *ConflictError) Error() string {
-	return fmt.Sprintf("conflict in %s; nothing was merged", truncate.List(e.Paths))
-}
+type ConflictError = txn.ConflictError
 
 // Merge returns the changes that bring those from base to theirs into ours. A change to a protected path is a conflict.
 func Merge(store *snapshot.Store, base, ours, theirs snapshot.Hash, protected []string) ([]snapshot.Change, error) {
@@ -23,26 +18,32 @@ func Merge(store *snapshot.Store, base, ours, theirs snapshot.Hash, protected []
 		return nil, err
 	}
 	if refused := snapshot.Refused(changes, snapshot.ApplyOptions{Protected: protected}); len(refused) > 0 {
-		return nil, &ConflictError{refused}
+		return nil, &ConflictError{Paths: refused}
 	}
 	merged, conflicts, err := diff.Merge(store, base, ours, theirs)
 	if err != nil {
 		return nil, err
 	}
 	if len(conflicts) > 0 {
-		return nil, &ConflictError{conflicts}
+		return nil, &ConflictError{Paths: conflicts}
 	}
 	return store.Diff(ours, merged)
 }
 
-// Write applies untrusted changes to the user's directory, unless a path has changed since they were worked out.
-func Write(store *snapshot.Store, to *locate.Workspace, changes []snapshot.Change, protected []string) error {
-	conflicts, err := store.Conflicts(to.Root, changes)
-	if err != nil {
-		return err
+// MergeJob returns the transaction that merges the untrusted changes from base to tree into the user's directory. The
+// caller adds how to Read that. plan returns the changes to the tree that it is given.
+func MergeJob(store *snapshot.Store, base, tree snapshot.Hash, protected []string, plan Plan) txn.Job {
+	return txn.Job{
+		Name: fmt.Sprintf("merge %s %s", base, tree), Options: snapshot.ApplyOptions{Protected: protected},
+		Plan: func(state txn.State) (snapshot.Hash, error) {
+			changes, err := plan(state.Origin)
+			if err != nil {
+				return state.Now, err
+			}
+			return store.Edit(state.Origin, changes)
+		},
 	}
-	if len(conflicts) > 0 {
-		return &ConflictError{conflicts}
-	}
-	return store.Apply(to.Root, changes, snapshot.ApplyOptions{UID: to.UID, GID: to.GID, Protected: protected})
 }
+
+// Plan works out a merge: it returns the changes to make to ours.
+type Plan func(ours snapshot.Hash) ([]snapshot.Change, error)

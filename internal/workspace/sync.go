@@ -78,7 +78,7 @@ func (s *Sync) usersChanges(ctx context.Context) (snapshot.Hash, []snapshot.Chan
 func (s *Sync) push(ctx context.Context) error {
 	tree, changes, err := s.usersChanges(ctx)
 	if err == nil && len(changes) > 0 {
-		err = s.copy.files.Write(ctx, changes)
+		err = volumeFiles{s.copy.volume}.write(ctx, changes)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot bring your changes to the engine's copy of the workspace: %w", err)

@@ -23,9 +23,9 @@ import (
 type Files interface {
 	// Read stores the files as they are now, and returns their tree.
 	Read(ctx context.Context) (snapshot.Hash, error)
-	// Write applies all of the changes, or returns a *ConflictError and applies none. Once it has begun, it finishes
-	// even if ctx ends.
-	Write(ctx context.Context, changes []snapshot.Change) error
+	// Merge reads the files, and makes all of the changes that plan returns for them, or with a *ConflictError none.
+	// base and tree name the change set that is merged. Once it has begun to write, it finishes even if ctx ends.
+	Merge(ctx context.Context, base, tree snapshot.Hash, plan Plan) error
 }
 
 // Workspace is a mount layout together with the means to read and change the files behind it. Agents may share one.
@@ -119,15 +119,9 @@ func (w *Workspace) Merge(ctx context.Context, base, tree snapshot.Hash) error {
 	}
 	w.merging.Lock()
 	defer w.merging.Unlock()
-	ours, err := w.files.Read(ctx)
-	if err != nil {
-		return err
-	}
-	changes, err := Merge(w.Host.Store, base, ours, tree, w.Host.Protected())
-	if err != nil {
-		return err
-	}
-	return w.files.Write(ctx, changes)
+	return w.files.Merge(ctx, base, tree, func(ours snapshot.Hash) ([]snapshot.Change, error) {
+		return Merge(w.Host.Store, base, ours, tree, w.Host.Protected())
+	})
 }
 
 // HostSource returns the host's path behind a path in a container, if one of the user's writable mounts holds it.

@@ -35,9 +35,9 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 			return err
 		}
 		record, err := undo.Load(state, id)
-		// If the last run is an undo that was killed, a bare `nestbox undo` finishes it instead of reverting it.
+		// If the last run is an undo that did not finish, a bare `nestbox undo` finishes it instead of reverting it.
 		bareUndo := c.Command.Name == "undo" && !c.Args().Present()
-		if err == nil && bareUndo && record.Start.Kind == journal.KindUndo && !record.Ended {
+		if err == nil && bareUndo && record.UnfinishedUndo() {
 			record, err = undo.Load(state, record.Start.From)
 		}
 		if err != nil {

@@ -106,7 +106,10 @@ func (x *exchange) propose(ctx context.Context, messages []agent.Message) (Propo
 // finish saves and explains a command that succeeded.
 func (x *exchange) finish(ctx context.Context, try Try) error {
 	if x.Save != "" {
-		if err := Save(x.workspaceRoot(), x.Save, try.Proposal); err != nil {
+		endWriting := x.agent.Workspace.Host.Dir.Writing()
+		err := Save(x.workspaceRoot(), x.Save, try.Proposal)
+		endWriting()
+		if err != nil {
 			return fmt.Errorf("the command ran, but cannot be saved: %w", err)
 		}
 		x.say("nestbox: saved as %s", SavedPath(x.Save))

@@ -9,6 +9,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Apply merges the changes of a review, or of a private subagent, into the user's workspace, in a run of its own.
@@ -22,22 +23,15 @@ func (r *Record) Apply(ctx context.Context, agent string, show func(journal.Even
 		return err
 	}
 	protected := slices.Concat(kept.Protected, workspace.Relative(w.Root, w.Git))
-	now, err := r.readWorkspace(ctx, protected)
+	changes, err := r.store.Diff(base, tree)
 	if err != nil {
 		return err
 	}
-	// Only an apply that changes something becomes the workspace's last run.
-	changes, err := workspace.Merge(r.store, base, now, tree, protected)
-	if err != nil {
-		return explainConflict(err)
-	}
-	if len(changes) == 0 {
-		return ErrNothing
-	}
-	own := ownRun{of: r, kind: journal.KindApply, show: show, skip: protected}
-	return own.do(ctx, func(func(journal.Event) error) error {
-		return explainConflict(workspace.Write(r.store, w, changes, protected))
-	})
+	own := &ownRun{of: r, kind: journal.KindApply, changes: changes, skip: protected, show: show}
+	return own.run(ctx, w, workspace.MergeJob(r.store, base, tree, protected,
+		func(ours snapshot.Hash) ([]snapshot.Change, error) {
+			return workspace.Merge(r.store, base, ours, tree, protected)
+		}))
 }
 
 func explainConflict(err error) error {

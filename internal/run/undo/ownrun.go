@@ -1,69 +1,154 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/txn"
 )
 
-// ownRun is an undo or an apply. It is recorded like any run that writes, so that it can be undone in turn.
+// ownRun is an undo or an apply. It is recorded like any run that writes, so that it can be undone in turn. One that
+// writes nothing leaves no record.
 type ownRun struct {
 	of   *Record
 	kind string
-	skip []string
-	show func(journal.Event)
-	// continues is a killed undo, whose first snapshot this one takes over.
-	continues *Record
+	// changes are what it is about. Its snapshots store no other file, unless that is stored already.
+	changes []snapshot.Change
+	// skip and limit are as in snapshot.ScanOptions.
+	skip  []string
+	limit int64
+	show  func(journal.Event)
+	// finish, if set, turns what the job has done into notices, and into an error if that is not all.
+	finish func(txn.Result) (notices []string, err error)
+
+	began time.Time
+	log   *journal.Writer
+	start point
 }
 
-func (o ownRun) do(ctx context.Context, work func(record func(journal.Event) error) error) error {
-	r, began := o.of, time.Now()
-	log, err := journal.Create(r.state, journal.NewID(), redact.New(), nil, nil)
-	if err != nil {
+// run does a job in the workspace, and gives it its Read and its Record. It returns ErrNothing for a job that has
+// nothing to do.
+func (o *ownRun) run(ctx context.Context, w *locate.Workspace, job txn.Job) (err error) {
+	r := o.of
+	o.began = time.Now()
+	job.Read, job.Record, job.Options.BeforeWrite = o.read, o.begin, r.beforeWrite
+	defer func() {
+		if o.log != nil {
+			err = errors.Join(err, o.log.Close())
+		}
+	}()
+	target := txn.Target{Location: w, Store: r.store, StateDir: appdir.OfWorkspace(r.state, r.Start.Workspace)}
+	result, err := target.Run(ctx, job)
+	var notices []string
+	if err == nil && o.finish != nil {
+		notices, err = o.finish(result)
+	}
+	err = explainConflict(err)
+	if o.log == nil {
+		return cmp.Or(err, ErrNothing)
+	}
+	return errors.Join(err, o.end(result.Tree, notices, err))
+}
+
+func (o *ownRun) read(ctx context.Context) (snapshot.Hash, error) {
+	masked := o.of.everMasked()
+	touches := touchedBy(o.changes)
+	return o.of.readWorkspace(ctx, snapshot.ScanOptions{
+		Skip: o.skip, Limit: o.limit,
+		// A diff knows a secret by its content.
+		Only: func(path string) bool { return touches(path) || slices.Contains(masked, path) },
+	})
+}
+
+// touchedBy returns whether the changes could replace or remove the file at a path.
+func touchedBy(changes []snapshot.Change) func(file string) bool {
+	named, emptied := map[string]bool{}, map[string]bool{}
+	for _, c := range changes {
+		emptied[c.Path] = c.After.Kind != snapshot.Dir
+		for p := c.Path; p != "." && !named[p]; p = path.Dir(p) {
+			named[p] = true
+		}
+	}
+	return func(file string) bool {
+		touched := named[file]
+		for p := path.Dir(file); p != "." && !touched; p = path.Dir(p) {
+			touched = emptied[p]
+		}
+		return touched
+	}
+}
+
+// begin starts the journal with all that is about to be done.
+func (o *ownRun) begin(intent txn.Intent) (err error) {
+	of := o.of.Start
+	if o.log, err = journal.Create(o.of.state, journal.NewID(), redact.New(), nil, nil); err != nil {
 		return err
 	}
-	record := func(event journal.Event) error {
-		err := log.Append(journal.Root, event)
-		if err == nil && o.show != nil {
+	o.start = point{intent.From, o.of.everMasked()}
+	events := []journal.Event{
+		&journal.RunStart{
+			Nestbox: version.String(), Kind: o.kind, From: of.Run, Workspace: of.Workspace, Dir: of.Workspace,
+			Policy: journal.Policy{Network: "none"},
+		},
+		&journal.Snapshot{
+			At: journal.AtStart, Tree: intent.From.String(), Intended: intent.To.String(), Began: o.began.UTC(),
+			Skipped: o.skip, Masked: o.start.masked, Limit: cmp.Or(o.limit, -1),
+		},
+	}
+	if len(intent.Moves) > 0 {
+		events = append(events, DescribeMoves(intent.Moves))
+	}
+	return o.record(events...)
+}
+
+// end records how the run ended. After a failure the workspace is somewhere between its start and what it intended.
+func (o *ownRun) end(tree snapshot.Hash, notices []string, failure error) error {
+	end := &journal.RunEnd{DurationMS: time.Since(o.began).Milliseconds()}
+	end.Status = journal.StatusOK
+	if _, conflict := errors.AsType[ConflictError](failure); conflict {
+		end.Status, end.Error = journal.StatusConflict, failure.Error()
+	} else if failure != nil {
+		end.Status, end.Error = journal.StatusFailed, failure.Error()
+		return o.record(end)
+	}
+	changes, err := between(o.of.store, o.start, point{tree, o.start.masked})
+	if err := cmp.Or(err, o.of.store.Sync()); err != nil {
+		return err
+	}
+	var events []journal.Event
+	for _, text := range notices {
+		events = append(events, &journal.Notice{Text: text})
+	}
+	return o.record(append(events,
+		&journal.Snapshot{At: journal.AtEnd, Tree: tree.String(), Began: time.Now().UTC(), Masked: o.start.masked},
+		Describe(journal.FateMade, o.start.tree, tree, changes), end)...)
+}
+
+func (o *ownRun) record(events ...journal.Event) error {
+	for _, event := range events {
+		if o.of.beforeWrite != nil {
+			if err := o.of.beforeWrite(); err != nil {
+				return err
+			}
+		}
+		if err := o.log.Append(journal.Root, event); err != nil {
+			return err
+		}
+		if o.show != nil {
 			o.show(event)
 		}
-		return err
 	}
-	// If the journal fails, the next snapshot's record reports it.
-	warn := func(text string) { _ = record(&journal.Notice{Text: text}) }
-	dir := workspace.NewDir(r.store, r.Start.Workspace, workspace.DirOptions{Skip: o.skip, Warn: warn})
-	recorder := &Recorder{Store: r.store, Dir: dir, Record: record, Masked: r.everMasked}
-
-	if err = o.begin(ctx, recorder, began); err == nil {
-		err = errors.Join(work(record), recorder.Mark(context.WithoutCancel(ctx), journal.AtEnd, 0))
-	}
-	end := &journal.RunEnd{DurationMS: time.Since(began).Milliseconds()}
-	end.Status = journal.StatusOK
-	if err != nil {
-		end.Status, end.Error = journal.StatusFailed, err.Error()
-	}
-	return errors.Join(err, dir.Close(), record(end), log.Close())
-}
-
-func (o ownRun) begin(ctx context.Context, recorder *Recorder, began time.Time) error {
-	of := o.of.Start
-	err := recorder.Record(&journal.RunStart{
-		Nestbox: version.String(), Kind: o.kind, From: of.Run, Workspace: of.Workspace, Dir: of.Workspace,
-		Policy: journal.Policy{Network: "none"},
-	})
-	if err != nil {
-		return err
-	}
-	if o.continues != nil {
-		return recorder.mark(pointOf(o.continues.snapshots[0]), &journal.Snapshot{At: journal.AtStart, Began: began})
-	}
-	return recorder.Mark(ctx, journal.AtStart, 0)
+	return nil
 }
 
 // everMasked returns the paths that were masked at any of the run's snapshots. A masked file may be where the run

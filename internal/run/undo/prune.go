@@ -54,7 +54,7 @@ func Prune(state string, maxAge time.Duration, maxBytes int64) (freed int64, err
 func (r *Record) trees() []snapshot.Hash {
 	names := slices.Clone(r.taskTrees)
 	for _, s := range r.snapshots {
-		names = append(names, s.Tree)
+		names = append(names, s.Tree, s.Before, s.Intended)
 	}
 	for _, kept := range r.kept {
 		names = append(names, kept.Base, kept.Tree)

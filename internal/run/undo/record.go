@@ -1,13 +1,11 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"math"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
@@ -20,6 +18,8 @@ type Record struct {
 	Start *journal.RunStart
 	// Ended is unset for a run that was killed, or is still going.
 	Ended bool
+	// failed is set for one that ended with an error which is no conflict.
+	failed bool
 
 	state     string
 	store     *snapshot.Store
@@ -37,6 +37,8 @@ type Record struct {
 	busy []span
 	// Count is how many changes the run made or kept for review, as far as it lived to say.
 	Count int
+	// beforeWrite lets a test stop or fail an undo or an apply at any write.
+	beforeWrite func() error
 }
 
 type stepRefs struct {
@@ -70,7 +72,7 @@ func Load(state, id string) (*Record, error) {
 		case *journal.RunStart:
 			r.Start = e
 		case *journal.RunEnd:
-			r.Ended = true
+			r.Ended, r.failed = true, e.Status == journal.StatusFailed
 		case *journal.CommandStart:
 			if e.Decision != journal.DecisionRefused {
 				running[agent+" "+e.Service] = last
@@ -122,6 +124,11 @@ func (r *Record) closeSpans(running map[string]time.Time, last time.Time) {
 	}
 }
 
+// UnfinishedUndo reports an undo that was killed or failed. To run it again finishes it.
+func (r *Record) UnfinishedUndo() bool {
+	return r.Start.Kind == journal.KindUndo && (!r.Ended || r.failed)
+}
+
 // CutOff reports a run that has no snapshot of its end.
 func (r *Record) CutOff() bool {
 	if len(r.snapshots) == 0 {
@@ -148,79 +155,26 @@ func (r *Record) skipped() []string {
 }
 
 // readWorkspace returns the tree that the workspace holds now, without recording it.
-func (r *Record) readWorkspace(ctx context.Context, skip []string) (snapshot.Hash, error) {
-	scanner := r.store.NewScanner(r.Start.Workspace, snapshot.ScanOptions{Skip: skip})
+func (r *Record) readWorkspace(ctx context.Context, options snapshot.ScanOptions) (snapshot.Hash, error) {
+	scanner := r.store.NewScanner(r.Start.Workspace, options)
 	// Without the stat cache that Close saves, the next scan is only slower.
 	defer scanner.Close()
 	tree, _, err := scanner.Take(ctx)
 	return tree, err
 }
 
-func pointOf(s *journal.Snapshot) point {
+// snapshotLimit returns the run's --snapshot-size, and 0 for none. A journal that does not say had the default.
+func (r *Record) snapshotLimit() int64 {
+	if len(r.snapshots) == 0 {
+		return 0
+	}
+	return max(cmp.Or(r.snapshots[0].Limit, 2<<30), 0)
+}
+
+func pointOf(s *journal.Snapshot) point { return point{hashOf(s.Tree), s.Masked} }
+
+func hashOf(text string) snapshot.Hash {
 	// A damaged hash names an object that is not there.
-	tree, _ := snapshot.ParseHash(s.Tree)
-	return point{tree, s.Masked}
+	hash, _ := snapshot.ParseHash(text)
+	return hash
 }
-
-// plan is a run's changes to the real workspace.
-type plan struct {
-	changes []snapshot.Change
-	// unsure holds, for each reason, the paths whose changes may not be the run's.
-	unsure map[string][]string
-	// left are the paths that changed between turns while a service ran, and are not among the changes.
-	left []string
-}
-
-// changesAfter returns the changes from the end of one of the root's steps, or from the start for step 0. Those
-// between turns count only with all, and only where a service was running: they may as well be the user's.
-func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, error) {
-	snapshots := slices.Clone(r.snapshots)
-	if r.CutOff() {
-		now, err := r.readWorkspace(ctx, r.skipped())
-		if err != nil {
-			return plan{}, err
-		}
-		snapshots = append(snapshots, &journal.Snapshot{Tree: now.String(), Step: math.MaxInt})
-	}
-	others := r.otherWriters()
-	p, sum := plan{unsure: map[string][]string{}}, map[string]snapshot.Change{}
-	for i := 1; i < len(snapshots); i++ {
-		from, to := snapshots[i-1], snapshots[i]
-		served := slices.Contains(r.served, from)
-		if from.At == journal.AtEnd && !served || step > 0 && to.Step <= step {
-			continue
-		}
-		changes, err := between(r.store, pointOf(from), pointOf(to))
-		if err != nil {
-			return p, err
-		}
-		if served && !all {
-			for _, c := range changes {
-				p.left = append(p.left, c.Path)
-			}
-			continue
-		}
-		doubt := doubtAbout(from, to, others)
-		for _, c := range changes {
-			if earlier, again := sum[c.Path]; again {
-				if earlier.After != c.Before {
-					p.unsure[betweenTurns] = append(p.unsure[betweenTurns], c.Path)
-				}
-				c.Before = earlier.Before
-			}
-			sum[c.Path] = c
-			if doubt != "" {
-				p.unsure[doubt] = append(p.unsure[doubt], c.Path)
-			}
-		}
-	}
-	maps.DeleteFunc(sum, func(_ string, c snapshot.Change) bool { return c.Before == c.After })
-	p.changes = slices.Collect(maps.Values(sum))
-	// Each directory comes before what is in it.
-	slices.SortFunc(p.changes, func(a, b snapshot.Change) int {
-		return strings.Compare(strings.ReplaceAll(a.Path, "/", "\x00"), strings.ReplaceAll(b.Path, "/", "\x00"))
-	})
-	return p, nil
-}
-
-const betweenTurns = "these files were also changed between the run's turns"

@@ -3,6 +3,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,8 +25,9 @@ type Recorder struct {
 	// Record appends to the journal.
 	Record func(journal.Event) error
 
-	recordedAny bool
-	// start is the snapshot that the current turn's changes are counted from. It is nil between turns.
+	// last is the last snapshot's tree, and zero before the first.
+	last snapshot.Hash
+	// start is what the current turn's changes are counted from. It is nil between turns.
 	start *point
 }
 
@@ -37,38 +39,53 @@ type point struct {
 
 // Mark takes a snapshot and records it. One at the end also records the changes since the start.
 func (r *Recorder) Mark(ctx context.Context, at string, step int) error {
-	began := time.Now().UTC()
-	tree, err := r.Dir.Read(ctx)
+	event := &journal.Snapshot{At: at, Step: step, Began: time.Now().UTC()}
+	tree, byUser, err := r.Dir.Checkpoint(ctx)
 	if err != nil {
 		return err
 	}
-	return r.mark(point{tree, r.Masked()}, &journal.Snapshot{At: at, Step: step, Began: began})
-}
-
-func (r *Recorder) mark(now point, event *journal.Snapshot) error {
-	event.Tree, event.Masked = now.tree.String(), now.masked
-	if !r.recordedAny {
-		r.recordedAny = true
+	now := point{tree, r.Masked()}
+	event.Tree, event.Masked = tree.String(), now.masked
+	if r.last == (snapshot.Hash{}) {
 		event.Skipped, event.LeftOut, event.Beside = r.Dir.Skipped(), r.Dir.LeftOut(), r.Beside
+		event.Limit = cmp.Or(r.Dir.Limit(), -1)
 	}
-	// The tree is on disk before the record that names it.
+	if at != journal.AtStart && len(byUser) > 0 {
+		if event.Before, err = r.setAside(byUser); err != nil {
+			return err
+		}
+	}
+	// The trees are on disk before the record that names them.
 	if err := r.Store.Sync(); err != nil {
 		return err
 	}
-	if err := r.Record(event); err != nil || event.At == journal.AtStep {
+	if err := r.Record(event); err != nil {
 		return err
 	}
-	if event.At == journal.AtStart {
+	r.last = tree
+	switch at {
+	case journal.AtStart:
 		r.start = &now
-		return nil
+	case journal.AtEnd:
+		start := *r.start
+		r.start = nil
+		changes, err := between(r.Store, start, now)
+		if err != nil {
+			return err
+		}
+		return r.Record(Describe(journal.FateMade, start.tree, tree, changes))
 	}
-	start := *r.start
-	r.start = nil
-	changes, err := between(r.Store, start, now)
-	if err != nil {
-		return err
+	return nil
+}
+
+// setAside takes the user's changes out of the turn's, and returns the last snapshot with them.
+func (r *Recorder) setAside(byUser []snapshot.Change) (before string, err error) {
+	all := func(snapshot.Change, snapshot.Entry) bool { return true }
+	if r.start.tree, err = r.Store.Overlay(r.start.tree, byUser, all); err != nil {
+		return "", err
 	}
-	return r.Record(Describe(journal.FateMade, start.tree, now.tree, changes))
+	tree, err := r.Store.Overlay(r.last, byUser, all)
+	return tree.String(), err
 }
 
 // DescribeMoves returns the event that comes before git's refs move.

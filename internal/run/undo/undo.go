@@ -1,14 +1,11 @@
 package undo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
@@ -17,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/txn"
 )
 
 // ErrNothing says that there is nothing to undo or apply.
@@ -31,9 +29,48 @@ type Options struct {
 	Show func(journal.Event)
 }
 
-// Undo takes the run's changes back, in a run of its own, which can be undone in turn. Unless it is forced, it
-// changes nothing where that could lose someone else's work.
+// Undo takes the run's changes back, in a run of its own, which can be undone in turn. Unless it is forced, it changes
+// nothing where that could lose someone else's work. If it has to leave some files as they are, it takes back the rest
+// and returns a ConflictError that names them.
 func (r *Record) Undo(ctx context.Context, options Options) error {
+	if err := r.checkUndoable(options.To); err != nil {
+		return err
+	}
+	p, err := r.changesAfter(ctx, options.To, options.Force)
+	if err != nil {
+		return err
+	}
+	moves, refsStay := r.movesAfter(options.To)
+	if nothing := len(p.changes)+len(moves) == 0; nothing && len(p.left) > 0 {
+		return UsageError(r.describeLeft(p))
+	} else if nothing {
+		return ErrNothing
+	}
+	w, err := locate.Find(r.Start.Workspace)
+	if err != nil {
+		return err
+	}
+	back := snapshot.Reverse(p.changes)
+	own := &ownRun{of: r, kind: journal.KindUndo, changes: back, skip: r.skipped(), show: options.Show}
+	if !options.Force {
+		own.limit = r.snapshotLimit()
+	}
+	own.finish = func(result txn.Result) ([]string, error) { return r.notices(p, refsStay), r.explainRest(result) }
+	return own.run(ctx, w, txn.Job{
+		Name: fmt.Sprintf("undo %s %d", r.Start.Run, options.To), UndoMoves: moves, Partial: true,
+		Options: snapshot.ApplyOptions{Force: options.Force, Trusted: true, Protected: r.skipped()},
+		Plan: func(state txn.State) (snapshot.Hash, error) {
+			if !options.Force {
+				if err := r.checkSafe(p, back, state.StaleRefs); err != nil {
+					return state.Now, err
+				}
+			}
+			return r.withChanges(state.Now, back)
+		},
+	})
+}
+
+func (r *Record) checkUndoable(step int) error {
 	if journal.Live(journal.Path(r.state, r.Start.Run)) {
 		return UsageError(fmt.Sprintf("run %s is still going; wait for it, or stop it", r.Start.Run))
 	}
@@ -43,67 +80,80 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	if !r.Ended {
 		r.recoverGit()
 	}
-	if n := len(r.snapshots); n > 0 && !r.CutOff() && options.To > r.snapshots[n-1].Step {
+	if n := len(r.snapshots); n > 0 && !r.CutOff() && step > r.snapshots[n-1].Step {
 		return UsageError(fmt.Sprintf("run %s has %d steps; give --to a lower one", r.Start.Run, r.snapshots[n-1].Step))
 	}
-	p, err := r.changesAfter(ctx, options.To, options.Force)
-	if err != nil {
-		return err
+	return nil
+}
+
+// withChanges returns a tree with the changes made, whatever is in their way.
+func (r *Record) withChanges(tree snapshot.Hash, changes []snapshot.Change) (snapshot.Hash, error) {
+	all := map[string]snapshot.Change{}
+	for _, c := range changes {
+		all[c.Path] = c
 	}
-	moves, staying := r.movesAfter(options.To)
-	left := fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run "+
-		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(slices.Compact(slices.Sorted(slices.Values(p.left)))))
-	if nothing := len(p.changes)+len(moves) == 0; nothing && len(p.left) > 0 {
-		return UsageError(left)
-	} else if nothing {
-		return ErrNothing
-	}
-	w, err := locate.Find(r.Start.Workspace)
-	if err != nil {
-		return err
-	}
-	var refs *gitsync.Undo
-	if len(moves) > 0 {
-		repo, err := gitsync.Open(w)
-		if repo == nil {
-			return fmt.Errorf("the run's git refs cannot be put back: %w",
-				cmp.Or(err, errors.New("the repository is gone")))
-		}
-		if refs, err = repo.PrepareUndo(ctx, moves); err != nil {
-			return err
-		}
-		defer refs.Close()
-	}
-	back, unfinished := snapshot.Reverse(p.changes), r.unfinishedUndo()
-	if !options.Force {
-		if err := r.checkSafe(p, back, refs, unfinished != nil); err != nil {
-			return err
+	looked := map[string]bool{".": true}
+	for _, c := range changes {
+		for dir := path.Dir(c.Path); c.After.Kind != snapshot.Absent && !looked[dir]; dir = path.Dir(dir) {
+			looked[dir] = true
+			entry, err := r.store.Lookup(tree, dir)
+			if err != nil {
+				return tree, err
+			}
+			if _, named := all[dir]; !named && entry.Kind != snapshot.Dir {
+				all[dir] = snapshot.Change{Path: dir, After: snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}}
+			}
 		}
 	}
-	own := ownRun{of: r, kind: journal.KindUndo, skip: r.skipped(), show: options.Show, continues: unfinished}
-	return own.do(ctx, func(record func(journal.Event) error) error {
-		apply := snapshot.ApplyOptions{
-			UID: w.UID, GID: w.GID, Force: options.Force, Trusted: true, Protected: r.skipped(),
-		}
-		if err := r.store.Apply(w.Root, back, apply); err != nil {
-			return err
-		}
-		if len(p.left) > 0 {
-			_ = record(&journal.Notice{Text: left})
-		}
-		if staying {
-			_ = record(&journal.Notice{
-				Text: "git's refs and index moved at the end of that step's turn, and stay as they are",
-			})
-		}
-		if refs == nil {
-			return nil
-		}
-		if err := record(DescribeMoves(refs.Moves())); err != nil {
-			return err
-		}
-		return refs.Commit()
+	return r.store.Edit(tree, snapshot.SortChanges(all))
+}
+
+// notices say what an undo has left on purpose.
+func (r *Record) notices(p plan, refsStay bool) []string {
+	var notices []string
+	if len(p.byUser) > 0 {
+		notices = append(notices,
+			"these changed while none of the run's commands ran, so they stay: "+truncate.List(p.byUser))
+	}
+	if len(p.left) > 0 {
+		notices = append(notices, r.describeLeft(p))
+	}
+	if refsStay {
+		notices = append(notices, "git's refs and index moved at the end of that step's turn, and stay as they are")
+	}
+	return notices
+}
+
+func (r *Record) describeLeft(p plan) string {
+	left := slices.Compact(slices.Sorted(slices.Values(p.left)))
+	return fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run "+
+		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(left))
+}
+
+// explainRest returns an error if an undo could not take everything back.
+func (r *Record) explainRest(result txn.Result) error {
+	force := "; `nestbox undo --force " + r.Start.Run + "` "
+	text := listByReason(map[string][]string{
+		"these changed while the undo ran" + force + "undoes them too": result.Changed,
+		"these are over --snapshot-size, so this may be their only copy" + force +
+			"stores them first, and undoes them too": result.Unsaved,
+		"these were over --snapshot-size, so their old content is not stored": result.Missing,
 	})
+	if text == "" {
+		return nil
+	}
+	return ConflictError(text + "They stay as they are. The rest of run " + r.Start.Run + " is undone")
+}
+
+// listByReason returns each reason that has paths, with those on lines of their own.
+func listByReason(reasons map[string][]string) string {
+	var text strings.Builder
+	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
+		if paths := slices.Compact(slices.Sorted(slices.Values(reasons[reason]))); len(paths) > 0 {
+			fmt.Fprintf(&text, "%s:\n  %s\n", reason, strings.Join(paths, "\n  "))
+		}
+	}
+	return text.String()
 }
 
 // recoverGit frees a repository that a killed run had locked, which it may have done before recording any move.
@@ -128,60 +178,4 @@ func (r *Record) movesAfter(step int) (moves []gitsync.Move, staying bool) {
 		}
 	}
 	return moves, staying
-}
-
-// unfinishedUndo returns the last undo of this run, if it was cut off.
-func (r *Record) unfinishedUndo() *Record {
-	last, _ := journal.Last(r.state, func(start *journal.RunStart) bool {
-		return start.Kind == journal.KindUndo && start.From == r.Start.Run
-	})
-	if last == nil {
-		return nil
-	}
-	if undo, err := Load(r.state, last.Run); err == nil && undo.CutOff() {
-		return undo
-	}
-	return nil
-}
-
-func (r *Record) checkSafe(p plan, back []snapshot.Change, refs *gitsync.Undo, again bool) error {
-	changed, err := r.store.Conflicts(r.Start.Workspace, back)
-	if err != nil {
-		return err
-	}
-	if again {
-		// An undo that was killed may have removed a file and not yet put the old one in its place.
-		changed = slices.DeleteFunc(changed, func(path string) bool {
-			_, err := os.Lstat(filepath.Join(r.Start.Workspace, path))
-			return errors.Is(err, fs.ErrNotExist)
-		})
-	}
-	reasons := maps.Clone(p.unsure)
-	reasons["these files have changed again since the run"] = changed
-	// What the run has moved out of a directory that no snapshot covers looks new, and would be deleted.
-	if slices.ContainsFunc(back, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent }) {
-		const why = "these were too large to be covered and are gone, so the run's new files may be their only copy"
-		reasons[why] = r.vanished()
-	}
-	if refs != nil {
-		reasons["these have moved again in git since the run"] = refs.Stale()
-	}
-	var text strings.Builder
-	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
-		if paths := slices.Compact(slices.Sorted(slices.Values(reasons[reason]))); len(paths) > 0 {
-			fmt.Fprintf(&text, "%s:\n  %s\n", reason, strings.Join(paths, "\n  "))
-		}
-	}
-	if text.Len() == 0 {
-		return nil
-	}
-	return ConflictError(text.String() +
-		"Nothing was undone. --force undoes it all the same, and that can be undone too")
-}
-
-func (r *Record) vanished() []string {
-	return slices.DeleteFunc(slices.Clone(r.snapshots[0].LeftOut), func(path string) bool {
-		_, err := os.Lstat(filepath.Join(r.Start.Workspace, path))
-		return err == nil
-	})
 }

@@ -4,110 +4,229 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
-type fixture struct {
-	*testing.T
-	state, root string
-	masked      []string
-}
-
-func newFixture(t *testing.T, script string) *fixture {
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	f := &fixture{T: t, state: t.TempDir(), root: root}
-	f.check(err)
-	f.sh(script)
-	return f
-}
-
-func (f *fixture) check(err error) {
+func (f *fixture) wantConflict(err error, texts ...string) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
+	conflict, _ := errors.AsType[ConflictError](err)
+	for _, text := range texts {
+		if !strings.Contains(string(conflict), text) {
+			f.Fatalf("got %v, want a conflict that says %q", err, text)
+		}
 	}
 }
 
-func (f *fixture) sh(script string) {
-	f.Helper()
-	cmd := exec.Command("sh", "-exc", script)
-	cmd.Dir = f.root
-	if out, err := cmd.CombinedOutput(); err != nil {
-		f.Fatalf("%v\n%s", err, out)
+// once returns a beforeWrite that acts from the first write at which a file has that content.
+func (f *fixture) once(name, content string, act func() error) func() error {
+	reached := false
+	return func() error {
+		data, _ := os.ReadFile(filepath.Join(f.root, name))
+		reached = reached || string(data) == content
+		if reached {
+			return act()
+		}
+		return nil
 	}
 }
 
-// record runs a script between two snapshots or, for a killed run, after the first.
-func (f *fixture) record(start journal.RunStart, script string, killed bool) string {
-	id := journal.NewID()
-	log, err := journal.Create(f.state, id, redact.New(), nil, nil)
+func TestAnEditAfterAnUnfinishedUndoSurvivesTheForce(t *testing.T) {
+	f := newFixture(t, "echo old >a; echo old >b; echo old >c")
+	run := f.runScript("echo new >a; echo new >b; echo new >c")
+	if err := f.undoWith(run, Options{}, f.once("a", "old\n", func() error { return syscall.EIO })); err == nil {
+		t.Fatal("the undo did not fail")
+	}
+	f.sh("grep new b; echo mine >b")
+	f.wantConflict(f.undo(run), "changed again since the run:\n  b\n")
+	f.check(f.undoWith(run, Options{Force: true}, nil))
+	f.wantFiles(map[string]string{"a": "old\n", "b": "old\n", "c": "old\n"})
+	f.check(f.undo(f.lastRun()))
+	f.wantFiles(map[string]string{"a": "new\n", "b": "mine\n", "c": "new\n"})
+}
+
+func TestAnUndoThatAReleaseLeftUnfinishedIsFinished(t *testing.T) {
+	f := newFixture(t, "echo old >a; echo old >b")
+	run := f.runScript("echo new >a; echo new >b")
+	killed := f.begin(journal.RunStart{Kind: journal.KindUndo, From: run})
+	f.sh("echo old >a")
+	killed.kill()
+	f.check(f.undo(run))
+	f.wantFiles(map[string]string{"a": "old\n", "b": "old\n"})
+}
+
+func TestAFileSavedAtAnyMomentOfAnUndoIsKept(t *testing.T) {
+	for _, via := range []string{"", "~"} {
+		for _, after := range []map[string]string{{"a": "new", "b": "new"}, {"a": "new"}, {"a": "new", "b/b": "new"}} {
+			for at, saved := 0, ""; at == 0 || saved != ""; at++ {
+				f := newFixture(t, "")
+				f.set(f.root, map[string]string{"a": "old", "b": "old"})
+				run, writes := f.run(func() { f.set(f.root, after) }), 0
+				saved = ""
+				err := f.undoWith(run, Options{Force: true}, func() error {
+					writes++
+					if writes > at && saved == "" {
+						saved = f.saveAtOrIn("b", via, "mine")
+					}
+					return nil
+				})
+				if err != nil {
+					f.wantConflict(err, "changed while the undo ran", "\n  b")
+				}
+				if saved != "" {
+					f.wantFiles(map[string]string{"a": "old", saved: "mine"})
+				}
+			}
+		}
+	}
+}
+
+// saveAtOrIn writes a file, or one of the same name in it if it is a directory, and returns its name. With a suffix it
+// saves as most editors do, by renaming.
+func (f *fixture) saveAtOrIn(name, suffix, content string) string {
+	if info, err := os.Stat(filepath.Join(f.root, name)); err == nil && info.IsDir() {
+		name += "/" + name
+	}
+	path := filepath.Join(f.root, name)
+	f.check(errors.Join(os.WriteFile(path+suffix, []byte(content), 0o644), os.Rename(path+suffix, path)))
+	return name
+}
+
+func TestUndoChangesNothingWhileGitIsLocked(t *testing.T) {
+	f := newFixture(t, "git init -q -b main; echo old >a; git add a; git -c user.name=a -c user.email=a@b commit -qm a")
+	l := f.begin(journal.RunStart{})
+	l.step("echo new >a; git branch made")
+	head, err := os.ReadFile(filepath.Join(f.root, ".git/refs/heads/made"))
 	f.check(err)
+	f.check(l.recorder.Record(&journal.Refs{
+		Moves: []journal.Move{{Ref: "refs/heads/made", New: strings.TrimSpace(string(head))}},
+	}))
+	run := l.end()
+
+	f.sh("touch .git/index.lock")
+	if err := f.undo(run); err == nil || !strings.Contains(err.Error(), "index.lock") || f.lastRun() != run {
+		t.Fatalf("got %v, and the last run is %s", err, f.lastRun())
+	}
+	f.sh("grep new a; git rev-parse made; rm .git/index.lock")
+	f.check(f.undo(run))
+	f.sh("grep old a; test -z \"$(git branch --list made)\"")
+}
+
+func TestWhatIsMovedOutOfAnUncoveredDirectoryIsNotDeleted(t *testing.T) {
+	for _, command := range []string{"mv data/1 .", "mv data/1 src/kept", "mv data/1 src; echo more >>src/1"} {
+		f := newFixture(t, "mkdir data src; echo kept >src/kept; echo data >.gitignore; "+
+			"for i in 1 2 3; do head -c 500000 /dev/urandom >data/$i; done; sleep 0.03")
+		f.limit = 1 << 20
+		f.wantConflict(f.undo(f.runScript(command)), "may be their only copy", "Nothing was undone")
+	}
+}
+
+func TestABuildInAnUncoveredDirectoryDoesNotStopUndo(t *testing.T) {
+	f := newFixture(t, "mkdir out; head -c 2000000 /dev/zero >out/a; echo out >.gitignore; "+
+		"echo a >a; echo b >b; sleep 0.03")
+	f.limit = 1 << 20
+	f.check(f.undo(f.runScript("touch out/new; echo more >>a; mv b c; echo new >d")))
+	f.sh("test $(cat a) = a; grep b b; test ! -e c; test ! -e d")
+}
+
+func TestAFileOverTheSizeIsNamedAndTheRestUndone(t *testing.T) {
+	f := newFixture(t, "echo old >a")
+	f.limit = 1 << 20
+	l := f.begin(journal.RunStart{})
+	l.step("head -c 9000000 /dev/zero >large")
+	l.step("echo new >a; echo more >>large")
+	run := l.end()
+
+	f.wantConflict(f.undoWith(run, Options{To: 1, Force: true}, nil), "not stored:\n  large\n", "The rest")
+	f.sh("grep old a; test -s large")
+	f.wantConflict(f.undo(run), "stores them first, and undoes them too:\n  large\n")
+	f.check(f.undoWith(run, Options{Force: true}, nil))
+	f.wantFiles(map[string]string{"a": "old\n"})
+	f.check(f.undo(f.lastRun()))
+	f.sh("test $(wc -c <large) = 9000005")
+}
+
+func TestUndoStoresNoUnrelatedFile(t *testing.T) {
+	f := newFixture(t, "echo old >a")
+	run := f.runScript("echo new >a")
+	f.sh("head -c 3000000 /dev/urandom >unrelated")
+	f.check(f.undo(run))
+	f.check(f.undo(f.lastRun()))
+	f.sh("grep new a; test -s unrelated")
 	store, err := snapshot.Open(appdir.OfWorkspace(f.state, f.root))
 	f.check(err)
-	dir := workspace.NewDir(store, f.root, workspace.DirOptions{})
-	recorder := &Recorder{
-		Store: store, Dir: dir, Masked: func() []string { return f.masked },
-		Record: func(event journal.Event) error { return log.Append(journal.Root, event) },
+	defer store.Close()
+	if size := store.Size(); size > 100_000 {
+		t.Errorf("the store holds %d bytes", size)
 	}
-	start.Workspace = f.root
-	f.check(recorder.Record(&start))
-	f.check(recorder.Mark(f.Context(), journal.AtStart, 0))
-	f.sh(script)
-	if !killed {
-		f.check(errors.Join(recorder.Mark(f.Context(), journal.AtEnd, 1), recorder.Record(&journal.RunEnd{})))
-	}
-	f.check(errors.Join(dir.Close(), store.Close(), log.Close()))
-	return id
 }
 
-func (f *fixture) run(script string) string { return f.record(journal.RunStart{}, script, false) }
-
-func (f *fixture) undo(id string) error {
-	r, err := Load(f.state, id)
-	f.check(err)
-	f.check(r.Open())
-	return errors.Join(r.Undo(f.Context(), Options{}), r.Close())
+func TestWhatChangesWhileNoCommandRunsStays(t *testing.T) {
+	f := newFixture(t, "mkdir docs old; for f in a b docs/gone old/x; do echo old >$f; done")
+	l := f.begin(journal.RunStart{})
+	l.user("echo mine >first")
+	l.step("echo new >a; mkdir made; echo new >made/new")
+	l.user("echo mine >b; echo mine >made/mine; rm docs/gone; mv old moved")
+	l.step("echo new >c")
+	l.user("echo mine >last")
+	var said string
+	f.check(f.undoWith(l.end(), Options{Show: func(event journal.Event) {
+		if notice, ok := event.(*journal.Notice); ok {
+			said += notice.Text
+		}
+	}}, nil))
+	f.wantFiles(map[string]string{
+		"a": "old\n", "b": "mine\n", "first": "mine\n", "last": "mine\n", "made/mine": "mine\n",
+		// The command's new file hides the mark that the move left on the root, so the old place is restored too.
+		"moved/x": "old\n", "old/x": "old\n",
+	})
+	if !strings.Contains(said, "so they stay: b, docs/gone, first, last, made/mine, moved/x") {
+		t.Errorf("the undo said %q", said)
+	}
 }
 
-func TestKilledUndoIsFinishedAndUndoneWhole(t *testing.T) {
-	f := newFixture(t, "echo old >a; echo old >b")
-	run := f.run("echo new >a; echo new >b")
-	f.record(journal.RunStart{Kind: journal.KindUndo, From: run}, "echo old >a", true)
-	f.check(f.undo(run))
-	f.sh("grep old a; grep old b")
-	last, err := journal.Last(f.state, func(*journal.RunStart) bool { return true })
-	f.check(err)
-	f.check(f.undo(last.Run))
-	f.sh("grep new a; grep new b")
+func TestTheRunsMovesAndRemovalsAreNeverTakenForTheUsers(t *testing.T) {
+	f := newFixture(t, "mkdir dir; echo old >dir/x; echo old >gone; echo old >file")
+	l := f.begin(journal.RunStart{})
+	l.user("true")
+	l.command(func() { f.sh("mv dir moved; rm gone file; mkdir file") })
+	l.user("echo mine >mine")
+	f.check(f.undo(l.end()))
+	f.wantFiles(map[string]string{"dir/x": "old\n", "gone": "old\n", "file": "old\n", "mine": "mine\n"})
+}
+
+func TestAnEditOfTheRunsFileWhileTheModelThinksStopsUndo(t *testing.T) {
+	f := newFixture(t, "echo old >a")
+	l := f.begin(journal.RunStart{})
+	l.step("echo new >a")
+	l.user("echo mine >>a")
+	f.wantConflict(f.undo(l.end()), "\n  a\n")
 }
 
 func TestUsersEditsInAMaskedDirectoryStay(t *testing.T) {
 	f := newFixture(t, "mkdir keys; echo old >keys/a")
 	f.masked = []string{"keys"}
-	f.check(f.undo(f.run("touch made; echo mine >keys/a; mkdir keys/more; echo mine >keys/more/b")))
+	f.check(f.undo(f.runScript("touch made; echo mine >keys/a; mkdir keys/more; echo mine >keys/more/b")))
 	f.sh("test ! -e made; grep mine keys/a; grep mine keys/more/b")
 }
 
 func TestMaskedFilesThatSwappedDirectoriesGoBack(t *testing.T) {
 	f := newFixture(t, "mkdir a b; echo one >a/.env; echo two >b/.env")
 	f.masked = []string{"a/.env", "b/.env"}
-	f.check(f.undo(f.run("mv a c; mv b a; mv c b")))
+	f.check(f.undo(f.runScript("mv a c; mv b a; mv c b")))
 	f.sh("grep one a/.env; grep two b/.env")
 }
 
 func TestPruneBySizeTakesTheOldest(t *testing.T) {
 	f := newFixture(t, "head -c 2000000 /dev/urandom >large; echo kept >small")
-	older, newer := f.run("rm large"), f.run("rm small")
+	older, newer := f.runScript("rm large"), f.runScript("rm small")
 	freed, err := Prune(f.state, time.Hour, 1<<20)
 	f.check(err)
 	if freed < 2000000 {
@@ -124,7 +243,9 @@ func TestPruneBySizeTakesTheOldest(t *testing.T) {
 func TestDiffOfAKilledRunHidesAMovedMaskedDirectory(t *testing.T) {
 	f := newFixture(t, "mkdir -p app/keys; echo hunter2 >app/keys/a")
 	f.masked = []string{"app/keys"}
-	r, err := Load(f.state, f.record(journal.RunStart{}, "mv app moved; echo plain >made", true))
+	l := f.begin(journal.RunStart{})
+	f.sh("mv app moved; echo plain >made")
+	r, err := Load(f.state, l.kill())
 	f.check(err)
 	f.check(r.Open())
 	var patch strings.Builder

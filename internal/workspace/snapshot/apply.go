@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,18 +33,23 @@ type ApplyOptions struct {
 	Trusted bool
 	// Protected holds paths from the root at or below which nothing is written.
 	Protected []string
+	// Check compares each path with its Before just before replacing it, and leaves alone one that differs. Even Force
+	// then removes nothing unknown that holds data.
+	Check bool
+	// ModTime, if set, gives the modification time of each file that is written. The zero time means now.
+	ModTime func(path string) time.Time
+	// BeforeWrite, if set, is called before each system call that writes, and its error fails that call. It lets a test
+	// stop or fail an Apply at any point.
+	BeforeWrite func() error
 }
 
-// Apply sets each path to its After, whatever is there now, so call Conflicts first. It never writes through a link.
+// Apply sets each path to its After. Without the option Check it does that whatever is there now. It never writes
+// through a link.
 //
-// All checks pass and all content is staged before the first change shows, so a refused path, a missing or damaged
-// object and a full disk leave the directory as it was. If Apply is killed, the same call again finishes the job.
+// It works in three phases: plan, stage and commit. All checks pass and all content is staged before the first change
+// shows, so a refused path, a missing or damaged object and a full disk leave the directory as it was. If Apply is
+// killed, the same call again finishes the job.
 func (s *Store) Apply(root string, changes []Change, options ApplyOptions) error {
-	return s.apply(root, changes, options, func() {})
-}
-
-// apply works in three phases: plan, stage and commit. It calls pause before each write, where a test can stop it.
-func (s *Store) apply(root string, changes []Change, options ApplyOptions, pause func()) error {
 	if refused := Refused(changes, options); len(refused) > 0 {
 		return refusal(refused)
 	}
@@ -50,6 +57,22 @@ func (s *Store) apply(root string, changes []Change, options ApplyOptions, pause
 	if err != nil {
 		return err
 	}
+	return s.withApplier(root, options, func(a *applier) error { return a.apply(all) })
+}
+
+// Sweep removes the temporary files that an interrupted Apply of the changes has left, and gives directories back the
+// modes that they had. A file of someone else's that the Apply had just moved aside gets its name back.
+func (s *Store) Sweep(root string, changes []Change, options ApplyOptions) error {
+	var steps []*step
+	for _, c := range changes {
+		if validPath(c.Path) {
+			steps = append(steps, &step{path: c.Path, before: c.Before, want: c.After})
+		}
+	}
+	return s.withApplier(root, options, func(a *applier) error { return errors.Join(a.sweep(steps), a.setModes(nil)) })
+}
+
+func (s *Store) withApplier(root string, options ApplyOptions, use func(*applier) error) error {
 	s.applying.Lock()
 	defer s.applying.Unlock()
 	at, err := newCursor(root)
@@ -57,29 +80,46 @@ func (s *Store) apply(root string, changes []Change, options ApplyOptions, pause
 		return err
 	}
 	defer at.close()
-	a := &applier{ApplyOptions: options, store: s, at: at, pause: pause, modes: map[string]fs.FileMode{}}
+	a := &applier{ApplyOptions: options, store: s, at: at, modes: map[string]fs.FileMode{}}
 	if a.unlocked, err = readUnlocked(s.rootFile(unlockedDir, root)); err != nil {
 		return err
 	}
 	at.unlock = a.unlockToRead
-	steps, err := a.plan(all)
+	return use(a)
+}
+
+func (a *applier) apply(changes map[string]Change) error {
+	steps, err := a.plan(changes)
 	if err != nil {
 		return errors.Join(err, a.setModes(nil))
 	}
+	var changed ChangedError
 	if err = a.stage(steps); err == nil {
-		err = a.commit(steps)
+		changed, err = a.commit(steps)
 	}
 	if err != nil {
 		return errors.Join(err, a.sweep(steps), a.setModes(nil))
 	}
-	return a.setModes(a.modes)
+	if len(changed.Paths) == 0 {
+		return a.setModes(a.modes)
+	}
+	return cmp.Or(errors.Join(a.sweep(steps), a.setModes(a.modes)), error(&changed))
+}
+
+// step makes one system call that writes.
+func (a *applier) step(write func() error) error {
+	if a.BeforeWrite != nil {
+		if err := a.BeforeWrite(); err != nil {
+			return err
+		}
+	}
+	return safefs.Retry(write)
 }
 
 type applier struct {
 	ApplyOptions
 	store    *Store
 	at       *cursor
-	pause    func()
 	modes    map[string]fs.FileMode // what directories end with
 	unlocked *unlocked
 }
@@ -88,35 +128,51 @@ func refusal(paths []string) error {
 	return fmt.Errorf("refusing to change %s: protected, in a git directory or outside the workspace", quoted(paths))
 }
 
-// missingError names the paths whose content is not stored. It wraps fs.ErrNotExist.
-type missingError struct{ paths []string }
+// MissingError names the paths whose content is not stored. It wraps fs.ErrNotExist.
+type MissingError struct{ Paths []string }
 
-func (e *missingError) Error() string {
+func (e *MissingError) Error() string {
 	return fmt.Sprintf("the content of %s is not stored: it was over the size cap, or `nestbox clean` removed it",
-		quoted(e.paths))
+		quoted(e.Paths))
 }
 
-func (e *missingError) Unwrap() error { return fs.ErrNotExist }
+func (e *MissingError) Unwrap() error { return fs.ErrNotExist }
 
-// sweep removes the temporary files that this Apply or an earlier one staged for the steps.
+// sweep clears the temporary files that this Apply or an earlier one made for the steps.
 func (a *applier) sweep(steps []*step) error {
-	own, dirs := map[string]bool{}, map[string]bool{"": true}
+	staged, aside, dirs := map[string]bool{}, map[string]*step{}, map[string]bool{"": true}
 	for _, s := range steps {
-		own[tempName(s.path)] = true
+		staged[tempName(s.path)], aside[asideName(s.path)] = true, s
+		// A parent that the changes imply is staged too.
 		for p := parentOf(s.path); !dirs[p]; p = parentOf(p) {
-			dirs[p] = true
+			dirs[p], staged[tempName(p)] = true, true
 		}
 	}
 	for _, p := range slices.Sorted(maps.Keys(dirs)) {
 		names, err := a.at.names(p)
 		for _, name := range names {
-			if own[name] && err == nil {
-				err = a.remove(path.Join(p, name))
+			if err == nil && (staged[name] || aside[name] != nil) {
+				err = a.clearTemp(p, name, aside[name])
 			}
 		}
 		if err != nil && !safefs.Vanished(err) {
 			return fmt.Errorf("cannot clear the temporary files in %q: %w", p, err)
 		}
+	}
+	return nil
+}
+
+// clearTemp clears a staged file or, if aside is set, the file that has that step's aside name.
+func (a *applier) clearTemp(parent, name string, aside *step) error {
+	dir, err := a.writable(parent)
+	if err != nil {
+		return err
+	}
+	if aside == nil {
+		return a.step(func() error { return dir.Remove(name) })
+	}
+	if err := a.clearAside(dir, aside); !errors.Is(err, errChanged) {
+		return err
 	}
 	return nil
 }
@@ -134,7 +190,8 @@ func (a *applier) stage(steps []*step) error {
 		if s.put && err == nil {
 			err = a.stageOne(s)
 		}
-		if err != nil {
+		// A directory that has gone since the plan is found again when the step's turn comes.
+		if err != nil && (!a.Check || !safefs.Vanished(err)) {
 			return fmt.Errorf("cannot write %q: %w", s.path, err)
 		}
 	}
@@ -151,14 +208,13 @@ func (a *applier) stageOne(s *step) error {
 		return err
 	}
 	temp := tempName(s.path)
-	a.pause()
 	switch s.want.Kind {
 	case File:
-		return a.stageFile(dir, temp, s.want)
+		return a.stageFile(dir, temp, s)
 	case Link:
 		return a.stageLink(dir, temp, s.want)
 	}
-	if err := dir.Mkdir(temp, ownerBits); err != nil {
+	if err := a.step(func() error { return dir.Mkdir(temp, ownerBits) }); err != nil {
 		return err
 	}
 	fd, err := safefs.OpenDirAt(dir.fd(), temp)
@@ -169,22 +225,29 @@ func (a *applier) stageOne(s *step) error {
 	return a.own(fd, s.want.Mode|ownerBits)
 }
 
-func (a *applier) stageFile(dir *dirHandle, temp string, want Entry) error {
-	file, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	a.pause()
-	content, err := a.content(want)
+func (a *applier) stageFile(dir *dirHandle, temp string, s *step) error {
+	content, err := a.content(s.want)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	if _, err := io.Copy(file, content); err != nil {
+	var file *os.File
+	err = a.step(func() (err error) {
+		file, err = dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	return errors.Join(a.own(int(file.Fd()), want.Mode), file.Close())
+	err = a.step(func() error {
+		_, err := io.Copy(file, content)
+		return err
+	})
+	if err := errors.Join(err, a.own(int(file.Fd()), s.want.Mode), file.Close()); err != nil || a.ModTime == nil {
+		return err
+	}
+	// A zero time leaves the file's as it is.
+	return dir.Chtimes(temp, time.Time{}, a.ModTime(s.path))
 }
 
 func (a *applier) stageLink(dir *dirHandle, temp string, want Entry) error {
@@ -195,7 +258,7 @@ func (a *applier) stageLink(dir *dirHandle, temp string, want Entry) error {
 	defer content.Close()
 	target, err := io.ReadAll(content)
 	if err == nil {
-		err = dir.Symlink(string(target), temp)
+		err = a.step(func() error { return dir.Symlink(string(target), temp) })
 	}
 	if err == nil && os.Geteuid() == 0 {
 		err = dir.Lchown(temp, a.UID, a.GID)
@@ -222,45 +285,4 @@ func (a *applier) own(fd int, mode fs.FileMode) error {
 		}
 	}
 	return unix.Fchmod(fd, uint32(mode))
-}
-
-// commit removes what has to go, deepest first, and then renames what was staged into place.
-func (a *applier) commit(steps []*step) error {
-	for _, s := range slices.Backward(steps) {
-		if s.remove {
-			if err := a.remove(s.path); err != nil && !safefs.Vanished(err) {
-				return fmt.Errorf("cannot remove %q: %w", s.path, err)
-			}
-		}
-	}
-	for _, s := range steps {
-		if s.put {
-			if err := a.put(s); err != nil {
-				return fmt.Errorf("cannot write %q: %w", s.path, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (a *applier) remove(p string) error {
-	dir, err := a.writable(parentOf(p))
-	if err != nil {
-		return err
-	}
-	a.pause()
-	return dir.Remove(path.Base(p))
-}
-
-// put renames between open directories, since Root.Rename would look both paths up again and follow links.
-func (a *applier) put(s *step) error {
-	to, err := a.writable(parentOf(s.path))
-	if err != nil {
-		return err
-	}
-	from := a.at.chain[slices.IndexFunc(a.at.chain, func(f *dirHandle) bool { return f.path == s.stageDir })]
-	a.pause()
-	return safefs.Retry(func() error {
-		return unix.Renameat(from.fd(), tempName(s.path), to.fd(), path.Base(s.path))
-	})
 }

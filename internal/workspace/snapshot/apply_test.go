@@ -143,8 +143,10 @@ func TestApplyWorksInClosedDirectories(t *testing.T) {
 	for n, killed := 0, true; killed; n++ {
 		f := newFixture(t)
 		f.write("a/b/old", "old")
+		ok(t, os.Chmod(f.at("a/b/old"), 0o644))
+		old := f.entry(File, 0o644, "old")
 		ok(t, errors.Join(os.Chmod(f.at("a/b"), 0), os.Chmod(f.at("a"), 0o100)))
-		changes := []Change{{Path: "a/b/new", After: f.entry(File, 0o644, "new")}, {Path: "a/b/old"}}
+		changes := []Change{{Path: "a/b/new", After: f.entry(File, 0o644, "new")}, {Path: "a/b/old", Before: old}}
 		f.wantConflicts(changes, "a/b/new", "a/b/old")
 		killed = f.killedAt(n, changes)
 		ok(t, f.store.Apply(f.root, changes, trusted()))

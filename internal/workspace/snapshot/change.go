@@ -58,6 +58,13 @@ func (s *Store) diff(changes *[]Change, prefix string, from, to Hash) error {
 	return nil
 }
 
+// SortChanges returns the changes in the order of Diff.
+func SortChanges(byPath map[string]Change) []Change {
+	return slices.SortedFunc(maps.Values(byPath), func(a, b Change) int {
+		return strings.Compare(strings.ReplaceAll(a.Path, "/", "\x00"), strings.ReplaceAll(b.Path, "/", "\x00"))
+	})
+}
+
 // Listing returns a directory's tree, and the empty one for anything else.
 func (e Entry) Listing() Hash {
 	if e.Kind == Dir {

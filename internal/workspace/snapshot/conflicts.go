@@ -57,7 +57,7 @@ func (k *conflictCheck) change(c Change) error {
 	if err != nil {
 		return err
 	}
-	if !k.expected(c, st) {
+	if !k.at.expected(c, st) {
 		k.found[c.Path] = true
 		return nil
 	}
@@ -74,25 +74,4 @@ func (k *conflictCheck) change(c Change) error {
 		}
 	}
 	return err
-}
-
-func (k *conflictCheck) expected(c Change, st safefs.Stamp) bool {
-	now := entryOf(st)
-	// Replacing a file with a directory, or the reverse, takes two calls. Between them the path is absent.
-	if now.Kind == Absent && (c.Before.Kind == Dir) != (c.After.Kind == Dir) {
-		return true
-	}
-	// An untrusted Apply does not set the special bits, and any Apply gives the owner full access to a directory while
-	// it works there.
-	untrusted := c.After
-	untrusted.Mode &^= specialBits
-	if now.Kind == Dir {
-		untrusted.Mode |= now.Mode & specialBits
-	}
-	for _, e := range slices.Compact([]Entry{c.Before, c.After, untrusted}) {
-		if (now.Mode == e.Mode || now.Kind == Dir && now.Mode == e.Mode|ownerBits) && k.at.holds(c.Path, st, e) {
-			return true
-		}
-	}
-	return false
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -162,6 +163,29 @@ func (c *cursor) holds(p string, st safefs.Stamp, want Entry) bool {
 	return err == nil && hash == want.Hash
 }
 
+// expected reports whether a path, whose stamp is st, is as it would be before, during or after its change.
+func (c *cursor) expected(change Change, st safefs.Stamp) bool {
+	now := entryOf(st)
+	// Replacing a file with a directory, or the reverse, takes two calls. Between them the path is absent.
+	if now.Kind == Absent && (change.Before.Kind == Dir) != (change.After.Kind == Dir) {
+		return true
+	}
+	// An untrusted Apply does not set the special bits, and any Apply gives the owner full access to a directory while
+	// it works there.
+	untrusted := change.After
+	untrusted.Mode &^= specialBits
+	if now.Kind == Dir {
+		untrusted.Mode |= now.Mode & specialBits
+	}
+	for _, e := range slices.Compact([]Entry{change.Before, change.After, untrusted}) {
+		sameMode := now.Mode == e.Mode || now.Kind == Dir && now.Mode == e.Mode|ownerBits
+		if sameMode && c.holds(change.Path, st, e) {
+			return true
+		}
+	}
+	return false
+}
+
 const (
 	tempPrefix = ".nestbox-"
 	tempSuffix = ".tmp"
@@ -172,6 +196,9 @@ const (
 func tempName(p string) string {
 	return tempPrefix + Hash(sha256.Sum256([]byte(p))).String()[:tempDigits] + tempSuffix
 }
+
+// asideName is the temporary name of the file that is being taken out of the place p.
+func asideName(p string) string { return tempName(p + "\x00") }
 
 func isTemp(name string) bool {
 	return len(name) == len(tempPrefix)+tempDigits+len(tempSuffix) &&

@@ -14,7 +14,8 @@ import (
 type step struct {
 	path string
 	now  safefs.Stamp
-	want Entry
+	// before is what the change expects to be there.
+	before, want Entry
 	// remove takes away what is there, and put renames something staged into its place.
 	remove, put bool
 	// stageDir is the nearest directory above that is there both before and after.
@@ -27,7 +28,7 @@ type step struct {
 func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 	steps := map[string]*step{}
 	for p, c := range changes {
-		steps[p] = &step{path: p, want: c.After}
+		steps[p] = &step{path: p, before: c.Before, want: c.After}
 	}
 	implied := map[string]bool{}
 	for p, c := range changes {
@@ -60,6 +61,10 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 				}
 			}
 		}
+	}
+	// With Check, what is in the way and holds data is left alone when its turn comes.
+	if a.Check {
+		inTheWay = slices.DeleteFunc(inTheWay, func(p string) bool { return entryOf(steps[p].now).Kind != special })
 	}
 	if len(inTheWay) > 0 && !a.Force {
 		return nil, fmt.Errorf("in the way of the changes: %s; move that away or use --force", quoted(inTheWay))
@@ -134,7 +139,7 @@ func (a *applier) check(steps []*step, implied map[string]bool) error {
 		return refusal(refused)
 	}
 	if len(missing) > 0 {
-		return &missingError{missing}
+		return &MissingError{missing}
 	}
 	return nil
 }

@@ -73,13 +73,16 @@ func (f *fixture) killedAt(n int, changes []Change) (killed bool) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err = f.store.apply(f.root, changes, trusted(), func() {
+		options := withCheck()
+		options.BeforeWrite = func() error {
 			n--
 			if n < 0 {
 				killed = true
 				runtime.Goexit()
 			}
-		})
+			return nil
+		}
+		err = f.store.Apply(f.root, changes, options)
 	}()
 	<-done
 	ok(f.t, err)
@@ -87,6 +90,12 @@ func (f *fixture) killedAt(n int, changes []Change) (killed bool) {
 }
 
 func trusted() ApplyOptions { return ApplyOptions{Trusted: true, UID: os.Getuid(), GID: os.Getgid()} }
+
+func withCheck() ApplyOptions {
+	options := trusted()
+	options.Check = true
+	return options
+}
 
 func undoRestores(t *rapid.T) {
 	f := newFixture(t)
@@ -107,7 +116,8 @@ func undoRestores(t *rapid.T) {
 				t.Fatalf("a snapshot holds %q", c.Path)
 			}
 		}
-		ok(t, f.store.Apply(f.root, undo, trusted()))
+		ok(t, f.store.Sweep(f.root, undo, withCheck()))
+		ok(t, f.store.Apply(f.root, undo, withCheck()))
 		wantDir(t, f.root, first)
 		ok(t, f.store.Apply(f.root, changes, trusted()))
 		wantDir(t, f.root, second)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,12 +17,17 @@ import (
 type ScanOptions struct {
 	// Skip holds slash-separated paths from the root that are not looked at.
 	Skip []string
+	// Limit, unless zero, bounds the bytes that snapshots cover as Fit does, but skips nothing.
+	Limit int64
+	// Only, if set, says which files matter. Any other gets a placeholder hash, unless its hash is known already.
+	Only func(path string) bool
 }
 
 // Scanner takes snapshots of one directory, which may be changing meanwhile. Its methods run one at a time.
 type Scanner struct {
 	store *Store
 	root  string
+	only  func(path string) bool
 
 	mu    sync.Mutex
 	skip  map[string]map[string]bool // names, by their directory's path with its final slash
@@ -43,10 +49,10 @@ const (
 	fitLifetime = time.Second
 )
 
-// NewScanner returns a Scanner of root. It has no limit on size until Fit is called.
+// NewScanner returns a Scanner of root.
 func (s *Store) NewScanner(root string, options ScanOptions) *Scanner {
 	sc := &Scanner{
-		store: s, root: root, limit: noLimit,
+		store: s, root: root, only: options.Only, limit: min(cmp.Or(options.Limit, noLimit), noLimit),
 		skip: map[string]map[string]bool{}, unstored: map[cacheKey]bool{},
 		cache: statCache{store: s, file: s.rootFile(statsDir, root)},
 	}
@@ -113,7 +119,7 @@ func (sc *Scanner) admit(top *node) {
 		if hash, ok := sc.cache.hashes[n.key]; ok {
 			n.Hash, n.settled = hash, true
 			total += n.Size
-		} else if sc.unstored[n.key] {
+		} else if sc.unstored[n.key] || sc.only != nil && !sc.only(n.path()) {
 			n.Hash = placeholder(n.key.Stamp)
 		} else {
 			changed = append(changed, n)
@@ -189,6 +195,20 @@ func (sc *Scanner) fillUnreadable(n, before *node) {
 	default:
 		n.Hash = placeholder(n.key.Stamp)
 	}
+}
+
+// ChangedAt returns the change time that the last Take found at a path, which is "" for the root.
+func (sc *Scanner) ChangedAt(p string) (changed time.Time, found bool) {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	n := sc.previous
+	for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
+		n = n.child(name)
+	}
+	if n == nil || n.Kind == Absent {
+		return time.Time{}, false
+	}
+	return time.Unix(0, n.key.Ctime), true
 }
 
 // Close saves the stat cache for the next run, if it changed. Call it before the Store's Close.

@@ -61,7 +61,6 @@ func (a *applier) unlockToRead(parent *dirHandle, name string, st safefs.Stamp) 
 	if err := a.unlocked.add(path.Join(parent.path, name), mode); err != nil {
 		return err
 	}
-	a.pause()
 	// os.FileMode has bits of its own for what chmod numbers 0o7000.
 	open := mode.Perm() | ownerBits
 	flags := map[fs.FileMode]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
@@ -70,7 +69,7 @@ func (a *applier) unlockToRead(parent *dirHandle, name string, st safefs.Stamp) 
 			open |= flag
 		}
 	}
-	return parent.Chmod(name, open)
+	return a.step(func() error { return parent.Chmod(name, open) })
 }
 
 // writable opens a directory in which entries can be made and removed.
@@ -90,8 +89,7 @@ func (a *applier) writable(p string) (*dirHandle, error) {
 	if err := a.unlocked.add(p, mode); err != nil {
 		return nil, err
 	}
-	a.pause()
-	return dir, unix.Fchmod(dir.fd(), uint32(mode|ownerBits))
+	return dir, a.step(func() error { return unix.Fchmod(dir.fd(), uint32(mode|ownerBits)) })
 }
 
 // setModes gives directories the wanted modes and locks the other unlocked ones again, the innermost first.
@@ -104,11 +102,10 @@ func (a *applier) setModes(wanted map[string]fs.FileMode) error {
 			failed = errors.Join(failed, fmt.Errorf("cannot set the mode of %q: %w", p, err))
 		}
 	}
-	if len(a.unlocked.modes) > 0 {
-		a.pause()
-		failed = errors.Join(failed, os.Remove(a.unlocked.file))
+	if failed != nil || len(a.unlocked.modes) == 0 {
+		return failed
 	}
-	return failed
+	return a.step(func() error { return os.Remove(a.unlocked.file) })
 }
 
 func (a *applier) setMode(p string, wanted map[string]fs.FileMode) error {
@@ -132,6 +129,5 @@ func (a *applier) setMode(p string, wanted map[string]fs.FileMode) error {
 	if now == mode {
 		return nil
 	}
-	a.pause()
-	return unix.Fchmod(dir.fd(), uint32(mode))
+	return a.step(func() error { return unix.Fchmod(dir.fd(), uint32(mode)) })
 }

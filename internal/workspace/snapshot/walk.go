@@ -139,6 +139,9 @@ func (sc *Scanner) walk(ctx context.Context) (*node, error) {
 	if err := sc.list(newWorkers(ctx), int(root.Fd()), ".", top, ""); err != nil {
 		return nil, err
 	}
+	if top.key.Stamp, err = safefs.Fstat(int(root.Fd())); err != nil {
+		return nil, err
+	}
 	if top.unreadable || top.Kind != Dir {
 		return nil, fmt.Errorf("cannot read %s: check that it exists, and its permissions", sc.root)
 	}

@@ -1,0 +1,286 @@
+// Package txn is the one path by which nestbox writes the user's workspace: for an undo, an apply, a merge and a remote
+// sync, and for the refs that go with them.
+//
+// A transaction takes the locks, snapshots what is there, records its whole intent, and only then writes. It checks
+// each file again just before replacing it, and replaces none whose content is not in the store. If it is killed or
+// fails, its intent stays on disk. The next transaction clears its temporary files, and the same job finishes it.
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// Target is the workspace that transactions write.
+type Target struct {
+	Location *locate.Workspace
+	Store    *snapshot.Store
+	// StateDir is the workspace's own part of the state directory.
+	StateDir string
+}
+
+// Job is one write to the workspace.
+type Job struct {
+	// Name is the same whenever the same job is run again.
+	Name string
+	// Read takes a snapshot of the workspace.
+	Read func(ctx context.Context) (snapshot.Hash, error)
+	// Plan returns the tree that the workspace is to hold.
+	Plan func(State) (snapshot.Hash, error)
+	// Record, if set, is called before the first write. If it fails, nothing is written.
+	Record func(Intent) error
+	// UndoMoves are moves of git refs to take back, after the files are written.
+	UndoMoves []gitsync.Move
+	// Partial makes the changes that can be made. Otherwise one that cannot makes the job a *ConflictError.
+	Partial bool
+	// Options are for the writes. The transaction sets Check, UID and GID.
+	Options snapshot.ApplyOptions
+}
+
+// State is the workspace as a job finds it.
+type State struct {
+	Now snapshot.Hash
+	// Origin is Now without what earlier tries at the same job have written. It has the user's edits since.
+	Origin snapshot.Hash
+	// StaleRefs are the refs of the job's UndoMoves that have moved again since.
+	StaleRefs []string
+}
+
+// Intent is all that a job does, with what its earlier tries have done.
+type Intent struct {
+	From, To snapshot.Hash
+	Moves    []gitsync.Move
+}
+
+// Result is what a job has done.
+type Result struct {
+	// Began is unset if there was nothing to write, and Record was not called.
+	Began bool
+	// Tree is the intent's To without the changes that were not made.
+	Tree snapshot.Hash
+	// Changed are the paths that someone else wrote meanwhile. Unsaved are those whose present content is not in the
+	// store, and Missing those whose wanted content is not. A Partial job leaves all of them as they are.
+	Changed, Unsaved, Missing []string
+}
+
+// ConflictError names the paths that kept a job from being done. Nothing was changed.
+type ConflictError struct{ Paths []string }
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("conflict in %s; nothing was merged", truncate.List(e.Paths))
+}
+
+// Lock waits until no other transaction is writing the workspace, and keeps all others out until unlock is called. It
+// is for a write that needs nothing else of a transaction. Run calls it itself.
+func (t Target) Lock(ctx context.Context) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(t.StateDir, "write.lock"))
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("cannot lock the workspace for writing: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// Run does a job. Once it has begun to write, it goes on even if ctx ends.
+func (t Target) Run(ctx context.Context, job Job) (Result, error) {
+	unlock, err := t.Lock(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	job.Options.Check, job.Options.UID, job.Options.GID = true, t.Location.UID, t.Location.GID
+	tx := &transaction{Target: t, job: job}
+	if len(job.UndoMoves) > 0 {
+		if tx.refs, err = t.lockRefs(ctx, job.UndoMoves); err != nil {
+			return Result{}, err
+		}
+		defer tx.refs.Close()
+	}
+	if err := tx.plan(ctx); err != nil {
+		return Result{}, err
+	}
+	if len(tx.changes) == 0 && len(tx.intent.Moves) == 0 && tx.earlier == nil {
+		return tx.result, nil
+	}
+	if err := tx.record(); err != nil {
+		return tx.result, err
+	}
+	err = tx.write()
+	return tx.result, err
+}
+
+func (t Target) lockRefs(ctx context.Context, moves []gitsync.Move) (*gitsync.Undo, error) {
+	repo, err := gitsync.Open(t.Location)
+	if repo == nil {
+		return nil, fmt.Errorf("the run's git refs cannot be put back: %w",
+			cmp.Or(err, errors.New("the repository is gone")))
+	}
+	return repo.PrepareUndo(ctx, moves)
+}
+
+// transaction is one try at a job.
+type transaction struct {
+	Target
+	job Job
+	// refs is nil for a job that moves none.
+	refs *gitsync.Undo
+	// earlier is the record of the last try, if that did not finish.
+	earlier *pending
+
+	intent Intent
+	// changes lead from now, which is what the workspace holds, to the intent's To.
+	now     snapshot.Hash
+	changes []snapshot.Change
+	result  Result
+}
+
+// plan works out the intent, and writes nothing but to clear up after transactions that did not finish.
+func (tx *transaction) plan(ctx context.Context) (err error) {
+	if tx.earlier, err = tx.sweepUnfinished(tx.job); err != nil {
+		return err
+	}
+	var state State
+	if state.Now, err = tx.job.Read(ctx); err != nil {
+		return err
+	}
+	state.Origin = state.Now
+	if tx.earlier != nil {
+		if state.Origin, err = tx.earlier.rewind(tx.Store, state.Now); err != nil {
+			return err
+		}
+		tx.intent.Moves = tx.earlier.Moves
+	}
+	if tx.refs != nil {
+		state.StaleRefs, tx.intent.Moves = tx.refs.Stale(), slices.Concat(tx.intent.Moves, tx.refs.Moves())
+	}
+	want, err := tx.job.Plan(state)
+	if err != nil {
+		return err
+	}
+	tx.now, tx.intent.From = state.Now, state.Origin
+	if tx.intent.To, err = tx.withoutUnstored(state.Now, want); err != nil {
+		return err
+	}
+	tx.result.Tree = tx.intent.To
+	if tx.changes, err = tx.Store.Diff(state.Now, tx.intent.To); err != nil || tx.job.Partial {
+		return err
+	}
+	conflicts, err := tx.Store.Conflicts(tx.Location.Root, tx.changes)
+	conflicts = slices.Concat(conflicts, tx.result.Unsaved)
+	switch {
+	case err != nil:
+		return err
+	case len(tx.result.Missing) > 0:
+		return &snapshot.MissingError{Paths: tx.result.Missing}
+	case len(conflicts) > 0:
+		return &ConflictError{conflicts}
+	}
+	return nil
+}
+
+// withoutUnstored returns want without the changes that would destroy content which the store lacks, or that need such
+// content.
+func (tx *transaction) withoutUnstored(now, want snapshot.Hash) (snapshot.Hash, error) {
+	changes, err := tx.Store.Diff(now, want)
+	if err != nil {
+		return want, err
+	}
+	stored := func(e snapshot.Entry) bool {
+		return e.Kind == snapshot.Absent || e.Kind == snapshot.Dir || tx.Store.Has(e.Hash)
+	}
+	tree, err := tx.Store.Overlay(now, changes, func(c snapshot.Change, _ snapshot.Entry) bool {
+		switch {
+		case !stored(c.After):
+			tx.result.Missing = append(tx.result.Missing, c.Path)
+		case !stored(c.Before):
+			tx.result.Unsaved = append(tx.result.Unsaved, c.Path)
+		default:
+			return true
+		}
+		return false
+	})
+	slices.Sort(tx.result.Missing)
+	slices.Sort(tx.result.Unsaved)
+	return tree, err
+}
+
+// record puts on disk what the job will displace, then the caller's record, then the intent.
+func (tx *transaction) record() error {
+	whole, err := tx.Store.Diff(tx.intent.From, tx.intent.To)
+	if err == nil {
+		err = tx.step(tx.Store.Sync)
+	}
+	if err == nil && tx.job.Record != nil {
+		err = tx.job.Record(tx.intent)
+	}
+	if err != nil {
+		return err
+	}
+	tx.result.Began = true
+	return tx.step(func() error { return tx.savePending(tx.job.Name, newPending(tx.changes, whole, tx.intent.Moves)) })
+}
+
+func (tx *transaction) write() error {
+	err := tx.Store.Apply(tx.Location.Root, tx.changes, tx.job.Options)
+	if changed, ok := errors.AsType[*snapshot.ChangedError](err); ok {
+		err = tx.giveWay(changed)
+	}
+	if err == nil && tx.refs != nil {
+		err = tx.step(tx.refs.Commit)
+	}
+	switch _, conflict := errors.AsType[*ConflictError](err); {
+	case err != nil && !conflict:
+		return fmt.Errorf("%w; nothing is lost, and the same command finishes the job", err)
+	case conflict && tx.earlier != nil:
+		// What an earlier try has written is still there.
+		return err
+	}
+	return cmp.Or(tx.step(func() error { return tx.removePending(tx.job.Name) }), err)
+}
+
+// giveWay deals with paths that someone else wrote during the job. A job that is all or nothing is taken back.
+func (tx *transaction) giveWay(changed *snapshot.ChangedError) (err error) {
+	made := func(path string) bool {
+		return !slices.Contains(changed.Paths, path) || slices.Contains(changed.Emptied, path)
+	}
+	stays := made
+	if !tx.job.Partial {
+		options := tx.job.Options
+		// What goes back is our own snapshot.
+		options.Trusted, options.ModTime = true, nil
+		err := tx.Store.Apply(tx.Location.Root, snapshot.Reverse(tx.changes), options)
+		notBack, isChanged := errors.AsType[*snapshot.ChangedError](err)
+		if err != nil && !isChanged {
+			return err
+		}
+		stays = func(path string) bool { return made(path) && isChanged && slices.Contains(notBack.Paths, path) }
+	}
+	tx.result.Changed = changed.Paths
+	tx.result.Tree, err = tx.Store.Overlay(tx.now, tx.changes,
+		func(c snapshot.Change, _ snapshot.Entry) bool { return stays(c.Path) })
+	if err != nil || tx.job.Partial {
+		return err
+	}
+	return &ConflictError{changed.Paths}
+}
+
+// step is a write of the transaction's own, which a test can stop or fail like those of the files.
+func (tx *transaction) step(write func() error) error {
+	if before := tx.job.Options.BeforeWrite; before != nil {
+		if err := before(); err != nil {
+			return err
+		}
+	}
+	return write()
+}
