@@ -90,7 +90,9 @@ func TestUsedAlone(t *testing.T) {
 		t.Errorf("the answer is %q, %v", answer, err)
 	}
 	var output strings.Builder
-	result, err := run.Exec(t.Context(), orchestrator.Command{Argv: []string{"sh", "-c", "cat note; exit 5"}, Stdout: &output})
+	result, err := run.Exec(t.Context(), orchestrator.Command{
+		Argv: []string{"sh", "-c", "cat note; exit 5"}, Stdout: &output,
+	})
 	if output.String() != "hello\n" || result.ExitCode != 5 || err != nil {
 		t.Errorf("Exec gives %q, code %d, %v", output.String(), result.ExitCode, err)
 	}
@@ -99,7 +101,8 @@ func TestUsedAlone(t *testing.T) {
 	if _, err := run.Turn(t.Context(), "delegate"); err == nil {
 		t.Error("a run that has ended takes a turn")
 	}
-	if left := containertest.Docker(t, "ps", "--all", "--quiet", "--filter", "label=nestbox.run="+run.ID()); len(left) > 0 {
+	left := containertest.Docker(t, "ps", "--all", "--quiet", "--filter", "label=nestbox.run="+run.ID())
+	if len(left) > 0 {
 		t.Errorf("the containers %v are left", left)
 	}
 }

@@ -103,10 +103,10 @@ func (w *world) handle(ctx context.Context, spec container.Spec) (container.Resu
 	}
 	shell, err := interp.New(
 		interp.Dir(w.dir), interp.StdIO(nil, spec.Stdout, cmp.Or(spec.Stderr, spec.Stdout)),
-		interp.OpenHandler(func(_ context.Context, path string, flag int, mode os.FileMode) (io.ReadWriteCloser, error) {
-			host, writable := w.volumes.HostPath(spec.Mounts, filepath.Join(w.dir, path))
+		interp.OpenHandler(func(_ context.Context, p string, flag int, mode os.FileMode) (io.ReadWriteCloser, error) {
+			host, writable := w.volumes.HostPath(spec.Mounts, filepath.Join(w.dir, p))
 			if flag != os.O_RDONLY && !writable {
-				return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.EROFS}
+				return nil, &fs.PathError{Op: "open", Path: p, Err: syscall.EROFS}
 			}
 			return os.OpenFile(host, flag, mode)
 		}),

@@ -67,7 +67,7 @@ func (b *Bash) RunOutsideCall(ctx context.Context, call agent.Call) (BashResult,
 func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	script, claimedRisk, err := ParseBashArguments(call.Arguments)
 	if err != nil {
-		return BashResult{Text: b.finish(call, "Error: "+err.Error()+".", true)}, nil
+		return BashResult{Text: b.finish(call, fmt.Sprintf("Error: %v.", err), true)}, nil
 	}
 	b.prewarmNext()
 	output, subagents := truncate.New(maxResult), b.delegate(call.ID)
