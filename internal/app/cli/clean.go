@@ -9,8 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/container/backend"
+	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 )
@@ -20,19 +22,25 @@ func cleanCommand() *cli.Command {
 		Name: "clean", Usage: "remove old snapshots and the leftovers of killed runs",
 		Description: `Removes the containers and volumes of runs that are no longer running, the
 caches of workspaces that no longer exist, and nestbox's images that are over a
-week old. It also removes old snapshots, after which those runs cannot be undone.
+week old. It also removes old snapshots, after which those runs cannot be undone,
+and those runs' refs below refs/nestbox/. Changes that were never applied stay
+until you give --discard, and commits that no branch has are saved to a bundle.
 A run in progress is never touched.
 
 Examples:
   nestbox clean
   nestbox clean --cache
-  nestbox clean --max-age 7d --max-size 1g`,
+  nestbox clean --max-age 7d --max-size 1g
+  nestbox clean --discard 5396eb`,
 		Flags: append(settingFlags(),
 			boolFlag("cache", "also remove the ~/.cache that this workspace's commands share"),
 			&cli.StringFlag{Name: "max-age", Value: "30d", Usage: "remove the snapshots of runs older than `TIME`"},
 			&cli.StringFlag{
 				Name: "max-size", Value: "5g",
 				Usage: "then remove each workspace's oldest snapshots until the rest fit in `SIZE`",
+			},
+			&cli.StringSliceFlag{
+				Name: "discard", Usage: "remove what is kept of `RUN`, also work that exists nowhere else",
 			}),
 		Before: noArguments, Action: cleanAction,
 	}
@@ -72,9 +80,35 @@ func prune(c *cli.Context) error {
 	if err != nil {
 		return usageError(err)
 	}
-	freed, err := undo.Prune(state, age, size)
+	discard, err := discardedRuns(c, state)
+	if err != nil {
+		return err
+	}
+	freed, err := undo.Prune(c.Context, state, undo.PruneOptions{
+		MaxAge: age, MaxBytes: size, Discard: discard, Warn: say,
+		Removed: func(what string) { fmt.Println("pruned: " + tui.SafeField(what)) },
+	})
 	if freed > 0 {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
 	return errors.Join(err, appdir.SweepRunDirs(gitsync.Remove))
+}
+
+// discardedRuns returns the ids of the runs that --discard names.
+func discardedRuns(c *cli.Context, state string) ([]string, error) {
+	var ids []string
+	for _, ref := range c.StringSlice("discard") {
+		if !journal.LooksLikeID(ref) {
+			return nil, usageError(fmt.Errorf("--discard %q is not a run's id; `nestbox runs --all` lists them", ref))
+		}
+		id, err := journal.Find(state, ref)
+		if err != nil {
+			return nil, usageError(err)
+		}
+		if journal.Live(journal.Path(state, id)) {
+			return nil, usageError(fmt.Errorf("run %s is still going; wait for it, or stop it", id))
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
 }

@@ -227,8 +227,7 @@ func TestMaskedFilesThatSwappedDirectoriesGoBack(t *testing.T) {
 func TestPruneBySizeTakesTheOldest(t *testing.T) {
 	f := newFixture(t, "head -c 2000000 /dev/urandom >large; echo kept >small")
 	older, newer := f.runScript("rm large"), f.runScript("rm small")
-	freed, err := Prune(f.state, time.Hour, 1<<20)
-	f.check(err)
+	freed, _ := f.prune(PruneOptions{MaxAge: time.Hour, MaxBytes: 1 << 20})
 	if freed < 2000000 {
 		t.Errorf("freed %d bytes, less than the large file", freed)
 	}
@@ -236,7 +235,7 @@ func TestPruneBySizeTakesTheOldest(t *testing.T) {
 		t.Errorf("the undo of a pruned run gave %v", err)
 	}
 	f.check(f.undo(newer))
-	_, err = os.Stat(filepath.Join(f.root, "small"))
+	_, err := os.Stat(filepath.Join(f.root, "small"))
 	f.check(err)
 }
 

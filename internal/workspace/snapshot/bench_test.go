@@ -73,3 +73,27 @@ func BenchmarkStart(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkLarge times storing a 50 MB file that is new, and one that has grown by two bytes.
+func BenchmarkLarge(b *testing.B) {
+	for _, change := range []string{"new", "appended"} {
+		b.Run(change, func(b *testing.B) {
+			f, content := newFixture(b), string(noise(1, 50e6))
+			f.write("big", content)
+			f.take()
+			for b.Loop() {
+				b.StopTimer()
+				f.close()
+				if change == "new" {
+					ok(b, os.RemoveAll(f.store.dir))
+				}
+				content += "x\n"
+				f.write("big", content)
+				f.open()
+				b.StartTimer()
+				f.take()
+				ok(b, f.store.Sync())
+			}
+		})
+	}
+}

@@ -14,19 +14,26 @@ import (
 )
 
 // record is an entry of the index: the hash, then pack, offset and size as little-endian 64-bit numbers, then the
-// CRC-32 of all that. It is written only when its object is on disk, so a crash leaves no record of a partial object.
+// CRC-32 of all that. The offset of a list of chunks has listBit set. A record is written only when its object is on
+// disk, so a crash leaves no record of a partial object.
 type record struct {
 	hash Hash
 	location
 }
 
-const recordSize = 32 + 3*8 + 4
+const (
+	recordSize = 32 + 3*8 + 4
+	listBit    = 1 << 63
+)
 
 func encodeRecords(records []record) []byte {
 	out := make([]byte, 0, len(records)*recordSize)
 	for _, r := range records {
-		start := len(out)
-		out = appendNumbers(append(out, r.hash[:]...), uint64(r.pack), uint64(r.offset), uint64(r.size))
+		start, offset := len(out), uint64(r.offset)
+		if r.list {
+			offset |= listBit
+		}
+		out = appendNumbers(append(out, r.hash[:]...), uint64(r.pack), offset, uint64(r.size))
 		out = binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(out[start:]))
 	}
 	return out
@@ -48,6 +55,13 @@ func checked(data []byte) ([]byte, bool) {
 		return nil, false
 	}
 	return data[:end], crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:])
+}
+
+// refresh is readIndex for a caller that does not hold s.mu.
+func (s *Store) refresh() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.readIndex()
 }
 
 // readIndex reads the records that were added since its last call. It skips a damaged record, and one whose pack is
@@ -78,7 +92,8 @@ func (s *Store) readIndex() error {
 		if !ok {
 			continue
 		}
-		at := location{packID(number(raw, 4)), int64(number(raw, 5)), int64(number(raw, 6))}
+		offset := number(raw, 5)
+		at := location{packID(number(raw, 4)), int64(offset &^ listBit), int64(number(raw, 6)), offset&listBit != 0}
 		size, ok := sizes[at.pack]
 		if !ok {
 			if info, err := os.Stat(s.packPath(at.pack)); err == nil {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,8 +11,8 @@ import (
 )
 
 const (
-	// largeObject is the size from which an object has a pack to itself, so that it can be a reflink and is pruned
-	// without copying. Smaller ones share a pack, because making a file costs far more than writing a small one.
+	// largeObject is the size from which an object is stored in chunks. Smaller ones share a pack, because making a
+	// file costs far more than writing a small one.
 	largeObject    = 1 << 20
 	tailBufferSize = 256 << 10
 )
@@ -22,6 +23,8 @@ type packID uint64
 type location struct {
 	pack         packID
 	offset, size int64
+	// list says that the bytes there are the hashes of the object's chunks.
+	list bool
 }
 
 // tail is the pack to which this Store, and no other, adds small objects.
@@ -66,7 +69,7 @@ func (s *Store) closeTail() error {
 }
 
 // putSmall requires that the caller hold s.mu.
-func (s *Store) putSmall(hash Hash, data []byte) error {
+func (s *Store) putSmall(hash Hash, data []byte, list bool) error {
 	if s.tail == nil {
 		id, file, err := s.newPack()
 		if err != nil {
@@ -80,7 +83,7 @@ func (s *Store) putSmall(hash Hash, data []byte) error {
 			return err
 		}
 	}
-	s.add(record{hash, location{t.id, t.written + int64(len(t.buffer)), int64(len(data))}})
+	s.add(record{hash, location{t.id, t.written + int64(len(t.buffer)), int64(len(data)), list}})
 	t.buffer = append(t.buffer, data...)
 	return nil
 }
@@ -91,40 +94,37 @@ func (s *Store) add(r record) {
 	s.unsynced = append(s.unsynced, r)
 }
 
-func (s *Store) putLarge(r io.Reader) (Hash, int64, error) {
-	id, file, err := s.newPack()
-	if err != nil {
-		return Hash{}, 0, err
+// openAt opens the bytes at a location, which may still be in the tail's buffer. The caller holds s.mu.
+func (s *Store) openAt(at location) io.ReadCloser {
+	if t := s.tail; t != nil && at.pack == t.id && at.offset >= t.written {
+		return io.NopCloser(bytes.NewReader(bytes.Clone(t.buffer[at.offset-t.written:][:at.size])))
 	}
-	hash, size, err := digest(io.TeeReader(r, file))
-	return hash, size, s.adopt(record{hash, location{id, 0, size}}, errors.Join(err, file.Close()))
+	return &section{path: s.packPath(at.pack), at: at}
 }
 
-// putClone stores the first size bytes of a file as a reflink, and fails where the file system has none.
-func (s *Store) putClone(source *os.File, size int64) (Hash, int64, error) {
-	id := packID(rand.Uint64())
-	file, err := clone(source, s.packPath(id))
-	if err != nil {
-		return Hash{}, 0, s.adopt(record{location: location{pack: id}}, err)
-	}
-	hash, size, err := digest(io.LimitReader(file, size))
-	return hash, size, s.adopt(record{hash, location{id, 0, size}}, errors.Join(err, file.Truncate(size), file.Close()))
+// section reads a part of a pack. It opens the file at the first Read, when the Store's lock is free again.
+type section struct {
+	path    string
+	at      location
+	file    *os.File
+	content io.Reader
 }
 
-// adopt indexes a pack that holds one object. It removes the pack instead if writing it failed, or if the object is
-// already stored.
-func (s *Store) adopt(r record, failed error) error {
-	s.mu.Lock()
-	_, missing := s.find(r.hash)
-	wanted := failed == nil && missing != nil
-	if wanted {
-		s.add(r)
+func (r *section) Read(p []byte) (n int, err error) {
+	if r.file == nil {
+		if r.file, err = os.Open(r.path); err != nil {
+			return 0, err
+		}
+		r.content = io.NewSectionReader(r.file, r.at.offset, r.at.size)
 	}
-	s.mu.Unlock()
-	if !wanted {
-		_ = os.Remove(s.packPath(r.pack)) // Prune removes a pack that the index does not name.
+	return r.content.Read(p)
+}
+
+func (r *section) Close() error {
+	if r.file == nil {
+		return nil
 	}
-	return failed
+	return r.file.Close()
 }
 
 func digest(r io.Reader) (Hash, int64, error) {

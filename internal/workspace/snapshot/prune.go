@@ -1,12 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -29,17 +31,60 @@ func (s *Store) Size() int64 {
 	return size
 }
 
-// Prune keeps the first groups of trees, as many as fit whole into maxBytes of objects, and removes every other
-// object. It returns how many groups it kept. No other use of this Store may be under way.
-func (s *Store) Prune(keep [][]Hash, maxBytes int64) (kept int, freed int64, err error) {
-	if err := s.Sync(); err != nil {
+// Retention says what Prune keeps.
+type Retention struct {
+	// Always holds trees that stay whatever their size. They count towards MaxBytes.
+	Always []Hash
+	// Groups holds trees that stay together. The first groups stay, as many as fit whole into MaxBytes of objects.
+	Groups   [][]Hash
+	MaxBytes int64
+}
+
+// Prune removes every object that the retention does not keep, and returns how many of its groups it kept. It calls
+// choose when no other Store is open, so no tree can be added that choose does not know. No other use of this Store may
+// be under way, but choose may use it.
+func (s *Store) Prune(choose func() (Retention, error)) (kept int, freed int64, err error) {
+	if err := s.emptyFirstFormat(); err != nil {
 		return 0, 0, err
+	}
+	err = s.exclusively(func() error {
+		before := s.Size()
+		retention, err := choose()
+		if err != nil {
+			return err
+		}
+		s.mu.Lock()
+		err = errors.Join(s.closeTail(), s.readIndex())
+		s.unsynced = nil // keepOnly writes the whole index.
+		stored := maps.Clone(s.objects)
+		s.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		var live map[Hash]location
+		if live, kept, err = s.reachable(stored, retention); err != nil {
+			return err
+		}
+		err = s.keepOnly(live)
+		if err == nil && len(live) < len(stored) {
+			err = os.RemoveAll(s.path(statsDir))
+		}
+		freed = max(0, before-s.Size())
+		return err
+	})
+	return kept, freed, err
+}
+
+// exclusively calls work while no other Store is open on the directory, or returns ErrBusy. work cannot Sync.
+func (s *Store) exclusively(work func() error) (err error) {
+	if err := s.Sync(); err != nil {
+		return err
 	}
 	// A failed change to an exclusive lock drops the shared one. The write lock keeps others from pruning until it
 	// is back.
 	gate, err := s.lock(writeLock, unix.LOCK_EX)
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
 	defer gate.Close()
 	defer func() {
@@ -48,66 +93,73 @@ func (s *Store) Prune(keep [][]Hash, maxBytes int64) (kept int, freed int64, err
 		}
 	}()
 	if err := flock(s.open, unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return 0, 0, ErrBusy
+		return ErrBusy
 	} else if err != nil {
-		return 0, 0, err
+		return err
 	}
-	s.mu.Lock()
-	err = errors.Join(s.closeTail(), s.readIndex())
-	stored := maps.Clone(s.objects)
-	s.mu.Unlock()
-	if err != nil {
-		return 0, 0, err
-	}
-	live, kept, err := s.reachable(stored, keep, maxBytes)
-	if err != nil {
-		return 0, 0, err
-	}
-	before := s.Size()
-	err = s.keepOnly(live)
-	if err == nil && len(live) < len(stored) {
-		err = os.RemoveAll(s.path(statsDir))
-	}
-	return kept, max(0, before-s.Size()), err
+	return work()
 }
 
-// reachable returns the objects of the groups that fit, and how many groups those are.
-func (s *Store) reachable(stored map[Hash]location, groups [][]Hash, room int64) (map[Hash]location, int, error) {
+// reachable returns the objects that the retention keeps, and how many groups those are.
+func (s *Store) reachable(stored map[Hash]location, retention Retention) (map[Hash]location, int, error) {
+	m := marker{store: s, stored: stored, seen: map[Hash]bool{}, listed: map[Hash]bool{}}
 	live := map[Hash]location{}
-	listed := map[Hash]bool{} // apart from live, because a file can hold the same bytes as a listing
-	for i, group := range groups {
-		added := map[Hash]location{}
-		var mark func(Entry) error
-		mark = func(e Entry) error {
-			at, ok := stored[e.Hash]
-			if !ok {
-				return nil
-			}
-			if live[e.Hash] != at && added[e.Hash] != at {
-				added[e.Hash] = at
-				room -= at.size
-			}
-			if e.Kind != Dir || listed[e.Hash] {
-				return nil
-			}
-			listed[e.Hash] = true
-			entries, err := s.Tree(e.Hash)
-			for _, inner := range entries {
-				err = errors.Join(err, mark(inner.Entry))
-			}
-			return err
-		}
+	for i, group := range slices.Concat([][]Hash{retention.Always}, retention.Groups) {
+		m.added = map[Hash]location{}
 		for _, tree := range group {
-			if err := mark(Entry{Kind: Dir, Hash: tree}); err != nil {
+			if err := m.markTree(tree); err != nil {
 				return nil, 0, err
 			}
 		}
-		if room < 0 {
-			return live, i, nil
+		if i > 0 && m.size > retention.MaxBytes {
+			return live, i - 1, nil
 		}
-		maps.Copy(live, added)
+		maps.Copy(live, m.added)
 	}
-	return live, len(groups), nil
+	return live, len(retention.Groups), nil
+}
+
+// marker finds the objects that trees need, and counts each once.
+type marker struct {
+	store         *Store
+	stored, added map[Hash]location
+	// listed is apart from seen, because a file can hold the same bytes as a listing.
+	seen, listed map[Hash]bool
+	size         int64
+}
+
+func (m *marker) mark(hash Hash) error {
+	at, ok := m.stored[hash]
+	if !ok || m.seen[hash] {
+		return nil
+	}
+	m.seen[hash], m.added[hash], m.size = true, at, m.size+at.size
+	if !at.list {
+		return nil
+	}
+	m.store.mu.Lock()
+	chunks, err := m.store.chunksOf(at)
+	m.store.mu.Unlock()
+	for _, chunk := range chunks {
+		err = errors.Join(err, m.mark(chunk))
+	}
+	return err
+}
+
+func (m *marker) markTree(tree Hash) error {
+	if _, ok := m.stored[tree]; !ok || m.listed[tree] {
+		return nil
+	}
+	m.listed[tree] = true
+	entries, err := m.store.Tree(tree)
+	for _, e := range entries {
+		if e.Kind == Dir {
+			err = errors.Join(err, m.markTree(e.Hash))
+		} else {
+			err = errors.Join(err, m.mark(e.Hash))
+		}
+	}
+	return errors.Join(err, m.mark(tree))
 }
 
 // keepOnly removes the packs without a live object first, so that it gains room on a full disk before it needs any.
@@ -116,7 +168,7 @@ func (s *Store) keepOnly(live map[Hash]location) error {
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.objects, s.indexed = map[Hash]location{}, 0
+		s.objects, s.complete, s.indexed = map[Hash]location{}, map[Hash]bool{}, 0
 		s.prunes.Add(1)
 	}()
 	packs := map[packID][]record{}
@@ -149,30 +201,42 @@ func (s *Store) keepOnly(live map[Hash]location) error {
 	return s.removePacksBut(compact)
 }
 
-// compact takes the live objects of one pack, and returns their places in a pack that holds nothing else.
+// compact takes the live objects of one pack, and returns their places in a pack that holds nothing else. A pack that
+// is far over packLimit is a reflink, whose copy would take more space than it does, so it stays while most of it is
+// live.
 func (s *Store) compact(held []record) ([]record, error) {
+	info, err := os.Stat(s.packPath(held[0].pack))
+	if err != nil {
+		return nil, err
+	}
+	var size int64
+	for _, r := range held {
+		size += r.size
+	}
+	if info.Size() == size || info.Size() > 2*packLimit && mostly(size, info.Size()) {
+		return held, nil
+	}
+	return s.repack(held)
+}
+
+// repack copies objects of one pack to a new one, in the order that they had, and returns their places there.
+func (s *Store) repack(held []record) ([]record, error) {
 	source, err := os.Open(s.packPath(held[0].pack))
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	var size int64
-	for _, r := range held {
-		size += r.size
-	}
-	if info, err := source.Stat(); err != nil || info.Size() == size {
-		return held, err
-	}
 	id, file, err := s.newPack()
 	if err != nil {
 		return nil, err
 	}
+	slices.SortFunc(held, func(a, b record) int { return cmp.Compare(a.offset, b.offset) })
 	var offset int64
 	for i, r := range held {
 		if _, err := io.CopyN(file, io.NewSectionReader(source, r.offset, r.size), r.size); err != nil {
 			return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 		}
-		held[i].location = location{id, offset, r.size}
+		held[i].pack, held[i].offset = id, offset
 		offset += r.size
 	}
 	return held, file.Close()

@@ -84,7 +84,7 @@ func (sc *Scanner) readFile(ctx context.Context, dir int, n *node) error {
 	} else {
 		file := os.NewFile(uintptr(fd), n.Name)
 		defer file.Close()
-		if n.Hash, n.Size, err = sc.store.putClone(file, st.Size); err != nil {
+		if n.Hash, n.Size, err = sc.store.putClone(ctx, file, st.Size); err != nil {
 			n.Hash, n.Size, err = sc.store.putLarge(interruptible{ctx, io.NewSectionReader(file, 0, st.Size)})
 		}
 	}

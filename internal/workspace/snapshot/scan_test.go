@@ -70,7 +70,7 @@ func TestTheStatCacheSavesReadingUnlessItCannotBeTrusted(t *testing.T) {
 			t.Errorf("%s: read is %v", name, read)
 		}
 	}
-	_, _, err := f.store.Prune(nil, 0)
+	_, _, err := f.store.Prune(within(0))
 	ok(t, err)
 	if got := f.stored(f.take(), "x"); got != "content" {
 		t.Errorf("after pruning: %q", got)

@@ -56,7 +56,10 @@ func (c *statCache) refresh() {
 	c.store.mu.Lock()
 	defer c.store.mu.Unlock()
 	_ = c.store.readIndex() // Without the index, nothing is trusted.
-	maps.DeleteFunc(c.hashes, func(key cacheKey, hash Hash) bool { return c.store.objects[hash].size != key.Size })
+	maps.DeleteFunc(c.hashes, func(key cacheKey, hash Hash) bool {
+		_, stored := c.store.lookup(hash)
+		return !stored && key.Size > 0
+	})
 }
 
 func (c *statCache) load() {

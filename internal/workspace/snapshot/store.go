@@ -26,7 +26,7 @@ import (
 )
 
 // format names the store's directory, and changes with its layout.
-const format = "store-v1"
+const format = "store-v2"
 
 // What the store's directory holds.
 const (
@@ -34,6 +34,7 @@ const (
 	indexFile   = "index"      // where each object is
 	statsDir    = "stats"      // a stat cache for each scanned directory
 	unlockedDir = "unlocked"   // the modes that an unfinished Apply must restore
+	adoptedFile = "adopted"    // which state of the version 1 store's index has been adopted
 	openLock    = "open.lock"  // shared by every open Store, and exclusive while pruning
 	writeLock   = "write.lock" // exclusive while the index is written
 )
@@ -43,6 +44,8 @@ const (
 type Store struct {
 	dir  string
 	open *os.File
+	// clone makes a reflink.
+	clone func(source *os.File, path string) (*os.File, error)
 
 	applying sync.Mutex
 	syncing  sync.Mutex
@@ -51,21 +54,34 @@ type Store struct {
 
 	mu       sync.Mutex
 	objects  map[Hash]location
-	indexed  int64    // how much of the index has been read
-	unsynced []record // in objects, and not yet in the index
+	complete map[Hash]bool // the lists whose chunks have all been found
+	indexed  int64         // how much of the index has been read
+	unsynced []record      // in objects, and not yet in the index
 	tail     *tail
 }
 
 // Open returns the store in a workspace's part of the state directory, and makes it if it is missing. It waits for a
 // Prune that is under way.
 func Open(workspaceState string) (*Store, error) {
-	s := &Store{dir: filepath.Join(workspaceState, format), objects: map[Hash]location{}}
-	err := os.MkdirAll(s.path(packsDir), 0o700)
+	s, err := openDir(filepath.Join(workspaceState, format))
 	if err == nil {
-		s.open, err = s.lock(openLock, unix.LOCK_SH)
+		if err = s.upgrade(); err != nil {
+			_ = s.Close() // It fails for the same reason, if at all.
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store of snapshots: %w", err)
+	}
+	return s, nil
+}
+
+func openDir(dir string) (s *Store, err error) {
+	s = &Store{dir: dir, clone: clone, objects: map[Hash]location{}, complete: map[Hash]bool{}}
+	if err := os.MkdirAll(s.path(packsDir), 0o700); err != nil {
+		return nil, err
+	}
+	if s.open, err = s.lock(openLock, unix.LOCK_SH); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -123,15 +139,23 @@ func (s *Store) Has(hash Hash) bool {
 	return err == nil
 }
 
+// knows is Has without a look at what other Stores have added since the index was last read.
+func (s *Store) knows(hash Hash) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, ok := s.lookup(hash)
+	return ok
+}
+
 // find returns an object's location. The caller holds s.mu.
 func (s *Store) find(hash Hash) (location, error) {
-	if at, ok := s.objects[hash]; ok {
+	if at, ok := s.lookup(hash); ok {
 		return at, nil
 	}
 	if err := s.readIndex(); err != nil {
 		return location{}, err
 	}
-	if at, ok := s.objects[hash]; ok {
+	if at, ok := s.lookup(hash); ok {
 		return at, nil
 	}
 	return location{}, fmt.Errorf("the snapshot is no longer stored, as after `nestbox clean`: %w", fs.ErrNotExist)
@@ -168,7 +192,7 @@ func (s *Store) PutBytes(data []byte) (Hash, error) {
 	if _, ok := s.objects[hash]; ok || len(data) == 0 {
 		return hash, nil
 	}
-	return hash, s.putSmall(hash, data)
+	return hash, s.putSmall(hash, data, false)
 }
 
 // Reader opens an object. The error is fs.ErrNotExist for one that was pruned. Reading a damaged object ends in an
@@ -178,21 +202,19 @@ func (s *Store) Reader(hash Hash) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(nil)), nil
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	at, err := s.find(hash)
-	if err == nil && s.tail != nil && at.pack == s.tail.id && at.offset >= s.tail.written {
-		defer s.mu.Unlock()
-		return io.NopCloser(bytes.NewReader(bytes.Clone(s.tail.buffer[at.offset-s.tail.written:][:at.size]))), nil
-	}
-	s.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(s.packPath(at.pack))
+	if !at.list {
+		return &verified{ReadCloser: s.openAt(at), sum: sha256.New(), want: hash}, nil
+	}
+	chunks, err := s.chunksOf(at)
 	if err != nil {
 		return nil, err
 	}
-	content := io.NewSectionReader(file, at.offset, at.size)
-	return &verified{Closer: file, content: content, sum: sha256.New(), want: hash}, nil
+	return &verified{ReadCloser: &joined{store: s, chunks: chunks}, sum: sha256.New(), want: hash}, nil
 }
 
 // Bytes returns an object whole.
@@ -206,14 +228,13 @@ func (s *Store) Bytes(hash Hash) ([]byte, error) {
 }
 
 type verified struct {
-	io.Closer
-	content io.Reader
-	sum     hash.Hash
-	want    Hash
+	io.ReadCloser
+	sum  hash.Hash
+	want Hash
 }
 
 func (v *verified) Read(p []byte) (int, error) {
-	n, err := v.content.Read(p)
+	n, err := v.ReadCloser.Read(p)
 	v.sum.Write(p[:n])
 	if errors.Is(err, io.EOF) && Hash(v.sum.Sum(nil)) != v.want {
 		err = fmt.Errorf("the stored object %s is damaged", v.want)

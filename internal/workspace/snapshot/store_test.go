@@ -41,9 +41,13 @@ func TestACutObjectIsNotTrusted(t *testing.T) {
 	}
 }
 
+func within(maxBytes int64, groups ...[]Hash) func() (Retention, error) {
+	return func() (Retention, error) { return Retention{Groups: groups, MaxBytes: maxBytes}, nil }
+}
+
 func TestPruneKeepsWholeGroupsWhileTheyFit(t *testing.T) {
 	f := newFixture(t)
-	shared := strings.Repeat("s", largeObject)
+	shared := string(noise(1, largeObject))
 	f.write("d/shared", shared)
 	var groups [][]Hash
 	for _, letter := range []string{"a", "b", "c"} {
@@ -55,14 +59,14 @@ func TestPruneKeepsWholeGroupsWhileTheyFit(t *testing.T) {
 	other, err := Open(f.state)
 	ok(t, err)
 	for _, s := range []*Store{f.store, other, f.store} {
-		if _, _, err := s.Prune(nil, 0); !errors.Is(err, ErrBusy) {
+		if _, _, err := s.Prune(within(0)); !errors.Is(err, ErrBusy) {
 			t.Fatalf("with another store open: %v", err)
 		}
 	}
 	ok(t, other.Close())
 
 	before := f.store.Size()
-	kept, freed, err := f.store.Prune(groups, largeObject+25000)
+	kept, freed, err := f.store.Prune(within(largeObject+25000, groups...))
 	if err != nil || kept != 2 || freed < 10000 || f.store.Size() != before-freed {
 		t.Fatalf("kept %d, freed %d, %v", kept, freed, err)
 	}
@@ -76,7 +80,7 @@ func TestPruneKeepsWholeGroupsWhileTheyFit(t *testing.T) {
 		f.close()
 		f.open()
 	}
-	if kept, _, err := f.store.Prune(groups, 0); err != nil || kept != 0 || f.store.Size() != 0 {
+	if kept, _, err := f.store.Prune(within(0, groups...)); err != nil || kept != 0 || f.store.Size() != 0 {
 		t.Errorf("kept %d in %d bytes, %v", kept, f.store.Size(), err)
 	}
 }
