@@ -44,6 +44,7 @@ func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) err
 	m := &fanout.Map{Supervisor: r.supervisor, Root: r.root, Plan: tasks.plan()}
 	if resumed := r.from.resumed; resumed != nil && resumed.Map != nil && !r.mapResumed {
 		m.Plan, m.Earlier = *resumed.Map, resumed.Tasks
+		m.Refused = resumed.Unrunnable
 	}
 	if r.root.Agent.Rights.ReadOnly {
 		m.Plan.View = string(mounts.ReadOnly)

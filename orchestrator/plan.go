@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/internal/run/relocate"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
@@ -29,7 +30,9 @@ type plan struct {
 	stateDir                 string
 	location                 *locate.Workspace
 	layout                   *mounts.Layout
-	warnings                 []string
+	// shell holds the directory and the variables of the root's first command.
+	shell    container.State
+	warnings []string
 }
 
 // makePlan fails only for the user's own choices.
@@ -53,6 +56,13 @@ func makePlan(options Options) (p *plan, err error) {
 		return nil, err
 	}
 	p.warnings = slices.Concat(p.location.Warnings, narrowed)
+	warn := func(text string) { p.warnings = append(p.warnings, text) }
+	if err := relocate.Arrive(p.stateDir, p.location.Root, warn); err != nil {
+		return nil, err
+	}
+	if p.shell, err = p.firstShell(options.Secrets.Values, warn); err != nil {
+		return nil, err
+	}
 	p.proxies, err = run.NewProxies(p.rights.Network)
 	return p, err
 }
@@ -94,17 +104,6 @@ func (p *plan) kind() string {
 	return journal.KindExec
 }
 
-// shell returns the directory and the variables of the root's first command.
-func (p *plan) shell() container.State {
-	switch {
-	case p.from.resumed != nil:
-		return recordedShell(p.from.resumed.State)
-	case p.from.replayed != nil:
-		return recordedShell(p.from.replayed.StateIn(p.location.Root))
-	}
-	return container.State{Dir: p.location.Dir}
-}
-
 func (p *plan) environment(options Options) prompt.Environment {
 	env := prompt.Environment{
 		Root: p.location.Root, UID: p.location.UID, IsRepository: len(p.location.Git) > 0,
@@ -120,7 +119,8 @@ func (p *plan) environment(options Options) prompt.Environment {
 func (p *plan) startEvent(budget Budget) *journal.RunStart {
 	event := &journal.RunStart{
 		Nestbox: version.String(), Kind: p.kind(), Model: p.rootModel.Info.Name,
-		Workspace: p.location.Root, Dir: p.location.Dir, Policy: recordPolicy(p.rights, p.layout.Extra()),
+		Workspace: p.location.Root, Identity: locate.Identity(p.location.Root), Dir: p.location.Dir,
+		Policy: recordPolicy(p.rights, p.layout.Extra()),
 		Budget: journal.Budget{
 			Depth: budget.Depth, Agents: budget.Agents, Steps: budget.Steps, Tokens: budget.Tokens, Cost: budget.Cost,
 			DeadlineMS: limitMS(budget.Deadline),

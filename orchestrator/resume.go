@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/base/redact"
-	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/run/relocate"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
@@ -35,7 +34,12 @@ func loadResumed(path, workspace string) (*transcript.Run, error) {
 	if journal.Live(path) {
 		return nil, fmt.Errorf("run %s is still going; wait for it, or stop it", filepath.Base(filepath.Dir(path)))
 	}
-	resumed, err := transcript.Load(path)
+	if root, err := locate.Resolve(workspace); workspace != "" && err == nil {
+		if err := relocate.ClaimJournal(path, root); err != nil {
+			return nil, err
+		}
+	}
+	resumed, err := transcript.LoadToResume(path)
 	if err != nil || workspace == "" {
 		return resumed, err
 	}
@@ -89,10 +93,4 @@ func narrowForResume(want policy.Permissions, record journal.Policy) (got policy
 			"the resumed run had hosts, mounts or variables that this one lacks; to keep them, give their flags again")
 	}
 	return got, warnings
-}
-
-// recordedShell leaves out the variables whose values the journal does not have.
-func recordedShell(recorded journal.State) container.State {
-	redacted := func(entry string) bool { return strings.Contains(entry, redact.Mark) }
-	return container.State{Dir: recorded.Dir, Env: slices.DeleteFunc(slices.Clone(recorded.Env), redacted)}
 }

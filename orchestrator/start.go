@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -52,7 +51,9 @@ func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	r.from = p.from
 	r.log.Record(journal.Root, p.startEvent(options.Budget))
 	r.log.Notice(journal.Root, p.warnings...)
-	err = r.open(ctx, p, options, open)
+	if err = p.noteWorkspace(r.id); err == nil {
+		err = r.open(ctx, p, options, open)
+	}
 	if err := cmp.Or(err, r.log.Flush(ctx)); err != nil {
 		return nil, errors.Join(err, r.End(err))
 	}
@@ -118,7 +119,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Prompts:  &run.Prompts{Environment: p.environment(options), ProbeContainer: containers.Probe},
 		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
 	}
-	root := run.NewRootAgent(p.rights, p.shell(), services, options.Budget.parallel(containers.Info()))
+	root := run.NewRootAgent(p.rights, p.shell, services, options.Budget.parallel(containers.Info()))
 	r.root = r.supervisor.NewRoot(r.id, root, p.rootModel, files, afterEvents(r.log, options.Text))
 	r.chat = &run.Chat{
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
@@ -162,7 +163,7 @@ func (r *Run) publish(specs []string, services *service.Set) error {
 func (r *Run) startMasks(p *plan, always []string) (*workspace.Masks, error) {
 	return workspace.StartMasks(p.layout, mask.Options{
 		Workspace: p.location, Mask: p.rights.Mask, Unmask: p.rights.Unmask, Always: slices.Clone(always),
-		Memory:  filepath.Join(appdir.OfWorkspace(p.stateDir, p.location.Root), "masks.json"),
+		Memory:  mask.MemoryIn(appdir.OfWorkspace(p.stateDir, p.location.Root)),
 		NoWatch: p.kind() == journal.KindExec, Warn: r.warn,
 	})
 }

@@ -81,6 +81,9 @@ type Move struct {
 type MapStart struct {
 	Header
 	Tasks []string `json:"tasks"`
+	// Redacted holds the indexes of the tasks that held a secret, so that the record differs from them. The Writer adds
+	// to it. It is nil only in the journal of a nestbox that did not note this.
+	Redacted []int `json:"redacted"`
 	// Exec says that the tasks are shell commands.
 	Exec bool `json:"exec,omitempty"`
 	// View is "private", "plain" or "read-only".

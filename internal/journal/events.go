@@ -128,10 +128,12 @@ type RunStart struct {
 	// From is the run that this one resumes, replays, undoes or applies.
 	From      string `json:"from,omitempty"`
 	Workspace string `json:"workspace"`
-	Dir       string `json:"dir"`
-	Model     string `json:"model,omitempty"`
-	Policy    Policy `json:"policy"`
-	Budget    Budget `json:"budget"`
+	// Identity tells the workspace's directory from any other, also after it is renamed.
+	Identity string `json:"identity,omitempty"`
+	Dir      string `json:"dir"`
+	Model    string `json:"model,omitempty"`
+	Policy   Policy `json:"policy"`
+	Budget   Budget `json:"budget"`
 }
 
 // SandboxReady says where the run's commands run.
@@ -186,7 +188,9 @@ type ModelReply struct {
 	// Step counts the agent's replies from 1.
 	Step int `json:"step"`
 	// Summary marks a summary of old turns, which is no step and no part of the conversation.
-	Summary    bool  `json:"summary,omitempty"`
+	Summary bool `json:"summary,omitempty"`
+	// Redacted says that a call held a secret, so that the record differs from what ran. The Writer sets it.
+	Redacted   bool  `json:"redacted,omitempty"`
 	DurationMS int64 `json:"duration_ms"`
 }
 

@@ -75,7 +75,7 @@ func Last(stateDir string, chosen func(*RunStart) bool) (*RunStart, error) {
 	return last, err
 }
 
-// StartOf returns a run's first event, or nil if it has none that can be read.
+// StartOf returns a run's first event, as Relocated gives it, or nil if it has none that can be read.
 func StartOf(stateDir, id string) *RunStart {
 	file, err := os.Open(Path(stateDir, id))
 	if err != nil {
@@ -84,6 +84,7 @@ func StartOf(stateDir, id string) *RunStart {
 	defer file.Close()
 	for event, err := range Events(file) {
 		if start, ok := event.(*RunStart); ok && err == nil {
+			start, _ = Relocated(file.Name(), start)
 			return start
 		}
 		break

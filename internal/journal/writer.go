@@ -122,6 +122,7 @@ func (w *Writer) write(agent string, event Event) (roomAt int64, err error) {
 	*event.Head() = Header{
 		V: Version, Seq: w.seq + 1, Type: typeOf(event), Time: time.Now().UTC(), Run: w.run, Agent: agent, Prev: w.prev,
 	}
+	noteRedactions(event, w.redactor)
 	line, hash, err := w.seal(event)
 	if err != nil {
 		return 0, fmt.Errorf("cannot record a %s event: %w", typeOf(event), err)

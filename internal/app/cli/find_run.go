@@ -3,12 +3,14 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/relocate"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
@@ -26,12 +28,13 @@ func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (sta
 		if id, err = journal.Find(state, ref); err != nil {
 			return "", "", usageError(err)
 		}
-		return state, id, nil
+		return state, id, settleNamedRun(c, state, id)
 	}
 	root, err := workspaceRoot(c)
 	if err != nil {
 		return "", "", usageError(err)
 	}
+	followMove(state, root)
 	last, err := journal.Last(state, func(start *journal.RunStart) bool {
 		return start.Workspace == root && fits(start)
 	})
@@ -39,9 +42,53 @@ func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (sta
 		return "", "", err
 	} else if last == nil {
 		return "", "", usageError(fmt.Errorf(
-			"%s has no run to %s; give a run's id, or -C its workspace", root, c.Command.Name))
+			"%s has no run to %s; give a run's id, or -C its workspace. If the workspace was moved here, "+
+				"give both: `nestbox runs --all` lists the ids", root, c.Command.Name))
 	}
+	warnIfReplaced(c, last)
 	return state, last.Run, nil
+}
+
+// followMove gives a renamed workspace its runs. If that fails, the runs that it had under this path are still usable.
+func followMove(state, root string) {
+	if err := relocate.Follow(state, root, say); err != nil {
+		say(err.Error())
+	}
+}
+
+// writesWorkspace reports whether the command works in the directory of the run that it is given.
+func writesWorkspace(c *cli.Context) bool {
+	return slices.Contains([]string{"undo", "apply", "resume"}, c.Command.Name)
+}
+
+// settleNamedRun deals with a workspace that may not be where the run knew it. -C says where it is, but only to a
+// command that needs the directory: a replay may run anywhere.
+func settleNamedRun(c *cli.Context, state, id string) error {
+	needsDirectory := writesWorkspace(c) || c.Command.Name == "diff" || c.Command.Name == "report"
+	if !needsDirectory {
+		return nil
+	}
+	root, err := workspaceRoot(c)
+	if err == nil {
+		err = relocate.Settle(state, id, root, c.IsSet("C"), say)
+	}
+	if err != nil && c.IsSet("C") && writesWorkspace(c) {
+		return usageError(err)
+	}
+	warnIfReplaced(c, journal.StartOf(state, id))
+	return nil
+}
+
+func warnIfReplaced(c *cli.Context, start *journal.RunStart) {
+	if start != nil && writesWorkspace(c) && relocate.Replaced(start) {
+		say(fmt.Sprintf("%s is not the directory that run %s worked in, but one that has taken its place",
+			start.Workspace, start.Run))
+	}
+}
+
+// isRealRun is false for an undo and an apply, which run no command.
+func isRealRun(start *journal.RunStart) bool {
+	return start.Kind != journal.KindUndo && start.Kind != journal.KindApply
 }
 
 func findJournal(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (string, error) {
@@ -53,14 +100,15 @@ func findJournal(c *cli.Context, ref string, fits func(*journal.RunStart) bool) 
 const runArgumentHelp = `RUN is an id from "nestbox runs", its beginning, or its last six characters.
 The default is the last run in this workspace that the command can use.`
 
-// namedJournal returns the journal that the argument names, as a file or as a run, or else the workspace's last.
-func namedJournal(c *cli.Context) (string, error) {
+// namedJournal returns the journal that the argument names, as a file or as a run, or else the workspace's last that
+// fits.
+func namedJournal(c *cli.Context, fits func(*journal.RunStart) bool) (string, error) {
 	if c.NArg() > 1 {
 		return "", usageError(fmt.Errorf("`nestbox %s` takes one run's id or one file. %s", c.Command.Name, orRunTask))
 	}
 	ref := c.Args().First()
 	// The run comes first, so that a file which a command made cannot stand in for its journal.
-	path, err := findJournal(c, ref, func(*journal.RunStart) bool { return true })
+	path, err := findJournal(c, ref, fits)
 	if err == nil {
 		return path, nil
 	}

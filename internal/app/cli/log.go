@@ -16,6 +16,7 @@ func logCommand() *cli.Command {
 ended. FILE is a run's journal, events.jsonl.
 
 ` + runArgumentHelp + `
+That is never an undo or an apply.
 
 Examples:
   nestbox log
@@ -26,7 +27,7 @@ Examples:
 }
 
 func logAction(c *cli.Context) error {
-	path, err := namedJournal(c)
+	path, err := namedJournal(c, isRealRun)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 		state, id, err := findRun(c, c.Args().First(), func(start *journal.RunStart) bool {
 			switch {
 			case c.IsSet("agent"):
-				return start.Kind != journal.KindUndo && start.Kind != journal.KindApply
+				return isRealRun(start)
 			case c.Command.Name == "apply":
 				return start.Policy.Review || keepsChanges(start)
 			}

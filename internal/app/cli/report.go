@@ -25,6 +25,7 @@ output, network decisions, the diff and the cost. It is one self-contained file
 without scripts. JOURNAL is a run's events.jsonl.
 
 ` + runArgumentHelp + `
+That is never an undo or an apply.
 
 Examples:
   nestbox report -o run.html
@@ -43,7 +44,7 @@ func reportAction(c *cli.Context) error {
 	if target == "" {
 		return usageError(errors.New("say where the page goes: -o FILE, or -o - for stdout"))
 	}
-	path, err := namedJournal(c)
+	path, err := namedJournal(c, isRealRun)
 	if err != nil {
 		return err
 	}

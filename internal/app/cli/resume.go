@@ -43,7 +43,7 @@ func resumeAction(c *cli.Context, signals *signals) error {
 	if err != nil {
 		return err
 	}
-	recorded, err := transcript.Load(path)
+	recorded, err := transcript.LoadToResume(path)
 	if err != nil {
 		return usageError(err)
 	}

@@ -60,6 +60,9 @@ func summaries(c *cli.Context) (runs []audit.Summary, err error) {
 	if err != nil {
 		return nil, usageError(err)
 	}
+	if root != "" {
+		followMove(state, root)
+	}
 	ids, err := journal.IDs(state)
 	for _, id := range slices.Backward(ids) {
 		if root != "" {
@@ -75,6 +78,9 @@ func summaries(c *cli.Context) (runs []audit.Summary, err error) {
 			say(err.Error())
 		}
 		run.Run = id
+		if start := journal.StartOf(state, id); start != nil {
+			run.Workspace = start.Workspace
+		}
 		runs = append(runs, run)
 	}
 	slices.SortStableFunc(runs, func(a, b audit.Summary) int { return b.Time.Compare(a.Time) })

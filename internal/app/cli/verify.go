@@ -47,7 +47,7 @@ Examples:
 }
 
 func verifyAction(c *cli.Context) error {
-	path, err := namedJournal(c)
+	path, err := namedJournal(c, func(*journal.RunStart) bool { return true })
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ func (r *Run) History() []agent.Message {
 			history = append(history, item.step.messages()...)
 		}
 	}
+	for i, message := range history {
+		history[i] = r.moved.message(message)
+	}
 	return history
 }
 

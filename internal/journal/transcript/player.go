@@ -32,8 +32,8 @@ func (e *EndError) Error() string {
 // Player is the agent.Model of one recorded turn.
 type Player struct {
 	turn *Turn
-	// move replaces the recorded workspace's path with that of the replay.
-	move func(string) string
+	// paths lead from the recorded workspace to that of the replay.
+	paths paths
 
 	mu      sync.Mutex
 	replied int
@@ -42,24 +42,20 @@ type Player struct {
 
 // Play returns a Player of one of the root's turns, in a workspace that may be elsewhere than the recorded one.
 func (r *Run) Play(turn *Turn, workspace string) *Player {
-	return newPlayer(turn, func(text string) string { return movePath(text, r.Start.Workspace, workspace) })
+	return newPlayer(turn, paths{r.Start.Workspace, workspace})
 }
 
-func newPlayer(turn *Turn, move func(string) string) *Player {
-	return &Player{turn: turn, move: move, played: map[*Turn]bool{}}
+func newPlayer(turn *Turn, paths paths) *Player {
+	return &Player{turn: turn, paths: paths, played: map[*Turn]bool{}}
 }
 
 // StateIn returns the root's first state in a workspace that may be elsewhere than the recorded one.
 func (r *Run) StateIn(workspace string) journal.State {
-	state := journal.State{Dir: movePath(r.firstState.Dir, r.Start.Workspace, workspace)}
-	for _, entry := range r.firstState.Env {
-		state.Env = append(state.Env, movePath(entry, r.Start.Workspace, workspace))
-	}
-	return state
+	return paths{r.Start.Workspace, workspace}.state(r.firstState)
 }
 
 // Task is the turn's task.
-func (p *Player) Task() string { return p.move(p.turn.Task) }
+func (p *Player) Task() string { return p.paths.move(p.turn.Task) }
 
 // Complete returns the next recorded reply, which costs nothing.
 func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
@@ -67,6 +63,9 @@ func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Rep
 	switch {
 	case request.Summary:
 		return agent.Reply{}, nil
+	case p.replied < len(p.turn.Steps) && p.turn.Steps[p.replied].redacted:
+		return agent.Reply{}, fmt.Errorf("the command of step %d held a secret, which the recording does not have, so "+
+			"it cannot be replayed; record a run whose commands take secrets from their variables", p.replied+1)
 	case p.replied < len(p.turn.Steps):
 	case p.turn.Agent != journal.Root && end != nil && end.Status == journal.StatusInterrupted:
 		select {
@@ -83,11 +82,7 @@ func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Rep
 	reply := p.turn.Steps[p.replied].Reply
 	p.replied++
 	reply.Usage = agent.Usage{}
-	reply.Message.Text = p.move(reply.Message.Text)
-	reply.Message.Calls = slices.Clone(reply.Message.Calls)
-	for i, call := range reply.Message.Calls {
-		reply.Message.Calls[i].Arguments = p.move(call.Arguments)
-	}
+	reply.Message = p.paths.message(reply.Message)
 	return reply, nil
 }
 
@@ -99,17 +94,18 @@ func (p *Player) Subagent(call, task string, occurrence int) (player *Player, re
 	defer p.mu.Unlock()
 	firstLine := func(text string) string { return strings.SplitN(text, "\n", 2)[0] }
 	for _, fits := range []func(*Turn) bool{
-		func(t *Turn) bool { return p.move(t.Task) == task && t.occurrence == occurrence },
-		func(t *Turn) bool { return firstLine(p.move(t.Task)) == firstLine(task) },
+		func(t *Turn) bool { return p.paths.move(t.Task) == task && t.occurrence == occurrence },
+		func(t *Turn) bool { return firstLine(p.paths.move(t.Task)) == firstLine(task) },
 	} {
 		for _, turn := range p.turn.call(p.replied, call).Subagents {
 			if !p.played[turn] && fits(turn) {
 				p.played[turn] = true
-				return newPlayer(turn, p.move), p.move(turn.Task)
+				return newPlayer(turn, p.paths), p.paths.move(turn.Task)
 			}
 		}
 	}
-	return newPlayer(&Turn{End: &journal.Outcome{Error: "the recording has no subagent with this task"}}, p.move), ""
+	missing := &Turn{End: &journal.Outcome{Error: "the recording has no subagent with this task"}}
+	return newPlayer(missing, p.paths), ""
 }
 
 // Compare returns how a call's result, and the subagents that it started, differ from the recorded ones.
@@ -118,8 +114,8 @@ func (p *Player) Compare(call, result string) []*journal.Difference {
 	defer p.mu.Unlock()
 	recorded := p.turn.call(p.replied, call)
 	var differences []*journal.Difference
-	if recorded.Result != nil && p.move(recorded.Result.Text) != result {
-		want := p.move(recorded.Result.Text)
+	if recorded.Result != nil && p.paths.move(recorded.Result.Text) != result {
+		want := p.paths.move(recorded.Result.Text)
 		differences = append(differences, &journal.Difference{
 			Call: call, What: fmt.Sprintf("the result of step %d", p.replied), Recorded: want, Got: result,
 			// Only parallel subagents, which finish in any order, may reorder lines.
@@ -129,7 +125,7 @@ func (p *Player) Compare(call, result string) []*journal.Difference {
 	for _, turn := range recorded.Subagents {
 		if !p.played[turn] {
 			differences = append(differences, &journal.Difference{
-				Call: call, What: "a subagent's task", Recorded: p.move(turn.Task),
+				Call: call, What: "a subagent's task", Recorded: p.paths.move(turn.Task),
 			})
 		}
 	}
@@ -137,29 +133,3 @@ func (p *Player) Compare(call, result string) []*journal.Difference {
 }
 
 func sortedLines(text string) []string { return slices.Sorted(strings.SplitSeq(text, "\n")) }
-
-// movePath replaces a directory's path wherever it is not part of a longer name.
-func movePath(text, from, to string) string {
-	if from == to || len(from) < 2 {
-		return text
-	}
-	inName := func(b byte) bool {
-		return b == '_' || b == '-' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z' || b >= 0x80
-	}
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(text, from)
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		// In a call's arguments a new line is written \n.
-		joined := before != "" && inName(before[len(before)-1]) && !strings.HasSuffix(before, `\n`)
-		if joined || after != "" && inName(after[0]) {
-			out.WriteString(from)
-		} else {
-			out.WriteString(to)
-		}
-		text = after
-	}
-}

@@ -23,8 +23,12 @@ type Run struct {
 	// whose work is over. The id of a task's agent is that event's Agent.
 	Map   *journal.MapStart
 	Tasks map[int]*journal.MapTask
+	// Unrunnable is set by LoadToResume. It says, by index, why a task cannot be run as it was written.
+	Unrunnable map[int]string
 
 	firstState journal.State
+	// moved is set by LoadToResume.
+	moved paths
 	// history is the root's conversation as the journal last gave it whole, and since is what followed, in order.
 	history []agent.Message
 	since   []historyItem
@@ -44,6 +48,8 @@ type Turn struct {
 type Step struct {
 	Reply agent.Reply
 	Calls map[string]*Call
+	// redacted says that a call held a secret.
+	redacted bool
 }
 
 // Call is what the journal has of one tool call.
@@ -101,7 +107,8 @@ func (l *loader) add(event journal.Event) {
 	}
 	switch e := event.(type) {
 	case *journal.RunStart:
-		l.Start = e
+		// A map has no event for its root agent.
+		l.Start, l.State.Dir = e, e.Dir
 	case *journal.AgentStart:
 		if isRoot {
 			l.firstState, l.State = e.State, e.State
@@ -125,6 +132,7 @@ func (l *loader) add(event journal.Event) {
 			break
 		}
 		step := newStep(e.Reply)
+		step.redacted = e.Redacted
 		turn.Steps = append(turn.Steps, step)
 		if isRoot {
 			l.since = append(l.since, historyItem{step: step})

@@ -27,6 +27,8 @@ type Map struct {
 	Plan journal.MapStart
 	// Earlier holds, by their indexes, the tasks whose work the resumed run has done.
 	Earlier map[int]*journal.MapTask
+	// Refused says, by index, why a task fails without being run.
+	Refused map[int]string
 
 	// ids holds each task's agent's.
 	ids  []string

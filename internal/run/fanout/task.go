@@ -49,6 +49,12 @@ func (m *Map) work(ctx context.Context, index int) *journal.MapTask {
 			Status: journal.StatusInterrupted, Error: "not run: " + context.Cause(ctx).Error(),
 		}}
 	}
+	if why := m.Refused[index]; why != "" {
+		t := &journal.MapTask{Index: index, Final: true}
+		t.Status, t.Error = journal.StatusFailed, "not run: "+why
+		m.record(t)
+		return t
+	}
 	attempt := s.Try(ctx, m.Root.Agent, m.task(index))
 	end := s.End(attempt)
 	t := &journal.MapTask{Index: index, Outcome: end.Outcome, Tokens: attempt.Tokens, DurationMS: end.DurationMS}

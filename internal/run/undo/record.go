@@ -108,6 +108,9 @@ func Load(state, id string) (*Record, error) {
 		return nil, fmt.Errorf("run %s was stopped before it began, and changed nothing", id)
 	}
 	r.closeSpans(running, last)
+	if r.Start, err = journal.Relocated(path, r.Start); err != nil {
+		return nil, err
+	}
 	return r, nil
 }
 

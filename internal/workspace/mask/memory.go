@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -30,25 +31,69 @@ type remembered struct {
 	Inode uint64 `json:"inode"`
 }
 
-func (t *Tracker) loadMemory() error {
-	if t.options.Memory == "" {
-		return nil
-	}
-	data, err := os.ReadFile(t.options.Memory)
+// MemoryIn returns the usual Options.Memory, in a workspace's part of the state directory.
+func MemoryIn(workspaceState string) string { return filepath.Join(workspaceState, "masks.json") }
+
+func readMemory(path string) ([]remembered, error) {
+	data, err := os.ReadFile(path)
 	var stored memory
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	} else if err == nil {
 		err = json.Unmarshal(data, &stored)
 	}
 	if err != nil || stored.V != memoryVersion {
-		return fmt.Errorf("cannot read the masks of earlier runs; upgrade nestbox, or delete %s", t.options.Memory)
+		return nil, fmt.Errorf("cannot read the masks of earlier runs; upgrade nestbox, or delete %s", path)
 	}
-	for _, file := range stored.Files {
+	return stored.Files, nil
+}
+
+func writeMemory(path string, files []remembered) error {
+	data, err := json.Marshal(memory{V: memoryVersion, Files: files})
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err == nil {
+		err = renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot record the masks: %w", err)
+	}
+	return nil
+}
+
+// MoveMemory adds what one Options.Memory holds to another, for a workspace that has moved from one root to another.
+func MoveMemory(oldMemory, newMemory, from, to string) error {
+	moved, err := readMemory(oldMemory)
+	if len(moved) == 0 {
+		return err
+	}
+	files, err := readMemory(newMemory)
+	if err != nil {
+		return err
+	}
+	for _, file := range moved {
+		if rel, inside := strings.CutPrefix(file.Path, from+"/"); inside {
+			file.Path = filepath.Join(to, rel)
+		}
+		if !slices.Contains(files, file) {
+			// Of two entries for one file the first counts, which must be the older.
+			files = slices.Insert(files, 0, file)
+		}
+	}
+	return writeMemory(newMemory, files)
+}
+
+func (t *Tracker) loadMemory() error {
+	if t.options.Memory == "" {
+		return nil
+	}
+	files, err := readMemory(t.options.Memory)
+	for _, file := range files {
 		name := filepath.Base(file.Path)
 		t.earlier[name] = append(t.earlier[name], file)
 	}
-	return nil
+	return err
 }
 
 // movedSinceMasked reports whether an earlier run masked the file under another path.
@@ -67,15 +112,8 @@ func (t *Tracker) saveMemory() error {
 	if t.options.Memory == "" || len(t.remember) == t.saved {
 		return nil
 	}
-	data, err := json.Marshal(memory{V: memoryVersion, Files: slices.Collect(maps.Values(t.remember))})
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(t.options.Memory), 0o700)
-	}
-	if err == nil {
-		err = renameio.WriteFile(t.options.Memory, data, 0o600, renameio.WithTempDir(filepath.Dir(t.options.Memory)))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot record the masks: %w", err)
+	if err := writeMemory(t.options.Memory, slices.Collect(maps.Values(t.remember))); err != nil {
+		return err
 	}
 	t.saved = len(t.remember)
 	return nil

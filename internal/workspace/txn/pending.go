@@ -95,6 +95,21 @@ func (t Target) savePending(job string, p *pending) error {
 
 func (t Target) removePending(job string) error { return os.Remove(t.pendingPath(job)) }
 
+// MovePending moves the records of unfinished transactions from one Target.StateDir to another, for a workspace that
+// has moved.
+func MovePending(from, to string) error {
+	oldDir, newDir := Target{StateDir: from}.pendingDir(), Target{StateDir: to}.pendingDir()
+	files, err := os.ReadDir(oldDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	err = errors.Join(err, os.MkdirAll(newDir, 0o700))
+	for _, file := range files {
+		err = errors.Join(err, os.Rename(filepath.Join(oldDir, file.Name()), filepath.Join(newDir, file.Name())))
+	}
+	return err
+}
+
 // sweepUnfinished clears the temporary files of every transaction that did not finish, and returns the record of the
 // one that was a try at this job, or nil. The caller holds the lock.
 func (t Target) sweepUnfinished(job Job) (own *pending, err error) {
