@@ -25,8 +25,11 @@ func TestTransitiveImports(t *testing.T) {
 		why              string
 		packages, banned []string
 	}{{
-		why:      "code that runs in containers must reach no engine back end, model key or setting",
-		packages: []string{internal + "container/guest", internal + "run/guestcmd", internal + "workspace/guestcopy"},
+		why: "code that runs in containers must reach no engine back end, model key or setting",
+		packages: []string{
+			internal + "container/guest", internal + "run/guestcmd", internal + "workspace/guestcopy",
+			internal + "workspace/gitfilter",
+		},
 		banned: []string{
 			internal + "container/backend", internal + "container/docker", "github.com/docker/docker",
 			"github.com/docker/cli", internal + "model", internal + "app/config",

@@ -55,7 +55,7 @@ func (g *gitDir) mountIn(layout *mounts.Layout) *mounts.Layout {
 	if g.onEngine != nil {
 		places, dir, objects := g.dir.Remote(), g.onEngine.Mount, g.repo.objects.Mount
 		dir.Target, objects.Target, objects.ReadOnly = places.Dir.Target, places.Objects.Target, true
-		return layout.WithGit(nil, []container.Mount{dir, objects})
+		return layout.WithGit(nil, append([]container.Mount{dir, objects}, g.repo.remoteLFSMounts()...))
 	}
 	var binds []container.Mount
 	for _, m := range g.dir.Mounts() {

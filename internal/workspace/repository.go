@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
@@ -21,6 +22,8 @@ type repository struct {
 	run     string
 	// remote and ownMasks are as in RootOptions.
 	remote, ownMasks bool
+	// extra are the user's own mounts.
+	extra []container.Mount
 
 	tried bool
 	real  *gitsync.Repo
@@ -29,6 +32,7 @@ type repository struct {
 	remove func() error
 	// objects is a remote engine's copy of the real objects.
 	objects *volume.Archive
+	lfs     remoteLFS
 }
 
 // exportOnce returns the root agent's git directory. It returns nil if there is no repository, or after a warning if
@@ -39,7 +43,7 @@ func (r *repository) exportOnce(ctx context.Context, warn func(string)) (*gitDir
 	}
 	git, err := r.export(ctx, warn)
 	switch {
-	case err != nil && r.remote && ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return nil, errors.Join(err, r.removeDirs())
 	case err != nil && r.remote:
 		warn(fmt.Sprintf("the copy of the workspace has no git repository: %v", err))
@@ -57,6 +61,9 @@ func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, 
 	if r.real.Recover() {
 		warn("an earlier run was killed while it updated git, so the index may be behind the branch; " +
 			"check `git status` before you commit, or take that run back with `nestbox undo --force RUN`")
+	}
+	if err := r.loadSettings(ctx, warn); err != nil {
+		return nil, err
 	}
 	if r.dirs, r.remove, err = appdir.RunDir(r.run, gitsync.Remove); err != nil {
 		return nil, err
@@ -105,7 +112,10 @@ func (r *repository) sendObjects(ctx context.Context, dir *gitsync.Dir) error {
 	if r.objects == nil {
 		r.objects = r.volumes.Archive("git-objects")
 	}
-	return r.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject)
+	if err := r.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject); err != nil {
+		return err
+	}
+	return r.sendLFSObjects(ctx)
 }
 
 // checkHistoryHasNoSecret fails if git tracks a masked file, which would then leave this machine with the objects.

@@ -49,6 +49,7 @@ func NewRoot(host *Host, layout *mounts.Layout, volumes *volume.Maker, options R
 		direct:  &Workspace{Layout: layout, Host: host, files: host, volumes: volumes},
 		repo: &repository{
 			host: host, volumes: volumes, run: options.Run, remote: options.Remote, ownMasks: options.OwnMasks,
+			extra: layout.Extra(),
 		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/guestcmd"
+	"github.com/nestbox/nestbox/internal/workspace/gitfilter"
 	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 )
 
@@ -29,6 +30,8 @@ func Main(args []string) int {
 		return exitCode(guestcopy.Main(args[2:], os.Stdin, os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
 		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
+	case len(args) > 2 && args[1] == protocol.ModeFilter && inContainer():
+		return exitCode(gitfilter.Main(args[2:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	image.SelfIsGuest = true
 	signals := watchSignals()

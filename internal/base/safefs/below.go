@@ -34,6 +34,18 @@ func openBelow(dir, name string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), filepath.Join(dir, name)), nil
 }
 
+// OpenBelow opens a regular file below dir, for reading.
+func OpenBelow(dir, name string) (*os.File, error) {
+	file, err := openBelow(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	if st, err := Fstat(int(file.Fd())); err != nil || !st.IsRegular() {
+		return nil, errors.Join(fmt.Errorf("%q is not a regular file", file.Name()), file.Close())
+	}
+	return file, nil
+}
+
 // ReadBelow reads a whole regular file below dir, and returns it with its stamp. A file over limit is an error.
 func ReadBelow(dir, name string, limit int64) ([]byte, Stamp, error) {
 	file, err := openBelow(dir, name)

@@ -33,10 +33,11 @@ const (
 
 // The first argument of the binary when it runs inside a container.
 const (
-	ModeGuest = "__guest" // PID 1
-	ModeLoop  = "__loop"  // a subagent's loop
-	ModeCopy  = "__copy"  // writes or reads a private workspace
-	ModeProbe = "__probe" // the mount probe
+	ModeGuest  = "__guest"  // PID 1
+	ModeLoop   = "__loop"   // a subagent's loop
+	ModeCopy   = "__copy"   // writes or reads a private workspace
+	ModeProbe  = "__probe"  // the mount probe
+	ModeFilter = "__filter" // git's filter driver
 )
 
 // MaxStreams bounds the requests that one container has open. The guest queues what is over it; the host ends

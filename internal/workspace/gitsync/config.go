@@ -12,7 +12,7 @@ import (
 
 // config is what the repository's own configuration says. Included files are not read.
 type config struct {
-	// exported is the configuration file of an exported directory.
+	// exported is what an exported directory's configuration has after the user's settings.
 	exported     string
 	bare, sparse bool
 	// idLength is that of an object's name, in hex digits.
@@ -23,38 +23,8 @@ type config struct {
 const fixedSettings = "[core]\n\tbare = false\n\tlogallrefupdates = true\n" +
 	"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
 
-// exportedKeys returns the keys of a section that change what git does, name no program and hold no secret.
-func exportedKeys(section string) string {
-	switch section {
-	case "core":
-		return "repositoryformatversion filemode symlinks ignorecase precomposeunicode autocrlf eol safecrlf " +
-			"whitespace quotepath abbrev commentchar trustctime checkstat sparsecheckout sparsecheckoutcone"
-	case "extensions":
-		return "objectformat"
-	case "index":
-		return "sparse version"
-	case "user", "author", "committer":
-		return "name email"
-	case "branch":
-		return "remote pushremote merge rebase"
-	case "remote":
-		return "url pushurl fetch tagopt"
-	case "submodule":
-		return "url active branch ignore"
-	case "merge", "pull":
-		return "ff rebase conflictstyle renormalize"
-	case "rebase":
-		return "autosquash autostash"
-	case "status":
-		return "showuntrackedfiles"
-	case "i18n":
-		return "commitencoding logoutputencoding"
-	case "filter":
-		// A required filter fails without its program. That is better than committing what it would have encrypted.
-		return "required"
-	}
-	return ""
-}
+// formatKeys say how the repository is stored. Git takes them from no other file, so neither does an export.
+var formatKeys = []string{"core.repositoryformatversion", "extensions.objectformat"}
 
 // readConfig fills in r.config, and fails for a repository whose format is not supported.
 func (r *Repo) readConfig() error {
@@ -73,14 +43,13 @@ func (r *Repo) readConfig() error {
 	var text strings.Builder
 	for _, section := range sections {
 		name := strings.ToLower(section.Name)
-		header := gitconfig.Header(name, withoutCredentials(section.Subsection))
 		for _, s := range section.Settings {
 			s.Key = strings.ToLower(s.Key)
 			if err := r.config.set(name, s); err != nil {
 				return err
 			}
-			if slices.Contains(strings.Fields(exportedKeys(name)), s.Key) {
-				fmt.Fprintf(&text, "%s\n\t%s = %s\n", header, s.Key, gitconfig.Quote(withoutCredentials(s.Value)))
+			if slices.Contains(formatKeys, name+"."+s.Key) {
+				fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", name, s.Key, gitconfig.Quote(s.Value))
 			}
 		}
 	}
@@ -116,21 +85,6 @@ func (c *config) set(section string, s gitconfig.Setting) error {
 		}
 	}
 	return nil
-}
-
-// withoutCredentials drops a URL's user, password and query. The user of an ssh URL is no secret.
-func withoutCredentials(value string) string {
-	scheme, rest, isURL := strings.Cut(value, "://")
-	if !isURL {
-		return value
-	}
-	authority, _, _ := strings.Cut(rest, "/")
-	at := strings.LastIndexByte(authority, '@')
-	if at >= 0 && (scheme != "ssh" || strings.Contains(authority[:at], ":")) {
-		rest = rest[at+1:]
-	}
-	rest, _, _ = strings.Cut(rest, "?")
-	return scheme + "://" + rest
 }
 
 // readSections parses a configuration file. A missing file is empty.

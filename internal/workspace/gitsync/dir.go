@@ -43,7 +43,7 @@ type Mount struct {
 }
 
 // Export makes dir a git directory that looks like the real one. dir must not exist, and no container may be able to
-// write the directory above it. Export starts no process.
+// write the directory above it.
 func (r *Repo) Export(dir string) (*Dir, error) {
 	r.Recover()
 	d := &Dir{repo: r, path: dir}
@@ -81,7 +81,8 @@ func (d *Dir) fill() error {
 	if r.hasModules {
 		w.mkdir("modules")
 	}
-	w.text("config", r.config.exported)
+	w.text("config", r.user.config()+r.config.exported)
+	r.writeUserFiles(w, index)
 	w.text("objects/info/alternates", r.alternate+"\n")
 	w.text("info/exclude", d.excludeFile())
 	writeRefs(w, base, log)
@@ -169,6 +170,9 @@ func (d *Dir) Mounts() []Mount {
 	mounts := []Mount{
 		{Source: d.path, Target: r.gitDir},
 		{Source: filepath.Join(r.common, "objects"), Target: r.alternate, ReadOnly: true},
+	}
+	if lfs, found := r.LFSMount(); found {
+		mounts = append(mounts, lfs)
 	}
 	if r.hasModules {
 		// Submodules and their git directories name each other by relative paths, so these keep their place.

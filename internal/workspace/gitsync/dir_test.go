@@ -49,11 +49,12 @@ func TestExportedConfig(t *testing.T) {
 		git config 'remote.a]b.url' 'https://me:secret@example.com/r?token=secret'
 		git config remote.b.url ssh://git@example.com/r
 		git config include.path more; printf '[user]\nname = included\n' >.git/more
-		printf '[Branch.x] Rebase ; why\n[user]\nemail = a\\\nb  # c\n' >>.git/config`)
+		printf '[Branch.x] Rebase\n[user]\nemail = a\\\nb  # c\n' >>.git/config`)
 	const list = `git config -l | grep -v '^core.\(repos\|file\|bare\|logall\|ignorecase\|precomp\)'`
 	f.same(f.agent(list), `user.name=A "B" #c\d
 remote.a]b.url=https://example.com/r
 remote.b.url=ssh://git@example.com/r
+user.name=included
 branch.x.rebase=true
 user.email=ab
 gc.auto=0

@@ -21,7 +21,8 @@ const (
 type content struct {
 	data []byte
 	// modified matters for an index: git rereads the files that are no older than it.
-	modified time.Time
+	modified   time.Time
+	executable bool
 }
 
 func readContent(dir, name string, limit int64) (content, error) {
@@ -29,7 +30,7 @@ func readContent(dir, name string, limit int64) (content, error) {
 	if err != nil {
 		return content{}, err
 	}
-	return content{data, st.ModTime()}, nil
+	return content{data, st.ModTime(), st.Perm()&0o100 != 0}, nil
 }
 
 func readFile(dir, name string, limit int64) ([]byte, error) {

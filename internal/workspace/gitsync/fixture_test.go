@@ -27,6 +27,7 @@ type fixture struct {
 	repo      *Repo
 	dir       *Dir
 	options   ImportOptions
+	warnings  []string
 }
 
 // unopened runs setup in a new directory, where it has to make the workspace ws.
@@ -53,6 +54,7 @@ func exported(t *testing.T, setup string) *fixture {
 	f.repo, err = f.open()
 	must(t, err)
 	f.repo.alternate = filepath.Join(f.repo.common, "objects")
+	f.loadSettings()
 	f.dir, err = f.repo.Export(filepath.Join(f.top, "exported"))
 	must(t, err)
 	return f

@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// Fork makes dir a copy of the directory as it is now, without links and special files. Import on a fork moves
-// nothing, as with KeepOnly.
+// Fork makes dir a copy of the directory as it is now, without special files and the links that commands have made.
+// Import on a fork moves nothing, as with KeepOnly.
 func (d *Dir) Fork(dir string) (*Dir, error) {
 	d.mu.Lock()
 	fork := &Dir{repo: d.repo, path: dir, forked: true, boundary: d.boundary, excluded: d.excluded}
@@ -29,7 +31,7 @@ func (d *Dir) copyFrom(source string) error {
 	left := int64(defaultMaxBytes)
 	visit := func(name string, st safefs.Stamp) error {
 		switch {
-		case name == "modules" || name == "objects" || name == "worktrees" || strings.HasSuffix(name, ".lock"):
+		case slices.Contains([]string{"modules", "objects", "lfs", "worktrees"}, name), strings.HasSuffix(name, ".lock"):
 			return fs.SkipDir
 		case st.IsDir():
 			w.mkdir(name)
@@ -52,5 +54,7 @@ func (d *Dir) copyFrom(source string) error {
 		w.mkdir("objects")
 		err = walk(source, "objects", visit)
 	}
+	copyLFSObjects(w, filepath.Join(source, "lfs"))
+	d.repo.user.linkHooks(w)
 	return errors.Join(err, w.close())
 }

@@ -87,8 +87,12 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 	if err != nil {
 		return nil, nil, err
 	}
+	more, err := d.beforeMoves(g, wanted, &o)
+	if err != nil {
+		return nil, nil, err
+	}
+	notes, more = append(notes, more...), nil
 	var moves []Move
-	var more []string
 	switch {
 	case o.KeepOnly:
 		more, err = g.keepUnmoved(o.KeepUnder, wanted, func(string) string { return "" })

@@ -215,7 +215,8 @@ func TestOnlyDataIsImported(t *testing.T) {
 		done`)
 	const others = `cat .git/config; ls .git/hooks; ls "$TOP"; git for-each-ref refs/remotes refs/notes refs/replace`
 	before := f.user(others)
-	f.agent(`commit three; git config alias.x '!true'; mkdir "$GIT_DIR/hooks"; touch "$GIT_DIR/hooks/pre-commit"
+	f.agent(`git config --remove-section filter.spy; rm "$GIT_DIR"/hooks/*
+		commit three; git config alias.x '!true'; touch "$GIT_DIR/hooks/pre-commit"
 		git update-ref refs/remotes/origin/main HEAD; git notes add -m note; git replace HEAD~ HEAD~2`)
 	_, _, err := f.dir.Import(t.Context(), strings.NewReader(f.pack()), f.options)
 	must(t, err)

@@ -127,7 +127,7 @@ func (s *scratchIndex) withTree(tree string) (content, error) {
 	}
 	data, err := readFile(g.scratch, s.name, maxLargeFile)
 	// With the old time, git still distrusts the entries that it could not check against the empty work tree.
-	return content{data, s.original.modified}, err
+	return content{data: data, modified: s.original.modified}, err
 }
 
 func validPath(path string) bool {

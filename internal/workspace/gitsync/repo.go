@@ -35,6 +35,7 @@ type Repo struct {
 	alternate  string
 	program    string
 	config     config
+	user       *userSettings
 	hasModules bool
 	// owner owns the real directory, and sandboxUser the exported ones.
 	owner, sandboxUser account
@@ -48,7 +49,7 @@ func (a account) other() bool { return os.Geteuid() == 0 && a != account{0, os.G
 // Open returns the repository at the workspace's root, or nil if w.Git lists none. An error gives the reason
 // why git has to stay read-only. Open starts no process.
 func Open(w *locate.Workspace) (*Repo, error) {
-	r := &Repo{root: w.Root, alternate: objectsTarget, sandboxUser: account{w.UID, w.GID}}
+	r := &Repo{root: w.Root, alternate: objectsTarget, sandboxUser: account{w.UID, w.GID}, user: &userSettings{}}
 	if found, err := r.locate(w); !found {
 		return nil, err
 	}

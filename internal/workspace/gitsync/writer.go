@@ -1,7 +1,9 @@
 package gitsync
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -17,9 +19,15 @@ type writer struct {
 }
 
 func newWriter(dir string, owner account) *writer {
+	w := newWriterBelow(dir, owner)
+	w.chown(".")
+	return w
+}
+
+// newWriterBelow leaves the owner of dir itself alone.
+func newWriterBelow(dir string, owner account) *writer {
 	w := &writer{owner: owner, made: map[string]bool{".": true}}
 	w.root, w.err = os.OpenRoot(dir)
-	w.chown(".")
 	return w
 }
 
@@ -48,19 +56,39 @@ func (w *writer) mkdir(name string) {
 func (w *writer) text(name, text string) { w.file(name, content{data: []byte(text)}) }
 
 func (w *writer) file(name string, c content) {
+	mode := fs.FileMode(0o644)
+	if c.executable {
+		mode = 0o755
+	}
+	w.stream(name, bytes.NewReader(c.data), mode)
+	if w.err == nil && !c.modified.IsZero() {
+		w.err = w.root.Chtimes(name, c.modified, c.modified)
+	}
+}
+
+func (w *writer) stream(name string, data io.Reader, mode fs.FileMode) {
 	w.mkdir(path.Dir(name))
 	if w.err != nil {
 		return
 	}
-	file, err := w.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := w.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		w.err = err
 		return
 	}
-	_, err = file.Write(c.data)
+	_, err = io.Copy(file, data)
 	w.err = errors.Join(err, file.Close())
-	if w.err == nil && !c.modified.IsZero() {
-		w.err = w.root.Chtimes(name, c.modified, c.modified)
+	w.chown(name)
+}
+
+// link creates a symbolic link, unless the name is taken.
+func (w *writer) link(name, target string) {
+	w.mkdir(path.Dir(name))
+	if w.err != nil {
+		return
+	}
+	if err := w.root.Symlink(target, name); !errors.Is(err, fs.ErrExist) {
+		w.err = err
 	}
 	w.chown(name)
 }

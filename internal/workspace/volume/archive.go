@@ -7,13 +7,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 
 	"github.com/docker/go-units"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 )
+
+// ErrTooLarge is why Add has sent nothing, if the files are over MaxBytes.
+var ErrTooLarge = errors.New("is over --snapshot-size")
 
 // Archive is a volume of files that never change once they have a name, such as git's objects. They are large, so each
 // is sent once, and does not pass through the snapshot store.
@@ -53,8 +55,8 @@ func (a *Archive) Add(ctx context.Context, dir string, wanted func(name string) 
 	case err != nil || len(names) == 0 && a.sent != nil:
 		return err
 	case size > a.maker.MaxBytes:
-		return fmt.Errorf("%s (%s) is over --snapshot-size; raise that, or use a shallow clone",
-			dir, units.BytesSize(float64(size)))
+		return fmt.Errorf("%s (%s) %w; raise that, or use a shallow clone",
+			dir, units.BytesSize(float64(size)), ErrTooLarge)
 	}
 	if err := a.maker.stream(ctx, a.Mount, func(w io.Writer) error { return sendFiles(w, root, names) }); err != nil {
 		return err
@@ -68,12 +70,15 @@ func (a *Archive) Add(ctx context.Context, dir string, wanted func(name string) 
 	return nil
 }
 
-// sendFiles takes names that are one directory deep.
 func sendFiles(w io.Writer, root *os.Root, names []string) error {
-	stream, dir := guestcopy.NewWriter(w), "."
+	stream, made := guestcopy.NewWriter(w), map[string]bool{}
 	for _, name := range names {
-		if path.Dir(name) != dir {
-			dir = path.Dir(name)
+		for end, c := range name {
+			dir := name[:end]
+			if c != '/' || made[dir] {
+				continue
+			}
+			made[dir] = true
 			if err := stream.Add(guestcopy.Change{Kind: guestcopy.Dir, Path: dir, Mode: 0o755}, nil); err != nil {
 				return err
 			}

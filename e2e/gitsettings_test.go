@@ -1,0 +1,37 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+)
+
+// The image has no git-lfs, so the guest alone serves the filter.
+func TestGitAsTheUserHasIt(t *testing.T) {
+	if _, err := exec.LookPath("git-lfs"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("needs git-lfs")
+	}
+	const setup = `set -e; git lfs install >/dev/null; git config --unset user.email || :
+		git config --global "includeIf.gitdir:$PWD/.path" work; git config -f ~/work user.email work@example.com
+		git config --global core.excludesFile '~/ignored'; echo '*.swp' >~/ignored
+		git config filter.crypt.clean 'tr a-z n-za-m'; echo '*.enc filter=crypt' >.gitattributes; echo plain >a.enc
+		git lfs track '*.bin' >/dev/null; seq 1000 >model.bin; git add .gitattributes a.enc model.bin
+		git commit -qm old; git tag old; seq 2000 >model.bin; git commit -qam new
+		printf '#!/bin/sh\ntest -e /.nestbox && echo hooked >>"$1"\n' >.git/hooks/commit-msg
+		chmod +x .git/hooks/commit-msg; git config --global commit.gpgSign true`
+	const work = `set -e; touch a.enc model.bin a.swp; git status -s; git checkout -q old; tail -1 model.bin
+		git checkout -q main; seq 3000 >model.bin; git add -A; git commit -qm newer
+		echo new >b.enc; git add b.enc || rm b.enc`
+	try := func(t *testing.T, w *world, ref string, args ...string) {
+		t.Helper()
+		w.onHost(setup)
+		p := w.command(append(args, "--", "sh", "-c", work)...).start().exits(0)
+		p.wantOutput(&p.stderr, `the filter "crypt"`, "unsigned").printed("1000\n")
+		w.hostPrints("ref="+ref+`; git show --name-only --format='%ae %s' $ref; git cat-file -s $ref:model.bin
+			git cat-file --filters $ref:model.bin | tail -1`, "work@example.com newer hooked\n\nmodel.bin\n129\n3000\n")
+	}
+	const kept = "$(git for-each-ref --format='%(refname)' refs/nestbox)"
+	t.Run("local", func(t *testing.T) { try(t, gitWorld(t), "main", "exec") })
+	t.Run("private", func(t *testing.T) { try(t, gitWorld(t), kept, "exec", "--review") })
+	t.Run("remote", func(t *testing.T) { try(t, remoteWorld(t, true), "main", "exec") })
+}

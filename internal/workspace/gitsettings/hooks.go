@@ -1,0 +1,117 @@
+package gitsettings
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	maxHookFiles = 1000
+	maxHookBytes = 64 << 20
+)
+
+// hookNames are the hooks that git runs in a repository that nobody pushes to.
+var hookNames = []string{
+	"applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg",
+	"commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge", "pre-push", "reference-transaction",
+	"pre-auto-gc", "post-rewrite", "sendemail-validate", "post-index-change",
+}
+
+// Hook is a file of the hooks directory: a hook, or something that hooks use.
+type Hook struct {
+	// Name is its path from that directory.
+	Name       string
+	Data       []byte
+	Executable bool
+	// Link, if set, makes it a symbolic link to this absolute path.
+	Link string
+}
+
+func (l *loader) loadHooks() {
+	e := l.get("core.hooksPath")
+	if e.key == "" {
+		e.value = filepath.Join(l.Common, "hooks")
+	}
+	path, dir, err := l.find(e)
+	if path != "" {
+		l.settings.HooksPath = path
+		return
+	}
+	if err == nil {
+		err = l.copyHooks(dir)
+	}
+	if err != nil && !isMissing(err) {
+		l.warn("git in the sandbox does without some of the hooks in %q: %v", e.value, err)
+	}
+}
+
+// copyHooks copies nothing unless the directory holds a hook. It copies the files beside the hooks only if the
+// directory's name says that it is there for them, since core.hooksPath could name the user's home.
+func (l *loader) copyHooks(dir place) error {
+	if info, err := os.Stat(dir.path); err != nil || !info.IsDir() {
+		return err
+	}
+	entries, err := os.ReadDir(dir.path)
+	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(hookNames, e.Name()) }) {
+		return err
+	}
+	whole, files, left := nameHolds(dir.path, "hook", "husky"), 0, int64(maxHookBytes)
+	return filepath.WalkDir(dir.path, func(path string, e fs.DirEntry, err error) error {
+		name := strings.TrimPrefix(path, dir.path+"/")
+		unwanted := !whole && !slices.Contains(hookNames, name) || filepath.Base(name) == ".git" ||
+			strings.HasSuffix(name, ".sample")
+		switch {
+		case err != nil || path == dir.path:
+			return err
+		case unwanted && e.IsDir():
+			return fs.SkipDir
+		case unwanted || e.IsDir():
+			return nil
+		case files == maxHookFiles:
+			return fmt.Errorf("it holds over %d files", maxHookFiles)
+		}
+		files++
+		hook, err := l.readHook(dir, name, left)
+		left -= int64(len(hook.Data))
+		if err != nil && !isMissing(err) {
+			l.warn("git in the sandbox does without %q: %v", path, err)
+		} else if err == nil && !onlyLocksLFSFiles(hook) {
+			l.settings.Hooks = append(l.settings.Hooks, hook)
+		}
+		return nil
+	})
+}
+
+func (l *loader) readHook(dir place, name string, limit int64) (hook Hook, err error) {
+	hook.Name = name
+	at, err := l.resolve(filepath.Join(dir.path, name))
+	if err != nil {
+		return hook, err
+	}
+	// The sandbox has its own version of these.
+	if l.inWorkspace(at.path) || strings.HasPrefix(at.path, "/usr/bin/") {
+		hook.Link = at.path
+		return hook, nil
+	}
+	looksLikeHook := nameHolds(at.path, hookNames...) || nameHolds(at.path, "hook") ||
+		nameHolds(filepath.Dir(at.path), "hooks")
+	hook.Data, hook.Executable, err = l.read(at.path, limit)
+	linked := !strings.HasPrefix(at.path, dir.path+"/")
+	if err == nil && linked && (dir.untrusted || at.untrusted) && (!looksLikeHook || !hook.Executable) {
+		return Hook{}, errors.New("it links to a file that does not look like a hook; replace the link with a copy")
+	}
+	return hook, err
+}
+
+// onlyLocksLFSFiles recognises the hooks that `git lfs install` adds to make lockable files read-only. They would fail
+// every checkout in an image without git-lfs, where LFS itself works.
+func onlyLocksLFSFiles(hook Hook) bool {
+	lines := strings.Split(strings.TrimSpace(string(hook.Data)), "\n")
+	return strings.HasPrefix(hook.Name, "post-") && len(lines) == 3 &&
+		strings.HasPrefix(lines[1], "command -v git-lfs ") && lines[2] == "git lfs "+hook.Name+` "$@"`
+}

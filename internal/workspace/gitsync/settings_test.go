@@ -1,0 +1,140 @@
+package gitsync
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nestbox/nestbox/internal/workspace/gitfilter"
+)
+
+// TestMain lets the test binary stand in for the guest's filter.
+func TestMain(m *testing.M) {
+	if len(os.Args) < 2 || os.Args[1] != "__filter" {
+		os.Exit(m.Run())
+	}
+	if err := gitfilter.Main(os.Args[2:], os.Stdin, os.Stdout, os.Stderr); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// loadSettings takes the user's global settings from $TOP/user-gitconfig, which the agent's git does not read.
+func (f *fixture) loadSettings() {
+	self, err := os.Executable()
+	must(f.T, err)
+	f.warnings, err = f.repo.LoadSettings(f.Context(), SettingsOptions{
+		Env:    []string{"HOME=" + f.top, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + f.top + "/user-gitconfig"},
+		Secret: func(path string) bool { return filepath.Base(path) == "masked.enc" },
+		// The race detector would wait a second at each exit.
+		Filter: "env GORACE=atexit_sleep_ms=0 '" + self + "' __filter",
+	})
+	must(f.T, err)
+	f.repo.user.mountPoint = filepath.Join(f.top, "exported")
+}
+
+func (f *fixture) fork() {
+	f.Helper()
+	var err error
+	f.dir, err = f.dir.Fork(filepath.Join(f.top, "fork"))
+	must(f.T, err)
+}
+
+// refused runs a command of the agent's that has to fail, and to say why.
+func (f *fixture) refused(command, why string) {
+	f.Helper()
+	output := f.agent("if { " + command + "; } 2>&1; then echo it worked; fi")
+	if !strings.Contains(output, why) || strings.Contains(output, "it worked") {
+		f.Errorf("%s printed %q, want a failure with %q", command, output, why)
+	}
+}
+
+func TestGlobalIgnoreAndAttributesApply(t *testing.T) {
+	f := exported(t, `repo ws; mkdir -p .config/git; printf '*.swp\n*.bak\n' >.config/git/ignore
+		printf '*.txt text\n*.raw text\n' >attrs; git config -f user-gitconfig core.attributesFile '~/attrs'
+		cd ws; echo '!keep.bak' >.gitignore; echo '*.raw -text' >.gitattributes`)
+	f.agent(`touch a.swp a.bak keep.bak; printf 'a\r\n' | tee a.txt >a.raw; git add -A; git commit -qm all`)
+	f.importWork()
+	f.same(f.user(`git ls-files '*.swp' '*.bak'; git show HEAD:a.txt HEAD:a.raw`), "keep.bak\na\na\r\n")
+}
+
+func TestHooksRunOnlyInTheSandbox(t *testing.T) {
+	const hook = `hook() { mkdir -p "${1%/*}"; printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1"; }
+		repo ws; cd ws; log='echo "${0##*/}" >>"$TOP/ran"'` + "\n"
+	for name, setup := range map[string]string{
+		"default":         `hook .git/hooks/pre-commit '. "${0%/*}/lib/log"'; hook .git/hooks/lib/log "$log"`,
+		"link":            `hook scripts/any "$log"; ln -s ../../scripts/any .git/hooks/pre-commit`,
+		"linked folder":   `hook githooks/pre-commit "$log"; rm -r .git/hooks; ln -s ../githooks .git/hooks`,
+		"husky":           `hook .husky/_/pre-commit "$log"; git config core.hooksPath .husky/_`,
+		"relative to git": `hook .git/mine/pre-commit "$log"; git config core.hooksPath .git/mine`,
+		"global":          `hook ../h/pre-commit "$log"; git config -f ../user-gitconfig core.hooksPath '~/h'`,
+		"worktree":        `hook .git/hooks/pre-commit "$log"; cd ..; mv ws main; git -C main worktree add -q ../ws`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := exported(t, hook+setup)
+			f.agent("commit three")
+			f.importWork()
+			f.fork()
+			f.agent("commit four")
+			f.same(f.user(`cat "$TOP/ran"`), "pre-commit\npre-commit\n")
+		})
+	}
+	t.Run("import", func(t *testing.T) {
+		f := exported(t, hook+`for name in post-index-change reference-transaction; do
+			hook .git/hooks/$name "$log"; done`)
+		f.agent(`commit three; grep -q post-index "$TOP/ran"; grep -q reference "$TOP/ran"; : >"$TOP/ran"`)
+		f.importWork()
+		f.same(f.user(`cat "$TOP/ran"; git log -1 --format=%s`), "three\n")
+	})
+}
+
+func TestUnsignedCommitsAreNamedOnce(t *testing.T) {
+	f := exported(t, "repo ws; git config -f user-gitconfig commit.gpgSign true")
+	f.agent("git branch old HEAD^; echo more >>one; git stash -q")
+	f.importWork()
+	f.agent("commit three")
+	f.importWork("unsigned")
+	f.agent("commit four")
+	f.importWork()
+}
+
+// rot13 has a filter that is not required, with which git would store a file as it is if the filter failed.
+const rot13 = `repo ws; cd ws; echo '*.enc filter=crypt' >.gitattributes
+	git config filter.crypt.clean 'tr a-z n-za-m'; git config filter.crypt.smudge 'tr a-z n-za-m'
+	echo old >a.enc; git add .; git commit -qm old; git tag old
+	echo plain | tee a.enc 'b c.enc' >masked.enc; touch -d 2000-01-01 masked.enc; git add .; git commit -qm plain
+`
+
+func TestFilterThatCannotRunIsRefused(t *testing.T) {
+	f := exported(t, rot13)
+	const why = `the filter "crypt" is a program of the host`
+	f.refused("echo new >new.enc; git add new.enc", why)
+	f.refused("echo PLAIN >a.enc; git commit -qam raw", why)
+	f.refused("git commit -qm raw a.enc", why)
+	f.refused("git stash", why)
+	f.refused("git diff", why)
+	f.same(f.agent("git status -s a.enc; commit three; git diff --name-only"), " M a.enc\na.enc\n")
+	f.refused("git checkout old -- a.enc", why)
+	f.refused("rm masked.enc; git checkout masked.enc", why)
+	f.same(f.agent("git checkout -q HEAD a.enc; cat a.enc"), "plain\n")
+	f.importWork()
+	f.same(f.user("git log -1 --format=%s; git cat-file blob HEAD:a.enc"), "three\ncynva\n")
+}
+
+// In a copy of the workspace no file has the stat data that the index remembers.
+func TestUnchangedFilteredFilesStayAsTheyAre(t *testing.T) {
+	f := exported(t, rot13+"git rm -q masked.enc; git commit -qm less")
+	f.fork()
+	f.same(f.agent(`touch -d 2001-01-01 *.enc; git status -s; git diff; echo more >>one; git add -A
+		git commit -qam more; git show --name-only --format=; git reset -q --hard; cat *.enc`), "one\nplain\nplain\n")
+}
+
+func TestFilterThatOnlyCleans(t *testing.T) {
+	f := exported(t, `repo ws; cd ws; echo '*.nb filter=strip' >.git/info/attributes
+		git config filter.strip.clean 'grep -v output'; git config filter.strip.smudge cat
+		commit first.nb; git tag old; printf 'code\noutput\n' >first.nb; git commit -qam run`)
+	f.same(f.agent("git checkout -q old; touch first.nb; git add -A; git status -s; cat first.nb"), "first.nb\n")
+	f.refused("echo output >>first.nb; git add first.nb", `"strip"`)
+}
