@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
 // The image has no git-lfs, so the guest alone serves the filter.
@@ -11,11 +13,11 @@ func TestGitAsTheUserHasIt(t *testing.T) {
 	if _, err := exec.LookPath("git-lfs"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("needs git-lfs")
 	}
-	const setup = `set -e; git lfs install >/dev/null; git config --unset user.email || :
+	const setup = `set -e; rm -f .env; git init -qb main; git lfs install >/dev/null; git config --global user.name U
 		git config --global "includeIf.gitdir:$PWD/.path" work; git config -f ~/work user.email work@example.com
 		git config --global core.excludesFile '~/ignored'; echo '*.swp' >~/ignored
 		git config filter.crypt.clean 'tr a-z n-za-m'; echo '*.enc filter=crypt' >.gitattributes; echo plain >a.enc
-		git lfs track '*.bin' >/dev/null; seq 1000 >model.bin; git add .gitattributes a.enc model.bin
+		git lfs track '*.bin' >/dev/null; seq 1000 >model.bin; git add .
 		git commit -qm old; git tag old; seq 2000 >model.bin; git commit -qam new
 		printf '#!/bin/sh\ntest -e /.nestbox && echo hooked >>"$1"\n' >.git/hooks/commit-msg
 		chmod +x .git/hooks/commit-msg; git config --global commit.gpgSign true`
@@ -24,6 +26,7 @@ func TestGitAsTheUserHasIt(t *testing.T) {
 		echo new >b.enc; git add b.enc || rm b.enc`
 	try := func(t *testing.T, w *world, ref string, args ...string) {
 		t.Helper()
+		w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Debian(t))
 		w.onHost(setup)
 		p := w.command(append(args, "--", "sh", "-c", work)...).start().exits(0)
 		p.wantOutput(&p.stderr, `the filter "crypt"`, "unsigned").printed("1000\n")
@@ -31,7 +34,7 @@ func TestGitAsTheUserHasIt(t *testing.T) {
 			git cat-file --filters $ref:model.bin | tail -1`, "work@example.com newer hooked\n\nmodel.bin\n129\n3000\n")
 	}
 	const kept = "$(git for-each-ref --format='%(refname)' refs/nestbox)"
-	t.Run("local", func(t *testing.T) { try(t, gitWorld(t), "main", "exec") })
-	t.Run("private", func(t *testing.T) { try(t, gitWorld(t), kept, "exec", "--review") })
-	t.Run("remote", func(t *testing.T) { try(t, remoteWorld(t, true), "main", "exec") })
+	t.Run("local", func(t *testing.T) { try(t, newWorld(t), "main", "exec") })
+	t.Run("private", func(t *testing.T) { try(t, newWorld(t), kept, "exec", "--review") })
+	t.Run("remote", func(t *testing.T) { try(t, remoteWorld(t, false), "main", "exec") })
 }
