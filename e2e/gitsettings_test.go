@@ -31,7 +31,7 @@ func TestGitAsTheUserHasIt(t *testing.T) {
 		p := w.command(append(args, "--", "sh", "-c", work)...).start().exits(0)
 		p.wantOutput(&p.stderr, `the filter "crypt"`, "unsigned").printed("1000\n")
 		w.hostPrints("ref="+ref+`; git show --name-only --format='%ae %s' $ref; git cat-file -s $ref:model.bin
-			git cat-file --filters $ref:model.bin | tail -1`, "work@example.com newer hooked\n\nmodel.bin\n129\n3000\n")
+			git cat-file --filters $ref:model.bin | tail -1`, "work@example.com newer hooked\n\nmodel.bin\n130\n3000\n")
 	}
 	const kept = "$(git for-each-ref --format='%(refname)' refs/nestbox)"
 	t.Run("local", func(t *testing.T) { try(t, newWorld(t), "main", "exec") })

@@ -60,7 +60,7 @@ func (r *Repo) writeKnown(w *writer, index content) error {
 			w.file(gitfilter.KnownName(f.path), content{data: known.Encode()})
 		}
 	}
-	return w.err
+	return nil
 }
 
 // filteredFiles lists the files whose blob is just what the filter printed, or that with other line endings.

@@ -127,11 +127,20 @@ func addLFSObject(w *writer, from, name string, size int64) error {
 
 // lackingLFSObject returns a file that the moves' new commits point to, and whose object the real store lacks.
 func (d *Dir) lackingLFSObject(g *session, moves []Move) (string, error) {
-	store := g.lfsStore()
 	if !exists(d.path, "lfs") && !g.user.showsLFS {
 		return "", nil
 	}
-	listed, err := g.listNew(moves, "--objects", "--missing=allow-any")
+	file, err := d.lackingAmong(g, moves, "--objects")
+	if file == "" {
+		return "", err
+	}
+	// A rewritten commit repeats pointers that the user has, perhaps without their objects. Leaving those out is slow.
+	return d.lackingAmong(g, moves, "--objects-edge-aggressive")
+}
+
+func (d *Dir) lackingAmong(g *session, moves []Move, listObjects string) (string, error) {
+	store := g.lfsStore()
+	listed, err := g.listNew(moves, listObjects, "--missing=allow-any")
 	if listed == "" {
 		return "", err
 	}

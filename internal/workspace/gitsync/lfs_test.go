@@ -49,6 +49,13 @@ func TestFirstLFSObjectsOutliveARefresh(t *testing.T) {
 	f.same(f.agent("rm *.bin; git checkout -q .; cat *.bin"), "first.bin\nmine.bin\n")
 }
 
+func TestLFSInAFirstCommit(t *testing.T) {
+	f := exportedWithLFS(t, "git init -qb main ws; cd ws; git lfs install --local; git lfs track '*.bin'")
+	f.agent("commit first.bin")
+	f.importWork()
+	f.same(f.user("git lfs ls-files -n; git cat-file --filters main:first.bin"), "first.bin\nfirst.bin\n")
+}
+
 func TestLFSInAFork(t *testing.T) {
 	f := exportedWithLFS(t, lfsHistory)
 	f.agent("commit parent.bin")
@@ -103,6 +110,13 @@ func TestLFSObjectThatIsNotAtHand(t *testing.T) {
 	t.Run("damaged", func(t *testing.T) {
 		f := exportedWithLFS(t, lfsHistory+object+`seq 50000 | tr 1 2 >"$object"`)
 		f.refused("git checkout old model.bin", "damaged")
+	})
+	t.Run("none downloaded", func(t *testing.T) {
+		f := exportedWithLFS(t, lfsHistory+"git show HEAD:model.bin >model.bin; git add .; rm -r .git/lfs/objects/*")
+		f.same(f.agent("git checkout -q old; tail -1 model.bin; git checkout -q main"), "size 288894\n")
+		f.agent("git commit -q --amend -m reworded")
+		f.importWork()
+		f.same(f.user("git log -1 --format=%s"), "reworded\n")
 	})
 	t.Run("skipped", func(t *testing.T) {
 		f := exportedWithLFS(t, lfsHistory+"git lfs install --local --skip-smudge >/dev/null")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/workspace/gitconfig"
 	"github.com/nestbox/nestbox/internal/workspace/gitfilter"
 	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
@@ -43,8 +44,10 @@ type userSettings struct {
 	mountPoint string
 	// showsLFS is set if containers see the real LFS objects. The mounts of a run cannot change, so they do not if the
 	// first object appears later.
-	showsLFS     bool
-	saidUnsigned atomic.Bool
+	showsLFS bool
+	// hasLFSObjects is not set in a clone that has downloaded none, and so has pointers for files.
+	hasLFSObjects bool
+	saidUnsigned  atomic.Bool
 }
 
 // LoadSettings makes Export carry the user's settings, hooks and filters. The warnings say what it leaves out.
@@ -60,8 +63,11 @@ func (r *Repo) LoadSettings(ctx context.Context, o SettingsOptions) (warnings []
 	if o.Remote {
 		r.user.mountPoint = filepath.Join(r.root, ".git")
 	}
-	// The engine would follow a link, and mount whatever it names.
-	r.user.showsLFS = settings.LFS != nil && isDir(settings.LFS.Store, "objects")
+	if settings.LFS != nil {
+		// This fails for a link, through which the engine would mount any directory.
+		first, err := safefs.ListBelow(settings.LFS.Store, "objects", 1)
+		r.user.showsLFS, r.user.hasLFSObjects = err == nil, len(first) > 0
+	}
 	return settings.Warnings, nil
 }
 
@@ -90,8 +96,8 @@ func (u *userSettings) config() string {
 		set("filter", name, "required", "true")
 	}
 	if lfs := u.LFS; lfs != nil {
-		driver("lfs", gitfilter.LFS,
-			onlyIf(lfs.SkipSmudge, gitfilter.SkipSmudge), onlyIf(lfs.AllowMissing, gitfilter.AllowMissing))
+		driver("lfs", gitfilter.LFS, onlyIf(lfs.SkipSmudge, gitfilter.SkipSmudge),
+			onlyIf(lfs.AllowMissing || !u.hasLFSObjects, gitfilter.AllowMissing))
 		// Git prefers the process. An image's git-lfs checks out nothing unless these are set.
 		set("filter", "lfs", "clean", "git-lfs clean -- %f")
 		set("filter", "lfs", "smudge", "git-lfs smudge -- %f")
@@ -137,7 +143,8 @@ func (r *Repo) writeUserFiles(w *writer, index content) {
 		copyLFSObjects(w, u.LFS.Store)
 	}
 	if len(u.Filters) > 0 && index.data != nil && w.err == nil {
-		w.err = r.writeKnown(w, index)
+		// What is not known makes git refuse more, which is better than a read-only git.
+		_ = r.writeKnown(w, index)
 	}
 }
 
