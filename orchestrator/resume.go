@@ -60,6 +60,14 @@ func (r recordings) keptChanges() (base, tree snapshot.Hash, err error) {
 	return base, tree, errors.Join(baseErr, treeErr)
 }
 
+// ignoreRules returns the rules that a resumed map or review goes on with, or zero.
+func (r recordings) ignoreRules() (tree snapshot.Hash) {
+	if r.resumed != nil && (r.resumed.Map != nil || r.resumed.Kept != nil) {
+		tree, _ = snapshot.ParseHash(r.resumed.IgnoreRules)
+	}
+	return tree
+}
+
 // narrowForResume returns what both runs allow, with warnings on where they differ.
 func narrowForResume(want policy.Permissions, record journal.Policy) (got policy.Permissions, warnings []string) {
 	// The record has resolved paths, so those are compared. A path that cannot be resolved is not in it.

@@ -208,8 +208,9 @@ func (r *Run) openWorkspace(
 	p *plan, options Options, masks *workspace.Masks, containers pool,
 ) (*workspace.Root, error) {
 	size := options.Undo.Size
-	host, err := workspace.OpenHost(p.location, p.layout, masks,
-		workspace.HostOptions{StateDir: p.stateDir, SnapshotSize: max(size, 0), Warn: r.warn})
+	host, err := workspace.OpenHost(p.location, p.layout, masks, workspace.HostOptions{
+		StateDir: p.stateDir, SnapshotSize: max(size, 0), Rules: p.from.ignoreRules(), Warn: r.warn,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -63,6 +63,24 @@ type Changes struct {
 	Protected []string `json:"protected,omitempty"`
 }
 
+// IgnoreRules names the ignore rules of the run's start, by which its changes are merged, applied and shown.
+type IgnoreRules struct {
+	Header
+	Tree string `json:"tree"`
+}
+
+// Aside says that a merge of the agent's changes has left out versions of ignored files, since they were in conflict.
+type Aside struct {
+	Header
+	// Tree holds those versions, and nothing else.
+	Tree  string `json:"tree"`
+	Count int    `json:"count"`
+	// Paths are the first of them.
+	Paths []string `json:"paths"`
+	// Protected is as in Changes.
+	Protected []string `json:"protected,omitempty"`
+}
+
 // Refs is written before the real repository's refs, HEAD or index move.
 type Refs struct {
 	Header

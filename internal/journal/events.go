@@ -277,6 +277,8 @@ var prototypes = map[string]Event{
 	"network":       (*Network)(nil),
 	"snapshot":      (*Snapshot)(nil),
 	"changes":       (*Changes)(nil),
+	"ignore.rules":  (*IgnoreRules)(nil),
+	"aside":         (*Aside)(nil),
 	"refs":          (*Refs)(nil),
 	"map.start":     (*MapStart)(nil),
 	"map.task":      (*MapTask)(nil),

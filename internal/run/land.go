@@ -18,8 +18,9 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 	if attempt.Base == (snapshot.Hash{}) {
 		return attempt
 	}
+	var aside []snapshot.Change
 	if attempt.Err == nil {
-		attempt.Err = into.Merge(ctx, attempt.Base, attempt.Tree)
+		aside, attempt.Err = into.Merge(ctx, attempt.Base, attempt.Tree)
 		if conflictsOf(attempt.Err) != nil {
 			attempt.Err = WithKind(ErrConflict, attempt.Err)
 		}
@@ -31,7 +32,8 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 	changes, err := recordChanges(s.Log, into.Host, changeSet{
 		agent: attempt.Agent, fate: fate, base: attempt.Base, tree: attempt.Tree, conflicts: conflictsOf(attempt.Err),
 	})
-	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err)
+	asideErr := recordAside(s.Log, into.Host, attempt.Agent, aside)
+	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err, asideErr)
 	return attempt
 }
 
@@ -70,6 +72,28 @@ func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]
 	}
 	log.Record(set.agent, event)
 	return changes, nil
+}
+
+// recordAside puts on record the versions of ignored files that a merge has set aside, if there are any.
+func recordAside(log *journal.Writer, host *workspace.Host, agent string, aside []snapshot.Change) error {
+	if len(aside) == 0 {
+		return nil
+	}
+	event, err := undo.DescribeAside(host.Store, aside)
+	if err == nil {
+		event.Protected = host.Protected()
+		log.Record(agent, event)
+	}
+	return err
+}
+
+// recordRules puts the run's ignore rules on record.
+func recordRules(log *journal.Writer, host *workspace.Host) {
+	tree, err := workspace.StoreRules(host.Store, host.Rules())
+	// If the store cannot be written, what needs it more will say so.
+	if err == nil && host.Store.Sync() == nil {
+		log.Record(journal.Root, &journal.IgnoreRules{Tree: tree.String()})
+	}
 }
 
 // importCommits brings what an agent did in git into the user's repository. The files are the work itself, so a failure

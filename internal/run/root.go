@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
 
 // Root is the agent on the host. Each piece of its work, such as a turn or a map, goes between Begin and End, which
@@ -22,6 +24,7 @@ type Root struct {
 	checkpoints *undo.Checkpoints
 	log         *journal.Writer
 	life        Life
+	rules       sync.Once
 }
 
 // NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
@@ -57,6 +60,9 @@ func (r *Root) Begin(ctx context.Context) error {
 	if err := r.Prepare(ctx); err != nil {
 		return err
 	}
+	if w := r.Agent.Workspace; w.Kind() != mounts.ReadOnly {
+		r.rules.Do(func() { recordRules(r.log, w.Host) })
+	}
 	r.checkpoints.Begin(ctx, r.Loop.steps)
 	return nil
 }
@@ -66,6 +72,7 @@ func (r *Root) checkpointStep() {
 	r.checkpoints.Step(r.Loop.steps, func(ctx context.Context) {
 		if sync != nil {
 			sync.PullStep(ctx)
+			r.recordAside(sync)
 		}
 	})
 }
@@ -99,6 +106,7 @@ func (r *Root) pull(ctx context.Context) error {
 		return nil
 	}
 	base, tree, err := sync.Pull(ctx)
+	r.recordAside(sync)
 	conflicts := conflictsOf(err)
 	switch {
 	case err == nil:
@@ -118,6 +126,13 @@ func (r *Root) pull(ctx context.Context) error {
 	}
 	r.life.Fail(err)
 	return err
+}
+
+// recordAside ends the run if it fails, since another turn would overwrite those files in the copy.
+func (r *Root) recordAside(from *workspace.Sync) {
+	if err := recordAside(r.log, r.Files.Durable().Host, journal.Root, from.TakeAside()); err != nil {
+		r.life.Fail(err)
+	}
 }
 
 // keepReview records the changes of a review so far.

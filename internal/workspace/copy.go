@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/workspace/mtime"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
@@ -42,21 +43,21 @@ func (c *Copy) Collect(ctx context.Context, last bool, warn func(string)) (snaps
 			return change.Path == path || strings.HasPrefix(change.Path, path+"/")
 		})
 	})
-	changes, inGit := withoutRefused(changes, nil)
+	changes, inGit := splitRefused(changes, nil)
 	if len(inGit) > 0 {
-		warn("a git directory that was made in a copy of the workspace is left out of its changes: " + inGit[0])
+		warn("a git directory that was made in a copy of the workspace is left out of its changes: " + inGit[0].Path)
 	}
-	return store.Edit(c.base, changes)
+	return c.withChanges(changes)
 }
 
-// withoutRefused drops the changes that no merge would apply, and returns their paths in order.
-func withoutRefused(changes []snapshot.Change, protected []string) (kept []snapshot.Change, refused []string) {
-	refused = snapshot.Refused(changes, snapshot.ApplyOptions{Protected: protected})
-	slices.Sort(refused)
-	return slices.DeleteFunc(changes, func(change snapshot.Change) bool {
-		_, found := slices.BinarySearch(refused, change.Path)
-		return found
-	}), refused
+// withChanges returns the base with some of the changes that were last read, and records its modification times.
+func (c *Copy) withChanges(changes []snapshot.Change) (snapshot.Hash, error) {
+	tree, err := c.Host.Store.Edit(c.base, changes)
+	// Other copies may yet be made of the base, and must not see what this one has touched.
+	if err == nil && tree != c.base {
+		c.Host.Store.SetTimes(tree, c.volume.Times())
+	}
+	return tree, err
 }
 
 // volumeFiles are the Files of a Copy.
@@ -66,27 +67,31 @@ func (v volumeFiles) Read(ctx context.Context) (snapshot.Hash, error) {
 	return v.volume.Read(ctx, false)
 }
 
-func (v volumeFiles) Merge(ctx context.Context, _, _ snapshot.Hash, plan Plan) error {
+func (v volumeFiles) Merge(ctx context.Context, m *Merge) error {
 	ours, err := v.Read(ctx)
 	if err != nil {
 		return err
 	}
-	changes, err := plan(ours)
+	changes, err := m.Changes(ours)
 	if err != nil {
 		return err
 	}
-	return v.write(ctx, changes)
-}
-
-func (v volumeFiles) write(ctx context.Context, changes []snapshot.Change) error {
+	times, err := m.times(mtime.Version{Tree: ours, Times: v.volume.Times()}, changes, v.volume.Skew())
+	if err != nil {
+		return err
+	}
+	dates := volume.Dates{}
+	maps.Copy(dates, times.Written)
+	maps.Copy(dates, times.Touched)
 	// Half of the changes would later pass for the work of a command.
-	return v.volume.Write(context.WithoutCancel(ctx), changes)
+	return v.volume.Write(context.WithoutCancel(ctx), changes, dates)
 }
 
 // newVolume copies a tree to the engine, and adds a mount point for each mount inside it. No snapshot has those, and
 // the engine cannot make them in a copy that is mounted read-only.
 func (w *Workspace) newVolume(ctx context.Context, tree snapshot.Hash, inside []container.Mount) (*volume.Copy, error) {
 	store, points := w.Host.Store, mountPoints(w.Host.Location.Root, inside)
+	times := w.timesOf(tree)
 	var missing []snapshot.Change
 	for _, path := range slices.Sorted(maps.Keys(points)) {
 		present, err := store.Lookup(tree, path)
@@ -101,7 +106,7 @@ func (w *Workspace) newVolume(ctx context.Context, tree snapshot.Hash, inside []
 	if err != nil {
 		return nil, err
 	}
-	return w.volumes.New(ctx, tree)
+	return w.volumes.New(ctx, tree, times)
 }
 
 // mountPoints returns, by their paths from root, the empty files and directories that the mounts need.

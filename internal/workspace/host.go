@@ -7,8 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -22,6 +24,8 @@ type Host struct {
 	// Store holds the trees of the directory and of all its copies.
 	Store *snapshot.Store
 	Dir   *Dir
+	// Rules returns the ignore rules as they were at its first call, which comes before the run's first command.
+	Rules func() *ignore.Rules
 	// unwritable holds the paths, from the root, that mounts keep commands from writing.
 	unwritable []string
 	writes     txn.Target
@@ -32,7 +36,9 @@ type HostOptions struct {
 	StateDir string
 	// SnapshotSize bounds what a snapshot covers, in bytes. 0 is no limit.
 	SnapshotSize int64
-	Warn         func(string)
+	// Rules, unless zero, is the tree of an earlier run's ignore rules, to go on with.
+	Rules snapshot.Hash
+	Warn  func(string)
 }
 
 // OpenHost opens the snapshot store of the directory that the layout mounts.
@@ -47,6 +53,12 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 	})
 	return &Host{
 		Location: location, Masks: masks, Store: store, Dir: dir,
+		Rules: sync.OnceValue(func() *ignore.Rules {
+			if rules, err := LoadRules(store, options.Rules); err == nil {
+				return rules
+			}
+			return ignore.Read(location, ignore.UserSettings(location))
+		}),
 		unwritable: Relative(location.Root, layout.Unwritable()),
 		writes:     txn.Target{Location: location, Store: store, StateDir: stateDir},
 	}, nil
@@ -59,8 +71,16 @@ func (h *Host) Close() error { return errors.Join(h.Dir.Close(), h.Store.Close()
 func (h *Host) Read(ctx context.Context) (snapshot.Hash, error) { return h.Dir.Read(ctx) }
 
 // Merge implements Files.
-func (h *Host) Merge(ctx context.Context, base, tree snapshot.Hash, plan Plan) error {
-	job := MergeJob(h.Store, base, tree, h.Protected(), plan)
+func (h *Host) Merge(ctx context.Context, m *Merge) error {
+	const tries = 4
+	for try := 1; ; try++ {
+		if err := h.write(ctx, m.Job()); try == tries || !m.spare(err) {
+			return err
+		}
+	}
+}
+
+func (h *Host) write(ctx context.Context, job txn.Job) error {
 	// What a merge writes is the work of a command, so it is not masked, and undo takes it back.
 	writer, endWriting := h.Masks.NewWriter(), func() {}
 	job.Read, job.Record = h.Read, func(txn.Intent) error {
@@ -104,7 +124,12 @@ func (h *Host) readWithoutSecrets(ctx context.Context) (snapshot.Hash, error) {
 			shown[path] = m.Content
 		}
 	}
-	return h.replaceContent(tree, shown)
+	times := h.Store.TimesOf(tree)
+	if tree, err = h.replaceContent(tree, shown); err != nil {
+		return tree, err
+	}
+	h.Store.SetTimes(tree, times)
+	return tree, nil
 }
 
 // replaceContent gives each of the paths that is a file the content, and takes away each that is anything else.

@@ -60,6 +60,10 @@ func (r *Root) Prepare(ctx context.Context) (err error) {
 	if r.review != nil {
 		return nil
 	}
+	if r.direct.Kind() != mounts.ReadOnly {
+		// They are read meanwhile, so that the run does not wait for them.
+		go r.direct.Host.Rules()
+	}
 	if err := r.prepareGit(ctx); err != nil {
 		return err
 	}

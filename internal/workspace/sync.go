@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
@@ -19,6 +20,7 @@ type Sync struct {
 	held snapshot.Hash
 	// heavy is set once the copy's changes are too large to be read at every step.
 	heavy  bool
+	aside  []snapshot.Change
 	warn   func(string)
 	warned []string
 }
@@ -69,7 +71,9 @@ func (s *Sync) usersChanges(ctx context.Context) (snapshot.Hash, []snapshot.Chan
 	}
 	if len(tooLarge) > 0 {
 		s.warnOnce("these are over --snapshot-size, so commands do not get them: " + truncate.List(tooLarge))
+		times := s.host.timesOf(tree)
 		tree, err = store.Edit(s.held, changes)
+		store.SetTimes(tree, times)
 	}
 	return tree, changes, err
 }
@@ -77,8 +81,9 @@ func (s *Sync) usersChanges(ctx context.Context) (snapshot.Hash, []snapshot.Chan
 // push sends the copy what the user has done since the last turn.
 func (s *Sync) push(ctx context.Context) error {
 	tree, changes, err := s.usersChanges(ctx)
-	if err == nil && len(changes) > 0 {
-		err = volumeFiles{s.copy.volume}.write(ctx, changes)
+	if err == nil {
+		// Half of the changes would later pass for the work of a command.
+		err = s.copy.volume.Mirror(context.WithoutCancel(ctx), changes, s.host.timesOf(tree))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot bring your changes to the engine's copy of the workspace: %w", err)
@@ -123,11 +128,20 @@ func (s *Sync) pull(ctx context.Context) (snapshot.Hash, error) {
 	if err != nil {
 		return s.copy.base, err
 	}
-	if err := s.host.Merge(ctx, s.copy.base, tree); err != nil {
+	aside, err := s.host.Merge(ctx, s.copy.base, tree)
+	if err != nil {
 		return tree, err
 	}
-	s.copy.base, s.held = tree, held
+	s.copy.base, s.held, s.aside = tree, held, append(s.aside, aside...)
 	return tree, nil
+}
+
+// TakeAside returns the versions of ignored files that pulls have set aside since the last call. The next push replaces
+// them in the copy.
+func (s *Sync) TakeAside() []snapshot.Change {
+	aside := s.aside
+	s.aside = nil
+	return aside
 }
 
 // withoutProtected takes back the changes that a mount would have refused, so that they do not hold up the others.
@@ -137,13 +151,13 @@ func (s *Sync) withoutProtected(tree snapshot.Hash) (snapshot.Hash, error) {
 	if err != nil {
 		return tree, err
 	}
-	changes, refused := withoutRefused(changes, host.Protected())
+	changes, refused := splitRefused(changes, host.Protected())
 	if len(refused) == 0 {
 		return tree, nil
 	}
 	s.warnOnce("these are masked or protected, or hold what is, so their changes do not come back: " +
-		truncate.List(refused))
-	return host.Store.Edit(s.copy.base, changes)
+		truncate.List(diff.Files(refused)))
+	return s.copy.withChanges(changes)
 }
 
 func (s *Sync) warnOnce(text string) {

@@ -23,9 +23,9 @@ import (
 type Files interface {
 	// Read stores the files as they are now, and returns their tree.
 	Read(ctx context.Context) (snapshot.Hash, error)
-	// Merge reads the files, and makes all of the changes that plan returns for them, or with a *ConflictError none.
-	// base and tree name the change set that is merged. Once it has begun to write, it finishes even if ctx ends.
-	Merge(ctx context.Context, base, tree snapshot.Hash, plan Plan) error
+	// Merge reads the files, and makes all of a merge's changes to them, or with a *ConflictError none. Once it has
+	// begun to write, it finishes even if ctx ends.
+	Merge(ctx context.Context, m *Merge) error
 }
 
 // Workspace is a mount layout together with the means to read and change the files behind it. Agents may share one.
@@ -42,6 +42,9 @@ type Workspace struct {
 	showLeftOut bool
 	// merging is held while a change set is worked out and applied.
 	merging sync.Mutex
+	// frozen has the modification times of the trees that Freeze has returned. The store has only one set for a tree,
+	// and another copy may hold the same content with other times. merging guards it.
+	frozen map[snapshot.Hash]snapshot.Times
 }
 
 // ReadOnly returns the same files under a layout that can change nothing, with a /tmp and a $HOME of its own. The name
@@ -60,15 +63,32 @@ func (w *Workspace) Release() { w.volumes.Runner.Release(w.Volumes()) }
 func (w *Workspace) Freeze(ctx context.Context) (snapshot.Hash, error) {
 	w.merging.Lock()
 	defer w.merging.Unlock()
-	if w.files == Files(w.Host) {
-		return w.Host.readWithoutSecrets(ctx)
+	if w.frozen == nil {
+		w.frozen = map[snapshot.Hash]snapshot.Times{}
+	}
+	files, isCopy := w.files.(volumeFiles)
+	if !isCopy {
+		tree, err := w.Host.readWithoutSecrets(ctx)
+		w.frozen[tree] = w.Host.Store.TimesOf(tree)
+		return tree, err
 	}
 	// A copy never had them.
-	tree, err := w.files.Read(ctx)
+	tree, err := files.Read(ctx)
 	if err != nil {
 		return tree, err
 	}
+	w.frozen[tree] = files.volume.Times()
 	return tree, w.git.pull(ctx)
+}
+
+// timesOf returns the modification times that a fork of the workspace gets with a tree.
+func (w *Workspace) timesOf(tree snapshot.Hash) snapshot.Times {
+	w.merging.Lock()
+	defer w.merging.Unlock()
+	if times, ok := w.frozen[tree]; ok {
+		return times
+	}
+	return w.Host.Store.TimesOf(tree)
 }
 
 // ForkOptions describe a private copy.
@@ -109,19 +129,22 @@ func (w *Workspace) Fork(ctx context.Context, options ForkOptions) (*Copy, error
 	return &Copy{Workspace: fork, volume: files, base: options.Base}, nil
 }
 
-// Merge brings the changes from base to tree into the workspace: all of them, or with a *ConflictError none.
-func (w *Workspace) Merge(ctx context.Context, base, tree snapshot.Hash) error {
+// Merge brings the changes from base to tree into the workspace: all of them, or with a *ConflictError none. It returns
+// the versions of ignored files that it has set aside.
+func (w *Workspace) Merge(ctx context.Context, base, tree snapshot.Hash) (aside []snapshot.Change, err error) {
 	if base == tree {
-		return nil
+		return nil, nil
 	}
 	if w.Kind() == mounts.ReadOnly {
-		return errors.New("the caller's workspace is read-only")
+		return nil, errors.New("the caller's workspace is read-only")
 	}
 	w.merging.Lock()
 	defer w.merging.Unlock()
-	return w.files.Merge(ctx, base, tree, func(ours snapshot.Hash) ([]snapshot.Change, error) {
-		return Merge(w.Host.Store, base, ours, tree, w.Host.Protected())
-	})
+	m := &Merge{Store: w.Host.Store, Base: base, Tree: tree, Protected: w.Host.Protected(), Rules: w.Host.Rules()}
+	if err := w.files.Merge(ctx, m); err != nil {
+		return nil, err
+	}
+	return m.Aside, nil
 }
 
 // HostSource returns the host's path behind a path in a container, if one of the user's writable mounts holds it.

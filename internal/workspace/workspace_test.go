@@ -106,6 +106,11 @@ func (f *fixture) edit(w *Workspace, name string, content files) (base, tree sna
 	return base, tree
 }
 
+func (f *fixture) merge(into *Workspace, base, tree snapshot.Hash) error {
+	_, err := into.Merge(f.Context(), base, tree)
+	return err
+}
+
 func (f *fixture) wantConflict(err error, paths ...string) {
 	f.Helper()
 	if conflict, ok := errors.AsType[*ConflictError](err); !ok || !slices.Equal(conflict.Paths, paths) {
@@ -121,9 +126,9 @@ func TestForksMergeUnlessTheyTouchTheSameLines(t *testing.T) {
 	_, clashing := f.edit(w, "3", files{"a": "uno\n2\n3\n4\n5\n", "c": "new"})
 	f.want(f.dir, files{"a": "1\n2\n3\n4\n5\n", "b": "missing"})
 
-	f.check(w.Merge(t.Context(), base, first))
-	f.check(w.Merge(t.Context(), base, last))
-	f.wantConflict(w.Merge(t.Context(), base, clashing), "a")
+	f.check(f.merge(w, base, first))
+	f.check(f.merge(w, base, last))
+	f.wantConflict(f.merge(w, base, clashing), "a")
 	f.want(f.dir, files{"a": "one\n2\n3\n4\nfive\n", "b": "new", "c": "missing"})
 }
 
@@ -131,14 +136,14 @@ func TestACopyHasNoSecretAndCannotOverwriteOne(t *testing.T) {
 	f := newFixture(t, RootOptions{Review: true}, files{".env": "KEY=1", "a": "plain"})
 	f.want(f.dirOf(f.Workspace()), files{".env": "", "a": "plain"})
 	base, tree := f.edit(f.direct, "1", files{".env": "KEY=2"})
-	f.wantConflict(f.direct.Merge(t.Context(), base, tree), ".env")
+	f.wantConflict(f.merge(f.direct, base, tree), ".env")
 	f.want(f.dir, files{".env": "KEY=1"})
 }
 
 func TestAMergeIntoAReviewStaysThere(t *testing.T) {
 	f := newFixture(t, RootOptions{Review: true}, files{"a": "old"})
 	base, tree := f.edit(f.Workspace(), "1", files{"a": "new"})
-	f.check(f.Durable().Merge(t.Context(), base, tree))
+	f.check(f.merge(f.Durable(), base, tree))
 	f.want(f.dirOf(f.Workspace()), files{"a": "new"})
 	f.want(f.dir, files{"a": "old"})
 }
@@ -146,7 +151,7 @@ func TestAMergeIntoAReviewStaysThere(t *testing.T) {
 func TestAReadOnlyWorkspaceTakesNoMerge(t *testing.T) {
 	f := newFixture(t, RootOptions{}, files{"a": "old"})
 	base, tree := f.edit(f.Workspace(), "1", files{"a": "new"})
-	if f.Workspace().ReadOnly("2").Merge(t.Context(), base, tree) == nil {
+	if f.merge(f.Workspace().ReadOnly("2"), base, tree) == nil {
 		t.Error("the merge succeeded")
 	}
 	f.want(f.dir, files{"a": "old"})
@@ -155,7 +160,7 @@ func TestAReadOnlyWorkspaceTakesNoMerge(t *testing.T) {
 func TestAGitDirectoryMadeInACopyIsLeftOut(t *testing.T) {
 	f := newFixture(t, RootOptions{}, nil)
 	base, tree := f.edit(f.Workspace(), "1", files{"sub/.git/config": "[core]", "sub/a": "new"})
-	f.check(f.Workspace().Merge(t.Context(), base, tree))
+	f.check(f.merge(f.Workspace(), base, tree))
 	f.want(f.dir, files{"sub/.git/config": "missing", "sub/a": "new"})
 	if len(f.warnings) != 1 || !strings.HasSuffix(f.warnings[0], "sub/.git") {
 		t.Errorf("the warnings are %q", f.warnings)
@@ -184,7 +189,7 @@ func TestSyncHandsBackWhatConflicts(t *testing.T) {
 	f.want(f.dir, files{"a": "by the user", "b": "missing"})
 
 	f.write(f.dir, files{"a": "old"})
-	f.check(f.Durable().Merge(t.Context(), base, tree))
+	f.check(f.merge(f.Durable(), base, tree))
 	f.want(f.dir, files{"a": "by a command", "b": "new"})
 }
 

@@ -25,8 +25,12 @@ is a conflict, nestbox changes nothing and exits with 4.
 Examples:
   nestbox apply
   nestbox apply 5396eb --agent 2`,
-		Flags: append(settingFlags(), agentIDFlag()),
+		Flags: append(settingFlags(), agentIDFlag(),
+			boolFlag("aside", "write the ignored files that a merge has set aside")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
+			if c.Bool("aside") {
+				return applyAside(c.Context, record, c.String("agent"))
+			}
 			return apply(c.Context, record, c.String("agent"))
 		}),
 	}
@@ -47,6 +51,21 @@ func apply(ctx context.Context, record *undo.Record, agent string) error {
 	return err
 }
 
+func mayHaveAside(start *journal.RunStart) bool {
+	state, _ := appdir.State()
+	record, err := undo.Load(state, start.Run)
+	return err == nil && record.MayHaveAside()
+}
+
+func applyAside(ctx context.Context, record *undo.Record, agent string) error {
+	err := record.ApplyAside(ctx, agent, tui.NoticesAndChanges(os.Stderr))
+	if errors.Is(err, undo.ErrNothing) {
+		say(fmt.Sprintf("run %s has set nothing aside that the workspace lacks", record.Start.Run))
+		return nil
+	}
+	return err
+}
+
 // offerReview shows a person the changes that a run has kept, and applies them if they say so.
 func offerReview(ctx context.Context, id string) error {
 	state, err := appdir.State()
@@ -58,7 +77,7 @@ func offerReview(ctx context.Context, id string) error {
 		return err
 	}
 	return useRecord(record, func() error {
-		if err := showChanges(ctx, os.Stderr, record, "", false); err != nil {
+		if err := showChanges(ctx, os.Stderr, record, undo.ShowOptions{}); err != nil {
 			return err
 		}
 		yes, err := confirm(ctx, "Apply these changes?")

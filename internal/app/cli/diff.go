@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -18,33 +19,48 @@ import (
 func diffCommand() *cli.Command {
 	return &cli.Command{
 		Name: "diff", Usage: "show a run's changes as a patch", ArgsUsage: "[RUN]",
-		Description: runArgumentHelp + `
+		Description: `At a terminal, ignored files are summed up in one line. A pipe or a file gets
+the whole patch.
+
+` + runArgumentHelp + `
 
 Examples:
   nestbox diff
   nestbox diff --stat 5396eb
+  nestbox diff --no-ignored > change.patch
   nestbox diff --agent 3 | git apply --reject`,
-		Flags: append(settingFlags(), agentIDFlag(), boolFlag("stat", "list the changed files instead of the patch")),
+		Flags: append(settingFlags(), agentIDFlag(), boolFlag("stat", "list the changed files instead of the patch"),
+			boolFlag("no-ignored", "leave out the files that git ignores"),
+			boolFlag("aside", "show the ignored files that a merge has set aside")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
-			return showChanges(c.Context, os.Stdout, record, c.String("agent"), c.Bool("stat"))
+			options := undo.ShowOptions{Agent: c.String("agent"), Stat: c.Bool("stat"), Aside: c.Bool("aside")}
+			if c.Bool("no-ignored") && options.Aside {
+				return usageError(errors.New("--aside shows only ignored files; leave out --no-ignored"))
+			} else if c.Bool("no-ignored") {
+				options.Ignored = undo.OmitIgnored
+			}
+			return showChanges(c.Context, os.Stdout, record, options)
 		}),
 	}
 }
 
-// showChanges prints a run's patch, with control characters escaped if it goes to a terminal.
-func showChanges(ctx context.Context, to *os.File, record *undo.Record, agent string, stat bool) error {
+// showChanges prints a run's patch. For a terminal it escapes control characters, and folds ignored files.
+func showChanges(ctx context.Context, to *os.File, record *undo.Record, options undo.ShowOptions) error {
 	out := bufio.NewWriter(to)
 	var w io.Writer = out
 	var whole bytes.Buffer
 	if tui.IsTerminal(to) {
-		w = &whole
+		w, options.Ignored = &whole, max(options.Ignored, undo.FoldIgnored)
 	}
-	omitted, err := record.Show(ctx, w, agent, stat)
+	left, err := record.Show(ctx, w, options)
+	if options.Ignored == undo.FoldIgnored && left.Folded.Count > 0 {
+		fmt.Fprintf(w, "%s (in full when piped)\n", left.Folded)
+	}
 	_, _ = out.WriteString(tui.Safe(whole.String()))
 	err = errors.Join(err, out.Flush())
-	if err == nil && len(omitted) > 0 {
+	if err == nil && len(left.Omitted) > 0 {
 		say("not in the patch, which cannot hold empty directories, some modes, git directories or secrets: " +
-			truncate.List(omitted))
+			truncate.List(left.Omitted))
 	}
 	return err
 }

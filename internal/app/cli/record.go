@@ -26,6 +26,8 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 			switch {
 			case c.IsSet("agent"):
 				return isRealRun(start)
+			case c.Bool("aside"):
+				return mayHaveAside(start)
 			case c.Command.Name == "apply":
 				return start.Policy.Review || keepsChanges(start)
 			}

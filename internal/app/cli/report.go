@@ -109,7 +109,7 @@ func patchForReport(ctx context.Context, w io.Writer, page *report.Page, path st
 		return err
 	}
 	return useRecord(record, func() error {
-		omitted, err := record.Show(ctx, w, "", false)
+		left, err := record.Show(ctx, w, undo.ShowOptions{})
 		note := func(text string) { page.Diff.Notes = append(page.Diff.Notes, text) }
 		if record.Start.Policy.Review {
 			note("The run kept its changes for review. `nestbox apply` puts them in the workspace.")
@@ -117,8 +117,9 @@ func patchForReport(ctx context.Context, w io.Writer, page *report.Page, path st
 			note("The run has no snapshot of its end, " +
 				"so this compares with the workspace as it was when the page was written.")
 		}
-		if len(omitted) > 0 {
-			note("Left out, as secrets, empty directories, git directories or unusual modes: " + truncate.List(omitted))
+		if len(left.Omitted) > 0 {
+			note("Left out, as secrets, empty directories, git directories or unusual modes: " +
+				truncate.List(left.Omitted))
 		}
 		return err
 	})

@@ -178,6 +178,8 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 		}
 		r.addText(a, "In conflict", strings.Join(e.Conflicts, "\n"))
 		r.addText(a, "Changed, and run by tools on the host", strings.Join(e.Executed, "\n"))
+	case *journal.Aside:
+		r.addText(a, "Ignored, and set aside", strings.Join(e.Paths, "\n"))
 	case *journal.TurnEnd:
 		r.addText(a, "Answer", e.Answer)
 		r.addText(a, "Error", e.Error)

@@ -16,6 +16,8 @@ func NoticesAndChanges(w io.Writer) func(journal.Event) {
 			printLines(w, e.Agent, "nestbox: ", changes(e))
 		} else if e, ok := event.(*journal.Refs); ok {
 			printLines(w, e.Agent, "nestbox: ", refs(e))
+		} else if e, ok := event.(*journal.Aside); ok {
+			printLines(w, journal.Root, "nestbox: ", []string{aside(e)})
 		}
 		notices(event)
 	}
@@ -41,6 +43,18 @@ func changes(e *journal.Changes) []string {
 	}
 	const warning = "check before you go on, since tools on this machine run these by themselves: "
 	return []string{line, warning + listed(e.Executed)}
+}
+
+func aside(e *journal.Aside) string {
+	command := "nestbox diff --aside"
+	if e.Agent != journal.Root {
+		command += " --agent " + e.Agent
+	}
+	what := listed(e.Paths)
+	if e.Count > 1 {
+		what = fmt.Sprintf("%d files", e.Count)
+	}
+	return fmt.Sprintf("ignored and in conflict, so set aside: %s (%s)", what, command)
 }
 
 func refs(e *journal.Refs) []string {

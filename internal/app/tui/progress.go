@@ -51,6 +51,8 @@ func Progress(w io.Writer) func(journal.Event) {
 			notices(e)
 		case *journal.Changes:
 			show("", changes(e)...)
+		case *journal.Aside:
+			show("", aside(e))
 		case *journal.Refs:
 			show("", refs(e)...)
 		case *journal.MapStart:

@@ -19,6 +19,8 @@ type Run struct {
 	State journal.State
 	// Kept is the last change set of a review.
 	Kept *journal.Changes
+	// IgnoreRules is the tree of its ignore rules, or "".
+	IgnoreRules string
 	// Map is the run's last map, if it has one. Tasks holds, by index, the last event of each of that map's tasks
 	// whose work is over. The id of a task's agent is that event's Agent.
 	Map   *journal.MapStart
@@ -149,6 +151,8 @@ func (l *loader) add(event journal.Event) {
 		if isRoot && e.Fate == journal.FateKept {
 			l.Kept = e
 		}
+	case *journal.IgnoreRules:
+		l.IgnoreRules = e.Tree
 	case *journal.MapStart:
 		l.Map, l.Tasks = e, map[int]*journal.MapTask{}
 		delete(l.turns, a)

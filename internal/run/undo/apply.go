@@ -8,30 +8,41 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Apply merges the changes of a review, or of a private subagent, into the user's workspace, in a run of its own.
 func (r *Record) Apply(ctx context.Context, agent string, show func(journal.Event)) error {
-	kept, base, tree, err := r.keptBy(agent)
+	merge, own, w, err := r.prepareApply(agent)
 	if err != nil {
 		return err
+	}
+	own.show = show
+	err = own.run(ctx, w, merge.Job())
+	if len(merge.Aside) > 0 && show != nil && (err == nil || errors.Is(err, ErrNothing)) {
+		// It stays in this run's change set, so it needs no record of its own.
+		head := journal.Header{Run: r.Start.Run, Agent: agentOrRoot(agent)}
+		show(&journal.Aside{Header: head, Count: len(merge.Aside), Paths: diff.Files(merge.Aside)})
+	}
+	return err
+}
+
+func (r *Record) prepareApply(agent string) (*workspace.Merge, *ownRun, *locate.Workspace, error) {
+	kept, base, tree, err := r.keptBy(agent)
+	if err != nil {
+		return nil, nil, nil, err
 	}
 	w, err := locate.Find(r.Start.Workspace)
 	if err != nil {
-		return err
+		return nil, nil, nil, err
 	}
 	protected := slices.Concat(kept.Protected, workspace.Relative(w.Root, w.Git))
 	changes, err := r.store.Diff(base, tree)
-	if err != nil {
-		return err
+	merge := &workspace.Merge{
+		Store: r.store, Base: base, Tree: tree, Protected: protected, Rules: r.ignoreRules(r.store),
 	}
-	own := &ownRun{of: r, kind: journal.KindApply, changes: changes, skip: protected, show: show}
-	return own.run(ctx, w, workspace.MergeJob(r.store, base, tree, protected,
-		func(ours snapshot.Hash) ([]snapshot.Change, error) {
-			return workspace.Merge(r.store, base, ours, tree, protected)
-		}))
+	return merge, &ownRun{of: r, kind: journal.KindApply, changes: changes, skip: protected}, w, err
 }
 
 func explainConflict(err error) error {

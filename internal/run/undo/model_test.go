@@ -248,7 +248,7 @@ func (m *model) wantNothingLost() {
 	}
 	for _, r := range records {
 		m.check(r.Open())
-		changes, err := r.shown(m.Context(), "")
+		changes, _, err := r.shown(m.Context(), ShowOptions{})
 		m.check(err)
 		for _, c := range changes {
 			reached := c.Before

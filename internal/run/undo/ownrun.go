@@ -105,6 +105,9 @@ func (o *ownRun) begin(intent txn.Intent) (err error) {
 			Skipped: o.skip, Masked: o.start.masked, Limit: cmp.Or(o.limit, -1),
 		},
 	}
+	if rules := o.of.rules; rules != nil {
+		events = append(events, &journal.IgnoreRules{Tree: rules.Tree})
+	}
 	if len(intent.Moves) > 0 {
 		events = append(events, DescribeMoves(intent.Moves))
 	}

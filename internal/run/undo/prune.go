@@ -248,6 +248,12 @@ func (r *Record) trees() []snapshot.Hash {
 	for _, kept := range r.kept {
 		names = append(names, kept.Base, kept.Tree)
 	}
+	for _, e := range r.aside {
+		names = append(names, e.Tree)
+	}
+	if r.rules != nil {
+		names = append(names, r.rules.Tree)
+	}
 	var trees []snapshot.Hash
 	for _, name := range names {
 		if tree, err := snapshot.ParseHash(name); err == nil {

@@ -28,6 +28,9 @@ type Record struct {
 	served []*journal.Snapshot
 	// kept holds each private agent's last change set.
 	kept map[string]*journal.Changes
+	// rules is nil for a run that has none on record.
+	rules *journal.IgnoreRules
+	aside []*journal.Aside
 	// taskTrees are what a resumed fan-out needs.
 	taskTrees []string
 	fansOut   bool
@@ -93,6 +96,10 @@ func Load(state, id string) (*Record, error) {
 			r.fansOut, r.taskTrees = true, append(r.taskTrees, e.Base)
 		case *journal.MapTask:
 			r.taskTrees = append(r.taskTrees, e.Tree)
+		case *journal.IgnoreRules:
+			r.rules = e
+		case *journal.Aside:
+			r.aside = append(r.aside, e)
 		case *journal.Refs:
 			r.refs = append(r.refs, stepRefs{e, turnBegan, step})
 		case *journal.Changes:

@@ -27,22 +27,29 @@ func (e ConflictError) Error() string { return string(e) }
 
 // keptBy returns the change set of a private subagent or, for an empty id, of a review.
 func (r *Record) keptBy(agent string) (kept *journal.Changes, base, tree snapshot.Hash, err error) {
-	kept = r.kept[cmp.Or(agent, journal.Root)]
+	kept = r.kept[agentOrRoot(agent)]
 	if kept == nil {
 		what := fmt.Sprintf("run %s has kept no changes for review", r.Start.Run)
 		if agent != "" {
 			what = fmt.Sprintf("run %s has no changes of a private subagent %s", r.Start.Run, agent)
 		}
 		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(r.kept)), func(id string) bool { return id == journal.Root })
-		if len(ids) > 0 {
-			what += "; --agent takes " + truncate.List(ids)
-		}
-		return nil, base, tree, UsageError(what)
+		return nil, base, tree, UsageError(what + agentHint(ids))
 	}
 	if base, err = snapshot.ParseHash(kept.Base); err == nil {
 		tree, err = snapshot.ParseHash(kept.Tree)
 	}
 	return kept, base, tree, err
+}
+
+func agentOrRoot(agent string) string { return cmp.Or(agent, journal.Root) }
+
+// agentHint ends a message with the ids that would do, if there are any.
+func agentHint(ids []string) string {
+	if len(ids) == 0 {
+		return ""
+	}
+	return "; --agent takes " + truncate.List(ids)
 }
 
 // Keeps reports whether changes of the root's are kept aside: by a review, or because they could not come back from an
@@ -56,13 +63,56 @@ func (r *Record) checkRecorded() error {
 	return nil
 }
 
-// Show writes the changes of the run, or of one of its private subagents, as a patch or as statistics. It returns
-// the paths that a patch cannot hold or must not show.
-func (r *Record) Show(ctx context.Context, w io.Writer, agent string, stat bool) (omitted []string, err error) {
-	changes, err := r.shown(ctx, agent)
+// IgnoredFiles says what Show does with ignored files.
+type IgnoredFiles int
+
+const (
+	// ShowIgnored shows them like any others.
+	ShowIgnored IgnoredFiles = iota
+	// FoldIgnored leaves them out, but for those that a tool on the host would run.
+	FoldIgnored
+	// OmitIgnored leaves out all of them.
+	OmitIgnored
+)
+
+// ShowOptions choose what Show writes. The zero value is the whole patch of the run.
+type ShowOptions struct {
+	// Agent is the id of a private subagent, whose changes to show.
+	Agent string
+	// Stat asks for statistics in place of a patch.
+	Stat bool
+	// Aside asks for the versions of ignored files that were set aside, as new files.
+	Aside   bool
+	Ignored IgnoredFiles
+}
+
+// Unshown is what Show has left out.
+type Unshown struct {
+	// Omitted are the paths that a patch cannot hold or must not show.
+	Omitted []string
+	Folded  diff.Folded
+}
+
+// Show writes the changes of the run, or of one of its private subagents.
+func (r *Record) Show(ctx context.Context, w io.Writer, options ShowOptions) (left Unshown, err error) {
+	changes, trees, err := r.shown(ctx, options)
 	if err != nil {
-		return nil, err
+		return left, err
 	}
+	hide := r.secretsIn(changes)
+	if options.Ignored != ShowIgnored && !options.Aside {
+		ignored := diff.IgnoredIn(r.store, r.ignoreRules(r.store), trees...)
+		changes, left.Folded = diff.Fold(changes, ignored, options.Ignored == FoldIgnored)
+	}
+	if options.Stat {
+		return left, diff.WriteStat(w, r.store, changes, hide)
+	}
+	left.Omitted, err = diff.WritePatch(w, r.store, changes, hide)
+	return left, err
+}
+
+// secretsIn returns whether the change at a path must not show its content.
+func (r *Record) secretsIn(changes []snapshot.Change) func(path string) bool {
 	// A masked file is known by its content too, since a command can move it.
 	secret, hidden := map[snapshot.Hash]bool{}, map[string]bool{}
 	for _, s := range r.snapshots {
@@ -77,24 +127,30 @@ func (r *Record) Show(ctx context.Context, w io.Writer, agent string, stat bool)
 		holdsIt := func(dir string) bool { return strings.HasPrefix(c.Path, dir+"/") }
 		hidden[c.Path] = secret[c.Before.Hash] || secret[c.After.Hash] || slices.ContainsFunc(masked, holdsIt)
 	}
-	hide := func(path string) bool { return hidden[path] }
-	if stat {
-		return nil, diff.WriteStat(w, r.store, changes, hide)
-	}
-	return diff.WritePatch(w, r.store, changes, hide)
+	return func(path string) bool { return hidden[path] }
 }
 
-func (r *Record) shown(ctx context.Context, agent string) ([]snapshot.Change, error) {
-	if agent != "" || r.Keeps() {
-		_, base, tree, err := r.keptBy(agent)
+// shown returns the changes to show, and the trees that they lead from and to.
+func (r *Record) shown(ctx context.Context, options ShowOptions) ([]snapshot.Change, []snapshot.Hash, error) {
+	if options.Aside {
+		changes, err := r.setAside(ctx, options.Agent)
+		return changes, nil, err
+	}
+	if options.Agent != "" || r.Keeps() {
+		_, base, tree, err := r.keptBy(options.Agent)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return r.store.Diff(base, tree)
+		changes, err := r.store.Diff(base, tree)
+		return changes, []snapshot.Hash{base, tree}, err
 	}
 	if err := r.checkRecorded(); err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	var trees []snapshot.Hash
+	if n := len(r.snapshots); n > 0 {
+		trees = []snapshot.Hash{hashOf(r.snapshots[0].Tree), hashOf(r.snapshots[n-1].Tree)}
 	}
 	p, err := r.changesAfter(ctx, 0, true)
-	return p.changes, err
+	return p.changes, trees, err
 }

@@ -82,8 +82,9 @@ func (r *Record) unapplied(store *snapshot.Store, set *journal.Changes, applied 
 		return err != nil && !errors.Is(err, fs.ErrNotExist)
 	}
 	for _, after := range applied {
-		merged, conflicts, err := diff.Merge(store, base, after, tree)
-		if err == nil && len(conflicts) == 0 && merged == after {
+		ignored := diff.IgnoredIn(store, r.ignoreRules(store), base, after, tree)
+		merged, err := diff.Merge(store, base, after, tree, ignored)
+		if err == nil && len(merged.Conflicts) == 0 && merged.Tree == after {
 			return false
 		}
 	}

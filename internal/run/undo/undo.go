@@ -59,6 +59,7 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	return own.run(ctx, w, txn.Job{
 		Name: fmt.Sprintf("undo %s %d", r.Start.Run, options.To), UndoMoves: moves, Partial: true,
 		Options: snapshot.ApplyOptions{Force: options.Force, Trusted: true, Protected: r.skipped()},
+		Times:   r.undoTimes(options.To),
 		Plan: func(state txn.State) (snapshot.Hash, error) {
 			if !options.Force {
 				if err := r.checkSafe(p, back, state.StaleRefs); err != nil {

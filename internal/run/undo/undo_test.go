@@ -248,7 +248,7 @@ func TestDiffOfAKilledRunHidesAMovedMaskedDirectory(t *testing.T) {
 	f.check(err)
 	f.check(r.Open())
 	var patch strings.Builder
-	_, err = r.Show(t.Context(), &patch, "", false)
+	_, err = r.Show(t.Context(), &patch, ShowOptions{})
 	f.check(errors.Join(err, r.Close()))
 	if text := patch.String(); strings.Contains(text, "hunter2") || !strings.Contains(text, "+plain") {
 		t.Errorf("the patch is:\n%s", text)

@@ -3,6 +3,7 @@ package diff
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,20 +13,34 @@ import (
 // maxText is the size of the largest file that is compared by line.
 const maxText = 16 << 20
 
-// Merge is a three-way merge of trees. It returns the merged tree and the sorted paths that conflict, at which that
-// tree has our version. It writes only objects, and reads only what both sides changed.
-func Merge(s *snapshot.Store, base, ours, theirs snapshot.Hash) (merged snapshot.Hash, conflicts []string, err error) {
-	m := merger{store: s}
-	if merged, err = m.tree("", base, ours, theirs); err != nil {
-		return snapshot.Hash{}, nil, err
+// Merged is the result of a merge.
+type Merged struct {
+	// Tree has our version at each of the Conflicts, which are sorted paths.
+	Tree      snapshot.Hash
+	Conflicts []string
+	// Aside holds, as the changes that would write them, the versions of ignored files that Tree does not have.
+	Aside []snapshot.Change
+}
+
+// Merge is a three-way merge of trees. It writes only objects, and reads only what both sides changed.
+//
+// An ignored file is never a conflict. Our version stays and theirs is set aside, unless ours is in the way of
+// something of theirs that is not ignored.
+func Merge(s *snapshot.Store, base, ours, theirs snapshot.Hash, ignored Ignored) (Merged, error) {
+	m := merger{store: s, ignored: ignored}
+	tree, err := m.tree("", base, ours, theirs)
+	if err != nil {
+		return Merged{}, err
 	}
 	slices.Sort(m.conflicts)
-	return merged, m.conflicts, nil
+	return Merged{tree, m.conflicts, m.aside}, nil
 }
 
 type merger struct {
 	store     *snapshot.Store
+	ignored   Ignored
 	conflicts []string
+	aside     []snapshot.Change
 }
 
 // pick merges a value that has no parts. It gives ours and false if the sides changed it in different ways.
@@ -75,43 +90,88 @@ func (m *merger) entry(path string, base, ours, theirs snapshot.Entry) (snapshot
 	case ours.Kind == dir && theirs.Kind == dir:
 		mode, ok := pick(base.Mode, ours.Mode, theirs.Mode)
 		if !ok || base.Kind != dir && ours.Mode != theirs.Mode {
-			m.conflicts, mode = append(m.conflicts, path), ours.Mode
+			mode = ours.Mode
+			if !m.ignored(path, true) {
+				m.conflicts = append(m.conflicts, path)
+			}
 		}
 		hash, err := m.tree(path+"/", base.Listing(), ours.Hash, theirs.Hash)
 		return snapshot.Entry{Kind: dir, Mode: mode, Hash: hash}, err
-	case base.Kind == dir && ours.Kind == dir:
-		if ok, err := m.canRemove(path, base, ours); !ok {
-			return ours, err
-		}
-		return theirs, nil
-	case base.Kind == dir && theirs.Kind == dir:
-		_, err := m.canRemove(path, base, theirs)
-		return ours, err
 	case base.Kind == file && ours.Kind == file && theirs.Kind == file:
 		if entry, ok, err := m.file(base, ours, theirs); ok || err != nil {
 			return entry, err
 		}
 	}
-	m.conflicts = append(m.conflicts, path)
+	return m.choose(path, base, ours, theirs)
+}
+
+// choose settles a path whose versions cannot be combined.
+func (m *merger) choose(path string, base, ours, theirs snapshot.Entry) (snapshot.Entry, error) {
+	ourChanges, ourErr := m.changesAt(path, base, ours)
+	theirChanges, theirErr := m.changesAt(path, base, theirs)
+	if err := cmp.Or(ourErr, theirErr); err != nil {
+		return ours, err
+	}
+	// A side that has only deleted from a directory loses nothing if the other removes it.
+	theyRemoved := base.Kind == snapshot.Dir && ours.Kind == snapshot.Dir
+	weRemoved := base.Kind == snapshot.Dir && theirs.Kind == snapshot.Dir
+	if theyRemoved {
+		ourChanges = written(ourChanges)
+	} else if weRemoved {
+		theirChanges = written(theirChanges)
+	}
+	ourWork, theirWork := m.ignored.Others(counted(ourChanges)), m.ignored.Others(counted(theirChanges))
+	switch {
+	case len(ourChanges) == 0:
+		return theirs, nil
+	case len(theirWork) == 0:
+		m.aside = append(m.aside, Contents(theirChanges)...)
+	case len(ourWork) == 0 && theyRemoved && theirs.Kind == snapshot.Absent:
+		return m.only(path, ours, ourChanges)
+	case len(ourWork) == 0:
+		m.aside = append(m.aside, Contents(ourChanges)...)
+		return theirs, nil
+	case theyRemoved:
+		m.conflicts = append(m.conflicts, Files(ourWork)...)
+	case weRemoved:
+		m.conflicts = append(m.conflicts, Files(theirWork)...)
+	default:
+		m.conflicts = append(m.conflicts, path)
+	}
 	return ours, nil
 }
 
-// canRemove reports whether one side can remove a directory that the other kept, which is so if the other only deleted
-// from it. It records everything that would be lost as a conflict.
-func (m *merger) canRemove(path string, base, kept snapshot.Entry) (bool, error) {
-	changes, err := m.store.Diff(base.Hash, kept.Hash)
+// changesAt returns the changes at and below a path.
+func (m *merger) changesAt(path string, before, after snapshot.Entry) ([]snapshot.Change, error) {
+	changes, err := m.store.Diff(before.Listing(), after.Listing())
+	for i := range changes {
+		changes[i].Path = path + "/" + changes[i].Path
+	}
+	if before.Shallow() != after.Shallow() {
+		own := snapshot.Change{Path: path, Before: before.Shallow(), After: after.Shallow()}
+		changes = slices.Insert(changes, 0, own)
+	}
+	return changes, err
+}
+
+// only returns the directory at a path with nothing in it but what the changes wrote.
+func (m *merger) only(path string, dir snapshot.Entry, changes []snapshot.Change) (snapshot.Entry, error) {
+	wanted := map[string]bool{}
+	for _, c := range changes {
+		wanted[c.Path] = true
+		above(c.Path, func(parent string) bool { wanted[parent] = true; return false })
+	}
+	all, err := m.store.Diff(snapshot.Empty(), dir.Hash)
 	if err != nil {
-		return false, err
+		return dir, err
 	}
-	before := len(m.conflicts)
-	if base.Mode != kept.Mode {
-		m.conflicts = append(m.conflicts, path)
-	}
-	written := slices.DeleteFunc(changes, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent })
-	for _, lost := range Files(written) {
-		m.conflicts = append(m.conflicts, path+"/"+lost)
-	}
-	return len(m.conflicts) == before, nil
+	all = slices.DeleteFunc(all, func(c snapshot.Change) bool { return !wanted[path+"/"+c.Path] })
+	dir.Hash, err = m.store.Edit(snapshot.Empty(), all)
+	return dir, err
+}
+
+func written(changes []snapshot.Change) []snapshot.Change {
+	return slices.DeleteFunc(changes, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent })
 }
 
 func (m *merger) file(base, ours, theirs snapshot.Entry) (merged snapshot.Entry, ok bool, err error) {

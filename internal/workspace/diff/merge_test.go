@@ -12,6 +12,8 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
+func nothingIgnored(string, bool) bool { return false }
+
 func TestMerge(t *testing.T) {
 	f := newFixture(t)
 	one := func(text string) files { return files{"f": text} }
@@ -51,8 +53,8 @@ func TestMerge(t *testing.T) {
 		if c.want == nil {
 			c.want = c.ours
 		}
-		got, conflicts, err := Merge(f.Store, f.tree(t, c.base), f.tree(t, c.ours), f.tree(t, c.theirs))
-		asWanted := got == f.tree(t, c.want)
+		got, err := Merge(f.Store, f.tree(t, c.base), f.tree(t, c.ours), f.tree(t, c.theirs), nothingIgnored)
+		asWanted, conflicts := got.Tree == f.tree(t, c.want), got.Conflicts
 		if err != nil || !asWanted || strings.Join(conflicts, " ") != c.conflicts {
 			t.Errorf("%s: the tree is as wanted: %v; conflicts %q; error %v", name, asWanted, conflicts, err)
 		}
@@ -69,9 +71,9 @@ func TestMergeReadsNoSubtreeThatOneSideLeftAlone(t *testing.T) {
 		check(t, err)
 		return hash
 	}
-	got, conflicts, err := Merge(f.Store, tree(1, 1), tree(2, 1), tree(1, 3))
-	if got != tree(2, 3) || conflicts != nil || err != nil {
-		t.Errorf("got %v, %q, %v", got, conflicts, err)
+	got, err := Merge(f.Store, tree(1, 1), tree(2, 1), tree(1, 3), nothingIgnored)
+	if got.Tree != tree(2, 3) || got.Conflicts != nil || err != nil {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 
@@ -104,9 +106,9 @@ func TestEditsThatDoNotTouchGiveTheirUnion(t *testing.T) {
 				trees[i]["d/text"] += fmt.Sprintf("\nkept %d\n%skept", block, text)
 			}
 		}
-		got, conflicts, err := Merge(f.Store, f.tree(t, trees[0]), f.tree(t, trees[1]), f.tree(t, trees[2]))
-		if err != nil || conflicts != nil || got != f.tree(t, trees[3]) {
-			t.Fatalf("no union: conflicts %q, error %v", conflicts, err)
+		got, err := Merge(f.Store, f.tree(t, trees[0]), f.tree(t, trees[1]), f.tree(t, trees[2]), nothingIgnored)
+		if err != nil || got.Conflicts != nil || got.Tree != f.tree(t, trees[3]) {
+			t.Fatalf("no union: conflicts %q, error %v", got.Conflicts, err)
 		}
 	})
 }

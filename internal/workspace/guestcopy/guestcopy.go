@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
@@ -27,7 +28,11 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 		return write(args[1], NewReader(stdin))
 	case len(args) >= 3 && args[0] == "read":
 		stream := NewWriter(stdout)
-		if err := errors.Join(readDir(stream, args[1], args[2], ""), stream.Close()); err != nil {
+		err := readDir(stream, args[1], args[2], "")
+		if err == nil {
+			err = stream.Add(Change{Kind: Touched, Path: Clock, Time: time.Now()}, nil)
+		}
+		if err := errors.Join(err, stream.Close()); err != nil {
 			return err
 		}
 		for _, dir := range args[3:] {

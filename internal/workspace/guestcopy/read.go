@@ -58,7 +58,7 @@ func readEntry(stream *Writer, file, old, name string) (exists bool, err error) 
 	if old != "" && now.Inode == then.Inode && now.Ctime == then.Ctime {
 		return true, nil
 	}
-	c := Change{Path: name, Mode: now.Perm()}
+	c := Change{Path: name, Mode: now.Perm(), Time: now.ModTime()}
 	switch now.Mode & unix.S_IFMT {
 	case unix.S_IFLNK:
 		c.Kind = Link
@@ -66,27 +66,38 @@ func readEntry(stream *Writer, file, old, name string) (exists bool, err error) 
 			return false, ignoreGone(err)
 		}
 		if was, _ := os.Readlink(old); was == c.Target {
-			return true, nil
+			return true, addIfTouched(stream, c, then)
 		}
 		return true, stream.Add(c, nil)
 	case unix.S_IFDIR:
 		c.Kind = Dir
 		if now.Mode != then.Mode {
-			if err := stream.Add(c, nil); err != nil {
-				return true, err
-			}
+			err = stream.Add(c, nil)
+		} else {
+			err = addIfTouched(stream, c, then)
+		}
+		if err != nil {
+			return true, err
 		}
 		defer unlock(file, now.Perm(), 0o500)()
 		return true, readDir(stream, file, old, name)
 	case unix.S_IFREG:
 		defer unlock(file, now.Perm(), 0o400)()
 		if now.Mode == then.Mode && now.Size == then.Size && sameContent(file, old) {
-			return true, nil
+			return true, addIfTouched(stream, c, then)
 		}
 		c.Kind, c.Size = File, now.Size
 		return sendFile(stream, c, file)
 	}
 	return false, nil
+}
+
+// addIfTouched writes the time of an entry that has not changed otherwise.
+func addIfTouched(stream *Writer, c Change, then safefs.Stamp) error {
+	if c.Time.Equal(then.ModTime()) {
+		return nil
+	}
+	return stream.Add(Change{Kind: Touched, Path: c.Path, Time: c.Time}, nil)
 }
 
 // unlock gives a file's owner the needed permissions, if a command has taken them away, until restore is called.

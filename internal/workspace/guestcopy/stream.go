@@ -5,18 +5,25 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"strconv"
+	"time"
 )
 
 // Kind says what a path becomes. Its values are tar's type flags.
 type Kind byte
 
-// The kinds. As in an overlay file system, a character device stands for a deletion.
+// The kinds. As in an overlay file system, a character device stands for a deletion. Touched is a path of which only
+// the Time changes.
 const (
 	Deleted Kind = tar.TypeChar
 	File    Kind = tar.TypeReg
 	Dir     Kind = tar.TypeDir
 	Link    Kind = tar.TypeSymlink
+	Touched Kind = tar.TypeFifo
 )
+
+// Clock is the Path of a Touched change that tells the time by the clock of the stream's writer.
+const Clock = "."
 
 // Change is one entry of a stream. A stream is a tar archive, in which each directory comes before its contents.
 type Change struct {
@@ -29,6 +36,8 @@ type Change struct {
 	Size int64
 	// Target is where a Link leads.
 	Target string
+	// Time is the modification time. The zero time stands for the moment at which the stream is applied.
+	Time time.Time
 }
 
 const bufferSize = 64 << 10
@@ -49,6 +58,10 @@ func NewWriter(w io.Writer) *Writer {
 // other kinds, content may be nil.
 func (w *Writer) Add(c Change, content io.Reader) error {
 	header := &tar.Header{Typeflag: byte(c.Kind), Name: c.Path, Mode: int64(c.Mode), Size: c.Size, Linkname: c.Target}
+	if !c.Time.IsZero() {
+		// Tar's own field has whole seconds, and a PAX record for the rest would add a kilobyte to every entry.
+		header.Uname = strconv.FormatInt(c.Time.UnixNano(), 10)
+	}
 	if err := w.archive.WriteHeader(header); err != nil || c.Kind != File {
 		return err
 	}
@@ -73,7 +86,11 @@ func (r *Reader) Next() (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	return Change{Kind(h.Typeflag), h.Name, uint32(h.Mode & 0o7777), h.Size, h.Linkname}, nil
+	c := Change{Kind: Kind(h.Typeflag), Path: h.Name, Mode: uint32(h.Mode & 0o7777), Size: h.Size, Target: h.Linkname}
+	if nanoseconds, err := strconv.ParseInt(h.Uname, 10, 64); err == nil {
+		c.Time = time.Unix(0, nanoseconds)
+	}
+	return c, nil
 }
 
 // Read reads the content of the File that Next returned last.

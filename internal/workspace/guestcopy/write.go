@@ -17,8 +17,8 @@ import (
 
 // write applies a stream to the directory root.
 func write(root string, stream *Reader) error {
-	dirs := &unlockedDirs{root: root, modes: map[string]uint32{}}
-	// Every file gets the same time, so that no build tool takes one for newer than another.
+	dirs := &unlockedDirs{root: root, modes: map[string]uint32{}, times: map[string]time.Time{}}
+	// Every file without a time gets the same one, so that no build tool takes one for newer than another.
 	now := time.Now()
 	for {
 		c, err := stream.Next()
@@ -27,26 +27,56 @@ func write(root string, stream *Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if err := dirs.unlock(path.Dir(c.Path)); err != nil && c.Kind == Deleted {
+		if err := dirs.unlock(path.Dir(c.Path)); err != nil && (c.Kind == Deleted || c.Kind == Touched) {
 			// Its directory has been removed already.
 			continue
 		} else if err != nil {
 			return err
 		}
-		if err := writeEntry(filepath.Join(root, c.Path), c, stream, now); err != nil {
+		if err := apply(dirs, c, stream, now); err != nil {
+			return err
+		}
+	}
+}
+
+func apply(dirs *unlockedDirs, c Change, content io.Reader, now time.Time) error {
+	target := filepath.Join(dirs.root, c.Path)
+	if c.Kind != Touched {
+		if err := writeEntry(target, c, content); err != nil {
 			return err
 		}
 		delete(dirs.modes, c.Path)
-		if c.Kind == Dir {
-			dirs.add(c.Path, c.Mode)
-		}
 	}
+	if c.Kind == Dir {
+		dirs.add(c.Path, c.Mode)
+	}
+	if c.Kind == Deleted {
+		return nil
+	}
+	if c.Time.IsZero() {
+		c.Time = now
+	} else if c.Kind == Dir || c.Kind == Touched {
+		dirs.times[c.Path] = c.Time
+	}
+	return setTime(target, c.Time)
+}
+
+// setTime does not follow a link. It passes over a path that a running command has removed.
+func setTime(target string, t time.Time) error {
+	spec := unix.NsecToTimespec(t.UnixNano())
+	err := unix.UtimesNanoAt(unix.AT_FDCWD, target, []unix.Timespec{spec, spec}, unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil && !safefs.Vanished(err) {
+		return fmt.Errorf("cannot set the time of %s: %w", target, err)
+	}
+	return nil
 }
 
 // unlockedDirs are the directories that stay writable until the stream ends, with the modes that they get then.
 type unlockedDirs struct {
 	root  string
 	modes map[string]uint32
+	// times are set again at the end, since writing in a directory changes its time.
+	times map[string]time.Time
 	// order has each directory after its parent.
 	order []string
 }
@@ -78,6 +108,11 @@ func (u *unlockedDirs) unlock(dir string) error {
 func (u *unlockedDirs) restore() error {
 	for _, dir := range slices.Backward(u.order) {
 		if mode, stillDir := u.modes[dir]; stillDir {
+			if t, given := u.times[dir]; given {
+				if err := setTime(filepath.Join(u.root, dir), t); err != nil {
+					return err
+				}
+			}
 			if err := unix.Chmod(filepath.Join(u.root, dir), mode); err != nil {
 				return err
 			}
@@ -87,7 +122,7 @@ func (u *unlockedDirs) restore() error {
 	return nil
 }
 
-func writeEntry(target string, c Change, content io.Reader, now time.Time) error {
+func writeEntry(target string, c Change, content io.Reader) error {
 	if info, err := os.Lstat(target); err == nil && info.IsDir() && c.Kind == Dir {
 		return unix.Chmod(target, 0o700)
 	} else if err == nil {
@@ -107,7 +142,7 @@ func writeEntry(target string, c Change, content io.Reader, now time.Time) error
 		}
 		file := os.NewFile(uintptr(fd), target)
 		_, err = io.CopyN(file, content, c.Size)
-		return errors.Join(err, unix.Fchmod(fd, c.Mode), file.Close(), os.Chtimes(target, now, now))
+		return errors.Join(err, unix.Fchmod(fd, c.Mode), file.Close())
 	}
 	return nil
 }

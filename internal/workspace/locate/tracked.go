@@ -30,8 +30,16 @@ func (w *Workspace) RepositoryOf(path string) string {
 }
 
 // IndexOf returns the path of a repository's index.
-func IndexOf(tree string) string {
-	return filepath.Join(cmp.Or(pointer(tree, ".git", "gitdir:"), filepath.Join(tree, ".git")), "index")
+func IndexOf(tree string) string { return filepath.Join(GitDirOf(tree), "index") }
+
+// CommonDirOf returns the git directory that a repository shares with its other worktrees.
+func CommonDirOf(tree string) string {
+	return cmp.Or(pointer(GitDirOf(tree), "commondir", ""), GitDirOf(tree))
+}
+
+// GitDirOf returns a repository's own git directory.
+func GitDirOf(tree string) string {
+	return cmp.Or(pointer(tree, ".git", "gitdir:"), filepath.Join(tree, ".git"))
 }
 
 // TrackedFiles returns the paths in an index, from the repository's root. With a split or sparse index, or in a

@@ -73,6 +73,12 @@ func (s *Store) emptyFirstFormat() error {
 
 // TakeOver moves to s what another store knows about a directory that has moved from one root to another.
 func (s *Store) TakeOver(other *Store, from, to string) error {
+	// Nothing is lost without times, and s may have later ones.
+	entries, _ := os.ReadDir(other.path(timesDir))
+	_ = os.MkdirAll(s.path(timesDir), 0o700)
+	for _, entry := range entries {
+		_ = os.Link(other.path(timesDir, entry.Name()), s.path(timesDir, entry.Name()))
+	}
 	return errors.Join(
 		moveFile(other.rootFile(statsDir, from), s.rootFile(statsDir, to)),
 		moveFile(other.rootFile(unlockedDir, from), s.rootFile(unlockedDir, to)))

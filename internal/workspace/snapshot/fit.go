@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
 )
 
 // LeftOut is a file or directory that snapshots do not cover because of its size.
@@ -24,8 +23,7 @@ const (
 	// fewFiles is how many files may be left out one by one before a directory is left out in their place.
 	fewFiles = 32
 	// maxCounted keeps the sum of sparse files' sizes from overflowing.
-	maxCounted    = 1 << 44
-	maxIgnoreFile = 1 << 20
+	maxCounted = 1 << 44
 )
 
 // Fit sets the limit on the bytes that snapshots cover, and from then on skips enough for the directory to fit: first
@@ -46,7 +44,8 @@ func (sc *Scanner) Fit(ctx context.Context, limit int64) ([]LeftOut, error) {
 		}
 		defer root.Close()
 		fd := int(root.Fd())
-		f.dropLargest(f.largestFirst(ignored(fd, top, nil, patternsAt(fd, nil, ".git", "info", "exclude"))))
+		excluded := new(ignore.Patterns).Add("", ignoreFileAt(fd, ".git", "info", "exclude"))
+		f.dropLargest(f.largestFirst(ignored(fd, top, excluded)))
 		f.dropOthers()
 	}
 	for _, left := range f.leftOut {
@@ -145,19 +144,17 @@ func (f *fitter) dropOthers() {
 }
 
 // ignored returns the topmost files and directories below dir that git ignores.
-func ignored(fd int, dir *node, at []string, patterns []gitignore.Pattern) []*node {
+func ignored(fd int, dir *node, patterns *ignore.Patterns) []*node {
 	if dir.child(".gitignore") != nil {
-		patterns = slices.Concat(patterns, patternsAt(fd, at, ".gitignore"))
+		patterns = patterns.Add(dir.path(), ignoreFileAt(fd, ".gitignore"))
 	}
-	matcher := gitignore.NewMatcher(patterns)
 	var found []*node
 	for _, n := range dir.children {
-		path := append(slices.Clip(at), n.Name)
-		if matcher.Match(path, n.Kind == Dir) {
+		if patterns.Match(n.path(), n.Kind == Dir) {
 			found = append(found, n)
 		} else if n.Kind == Dir {
 			if inner, err := safefs.OpenDirAt(fd, n.Name); err == nil {
-				found = append(found, ignored(inner, n, path, patterns)...)
+				found = append(found, ignored(inner, n, patterns)...)
 				_ = unix.Close(inner)
 			}
 		}
@@ -165,28 +162,22 @@ func ignored(fd int, dir *node, at []string, patterns []gitignore.Pattern) []*no
 	return found
 }
 
-// patternsAt reads the ignore file at a path below fd, whose patterns apply below domain. An unreadable file has no
-// patterns, which changes only the order in which things are left out.
-func patternsAt(fd int, domain []string, path ...string) []gitignore.Pattern {
+// ignoreFileAt reads the ignore file at a path below fd. One that cannot be read is empty, which changes only the order
+// in which things are left out.
+func ignoreFileAt(fd int, path ...string) string {
 	if len(path) > 1 {
 		inner, err := safefs.OpenDirAt(fd, path[0])
 		if err != nil {
-			return nil
+			return ""
 		}
 		defer unix.Close(inner)
-		return patternsAt(inner, domain, path[1:]...)
+		return ignoreFileAt(inner, path[1:]...)
 	}
 	file, st, err := safefs.OpenFileAt(fd, path[0])
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer unix.Close(file)
-	data, _ := safefs.ReadUpTo(file, min(st.Size, maxIgnoreFile))
-	var patterns []gitignore.Pattern
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-			patterns = append(patterns, gitignore.ParsePattern(line, domain))
-		}
-	}
-	return patterns
+	data, _ := safefs.ReadUpTo(file, min(st.Size, ignore.MaxFile))
+	return string(data)
 }

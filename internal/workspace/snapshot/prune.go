@@ -65,7 +65,7 @@ func (s *Store) Prune(choose func() (Retention, error)) (kept int, freed int64, 
 		if live, kept, err = s.reachable(stored, retention); err != nil {
 			return err
 		}
-		err = s.keepOnly(live)
+		err = errors.Join(s.keepOnly(live), s.pruneTimes(live))
 		if err == nil && len(live) < len(stored) {
 			err = os.RemoveAll(s.path(statsDir))
 		}
@@ -107,7 +107,7 @@ func (s *Store) reachable(stored map[Hash]location, retention Retention) (map[Ha
 	for i, group := range slices.Concat([][]Hash{retention.Always}, retention.Groups) {
 		m.added = map[Hash]location{}
 		for _, tree := range group {
-			if err := m.markTree(tree); err != nil {
+			if err := errors.Join(m.markTree(tree), m.markTree(s.TimesOf(tree).Tree())); err != nil {
 				return nil, 0, err
 			}
 		}

@@ -94,9 +94,13 @@ func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, er
 	if err == nil {
 		err = sc.storeListings(top, sc.previous, &unreadable)
 	}
+	if err == nil {
+		err = sc.storeTimes(top, sc.previous)
+	}
 	if err != nil {
 		return Hash{}, nil, fmt.Errorf("cannot take a snapshot: %w", err)
 	}
+	sc.store.SetTimes(top.Hash, top.times)
 	sc.previous = top
 	sc.cache.learn(top)
 	return top.Hash, unreadable, nil

@@ -58,6 +58,7 @@ type Store struct {
 	indexed  int64         // how much of the index has been read
 	unsynced []record      // in objects, and not yet in the index
 	tail     *tail
+	times    map[Hash]Times // those that this Store has set
 }
 
 // Open returns the store in a workspace's part of the state directory, and makes it if it is missing. It waits for a

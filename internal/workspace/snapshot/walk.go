@@ -26,6 +26,7 @@ type node struct {
 	parent   *node
 	children []*node // sorted by name
 	key      cacheKey
+	times    Times // of what is in a directory
 	// pending marks content that is yet to be read, and the directories above it.
 	pending bool
 	// settled says that the Hash holds for as long as the key does.

@@ -20,6 +20,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mtime"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -39,6 +40,8 @@ type Job struct {
 	Read func(ctx context.Context) (snapshot.Hash, error)
 	// Plan returns the tree that the workspace is to hold.
 	Plan func(State) (snapshot.Hash, error)
+	// Times may be nil, which gives every written file the present time.
+	Times Times
 	// Record, if set, is called before the first write. If it fails, nothing is written.
 	Record func(Intent) error
 	// UndoMoves are moves of git refs to take back, after the files are written.
@@ -48,6 +51,9 @@ type Job struct {
 	// Options are for the writes. The transaction sets Check, UID and GID.
 	Options snapshot.ApplyOptions
 }
+
+// Times chooses the modification times that go with the changes to what is there now.
+type Times func(now mtime.Version, changes []snapshot.Change) (mtime.Plan, error)
 
 // State is the workspace as a job finds it.
 type State struct {
@@ -231,8 +237,22 @@ func (tx *transaction) record() error {
 	return tx.step(func() error { return tx.savePending(tx.job.Name, newPending(tx.changes, whole, tx.intent.Moves)) })
 }
 
+// apply writes the changes, with their modification times.
+func (tx *transaction) apply() error {
+	options := tx.job.Options
+	if tx.job.Times != nil {
+		times, err := tx.job.Times(mtime.VersionOf(tx.Store, tx.now), tx.changes)
+		if err != nil {
+			return err
+		}
+		times.Touch(tx.Location.Root)
+		options.ModTime = times.Of
+	}
+	return tx.Store.Apply(tx.Location.Root, tx.changes, options)
+}
+
 func (tx *transaction) write() error {
-	err := tx.Store.Apply(tx.Location.Root, tx.changes, tx.job.Options)
+	err := tx.apply()
 	if changed, ok := errors.AsType[*snapshot.ChangedError](err); ok {
 		err = tx.giveWay(changed)
 	}

@@ -28,7 +28,7 @@ func BenchmarkThirtyTwoCopies(b *testing.B) {
 	began, maker := time.Now(), &Maker{Runner: box, Store: store, Warn: func(text string) { b.Log(text) }}
 	made := make([]*Copy, count)
 	for i := range made {
-		made[i], err = maker.New(b.Context(), tree)
+		made[i], err = maker.New(b.Context(), tree, store.TimesOf(tree))
 		must(b, err)
 	}
 	making := time.Since(began)

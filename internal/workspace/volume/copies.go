@@ -51,6 +51,7 @@ type Maker struct {
 type layer struct {
 	name         string
 	tree         snapshot.Hash
+	times        snapshot.Times
 	files, bytes int64
 	slots        int
 }
@@ -67,18 +68,24 @@ type Copy struct {
 	layer *layer
 	slot  string
 
-	lastRead atomic.Pointer[snapshot.Hash]
+	last atomic.Pointer[state]
 }
 
-// New returns a copy of a tree.
-func (m *Maker) New(ctx context.Context, tree snapshot.Hash) (*Copy, error) {
-	c, missing, err := m.reserve(ctx, tree)
-	if err == nil && c.Mount.Kind != container.Overlay {
+// New returns a copy of a tree, with the modification times. A file whose time is not known gets the present one.
+func (m *Maker) New(ctx context.Context, tree snapshot.Hash, times snapshot.Times) (*Copy, error) {
+	c, missing, err := m.reserve(ctx, tree, times)
+	switch {
+	case err != nil:
+	case c.Mount.Kind == container.Overlay:
+		c.last.Store(&state{times: c.layer.times})
+	case tree == snapshot.Empty():
+		// A plain volume gets its owner by being written.
+		err = c.Write(ctx, nil, nil)
+	default:
 		missing, err = m.Store.Diff(snapshot.Empty(), tree)
 	}
-	// A plain volume gets its owner by being written.
-	if err == nil && (len(missing) > 0 || c.Mount.Kind != container.Overlay) {
-		err = c.Write(ctx, missing)
+	if err == nil {
+		err = c.Mirror(ctx, missing, times)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a private copy of the workspace: %w", err)
@@ -87,12 +94,14 @@ func (m *Maker) New(ctx context.Context, tree snapshot.Hash) (*Copy, error) {
 }
 
 // reserve returns a copy of a layer, and the changes from that layer to the tree.
-func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snapshot.Change, error) {
+func (m *Maker) reserve(
+	ctx context.Context, tree snapshot.Hash, times snapshot.Times,
+) (*Copy, []snapshot.Change, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l, missing, err := m.layerFor(ctx, tree)
+	l, missing, err := m.layerFor(ctx, tree, times)
 	if err == nil && l.slots > 0 && l.slots%slotBatch == 0 {
-		err = m.write(ctx, l.mount(), slotDirs(l.slots))
+		err = m.write(ctx, l.mount(), slotDirs(l.slots), nil)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -101,7 +110,7 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 	l.slots++
 	c.Mount = container.Mount{Kind: container.Overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
 	if !m.Plain && !m.probed {
-		err := c.Write(ctx, nil)
+		err := c.Write(ctx, nil, nil)
 		if ctx.Err() != nil {
 			return nil, nil, context.Cause(ctx)
 		}
@@ -117,13 +126,14 @@ func (m *Maker) reserve(ctx context.Context, tree snapshot.Hash) (*Copy, []snaps
 	return c, missing, nil
 }
 
-func (m *Maker) layerFor(ctx context.Context, tree snapshot.Hash) (*layer, []snapshot.Change, error) {
+func (m *Maker) layerFor(
+	ctx context.Context, tree snapshot.Hash, times snapshot.Times,
+) (*layer, []snapshot.Change, error) {
 	if len(m.layers) > 0 {
 		l := m.layers[len(m.layers)-1]
-		missing, err := m.Store.Diff(l.tree, tree)
-		files, bytes := measure(missing)
-		similar := files <= max(l.files/reuseShare, reuseChanges) && bytes <= max(l.bytes/reuseShare, reuseBytes)
-		if err != nil || similar {
+		missing, diffErr := m.Store.Diff(l.tree, tree)
+		dates, datesErr := datesFor(m.Store, missing, l.times, times)
+		if err := cmp.Or(diffErr, datesErr); err != nil || l.similar(m.Store, missing, dates) {
 			return l, missing, err
 		}
 	}
@@ -131,13 +141,15 @@ func (m *Maker) layerFor(ctx context.Context, tree snapshot.Hash) (*layer, []sna
 	if err != nil {
 		return nil, nil, err
 	}
-	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree}
+	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree, times: times}
 	l.files, l.bytes = measure(all)
 	content := append(slotDirs(0), dirChange("lower"))
+	dates, timeOf := Dates{}, m.Store.TimeFinder(times)
 	for _, c := range all {
+		dates["lower/"+c.Path] = timeOf(c.Path)
 		content = append(content, snapshot.Change{Path: "lower/" + c.Path, After: c.After})
 	}
-	if err := m.write(ctx, l.mount(), content); err != nil {
+	if err := m.write(ctx, l.mount(), content, dates); err != nil {
 		return nil, nil, err
 	}
 	m.layers = append(m.layers, l)
@@ -164,13 +176,13 @@ func slotDirs(first int) []snapshot.Change {
 	return dirs
 }
 
-// Write applies changes to the copy.
-func (c *Copy) Write(ctx context.Context, changes []snapshot.Change) error {
-	return c.maker.write(ctx, c.Mount, changes)
+// Write applies changes to the copy. A file without a date gets the present time.
+func (c *Copy) Write(ctx context.Context, changes []snapshot.Change, dates Dates) error {
+	return c.maker.write(ctx, c.Mount, changes, dates)
 }
 
-func (m *Maker) write(ctx context.Context, into container.Mount, changes []snapshot.Change) error {
-	return m.stream(ctx, into, func(w io.Writer) error { return send(w, m.Store, changes) })
+func (m *Maker) write(ctx context.Context, into container.Mount, changes []snapshot.Change, dates Dates) error {
+	return m.stream(ctx, into, func(w io.Writer) error { return send(w, m.Store, changes, dates) })
 }
 
 // stream has a container apply the changes that produce writes.
@@ -200,35 +212,34 @@ func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
 		discard = []string{path.Join(protocol.LayerDir, c.slot, "upper")}
 	}
 	args := guestcopy.ReadArgs(protocol.CopyDir, path.Join(protocol.LayerDir, "lower"), discard...)
-	tree, err := c.maker.read(ctx, c.layer.tree, []container.Mount{c.Mount, layer}, args)
+	lower := state{tree: c.layer.tree, times: c.layer.times}
+	now, err := c.maker.read(ctx, lower, []container.Mount{c.Mount, layer}, args)
 	if err != nil {
-		return tree, fmt.Errorf("cannot read a private workspace: %w", err)
+		return now.tree, fmt.Errorf("cannot read a private workspace: %w", err)
 	}
-	c.lastRead.Store(&tree)
-	return tree, nil
+	c.last.Store(&now)
+	return now.tree, nil
 }
 
 // Heavy reports whether the last Read was large. Each Read transfers all the changes since the copy was made.
 func (c *Copy) Heavy() bool {
-	tree := c.lastRead.Load()
-	if tree == nil {
+	tree := c.state().tree
+	if tree == (snapshot.Hash{}) {
 		return false
 	}
-	changes, err := c.maker.Store.Diff(c.layer.tree, *tree)
+	changes, err := c.maker.Store.Diff(c.layer.tree, tree)
 	files, bytes := measure(changes)
 	return err != nil || files > heavyChanges || bytes > heavyBytes
 }
 
-// read returns a tree with the changes that a container prints.
-func (m *Maker) read(
-	ctx context.Context, from snapshot.Hash, mounts []container.Mount, args []string,
-) (snapshot.Hash, error) {
+// read returns a state with the changes that a container prints.
+func (m *Maker) read(ctx context.Context, from state, mounts []container.Mount, args []string) (state, error) {
 	stream, w := io.Pipe()
-	var changes []snapshot.Change
+	var got delivery
 	received := make(chan error, 1)
 	go func() {
 		var err error
-		if changes, err = receive(stream, m.Store, m.MaxBytes); err == nil {
+		if got, err = receive(stream, m.Store, m.MaxBytes); err == nil {
 			_, _ = io.CopyN(io.Discard, stream, 1<<20)
 		}
 		_ = stream.CloseWithError(err)
@@ -237,9 +248,11 @@ func (m *Maker) read(
 	err := m.run(ctx, container.Spec{Stdout: w, Mounts: mounts}, args)
 	_ = w.CloseWithError(err)
 	if err = cmp.Or(<-received, err); err != nil {
-		return snapshot.Hash{}, err
+		return state{}, err
 	}
-	return m.Store.Edit(from, changes)
+	tree, treeErr := m.Store.Edit(from.tree, got.changes)
+	times, timesErr := m.Store.EditTimes(from.times, got.dates)
+	return state{tree, times, got.skew}, cmp.Or(treeErr, timesErr)
 }
 
 // run runs guestcopy in a container.

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -21,18 +24,25 @@ const (
 )
 
 // send writes changes as a stream. It leaves out a file that was too large to be stored.
-func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change) error {
-	stream := guestcopy.NewWriter(w)
+func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates Dates) error {
+	stream, touched := guestcopy.NewWriter(w), maps.Clone(dates)
 	for _, c := range changes {
-		if err := sendChange(stream, store, c); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := sendChange(stream, store, c, dates[c.Path]); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		delete(touched, c.Path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(touched)) {
+		touch := guestcopy.Change{Kind: guestcopy.Touched, Path: path, Time: touched[path]}
+		if err := stream.Add(touch, nil); err != nil {
 			return err
 		}
 	}
 	return stream.Close()
 }
 
-func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Change) error {
-	sent := guestcopy.Change{Kind: guestcopy.Deleted, Path: c.Path, Mode: uint32(c.After.Mode)}
+func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Change, date time.Time) error {
+	sent := guestcopy.Change{Kind: guestcopy.Deleted, Path: c.Path, Mode: uint32(c.After.Mode), Time: date}
 	switch c.After.Kind {
 	case snapshot.Dir:
 		sent.Kind = guestcopy.Dir
@@ -54,33 +64,55 @@ func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Chan
 	return stream.Add(sent, nil)
 }
 
-// receive stores the content of an untrusted stream, and returns its changes, without their Before.
-func receive(r io.Reader, store *snapshot.Store, maxBytes int64) ([]snapshot.Change, error) {
-	stream := guestcopy.NewReader(r)
-	var changes []snapshot.Change
+// delivery is what a stream from a container holds.
+type delivery struct {
+	// changes have no Before.
+	changes []snapshot.Change
+	dates   Dates
+	// skew is how far the container's clock is ahead.
+	skew time.Duration
+}
+
+// receive stores the content of an untrusted stream.
+func receive(r io.Reader, store *snapshot.Store, maxBytes int64) (delivery, error) {
+	stream, got := guestcopy.NewReader(r), delivery{dates: Dates{}}
 	for left := maxBytes; ; {
 		c, err := stream.Next()
 		if errors.Is(err, io.EOF) {
-			return changes, nil
+			return got, nil
 		} else if err != nil {
-			return nil, err
+			return delivery{}, err
 		}
 		// Names count too, since they are held in memory.
 		left -= c.Size + int64(len(c.Path)+len(c.Target))
-		if left < 0 || c.Size > maxBytes || len(changes) == maxChanges {
-			return nil, fmt.Errorf("its changes are over %s or %d files; "+
+		if left < 0 || c.Size > maxBytes || len(got.changes) == maxChanges || len(got.dates) > maxChanges {
+			return delivery{}, fmt.Errorf("its changes are over %s or %d files; "+
 				"have it remove what it does not need, or raise --snapshot-size",
 				units.BytesSize(float64(maxBytes)), maxChanges)
 		}
-		if err := checkPath(c.Path); err != nil {
-			return nil, err
+		if err := got.add(c, stream, store); err != nil {
+			return delivery{}, err
 		}
-		after, err := receiveEntry(c, stream, store)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, snapshot.Change{Path: c.Path, After: after})
 	}
+}
+
+func (d *delivery) add(c guestcopy.Change, content io.Reader, store *snapshot.Store) error {
+	if c.Kind == guestcopy.Touched && c.Path == guestcopy.Clock {
+		d.skew = time.Until(c.Time)
+		return nil
+	}
+	if err := checkPath(c.Path); err != nil {
+		return err
+	}
+	if !c.Time.IsZero() {
+		d.dates[c.Path] = c.Time
+	}
+	if c.Kind == guestcopy.Touched {
+		return nil
+	}
+	after, err := receiveEntry(c, content, store)
+	d.changes = append(d.changes, snapshot.Change{Path: c.Path, After: after})
+	return err
 }
 
 func checkPath(path string) error {

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,39 +43,63 @@ func treeOf(tb testing.TB, store *snapshot.Store, dir string) snapshot.Hash {
 
 func TestEveryKindOfChangeGoesInAndComesOut(t *testing.T) {
 	store, edited, lower, written := newStore(t), t.TempDir(), t.TempDir(), t.TempDir()
+	times := map[snapshot.Hash]snapshot.Times{}
 	bring := func(dir string, from, to snapshot.Hash) {
 		changes, err := store.Diff(from, to)
 		must(t, err)
 		var stream bytes.Buffer
-		must(t, send(&stream, store, changes))
+		dates, err := datesFor(store, changes, times[from], times[to])
+		must(t, err)
+		must(t, send(&stream, store, changes, dates))
 		must(t, guestcopy.Main(guestcopy.WriteArgs(dir), &stream, nil))
 		if treeOf(t, store, dir) != to {
 			t.Fatalf("writing %v gave another tree", changes)
 		}
+		wantTimes(t, store, store.TimesOf(to), times[to])
 	}
 	sh(t, edited, `mkdir -p gone/deep tofile/in tolink/in closed moved/sub; ln -s old link
-		for f in same edit mode todir gone/deep/f tofile/in/f tolink/in/f closed/f moved/sub/f "$(printf 'odd\n\377')"
+		for f in alone same touched edit mode todir \
+			gone/deep/f tofile/in/f tolink/in/f closed/f moved/sub/f "$(printf 'odd\n\377')"
 		do echo old >"$f"; done; chmod 555 closed`)
 	before := treeOf(t, store, edited)
+	times[before] = store.TimesOf(before)
 	bring(lower, snapshot.Empty(), before)
 	bring(written, snapshot.Empty(), before)
 
 	sh(t, edited, `echo new >edit; chmod 700 mode; rm -r gone tofile tolink todir link; echo f >tofile; ln -s . tolink
 		mkdir todir empty; echo f >todir/f; ln -s new link; chmod 755 closed; echo new >closed/g; chmod 555 closed
-		mv moved there; mkfifo fifo; touch same`)
+		mv moved there; mkfifo fifo; touch same; touch -t 200102030405 touched`)
 	t.Cleanup(func() { sh(t, ".", "chmod -R u+w "+edited+" "+lower+" "+written) })
 	after := treeOf(t, store, edited)
+	times[after] = store.TimesOf(after)
 	bring(written, before, after)
 
 	var stream bytes.Buffer
 	must(t, guestcopy.Main(guestcopy.ReadArgs(edited, lower), nil, &stream))
-	if bytes.Contains(stream.Bytes(), []byte("same")) {
+	if bytes.Contains(stream.Bytes(), []byte("alone")) {
+		t.Error("an untouched file was sent")
+	}
+	read, err := receive(&stream, store, 1<<20)
+	must(t, err)
+	if slices.ContainsFunc(read.changes, func(c snapshot.Change) bool { return c.Path == "same" }) {
 		t.Error("an unchanged file was sent")
 	}
-	changes, err := receive(&stream, store, 1<<20)
+	if got, err := store.Edit(before, read.changes); err != nil || got != after {
+		t.Errorf("reading gave %v (%v)", read.changes, err)
+	}
+	got, err := store.EditTimes(times[before], read.dates)
 	must(t, err)
-	if got, err := store.Edit(before, changes); err != nil || got != after {
-		t.Errorf("reading gave %v (%v)", changes, err)
+	wantTimes(t, store, got, times[after])
+}
+
+func wantTimes(t *testing.T, store *snapshot.Store, got, want snapshot.Times) {
+	t.Helper()
+	differing, err := store.DiffTimes(got, want)
+	must(t, err)
+	for _, c := range differing {
+		if !c.After.IsZero() {
+			t.Errorf("%s has the time %v, want %v", c.Path, c.Before, c.After)
+		}
 	}
 }
 
@@ -87,12 +112,14 @@ func TestAStreamFromAContainerIsChecked(t *testing.T) {
 		if header.Size == 0 {
 			must(t, archive.Close())
 		}
-		return receive(&stream, store, 1<<20)
+		got, err := receive(&stream, store, 1<<20)
+		return got.changes, err
 	}
 	for _, header := range []tar.Header{
 		{Name: "../out"}, {Name: "/etc/out"}, {Name: "a/./b"}, {Name: strings.Repeat("a/", 300) + "b"},
 		{Name: "huge", Size: 1 << 62}, {Name: "cut", Size: 10}, {Name: "device", Typeflag: tar.TypeBlock},
 		{Name: "hard", Typeflag: tar.TypeLink, Linkname: "/etc/passwd"},
+		{Name: "../touched", Typeflag: byte(guestcopy.Touched), Uname: "1"},
 	} {
 		if changes, err := read(header); err == nil {
 			t.Errorf("%.20q was taken as %v", header.Name, changes)

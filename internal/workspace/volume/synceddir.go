@@ -44,7 +44,7 @@ func (d *SyncedDir) Push(ctx context.Context) error {
 	}
 	changes, err := store.Diff(d.synced, tree)
 	if err == nil {
-		err = d.maker.write(ctx, d.Mount, changes)
+		err = d.maker.write(ctx, d.Mount, changes, nil)
 	}
 	if err == nil {
 		d.synced = tree
@@ -57,16 +57,17 @@ func (d *SyncedDir) Pull(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	store := d.maker.Store
-	tree, err := d.maker.read(ctx, snapshot.Empty(), []container.Mount{d.Mount}, guestcopy.ReadArgs(d.Mount.Target, ""))
+	args := guestcopy.ReadArgs(d.Mount.Target, "")
+	now, err := d.maker.read(ctx, state{tree: snapshot.Empty()}, []container.Mount{d.Mount}, args)
 	if err != nil {
 		return err
 	}
-	changes, err := store.Diff(d.synced, tree)
+	changes, err := store.Diff(d.synced, now.tree)
 	if err == nil {
 		err = store.Apply(d.dir, changes, snapshot.ApplyOptions{Force: true})
 	}
 	if err == nil {
-		d.synced = tree
+		d.synced = now.tree
 	}
 	return err
 }
