@@ -19,7 +19,8 @@ func TestGitAsTheUserHasIt(t *testing.T) {
 		git config filter.crypt.clean 'tr a-z n-za-m'; echo '*.enc filter=crypt' >.gitattributes; echo plain >a.enc
 		git lfs track '*.bin' >/dev/null; seq 1000 >model.bin; git add .
 		git commit -qm old; git tag old; seq 2000 >model.bin; git commit -qam new
-		printf '#!/bin/sh\ntest -e /.nestbox && echo hooked >>"$1"\n' >.git/hooks/commit-msg
+		printf '#!/bin/sh\ntest -e /.nestbox && echo hooked >>"$1"\n' >hook; chmod +x hook; echo hook >>~/ignored
+		printf '#!/bin/sh\n"$0.linked" "$@"\n' >.git/hooks/commit-msg; ln -s ../../hook .git/hooks/commit-msg.linked
 		chmod +x .git/hooks/commit-msg; git config --global commit.gpgSign true`
 	const work = `set -e; touch a.enc model.bin a.swp; git status -s; git checkout -q old; tail -1 model.bin
 		git checkout -q main; seq 3000 >model.bin; git add -A; git commit -qm newer

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 const (
@@ -99,13 +101,19 @@ func (l *loader) readHook(dir place, name string, limit int64) (hook Hook, err e
 		return hook, nil
 	}
 	looksLikeHook := nameHolds(at.path, hookNames...) || nameHolds(at.path, "hook") ||
-		nameHolds(filepath.Dir(at.path), "hooks")
+		nameHolds(filepath.Dir(at.path), "hooks") || l.inMainWorktree(at.path)
 	hook.Data, hook.Executable, err = l.read(at.path, limit)
 	linked := !strings.HasPrefix(at.path, dir.path+"/")
 	if err == nil && linked && (dir.untrusted || at.untrusted) && (!looksLikeHook || !hook.Executable) {
 		return Hook{}, errors.New("it links to a file that does not look like a hook; replace the link with a copy")
 	}
 	return hook, err
+}
+
+// inMainWorktree reports whether a path lies where the hooks that a linked worktree shares have their links lead.
+func (l *loader) inMainWorktree(path string) bool {
+	tree, found := strings.CutSuffix(l.Common, "/.git")
+	return found && locate.Within(path, tree) && !l.inGit(path)
 }
 
 // onlyLocksLFSFiles recognises the hooks that `git lfs install` adds to make lockable files read-only. They would fail

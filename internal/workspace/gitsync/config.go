@@ -17,6 +17,8 @@ type config struct {
 	bare, sparse bool
 	// idLength is that of an object's name, in hex digits.
 	idLength int
+	// mayHaveHooks is set if it defines a hook or includes a file.
+	mayHaveHooks bool
 }
 
 // fixedSettings end the configuration of every exported directory.
@@ -43,6 +45,7 @@ func (r *Repo) readConfig() error {
 	var text strings.Builder
 	for _, section := range sections {
 		name := strings.ToLower(section.Name)
+		r.config.mayHaveHooks = r.config.mayHaveHooks || name == "hook" || strings.HasPrefix(name, "include")
 		for _, s := range section.Settings {
 			s.Key = strings.ToLower(s.Key)
 			if err := r.config.set(name, s); err != nil {

@@ -48,7 +48,7 @@ func (r *Repo) session(ctx context.Context) (*session, error) {
 	w.mkdir("tree")
 	w.mkdir("incoming/pack")
 	w.text("incoming/info/alternates", "../..\n")
-	if err := w.close(); err != nil {
+	if err := errors.Join(w.close(), g.disableConfiguredHooks()); err != nil {
 		g.close()
 		return nil, err
 	}

@@ -70,7 +70,8 @@ func TestHooksRunOnlyInTheSandbox(t *testing.T) {
 		"husky":           `hook .husky/_/pre-commit "$log"; git config core.hooksPath .husky/_`,
 		"relative to git": `hook .git/mine/pre-commit "$log"; git config core.hooksPath .git/mine`,
 		"global":          `hook ../h/pre-commit "$log"; git config -f ../user-gitconfig core.hooksPath '~/h'`,
-		"worktree":        `hook .git/hooks/pre-commit "$log"; cd ..; mv ws main; git -C main worktree add -q ../ws`,
+		"worktree": `hook any "$log"; ln -s ../../any .git/hooks/pre-commit
+			cd ..; mv ws main; git -C main worktree add -q ../ws`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := exported(t, hook+setup)
@@ -88,6 +89,21 @@ func TestHooksRunOnlyInTheSandbox(t *testing.T) {
 		f.importWork()
 		f.same(f.user(`cat "$TOP/ran"; git log -1 --format=%s`), "three\n")
 	})
+}
+
+// Older versions of git run no such hook, so this also checks the setting that newer ones obey.
+func TestConfiguredHooksAreOffOnTheHost(t *testing.T) {
+	f := exported(t, "repo ws; git -C ws config include.path ../shared")
+	f.agent(`commit three; set -- config -f shared; git "$@" hook.a=b.event reference-transaction
+		git "$@" hook.a=b.command "touch $TOP/ran"; git "$@" hook.a=b.enabled true`)
+	f.importWork()
+	g, err := f.repo.session(f.Context())
+	must(t, err)
+	defer g.close()
+	enabled, err := g.run("", "config", "hook.a=b.enabled")
+	if enabled != "false" || exists(f.top, "ran") {
+		t.Errorf("got %q, %v", enabled, err)
+	}
 }
 
 func TestUnsignedCommitsAreNamedOnce(t *testing.T) {
