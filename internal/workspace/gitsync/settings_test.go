@@ -70,7 +70,7 @@ func TestHooksRunOnlyInTheSandbox(t *testing.T) {
 		"husky":           `hook .husky/_/pre-commit "$log"; git config core.hooksPath .husky/_`,
 		"relative to git": `hook .git/mine/pre-commit "$log"; git config core.hooksPath .git/mine`,
 		"global":          `hook ../h/pre-commit "$log"; git config -f ../user-gitconfig core.hooksPath '~/h'`,
-		"worktree": `hook any "$log"; ln -s ../../any .git/hooks/pre-commit
+		"worktree": `hook ./any "$log"; ln -s ../../any .git/hooks/pre-commit
 			cd ..; mv ws main; git -C main worktree add -q ../ws`,
 	} {
 		t.Run(name, func(t *testing.T) {
