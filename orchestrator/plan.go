@@ -46,6 +46,9 @@ func makePlan(options Options) (p *plan, err error) {
 	}
 	var narrowed []string
 	if p.from.resumed != nil {
+		if err := p.restoreRestrictions(&p.from.resumed.Start.Policy); err != nil {
+			return nil, err
+		}
 		p.rights, narrowed = narrowForResume(p.rights, p.from.resumed.Start.Policy)
 		options.Workspace = cmp.Or(options.Workspace, p.from.resumed.Start.Workspace)
 	}

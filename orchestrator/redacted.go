@@ -66,6 +66,30 @@ func restoreDir(recorded string, secrets []string) (dir string, found bool) {
 	return recorded, false
 }
 
+// restoreRestrictions replaces each recorded restriction that held a secret with the same one of today's settings. As
+// it is recorded, it would match nothing.
+func (p *plan) restoreRestrictions(record *journal.Policy) error {
+	for _, list := range []struct{ recorded, current []string }{
+		{record.Mask, p.rights.Mask},
+		{record.DenyHosts, p.rights.Network.Deny},
+		{record.Forbidden, p.rights.Rules.Forbidden},
+		{record.DoubleConfirm, p.rights.Rules.DoubleConfirm},
+	} {
+		for i, entry := range list.recorded {
+			if !strings.Contains(entry, redact.Mark) {
+				continue
+			}
+			same := slices.IndexFunc(list.current, func(now string) bool { return p.redactor.String(now) == entry })
+			if same < 0 {
+				return fmt.Errorf("the resumed run's restriction %q held a secret, which the journal does not keep; "+
+					"give that setting and the --secret again", entry)
+			}
+			list.recorded[i] = list.current[same]
+		}
+	}
+	return nil
+}
+
 // noteWorkspace says beside the journal where the workspace is, if the journal cannot because the path holds a secret.
 func (p *plan) noteWorkspace(run string) error {
 	root, identity := p.location.Root, locate.Identity(p.location.Root)

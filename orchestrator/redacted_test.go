@@ -34,13 +34,13 @@ func (w *world) resumeMap(path string) (rows string, resumed *Run) {
 	return rows, r
 }
 
-func withSecret(value string) Options {
-	return Options{Env: []string{"TOKEN=" + value}, Secrets: Secrets{Values: []string{value}}}
+func withSecret() Options {
+	return Options{Env: []string{"TOKEN=hunter2"}, Secrets: Secrets{Values: []string{"hunter2"}}}
 }
 
 func TestAResumedRowThatHeldASecretIsRefused(t *testing.T) {
 	w := newWorld(t)
-	rows, r := w.resumeMap(w.stoppedMap(withSecret("hunter2"), "echo hunter2 >file", "echo 'own [redacted]'"))
+	rows, r := w.resumeMap(w.stoppedMap(withSecret(), "echo hunter2 >file", "echo 'own [redacted]'"))
 	w.wantIn(rows, "\nfailed not run: the row held a --secret value", "\nok own [redacted]\n")
 	w.wantFile("file", "missing")
 	if got := eventsOf[*journal.MapStart](w, r)[0].Redacted; len(got) != 1 || got[0] != 1 {
@@ -49,7 +49,7 @@ func TestAResumedRowThatHeldASecretIsRefused(t *testing.T) {
 }
 
 func TestAMarkInAJournalThatDoesNotExplainIt(t *testing.T) {
-	for want, options := range map[string]Options{"may stand for": withSecret("hunter2"), "ok own [redacted]": {}} {
+	for want, options := range map[string]Options{"may stand for": withSecret(), "ok own [redacted]": {}} {
 		w := newWorld(t)
 		path := w.stoppedMap(options, "echo 'own [redacted]'")
 		data, err := os.ReadFile(path)
@@ -62,7 +62,7 @@ func TestAMarkInAJournalThatDoesNotExplainIt(t *testing.T) {
 
 func TestAReplayStopsAtACommandThatHeldASecret(t *testing.T) {
 	w := newWorld(t)
-	r := w.start("task own\n$ echo '[redacted]'\ntask guess\n$ echo hunter2 >file", withSecret("hunter2"))
+	r := w.start("task own\n$ echo '[redacted]'\ntask guess\n$ echo hunter2 >file", withSecret())
 	w.turn(r, "own")
 	w.turn(r, "guess")
 	w.check(r.End(nil))
@@ -96,7 +96,7 @@ func TestResumeInAWorkspaceThatMoved(t *testing.T) {
 		top := w.dir
 		w.dir = filepath.Join(top, name)
 		w.check(os.Mkdir(w.dir, 0o700))
-		options := withSecret("hunter2")
+		options := withSecret()
 		options.Review = true
 		const script = "task write *\n$ echo new >file\ntask read\n$ echo $(<file)"
 		r := w.start(script, options)
@@ -111,5 +111,19 @@ func TestResumeInAWorkspaceThatMoved(t *testing.T) {
 		if dir := eventsOf[*journal.CommandStart](w, resumed)[0].Dir; dir != w.dir {
 			t.Errorf("the shell is in %s", dir)
 		}
+	}
+}
+
+func TestResumeAsksAgainForARestrictionThatHeldASecret(t *testing.T) {
+	w, options := newWorld(t), withSecret()
+	options.Secrets.Mask = []string{"hunter2.conf"}
+	options.Resume = w.stoppedMap(options)
+	options.StateDir = w.state
+	if _, err := makePlan(options.withDefaults()); err != nil {
+		t.Errorf("with the same flags: %v", err)
+	}
+	options.Secrets.Mask = nil
+	if _, err := makePlan(options.withDefaults()); err == nil || !strings.Contains(err.Error(), "[redacted].conf") {
+		t.Errorf("without the mask: %v", err)
 	}
 }

@@ -88,7 +88,10 @@ func outerTrees(path string) (trees []snapshot.Hash) {
 		return nil
 	}
 	defer file.Close()
-	for event := range journal.Events(file) {
+	for event, err := range journal.Events(file) {
+		if err != nil {
+			break
+		}
 		name := ""
 		switch e := event.(type) {
 		case *journal.Snapshot:
