@@ -269,7 +269,7 @@ func (a *applier) stageLink(dir *dirHandle, temp string, want Entry) error {
 // content opens an entry's object, if that has the size which the entry claims.
 func (a *applier) content(want Entry) (io.ReadCloser, error) {
 	a.store.mu.Lock()
-	size := a.store.objects[want.Hash].size
+	size := a.store.contentSize(want.Hash)
 	a.store.mu.Unlock()
 	if size != want.Size {
 		return nil, fmt.Errorf("its content has %d bytes, not %d", size, want.Size)

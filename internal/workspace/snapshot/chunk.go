@@ -197,16 +197,31 @@ func (s *Store) chunksOf(at location) ([]Hash, error) {
 // that it is stored again. The caller holds s.mu.
 func (s *Store) lookup(hash Hash) (location, bool) {
 	at, ok := s.objects[hash]
-	if !at.list || s.complete[hash] {
+	if !at.list || s.complete[hash] > 0 {
 		return at, ok
 	}
 	chunks, err := s.chunksOf(at)
-	missing := func(chunk Hash) bool { return s.objects[chunk].size == 0 }
-	if err != nil || slices.ContainsFunc(chunks, missing) {
+	if err != nil {
 		return location{}, false
 	}
-	s.complete[hash] = true
+	var size int64
+	for _, chunk := range chunks {
+		if s.objects[chunk].size == 0 {
+			return location{}, false
+		}
+		size += s.objects[chunk].size
+	}
+	s.complete[hash] = size
 	return at, true
+}
+
+// contentSize returns how many bytes reading an object gives, and 0 for one that is missing. The caller holds s.mu.
+func (s *Store) contentSize(hash Hash) int64 {
+	at, _ := s.lookup(hash)
+	if at.list {
+		return s.complete[hash]
+	}
+	return at.size
 }
 
 // joined reads chunks one after the other, with one pack open at a time.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -77,6 +78,21 @@ func TestStorageGrowsWithTheChange(t *testing.T) {
 				f.wantContent(content)
 			}
 		})
+	}
+}
+
+func TestAChunkedFileIsWrittenBack(t *testing.T) {
+	f, content := newFixture(t), string(noise(1, 2*largeObject))
+	f.write("big", content)
+	want, before := describe(t, f.root), f.take()
+	f.write("big", content+"more")
+	changes := f.diff(f.take(), before)
+	f.close()
+	f.open()
+	f.wantConflicts(changes)
+	ok(t, f.store.Apply(f.root, changes, ApplyOptions{UID: os.Getuid(), GID: os.Getgid(), Check: true}))
+	if !maps.Equal(describe(t, f.root), want) {
+		t.Error("the file is not as it was")
 	}
 }
 

@@ -168,7 +168,7 @@ func (s *Store) keepOnly(live map[Hash]location) error {
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.objects, s.complete, s.indexed = map[Hash]location{}, map[Hash]bool{}, 0
+		s.objects, s.complete, s.indexed = map[Hash]location{}, map[Hash]int64{}, 0
 		s.prunes.Add(1)
 	}()
 	packs := map[packID][]record{}

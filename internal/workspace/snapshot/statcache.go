@@ -56,10 +56,7 @@ func (c *statCache) refresh() {
 	c.store.mu.Lock()
 	defer c.store.mu.Unlock()
 	_ = c.store.readIndex() // Without the index, nothing is trusted.
-	maps.DeleteFunc(c.hashes, func(key cacheKey, hash Hash) bool {
-		_, stored := c.store.lookup(hash)
-		return !stored && key.Size > 0
-	})
+	maps.DeleteFunc(c.hashes, func(key cacheKey, hash Hash) bool { return c.store.contentSize(hash) != key.Size })
 }
 
 func (c *statCache) load() {

@@ -54,9 +54,9 @@ type Store struct {
 
 	mu       sync.Mutex
 	objects  map[Hash]location
-	complete map[Hash]bool // the lists whose chunks have all been found
-	indexed  int64         // how much of the index has been read
-	unsynced []record      // in objects, and not yet in the index
+	complete map[Hash]int64 // the sizes of the objects whose chunks have all been found
+	indexed  int64          // how much of the index has been read
+	unsynced []record       // in objects, and not yet in the index
 	tail     *tail
 	times    map[Hash]Times // those that this Store has set
 }
@@ -77,7 +77,7 @@ func Open(workspaceState string) (*Store, error) {
 }
 
 func openDir(dir string) (s *Store, err error) {
-	s = &Store{dir: dir, clone: clone, objects: map[Hash]location{}, complete: map[Hash]bool{}}
+	s = &Store{dir: dir, clone: clone, objects: map[Hash]location{}, complete: map[Hash]int64{}}
 	if err := os.MkdirAll(s.path(packsDir), 0o700); err != nil {
 		return nil, err
 	}
