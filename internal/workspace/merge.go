@@ -45,7 +45,7 @@ func (m *Merge) Changes(ours snapshot.Hash) ([]snapshot.Change, error) {
 	if len(merged.Conflicts) > 0 {
 		return nil, &ConflictError{Paths: merged.Conflicts}
 	}
-	m.Aside = append(merged.Aside, diff.Contents(refused)...)
+	m.Aside = slices.Concat(merged.Aside, diff.Contents(refused))
 	return m.Store.Diff(ours, merged.Tree)
 }
 

@@ -13,7 +13,8 @@ func TestTimesStayBesideATreeAsLongAsItIsKept(t *testing.T) {
 	file, early := filepath.Join(dir, "d", "t"), time.Unix(0, 0)
 	late := time.Unix(1_000_000_000, 123456000)
 	store, err := Open(state)
-	if err := errors.Join(err, os.Mkdir(filepath.Dir(file), 0o755), os.WriteFile(file, []byte("a"), 0o644)); err != nil {
+	err = errors.Join(err, os.Mkdir(filepath.Dir(file), 0o755), os.WriteFile(file, []byte("a"), 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
 	scanner := store.NewScanner(dir, ScanOptions{})
