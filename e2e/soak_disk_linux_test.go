@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // smallStateDisk gives the state directory a file system of its own. fill takes all of it but about spare bytes.
@@ -73,6 +74,11 @@ func TestSoakStateDiskIsFull(t *testing.T) {
 			w.command("undo", "--force", runs[0].Run).start().exits(0)
 		}
 		w.wantSameLines("the restored workspace", w.restorable(), before)
+		for _, start := range w.runs() {
+			if pending.Of(w.stateDir(), start.Run) != nil {
+				w.recover(start.Run)
+			}
+		}
 		w.command("exec", "--", "true").start().exits(0)
 	})
 }

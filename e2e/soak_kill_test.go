@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 const killedWorkspace = `
@@ -71,6 +73,14 @@ func TestSoakKillWhileCommitsComeOver(t *testing.T) {
 	})
 }
 
+// recover has resume recover a run's work. Without a model it goes no further.
+func (w *world) recover(run string) {
+	p := w.command("resume", run)
+	p.Env = append(slices.Clip(p.Env), "NESTBOX_BASE_URL=not a URL")
+	p.start().exitCode()
+	p.wantOutput(&p.stderr, "recovered the work of run")
+}
+
 // killAndRecover kills a run when await returns, and wants all of it taken back.
 func killAndRecover(w *world, random *rand.Rand, await func(*process)) {
 	w.program = staticBuild(w.t)
@@ -104,6 +114,11 @@ func killAndRecover(w *world, random *rand.Rand, await func(*process)) {
 
 	var left []string
 	for _, start := range w.runs() {
+		if pending.Of(w.stateDir(), start.Run) != nil {
+			// The run was undone, so its work is only set aside.
+			w.recover(start.Run)
+			w.wantSameLines("the workspace after a recovery", w.restorable(), before)
+		}
 		left = append(left, w.leftovers(start.Run)...)
 	}
 	w.command("exec", "--", "true").start().exits(0)
@@ -114,6 +129,6 @@ func killAndRecover(w *world, random *rand.Rand, await func(*process)) {
 			}
 		}
 	}
-	w.hostPrints("find $XDG_CACHE_HOME/nestbox/runs $TMPDIR -mindepth 1", "")
+	w.hostPrints("find $NESTBOX_STATE_DIR/pending $TMPDIR -mindepth 1", "")
 	w.sweep()
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // The tests named TestSoak put nestbox through faults at seeded moments. The soak suite runs them at their
@@ -162,10 +163,14 @@ func (w *world) awaitStop() {
 	}
 }
 
-// sweep removes what runs that could not clean up have left. The engine may still be making a container for one.
+// sweep removes what runs that could not clean up have left, and gives up the work that is waiting in it. The engine
+// may still be making a container for one.
 func (w *world) sweep() {
 	w.t.Helper()
 	for _, start := range w.runs() {
+		if pending.Of(w.stateDir(), start.Run) != nil {
+			w.command("clean", "--discard", start.Run).start().exits(0)
+		}
 		w.waitFor("the leftovers to go", func() bool {
 			w.command("clean").start().exits(0)
 			return len(w.leftovers(start.Run)) == 0

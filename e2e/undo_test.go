@@ -50,7 +50,7 @@ func TestUndoOfAKilledRunNeedsForce(t *testing.T) {
 	w.command("undo", "--force").start().exits(0)
 	w.hostPrints("ls", "")
 
-	lent := "ls $XDG_CACHE_HOME/nestbox/runs"
+	lent := "ls $NESTBOX_STATE_DIR/pending"
 	w.hostPrints(lent, id+"\n"+id+".lock\n")
 	w.command("exec", "true").start().exits(0)
 	w.hostPrints(lent, "")

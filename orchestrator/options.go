@@ -85,6 +85,13 @@ type Undo struct {
 	Size int64
 }
 
+func (u Undo) maxBytes() int64 {
+	if u.Size < 0 {
+		return 1 << 50
+	}
+	return u.Size
+}
+
 // Network says what commands can reach. The zero value is nothing. docs/reference/network.md gives the form of
 // the rules.
 type Network struct {

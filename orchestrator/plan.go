@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/container"
@@ -75,11 +74,8 @@ func (p *plan) findDirs(options Options) (err error) {
 	if p.location, err = locate.Find(options.Workspace); err != nil {
 		return err
 	}
-	p.stateDir = options.StateDir
-	if p.stateDir == "" {
-		if p.stateDir, err = appdir.State(); err != nil {
-			return err
-		}
+	if p.stateDir, err = options.stateDir(); err != nil {
+		return err
 	}
 	layout, err := mounts.HostOptions(p.stateDir, backend.Sockets())
 	if err != nil {

@@ -40,6 +40,9 @@ func loadResumed(path, workspace string) (*transcript.Run, error) {
 		}
 	}
 	resumed, err := transcript.LoadToResume(path)
+	if err == nil {
+		err = addRecovered(resumed, path)
+	}
 	if err != nil || workspace == "" {
 		return resumed, err
 	}
@@ -48,6 +51,15 @@ func loadResumed(path, workspace string) (*transcript.Run, error) {
 			resumed.Start.Run, resumed.Start.Workspace)
 	}
 	return resumed, nil
+}
+
+// addRecovered lets a review go on with the changes that were recovered from its copy.
+func addRecovered(resumed *transcript.Run, path string) error {
+	changes, err := journal.LastRecovered(path)
+	if changes != nil && changes.Fate == journal.FateKept {
+		resumed.Kept = changes
+	}
+	return err
 }
 
 // keptChanges returns the changes that a resumed review goes on with, or zeros.

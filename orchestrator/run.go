@@ -42,9 +42,7 @@ func (r *Run) End(reason error) error {
 	problems := &multierror.Error{ErrorFormat: func(errs []error) string { return errors.Join(errs...).Error() }}
 	problems = multierror.Append(problems, r.stopServices())
 	r.life.Fail(errors.New("the run has ended"))
-	for _, release := range r.closers {
-		problems = multierror.Append(problems, release())
-	}
+	problems = multierror.Append(problems, r.closeAll())
 	end := r.endEvent(cmp.Or(reason, r.log.Flush(context.Background())))
 	for _, err := range []error{r.log.Append(journal.Root, end), r.log.Close()} {
 		// The journal's failure may be what ended the run.
@@ -53,6 +51,14 @@ func (r *Run) End(reason error) error {
 		}
 	}
 	return problems.ErrorOrNil()
+}
+
+func (r *Run) closeAll() error {
+	var problems []error
+	for _, release := range r.closers {
+		problems = append(problems, release())
+	}
+	return errors.Join(problems...)
 }
 
 // stopServices ends those that have outlasted the last turn. What they have written since then is the run's too.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
@@ -34,14 +36,20 @@ type openPool func(context.Context, container.Options) (pool, error)
 // Start begins a run: it finds the workspace, starts the journal and opens the sandbox. ctx bounds only that.
 // Unless it fails, the caller must call End.
 func Start(ctx context.Context, options Options) (*Run, error) {
-	return start(ctx, options, func(ctx context.Context, options container.Options) (pool, error) {
-		return backend.Open(ctx, options)
-	})
+	return start(ctx, options, openBackend)
+}
+
+func openBackend(ctx context.Context, options container.Options) (pool, error) {
+	return backend.Open(ctx, options)
 }
 
 func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	options = options.withDefaults()
 	r := &Run{id: journal.NewID(), began: time.Now(), life: run.NewLife()}
+	recovered, err := recoverResumed(ctx, options, open)
+	if err != nil {
+		return nil, err
+	}
 	p, err := r.startJournal(options)
 	if err != nil {
 		return nil, err
@@ -51,6 +59,8 @@ func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	r.from = p.from
 	r.log.Record(journal.Root, p.startEvent(options.Budget))
 	r.log.Notice(journal.Root, p.warnings...)
+	r.log.Notice(journal.Root, recovered...)
+	r.log.Notice(journal.Root, waitingIn(p.stateDir, p.location.Root)...)
 	if err = p.noteWorkspace(r.id); err == nil {
 		err = r.open(ctx, p, options, open)
 	}
@@ -103,7 +113,8 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	if err != nil {
 		return err
 	}
-	files, err := r.openWorkspace(p, options, masks, containers)
+	held := r.openPending(p, options, containers)
+	files, err := r.openWorkspace(p, options, masks, containers, held)
 	if err != nil {
 		return err
 	}
@@ -115,7 +126,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User,
 	}
 	r.supervisor = &run.Supervisor{
-		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel,
+		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Pending: held,
 		Prompts:  &run.Prompts{Environment: p.environment(options), ProbeContainer: containers.Probe},
 		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
 	}
@@ -168,10 +179,16 @@ func (r *Run) startMasks(p *plan, always []string) (*workspace.Masks, error) {
 	})
 }
 
-func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {
-	setup := containerOptions(options.Sandbox)
+func (r *Run) openContainers(ctx context.Context, p *plan, setup container.Options, open openPool) (pool, error) {
 	setup.ID, setup.Project, setup.Shared = r.id, p.location.Root, p.layout.Sources()
-	setup.UID, setup.GID = p.location.UID, p.location.GID
+	setup.UID, setup.GID, setup.Claim = p.location.UID, p.location.GID, pending.Claim(p.stateDir, r.id)
+	if err := os.MkdirAll(pending.Root(p.stateDir), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot use the state directory: %w; free some space, or set NESTBOX_STATE_DIR", err)
+	}
+	if len(p.location.Git) > 0 && !p.rights.ReadOnly {
+		// The sandbox's git directory is mounted from there.
+		setup.Shared = append(setup.Shared, pending.Root(p.stateDir))
+	}
 	if setup.Progress != nil {
 		flush(r.log)
 	}
@@ -185,6 +202,27 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 		}
 		return nil
 	})
+	return containers, nil
+}
+
+// openPending comes after the sandbox, which must be closed first.
+func (r *Run) openPending(p *plan, options Options, containers pool) *pending.Dir {
+	held := pending.New(p.stateDir, r.id, pending.Origin{
+		Workspace: p.location.Root, MaxBytes: options.Undo.maxBytes(),
+		Image: containers.Info().Image, ToolboxBase: options.Sandbox.ToolboxBase, Runtime: options.Sandbox.Runtime,
+	})
+	r.closers = append(r.closers, func() error {
+		waiting, err := held.Close()
+		return errors.Join(err, run.ReportWaiting(r.log, waiting))
+	})
+	return held
+}
+
+func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {
+	containers, err := r.openContainers(ctx, p, containerOptions(options.Sandbox), open)
+	if err != nil {
+		return nil, err
+	}
 	info := containers.Info()
 	r.log.Notice(journal.Root, info.Warnings...)
 	r.log.Record(journal.Root, &journal.SandboxReady{
@@ -205,32 +243,27 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 }
 
 func (r *Run) openWorkspace(
-	p *plan, options Options, masks *workspace.Masks, containers pool,
+	p *plan, options Options, masks *workspace.Masks, containers pool, held *pending.Dir,
 ) (*workspace.Root, error) {
-	size := options.Undo.Size
 	host, err := workspace.OpenHost(p.location, p.layout, masks, workspace.HostOptions{
-		StateDir: p.stateDir, SnapshotSize: max(size, 0), Rules: p.from.ignoreRules(), Warn: r.warn,
+		StateDir: p.stateDir, SnapshotSize: max(options.Undo.Size, 0), Rules: p.from.ignoreRules(), Warn: r.warn,
 	})
 	if err != nil {
 		return nil, err
 	}
 	r.closers = append(r.closers, host.Close)
-	if size < 0 {
-		size = 1 << 50
-	}
 	volumes := &volume.Maker{
-		Runner: containers, Store: host.Store, MaxBytes: size, Plain: options.PlainCopies, Warn: r.warn,
+		Runner: containers, Store: host.Store, MaxBytes: options.Undo.maxBytes(),
+		Plain: options.PlainCopies, Warn: r.warn,
 	}
 	choice := workspace.RootOptions{
-		Run: r.id, Remote: containers.Info().Remote != "", Review: p.rights.Review,
+		Run: r.id, Pending: held, Remote: containers.Info().Remote != "", Review: p.rights.Review,
 		OwnMasks: len(p.rights.Mask) > 0, Warn: r.warn,
 	}
 	if choice.ReviewBase, choice.ReviewTree, err = p.from.keptChanges(); err != nil {
 		return nil, err
 	}
-	files := workspace.NewRoot(host, p.layout, volumes, choice)
-	r.closers = append(r.closers, files.Close)
-	return files, nil
+	return workspace.NewRoot(host, p.layout, volumes, choice), nil
 }
 
 func (r *Run) newCheckpoints(p *plan, host *workspace.Host) *undo.Checkpoints {

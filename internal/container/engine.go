@@ -15,7 +15,8 @@ type Engine interface {
 	Start(ctx context.Context, mounts []Mount, connect func(pipe io.ReadWriteCloser) error) (Container, error)
 	// Release removes the volumes of Scratch and Overlay mounts, once their containers are gone.
 	Release(ctx context.Context, mounts []Mount) error
-	// Close removes all that is left of the run but its caches. What is already gone is no error.
+	// Close removes all that is left of the run but its caches and claimed volumes.
+	// What is already gone is no error.
 	Close(ctx context.Context) error
 }
 
@@ -40,7 +41,10 @@ type Setup struct {
 	Project string
 	// Shared are the host's paths that Bind mounts will show.
 	Shared []string
-	User   User
+	// Claim and Adopt are as in Options.
+	Claim string
+	Adopt bool
+	User  User
 	// A limit of zero is off.
 	Memory int64
 	CPUs   float64

@@ -28,6 +28,8 @@ type Mount struct {
 	Kind           MountKind
 	Source, Target string
 	ReadOnly       bool
+	// Durable is set for a Scratch volume that may hold the only copy of work. See Options.Claim.
+	Durable bool
 	// Masks is set for a mount that hides a file or directory of a Bind, where commands can rename the directories
 	// above it. The command runs only if the mount lies on that very file; otherwise Run fails with ErrMoved.
 	Masks Inodes

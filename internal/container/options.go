@@ -32,8 +32,14 @@ type Options struct {
 	// UID and GID are who commands run as.
 	UID, GID int
 	Limits   Limits
-	// ID is the value of the label nestbox.run. It must be new to the engine. The default is random.
+	// ID is the value of the label nestbox.run. It must be new to the engine, but for Adopt. The default is random.
 	ID string
+	// Claim is a directory of the host, RUNS/ID/NAME. While it holds any file, the Durable volumes outlast the Pool and
+	// its process. So they do if RUNS is missing, until `nestbox clean`.
+	Claim string
+	// Adopt takes over the Durable volumes of the run that had this ID, and is over. A mount of one that is not there
+	// fails.
+	Adopt bool
 	// Progress shows pulls and builds.
 	Progress io.Writer
 }

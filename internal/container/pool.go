@@ -52,6 +52,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 	setup := Setup{
 		Image: options.Image, ToolboxBase: options.ToolboxBase, Guest: options.Guest, Runtime: options.Runtime,
 		Project: options.Project, Shared: options.Shared, Progress: cmp.Or(options.Progress, io.Discard),
+		Claim: options.Claim, Adopt: options.Adopt,
 		User:   User{UID: options.UID, GID: options.GID, Name: userName(options.UID)},
 		Memory: max(limits.Memory, 0), CPUs: max(limits.CPUs, 0), PIDs: max(limits.PIDs, 0),
 	}
@@ -110,7 +111,7 @@ func (p *Pool) Prewarm(mounts []Mount) (cancel func()) { return p.warm.prewarm(m
 // Release implements Runner. The volumes are removed in the background.
 func (p *Pool) Release(volumes []Mount) { p.warm.release(volumes) }
 
-// Close removes every container and Scratch volume. No Run may be under way.
+// Close removes every container and Scratch volume, but for those that are claimed. No Run may be under way.
 func (p *Pool) Close() error {
 	// Closing the engine removes whatever the pool could not, so its error is the one that matters.
 	p.warm.close()

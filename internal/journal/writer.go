@@ -58,7 +58,12 @@ type Writer struct {
 // failed, if not nil, is called once, with the first failure to record an event or to pass one on, before Append or
 // Flush reports it. It must not call the Writer.
 func Create(stateDir, run string, redactor *redact.Redactor, events io.Writer, failed func(error)) (*Writer, error) {
-	path := Path(stateDir, run)
+	return create(stateDir, Path(stateDir, run), run, redactor, events, failed)
+}
+
+func create(
+	stateDir, path, run string, redactor *redact.Redactor, events io.Writer, failed func(error),
+) (*Writer, error) {
 	var file *os.File
 	err := appdir.MakePrivate(stateDir)
 	if err == nil {
@@ -148,6 +153,9 @@ func (w *Writer) write(agent string, event Event) (roomAt int64, err error) {
 // Flush waits until the reader of the events has every line appended so far. It returns the reader's error if there
 // was one, or the cause of ctx if that ends first.
 func (w *Writer) Flush(ctx context.Context) error { return w.feed.flush(ctx) }
+
+// Sync puts the events so far on disk.
+func (w *Writer) Sync() error { return w.file.Sync() }
 
 // Close puts the journal on disk and then flushes. If only the reader failed, it returns the very error that failed
 // was given.

@@ -9,6 +9,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -33,6 +34,9 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 		agent: attempt.Agent, fate: fate, base: attempt.Base, tree: attempt.Tree, conflicts: conflictsOf(attempt.Err),
 	})
 	asideErr := recordAside(s.Log, into.Host, attempt.Agent, aside)
+	if err == nil {
+		s.Secured(attempt)
+	}
 	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err, asideErr)
 	return attempt
 }
@@ -53,6 +57,13 @@ type changeSet struct {
 	conflicts []string
 }
 
+// KeepChanges records an agent's changes from base to tree as kept for `nestbox apply`, and returns them.
+func KeepChanges(
+	log *journal.Writer, host *workspace.Host, agent string, base, tree snapshot.Hash,
+) ([]snapshot.Change, error) {
+	return recordChanges(log, host, changeSet{agent: agent, fate: journal.FateKept, base: base, tree: tree})
+}
+
 // recordChanges puts a change set on record, and returns its changes.
 func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]snapshot.Change, error) {
 	changes, err := host.Store.Diff(set.base, set.tree)
@@ -70,8 +81,7 @@ func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]
 	if len(set.conflicts) > 0 {
 		event.Fate, event.Conflicts = journal.FateConflict, set.conflicts
 	}
-	log.Record(set.agent, event)
-	return changes, nil
+	return changes, log.Append(set.agent, event)
 }
 
 // recordAside puts on record the versions of ignored files that a merge has set aside, if there are any.
@@ -96,20 +106,30 @@ func recordRules(log *journal.Writer, host *workspace.Host) {
 	}
 }
 
-// importCommits brings what an agent did in git into the user's repository. The files are the work itself, so a failure
-// here is only a warning.
-func importCommits(ctx context.Context, log *journal.Writer, a *Agent) {
+// secureCommits imports an agent's commits, and reports whether it could. If not they stay held, so that a failure is
+// only a warning.
+func secureCommits(ctx context.Context, log *journal.Writer, held *pending.Dir, a *Agent) bool {
+	if err := ImportCommits(ctx, log, a.ID, a.Workspace); err != nil {
+		log.Notice(a.ID, err.Error())
+		// If this fails too, the earlier record stays, and a later import finds the moves that were made.
+		_ = a.Workspace.HoldCommits(held, a.ID)
+		return false
+	}
+	held.Drop(pending.CommitsOf(a.ID))
+	return true
+}
+
+// ImportCommits brings what an agent did in git into the user's repository.
+func ImportCommits(ctx context.Context, log *journal.Writer, agent string, w *workspace.Workspace) error {
 	var keepAs string
-	if a.Parent != nil {
-		keepAs = "agent-" + a.ID
+	if agent != journal.Root {
+		keepAs = "agent-" + agent
 	}
-	notes, err := a.Workspace.ImportCommits(ctx, keepAs, func(moves []gitsync.Move) error {
-		return log.Append(a.ID, undo.DescribeMoves(moves))
+	notes, err := w.ImportCommits(ctx, keepAs, func(moves []gitsync.Move) error {
+		return log.Append(agent, undo.DescribeMoves(moves))
 	})
-	if err != nil {
-		notes = append(notes, err.Error())
-	}
-	log.Notice(a.ID, notes...)
+	log.Notice(agent, notes...)
+	return err
 }
 
 // windUp returns the context for securing an agent's changes, which is done after an interruption too.

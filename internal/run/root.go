@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // Root is the agent on the host. Each piece of its work, such as a turn or a map, goes between Begin and End, which
@@ -21,6 +22,7 @@ type Root struct {
 	Files *workspace.Root
 
 	runID       string
+	pending     *pending.Dir
 	checkpoints *undo.Checkpoints
 	log         *journal.Writer
 	life        Life
@@ -31,7 +33,7 @@ type Root struct {
 func (s *Supervisor) NewRoot(runID string, a *Agent, m Model, files *workspace.Root, text func(delta string)) *Root {
 	r := &Root{
 		Agent: a, Loop: s.newLoop(a, m), Files: files,
-		runID: runID, checkpoints: s.Executor.Checkpoints, log: s.Log, life: s.Life,
+		runID: runID, pending: s.Pending, checkpoints: s.Executor.Checkpoints, log: s.Log, life: s.Life,
 	}
 	a.Workspace = files.Workspace()
 	r.Loop.Model.text, r.Loop.Model.beforeCall = text, r.checkpointStep
@@ -48,6 +50,8 @@ func (r *Root) Do(ctx context.Context, work func() error) error {
 
 // Prepare brings the agent's workspace up to date with the user's files and repository. Begin calls it.
 func (r *Root) Prepare(ctx context.Context) error {
+	// A git directory that is being refilled must not pass for the work of a service, for which it was held.
+	r.pending.DropIfUnchanged(pending.CommitsOf(journal.Root))
 	if err := r.Files.Prepare(ctx); err != nil {
 		return r.life.SandboxFailed(ctx, err)
 	}
@@ -63,9 +67,14 @@ func (r *Root) Begin(ctx context.Context) error {
 	if w := r.Agent.Workspace; w.Kind() != mounts.ReadOnly {
 		r.rules.Do(func() { recordRules(r.log, w.Host) })
 	}
+	if err := r.hold(); err != nil {
+		return err
+	}
 	r.checkpoints.Begin(ctx, r.Loop.steps)
 	return nil
 }
+
+func (r *Root) hold() error { return hold(r.pending, r.life, r.Agent, r.Files.Copy()) }
 
 func (r *Root) checkpointStep() {
 	sync := r.Files.Sync()
@@ -73,6 +82,8 @@ func (r *Root) checkpointStep() {
 		if sync != nil {
 			sync.PullStep(ctx)
 			r.recordAside(sync)
+			// If the record keeps an older base, a recovery only meets changes that are already merged.
+			_ = r.Files.Copy().HoldChanges(r.pending, journal.Root)
 		}
 	})
 }
@@ -93,8 +104,18 @@ func (r *Root) End(ctx context.Context, err error) error {
 	if wasAlive {
 		err = cmp.Or(err, r.life.Err())
 	}
-	err = cmp.Or(err, r.keepReview(ctx))
-	importCommits(ctx, r.log, r.Agent)
+	reviewErr := r.keepReview(ctx)
+	if err != nil && reviewErr != nil {
+		r.warn(reviewErr.Error())
+	}
+	err = cmp.Or(err, reviewErr)
+	// While the files are stuck on a remote engine, the commits wait with them, so that both can still come over.
+	if r.Files.Sync() == nil || !r.pending.Holds(pending.ChangesOf(journal.Root)) {
+		secureCommits(ctx, r.log, r.pending, r.Agent)
+	}
+	if len(r.Agent.Services.Running()) > 0 {
+		err = cmp.Or(err, r.hold())
+	}
 	return err
 }
 
@@ -110,13 +131,14 @@ func (r *Root) pull(ctx context.Context) error {
 	conflicts := conflictsOf(err)
 	switch {
 	case err == nil:
+		r.pending.Drop(pending.ChangesOf(journal.Root))
 		return nil
 	case len(conflicts) > 0:
 		err = WithKind(ErrConflict, fmt.Errorf("the run's changes conflict with yours in %s, so they are kept aside; "+
 			"`nestbox diff %s` prints them, and `nestbox apply %[2]s` merges them once yours are out of the way",
 			truncate.List(conflicts), r.runID))
 	case tree == base:
-		err = SandboxError(fmt.Errorf("the last changes to the engine's copy of the workspace are lost: %w", err))
+		err = SandboxError(fmt.Errorf("cannot fetch the last changes to the engine's copy of the workspace: %w", err))
 	default:
 		err = fmt.Errorf("cannot write the run's changes to the workspace: %w; they are kept for `nestbox apply %s`",
 			err, r.runID)
@@ -141,7 +163,7 @@ func (r *Root) keepReview(ctx context.Context) error {
 	if review == nil {
 		return nil
 	}
-	tree, err := review.Collect(ctx, false, r.warn)
+	tree, err := review.Collect(ctx, r.warn)
 	if err != nil {
 		return SandboxError(err)
 	}
@@ -150,8 +172,11 @@ func (r *Root) keepReview(ctx context.Context) error {
 
 func (r *Root) keep(set changeSet) error {
 	set.agent, set.fate = journal.Root, journal.FateKept
-	_, err := recordChanges(r.log, r.Agent.Workspace.Host, set)
-	return err
+	if _, err := recordChanges(r.log, r.Agent.Workspace.Host, set); err != nil {
+		return err
+	}
+	r.pending.Drop(pending.ChangesOf(journal.Root))
+	return nil
 }
 
 func (r *Root) warn(text string) { r.log.Notice(journal.Root, text) }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
@@ -16,6 +18,7 @@ import (
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -32,6 +35,8 @@ type Supervisor struct {
 	Requests *RequestMonitor
 	// Model is that of subagents. It is the zero value in a run that has none.
 	Model Model
+	// Pending holds the work that is only in the sandbox.
+	Pending *pending.Dir
 
 	started atomic.Int64
 }
@@ -86,6 +91,9 @@ type Attempt struct {
 	Usage  agent.Usage
 	Tokens int
 	Began  time.Time
+
+	// copy is what Tree was read from. It is held until the attempt is Secured.
+	copy *workspace.Copy
 }
 
 // Started counts the agents below the root.
@@ -112,8 +120,8 @@ func (s *Supervisor) Try(ctx context.Context, parent *Agent, t Task) Attempt {
 	switch {
 	case attempt.Err != nil:
 	case t.Isolation == Private:
-		attempt.Base = t.Base
-		attempt.Answer, attempt.Tree, attempt.Err = s.inCopy(ctx, a, t, work)
+		attempt.Base, attempt.Tree = t.Base, t.Base
+		attempt.Err = s.inCopy(ctx, a, t, work, &attempt)
 	default:
 		attempt.Answer, attempt.Err = work(ctx)
 	}
@@ -170,34 +178,44 @@ func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string) (st
 	return strings.TrimSuffix(stdout.String(), "\n"), err
 }
 
-// inCopy does an agent's work in a private copy, and returns the tree that it leaves, even if it fails.
-func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job) (string, snapshot.Hash, error) {
+// inCopy does an agent's work in a private copy, and gives the attempt its answer and the tree that it leaves, even if
+// it fails. A copy that cannot be read stays held.
+func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, attempt *Attempt) error {
+	log, life := s.Log, s.Life
 	// There are only as many copies as agents at work.
 	if err := a.slot.take(ctx); err != nil {
-		return "", t.Base, err
+		return err
 	}
 	private, err := a.Workspace.Fork(ctx, workspace.ForkOptions{
 		Name: a.ID, Base: t.Base, Tree: t.Base, ShowLeftOut: t.ShowLeftOut,
 	})
 	if err != nil {
-		return "", t.Base, s.Life.SandboxFailed(ctx, err)
+		return life.SandboxFailed(ctx, err)
 	}
 	defer private.Release()
 	a.Workspace = private.Workspace
-	answer, err := work(ctx)
+	if err := hold(s.Pending, life, a, private); err != nil {
+		return err
+	}
+	attempt.Answer, err = work(ctx)
 	a.cancelPrewarmed(0)
-	if s.Life.sandboxIsGone() {
-		return answer, t.Base, cmp.Or(err, s.Life.Err())
+	if life.sandboxIsGone() {
+		return cmp.Or(err, life.Err())
 	}
 
 	ctx, cancel := windUp(ctx)
 	defer cancel()
-	importCommits(ctx, s.Log, a)
-	tree, readErr := private.Collect(ctx, true, func(text string) { s.Log.Notice(a.ID, text) })
-	if readErr != nil {
-		return answer, t.Base, cmp.Or(err, readErr)
+	if secureCommits(ctx, log, s.Pending, a) {
+		private.DiscardGit()
 	}
-	return answer, tree, err
+	tree, readErr := private.Collect(ctx, func(text string) { log.Notice(a.ID, text) })
+	if readErr == nil {
+		attempt.Tree, attempt.copy = tree, private
+	} else if errors.Is(readErr, syscall.ENOSPC) || errors.Is(readErr, syscall.EDQUOT) {
+		// That is no fault of this agent's, and the next would lose its work too.
+		life.Fail(fmt.Errorf("%w; free some space", readErr))
+	}
+	return cmp.Or(err, readErr)
 }
 
 // End records an agent's end. A caller that lands the attempt at once does that first, so that the record has the

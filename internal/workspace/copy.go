@@ -25,10 +25,10 @@ type Copy struct {
 func (c *Copy) Base() snapshot.Hash { return c.base }
 
 // Collect returns the tree that the copy holds, without what can never be merged. It warns if that leaves out anything
-// of the agent's making. After the last call the copy's disk space is given back.
-func (c *Copy) Collect(ctx context.Context, last bool, warn func(string)) (snapshot.Hash, error) {
+// of the agent's making.
+func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, error) {
 	store := c.Host.Store
-	tree, err := c.volume.Read(ctx, last)
+	tree, err := c.volume.Read(ctx)
 	if err != nil {
 		return tree, err
 	}
@@ -60,11 +60,21 @@ func (c *Copy) withChanges(changes []snapshot.Change) (snapshot.Hash, error) {
 	return tree, err
 }
 
+// Discard gives back the copy's disk space, once its changes are safe elsewhere.
+func (c *Copy) Discard() { c.volume.Discard() }
+
+// DiscardGit is Discard for the copy's git directory, where that is a volume.
+func (c *Copy) DiscardGit() {
+	if c.git != nil && c.git.onEngine != nil {
+		c.volumes.Runner.Release([]container.Mount{c.git.onEngine.Mount})
+	}
+}
+
 // volumeFiles are the Files of a Copy.
 type volumeFiles struct{ volume *volume.Copy }
 
 func (v volumeFiles) Read(ctx context.Context) (snapshot.Hash, error) {
-	return v.volume.Read(ctx, false)
+	return v.volume.Read(ctx)
 }
 
 func (v volumeFiles) Merge(ctx context.Context, m *Merge) error {

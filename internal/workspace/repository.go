@@ -8,17 +8,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
+
+// objectsVolume names a remote engine's copy of the real objects.
+const objectsVolume = "git-objects"
 
 // repository is the user's git repository, as all git directories of one run share it.
 type repository struct {
 	host    *Host
 	volumes *volume.Maker
+	pending *pending.Dir
 	run     string
 	// remote and ownMasks are as in RootOptions.
 	remote, ownMasks bool
@@ -27,9 +31,8 @@ type repository struct {
 
 	tried bool
 	real  *gitsync.Repo
-	// dirs holds the run's git directories, until remove is called.
-	dirs   string
-	remove func() error
+	// dirs holds the run's git directories.
+	dirs string
 	// objects is a remote engine's copy of the real objects.
 	objects *volume.Archive
 	lfs     remoteLFS
@@ -44,7 +47,7 @@ func (r *repository) exportOnce(ctx context.Context, warn func(string)) (*gitDir
 	git, err := r.export(ctx, warn)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil, errors.Join(err, r.removeDirs())
+		return nil, errors.Join(err, gitsync.Remove(r.dirs))
 	case err != nil && r.remote:
 		warn(fmt.Sprintf("the copy of the workspace has no git repository: %v", err))
 	case err != nil:
@@ -65,7 +68,7 @@ func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, 
 	if err := r.loadSettings(ctx, warn); err != nil {
 		return nil, err
 	}
-	if r.dirs, r.remove, err = appdir.RunDir(r.run, gitsync.Remove); err != nil {
+	if r.dirs, err = r.pending.GitDirs(); err != nil {
 		return nil, err
 	}
 	dir, err := r.real.Export(filepath.Join(r.dirs, "root"))
@@ -81,15 +84,6 @@ func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, 
 		}
 	}
 	return &gitDir{repo: r, dir: dir}, nil
-}
-
-func (r *repository) removeDirs() error {
-	remove := r.remove
-	r.remove = nil
-	if remove == nil {
-		return nil
-	}
-	return remove()
 }
 
 // ignored returns what git must ignore in the sandbox: the masked paths, and on a remote engine the nested
@@ -110,7 +104,7 @@ func (r *repository) sendObjects(ctx context.Context, dir *gitsync.Dir) error {
 		return err
 	}
 	if r.objects == nil {
-		r.objects = r.volumes.Archive("git-objects")
+		r.objects = r.volumes.Archive(objectsVolume)
 	}
 	if err := r.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
@@ -14,8 +15,10 @@ const WindUpTimeout = 10 * time.Minute
 
 // RootOptions choose the root agent's workspace.
 type RootOptions struct {
-	// Run is the run's id. It names the run's git directories and the refs that keep its commits.
+	// Run is the run's id. It names the refs that keep its commits.
 	Run string
+	// Pending holds the run's git directories.
+	Pending *pending.Dir
 	// Remote is set if the engine cannot bind-mount the user's directory.
 	Remote bool
 	// Review gives the root agent a private copy.
@@ -49,7 +52,7 @@ func NewRoot(host *Host, layout *mounts.Layout, volumes *volume.Maker, options R
 		direct:  &Workspace{Layout: layout, Host: host, files: host, volumes: volumes},
 		repo: &repository{
 			host: host, volumes: volumes, run: options.Run, remote: options.Remote, ownMasks: options.OwnMasks,
-			extra: layout.Extra(),
+			extra: layout.Extra(), pending: options.Pending,
 		},
 	}
 }
@@ -127,6 +130,3 @@ func (r *Root) Review() *Copy { return r.review }
 
 // Sync returns what keeps a remote engine's copy in step, or nil.
 func (r *Root) Sync() *Sync { return r.sync }
-
-// Close removes the run's git directories. No container may be using them.
-func (r *Root) Close() error { return r.repo.removeDirs() }

@@ -120,7 +120,7 @@ func (s *Sync) PullStep(ctx context.Context) {
 }
 
 func (s *Sync) pull(ctx context.Context) (snapshot.Hash, error) {
-	held, err := s.copy.Collect(ctx, false, s.warnOnce)
+	held, err := s.copy.Collect(ctx, s.warnOnce)
 	if err != nil {
 		return s.copy.base, err
 	}

@@ -41,7 +41,7 @@ func (f *fixture) fork(w *Workspace) *Copy {
 // land merges a copy, and returns what that has set aside.
 func (f *fixture) land(c *Copy, into *Workspace) []snapshot.Change {
 	f.Helper()
-	tree, err := c.Collect(f.Context(), true, f.warn)
+	tree, err := c.Collect(f.Context(), f.warn)
 	f.check(err)
 	aside, err := into.Merge(f.Context(), c.Base(), tree)
 	f.check(err)

@@ -56,8 +56,11 @@ func (w *Workspace) ReadOnly(name string) *Workspace {
 // HasGit reports whether commands have a git directory of the run's own, in which they can commit.
 func (w *Workspace) HasGit() bool { return w.git != nil }
 
-// Release gives back the volumes of a fork or a read-only workspace that nobody will use again.
-func (w *Workspace) Release() { w.volumes.Runner.Release(w.Volumes()) }
+// Release gives back the volumes of a fork or a read-only workspace that nobody will use again, but for those that
+// may hold its work: see Copy.Discard.
+func (w *Workspace) Release() {
+	w.volumes.Runner.Release(slices.DeleteFunc(w.Volumes(), func(m container.Mount) bool { return m.Durable }))
+}
 
 // Freeze returns the tree that a fork of the workspace starts from. It holds no masked file's content.
 func (w *Workspace) Freeze(ctx context.Context) (snapshot.Hash, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/internal/workspace/workspacetest"
@@ -49,7 +50,7 @@ func newFixture(t *testing.T, options RootOptions, content files) *fixture {
 	runner := &containertest.Runner{Handle: func(_ context.Context, spec container.Spec) (container.Result, error) {
 		return f.volumes.Copy(spec)
 	}}
-	options.Warn = f.warn
+	options.Warn, options.Pending = f.warn, pending.New(t.TempDir(), "20260101-000000-abcdef", pending.Origin{})
 	volumes := &volume.Maker{Runner: runner, Store: host.Store, MaxBytes: 1 << 30, Plain: true}
 	f.Root = NewRoot(host, layout, volumes, options)
 	f.check(f.Prepare(t.Context()))
@@ -101,7 +102,7 @@ func (f *fixture) edit(w *Workspace, name string, content files) (base, tree sna
 	fork, err := w.Fork(f.Context(), ForkOptions{Name: name, Base: base, Tree: base})
 	f.check(err)
 	f.write(f.dirOf(fork.Workspace), content)
-	tree, err = fork.Collect(f.Context(), true, f.warn)
+	tree, err = fork.Collect(f.Context(), f.warn)
 	f.check(err)
 	return base, tree
 }

@@ -25,6 +25,7 @@ caches of workspaces that no longer exist, and nestbox's images that are over a
 week old. It also removes old snapshots, after which those runs cannot be undone,
 and those runs' refs below refs/nestbox/. Changes that were never applied stay
 until you give --discard, and commits that no branch has are saved to a bundle.
+Work that a killed run left in its sandbox is named, and stays until --max-age.
 A run in progress is never touched.
 
 Examples:
@@ -56,7 +57,7 @@ func cleanAction(c *cli.Context) (err error) {
 	if err := prune(c); err != nil {
 		return err
 	}
-	removed, err := backend.Clean(c.Context, cacheOf)
+	removed, err := backend.Clean(c.Context, cacheOf, say)
 	if err == nil || removed != (backend.Removed{}) {
 		fmt.Printf("removed: containers %d, volumes %d, caches %d, images %d\n",
 			removed.Containers, removed.Volumes, removed.Caches, removed.Images)
@@ -84,6 +85,7 @@ func prune(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	pendingErr := cleanPending(state, age, discard)
 	freed, err := undo.Prune(c.Context, state, undo.PruneOptions{
 		MaxAge: age, MaxBytes: size, Discard: discard, Warn: say,
 		Removed: func(what string) { fmt.Println("pruned: " + tui.SafeField(what)) },
@@ -91,7 +93,7 @@ func prune(c *cli.Context) error {
 	if freed > 0 {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
-	return errors.Join(err, appdir.SweepRunDirs(gitsync.Remove))
+	return errors.Join(pendingErr, err, appdir.SweepRunDirs(age, gitsync.Remove))
 }
 
 // discardedRuns returns the ids of the runs that --discard names.

@@ -29,11 +29,14 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 			case c.Bool("aside"):
 				return mayHaveAside(start)
 			case c.Command.Name == "apply":
-				return start.Policy.Review || keepsChanges(start)
+				return start.Policy.Review || keepsChanges(start) || copyIsWaiting(start.Run, "")
 			}
 			return !start.Policy.ReadOnly
 		})
 		if err != nil {
+			return err
+		}
+		if err := recoverCopy(c, state, id); err != nil {
 			return err
 		}
 		record, err := undo.Load(state, id)
@@ -45,7 +48,13 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		return useRecord(record, func() error { return action(c, record) })
+		if !record.Keeps() && applyRecovers(c, state, id) {
+			return recoverRest(c, state, id)
+		}
+		if err := useRecord(record, func() error { return action(c, record) }); err != nil {
+			return err
+		}
+		return recoverRest(c, state, id)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/internal/run/recovery"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -22,7 +23,8 @@ func resumeCommand(signals *signals) *cli.Command {
 		Flags: append(agentFlags(), junitFlag()),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. The run gets only what both its original policy and
-the current settings allow, so repeat flags such as --allow-host.
+the current settings allow, so repeat flags such as --allow-host. Commits and
+changes that a run of any kind has left in its sandbox are recovered first.
 
 ` + runArgumentHelp + `
 
@@ -41,6 +43,9 @@ func resumeAction(c *cli.Context, signals *signals) error {
 	}
 	path, err := findJournal(c, ref, resumable)
 	if err != nil {
+		return err
+	}
+	if done, err := recoverForResume(c, path, len(words) > 0); done || err != nil {
 		return err
 	}
 	recorded, err := transcript.LoadToResume(path)
@@ -103,12 +108,16 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 	})
 }
 
-// resumable is false for a replay, a run that failed at its start, and a conversation that was left at once.
+// resumable is false for a replay, a run that failed at its start, and a conversation that was left at once, unless
+// work of theirs is waiting.
 func resumable(start *journal.RunStart) bool {
+	state, _ := appdir.State()
+	if recovery.Needed(state, start.Run) {
+		return true
+	}
 	if start.Kind == journal.KindReplay {
 		return false
 	}
-	state, _ := appdir.State()
 	_, err := transcript.Load(journal.Path(state, start.Run))
 	return !errors.Is(err, transcript.ErrNoTask)
 }

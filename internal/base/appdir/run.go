@@ -4,38 +4,23 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 )
 
-// RunDir makes a directory in Support that lasts as long as a run, and removes those of dead runs. remove deletes
-// a directory that containers have written.
-func RunDir(run string, remove func(dir string) error) (dir string, release func() error, err error) {
-	runs, err := runsDir()
+// SweepRunDirs removes the git directories that killed runs of an older nestbox have left in Support, once they are
+// older than maxAge. Nothing can import them, but they may hold commits. remove deletes a directory that containers
+// have written.
+func SweepRunDirs(maxAge time.Duration, remove func(dir string) error) error {
+	support, err := Support()
 	if err != nil {
-		return "", nil, err
+		return err
 	}
-	// The lock comes first, so that nobody takes the directory for a dead run's.
-	dir = filepath.Join(runs, run)
-	lock := flock.New(dir + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", nil, err
-	}
-	release = func() error { return errors.Join(remove(dir), os.Remove(lock.Path()), lock.Close()) }
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return "", nil, errors.Join(err, release())
-	}
-	// What stays is tried again, and reported by `nestbox clean`.
-	_ = SweepRunDirs(remove)
-	return dir, release, nil
-}
-
-// SweepRunDirs removes the directories of runs that are dead.
-func SweepRunDirs(remove func(dir string) error) error {
-	runs, err := runsDir()
+	runs := filepath.Join(support, "runs")
 	entries, _ := os.ReadDir(runs)
 	for _, entry := range entries {
-		if !entry.IsDir() {
+		if info, gone := entry.Info(); gone != nil || !info.IsDir() || time.Since(info.ModTime()) < maxAge {
 			continue
 		}
 		dir := filepath.Join(runs, entry.Name())
@@ -47,13 +32,4 @@ func SweepRunDirs(remove func(dir string) error) error {
 		_ = lock.Close()
 	}
 	return err
-}
-
-func runsDir() (string, error) {
-	support, err := Support()
-	if err != nil {
-		return "", err
-	}
-	runs := filepath.Join(support, "runs")
-	return runs, os.MkdirAll(runs, 0o700)
 }

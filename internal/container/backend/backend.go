@@ -42,13 +42,13 @@ func Describe(ctx context.Context) (string, error) {
 type Removed = docker.Removed
 
 // Clean removes what dead runs have left, old images, and the caches of workspaces that are gone. It also removes
-// the cache of the workspace cacheOf, unless that is empty.
-func Clean(ctx context.Context, cacheOf string) (Removed, error) {
+// the cache of the workspace cacheOf, unless that is empty. It warns of volumes that may hold work.
+func Clean(ctx context.Context, cacheOf string, warn func(string)) (Removed, error) {
 	engine, err := docker.Connect(ctx, randomID())
 	if err != nil {
 		return Removed{}, err
 	}
-	removed, err := engine.Clean(ctx, cacheOf)
+	removed, err := engine.Clean(ctx, cacheOf, warn)
 	return removed, errors.Join(err, engine.Close(ctx))
 }
 

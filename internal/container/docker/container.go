@@ -24,6 +24,9 @@ func (e *Engine) Start(
 	ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error,
 ) (_ container.Container, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
+	if err := e.checkAdopted(ctx, mounts); err != nil {
+		return nil, err
+	}
 	if err := e.locateLayers(ctx, mounts); err != nil {
 		return nil, err
 	}
@@ -119,7 +122,7 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 		}
 		// Only a new volume needs the owner of the image's directory.
 		_, made := e.made.Load(out.Source)
-		out.VolumeOptions = &mount.VolumeOptions{Labels: e.labels(), NoCopy: made}
+		out.VolumeOptions = &mount.VolumeOptions{Labels: e.volumeLabels(m), NoCopy: made}
 	case container.Overlay:
 		out.Source, out.VolumeOptions = e.volumeName(m.Source), e.overlayOptions(m.Source)
 	case container.Cache:

@@ -71,6 +71,12 @@ func Connect(ctx context.Context, run string) (*Engine, error) {
 // Prepare implements container.Engine. It also starts to remove what dead runs have left.
 func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ container.Facts, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
+	if setup.Adopt {
+		// The earlier run's containers may have outlived a lost connection, and still be writing.
+		if err := e.removeUnclaimed(ctx); err != nil {
+			return container.Facts{}, err
+		}
+	}
 	e.background.Go(func() {
 		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 		defer cancel()
@@ -177,7 +183,7 @@ func joinErrors(errs ...error) error {
 
 // Close implements container.Engine.
 func (e *Engine) Close(ctx context.Context) error {
-	_, err := e.removeLabelled(ctx, labelRun+"="+e.run, func(map[string]string) bool { return true })
+	err := e.removeUnclaimed(ctx)
 	e.background.Wait()
 	return joinErrors(e.api.Explain(ctx, err), e.api.Close())
 }

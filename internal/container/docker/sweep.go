@@ -27,10 +27,9 @@ type labelFilter func(labels map[string]string) bool
 
 func withLabel(label string) filters.Args { return filters.NewArgs(filters.Arg("label", label)) }
 
-// sweep removes what dead runs have left.
+// sweep removes what dead runs have left, but for the volumes that are claimed.
 func (e *Engine) sweep(ctx context.Context) (Removed, error) {
-	dead := func(labels map[string]string) bool { return ownerIsDead(labels[labelOwner]) }
-	return e.removeLabelled(ctx, labelRun, dead)
+	return e.removeLabelled(ctx, labelRun, abandoned)
 }
 
 // removeLabelled removes the chosen containers and volumes among those with a label.
@@ -84,15 +83,18 @@ func (e *Engine) RemoveCaches(ctx context.Context, chosen func(workspace string)
 }
 
 // Clean removes what dead runs have left, old images, and the caches of the given workspace and of those that are gone.
-func (e *Engine) Clean(ctx context.Context, cacheOf string) (Removed, error) {
+// It warns of volumes that may hold work.
+func (e *Engine) Clean(ctx context.Context, cacheOf string, warn func(string)) (Removed, error) {
 	removed, sweepErr := e.sweep(ctx)
+	orphans, orphanErr := e.removeOrphans(ctx, warn)
+	removed.Volumes += orphans
 	var cacheErr, imageErr error
 	removed.Caches, cacheErr = e.RemoveCaches(ctx, func(workspace string) bool {
 		_, err := os.Stat(workspace)
 		return workspace == cacheOf || errors.Is(err, fs.ErrNotExist)
 	})
 	removed.Images, imageErr = e.removeOldImages(ctx)
-	return removed, joinErrors(sweepErr, cacheErr, imageErr)
+	return removed, joinErrors(sweepErr, orphanErr, cacheErr, imageErr)
 }
 
 func (e *Engine) removeOldImages(ctx context.Context) (int, error) {

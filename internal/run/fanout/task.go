@@ -19,11 +19,13 @@ func stopped(t *journal.MapTask) bool { return !t.Final && t.Status != journal.S
 // waitsToLand reports a private task that has succeeded, and whose changes are not merged yet.
 func waitsToLand(t *journal.MapTask) bool { return !t.Final && t.Status == journal.StatusOK }
 
-func (m *Map) record(t *journal.MapTask) {
-	m.Supervisor.Log.Record(m.ids[t.Index], t)
+// record reports whether the task is on record. If not, the run has failed.
+func (m *Map) record(t *journal.MapTask) bool {
+	err := m.Supervisor.Log.Append(m.ids[t.Index], t)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.recorded[t.Index] = t
+	return err == nil
 }
 
 func (m *Map) task(index int) run.Task {
@@ -71,9 +73,12 @@ func (m *Map) work(ctx context.Context, index int) *journal.MapTask {
 		// The tree is on disk before the record that names it.
 		if err := into.Host.Store.Sync(); err != nil {
 			life.Fail(err)
+			return t
 		}
 	}
-	m.record(t)
+	if m.record(t) && attempt.Err == nil {
+		s.Secured(attempt)
+	}
 	return t
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -241,7 +242,7 @@ func (p *pruner) pruneWorkspace(ctx context.Context, dir string) (freed int64, e
 }
 
 func (r *Record) trees() []snapshot.Hash {
-	names := slices.Clone(r.taskTrees)
+	names := slices.Concat(r.taskTrees, pending.Trees(r.state, r.Start.Run))
 	for _, s := range r.snapshots {
 		names = append(names, s.Tree, s.Before, s.Intended)
 	}

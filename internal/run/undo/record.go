@@ -118,7 +118,7 @@ func Load(state, id string) (*Record, error) {
 	if r.Start, err = journal.Relocated(path, r.Start); err != nil {
 		return nil, err
 	}
-	return r, nil
+	return r, r.addRecovered()
 }
 
 func (r *Record) closeSpans(running map[string]time.Time, last time.Time) {

@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal/audit"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -31,6 +32,8 @@ func (p *pruner) waiting(store *snapshot.Store, r *Record, all []*storedRun) str
 	}
 	slices.Sort(agents)
 	switch {
+	case len(pending.Trees(r.state, id)) > 0:
+		return fmt.Sprintf("the snapshots that `nestbox resume %s` needs to recover its work", id)
 	case slices.Contains(agents, journal.Root):
 		return fmt.Sprintf("changes that `nestbox apply %s` merges", id)
 	case len(agents) > 0:

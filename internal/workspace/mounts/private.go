@@ -53,7 +53,7 @@ func (l *Layout) GitMounts() []container.Mount {
 	return narrowed.hostMounts()
 }
 
-// Volumes returns the volumes that belong to this layout alone.
+// Volumes returns the volumes that belong to this layout alone, apart from that of a git directory.
 func (l *Layout) Volumes() []container.Mount {
 	volumes := []container.Mount{
 		{Kind: container.Scratch, Source: l.name + "-tmp"},
@@ -61,10 +61,6 @@ func (l *Layout) Volumes() []container.Mount {
 	}
 	if l.kind == Private {
 		volumes = append(volumes, l.binds[0])
-		// The first is the git directory. The objects are shared.
-		if l.remote && len(l.git) > 0 {
-			volumes = append(volumes, l.git[0])
-		}
 	}
 	return volumes
 }
@@ -87,4 +83,12 @@ func (l *Layout) Unwritable() []string {
 		paths = append(paths, m.Target)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !locate.Within(path, l.workspace.Root) })
+}
+
+// WithoutFiles returns a layout with an empty directory in the workspace's place, and none of the other binds.
+func (l *Layout) WithoutFiles() *Layout {
+	empty := *l
+	empty.kind, empty.shared, empty.firstExtra = Private, nil, 1
+	empty.binds = []container.Mount{{Kind: container.Memory, Target: l.workspace.Root}}
+	return &empty
 }

@@ -54,10 +54,12 @@ type layer struct {
 	times        snapshot.Times
 	files, bytes int64
 	slots        int
+	// discarded holds the directories of overlays that the next Read empties. The Maker's mu guards it.
+	discarded []string
 }
 
 func (l *layer) mount() container.Mount {
-	return container.Mount{Kind: container.Scratch, Source: l.name, Target: protocol.LayerDir}
+	return container.Mount{Kind: container.Scratch, Source: l.name, Target: protocol.LayerDir, Durable: true}
 }
 
 // Copy is a directory that starts as a tree.
@@ -108,7 +110,7 @@ func (m *Maker) reserve(
 	}
 	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
 	l.slots++
-	c.Mount = container.Mount{Kind: container.Overlay, Source: l.name + "/" + c.slot, Target: protocol.CopyDir}
+	c.Mount = Address{Layer: l.name, Slot: c.slot}.mount()
 	if !m.Plain && !m.probed {
 		err := c.Write(ctx, nil, nil)
 		if ctx.Err() != nil {
@@ -121,7 +123,7 @@ func (m *Maker) reserve(
 		m.probed = true
 	}
 	if m.Plain {
-		c.Mount.Kind, c.Mount.Source = container.Scratch, l.name+"-copy-"+c.slot
+		c.Mount = Address{Layer: l.name, Slot: c.slot, Plain: true}.mount()
 	}
 	return c, missing, nil
 }
@@ -203,14 +205,26 @@ func (m *Maker) stream(ctx context.Context, into container.Mount, produce func(i
 	return err
 }
 
-// Read returns the tree that the copy now holds. If it is the last read, the copy's disk space is freed.
-func (c *Copy) Read(ctx context.Context, last bool) (snapshot.Hash, error) {
-	layer := c.layer.mount()
-	layer.ReadOnly = !last
-	var discard []string
-	if last {
-		discard = []string{path.Join(protocol.LayerDir, c.slot, "upper")}
+// Discard gives back the disk space of a copy that nobody needs any more. That of an overlay goes with the next Read of
+// any copy of its layer, which saves a container.
+func (c *Copy) Discard() {
+	if c.Mount.Kind != container.Overlay {
+		c.maker.Runner.Release([]container.Mount{c.Mount})
+		return
 	}
+	c.maker.mu.Lock()
+	defer c.maker.mu.Unlock()
+	c.layer.discarded = append(c.layer.discarded, path.Join(protocol.LayerDir, c.slot, "upper"))
+}
+
+// Read returns the tree that the copy now holds.
+func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
+	c.maker.mu.Lock()
+	discard := c.layer.discarded
+	c.layer.discarded = nil
+	c.maker.mu.Unlock()
+	layer := c.layer.mount()
+	layer.ReadOnly = len(discard) == 0
 	args := guestcopy.ReadArgs(protocol.CopyDir, path.Join(protocol.LayerDir, "lower"), discard...)
 	lower := state{tree: c.layer.tree, times: c.layer.times}
 	now, err := c.maker.read(ctx, lower, []container.Mount{c.Mount, layer}, args)

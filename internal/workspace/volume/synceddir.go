@@ -29,7 +29,7 @@ func (m *Maker) SyncedDir(name, dir string) *SyncedDir {
 }
 
 func volume(name string) container.Mount {
-	return container.Mount{Kind: container.Scratch, Source: name, Target: protocol.CopyDir}
+	return container.Mount{Kind: container.Scratch, Source: name, Target: protocol.CopyDir, Durable: true}
 }
 
 // Push copies the directory's changes to the volume.
