@@ -104,7 +104,7 @@ func (x *execution) run(ctx context.Context) (Result, error) {
 		err = x.halt(ended)
 	}
 	result := Result{ExitCode: killedCode, State: x.spec.State, Container: x.ID(), Duration: time.Since(began)}
-	result.OutputCut = x.outputCut.Load()
+	result.OutputCut, result.Abandoned = x.outputCut.Load(), err != nil
 	if err == nil {
 		result.fill(exit)
 	}

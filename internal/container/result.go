@@ -33,6 +33,8 @@ type Result struct {
 	// OutputCut is set when Run gave up waiting for the command's output, as it does when a write is stuck. The
 	// output then ends at an arbitrary byte, and that write may still be under way: do not flush the writers.
 	OutputCut bool
+	// Abandoned is set when the guest did not report the end. Processes may then run until the container is removed.
+	Abandoned bool
 	Container string
 	// Duration leaves out the wait for a container.
 	Duration time.Duration

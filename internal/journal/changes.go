@@ -20,6 +20,10 @@ type Snapshot struct {
 	// Before is the previous snapshot's tree with what the user has changed since, while the run could not write. The
 	// run's changes are those from it to Tree. It is empty if the user has changed nothing.
 	Before string `json:"before,omitempty"`
+	// BeforeUnsure, if set, is Before with the files that the user has changed after the run could have.
+	BeforeUnsure string `json:"before_unsure,omitempty"`
+	// Inventory lists the files of LeftOut. Only the first snapshot has it.
+	Inventory string `json:"inventory,omitempty"`
 	// Intended is, at the start of an undo or an apply, the tree that it is about to write.
 	Intended string `json:"intended,omitempty"`
 	// Limit is the run's --snapshot-size in bytes, or negative for none. Only the first snapshot has it.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -43,14 +44,19 @@ func (x *execution) writesHost() bool {
 }
 
 // beginWriting tells the masks and the checkpoints that changes to the user's files may be the command's.
-func (x *execution) beginWriting() (end func()) {
+func (x *execution) beginWriting() (end func(container.Result)) {
 	if !x.writesHost() {
-		return func() {}
+		return func(container.Result) {}
 	}
 	x.writer.Begin()
 	endWriting := x.agent.Workspace.Host.Dir.Writing()
-	return func() {
-		endWriting()
+	return func(result container.Result) {
+		if result.Abandoned {
+			// By then the engine has removed the container, or the run has failed.
+			time.AfterFunc(time.Minute, endWriting)
+		} else {
+			endWriting()
+		}
 		x.writer.End()
 	}
 }

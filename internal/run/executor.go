@@ -166,7 +166,7 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 	e.ran.Add(1)
 	endWriting := x.beginWriting()
 	result, err := e.Runner.Run(ctx, spec)
-	endWriting()
+	endWriting(result)
 	if x.service == nil && !treatment.keepsServices {
 		a.Services.StopAll()
 	}

@@ -19,12 +19,16 @@ type activity struct {
 }
 
 // span is a stretch of time in which the run could write. to is zero until it ends.
-type span struct{ from, to time.Time }
+type span struct {
+	from, to time.Time
+	// only, unless nil, holds all the paths that it could write.
+	only map[string]bool
+}
 
-func (a *activity) begin() (end func()) {
+func (a *activity) begin(only map[string]bool) (end func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s := &span{from: safefs.Now()}
+	s := &span{from: safefs.Now(), only: only}
 	a.spans = append(a.spans, s)
 	return func() {
 		a.mu.Lock()
@@ -45,39 +49,89 @@ func (a *activity) take(began time.Time) []span {
 	return spans
 }
 
-// authorship decides who made the changes between two snapshots. Where the times leave it open, the run did, since undo
-// must take back all that the run has done, and can itself be undone.
+// author is who made a change.
+type author int
+
+const (
+	// theRun is also the answer where the times leave it open, since undo must take back all that the run has done, and
+	// can itself be undone.
+	theRun author = iota
+	theUser
+	// userLast is for a file that the user changed last, at a time when the run may have changed it before.
+	userLast
+)
+
+// authorship decides who made the changes between two snapshots.
 type authorship struct {
 	// since is when the first snapshot began.
 	since time.Time
 	spans []span
-	// changedAt returns a path's change time in the second snapshot. It is nil where those are not by our clock.
-	changedAt func(path string) (time.Time, bool)
+	// stamps returns what the two snapshots found at a path. It is nil where their times are not by our clock.
+	stamps func(path string) (first, second safefs.Stamp)
 }
 
-func (a authorship) byUser(c snapshot.Change) bool {
-	if len(a.spans) == 0 || a.changedAt == nil {
-		return len(a.spans) == 0
+func (a authorship) of(c snapshot.Change) author {
+	spans := slices.DeleteFunc(slices.Clone(a.spans), func(s span) bool { return s.only != nil && !s.only[c.Path] })
+	if len(spans) == 0 {
+		return theUser
+	}
+	if a.stamps == nil {
+		return theRun
 	}
 	// A file that is gone, or that came with its directory, has left its mark on the nearest directory above.
-	for at := c.Path; ; at = at[:max(strings.LastIndexByte(at, '/'), 0)] {
-		earliest, found := a.changedAt(at)
-		latest := earliest
-		if earliest.Nanosecond() == 0 {
-			// The file system may store only even seconds.
-			latest = earliest.Add(2 * time.Second)
+	marked := c.Path
+	for !a.changedSince(marked) {
+		if marked == "" {
+			return theRun
 		}
-		recent := found && !earliest.Before(a.since)
-		switch {
-		case recent && at == c.Path && c.After.Kind != snapshot.Dir:
-			return !slices.ContainsFunc(a.spans, func(s span) bool {
-				return !latest.Before(s.from) && (s.to.IsZero() || !earliest.After(s.to))
-			})
-		case recent:
-			// A directory's time is that of its last change only, so a later one could hide the run's.
-			return latest.Before(a.spans[0].from)
-		case at == "":
-			return false
+		marked = parentOf(marked)
+	}
+	ownMark := marked == c.Path && c.After.Kind != snapshot.Dir
+	for dir := parentOf(marked); dir != ""; dir = parentOf(dir) {
+		// If the run may have moved a directory here, a mark below it is about another place.
+		first, second := a.stamps(dir)
+		isNew := first == safefs.Stamp{}
+		if first.ID != second.ID && (!isNew || !ownMark) && !a.changedBefore(dir, spans[0].from) {
+			return theRun
 		}
 	}
+	switch {
+	case a.changedBefore(marked, spans[0].from):
+		return theUser
+	case ownMark && !slices.ContainsFunc(spans, func(s span) bool { return a.changedIn(marked, s) }):
+		return userLast
+	}
+	return theRun
 }
+
+// changeTime returns the bounds of a path's last change, which are zero if it is gone.
+func (a authorship) changeTime(path string) (earliest, latest time.Time) {
+	_, stamp := a.stamps(path)
+	if stamp == (safefs.Stamp{}) {
+		return earliest, latest
+	}
+	earliest = time.Unix(0, stamp.Ctime)
+	if earliest.Nanosecond() == 0 {
+		// The file system may store only even seconds.
+		return earliest, earliest.Add(2 * time.Second)
+	}
+	return earliest, earliest
+}
+
+func (a authorship) changedSince(path string) bool {
+	earliest, _ := a.changeTime(path)
+	return !earliest.Before(a.since)
+}
+
+func (a authorship) changedBefore(path string, moment time.Time) bool {
+	_, latest := a.changeTime(path)
+	return a.changedSince(path) && latest.Before(moment)
+}
+
+func (a authorship) changedIn(path string, s span) bool {
+	earliest, latest := a.changeTime(path)
+	return !latest.Before(s.from) && (s.to.IsZero() || !earliest.After(s.to))
+}
+
+// parentOf returns "" for an entry of the root.
+func parentOf(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }

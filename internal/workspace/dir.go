@@ -34,8 +34,9 @@ type Dir struct {
 	// last is the tree of the last Read, which began at lastBegan.
 	last      snapshot.Hash
 	lastBegan time.Time
-	// byUser holds the user's changes since the last Checkpoint, by their paths.
-	byUser map[string]snapshot.Change
+	// changes holds each author's changes since the last Checkpoint, by their paths.
+	changes   map[author]map[string]snapshot.Change
+	inventory snapshot.Hash
 }
 
 // DirOptions say what a Dir's snapshots cover.
@@ -49,7 +50,9 @@ type DirOptions struct {
 
 // NewDir returns the Dir at path. It reads nothing yet.
 func NewDir(store *snapshot.Store, path string, options DirOptions) *Dir {
-	return &Dir{store: store, path: path, options: options, byUser: map[string]snapshot.Change{}}
+	return &Dir{store: store, path: path, options: options, changes: map[author]map[string]snapshot.Change{
+		theRun: {}, theUser: {}, userLast: {},
+	}}
 }
 
 // Read stores the directory as it is now, and returns its tree.
@@ -59,20 +62,45 @@ func (d *Dir) Read(ctx context.Context) (snapshot.Hash, error) {
 	return d.read(ctx)
 }
 
-// Checkpoint is a Read that also returns what has changed since the last Checkpoint while the run could not write.
-func (d *Dir) Checkpoint(ctx context.Context) (tree snapshot.Hash, byUser []snapshot.Change, err error) {
+// Checkpoint is a snapshot, with what the user has changed since the last one.
+type Checkpoint struct {
+	Tree snapshot.Hash
+	// ByUser are changes in which the run had no part. LastByUser are those that the user made to a file after the run
+	// could have, and so may hide one of the run's.
+	ByUser, LastByUser []snapshot.Change
+	// Inventory lists the files that the limit has left out, as they were at the first Read. It is zero without any.
+	Inventory snapshot.Hash
+}
+
+// Checkpoint is a Read that also says what has changed since the last Checkpoint while the run could not write.
+func (d *Dir) Checkpoint(ctx context.Context) (Checkpoint, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if tree, err = d.read(ctx); err != nil {
-		return tree, nil, err
+	tree, err := d.read(ctx)
+	if err != nil {
+		return Checkpoint{}, err
 	}
-	byUser = snapshot.SortChanges(d.byUser)
-	clear(d.byUser)
-	return tree, byUser, nil
+	checkpoint := Checkpoint{
+		Tree: tree, Inventory: d.inventory,
+		ByUser: snapshot.SortChanges(d.changes[theUser]), LastByUser: snapshot.SortChanges(d.changes[userLast]),
+	}
+	for _, changes := range d.changes {
+		clear(changes)
+	}
+	return checkpoint, nil
 }
 
 // Writing says that the run can write the directory until end is called. What changes at other times is the user's.
-func (d *Dir) Writing() (end func()) { return d.activity.begin() }
+func (d *Dir) Writing() (end func()) { return d.activity.begin(nil) }
+
+// writingOnly is Writing for a write of these changes and no others.
+func (d *Dir) writingOnly(changes []snapshot.Change) (end func()) {
+	paths := map[string]bool{}
+	for _, c := range changes {
+		paths[c.Path] = true
+	}
+	return d.activity.begin(paths)
+}
 
 func (d *Dir) read(ctx context.Context) (snapshot.Hash, error) {
 	began := time.Now()
@@ -103,12 +131,14 @@ func (d *Dir) noteUsersChanges(tree snapshot.Hash, began time.Time) error {
 	}
 	who := authorship{since: d.lastBegan, spans: d.activity.take(began)}
 	if len(changes) > 0 && safefs.IsLocal(d.path) {
-		who.changedAt = d.scanner.ChangedAt
+		who.stamps = d.scanner.Stamps
 	}
 	for _, c := range changes {
-		if who.byUser(c) {
-			d.byUser[c.Path] = c
+		author := who.of(c)
+		if _, runsToo := d.changes[theRun][c.Path]; runsToo && author == theUser {
+			author = userLast
 		}
+		d.changes[author][c.Path] = c
 	}
 	d.last, d.lastBegan = tree, began
 	return nil
@@ -120,18 +150,20 @@ func (d *Dir) fit(ctx context.Context) error {
 		return err
 	}
 	d.fitted = true
+	if len(over) == 0 {
+		return nil
+	}
 	var paths, sizes []string
 	for _, left := range over {
 		paths = append(paths, left.Path)
 		sizes = append(sizes, fmt.Sprintf("%s (%s)", left.Path, units.BytesSize(float64(left.Size))))
 	}
 	d.leftOut.Store(&paths)
-	if len(over) > 0 {
-		d.options.Warn(fmt.Sprintf(
-			"the workspace is over --snapshot-size (%s), so undo and private copies do not cover: %s",
-			units.BytesSize(float64(d.options.Limit)), truncate.List(sizes)))
-	}
-	return nil
+	d.options.Warn(fmt.Sprintf(
+		"the workspace is over --snapshot-size (%s), so undo and private copies do not cover: %s",
+		units.BytesSize(float64(d.options.Limit)), truncate.List(sizes)))
+	d.inventory, err = d.store.PutInventory(over)
+	return err
 }
 
 // LeftOut returns what the limit keeps out of the snapshots. It is empty before the first Read.

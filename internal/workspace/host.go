@@ -82,17 +82,20 @@ func (h *Host) Merge(ctx context.Context, m *Merge) error {
 
 func (h *Host) write(ctx context.Context, job txn.Job) error {
 	// What a merge writes is the work of a command, so it is not masked, and undo takes it back.
-	writer, endWriting := h.Masks.NewWriter(), func() {}
-	job.Read, job.Record = h.Read, func(txn.Intent) error {
+	writer := h.Masks.NewWriter()
+	var endWriting func()
+	job.Read = func(ctx context.Context, _ []snapshot.Change) (snapshot.Hash, error) { return h.Read(ctx) }
+	job.Record = func(intent txn.Intent) error {
 		writer.Begin()
-		endWriting = h.Dir.Writing()
+		endWriting = h.Dir.writingOnly(intent.Changes)
 		return nil
 	}
-	result, err := h.writes.Run(ctx, job)
-	if result.Began {
+	job.Finish = func(txn.Result, error) error {
 		endWriting()
 		writer.End()
+		return nil
 	}
+	_, err := h.writes.Run(ctx, job)
 	return err
 }
 

@@ -91,7 +91,7 @@ func (r *Record) setAside(ctx context.Context, agent string) ([]snapshot.Change,
 		if err != nil {
 			return nil, err
 		}
-		now, err := own.read(ctx)
+		now, err := own.read(ctx, nil)
 		if err == nil {
 			_, err = merge.Changes(now)
 		}

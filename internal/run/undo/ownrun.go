@@ -34,47 +34,60 @@ type ownRun struct {
 	began time.Time
 	log   *journal.Writer
 	start point
+	// unreadable are the paths among the changes that the snapshot could not read, and so lacks.
+	unreadable []string
 }
 
-// run does a job in the workspace, and gives it its Read and its Record. It returns ErrNothing for a job that has
+func (r *Record) target(w *locate.Workspace) txn.Target {
+	return txn.Target{Location: w, Store: r.store, StateDir: appdir.OfWorkspace(r.state, r.Start.Workspace)}
+}
+
+// run does a job in the workspace, and gives it its Read, Record and Finish. It returns ErrNothing for a job that has
 // nothing to do.
 func (o *ownRun) run(ctx context.Context, w *locate.Workspace, job txn.Job) (err error) {
-	r := o.of
 	o.began = time.Now()
-	job.Read, job.Record, job.Options.BeforeWrite = o.read, o.begin, r.beforeWrite
+	job.Read, job.Record, job.Options.BeforeWrite = o.read, o.begin, o.of.beforeWrite
+	job.Finish = func(result txn.Result, err error) error {
+		notices, err := o.conclude(result, err)
+		return o.end(result.Tree, notices, err)
+	}
 	defer func() {
 		if o.log != nil {
 			err = errors.Join(err, o.log.Close())
 		}
 	}()
-	target := txn.Target{Location: w, Store: r.store, StateDir: appdir.OfWorkspace(r.state, r.Start.Workspace)}
-	result, err := target.Run(ctx, job)
-	var notices []string
-	if err == nil && o.finish != nil {
-		notices, err = o.finish(result)
-	}
-	err = explainConflict(err)
+	_, err = o.conclude(o.of.target(w).Run(ctx, job))
 	if o.log == nil {
 		return cmp.Or(err, ErrNothing)
 	}
-	return errors.Join(err, o.end(result.Tree, notices, err))
+	return err
 }
 
-func (o *ownRun) read(ctx context.Context) (snapshot.Hash, error) {
+// conclude words how a job has ended.
+func (o *ownRun) conclude(result txn.Result, err error) (notices []string, _ error) {
+	if err == nil && o.finish != nil {
+		return o.finish(result)
+	}
+	return nil, explainConflict(err)
+}
+
+func (o *ownRun) read(ctx context.Context, earlier []snapshot.Change) (snapshot.Hash, error) {
 	masked := o.of.everMasked()
-	touches := touchedBy(o.changes)
-	return o.of.readWorkspace(ctx, snapshot.ScanOptions{
+	touches := touchedBy(slices.Concat(earlier, o.changes))
+	tree, unreadable, err := o.of.readWorkspace(ctx, snapshot.ScanOptions{
 		Skip: o.skip, Limit: o.limit,
 		// A diff knows a secret by its content.
 		Only: func(path string) bool { return touches(path) || slices.Contains(masked, path) },
 	})
+	o.unreadable = slices.DeleteFunc(unreadable, func(path string) bool { return !touches(path) })
+	return tree, err
 }
 
 // touchedBy returns whether the changes could replace or remove the file at a path.
 func touchedBy(changes []snapshot.Change) func(file string) bool {
 	named, emptied := map[string]bool{}, map[string]bool{}
 	for _, c := range changes {
-		emptied[c.Path] = c.After.Kind != snapshot.Dir
+		emptied[c.Path] = emptied[c.Path] || c.After.Kind != snapshot.Dir
 		for p := c.Path; p != "." && !named[p]; p = path.Dir(p) {
 			named[p] = true
 		}
@@ -124,7 +137,7 @@ func (o *ownRun) end(tree snapshot.Hash, notices []string, failure error) error 
 		end.Status, end.Error = journal.StatusFailed, failure.Error()
 		return o.record(end)
 	}
-	changes, err := between(o.of.store, o.start, point{tree, o.start.masked})
+	changes, err := o.of.store.Diff(o.start.tree, tree)
 	if err := cmp.Or(err, o.of.store.Sync()); err != nil {
 		return err
 	}

@@ -20,12 +20,15 @@ type plan struct {
 	// left are the paths that changed between turns while a service ran, and byUser those that changed during a turn
 	// while the run could not write. Neither are among the changes.
 	left, byUser []string
+	// lastByUser are those of byUser that a command may have changed first.
+	lastByUser []string
 }
 
 const alsoByUser = "these files were also changed between the run's turns or commands"
 
 // changesAfter returns the changes from the end of one of the root's steps, or from the start for step 0. Those
-// between turns count only with all, and only where a service was running: they may as well be the user's.
+// that may as well be the user's count only with all: those between turns where a service was running, and those to
+// files that the user changed last.
 func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, error) {
 	snapshots, err := r.snapshotsToEnd(ctx)
 	if err != nil {
@@ -39,11 +42,12 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 		if from.At == journal.AtEnd && !served || step > 0 && to.Step <= step {
 			continue
 		}
-		byUser, byRun, err := r.changesBetween(from, to)
+		byUser, unsure, byRun, err := r.changesBetween(from, to, all)
 		if err != nil {
 			return p, err
 		}
-		for _, c := range byUser {
+		p.lastByUser = append(p.lastByUser, diff.Files(unsure)...)
+		for _, c := range slices.Concat(byUser, unsure) {
 			users[c.Path] = c
 		}
 		if served && !all {
@@ -55,8 +59,8 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 		p.add(sum, byRun, doubtAbout(from, to, others))
 	}
 	maps.DeleteFunc(sum, func(_ string, c snapshot.Change) bool { return c.Before == c.After })
-	maps.DeleteFunc(users, func(path string, _ snapshot.Change) bool { return sum[path].Path != "" })
 	keepDirsOf(users, sum)
+	maps.DeleteFunc(users, func(path string, _ snapshot.Change) bool { return sum[path].Path != "" })
 	p.changes, p.byUser = snapshot.SortChanges(sum), diff.Files(snapshot.SortChanges(users))
 	return p, nil
 }
@@ -88,17 +92,30 @@ func keepDirsOf(users, sum map[string]snapshot.Change) {
 	}
 }
 
-// changesBetween returns the changes from one snapshot to the next, by who made them.
-func (r *Record) changesBetween(from, to *journal.Snapshot) (byUser, byRun []snapshot.Change, err error) {
-	before := pointOf(from)
-	if to.Before != "" {
-		before.tree = hashOf(to.Before)
-		if byUser, err = between(r.store, pointOf(from), point{before.tree, to.Masked}); err != nil {
-			return nil, nil, err
-		}
+// changesBetween returns the changes from one snapshot to the next, by who made them. With all, the unsure ones count
+// as the run's.
+func (r *Record) changesBetween(
+	from, to *journal.Snapshot, all bool,
+) (byUser, unsure, byRun []snapshot.Change, err error) {
+	at := pointOf(from)
+	if from.Intended != "" {
+		// All that an undo or an apply records is its own work, also in masked files.
+		byRun, err = r.store.Diff(at.tree, hashOf(to.Tree))
+		return nil, nil, byRun, err
 	}
-	byRun, err = between(r.store, before, pointOf(to))
-	return byUser, byRun, err
+	advance := func(tree string) (changes []snapshot.Change) {
+		if tree != "" && err == nil {
+			changes, err = between(r.store, at, point{hashOf(tree), to.Masked})
+			at.tree = hashOf(tree)
+		}
+		return changes
+	}
+	byUser = advance(to.Before)
+	if !all {
+		unsure = advance(to.BeforeUnsure)
+	}
+	byRun = advance(to.Tree)
+	return byUser, unsure, byRun, err
 }
 
 // snapshotsToEnd returns the run's snapshots, with a stand-in for the last if the run did not live to take that.
@@ -110,9 +127,9 @@ func (r *Record) snapshotsToEnd(ctx context.Context) ([]*journal.Snapshot, error
 	end := &journal.Snapshot{Step: math.MaxInt}
 	if last.Intended != "" {
 		// An undo or an apply writes nothing else, and what it has not written yet needs no undoing.
-		end.At, end.Tree, end.Masked = journal.AtEnd, last.Intended, last.Masked
+		end.At, end.Tree = journal.AtEnd, last.Intended
 	} else {
-		now, err := r.readWorkspace(ctx, snapshot.ScanOptions{Skip: r.skipped(), Limit: r.snapshotLimit()})
+		now, _, err := r.readWorkspace(ctx, snapshot.ScanOptions{Skip: r.skipped(), Limit: r.snapshotLimit()})
 		if err != nil {
 			return nil, err
 		}

@@ -244,7 +244,7 @@ func (p *pruner) pruneWorkspace(ctx context.Context, dir string) (freed int64, e
 func (r *Record) trees() []snapshot.Hash {
 	names := slices.Concat(r.taskTrees, pending.Trees(r.state, r.Start.Run))
 	for _, s := range r.snapshots {
-		names = append(names, s.Tree, s.Before, s.Intended)
+		names = append(names, s.Tree, s.Before, s.BeforeUnsure, s.Intended, s.Inventory)
 	}
 	for _, kept := range r.kept {
 		names = append(names, kept.Base, kept.Tree)

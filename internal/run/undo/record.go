@@ -165,12 +165,13 @@ func (r *Record) skipped() []string {
 }
 
 // readWorkspace returns the tree that the workspace holds now, without recording it.
-func (r *Record) readWorkspace(ctx context.Context, options snapshot.ScanOptions) (snapshot.Hash, error) {
+func (r *Record) readWorkspace(
+	ctx context.Context, options snapshot.ScanOptions,
+) (tree snapshot.Hash, unreadable []string, err error) {
 	scanner := r.store.NewScanner(r.Start.Workspace, options)
 	// Without the stat cache that Close saves, the next scan is only slower.
 	defer scanner.Close()
-	tree, _, err := scanner.Take(ctx)
-	return tree, err
+	return scanner.Take(ctx)
 }
 
 // snapshotLimit returns the run's --snapshot-size, and 0 for none. A journal that does not say had the default.

@@ -40,18 +40,22 @@ type point struct {
 // Mark takes a snapshot and records it. One at the end also records the changes since the start.
 func (r *Recorder) Mark(ctx context.Context, at string, step int) error {
 	event := &journal.Snapshot{At: at, Step: step, Began: time.Now().UTC()}
-	tree, byUser, err := r.Dir.Checkpoint(ctx)
+	checkpoint, err := r.Dir.Checkpoint(ctx)
 	if err != nil {
 		return err
 	}
+	tree := checkpoint.Tree
 	now := point{tree, r.Masked()}
 	event.Tree, event.Masked = tree.String(), now.masked
 	if r.last == (snapshot.Hash{}) {
 		event.Skipped, event.LeftOut, event.Beside = r.Dir.Skipped(), r.Dir.LeftOut(), r.Beside
 		event.Limit = cmp.Or(r.Dir.Limit(), -1)
+		if len(event.LeftOut) > 0 {
+			event.Inventory = checkpoint.Inventory.String()
+		}
 	}
-	if at != journal.AtStart && len(byUser) > 0 {
-		if event.Before, err = r.setAside(byUser); err != nil {
+	if at != journal.AtStart {
+		if err := r.setAside(checkpoint, event); err != nil {
 			return err
 		}
 	}
@@ -78,14 +82,24 @@ func (r *Recorder) Mark(ctx context.Context, at string, step int) error {
 	return nil
 }
 
-// setAside takes the user's changes out of the turn's, and returns the last snapshot with them.
-func (r *Recorder) setAside(byUser []snapshot.Change) (before string, err error) {
-	all := func(snapshot.Change, snapshot.Entry) bool { return true }
-	if r.start.tree, err = r.Store.Overlay(r.start.tree, byUser, all); err != nil {
-		return "", err
+// setAside takes the user's changes out of the turn's, and gives the event the last snapshot with them.
+func (r *Recorder) setAside(checkpoint workspace.Checkpoint, event *journal.Snapshot) error {
+	before := r.last
+	add := func(changes []snapshot.Change) (name string, err error) {
+		if len(changes) == 0 {
+			return "", nil
+		}
+		all := func(snapshot.Change, snapshot.Entry) bool { return true }
+		if r.start.tree, err = r.Store.Overlay(r.start.tree, changes, all); err == nil {
+			before, err = r.Store.Overlay(before, changes, all)
+		}
+		return before.String(), err
 	}
-	tree, err := r.Store.Overlay(r.last, byUser, all)
-	return tree.String(), err
+	var err error
+	if event.Before, err = add(checkpoint.ByUser); err == nil {
+		event.BeforeUnsure, err = add(checkpoint.LastByUser)
+	}
+	return err
 }
 
 // DescribeMoves returns the event that comes before git's refs move.

@@ -1,11 +1,12 @@
 package undo
 
 import (
-	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -25,8 +26,10 @@ func (r *Record) checkSafe(p plan, back []snapshot.Change, staleRefs []string) e
 		const why = "these were too large to be covered and are gone, so the run's new files may be their only copy"
 		reasons[why] = r.vanished()
 	}
-	if old := r.olderThanRun(back); len(old) > 0 && slices.ContainsFunc(r.leftOut(), r.hasLostEntries) {
-		reasons["these seem to come from what is too large to be covered, so this may be their only copy"] = old
+	const derived = "these seem to come from files that were too large to be covered and are gone, " +
+		"so this may be their only copy"
+	if reasons[derived], err = r.fromUncovered(back); err != nil {
+		return err
 	}
 	if text := listByReason(reasons); text != "" {
 		return ConflictError(text + "Nothing was undone. --force undoes it all the same, and that can be undone too")
@@ -42,52 +45,42 @@ func (r *Record) leftOut() []string {
 }
 
 func (r *Record) vanished() []string {
-	return slices.DeleteFunc(slices.Clone(r.leftOut()), func(path string) bool {
-		_, err := os.Lstat(filepath.Join(r.Start.Workspace, path))
+	return slices.DeleteFunc(slices.Clone(r.leftOut()), func(left string) bool {
+		_, err := os.Lstat(filepath.Join(r.Start.Workspace, left))
 		return err == nil
 	})
 }
 
-// olderThanRun returns the files that an undo would delete or overwrite although the run has not made them, and whose
-// content it puts nowhere else.
-func (r *Record) olderThanRun(back []snapshot.Change) []string {
-	if len(r.leftOut()) == 0 {
-		return nil
+// fromUncovered returns the files that an undo would delete or overwrite, and that look like an uncovered file which is
+// gone: the same file under another name, one of the same size, or a new one of that name, perhaps with a suffix.
+func (r *Record) fromUncovered(back []snapshot.Change) ([]string, error) {
+	if len(r.snapshots) == 0 || r.snapshots[0].Inventory == "" {
+		return nil, nil
 	}
-	restored := map[snapshot.Hash]bool{}
-	for _, c := range back {
-		restored[c.After.Hash] = true
+	uncovered, err := r.store.Inventory(hashOf(r.snapshots[0].Inventory))
+	if err != nil {
+		return nil, err
 	}
-	var old []string
+	inodes, sizes, names := map[uint64]bool{}, map[int64]bool{}, map[string]bool{}
+	for _, file := range uncovered {
+		if _, err := os.Lstat(filepath.Join(r.Start.Workspace, file.Path)); err != nil && file.Size > 0 {
+			inodes[file.Inode], sizes[file.Size], names[path.Base(file.Path)] = true, true, true
+		}
+	}
+	var alike []string
 	for _, c := range back {
-		if c.Before.Kind != snapshot.File || restored[c.Before.Hash] {
+		if c.Before.Kind != snapshot.File || len(names) == 0 {
 			continue
 		}
-		path := filepath.Join(r.Start.Workspace, c.Path)
-		born, err := safefs.Born(path)
-		stamp, statErr := safefs.Lstat(path)
-		// A file that was there before and has been written since was edited in place.
-		edited := c.After.Kind == snapshot.File && !stamp.ModTime().Before(r.Start.Time)
-		if err == nil && statErr == nil && born.Before(r.Start.Time) && !edited {
-			old = append(old, c.Path)
+		file, name := filepath.Join(r.Start.Workspace, c.Path), path.Base(c.Path)
+		// A new file may have been given the inode of one that was deleted.
+		stamp, _ := safefs.Lstat(file)
+		born, _ := safefs.Born(file)
+		moved := inodes[stamp.Inode] && born.Before(r.Start.Time)
+		named := c.After.Kind != snapshot.File && (names[name] || names[strings.TrimSuffix(name, path.Ext(name))])
+		if moved || named || sizes[c.Before.Size] {
+			alike = append(alike, c.Path)
 		}
 	}
-	return old
-}
-
-// hasLostEntries reports whether anything may have left a path that is not covered since the run began.
-func (r *Record) hasLostEntries(leftOut string) (lost bool) {
-	top := filepath.Join(r.Start.Workspace, leftOut)
-	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			return nil
-		}
-		stamp, statErr := safefs.Lstat(path)
-		lost = err != nil || statErr != nil || !stamp.SettledAt(r.Start.Time)
-		if lost {
-			return filepath.SkipAll
-		}
-		return nil
-	})
-	return lost
+	return alike, nil
 }

@@ -117,8 +117,10 @@ func (r *Record) secretsIn(changes []snapshot.Change) func(path string) bool {
 	secret, hidden := map[snapshot.Hash]bool{}, map[string]bool{}
 	for _, s := range r.snapshots {
 		for _, path := range s.Masked {
-			if entry, _ := r.store.Lookup(pointOf(s).tree, path); entry.Size > 0 {
-				secret[entry.Hash] = true
+			for _, tree := range []string{s.Tree, s.Before, s.BeforeUnsure, s.Intended} {
+				if entry, _ := r.store.Lookup(hashOf(tree), path); entry.Size > 0 {
+					secret[entry.Hash] = true
+				}
 			}
 		}
 	}

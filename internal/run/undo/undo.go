@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -41,23 +40,30 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 		return err
 	}
 	moves, refsStay := r.movesAfter(options.To)
-	if nothing := len(p.changes)+len(moves) == 0; nothing && len(p.left) > 0 {
-		return UsageError(r.describeLeft(p))
-	} else if nothing {
-		return ErrNothing
-	}
 	w, err := locate.Find(r.Start.Workspace)
 	if err != nil {
 		return err
+	}
+	job := fmt.Sprintf("undo %s %d", r.Start.Run, options.To)
+	switch {
+	case len(p.changes)+len(moves) > 0 || r.target(w).Unfinished(job):
+	case len(p.left) > 0:
+		return UsageError(r.describeLeft(p))
+	case len(p.lastByUser) > 0:
+		return UsageError(r.describeLastByUser(p))
+	default:
+		return ErrNothing
 	}
 	back := snapshot.Reverse(p.changes)
 	own := &ownRun{of: r, kind: journal.KindUndo, changes: back, skip: r.skipped(), show: options.Show}
 	if !options.Force {
 		own.limit = r.snapshotLimit()
 	}
-	own.finish = func(result txn.Result) ([]string, error) { return r.notices(p, refsStay), r.explainRest(result) }
+	own.finish = func(result txn.Result) ([]string, error) {
+		return r.notices(p, refsStay), r.explainRest(result, own.unreadable)
+	}
 	return own.run(ctx, w, txn.Job{
-		Name: fmt.Sprintf("undo %s %d", r.Start.Run, options.To), UndoMoves: moves, Partial: true,
+		Name: job, UndoMoves: moves, Partial: true,
 		Options: snapshot.ApplyOptions{Force: options.Force, Trusted: true, Protected: r.skipped()},
 		Times:   r.undoTimes(options.To),
 		Plan: func(state txn.State) (snapshot.Hash, error) {
@@ -66,7 +72,11 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 					return state.Now, err
 				}
 			}
-			return r.withChanges(state.Now, back)
+			all, err := r.store.WithParents(state.Now, back)
+			if err != nil {
+				return state.Now, err
+			}
+			return r.store.Edit(state.Now, all)
 		},
 	})
 }
@@ -87,34 +97,15 @@ func (r *Record) checkUndoable(step int) error {
 	return nil
 }
 
-// withChanges returns a tree with the changes made, whatever is in their way.
-func (r *Record) withChanges(tree snapshot.Hash, changes []snapshot.Change) (snapshot.Hash, error) {
-	all := map[string]snapshot.Change{}
-	for _, c := range changes {
-		all[c.Path] = c
-	}
-	looked := map[string]bool{".": true}
-	for _, c := range changes {
-		for dir := path.Dir(c.Path); c.After.Kind != snapshot.Absent && !looked[dir]; dir = path.Dir(dir) {
-			looked[dir] = true
-			entry, err := r.store.Lookup(tree, dir)
-			if err != nil {
-				return tree, err
-			}
-			if _, named := all[dir]; !named && entry.Kind != snapshot.Dir {
-				all[dir] = snapshot.Change{Path: dir, After: snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}}
-			}
-		}
-	}
-	return r.store.Edit(tree, snapshot.SortChanges(all))
-}
-
 // notices say what an undo has left on purpose.
 func (r *Record) notices(p plan, refsStay bool) []string {
 	var notices []string
 	if len(p.byUser) > 0 {
 		notices = append(notices,
 			"these changed while none of the run's commands ran, so they stay: "+truncate.List(p.byUser))
+	}
+	if len(p.lastByUser) > 0 {
+		notices = append(notices, r.describeLastByUser(p))
 	}
 	if len(p.left) > 0 {
 		notices = append(notices, r.describeLeft(p))
@@ -131,14 +122,20 @@ func (r *Record) describeLeft(p plan) string {
 		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(left))
 }
 
+func (r *Record) describeLastByUser(p plan) string {
+	return fmt.Sprintf("a command may have changed these files before you did, and they stay unless you run "+
+		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(p.lastByUser))
+}
+
 // explainRest returns an error if an undo could not take everything back.
-func (r *Record) explainRest(result txn.Result) error {
+func (r *Record) explainRest(result txn.Result, unreadable []string) error {
 	force := "; `nestbox undo --force " + r.Start.Run + "` "
 	text := listByReason(map[string][]string{
 		"these changed while the undo ran" + force + "undoes them too": result.Changed,
 		"these are over --snapshot-size, so this may be their only copy" + force +
 			"stores them first, and undoes them too": result.Unsaved,
-		"these were over --snapshot-size, so their old content is not stored": result.Missing,
+		"these were over --snapshot-size, so their old content is not stored":    result.Missing,
+		"these cannot be read; give yourself permission, and undo the run again": unreadable,
 	})
 	if text == "" {
 		return nil

@@ -120,7 +120,10 @@ func TestUndoChangesNothingWhileGitIsLocked(t *testing.T) {
 }
 
 func TestWhatIsMovedOutOfAnUncoveredDirectoryIsNotDeleted(t *testing.T) {
-	for _, command := range []string{"mv data/1 .", "mv data/1 src/kept", "mv data/1 src; echo more >>src/1"} {
+	for _, command := range []string{
+		"mv data/1 .", "mv data/1 src/kept; echo >>src/kept", "mv data/1 src/x; echo more >>src/x",
+		"cp data/1 x; rm data/1", "gzip data/1; mv data/1.gz .",
+	} {
 		f := newFixture(t, "mkdir data src; echo kept >src/kept; echo data >.gitignore; "+
 			"for i in 1 2 3; do head -c 500000 /dev/urandom >data/$i; done; sleep 0.03")
 		f.limit = 1 << 20
@@ -132,7 +135,7 @@ func TestABuildInAnUncoveredDirectoryDoesNotStopUndo(t *testing.T) {
 	f := newFixture(t, "mkdir out; head -c 2000000 /dev/zero >out/a; echo out >.gitignore; "+
 		"echo a >a; echo b >b; sleep 0.03")
 	f.limit = 1 << 20
-	f.check(f.undo(f.runScript("touch out/new; echo more >>a; mv b c; echo new >d")))
+	f.check(f.undo(f.runScript("mv out/a out/new; echo more >>a; mv b c; echo more >>c; echo new >d")))
 	f.sh("test $(cat a) = a; grep b b; test ! -e c; test ! -e d")
 }
 
@@ -253,4 +256,91 @@ func TestDiffOfAKilledRunHidesAMovedMaskedDirectory(t *testing.T) {
 	if text := patch.String(); strings.Contains(text, "hunter2") || !strings.Contains(text, "+plain") {
 		t.Errorf("the patch is:\n%s", text)
 	}
+}
+
+func TestAMarkOfTheUsersInAMovedDirectoryProvesNothing(t *testing.T) {
+	f := newFixture(t, "mkdir -p cur/sub new/sub; echo old >cur/sub/x; echo new >new/sub/x")
+	l := f.begin(journal.RunStart{})
+	l.user("touch new/sub/.swp; rm new/sub/.swp")
+	l.step("rm -r cur; mv new cur")
+	f.check(f.undo(l.end()))
+	f.wantFiles(map[string]string{"cur/sub/x": "old\n", "new/sub/x": "new\n"})
+}
+
+func TestForceUndoesWhatAnEditOfTheUsersHides(t *testing.T) {
+	for _, readBetween := range []bool{false, true} {
+		f := newFixture(t, "echo old >a; echo old >b")
+		l := f.begin(journal.RunStart{})
+		l.user("echo mine >mine")
+		l.command(func() { f.sh("echo new >a; echo new >b") })
+		if readBetween {
+			_, err := l.recorder.Dir.Read(t.Context())
+			f.check(err)
+		}
+		l.user("echo mine >>a")
+		run := l.end()
+		f.check(f.undo(run))
+		f.wantFiles(map[string]string{"a": "new\nmine\n", "b": "old\n", "mine": "mine\n"})
+		f.check(f.undoWith(run, Options{Force: true}, nil))
+		f.wantFiles(map[string]string{"a": "old\n", "b": "old\n", "mine": "mine\n"})
+	}
+}
+
+func TestTheRunsDirectoryStaysForAFileOfTheUsers(t *testing.T) {
+	f := newFixture(t, "")
+	l := f.begin(journal.RunStart{})
+	l.step("mkdir made; echo new >made/new")
+	l.user("echo mine >made/mine")
+	l.step("true")
+	l.step("echo new >>made/mine")
+	f.check(f.undo(l.end()))
+	f.wantFiles(map[string]string{"made/mine": "mine\n"})
+}
+
+func TestAnUndoOfAKilledRunIsFinishedAndHidesSecrets(t *testing.T) {
+	for at, struck := 0, true; struck; at++ {
+		m := newModel(t, 0)
+		m.set(m.root, map[string]string{"a": "old", "app/.env": "hunter2"})
+		m.masked = []string{"app/.env"}
+		l := m.begin(journal.RunStart{})
+		changed := map[string]string{"a": "new", "moved/.env": "hunter2"}
+		m.set(m.root, changed)
+		undo := command{kind: journal.KindUndo, run: l.kill(), force: true}
+		struck, _ = m.try(undo, killed, at, nil)
+
+		last := m.records()[len(m.records())-1]
+		var patch strings.Builder
+		m.check(last.Open())
+		_, err := last.Show(t.Context(), &patch, ShowOptions{})
+		m.check(errors.Join(err, last.Close()))
+		if strings.Contains(patch.String(), "hunter2") {
+			t.Fatalf("killed at %d, the patch is:\n%s", at, &patch)
+		}
+		if struck {
+			_, err = m.try(undo, none, 0, nil)
+			m.check(err)
+		}
+		m.wantFiles(map[string]string{"a": "old", "app/.env": "hunter2"})
+		_, err = m.try(m.undoOfLastChange(), none, 0, nil)
+		m.check(err)
+		m.wantFiles(changed)
+	}
+}
+
+func TestALeftoverOfAReleaseDoesNotKeepItsDirectory(t *testing.T) {
+	f := newFixture(t, "")
+	run := f.runScript("mkdir made; echo new >made/a")
+	f.sh("touch made/.nestbox-0123456789abcdef0123456789abcdef.tmp")
+	f.check(f.undo(run))
+	f.sh("test ! -e made")
+}
+
+func TestUndoNamesWhatItCannotRead(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("root reads every file")
+	}
+	f := newFixture(t, "echo old >a")
+	run := f.runScript("echo new >a; echo new >closed; chmod 200 closed")
+	f.wantConflict(f.undoWith(run, Options{Force: true}, nil), "cannot be read", "\n  closed\n")
+	f.sh("grep old a")
 }

@@ -23,12 +23,22 @@ type ChangedError struct {
 
 func (e *ChangedError) Error() string { return quoted(e.Paths) + " changed while nestbox was writing" }
 
+// Has reports whether a path is one of the Paths. e may be nil.
+func (e *ChangedError) Has(p string) bool {
+	if e == nil {
+		return false
+	}
+	_, found := slices.BinarySearch(e.Paths, p)
+	return found
+}
+
 // errChanged says that a step's path no longer holds what the step is to replace.
 var errChanged = errors.New("changed meanwhile")
 
 // commit removes what has to go, deepest first, and then renames what was staged into place. It returns the paths that
 // it has left alone, in order.
 func (a *applier) commit(steps []*step) (changed ChangedError, err error) {
+	left := map[*step]bool{}
 	do := func(s *step, verb string, write func(*dirHandle, *step) error) error {
 		dir, err := a.writable(parentOf(s.path))
 		if err == nil {
@@ -37,9 +47,10 @@ func (a *applier) commit(steps []*step) (changed ChangedError, err error) {
 		switch {
 		case err == nil, safefs.Vanished(err) && verb == "remove":
 		case a.Check && (errors.Is(err, errChanged) || safefs.Vanished(err)):
-			if slices.Contains(changed.Paths, s.path) {
+			if left[s] {
 				break
 			}
+			left[s] = true
 			changed.Paths = append(changed.Paths, s.path)
 			if s.remove && verb == "write" {
 				changed.Emptied = append(changed.Emptied, s.path)
@@ -61,12 +72,14 @@ func (a *applier) commit(steps []*step) (changed ChangedError, err error) {
 		}
 	}
 	slices.Sort(changed.Paths)
+	slices.Sort(changed.Emptied)
 	return changed, err
 }
 
 func (a *applier) remove(dir *dirHandle, s *step) error {
 	name, kind := path.Base(s.path), entryOf(s.now).Kind
-	if !a.Check {
+	// No snapshot has a file with a temporary name, which only an Apply that left no record can have left.
+	if !a.Check || isTemp(name) && kind != Dir {
 		return a.step(func() error { return dir.Remove(name) })
 	}
 	if kind == Dir {

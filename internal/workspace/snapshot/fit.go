@@ -17,6 +17,8 @@ import (
 type LeftOut struct {
 	Path string
 	Size int64
+	// Files are those at or below Path.
+	Files []Uncovered
 }
 
 const (
@@ -103,11 +105,15 @@ func (f *fitter) dropLargest(sorted []*node) {
 
 func (f *fitter) drop(n *node) {
 	size := f.size(n)
-	f.leftOut = append(f.leftOut, LeftOut{n.path(), size})
+	left := LeftOut{Path: n.path(), Size: size}
 	for above := n.parent; above != nil; above = above.parent {
 		f.dirs[above] -= size
 	}
-	n.files(func(file *node) { file.Kind = Absent })
+	n.files(func(file *node) {
+		left.Files = append(left.Files, Uncovered{file.path(), file.key.Inode, file.Size})
+		file.Kind = Absent
+	})
+	f.leftOut = append(f.leftOut, left)
 	n.Kind = Absent
 }
 

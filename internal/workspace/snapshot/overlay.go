@@ -10,7 +10,7 @@ import (
 // Edit, it never takes away or replaces anything that no accepted change names: it also skips the removal of a
 // directory in which something stays, and a write below a file that stays. The changes are in the order of Diff.
 func (s *Store) Overlay(tree Hash, changes []Change, allow func(c Change, now Entry) bool) (Hash, error) {
-	index := treeIndex{store: s, root: tree, listings: map[string]map[string]Entry{}}
+	index := s.newTreeIndex(tree)
 	accepted := map[string]Entry{}
 	for _, c := range slices.Backward(changes) {
 		now := index.entry(c.Path)
@@ -37,12 +37,33 @@ func (s *Store) Overlay(tree Hash, changes []Change, allow func(c Change, now En
 	return s.Edit(tree, made)
 }
 
+// WithParents returns the changes, in the order of Diff, together with one that makes a directory of each parent that
+// is none in the tree. Edit then makes them whatever is in their way.
+func (s *Store) WithParents(tree Hash, changes []Change) ([]Change, error) {
+	index, all := s.newTreeIndex(tree), map[string]Change{}
+	for _, c := range changes {
+		all[c.Path] = c
+	}
+	for _, c := range changes {
+		for dir := parentOf(c.Path); dir != "" && c.After.Kind != Absent; dir = parentOf(dir) {
+			if _, named := all[dir]; !named && index.entry(dir).Kind != Dir {
+				all[dir] = Change{Path: dir, After: Entry{Kind: Dir, Mode: 0o755}}
+			}
+		}
+	}
+	return SortChanges(all), index.err
+}
+
 // treeIndex looks up many paths in one tree, and reads each directory once. It keeps its first error.
 type treeIndex struct {
 	store    *Store
 	root     Hash
 	listings map[string]map[string]Entry
 	err      error
+}
+
+func (s *Store) newTreeIndex(tree Hash) *treeIndex {
+	return &treeIndex{store: s, root: tree, listings: map[string]map[string]Entry{}}
 }
 
 func (t *treeIndex) entry(p string) Entry {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // ScanOptions says what a Scanner covers.
@@ -36,7 +38,8 @@ type Scanner struct {
 	// fitted is the walk of Fit, which the first Take reuses.
 	fitted   *node
 	fittedAt time.Time
-	previous *node
+	// previous is the walk of the last Take, and older that of the one before.
+	previous, older *node
 	// unstored holds the files that have a placeholder hash, which they keep until they change.
 	unstored map[cacheKey]bool
 	// spare is how many bytes files may still grow by between the walk and being read.
@@ -101,7 +104,7 @@ func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, er
 		return Hash{}, nil, fmt.Errorf("cannot take a snapshot: %w", err)
 	}
 	sc.store.SetTimes(top.Hash, top.times)
-	sc.previous = top
+	sc.previous, sc.older = top, sc.previous
 	sc.cache.learn(top)
 	return top.Hash, unreadable, nil
 }
@@ -201,18 +204,20 @@ func (sc *Scanner) fillUnreadable(n, before *node) {
 	}
 }
 
-// ChangedAt returns the change time that the last Take found at a path, which is "" for the root.
-func (sc *Scanner) ChangedAt(p string) (changed time.Time, found bool) {
+// Stamps returns what the last two Takes found at a path, which is "" for the root.
+func (sc *Scanner) Stamps(p string) (before, last safefs.Stamp) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
-	n := sc.previous
-	for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
-		n = n.child(name)
+	stampIn := func(n *node) safefs.Stamp {
+		for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
+			n = n.child(name)
+		}
+		if n == nil || n.Kind == Absent {
+			return safefs.Stamp{}
+		}
+		return n.key.Stamp
 	}
-	if n == nil || n.Kind == Absent {
-		return time.Time{}, false
-	}
-	return time.Unix(0, n.key.Ctime), true
+	return stampIn(sc.older), stampIn(sc.previous)
 }
 
 // Close saves the stat cache for the next run, if it changed. Call it before the Store's Close.

@@ -191,7 +191,11 @@ func TestFitLeavesOutTheLargestIgnoredFirst(t *testing.T) {
 			f.write(fmt.Sprint("data/rows/", i), strings.Repeat("x", 30))
 		}
 		leftOut, err := f.scanner.Fit(context.Background(), limit)
-		if got := fmt.Sprint(leftOut); err != nil || got != want {
+		var sizes []string
+		for _, left := range leftOut {
+			sizes = append(sizes, fmt.Sprintf("{%s %d}", left.Path, left.Size))
+		}
+		if got := fmt.Sprint(sizes); err != nil || got != want {
 			t.Errorf("limit %d: %s, %v; want %s", limit, got, err, want)
 		}
 		tree := f.take()

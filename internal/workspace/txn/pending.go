@@ -155,8 +155,8 @@ func readPending(path string) (*pending, error) {
 }
 
 // rewind returns a tree of the workspace without what the job has written so far. What the user has changed stays.
-func (p *pending) rewind(store *snapshot.Store, now snapshot.Hash) (snapshot.Hash, error) {
-	return store.Overlay(now, snapshot.Reverse(decode(p.Whole)), isWritten)
+func rewind(store *snapshot.Store, now snapshot.Hash, whole []snapshot.Change) (snapshot.Hash, error) {
+	return store.Overlay(now, snapshot.Reverse(whole), isWritten)
 }
 
 // isWritten reports whether the job has written the path that back would restore, wholly or in part.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -36,14 +37,17 @@ type Target struct {
 type Job struct {
 	// Name is the same whenever the same job is run again.
 	Name string
-	// Read takes a snapshot of the workspace.
-	Read func(ctx context.Context) (snapshot.Hash, error)
+	// Read takes a snapshot of the workspace. earlier are the changes of the job's earlier tries, if it has any.
+	Read func(ctx context.Context, earlier []snapshot.Change) (snapshot.Hash, error)
 	// Plan returns the tree that the workspace is to hold.
 	Plan func(State) (snapshot.Hash, error)
 	// Times may be nil, which gives every written file the present time.
 	Times Times
 	// Record, if set, is called before the first write. If it fails, nothing is written.
 	Record func(Intent) error
+	// Finish, if set, is called after the last write of a job that has begun, with its result and its error. The job
+	// counts as done only once Finish has returned nil.
+	Finish func(Result, error) error
 	// UndoMoves are moves of git refs to take back, after the files are written.
 	UndoMoves []gitsync.Move
 	// Partial makes the changes that can be made. Otherwise one that cannot makes the job a *ConflictError.
@@ -67,13 +71,13 @@ type State struct {
 // Intent is all that a job does, with what its earlier tries have done.
 type Intent struct {
 	From, To snapshot.Hash
-	Moves    []gitsync.Move
+	// Changes lead from From to To.
+	Changes []snapshot.Change
+	Moves   []gitsync.Move
 }
 
 // Result is what a job has done.
 type Result struct {
-	// Began is unset if there was nothing to write, and Record was not called.
-	Began bool
 	// Tree is the intent's To without the changes that were not made.
 	Tree snapshot.Hash
 	// Changed are the paths that someone else wrote meanwhile. Unsaved are those whose present content is not in the
@@ -122,8 +126,14 @@ func (t Target) Run(ctx context.Context, job Job) (Result, error) {
 	if err := tx.record(); err != nil {
 		return tx.result, err
 	}
-	err = tx.write()
+	err = tx.finish(tx.write())
 	return tx.result, err
+}
+
+// Unfinished reports whether the job of that name was killed or failed, and has not been run to its end since.
+func (t Target) Unfinished(job string) bool {
+	_, err := os.Stat(t.pendingPath(job))
+	return err == nil
 }
 
 func (t Target) lockRefs(ctx context.Context, moves []gitsync.Move) (*gitsync.Undo, error) {
@@ -156,13 +166,17 @@ func (tx *transaction) plan(ctx context.Context) (err error) {
 	if tx.earlier, err = tx.sweepUnfinished(tx.job); err != nil {
 		return err
 	}
+	var earlier []snapshot.Change
+	if tx.earlier != nil {
+		earlier = decode(tx.earlier.Whole)
+	}
 	var state State
-	if state.Now, err = tx.job.Read(ctx); err != nil {
+	if state.Now, err = tx.job.Read(ctx, earlier); err != nil {
 		return err
 	}
 	state.Origin = state.Now
 	if tx.earlier != nil {
-		if state.Origin, err = tx.earlier.rewind(tx.Store, state.Now); err != nil {
+		if state.Origin, err = rewind(tx.Store, state.Now, earlier); err != nil {
 			return err
 		}
 		tx.intent.Moves = tx.earlier.Moves
@@ -221,20 +235,15 @@ func (tx *transaction) withoutUnstored(now, want snapshot.Hash) (snapshot.Hash, 
 	return tree, err
 }
 
-// record puts on disk what the job will displace, then the caller's record, then the intent.
-func (tx *transaction) record() error {
-	whole, err := tx.Store.Diff(tx.intent.From, tx.intent.To)
-	if err == nil {
-		err = tx.step(tx.Store.Sync)
-	}
-	if err == nil && tx.job.Record != nil {
-		err = tx.job.Record(tx.intent)
-	}
-	if err != nil {
+// record puts on disk what the job will displace, and then has the caller record the intent.
+func (tx *transaction) record() (err error) {
+	if tx.intent.Changes, err = tx.Store.Diff(tx.intent.From, tx.intent.To); err != nil {
 		return err
 	}
-	tx.result.Began = true
-	return tx.step(func() error { return tx.savePending(tx.job.Name, newPending(tx.changes, whole, tx.intent.Moves)) })
+	if err := tx.step(tx.Store.Sync); err != nil || tx.job.Record == nil {
+		return err
+	}
+	return tx.job.Record(tx.intent)
 }
 
 // apply writes the changes, with their modification times.
@@ -251,19 +260,37 @@ func (tx *transaction) apply() error {
 	return tx.Store.Apply(tx.Location.Root, tx.changes, options)
 }
 
+// write saves the intent for a later try, and writes the files and then the refs.
 func (tx *transaction) write() error {
-	err := tx.apply()
+	err := tx.step(func() error {
+		return tx.savePending(tx.job.Name, newPending(tx.changes, tx.intent.Changes, tx.intent.Moves))
+	})
+	if err == nil {
+		err = tx.apply()
+	}
 	if changed, ok := errors.AsType[*snapshot.ChangedError](err); ok {
 		err = tx.giveWay(changed)
 	}
 	if err == nil && tx.refs != nil {
 		err = tx.step(tx.refs.Commit)
 	}
-	switch _, conflict := errors.AsType[*ConflictError](err); {
-	case err != nil && !conflict:
-		return fmt.Errorf("%w; nothing is lost, and the same command finishes the job", err)
-	case conflict && tx.earlier != nil:
-		// What an earlier try has written is still there.
+	return err
+}
+
+// finish tells the caller how the writing ended, and removes the intent unless there is more to do.
+func (tx *transaction) finish(err error) error {
+	_, conflict := errors.AsType[*ConflictError](err)
+	// After a conflict, what an earlier try has written is still there.
+	done := err == nil || conflict && tx.earlier == nil
+	if err != nil && !conflict {
+		err = fmt.Errorf("%w; nothing is lost, and the same command finishes the job", err)
+	}
+	if tx.job.Finish != nil {
+		if finishErr := tx.job.Finish(tx.result, err); finishErr != nil {
+			return errors.Join(err, finishErr)
+		}
+	}
+	if !done {
 		return err
 	}
 	return cmp.Or(tx.step(func() error { return tx.removePending(tx.job.Name) }), err)
@@ -272,7 +299,8 @@ func (tx *transaction) write() error {
 // giveWay deals with paths that someone else wrote during the job. A job that is all or nothing is taken back.
 func (tx *transaction) giveWay(changed *snapshot.ChangedError) (err error) {
 	made := func(path string) bool {
-		return !slices.Contains(changed.Paths, path) || slices.Contains(changed.Emptied, path)
+		_, emptied := slices.BinarySearch(changed.Emptied, path)
+		return emptied || !changed.Has(path)
 	}
 	stays := made
 	if !tx.job.Partial {
@@ -284,7 +312,7 @@ func (tx *transaction) giveWay(changed *snapshot.ChangedError) (err error) {
 		if err != nil && !isChanged {
 			return err
 		}
-		stays = func(path string) bool { return made(path) && isChanged && slices.Contains(notBack.Paths, path) }
+		stays = func(path string) bool { return made(path) && notBack.Has(path) }
 	}
 	tx.result.Changed = changed.Paths
 	tx.result.Tree, err = tx.Store.Overlay(tx.now, tx.changes,
