@@ -109,6 +109,8 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	}
 	// The masks must outlast every container.
 	defer r.onEnd(masks.Close)
+	gitSettings := workspace.PreloadGitSettings(ctx, p.location, p.layout, masks)
+	defer gitSettings()
 	containers, err := r.openSandbox(ctx, p, options, open)
 	if err != nil {
 		return err
@@ -118,6 +120,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	if err != nil {
 		return err
 	}
+	files.UseGitSettings(gitSettings())
 	scope := run.Scope{Log: r.log, Redactor: p.redactor, Life: r.life}
 	executor := &run.Executor{
 		Scope:  scope,

@@ -5,25 +5,52 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace/gitfilter"
+	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
-// loadSettings gives the sandbox's git the user's settings, hooks and filters.
-func (r *repository) loadSettings(ctx context.Context, warn func(string)) error {
+// PreloadGitSettings starts to read the user's git settings, which takes a process, while the engine is being opened.
+// The function that it returns waits for them. It returns nil after a failure, which Prepare meets again and reports.
+func PreloadGitSettings(
+	ctx context.Context, location *locate.Workspace, layout *mounts.Layout, masks *Masks,
+) func() *gitsettings.Settings {
+	read := sync.OnceValue(func() (settings *gitsettings.Settings) {
+		if repo, _ := gitsync.Open(location); repo != nil {
+			settings, _ = repo.ReadSettings(ctx, settingsOptions(masks, layout.Extra()))
+		}
+		return settings
+	})
+	go read()
+	return read
+}
+
+// UseGitSettings spares the first Prepare the reading of the settings, unless they are nil.
+func (r *Root) UseGitSettings(settings *gitsettings.Settings) { r.repo.preloaded = settings }
+
+func settingsOptions(masks *Masks, extra []container.Mount) gitsync.SettingsOptions {
 	options := gitsync.SettingsOptions{
-		Env: os.Environ(), Secret: r.host.Masks.tracker.IsSecret,
-		Filter: protocol.GuestPath + " " + protocol.ModeFilter, Remote: r.remote,
+		Env: os.Environ(), Secret: masks.tracker.IsSecret, Filter: protocol.GuestPath + " " + protocol.ModeFilter,
 	}
-	for _, m := range r.extra {
+	for _, m := range extra {
 		if !m.ReadOnly {
 			options.Writable = append(options.Writable, m.Source)
 		}
 	}
+	return options
+}
+
+// loadSettings gives the sandbox's git the user's settings, hooks and filters.
+func (r *repository) loadSettings(ctx context.Context, warn func(string)) error {
+	options := settingsOptions(r.host.Masks, r.extra)
+	options.Remote, options.Loaded = r.remote, r.preloaded
 	warnings, err := r.real.LoadSettings(ctx, options)
 	for _, text := range warnings {
 		warn(text)

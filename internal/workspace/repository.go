@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/pending"
@@ -27,7 +28,8 @@ type repository struct {
 	// remote and ownMasks are as in RootOptions.
 	remote, ownMasks bool
 	// extra are the user's own mounts.
-	extra []container.Mount
+	extra     []container.Mount
+	preloaded *gitsettings.Settings
 
 	tried bool
 	real  *gitsync.Repo

@@ -34,6 +34,8 @@ type SettingsOptions struct {
 	Filter string
 	// Remote is set if containers get the mounts of Dir.Remote.
 	Remote bool
+	// Loaded, if set, is what ReadSettings has returned.
+	Loaded *gitsettings.Settings
 }
 
 // userSettings is the user's setup of git, as all exported directories share it. The zero value carries nothing.
@@ -50,14 +52,21 @@ type userSettings struct {
 	saidUnsigned  atomic.Bool
 }
 
-// LoadSettings makes Export carry the user's settings, hooks and filters. The warnings say what it leaves out.
-func (r *Repo) LoadSettings(ctx context.Context, o SettingsOptions) (warnings []string, err error) {
-	settings, err := gitsettings.Load(ctx, gitsettings.Options{
+// ReadSettings is the part of LoadSettings that takes time, since it runs git.
+func (r *Repo) ReadSettings(ctx context.Context, o SettingsOptions) (*gitsettings.Settings, error) {
+	return gitsettings.Load(ctx, gitsettings.Options{
 		Git: r.program, Env: o.Env, Root: r.root, GitDir: r.gitDir, Common: r.common,
 		Writable: o.Writable, Secret: o.Secret,
 	})
-	if err != nil {
-		return nil, err
+}
+
+// LoadSettings makes Export carry the user's settings, hooks and filters. The warnings say what it leaves out.
+func (r *Repo) LoadSettings(ctx context.Context, o SettingsOptions) (warnings []string, err error) {
+	settings := o.Loaded
+	if settings == nil {
+		if settings, err = r.ReadSettings(ctx, o); err != nil {
+			return nil, err
+		}
 	}
 	r.user = &userSettings{Settings: *settings, options: o, mountPoint: r.gitDir}
 	if o.Remote {
@@ -70,9 +79,6 @@ func (r *Repo) LoadSettings(ctx context.Context, o SettingsOptions) (warnings []
 	}
 	return settings.Warnings, nil
 }
-
-// Settings returns what LoadSettings has found.
-func (r *Repo) Settings() gitsettings.Settings { return r.user.Settings }
 
 // config returns the user's part of an exported directory's configuration.
 func (u *userSettings) config() string {
