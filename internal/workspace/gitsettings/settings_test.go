@@ -118,7 +118,7 @@ func TestIgnoreFile(t *testing.T) {
 			setup: "ln -s ../notes mine; global core.excludesFile mine", path: "mine",
 		},
 		"into the workspace": {setup: "touch i; ln -s ws/i ~/i; global core.excludesFile '~/i'", path: "~/ws/i"},
-		"secret's name":      {setup: "cp ~/notes ~/ignore.env; global core.excludesFile ~/ignore.env", warning: secret},
+		"secret's name":      {setup: "cp ~/notes ~/a.env; global core.excludesFile ~/a.env", warning: secret},
 		"private key": {
 			setup: "echo '-----BEGIN RSA PRIVATE KEY-----' >~/k; global core.excludesFile ~/k", warning: secret,
 		},

@@ -31,7 +31,8 @@ func (d *Dir) copyFrom(source string) error {
 	left := int64(defaultMaxBytes)
 	visit := func(name string, st safefs.Stamp) error {
 		switch {
-		case slices.Contains([]string{"modules", "objects", "lfs", "worktrees"}, name), strings.HasSuffix(name, ".lock"):
+		case slices.Contains([]string{"modules", "objects", "lfs", "worktrees"}, name),
+			strings.HasSuffix(name, ".lock"):
 			return fs.SkipDir
 		case st.IsDir():
 			w.mkdir(name)

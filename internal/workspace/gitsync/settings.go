@@ -21,8 +21,8 @@ const (
 	attributesCopy = "info/global-attributes"
 )
 
-const unsignedNote = "you sign your commits, and those from the sandbox are unsigned, since it has none of your keys; " +
-	"to sign them, run `git rebase --force-rebase BASE`"
+const unsignedNote = "you sign your commits, and those from the sandbox are unsigned, " +
+	"since it has none of your keys; to sign them, run `git rebase --force-rebase BASE`"
 
 // SettingsOptions control LoadSettings.
 type SettingsOptions struct {
