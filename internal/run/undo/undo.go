@@ -67,6 +67,8 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 		Options: snapshot.ApplyOptions{Force: options.Force, Trusted: true, Protected: r.skipped()},
 		Times:   r.undoTimes(options.To),
 		Plan: func(state txn.State) (snapshot.Hash, error) {
+			// A killed run's changes are read from the workspace, where a half-done undo hides some of them.
+			back := withRest(back, state.Earlier)
 			if !options.Force {
 				if err := r.checkSafe(p, back, state.StaleRefs); err != nil {
 					return state.Now, err
@@ -95,6 +97,15 @@ func (r *Record) checkUndoable(step int) error {
 		return UsageError(fmt.Sprintf("run %s has %d steps; give --to a lower one", r.Start.Run, r.snapshots[n-1].Step))
 	}
 	return nil
+}
+
+// withRest returns the changes, and those of rest that are to other paths.
+func withRest(changes, rest []snapshot.Change) []snapshot.Change {
+	all := map[string]snapshot.Change{}
+	for _, c := range slices.Concat(rest, changes) {
+		all[c.Path] = c
+	}
+	return snapshot.SortChanges(all)
 }
 
 // notices say what an undo has left on purpose.

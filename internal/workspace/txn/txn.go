@@ -64,6 +64,8 @@ type State struct {
 	Now snapshot.Hash
 	// Origin is Now without what earlier tries at the same job have written. It has the user's edits since.
 	Origin snapshot.Hash
+	// Earlier are the changes that those tries set out to make.
+	Earlier []snapshot.Change
 	// StaleRefs are the refs of the job's UndoMoves that have moved again since.
 	StaleRefs []string
 }
@@ -166,17 +168,16 @@ func (tx *transaction) plan(ctx context.Context) (err error) {
 	if tx.earlier, err = tx.sweepUnfinished(tx.job); err != nil {
 		return err
 	}
-	var earlier []snapshot.Change
-	if tx.earlier != nil {
-		earlier = decode(tx.earlier.Whole)
-	}
 	var state State
-	if state.Now, err = tx.job.Read(ctx, earlier); err != nil {
+	if tx.earlier != nil {
+		state.Earlier = decode(tx.earlier.Whole)
+	}
+	if state.Now, err = tx.job.Read(ctx, state.Earlier); err != nil {
 		return err
 	}
 	state.Origin = state.Now
 	if tx.earlier != nil {
-		if state.Origin, err = rewind(tx.Store, state.Now, earlier); err != nil {
+		if state.Origin, err = rewind(tx.Store, state.Now, state.Earlier); err != nil {
 			return err
 		}
 		tx.intent.Moves = tx.earlier.Moves
