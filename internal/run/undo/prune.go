@@ -172,6 +172,8 @@ type selection struct {
 	all, recent []*storedRun
 	// waiting says of a run what it holds that exists nowhere else.
 	waiting map[*storedRun]string
+	// aside holds the runs whose set-aside versions of ignored files are stored.
+	aside []*storedRun
 }
 
 func (p *pruner) choose(store *snapshot.Store, dir string) (s selection, keep snapshot.Retention, err error) {
@@ -190,6 +192,9 @@ func (p *pruner) choose(store *snapshot.Store, dir string) (s selection, keep sn
 			if !discarded {
 				keep.Always = append(keep.Always, run.trees()...)
 			}
+		}
+		if run.storesAside(store) {
+			s.aside = append(s.aside, run)
 		}
 		if !discarded && time.Since(run.modified) <= p.MaxAge {
 			s.recent, keep.Groups = append(s.recent, run), append(keep.Groups, run.trees())
@@ -227,6 +232,9 @@ func (p *pruner) pruneWorkspace(ctx context.Context, dir string) (freed int64, e
 				"`nestbox clean --discard %s` removes it", id, waiting, id))
 		case run.store == dir:
 			gone = append(gone, run.Record)
+			if slices.Contains(s.aside, run) && freed > 0 {
+				p.Removed("the versions of ignored files that run " + id + " had set aside")
+			}
 			if waiting != "" {
 				p.Removed(fmt.Sprintf("run %s, with changes that were never applied", id))
 			} else if slices.Contains(s.recent, run) && len(run.snapshots) > 0 {

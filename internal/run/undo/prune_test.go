@@ -169,6 +169,15 @@ func TestPruneKeepsATaskThatWaitsForItsMerge(t *testing.T) {
 	}
 }
 
+func TestPruneNamesTheIgnoredFilesThatWereSetAside(t *testing.T) {
+	f := newFixture(t, "")
+	id := f.journal(journal.RunStart{}, &journal.Aside{Tree: f.tree("built")})
+	_, said := f.prune(PruneOptions{})
+	f.wantSaid(said, "ignored files that run "+id+" had set aside")
+	_, said = f.prune(PruneOptions{})
+	f.wantSaid(said)
+}
+
 func TestRefsGoWithTheirRuns(t *testing.T) {
 	f := newFixture(t, `git init -qb main; git config user.name t; git config user.email t@example.com
 		git commit -q --allow-empty -m base; git commit-tree -p HEAD -m undone HEAD^{tree} >.git/undone`)

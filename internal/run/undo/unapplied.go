@@ -118,3 +118,12 @@ func (r *Record) hasUnmergedTask(store *snapshot.Store) bool {
 	}
 	return false
 }
+
+// storesAside reports whether the store has versions of ignored files that the run's merges have set aside. These are
+// mostly build output, so they do not keep a run.
+func (r *Record) storesAside(store *snapshot.Store) bool {
+	return slices.ContainsFunc(r.aside, func(e *journal.Aside) bool {
+		tree, err := snapshot.ParseHash(e.Tree)
+		return err == nil && tree != snapshot.Empty() && store.Has(tree)
+	})
+}
