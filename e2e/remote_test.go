@@ -120,6 +120,18 @@ func TestRemoteGitKeepsWhatTheCopyLacks(t *testing.T) {
 	p.wantOutput(&p.stderr, "has no git repository: .env is masked").printed(".env\na\nbig\n")
 }
 
+func TestRemoteMergeIsHandedBack(t *testing.T) {
+	w := remoteWorld(t, true)
+	w.onHost(`git checkout -qb side; echo side >a; echo new >b; git add a b; git commit -qm side
+		git checkout -q main; echo main >a; git commit -qam main`)
+	w.command("exec", "--", "git", "merge", "side").start().exits(1)
+	w.hostPrints("git status -suno", "UU a\nA  b\n")
+	w.command("exec", "--", "sh", "-c", "echo both >a; git commit -qam merged").start().exits(0)
+	w.hostPrints("git log -1 --format=%s HEAD^2; git status -suno; ls .git | grep MERGE_ || :", "side\n")
+	w.command("undo").start().exits(0)
+	w.hostPrints("git merge --abort; git status -suno; cat a", "main\n")
+}
+
 // The engine has the same kernel, as for a CI job that is a container.
 func TestEngineWithOtherFiles(t *testing.T) {
 	t.Parallel()

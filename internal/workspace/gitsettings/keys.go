@@ -28,7 +28,7 @@ func carriedKeys(section string) string {
 	case "branch":
 		return "remote pushremote merge rebase"
 	case "remote":
-		return "url pushurl fetch tagopt"
+		return "url pushurl fetch tagopt promisor partialclonefilter"
 	case "submodule":
 		return "url active branch ignore"
 	case "merge", "pull":

@@ -19,12 +19,19 @@ func (g *session) apply(now state, moves []Move, why string, lock *indexLock, in
 	var done [][]Move
 	var err error
 	for _, step := range order(now, moves) {
-		if err = uncancelled.step(step, why); err != nil {
+		err = uncancelled.step(step, why)
+		// The operation alone can be left half moved.
+		if err == nil || has(step, operationRef) {
+			done = append(done, step)
+		}
+		if err != nil {
 			break
 		}
-		done = append(done, step)
 	}
-	if err == nil && has(moves, indexRef) {
+	if err == nil && movesIndex(moves) {
+		if find(moves, operationRef).New+find(moves, conflictsRef).New != "" {
+			index = g.withStatData(index)
+		}
 		err = lock.commit(index)
 	}
 	if err == nil {
@@ -39,6 +46,12 @@ func (g *session) apply(now state, moves []Move, why string, lock *indexLock, in
 	return err
 }
 
+func movesIndex(moves []Move) bool {
+	return slices.ContainsFunc(moves, func(m Move) bool {
+		return m.Old != m.New && (m.Ref == indexRef || m.Ref == conflictsRef)
+	})
+}
+
 func reversed(moves []Move) []Move {
 	back := make([]Move, len(moves))
 	for i, m := range moves {
@@ -47,7 +60,7 @@ func reversed(moves []Move) []Move {
 	return back
 }
 
-// step moves HEAD, or the stash, or other refs in one transaction.
+// step moves HEAD, the stash or the operation, or other refs in one transaction.
 func (g *session) step(moves []Move, why string) error {
 	if len(moves) == 0 {
 		return nil
@@ -57,6 +70,8 @@ func (g *session) step(moves []Move, why string) error {
 		return g.moveHead(moves[0], why)
 	case stashRef:
 		return g.moveStash(moves[0])
+	case operationRef:
+		return g.moveOperation(moves[0])
 	}
 	var commands []string
 	for _, m := range moves {
@@ -103,7 +118,8 @@ func (g *session) moveStash(m Move) error {
 	case len(wanted) == 0:
 		args = []string{"update-ref", "--no-deref", "-d", stashRef}
 	case len(wanted) < len(old):
-		args = []string{"reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", stashRef, len(old)-1-same)}
+		entry := fmt.Sprintf("%s@{%d}", stashRef, len(old)-1-same)
+		args = []string{"reflog", "delete", "--updateref", "--rewrite", entry}
 	case same < len(old):
 		// Git adds only at the top, so putting a dropped entry back takes several steps.
 		for _, step := range stashSteps(m) {
@@ -124,11 +140,22 @@ func (g *session) moveStash(m Move) error {
 func (g *session) checkUnlocked(moves []Move) error {
 	var locks []string
 	for _, m := range moves {
-		if m.Ref == headRef || strings.HasPrefix(m.Ref, "refs/") {
-			locks = append(locks, filepath.Join(g.gitDir, headRef), filepath.Join(g.common, m.Ref),
-				filepath.Join(g.common, "logs", m.Ref))
+		switch {
+		case m.Old == m.New, !isRef(m.Ref) && m.Ref != operationRef:
+			continue
+		case g.config.reftable:
+			locks = append(locks, filepath.Join(g.gitDir, reftableList), filepath.Join(g.common, reftableList))
+			continue
+		case m.Ref == operationRef:
+			for _, name := range slices.Concat(operationRefs, companionRefs) {
+				locks = append(locks, filepath.Join(g.gitDir, name))
+			}
+		case m.Ref != headRef:
+			locks = append(locks, filepath.Join(g.common, m.Ref), filepath.Join(g.common, "logs", m.Ref))
 		}
-		if m.New == "" && m.Ref != unbornRef {
+		// Git also locks HEAD to log a move of its branch.
+		locks = append(locks, filepath.Join(g.gitDir, headRef))
+		if m.New == "" || m.Ref == operationRef {
 			locks = append(locks, filepath.Join(g.common, "packed-refs"))
 		}
 	}

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,8 @@ type config struct {
 	// exported is what an exported directory's configuration has after the user's settings.
 	exported     string
 	bare, sparse bool
+	// reftable is the format of the refs, and partial says that a remote has promised the objects that are missing.
+	reftable, partial bool
 	// idLength is that of an object's name, in hex digits.
 	idLength int
 	// mayHaveHooks is set if it defines a hook or includes a file.
@@ -26,7 +27,7 @@ const fixedSettings = "[core]\n\tbare = false\n\tlogallrefupdates = true\n" +
 	"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
 
 // formatKeys say how the repository is stored. Git takes them from no other file, so neither does an export.
-var formatKeys = []string{"core.repositoryformatversion", "extensions.objectformat"}
+var formatKeys = []string{"core.repositoryformatversion", "extensions.objectformat", "extensions.partialclone"}
 
 // readConfig fills in r.config, and fails for a repository whose format is not supported.
 func (r *Repo) readConfig() error {
@@ -72,15 +73,13 @@ func (c *config) set(section string, s gitconfig.Setting) error {
 			c.idLength = 64
 		}
 	case "extensions.refstorage":
-		if s.Value != "files" {
+		c.reftable = s.Value == "reftable"
+		if s.Value != "files" && !c.reftable {
 			return fmt.Errorf("the repository keeps its refs in the format %q; "+
 				"convert it with `git refs migrate --ref-format=files`", s.Value)
 		}
-	case "extensions.partialclone", "remote.promisor":
-		if s.Bool() {
-			return errors.New("the repository is a partial clone, in which new commits cannot be checked; " +
-				"clone it without --filter")
-		}
+	case "extensions.partialclone", "remote.promisor", "remote.partialclonefilter":
+		c.partial = c.partial || s.Bool()
 	case "extensions.worktreeconfig", "extensions.preciousobjects", "extensions.relativeworktrees", "extensions.noop":
 	default:
 		if section == "extensions" {

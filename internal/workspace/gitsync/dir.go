@@ -66,7 +66,7 @@ func (d *Dir) create(fill func() error) error {
 // fill copies the real repository's state. What it writes is what it records as base, even if the user is running git.
 func (d *Dir) fill() error {
 	r := d.repo
-	base, log, err := r.readState(r.gitDir, r.common)
+	base, log, err := r.readWithOperation(r.gitDir, r.common)
 	if err != nil {
 		return err
 	}
@@ -86,6 +86,7 @@ func (d *Dir) fill() error {
 	w.text("objects/info/alternates", r.alternate+"\n")
 	w.text("info/exclude", d.excludeFile())
 	writeRefs(w, base, log)
+	decodeOperation(base[operationRef]).unsigned().write(w)
 	if index.data != nil {
 		w.file("index", index)
 	}
@@ -114,7 +115,7 @@ func writeRefs(w *writer, s state, log []byte) {
 	var packed strings.Builder
 	for _, ref := range slices.Sorted(maps.Keys(s)) {
 		switch ids := objects(s[ref]); {
-		case s[ref] == "":
+		case s[ref] == "", !isRef(ref):
 		case ref == headRef || len(ids) == 0:
 			w.text(ref, s[ref]+"\n")
 		case ref == stashRef:
@@ -182,7 +183,7 @@ func (d *Dir) Mounts() []Mount {
 	return mounts
 }
 
-// stamps returns the stamps of the refs and the index, or nil if the directory cannot be read.
+// stamps returns the stamps of the refs, the index and the operation, or nil if the directory cannot be read.
 func (d *Dir) stamps() map[string]safefs.Stamp {
 	stamps := map[string]safefs.Stamp{}
 	add := func(name string, st safefs.Stamp) error {
@@ -191,13 +192,16 @@ func (d *Dir) stamps() map[string]safefs.Stamp {
 		}
 		return nil
 	}
-	for _, name := range []string{headRef, "index", "packed-refs", stashLog} {
+	files := []string{headRef, "index", "packed-refs", stashLog}
+	for _, name := range slices.Concat(files, operationFiles, operationRefs) {
 		if st, err := safefs.StatBelow(d.path, name); err == nil {
 			_ = add(name, st)
 		}
 	}
-	if walk(d.path, "refs", add) != nil {
-		return nil
+	for _, dir := range append([]string{"refs"}, operationDirs...) {
+		if walk(d.path, dir, add) != nil {
+			return nil
+		}
 	}
 	return stamps
 }

@@ -10,13 +10,12 @@ import (
 
 func TestOpenRefuses(t *testing.T) {
 	for want, setup := range map[string]string{
-		"reftable":        `git config extensions.refStorage reftable`,
-		"partial clone":   `git config remote.origin.promisor true`,
+		"in the format":   `git config extensions.refStorage future`,
 		"does not know":   `git config extensions.future true`,
-		"a partial clone": `printf '[Remote.origin] Promisor\r\n' >>.git/config`,
+		"extensions.next": `printf '[Extensions] Next\r\n' >>.git/config`,
 		"cannot parse":    `echo '[oops' >>.git/config`,
 		"config.worktree": `git config extensions.worktreeConfig true; echo '[oops' >.git/config.worktree`,
-		"merge":           `git rev-parse HEAD >.git/MERGE_HEAD`,
+		"bisection":       `git bisect start`,
 		"plain directory": `mv .git/objects ../objects; ln -s ../../objects .git/objects`,
 		"unusual place":   `mv .git store; echo 'gitdir: store' >.git`,
 	} {

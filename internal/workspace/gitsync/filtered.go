@@ -50,7 +50,8 @@ func (r *Repo) writeKnown(w *writer, index content) error {
 		}
 		for _, f := range files {
 			data, unchanged := r.readUnchanged(f)
-			if !unchanged {
+			// Stat data that is newer than the index vouches for nothing.
+			if !unchanged || f.mtime.After(index.modified) {
 				continue
 			}
 			known := gitfilter.Known{Blob: f.blob, Sum: gitfilter.Sum(data)}

@@ -16,7 +16,7 @@ const (
 	prelude   = `commit() { echo "$1" >"$1"; git add "$1"; git commit -qm "$1"; }
 		repo() { git init -qb main "$1"; (cd "$1"; commit one; commit two); }` + "\n"
 	// summary prints all that an import or an undo may change.
-	summary = `cat "$(git rev-parse --git-dir)/HEAD"; git for-each-ref refs/heads refs/tags
+	summary = `git symbolic-ref -q HEAD || git rev-parse HEAD; git for-each-ref refs/heads refs/tags
 		git stash list --format='%H %gs'; git ls-files -s`
 )
 

@@ -21,7 +21,7 @@ func (d *Dir) Fork(dir string) (*Dir, error) {
 		return nil, fmt.Errorf("cannot copy the sandbox's git directory: %w", err)
 	}
 	// If commands have destroyed the original, all that the fork comes to hold is new.
-	fork.base, _, _ = d.repo.readState(dir, dir)
+	fork.base, _, _ = d.repo.readWithOperation(dir, dir)
 	fork.seen = fork.stamps()
 	return fork, nil
 }

@@ -73,13 +73,16 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 	o.KeepOnly = o.KeepOnly || d.forked
 	if o.KeepOnly {
 		delete(theirs.state, indexRef)
+		theirs.state[conflictsRef] = d.base[conflictsRef]
 	} else if d.base[indexRef] == "" {
 		index, err := g.copyIndex(d.index)
 		if err != nil {
 			return nil, nil, err
 		}
-		d.base[indexRef] = index.tree
+		d.base[indexRef], d.base[conflictsRef] = index.tree, index.conflicts
 	}
+	// The operation is taken once its objects are there.
+	theirs.state[operationRef] = d.base[operationRef]
 	wanted, err := wantedMoves(d.base, theirs.state)
 	if err == nil {
 		err = g.importPack(stream, o.MaxBytes, wanted)
@@ -87,36 +90,44 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 	if err != nil {
 		return nil, nil, err
 	}
-	more, err := d.beforeMoves(g, wanted, &o)
+	more, err := d.keepAutostashes(g, o.KeepUnder)
 	if err != nil {
 		return nil, nil, err
 	}
-	notes, more = append(notes, more...), nil
-	var moves []Move
-	switch {
-	case o.KeepOnly:
-		more, err = g.keepUnmoved(o.KeepUnder, wanted, func(string) string { return "" })
-	case len(wanted) > 0:
-		moves, more, err = d.move(g, theirs, wanted, o)
+	notes = append(notes, more...)
+	if more, err = d.beforeMoves(g, wanted, &o); err != nil {
+		return nil, notes, err
 	}
-	return moves, append(notes, more...), err
+	notes = append(notes, more...)
+	if o.KeepOnly {
+		more, err = g.keepUnmoved(o.KeepUnder, wanted, func(string) string { return "" })
+		return nil, append(notes, more...), err
+	}
+	notes = append(notes, d.takeOperation(g, theirs)...)
+	if m := (Move{operationRef, d.base[operationRef], theirs.state[operationRef]}); m.Old != m.New {
+		wanted = append(wanted, m)
+	}
+	if len(wanted) == 0 {
+		return nil, notes, nil
+	}
+	moves, more, err := d.move(g, theirs, wanted, o)
+	return moves, slices.Concat(notes, more, howToGoOn(moves)), err
 }
 
 // move makes the moves that it can. Whatever goes wrong, the commits of the others are kept.
 func (d *Dir) move(g *session, theirs *manifest, wanted []Move, o ImportOptions) ([]Move, []string, error) {
 	p := &plan{
 		git: g, base: maps.Clone(d.base), theirs: theirs.state,
-		refused: map[string]string{}, checkout: theirs.unfinished,
+		refused: map[string]string{}, together: checkoutOf(d.base, theirs.state), checkout: theirs.unfinished,
 	}
 	moves, notes, err := d.tryMoves(p, wanted, o)
-	for _, m := range moves {
-		if m.Ref != unbornRef {
+	done := func(m Move) bool { return has(moves, m.Ref) || p.now != nil && p.now[m.Ref] == m.New }
+	for _, m := range wanted {
+		if done(m) {
 			d.base[m.Ref] = m.New
 		}
 	}
-	left := slices.DeleteFunc(wanted, func(m Move) bool {
-		return has(moves, m.Ref) || p.now != nil && p.now[m.Ref] == m.New
-	})
+	left := slices.DeleteFunc(wanted, done)
 	g.ctx = context.WithoutCancel(g.ctx)
 	more, keepErr := g.keepUnmoved(o.KeepUnder, left, p.reason)
 	if keepErr != nil && len(moves) > 0 {
@@ -137,12 +148,10 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 	}
 	defer lock.release()
 	var index *scratchIndex
-	if p.now, index, err = g.current(true); err != nil {
+	if p.now, index, err = g.current(); err != nil {
 		return nil, nil, err
 	}
-	if index.conflicts {
-		p.refuse(indexRef, "your index has conflicts")
-	}
+	wanted = p.remaining(wanted)
 	if err := p.checkRefs(wanted); err != nil {
 		return nil, nil, err
 	}
@@ -150,8 +159,8 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 		return nil, nil, err
 	}
 	var newIndex content
-	if has(p.allowed(wanted), indexRef) {
-		if newIndex, err = index.withTree(p.theirs[indexRef]); err != nil {
+	if movesIndex(p.allowed(wanted)) {
+		if newIndex, err = index.with(p.theirs[indexRef], p.theirs[conflictsRef]); err != nil {
 			p.refuse(indexRef, err.Error())
 		}
 	}
@@ -171,7 +180,7 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 	if err := g.apply(p.now, moves, "nestbox: from the sandbox", lock, newIndex); err != nil {
 		return nil, nil, err
 	}
-	if has(moves, indexRef) {
+	if movesIndex(moves) {
 		d.index = newIndex
 	}
 	return moves, notes, nil
@@ -182,7 +191,7 @@ func (g *session) keepDeleted(under string, now state, moves []Move) ([]string, 
 	deletes := func(ref string) bool {
 		return slices.ContainsFunc(moves, func(m Move) bool { return m.Ref == ref && (m.New == "" || ref == stashRef) })
 	}
-	if !slices.ContainsFunc(moves, func(m Move) bool { return m.New == "" || m.Ref == stashRef }) {
+	if !slices.ContainsFunc(moves, func(m Move) bool { return isRef(m.Ref) && m.New == "" || m.Ref == stashRef }) {
 		return nil, nil
 	}
 	orphans, err := g.orphans(now, moves)

@@ -114,7 +114,8 @@ func TestWhatIsKeptAndNotImported(t *testing.T) {
 		"user bisects":  {`commit three`, `git bisect start`, "bisection is under way", "heads/main"},
 		"name collides": {`git checkout -qb side; commit three`, `git branch side/mine`, "collides", "heads/side"},
 		"moved tag":     {`git tag -f v1 $(git commit-tree -m three HEAD^{tree})`, `:`, "only new tags", "tags/v1"},
-		"unfinished":    {conflict + `git merge main || :`, `:`, "a merge is unfinished", "heads/side"},
+		"unfinished":    {`commit three; git bisect start`, `:`, "a bisection is unfinished", "heads/main"},
+		"user merges":   {`commit three`, conflict + `git merge main || :`, "you changed", "heads/main"},
 		"git init":      {`rm -rf "$GIT_DIR"/*; git init -qb main; commit three`, `:`, "destroyed", "heads/main"},
 		"user stashes": {
 			`echo a >one; git stash push -qm three`, `echo b >one; git stash -q`, "you changed the stash", "stash",

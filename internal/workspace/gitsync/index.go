@@ -7,52 +7,89 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
 // scratchIndex is a scratch copy of a real index.
 type scratchIndex struct {
-	git      *session
-	name     string
-	original content
-	// tree is what is staged. For a path with conflicts, it has our side.
-	tree      string
-	conflicts bool
+	git  *session
+	name string
+	// modified is the original's time.
+	modified time.Time
+	// tree and conflicts are as in a Move.
+	tree, conflicts string
+}
+
+// newIndex writes an index to the scratch directory, without reading it.
+func (g *session) newIndex(index content) (*scratchIndex, error) {
+	s := &scratchIndex{name: "index-" + rand.Text(), modified: index.modified}
+	s.git = g.with("GIT_INDEX_FILE=" + filepath.Join(g.scratch, s.name))
+	if index.data == nil {
+		return s, nil
+	}
+	w := newWriter(g.scratch, g.owner)
+	w.file(s.name, index)
+	return s, w.close()
 }
 
 func (g *session) copyIndex(index content) (*scratchIndex, error) {
-	s := &scratchIndex{name: "index-" + rand.Text(), original: index}
-	s.git = g.with("GIT_INDEX_FILE=" + filepath.Join(g.scratch, s.name))
-	if index.data != nil {
-		w := newWriter(g.scratch, g.owner)
-		w.file(s.name, index)
-		if err := w.close(); err != nil {
-			return nil, err
-		}
+	s, err := g.newIndex(index)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if s.tree, err = s.git.run("", "write-tree"); err == nil {
+	if s.tree, err = s.writeTree(); err == nil {
 		return s, nil
 	}
-	unmerged, listErr := s.git.run("", "ls-files", "--unmerged", "-z")
+	unmerged, listErr := s.git.run("", "ls-files", "--unmerged")
 	if listErr != nil || unmerged == "" {
 		return nil, err
 	}
-	var removed, ours strings.Builder
-	for _, record := range records(unmerged) {
-		info, path, _ := strings.Cut(record, "\t")
-		removed.WriteString(g.removal(path))
-		if entry, ok := strings.CutSuffix(info, " 2"); ok {
-			ours.WriteString(entry + "\t" + path + "\x00")
-		}
+	s.conflicts = unmerged + "\n"
+	var removed strings.Builder
+	for _, entry := range conflictsOf(s.conflicts) {
+		removed.WriteString(g.removal(entry.path))
 	}
-	if _, err := s.git.run(removed.String()+ours.String(), "update-index", "-z", "--index-info"); err != nil {
+	if _, err := s.git.run(removed.String(), "update-index", "-z", "--index-info"); err != nil {
 		return nil, err
 	}
-	s.conflicts = true
-	s.tree, err = s.git.run("", "write-tree")
+	s.tree, err = s.writeTree()
 	return s, err
+}
+
+func (s *scratchIndex) writeTree() (string, error) {
+	if s.git.config.partial {
+		return s.git.run("", "write-tree", "--missing-ok")
+	}
+	return s.git.run("", "write-tree")
+}
+
+// conflictsOf parses a list of conflicts. A malformed line gives an entry without a path.
+func conflictsOf(value string) []difference {
+	var entries []difference
+	for line := range strings.Lines(value) {
+		info, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if strings.HasPrefix(path, `"`) {
+			path, _ = strconv.Unquote(path)
+		}
+		var entry difference
+		if fields := strings.Split(info, " "); len(fields) == 3 && slices.Contains([]string{"1", "2", "3"}, fields[2]) {
+			entry = difference{path, fields[0], fields[1]}
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+const submoduleMode = "160000"
+
+func (r *Repo) validConflicts(value string) bool {
+	return !slices.ContainsFunc(conflictsOf(value), func(entry difference) bool {
+		return !slices.Contains([]string{"100644", "100755", "120000", submoduleMode}, entry.mode) ||
+			!r.validID(entry.id) || !validPath(entry.path)
+	})
 }
 
 func (g *session) noID() string { return strings.Repeat("0", g.config.idLength) }
@@ -88,13 +125,18 @@ func (g *session) diff(from, to string) ([]difference, error) {
 	return differences, err
 }
 
-// withTree returns the index with tree staged. Entries that stay keep their flags and what git knows of their files.
-func (s *scratchIndex) withTree(tree string) (content, error) {
-	s, err := s.git.copyIndex(s.original)
+// with returns the index with tree staged, and with these conflicts. Entries that stay keep their flags and what git
+// knows of their files.
+func (s *scratchIndex) with(tree, conflicts string) (content, error) {
+	data, err := readFile(s.git.scratch, s.name, maxLargeFile)
+	if ignoreMissing(err) != nil {
+		return content{}, err
+	}
+	work, err := s.git.newIndex(content{data: data, modified: s.modified})
 	if err != nil {
 		return content{}, err
 	}
-	g := s.git
+	g := work.git
 	differences, err := g.diff(s.tree, tree)
 	if err != nil {
 		return content{}, err
@@ -121,13 +163,22 @@ func (s *scratchIndex) withTree(tree string) (content, error) {
 			return content{}, err
 		}
 	}
+	if conflicts != "" {
+		if _, err := g.run(conflicts, "update-index", "--index-info"); err != nil {
+			return content{}, err
+		}
+	}
+	data, err = readFile(g.scratch, work.name, maxLargeFile)
+	if err != nil {
+		return content{}, err
+	}
+	// With the old time, git still distrusts the entries that it could not check against the empty work tree.
+	index := content{data: data, modified: s.modified}
 	// Git skips a path that it refuses, and goes on.
-	if got, err := g.run("", "write-tree"); err != nil || got != tree {
+	if got, err := g.copyIndex(index); err != nil || got.tree != tree || got.conflicts != conflicts {
 		return content{}, errors.Join(err, fmt.Errorf("git cannot stage all of the tree %s", tree))
 	}
-	data, err := readFile(g.scratch, s.name, maxLargeFile)
-	// With the old time, git still distrusts the entries that it could not check against the empty work tree.
-	return content{data: data, modified: s.original.modified}, err
+	return index, nil
 }
 
 func validPath(path string) bool {

@@ -12,12 +12,18 @@ type keptObject struct {
 	from, id string
 }
 
+// autostash stands in for the ref of the commit in which an operation has put uncommitted work aside.
+const autostash = "autostash"
+
 // gained returns what a move's new value names and its old one does not.
 func gained(m Move) []keptObject {
+	if !isRef(m.Ref) {
+		return nil
+	}
 	var all []keptObject
 	old := objects(m.Old)
 	for _, id := range objects(m.New) {
-		if m.Ref != indexRef && !slices.Contains(old, id) {
+		if !slices.Contains(old, id) {
 			all = append(all, keptObject{m.Ref, id})
 		}
 	}
@@ -60,6 +66,11 @@ func (g *session) orphans(now state, moves []Move) ([]keptObject, error) {
 	for _, m := range reversed(moves) {
 		candidates, after[m.Ref] = append(candidates, gained(m)...), m.Old
 	}
+	for _, id := range decodeOperation(now[operationRef]).autostashes() {
+		if g.validID(id) && !slices.Contains(decodeOperation(after[operationRef]).autostashes(), id) {
+			candidates = append(candidates, keptObject{autostash, id})
+		}
+	}
 	if len(candidates) == 0 {
 		return nil, nil
 	}
@@ -67,14 +78,14 @@ func (g *session) orphans(now state, moves []Move) ([]keptObject, error) {
 	for _, k := range candidates {
 		revisions = append(revisions, k.id)
 	}
-	delete(after, indexRef)
+	maps.DeleteFunc(after, func(name, _ string) bool { return !isRef(name) })
 	for _, value := range after {
 		for _, id := range objects(value) {
 			revisions = append(revisions, "^"+id)
 		}
 	}
 	// With --objects an annotated tag is listed too.
-	lost, err := g.run(lines(revisions), "rev-list", "--objects", "--ignore-missing", "--stdin")
+	lost, err := g.listObjects(revisions, "--ignore-missing", "--stdin")
 	listed := map[string]bool{}
 	for _, id := range objects(lost) {
 		listed[id] = true

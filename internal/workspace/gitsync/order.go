@@ -42,6 +42,9 @@ func order(now state, moves []Move) [][]Move {
 	for _, m := range stashSteps(find(moves, stashRef)) {
 		steps = append(steps, []Move{m})
 	}
+	if m := find(moves, operationRef); m.Old != m.New {
+		steps = append(steps, []Move{m})
+	}
 	return steps
 }
 
@@ -88,6 +91,8 @@ func midway(now state, m Move, moves []Move) bool {
 	switch {
 	case value == m.Old, value == m.New, m.Ref == unbornRef:
 		return true
+	case m.Ref == operationRef:
+		return operationMidway(value, m)
 	case m.Ref == headRef:
 		// HEAD is detached while its branch makes way for the other.
 		from, to := find(moves, strings.TrimPrefix(m.Old, symbolic)), find(moves, strings.TrimPrefix(m.New, symbolic))

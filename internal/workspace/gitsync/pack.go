@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -34,7 +35,12 @@ func (g *session) importPack(stream io.Reader, limit int64, moves []Move) error 
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	if _, err := quarantine.pipe(file, "index-pack", "--strict", "--stdin"); err != nil {
+	check := "--strict"
+	if g.config.partial {
+		// This leaves out the check of links, which knows nothing of promised objects. checkObjects makes it.
+		check = "--fsck-objects"
+	}
+	if _, err := quarantine.pipe(file, "index-pack", check, "--stdin"); err != nil {
 		return err
 	}
 	if err := quarantine.checkObjects(moves); err != nil || count == 0 {
@@ -135,7 +141,7 @@ func (l *limited) Read(p []byte) (int, error) {
 func (g *session) checkObjects(moves []Move) error {
 	var ids, refs []string
 	for _, m := range moves {
-		for _, id := range objects(m.New) {
+		for _, id := range g.required(m) {
 			ids, refs = append(ids, id), append(refs, m.Ref)
 		}
 	}
@@ -148,16 +154,51 @@ func (g *session) checkObjects(moves []Move) error {
 	}
 	for i, kind := range strings.SplitN(output, "\n", len(ids)) {
 		want := "commit"
-		if refs[i] == indexRef {
+		switch {
+		case refs[i] == indexRef:
 			want = "tree"
+		case refs[i] == conflictsRef:
+			want = "blob"
+		case refs[i] == operationRef, strings.HasPrefix(refs[i], tags):
+			want = kind
 		}
 		if strings.HasSuffix(kind, "missing") {
 			return fmt.Errorf("%s needs the object %s, which is missing", refs[i], ids[i])
 		}
-		if kind != want && !strings.HasPrefix(refs[i], tags) {
+		if kind != want {
 			return fmt.Errorf("%s names a %s, not a %s", refs[i], kind, want)
 		}
 	}
-	_, err = g.run(lines(ids), "rev-list", "--objects", "--quiet", "--stdin", "--not", "--glob=refs/heads/*")
+	_, err = g.listObjects(ids, "--quiet", "--stdin", "--not", "--glob=refs/heads/*")
 	return err
+}
+
+// required returns the objects that have to be there for a move.
+func (g *session) required(m Move) []string {
+	var ids []string
+	switch {
+	case m.Old == m.New, m.Ref == unbornRef:
+	case m.Ref == operationRef:
+		old, all := decodeOperation(m.Old).needed(), decodeOperation(m.New).needed()
+		ids = slices.DeleteFunc(all, func(id string) bool { return slices.Contains(old, id) })
+	case m.Ref == conflictsRef:
+		for _, entry := range conflictsOf(m.New) {
+			// In a partial clone a side of a conflict may be one that only the remote has.
+			if entry.mode != submoduleMode && !g.config.partial {
+				ids = append(ids, entry.id)
+			}
+		}
+	default:
+		ids = objects(m.New)
+	}
+	return ids
+}
+
+// listObjects walks from the revisions, and fails at a missing object unless a remote has promised it.
+func (g *session) listObjects(revisions []string, options ...string) (string, error) {
+	args := []string{"rev-list", "--objects"}
+	if g.config.partial {
+		args = append(args, "--missing=allow-promisor")
+	}
+	return g.run(lines(revisions), append(args, options...)...)
 }

@@ -21,8 +21,8 @@ func wantedMoves(base, theirs state) ([]Move, error) {
 	for _, ref := range slices.Sorted(maps.Keys(all)) {
 		m := Move{ref, base[ref], theirs[ref]}
 		switch {
-		case m.Old == m.New, ref == indexRef && m.New == "":
-		case ref == headRef, ref == indexRef, ref == stashRef,
+		case m.Old == m.New, (ref == indexRef || ref == conflictsRef) && theirs[indexRef] == "":
+		case ref == headRef, ref == indexRef, ref == conflictsRef, ref == stashRef,
 			importable(ref) && !strings.HasPrefix(m.Old, symbolic) && !strings.HasPrefix(m.New, symbolic):
 			moves, count = append(moves, m), count+max(1, len(gained(m)))
 		}
@@ -33,17 +33,38 @@ func wantedMoves(base, theirs state) ([]Move, error) {
 	return moves, nil
 }
 
-// withContext adds to the moves from the state now what an undo of them has to know.
+// withContext adds to the moves from the state now what an undo of them has to know, and sorts them by ref. While
+// something is unfinished, that is the whole checkout, since its parts make sense only together.
 func withContext(now state, moves []Move) []Move {
 	after := maps.Clone(now)
 	for _, m := range moves {
 		after[m.Ref] = m.New
 	}
 	after.noteUnborn()
+	var refs []string
 	if now[unbornRef] != after[unbornRef] {
-		moves = append(moves, Move{unbornRef, now[unbornRef], after[unbornRef]})
+		refs = append(refs, unbornRef)
 	}
+	checkout := checkoutOf(now, after)
+	if cmp.Or(now[operationRef], now[conflictsRef], after[operationRef], after[conflictsRef]) != "" &&
+		slices.ContainsFunc(checkout, func(ref string) bool { return has(moves, ref) }) {
+		refs = append(refs, checkout...)
+	}
+	for _, ref := range refs {
+		if !has(moves, ref) && (!strings.HasPrefix(ref, "refs/") || isBranch(ref) && now[ref] != "") {
+			moves = append(moves, Move{ref, now[ref], after[ref]})
+		}
+	}
+	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(a.Ref, b.Ref) })
 	return moves
+}
+
+// checkoutOf returns what moves together or not at all between two states.
+func checkoutOf(from, to state) []string {
+	refs := []string{
+		from.branch(), to.branch(), from.rebased(), to.rebased(), headRef, operationRef, indexRef, conflictsRef,
+	}
+	return slices.DeleteFunc(refs, func(ref string) bool { return ref == "" })
 }
 
 // plan decides which of the wanted moves are made.
@@ -53,14 +74,13 @@ type plan struct {
 	base, theirs, now state
 	// refused gives the reason for each ref that is not moved.
 	refused map[string]string
-	// HEAD, its old and new branch and the index move together or not at all. checkout says why they do not, or is
-	// empty.
+	// together holds the refs of the checkout, which move together or not at all. checkout says why they do not, or
+	// is empty.
+	together []string
 	checkout string
 }
 
-func (p *plan) inCheckout(ref string) bool {
-	return ref == headRef || ref == indexRef || ref == p.base.branch() || ref == p.theirs.branch()
-}
+func (p *plan) inCheckout(ref string) bool { return slices.Contains(p.together, ref) }
 
 func (p *plan) refuse(ref, why string) {
 	p.refused[ref] = cmp.Or(p.refused[ref], why)
@@ -80,16 +100,33 @@ func (p *plan) allowed(moves []Move) []Move {
 	return slices.DeleteFunc(slices.Clone(moves), func(m Move) bool { return p.reason(m.Ref) != "" })
 }
 
+// remaining returns what is left of the moves where an import that was cut off has begun them.
+func (p *plan) remaining(wanted []Move) []Move {
+	var moves []Move
+	for _, m := range wanted {
+		if midway(p.now, m, wanted) {
+			p.base[m.Ref], m.Old = p.now[m.Ref], p.now[m.Ref]
+		}
+		if m.Old != m.New {
+			moves = append(moves, m)
+		}
+	}
+	return moves
+}
+
 // checkRefs refuses the moves that would overwrite the user's work, or change a branch that another worktree uses.
 func (p *plan) checkRefs(moves []Move) error {
 	elsewhere, err := p.git.usedElsewhere()
 	if err != nil {
 		return err
 	}
-	if what := p.git.operationInProgress(); what != "" {
-		p.refuse(headRef, "a "+what+" is under way in your repository")
+	if exists(p.git.gitDir, bisectFile) {
+		p.refuse(headRef, "a bisection is under way in your repository")
 	}
-	for _, ref := range []string{p.base.branch(), p.theirs.branch(), headRef, indexRef} {
+	if branch := p.theirs.rebased(); branch != p.base.rebased() && elsewhere[branch] {
+		p.refuse(headRef, describe(branch)+" is checked out in another worktree")
+	}
+	for _, ref := range p.together {
 		if p.now[ref] != p.base[ref] {
 			p.refuse(ref, "you changed "+describe(ref)+" meanwhile")
 		}
@@ -164,6 +201,15 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 		switch {
 		case m.Ref == indexRef:
 			ids = []string{m.New}
+		case m.Ref == conflictsRef:
+			if name := p.listedConflict(m, listed, missing); name != "" {
+				p.refuse(m.Ref, fmt.Sprintf(reason, name))
+			}
+		case m.Ref == operationRef:
+			var err error
+			if ids, err = p.newCommits(decodeOperation(m.New)); err != nil {
+				return err
+			}
 		case m.Ref == headRef:
 			ids = objects(p.theirs.commit())
 		case strings.HasPrefix(m.Ref, tags):
@@ -174,7 +220,9 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 		}
 		for _, id := range ids {
 			name, err := p.newEntry(id, known, listed, missing)
-			if err != nil {
+			if err != nil && p.git.config.partial {
+				p.refuse(m.Ref, "its files cannot be listed in this partial clone: "+err.Error())
+			} else if err != nil {
 				return err
 			}
 			if name != "" {
@@ -183,6 +231,60 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 		}
 	}
 	return nil
+}
+
+// listedConflict returns a listed path that a move of the conflicts adds to the index, or "". With deleted, it returns
+// one whose conflict was resolved by deleting it.
+func (p *plan) listedConflict(m Move, listed map[string]bool, deleted bool) string {
+	from, to := m.Old, m.New
+	if deleted {
+		from, to = to, from
+	}
+	had := map[string]bool{}
+	for _, entry := range conflictsOf(from) {
+		had[entry.path] = true
+	}
+	for _, entry := range conflictsOf(to) {
+		if had[entry.path] || !isListed(listed, entry.path) {
+			continue
+		}
+		tree := p.base[indexRef]
+		if deleted {
+			tree = p.theirs[indexRef]
+		}
+		if _, err := p.git.run("", "rev-parse", "--verify", tree+":"+entry.path); err != nil {
+			return entry.path
+		}
+	}
+	return ""
+}
+
+// newCommits returns the commits that an operation may check out or pick, and that none of the user's refs leads to.
+func (p *plan) newCommits(op operation) ([]string, error) {
+	// These two are only there to be looked at.
+	delete(op, "AUTO_MERGE")
+	delete(op, "REBASE_HEAD")
+	named := slices.Concat(op.needed(), op.planned())
+	own := decodeOperation(p.base[operationRef])
+	revisions := slices.Clone(named)
+	for _, id := range slices.Concat(own.needed(), own.planned(), objects(p.base.commit())) {
+		revisions = append(revisions, "^"+id)
+	}
+	output, err := p.git.run(lines(revisions), "rev-list", "--ignore-missing", "--stdin", "--not",
+		"--branches", "--tags", "--remotes")
+	return slices.DeleteFunc(objects(output), func(id string) bool {
+		return !slices.ContainsFunc(named, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
+	}), err
+}
+
+// isListed reports whether a path or a directory above it is listed, in lower case.
+func isListed(listed map[string]bool, name string) bool {
+	for at := strings.ToLower(name); at != "." && at != "/"; at = path.Dir(at) {
+		if listed[at] {
+			return true
+		}
+	}
+	return false
 }
 
 // newEntry returns a listed path whose entry in the tree id is in none of the known trees, or "". With deleted, it
@@ -195,11 +297,8 @@ func (p *plan) newEntry(id string, known []string, listed map[string]bool, delet
 			return "", err
 		}
 		for _, d := range differences {
-			for at := strings.ToLower(d.path); (d.mode == "") == deleted && at != "." && at != "/"; at = path.Dir(at) {
-				if listed[at] {
-					counts[d.path]++
-					break
-				}
+			if (d.mode == "") == deleted && isListed(listed, d.path) {
+				counts[d.path]++
 			}
 		}
 		maps.DeleteFunc(counts, func(_ string, count int) bool { return count <= i })
@@ -214,6 +313,10 @@ func describe(ref string) string {
 	switch ref {
 	case indexRef:
 		return "the index"
+	case conflictsRef:
+		return "the list of conflicts"
+	case operationRef:
+		return "the state of the merge or rebase"
 	case stashRef:
 		return "the stash"
 	}

@@ -44,13 +44,13 @@ func (d *Dir) Refresh() (bool, error) {
 
 func (d *Dir) userMoved() (bool, error) {
 	r := d.repo
-	now, _, err := r.readState(r.gitDir, r.common)
+	now, _, err := r.readWithOperation(r.gitDir, r.common)
 	if err != nil {
 		return false, err
 	}
 	for _, s := range []state{now, d.base} {
 		for ref := range s {
-			if ref != indexRef && !strings.HasPrefix(ref, keptRefs) && now[ref] != d.base[ref] {
+			if ref != indexRef && ref != conflictsRef && !strings.HasPrefix(ref, keptRefs) && now[ref] != d.base[ref] {
 				return true, nil
 			}
 		}

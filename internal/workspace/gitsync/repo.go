@@ -58,8 +58,8 @@ func Open(w *locate.Workspace) (*Repo, error) {
 			return nil, err
 		}
 	}
-	if what := r.operationInProgress(); what != "" {
-		return nil, fmt.Errorf("a %s is under way; finish or abort it", what)
+	if exists(r.gitDir, bisectFile) {
+		return nil, errors.New("a bisection is under way; end it with `git bisect reset`")
 	}
 	return r, nil
 }
@@ -161,30 +161,12 @@ func (r *Repo) findProgram() error {
 	return nil
 }
 
-// operation is something that git can leave unfinished, and the file that git keeps meanwhile.
-type operation struct{ file, name string }
-
-var operations = []operation{
-	{"rebase-merge", "rebase"},
-	{"rebase-apply", "rebase"},
-	{"MERGE_HEAD", "merge"},
-	{"CHERRY_PICK_HEAD", "cherry-pick"},
-	{"REVERT_HEAD", "revert"},
-	{"sequencer", "cherry-pick"},
-	{"BISECT_START", "bisection"},
-}
-
-func (r *Repo) operationInProgress() string {
-	for _, op := range operations {
-		if exists(r.gitDir, op.file) {
-			return op.name
-		}
-	}
-	return ""
-}
+// bisectFile exists during a bisection, which is the one operation that is not carried either way.
+const bisectFile = "BISECT_START"
 
 // usedElsewhere returns the branches that other worktrees have checked out, or are rebasing or bisecting.
-func (r *Repo) usedElsewhere() (map[string]bool, error) {
+func (g *session) usedElsewhere() (map[string]bool, error) {
+	r := g.Repo
 	entries, err := os.ReadDir(filepath.Join(r.common, "worktrees"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -198,10 +180,17 @@ func (r *Repo) usedElsewhere() (map[string]bool, error) {
 	}
 	used := map[string]bool{}
 	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return dir == r.gitDir }) {
-		for _, name := range []string{"HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"} {
+		for _, name := range []string{"HEAD", "rebase-merge/head-name", "rebase-apply/head-name", bisectFile} {
 			data, _ := readFile(dir, name, maxSmallFile)
 			ref := strings.TrimPrefix(strings.TrimSpace(string(data)), symbolic)
 			used[branches+strings.TrimPrefix(ref, branches)] = true
+		}
+		if r.config.reftable && exists(dir, "reftable") {
+			branch, err := g.with("GIT_DIR="+dir).run("", "branch", "--show-current")
+			if err != nil {
+				return nil, err
+			}
+			used[branches+branch] = true
 		}
 	}
 	return used, nil

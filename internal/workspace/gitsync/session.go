@@ -74,7 +74,7 @@ func (g *session) pipe(input io.Reader, args ...string) (string, error) {
 	for _, option := range []string{
 		"core.hooksPath=/dev/null", "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false", "protocol.allow=never",
 		"core.splitIndex=false", "index.sparse=false", "core.sparseCheckout=false", "core.ignoreStat=false",
-		"core.protectHFS=true",
+		"core.protectHFS=true", "core.quotePath=true",
 	} {
 		options = append(options, "-c", option)
 	}

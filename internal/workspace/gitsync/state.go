@@ -10,22 +10,28 @@ import (
 )
 
 const (
-	headRef   = "HEAD"
-	indexRef  = "index"
-	unbornRef = "unborn"
-	stashRef  = "refs/stash"
-	branches  = "refs/heads/"
-	tags      = "refs/tags/"
-	keptRefs  = "refs/nestbox/"
-	symbolic  = "ref: "
-	stashLog  = "logs/refs/stash"
+	headRef      = "HEAD"
+	indexRef     = "index"
+	conflictsRef = "conflicts"
+	operationRef = "operation"
+	unbornRef    = "unborn"
+	stashRef     = "refs/stash"
+	branches     = "refs/heads/"
+	tags         = "refs/tags/"
+	keptRefs     = "refs/nestbox/"
+	symbolic     = "ref: "
+	stashLog     = "logs/refs/stash"
 )
 
-// Move is one change to the real repository. An empty Old or New means that the ref does not exist.
+// Move is one change to the real repository. An empty Old or New means that the ref does not exist. A move whose
+// values are equal changes nothing, and tells undo what the other moves rest on.
 type Move struct {
 	// Ref is a branch's or tag's full name, and the values are object names. Or it is
 	//   - "HEAD", with a commit or "ref: refs/heads/NAME";
-	//   - "index", with the tree that is staged;
+	//   - "index", with the tree that is staged, which lacks the paths that have conflicts;
+	//   - "conflicts", with the index's entries for those paths, as `git ls-files --unmerged` prints them;
+	//   - "operation", with the files of an unfinished merge, rebase, cherry-pick, revert or `git am`: a line
+	//     "NAME CONTENT" for each, the content as a Go string literal;
 	//   - "unborn", with HEAD's branch while that has no commit, so that undo may go back to such a branch;
 	//   - "refs/stash", with a line "COMMIT MESSAGE" for each entry, oldest first.
 	Ref string `json:"ref"`
@@ -33,7 +39,8 @@ type Move struct {
 	New string `json:"new,omitempty"`
 }
 
-// state holds values by ref, both as in a Move. It has the index only once git has made a tree of it.
+// state holds values by ref, both as in a Move. It has the index and its conflicts only once git has
+// made a tree of it.
 type state map[string]string
 
 // branch returns the branch that HEAD names, or "".
@@ -70,11 +77,17 @@ var emptyTrees = []string{
 	"4b825dc642cb6eb9a060e54bf8d69288fbee4904", "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
 }
 
+// isRef reports whether a name in a state is one of git's refs.
+func isRef(name string) bool { return name == headRef || strings.HasPrefix(name, "refs/") }
+
+// rebased returns the branch that is being rebased, or "".
+func (s state) rebased() string { return decodeOperation(s[operationRef]).branch() }
+
 // objects returns the objects that a ref's value names directly.
 func objects(value string) []string {
 	var ids []string
 	for line := range strings.Lines(value) {
-		if !strings.HasPrefix(line, symbolic) && !strings.HasPrefix(line, "refs/") {
+		if !strings.HasPrefix(line, symbolic) {
 			id, _, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 			ids = append(ids, id)
 		}
@@ -84,6 +97,9 @@ func objects(value string) []string {
 
 // readState reads HEAD, the refs and the stash from files that may be hostile. It also returns the stash's log.
 func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
+	if r.inReftable(gitDir) {
+		return r.readReftable()
+	}
 	head, err := readFile(gitDir, headRef, maxRefName)
 	if err != nil {
 		return nil, nil, err
@@ -117,19 +133,35 @@ func (r *Repo) readState(gitDir, common string) (state, []byte, error) {
 		return s, nil, nil
 	}
 	log, err := readFile(common, stashLog, 16*maxSmallFile)
+	s[stashRef] = r.stashOf(string(log))
+	return s, log, ignoreMissing(err)
+}
+
+// readWithOperation is readState with the unfinished operation.
+func (r *Repo) readWithOperation(gitDir, common string) (state, []byte, error) {
+	s, log, err := r.readState(gitDir, common)
+	if err != nil {
+		return nil, nil, err
+	}
+	op, err := r.readOperation(gitDir)
+	s[operationRef] = op.encode()
+	return s, log, err
+}
+
+// stashOf returns the stash's value, given its log.
+func (r *Repo) stashOf(log string) string {
 	var entries strings.Builder
-	for line := range strings.Lines(string(log)) {
+	for line := range strings.Lines(log) {
 		ids, message, _ := strings.Cut(line, "\t")
 		if fields := strings.Fields(ids); len(fields) > 1 && r.validID(fields[1]) {
 			entries.WriteString(stashEntry(fields[1], message))
 		}
 	}
-	s[stashRef] = entries.String()
-	return s, log, ignoreMissing(err)
+	return entries.String()
 }
 
 func (r *Repo) addRef(s state, name, value string) {
-	for _, perWorktree := range []string{"refs/bisect/", "refs/worktree/", "refs/rewritten/"} {
+	for _, perWorktree := range []string{"refs/bisect/", "refs/worktree/", rewritten} {
 		if strings.HasPrefix(name, perWorktree) {
 			return
 		}
@@ -184,6 +216,8 @@ func importable(ref string) bool {
 	}
 	return ok && validRef(ref) && name != headRef && name[0] != '-' && strings.Count(name, "/") < maxDepth/2
 }
+
+func isBranch(ref string) bool { return strings.HasPrefix(ref, branches) && importable(ref) }
 
 // names tells which new refs would collide with those that exist: as a file with a directory, or by case alone.
 type names struct{ refs, dirs map[string]bool }

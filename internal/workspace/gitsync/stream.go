@@ -2,6 +2,7 @@ package gitsync
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,10 +10,11 @@ import (
 )
 
 const (
-	streamHeader       = "nestbox-git 1"
-	maxBoundaryCommits = 256
-	maxListBytes       = 64 << 20
-	maxStashes         = 10_000
+	streamHeader        = "nestbox-git 1"
+	maxBoundaryCommits  = 256
+	maxOperationObjects = 1000
+	maxListBytes        = 64 << 20
+	maxStashes          = 10_000
 )
 
 // boundaryCommits picks the commits of HEAD and of some branches. They only shorten the walk: the pack leaves out every
@@ -34,16 +36,23 @@ func (d *Dir) PackScript() string { return d.packScript(d.repo.gitDir) }
 func (d *Dir) packScript(gitDir string) string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var unfinished strings.Builder
-	for _, op := range operations {
-		fmt.Fprintf(&unfinished, "if [ -e \"$GIT_DIR/%s\" ]; then echo unfinished %s; fi\n", op.file, op.name)
+	var missingOK, allowMissing string
+	if d.repo.config.partial {
+		missingOK, allowMissing = " --missing-ok", " --missing=allow-any"
 	}
 	return `set -eu
 unset GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
 GIT_DIR='` + strings.ReplaceAll(gitDir, "'", `'\''`) + `'
 export GIT_DIR GIT_WORK_TREE="$PWD" GIT_NO_REPLACE_OBJECTS=1 GIT_CONFIG_GLOBAL=/dev/null LC_ALL=C
+export GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=
 command -v git >/dev/null || { echo 'the image has no git' >&2; exit 127; }
-git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c log.showSignature=false "$@"; }
+git() {
+	command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c log.showSignature=false -c core.quotePath=true "$@"
+}
+each() { [ -z "$1" ] || printf '%s\n' "$1"; }
+present() {
+	git cat-file --batch-check="$1%(objectname)" | while read -r id missing; do [ -n "$missing" ] || echo "$id"; done
+}
 echo '` + streamHeader + `'
 if ! git rev-parse --git-dir >/dev/null 2>&1; then echo destroyed; exit; fi
 if head=$(git symbolic-ref -q HEAD); then head="ref: $head"; else head=$(git rev-parse --verify HEAD); fi
@@ -54,14 +63,26 @@ if git show-ref -q --verify refs/stash; then
 	git log -g --format='stash %H %gs' refs/stash --
 	stashes=$(git log -g --format=%H refs/stash --)
 fi
-` + unfinished.String() + `copy=$GIT_DIR/nestbox-index
+if [ -e "$GIT_DIR/` + bisectFile + `" ]; then echo unfinished bisection; fi
+copy=$GIT_DIR/nestbox-index
 rm -f "$copy" "$copy.lock"
-tree=
+tree= conflicts=
 if [ ! -e "$GIT_DIR/index" ] && git rev-parse -q --verify HEAD >/dev/null; then
 	echo unfinished index
 else
 	if [ -e "$GIT_DIR/index" ]; then cp "$GIT_DIR/index" "$copy"; fi
-	if tree=$(export GIT_INDEX_FILE="$copy"; git write-tree); then echo "index $tree"; else echo unfinished index; fi
+	if conflicts=$(git ls-files --unmerged) && tree=$(
+		export GIT_INDEX_FILE="$copy"
+		if [ -n "$conflicts" ]; then
+			each "$conflicts" | while IFS= read -r entry; do each "0 ${entry#* }"; done | git update-index --index-info
+		fi
+		git write-tree` + missingOK + `
+	); then
+		echo "index $tree"
+		each "$conflicts" | while IFS= read -r entry; do each "conflict $entry"; done
+	else
+		echo unfinished index
+	fi
 fi
 rm -f "$copy"
 echo pack
@@ -69,10 +90,22 @@ echo pack
 	git rev-parse -q --verify HEAD || :
 	git for-each-ref --format='%(objectname)' refs/heads refs/tags
 	for id in $stashes $tree; do echo "$id"; done
-	for id in ` + strings.Join(d.boundary, " ") + `; do echo "$id"; done |
-		git cat-file --batch-check='^%(objectname)' | while read -r id missing; do [ -n "$missing" ] || echo "$id"; done
-} | git pack-objects -q --revs --local --stdout --window=0 --depth=0 --no-reuse-delta
+	{
+		each "$conflicts" | while read -r mode id rest; do [ "$mode" = ` + submoduleMode + ` ] || echo "$id"; done
+		for id in ` + strings.Join(d.operationObjects(), " ") + `; do echo "$id"; done
+	} | present ''
+	for id in ` + strings.Join(d.boundary, " ") + `; do echo "$id"; done | present ^
+} | git pack-objects -q --revs --local --stdout --window=0 --depth=0 --no-reuse-delta` + allowMissing + `
 `
+}
+
+// operationObjects returns objects that the directory's operation names, and that no ref may lead to. The commits of
+// a long list of steps need not all be there, since they are the ancestors of one that is.
+func (d *Dir) operationObjects() []string {
+	// An operation that cannot be read is not handed back.
+	op, _ := d.repo.readOperation(d.path)
+	ids := slices.Concat(d.autostashes(), op.needed(), op.planned())
+	return ids[:min(len(ids), maxOperationObjects)]
 }
 
 // manifest is the part of a stream before its pack.
@@ -88,6 +121,7 @@ type manifest struct {
 func (r *Repo) readManifest(stream *bufio.Reader) (*manifest, error) {
 	m := &manifest{state: state{}}
 	var stashes []string
+	var conflicts strings.Builder
 	for size := 0; size < maxListBytes && len(m.state) < maxFiles && len(stashes) <= maxStashes; {
 		raw, err := stream.ReadSlice('\n')
 		if err != nil {
@@ -112,14 +146,19 @@ func (r *Repo) readManifest(stream *bufio.Reader) (*manifest, error) {
 		case word == "ref" && r.validID(id):
 			m.addRef(id, text)
 		case line == "unfinished index":
-			if m.unfinished == "" {
-				m.unfinished = "the sandbox's index has conflicts or is damaged"
-			}
-		case word == "unfinished" && isOperation(rest):
-			m.unfinished = "a " + rest + " is unfinished in the sandbox"
+			m.unfinished = cmp.Or(m.unfinished, "the sandbox's index is damaged")
+		case line == "unfinished bisection":
+			m.unfinished = "a bisection is unfinished in the sandbox"
+		case word == "conflict":
+			conflicts.WriteString(rest + "\n")
 		case line == "pack" && m.state[headRef] != "" && (m.state[indexRef] != "" || m.unfinished != ""):
 			slices.Reverse(stashes)
 			m.state[stashRef] = strings.Join(stashes, "")
+			if value := conflicts.String(); len(value) <= maxOperation && r.validConflicts(value) {
+				m.state[conflictsRef] = value
+			} else {
+				m.unfinished = cmp.Or(m.unfinished, "the sandbox's index has too many conflicts, or a malformed one")
+			}
 			return m, nil
 		default:
 			return nil, fmt.Errorf("the list of refs has the bad line %.80q", line)
@@ -138,8 +177,4 @@ func (m *manifest) addRef(id, text string) {
 	default:
 		m.state[ref] = id
 	}
-}
-
-func isOperation(name string) bool {
-	return slices.ContainsFunc(operations, func(op operation) bool { return op.name == name })
 }

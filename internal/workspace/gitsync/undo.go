@@ -17,11 +17,13 @@ const undoneRefs = keptRefs + "undone"
 type Undo struct {
 	git  *session
 	lock *indexLock
-	// now is the repository's state before Commit.
-	now   state
-	index *scratchIndex
-	moves []Move
-	stale []string
+	// now and after are the repository's states before and after Commit.
+	now, after state
+	index      *scratchIndex
+	// restored is the index after Commit.
+	restored content
+	moves    []Move
+	stale    []string
 	// orphans are the commits that lose their last ref.
 	orphans []keptObject
 }
@@ -55,13 +57,13 @@ func (u *Undo) prepare(moves []Move) (err error) {
 	if u.lock, err = g.lockIndex(); err != nil {
 		return err
 	}
-	if u.now, u.index, err = g.current(has(moves, indexRef)); err != nil {
+	if u.now, u.index, err = g.current(); err != nil {
 		return err
 	}
 	after := maps.Clone(u.now)
 	for _, m := range moves {
 		after[m.Ref] = m.Old
-		if !midway(u.now, m, moves) || m.Ref == indexRef && u.index.conflicts {
+		if !midway(u.now, m, moves) {
 			u.stale = append(u.stale, m.Ref)
 		}
 	}
@@ -69,17 +71,22 @@ func (u *Undo) prepare(moves []Move) (err error) {
 		return err
 	}
 	for _, ref := range slices.Sorted(maps.Keys(after)) {
-		if u.now[ref] != after[ref] || ref == indexRef && u.index.conflicts {
+		if u.now[ref] != after[ref] {
 			u.moves = append(u.moves, Move{ref, u.now[ref], after[ref]})
 		}
 	}
+	if u.now[operationRef] != "" && !has(moves, operationRef) &&
+		slices.ContainsFunc(checkoutOf(u.now, after), func(ref string) bool { return has(u.moves, ref) }) {
+		u.stale = append(u.stale, operationRef)
+	}
+	u.moves, u.after = withContext(u.now, u.moves), after
 	if err := errors.Join(g.checkUnlocked(u.moves), checkRoom(after, u.moves)); err != nil {
 		return err
 	}
 	if err := g.checkObjects(u.moves); err != nil {
 		return fmt.Errorf("cannot put the refs back; git may have pruned what they named: %w", err)
 	}
-	if _, err := u.restoredIndex(); err != nil {
+	if u.restored, err = u.restoredIndex(); err != nil {
 		return err
 	}
 	u.orphans, err = g.orphans(u.now, u.moves)
@@ -150,14 +157,16 @@ func (u *Undo) Commit() error {
 	if len(u.moves) == 0 {
 		return nil
 	}
-	index, err := u.restoredIndex()
-	if err != nil {
-		return err
+	if u.git.config.sparse {
+		var err error
+		if u.restored, err = u.restoredIndex(); err != nil {
+			return err
+		}
 	}
 	if _, err := u.git.keep(undoneRefs, u.orphans); err != nil {
 		return err
 	}
-	return u.git.apply(u.now, u.moves, "nestbox: undo", u.lock, index)
+	return u.git.apply(u.now, u.moves, "nestbox: undo", u.lock, u.restored)
 }
 
 // Close releases the lock. It may be called more than once, and on nil.
@@ -170,22 +179,19 @@ func (u *Undo) Close() {
 }
 
 func (u *Undo) restoredIndex() (content, error) {
-	if !has(u.moves, indexRef) {
+	if !movesIndex(u.moves) {
 		return content{}, nil
 	}
-	return u.index.withTree(find(u.moves, indexRef).New)
+	return u.index.with(u.after[indexRef], u.after[conflictsRef])
 }
 
 // current reads the real repository's state.
-func (g *session) current(withIndex bool) (state, *scratchIndex, error) {
-	now, _, err := g.readState(g.gitDir, g.common)
+func (g *session) current() (state, *scratchIndex, error) {
+	now, _, err := g.readWithOperation(g.gitDir, g.common)
 	if err != nil {
 		return nil, nil, err
 	}
 	now.noteUnborn()
-	if !withIndex {
-		return now, nil, nil
-	}
 	raw, err := g.readIndex()
 	if err != nil {
 		return nil, nil, err
@@ -194,7 +200,7 @@ func (g *session) current(withIndex bool) (state, *scratchIndex, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	now[indexRef] = index.tree
+	now[indexRef], now[conflictsRef] = index.tree, index.conflicts
 	return now, index, nil
 }
 
@@ -214,7 +220,7 @@ func find(moves []Move, ref string) Move {
 func (r *Repo) netMoves(moves []Move) ([]Move, error) {
 	var net []Move
 	at := map[string]int{}
-	for _, m := range moves {
+	for _, m := range withImplied(moves) {
 		if !r.validMoveValue(m.Ref, m.Old) || !r.validMoveValue(m.Ref, m.New) {
 			return nil, fmt.Errorf("the record of the move of %.200q is damaged", m.Ref)
 		}
@@ -227,10 +233,26 @@ func (r *Repo) netMoves(moves []Move) ([]Move, error) {
 	return net, nil
 }
 
+// withImplied spells out that nothing was unfinished where the index moved without a record of its conflicts.
+func withImplied(moves []Move) []Move {
+	var all []Move
+	for i, m := range moves {
+		if m.Ref == indexRef && (i == 0 || moves[i-1].Ref != conflictsRef) {
+			all = append(all, Move{Ref: conflictsRef}, Move{Ref: operationRef})
+		}
+		all = append(all, m)
+	}
+	return all
+}
+
 func (r *Repo) validMoveValue(ref, value string) bool {
 	switch ref {
 	case headRef:
 		return r.validValue(value)
+	case conflictsRef:
+		return r.validConflicts(value)
+	case operationRef:
+		return r.validOperation(value)
 	case unbornRef:
 		return value == "" || validRef(value)
 	case indexRef:
