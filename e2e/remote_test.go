@@ -65,6 +65,23 @@ func TestRemoteConflictLosesNothing(t *testing.T) {
 	w.hostPrints("echo one >a; nestbox apply 2>/dev/null; cat a b", "theirs\nnew\n")
 }
 
+func TestRemoteKeepsTimesAndSetsIgnoredFilesAside(t *testing.T) {
+	w := remoteWorld(t, false)
+	w.onHost("echo log >.gitignore; touch -t 200101010101 out")
+	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
+		if len(c.Results) > 0 {
+			return scripted.Turn{Text: "done"}
+		}
+		if err := os.WriteFile(filepath.Join(w.workspace, "log"), []byte("mine\n"), 0o644); err != nil {
+			t.Error(err)
+		}
+		return scripted.Bash("echo theirs >log; test a -nt out && echo stale >b")
+	})
+	p := w.command("run", "edit").start().exits(0)
+	p.wantOutput(&p.stderr, "set aside: log (nestbox diff --aside)")
+	w.hostPrints("cat b log; nestbox apply --aside 2>/dev/null; cat log", "stale\nmine\ntheirs\n")
+}
+
 func TestRemotePrivateSubagentInAReview(t *testing.T) {
 	w := remoteWorld(t, true)
 	w.model(`task top
