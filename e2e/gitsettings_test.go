@@ -3,16 +3,32 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/container/containertest"
 )
 
-// The image has no git-lfs, so the guest alone serves the filter.
-func TestGitAsTheUserHasIt(t *testing.T) {
+func requireLFS(t *testing.T) {
 	if _, err := exec.LookPath("git-lfs"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("needs git-lfs")
 	}
+}
+
+func TestResumeImportsLFSObjectsToTheUsersStore(t *testing.T) {
+	requireLFS(t)
+	w := newRepoWorld(t)
+	w.onHost("git config --global lfs.storage ~/store; git lfs install; git lfs track '*.bin'")
+	p := w.startHeld("echo new >a.bin; git add .; git commit -qm sandbox; rm a.bin")
+	p.signal(syscall.SIGKILL)
+	p.exits(-1)
+	w.run(0, "resume")
+	w.hostPrints("cat ~/store/objects/*/*/*; git cat-file --filters HEAD:a.bin", "new\nnew\n")
+}
+
+// The image has no git-lfs, so the guest alone serves the filter.
+func TestGitAsTheUserHasIt(t *testing.T) {
+	requireLFS(t)
 	const setup = `set -e; rm -f .env; git init -qb main; git lfs install >/dev/null; git config --global user.name U
 		git config --global "includeIf.gitdir:$PWD/.path" work; git config -f ~/work user.email work@example.com
 		git config --global core.excludesFile '~/ignored'; echo '*.swp' >~/ignored

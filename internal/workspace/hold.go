@@ -89,6 +89,10 @@ func (r *Root) OpenHeld(ctx context.Context, record pending.Record) (*Workspace,
 	} else if repo.real == nil {
 		return nil, errors.New("the workspace has no git repository any more")
 	}
+	// They say where LFS objects go. The run that was held has given their warnings.
+	if err := repo.loadSettings(ctx, func(string) {}); err != nil {
+		return nil, err
+	}
 	path, git := filepath.Join(dirs, held.Name), &gitDir{repo: repo, keepOnly: held.KeepOnly}
 	if git.dir, err = repo.real.Reopen(path, held.Base); err != nil {
 		return nil, err
