@@ -8,14 +8,14 @@ import (
 	"strings"
 )
 
-// callerOnlyCompares reports whether the git that started this process stores nothing that it has cleaned. The
+// callerOnlyCompares reports whether the git that started this process does not store the file that it cleans. The
 // protocol does not say so, and a refusal would stop `git status` for every file. In doubt the answer is no.
-func callerOnlyCompares() bool {
+func callerOnlyCompares(path string) bool {
 	cmdline, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", os.Getppid()))
-	return err == nil && onlyCompares(strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00"))
+	return err == nil && onlyCompares(strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00"), path)
 }
 
-func onlyCompares(argv []string) bool {
+func onlyCompares(argv []string, path string) bool {
 	if filepath.Base(argv[0]) != "git" {
 		return false
 	}
@@ -28,6 +28,9 @@ func onlyCompares(argv []string) bool {
 			return slices.ContainsFunc(args, func(arg string) bool {
 				return arg == "--quiet" || arg == "--name-only" || arg == "--name-status"
 			})
+		case "add":
+			// Whatever writes the index compares the files that have changed in the second of its last write.
+			return addsOnlyOthers(args[1:], path)
 		case "commit":
 			return commitsTheIndex(args[1:])
 		case "--no-pager", "-P", "--no-optional-locks":
@@ -38,6 +41,20 @@ func onlyCompares(argv []string) bool {
 		}
 	}
 	return false
+}
+
+// addsOnlyOthers reports whether the arguments of `git add` are plain names that cannot match a path, from whichever
+// directory they start.
+func addsOnlyOthers(args []string, path string) bool {
+	mayMatch := func(arg string) bool {
+		if arg == "" || strings.ContainsAny(arg[:1], "-/:") || strings.ContainsAny(arg, `*?[\`) {
+			return true
+		}
+		name := filepath.Base(arg)
+		isName := func(part string) bool { return strings.EqualFold(part, name) }
+		return name == "." || strings.Contains(arg, "..") || slices.ContainsFunc(strings.Split(path, "/"), isName)
+	}
+	return len(args) > 0 && !slices.ContainsFunc(args, mayMatch)
 }
 
 // commitsTheIndex reports whether the arguments of `git commit` are all known to stage nothing.

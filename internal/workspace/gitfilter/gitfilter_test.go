@@ -12,16 +12,18 @@ func TestOnlyCompares(t *testing.T) {
 		true: {
 			"git status", "/usr/bin/git -C dir -c a=b --no-pager status -s", "git diff --quiet HEAD",
 			"git commit -m -a", "git commit -qsm text", "git commit -mall", "git commit --amend --author=a --no-edit",
+			"git add other dir/b.enc",
 		},
 		false: {
 			"", "git", "git -c", "sh status", "git -C status add .", "git ci -m text", "git diff", "git diff-files -p",
 			"git commit -a", "git commit -qam text", "git commit -m text file", "git commit -m text -- file",
 			"git commit --al -m text", "git commit -p", "git commit -i file", "git commit -m text -", "git stash",
-			"git commit --pathspec-from-file=list",
+			"git commit --pathspec-from-file=list", "git add", "git add -A", "git add other .", "git add dir/",
+			"git add A.enc", "git add *.enc", "git add other/..", "git add :/", "git add /ws", "git add ../ws",
 		},
 	} {
 		for _, command := range commands {
-			if onlyCompares(strings.Split(command, " ")) != want {
+			if onlyCompares(strings.Split(command, " "), "dir/a.enc") != want {
 				t.Errorf("%q: want %v", command, want)
 			}
 		}

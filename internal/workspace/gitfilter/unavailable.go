@@ -55,7 +55,7 @@ func (u *unavailable) clean(path string, content io.Reader) (io.ReadCloser, erro
 		blob, err := git("cat-file", "blob", known.Blob)
 		return fromBytes(blob), err
 	}
-	if callerOnlyCompares() {
+	if callerOnlyCompares(path) {
 		return fromBytes(data), nil
 	}
 	// What is staged already cannot be staged wrongly.
