@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
+	"github.com/nestbox/nestbox/internal/run/pending"
 )
 
 // smallStateDisk gives the state directory a file system of its own. fill takes all of it but about spare bytes.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/workspace/pending"
+	"github.com/nestbox/nestbox/internal/run/pending"
 )
 
 const killedWorkspace = `

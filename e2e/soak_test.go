@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
+	"github.com/nestbox/nestbox/internal/run/pending"
 )
 
 // The tests named TestSoak put nestbox through faults at seeded moments. The soak suite runs them at their

@@ -14,10 +14,10 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/recovery"
 	"github.com/nestbox/nestbox/internal/run/relocate"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // Recovery says what Recover is to do.
@@ -136,8 +136,11 @@ func (r *Run) adopt(ctx context.Context, options Options, work *recovery.Recover
 // without anything but the changes in the root's own copy.
 func recoverResumed(ctx context.Context, options Options, open openPool) (notices []string, err error) {
 	state, err := options.stateDir()
+	if err != nil {
+		return nil, optionsError(err)
+	}
 	id := filepath.Base(filepath.Dir(options.Resume))
-	if options.Resume == "" || err != nil || !recovery.Needed(state, id) {
+	if options.Resume == "" || !recovery.Needed(state, id) {
 		return nil, nil
 	}
 	var events bytes.Buffer
@@ -146,8 +149,8 @@ func recoverResumed(ctx context.Context, options Options, open openPool) (notice
 	if err != nil && (ctx.Err() != nil || pending.Of(state, id).Has(pending.ChangesOf(journal.Root))) {
 		return nil, err
 	}
-	for event := range journal.Events(&events) {
-		if notice, ok := event.(*journal.Notice); ok {
+	for event, err := range journal.Events(&events) {
+		if notice, ok := event.(*journal.Notice); ok && err == nil {
 			notices = append(notices, notice.Text)
 		}
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/audit"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
@@ -260,7 +260,7 @@ func (r *Run) openWorkspace(
 		Plain: options.PlainCopies, Warn: r.warn,
 	}
 	choice := workspace.RootOptions{
-		Run: r.id, Pending: held, Remote: containers.Info().Remote != "", Review: p.rights.Review,
+		Run: r.id, GitDirs: held.GitDirs, Remote: containers.Info().Remote != "", Review: p.rights.Review,
 		OwnMasks: len(p.rights.Mask) > 0, Warn: r.warn,
 	}
 	if choice.ReviewBase, choice.ReviewTree, err = p.from.keptChanges(); err != nil {

@@ -2,20 +2,33 @@ package run
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/workspace"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // hold makes what an agent's commands write in its git directory, and in its copy if it has one, outlast the run. It
 // comes before the first of those commands. Without it none may run, so a failure ends the run.
 func hold(in *pending.Dir, life Life, a *Agent, files *workspace.Copy) error {
-	err := errors.Join(files.HoldChanges(in, a.ID), a.Workspace.HoldCommits(in, a.ID))
+	err := errors.Join(holdChanges(in, a, files), holdCommits(in, a))
 	if err != nil {
 		life.Fail(err)
 	}
 	return err
+}
+
+func holdChanges(in *pending.Dir, a *Agent, files *workspace.Copy) error {
+	record, err := files.HeldChanges()
+	if err != nil {
+		return fmt.Errorf("%w; free some space, or set NESTBOX_STATE_DIR", err)
+	}
+	return in.Hold(pending.ChangesOf(a.ID), record)
+}
+
+func holdCommits(in *pending.Dir, a *Agent) error {
+	return in.Hold(pending.CommitsOf(a.ID), a.Workspace.HeldCommits())
 }
 
 // Secured gives up the copy of a private attempt, once the journal names its Tree. Land calls it.

@@ -6,10 +6,10 @@ import (
 	"errors"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -112,7 +112,7 @@ func secureCommits(ctx context.Context, log *journal.Writer, held *pending.Dir, 
 	if err := ImportCommits(ctx, log, a.ID, a.Workspace); err != nil {
 		log.Notice(a.ID, err.Error())
 		// If this fails too, the earlier record stays, and a later import finds the moves that were made.
-		_ = a.Workspace.HoldCommits(held, a.ID)
+		_ = holdCommits(held, a)
 		return false
 	}
 	held.Drop(pending.CommitsOf(a.ID))

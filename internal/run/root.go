@@ -8,10 +8,10 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // Root is the agent on the host. Each piece of its work, such as a turn or a map, goes between Begin and End, which
@@ -83,7 +83,7 @@ func (r *Root) checkpointStep() {
 			sync.PullStep(ctx)
 			r.recordAside(sync)
 			// If the record keeps an older base, a recovery only meets changes that are already merged.
-			_ = r.Files.Copy().HoldChanges(r.pending, journal.Root)
+			_ = holdChanges(r.pending, r.Agent, r.Files.Copy())
 		}
 	})
 }

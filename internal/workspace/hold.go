@@ -7,37 +7,60 @@ import (
 
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
-// HoldCommits records where an agent's git directory is, if it can write one, so that it outlasts the run until it is
-// dropped.
-func (w *Workspace) HoldCommits(in *pending.Dir, agent string) error {
+// Held says where work is that exists only in a sandbox, so that another process can recover it. It has either Git or
+// Copy, and is in a form for JSON.
+type Held struct {
+	Git  *HeldGit  `json:"git,omitempty"`
+	Copy *HeldCopy `json:"copy,omitempty"`
+	// Unmergeable are the paths that commands could not write, or that the sandbox was not given.
+	Unmergeable []string `json:"unmergeable,omitempty"`
+}
+
+// HeldGit describes a git directory.
+type HeldGit struct {
+	// Name is the directory's in RootOptions.GitDirs.
+	Name string `json:"name"`
+	// Volume names the copy that commands wrote in the directory's place, on a remote engine.
+	Volume string `json:"volume,omitempty"`
+	// KeepOnly is set if the commits must move no ref.
+	KeepOnly bool         `json:"keep_only,omitempty"`
+	Base     gitsync.Base `json:"base"`
+}
+
+// HeldCopy describes a copy of the workspace.
+type HeldCopy struct {
+	Address volume.Address `json:"address"`
+	// Base is the tree that its changes are counted from.
+	Base string `json:"base"`
+	// Synced is set if it stood for the user's directory, on a remote engine.
+	Synced bool `json:"synced,omitempty"`
+}
+
+// HeldCommits describes the git directory that commands can write, or returns nil.
+func (w *Workspace) HeldCommits() *Held {
 	if w.git == nil || w.Kind() == mounts.ReadOnly {
 		return nil
 	}
 	dir := w.git.dir
-	git := &pending.Git{Name: filepath.Base(dir.Remote().Dir.Source), KeepOnly: w.git.keepOnly, Base: dir.Base()}
+	git := &HeldGit{Name: filepath.Base(dir.Remote().Dir.Source), KeepOnly: w.git.keepOnly, Base: dir.Base()}
 	if w.git.onEngine != nil {
 		git.Volume = w.git.onEngine.Mount.Source
 	}
-	record := pending.Record{Git: git, Unmergeable: w.Host.unmergeable()}
-	return in.Hold(pending.CommitsOf(agent), record)
+	return &Held{Git: git, Unmergeable: w.Host.unmergeable()}
 }
 
-// HoldChanges is HoldCommits for the copy's files. c may be nil.
-func (c *Copy) HoldChanges(in *pending.Dir, agent string) error {
+// HeldChanges describes the copy if commands can write it, or returns nil. c may be nil.
+func (c *Copy) HeldChanges() (*Held, error) {
 	if c == nil || c.Kind() == mounts.ReadOnly {
-		return nil
+		return nil, nil
 	}
+	held := &HeldCopy{Address: c.volume.Address(), Base: c.base.String(), Synced: c.Kind() != mounts.Private}
 	// The trees are on disk before the record that names them.
-	if err := c.Host.Store.Sync(); err != nil {
-		return err
-	}
-	held := &pending.Copy{Address: c.volume.Address(), Base: c.base.String(), Synced: c.Kind() != mounts.Private}
-	record := pending.Record{Copy: held, Unmergeable: c.Host.unmergeable()}
-	return in.Hold(pending.ChangesOf(agent), record)
+	return &Held{Copy: held, Unmergeable: c.Host.unmergeable()}, c.Host.Store.Sync()
 }
 
 // Copy returns the copy that the root agent works on, for a review or on a remote engine, or nil.
@@ -49,7 +72,7 @@ func (r *Root) Copy() *Copy {
 }
 
 // hostAsHeld returns the user's directory with the restrictions that a record's run had.
-func (r *Root) hostAsHeld(record pending.Record) *Host {
+func (r *Root) hostAsHeld(record Held) *Host {
 	host := *r.direct.Host
 	host.unwritable = union(host.unwritable, record.Unmergeable)
 	return &host
@@ -58,7 +81,7 @@ func (r *Root) hostAsHeld(record pending.Record) *Host {
 // ReadHeld reads the copy that an earlier run held. It returns the change set, and the Host whose protected paths apply
 // to it. The Root must have adopted that run's volumes, and is never prepared.
 func (r *Root) ReadHeld(
-	ctx context.Context, record pending.Record, warn func(string),
+	ctx context.Context, record Held, warn func(string),
 ) (host *Host, base, tree snapshot.Hash, err error) {
 	host = r.hostAsHeld(record)
 	held := &Copy{Workspace: &Workspace{Host: host}}
@@ -77,10 +100,10 @@ func (r *Root) ReadHeld(
 
 // OpenHeld returns a workspace for ImportCommits, with the git directory that an earlier run held. It has no files:
 // what commands have configured in that directory gets to see nothing that the user has written since.
-func (r *Root) OpenHeld(ctx context.Context, record pending.Record) (*Workspace, error) {
+func (r *Root) OpenHeld(ctx context.Context, record Held) (*Workspace, error) {
 	held, volumes := record.Git, r.direct.volumes
 	repo := &repository{host: r.hostAsHeld(record), volumes: volumes, run: r.options.Run, remote: held.Volume != ""}
-	dirs, err := r.options.Pending.GitDirs()
+	dirs, err := r.options.GitDirs()
 	if err != nil {
 		return nil, err
 	}

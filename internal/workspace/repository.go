@@ -12,7 +12,6 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
@@ -23,7 +22,6 @@ const objectsVolume = "git-objects"
 type repository struct {
 	host    *Host
 	volumes *volume.Maker
-	pending *pending.Dir
 	run     string
 	// remote and ownMasks are as in RootOptions.
 	remote, ownMasks bool
@@ -33,8 +31,9 @@ type repository struct {
 
 	tried bool
 	real  *gitsync.Repo
-	// dirs holds the run's git directories.
-	dirs string
+	// dirs holds the run's git directories, and comes from makeDirs.
+	makeDirs func() (string, error)
+	dirs     string
 	// objects is a remote engine's copy of the real objects.
 	objects *volume.Archive
 	lfs     remoteLFS
@@ -70,7 +69,7 @@ func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, 
 	if err := r.loadSettings(ctx, warn); err != nil {
 		return nil, err
 	}
-	if r.dirs, err = r.pending.GitDirs(); err != nil {
+	if r.dirs, err = r.makeDirs(); err != nil {
 		return nil, err
 	}
 	dir, err := r.real.Export(filepath.Join(r.dirs, "root"))

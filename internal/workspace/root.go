@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
@@ -17,8 +16,8 @@ const WindUpTimeout = 10 * time.Minute
 type RootOptions struct {
 	// Run is the run's id. It names the refs that keep its commits.
 	Run string
-	// Pending holds the run's git directories.
-	Pending *pending.Dir
+	// GitDirs returns the directory in which the run's git directories are made. The caller removes it.
+	GitDirs func() (string, error)
 	// Remote is set if the engine cannot bind-mount the user's directory.
 	Remote bool
 	// Review gives the root agent a private copy.
@@ -52,7 +51,7 @@ func NewRoot(host *Host, layout *mounts.Layout, volumes *volume.Maker, options R
 		direct:  &Workspace{Layout: layout, Host: host, files: host, volumes: volumes},
 		repo: &repository{
 			host: host, volumes: volumes, run: options.Run, remote: options.Remote, ownMasks: options.OwnMasks,
-			extra: layout.Extra(), pending: options.Pending,
+			extra: layout.Extra(), makeDirs: options.GitDirs,
 		},
 	}
 }

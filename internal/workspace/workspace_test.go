@@ -14,7 +14,6 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mask"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
 	"github.com/nestbox/nestbox/internal/workspace/workspacetest"
@@ -50,7 +49,7 @@ func newFixture(t *testing.T, options RootOptions, content files) *fixture {
 	runner := &containertest.Runner{Handle: func(_ context.Context, spec container.Spec) (container.Result, error) {
 		return f.volumes.Copy(spec)
 	}}
-	options.Warn, options.Pending = f.warn, pending.New(t.TempDir(), "20260101-000000-abcdef", pending.Origin{})
+	options.Warn, options.GitDirs = f.warn, func() (string, error) { return t.TempDir(), nil }
 	volumes := &volume.Maker{Runner: runner, Store: host.Store, MaxBytes: 1 << 30, Plain: true}
 	f.Root = NewRoot(host, layout, volumes, options)
 	f.check(f.Prepare(t.Context()))

@@ -15,8 +15,8 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/recovery"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 

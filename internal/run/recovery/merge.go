@@ -7,8 +7,8 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/undo"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // Needed reports whether a run that is over has work waiting in its sandbox, or recovered changes to merge.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/workspace"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
 )
 
 // Recovery is the work on one run's items. Each is dropped only once it is safe, so after any failure or kill the
@@ -46,7 +46,7 @@ func (r *Recovery) SetAside(ctx context.Context) error {
 	return errors.Join(problems...)
 }
 
-func (r *Recovery) keepChanges(ctx context.Context, agent string, record pending.Record) error {
+func (r *Recovery) keepChanges(ctx context.Context, agent string, record workspace.Held) error {
 	host, base, tree, err := r.Files.ReadHeld(ctx, record, func(text string) { r.Log.Notice(agent, text) })
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (r *Recovery) ImportCommits(ctx context.Context, keepOnly bool) error {
 	return r.importCommits(ctx, journal.Root, record)
 }
 
-func (r *Recovery) importCommits(ctx context.Context, agent string, record pending.Record) error {
+func (r *Recovery) importCommits(ctx context.Context, agent string, record workspace.Held) error {
 	w, err := r.Files.OpenHeld(ctx, record)
 	if err != nil {
 		return err

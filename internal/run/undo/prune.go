@@ -17,7 +17,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace/pending"
+	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 

@@ -131,9 +131,10 @@ func (d *Dir) move(g *session, theirs *manifest, wanted []Move, o ImportOptions)
 	g.ctx = context.WithoutCancel(g.ctx)
 	more, keepErr := g.keepUnmoved(o.KeepUnder, left, p.reason)
 	if keepErr != nil && len(moves) > 0 {
-		// The caller has to learn of the moves.
-		more = append(more, "the other commits could not be kept: "+keepErr.Error())
-	} else if err == nil {
+		// The directory has the only copy of those, so the import must not pass for complete.
+		keepErr = fmt.Errorf("some refs were moved, but the other commits could not be kept: %w", keepErr)
+	}
+	if err == nil {
 		err = keepErr
 	}
 	return moves, append(notes, more...), err

@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nestbox/nestbox/internal/workspace/gitsync"
-	"github.com/nestbox/nestbox/internal/workspace/volume"
+	"github.com/nestbox/nestbox/internal/workspace"
 )
 
 // The directories of records.
@@ -41,43 +40,18 @@ func ChangesOf(agent string) Item { return Item{agent, Changes} }
 
 func (i Item) fileName() string { return i.Agent + "." + string(i.Kind) }
 
-// Record is what it takes to recover an Item. It has Git for Commits, and Copy for Changes.
-type Record struct {
-	Git  *Git  `json:"git,omitempty"`
-	Copy *Copy `json:"copy,omitempty"`
-	// Unmergeable are the paths that commands could not write, or that the sandbox was not given.
-	Unmergeable []string `json:"unmergeable,omitempty"`
-}
-
-// Git describes a git directory.
-type Git struct {
-	// Name is the directory's in GitDirs.
-	Name string `json:"name"`
-	// Volume names the copy that commands wrote in the directory's place, on a remote engine.
-	Volume string `json:"volume,omitempty"`
-	// KeepOnly is set if the commits must move no ref.
-	KeepOnly bool         `json:"keep_only,omitempty"`
-	Base     gitsync.Base `json:"base"`
-}
-
-// Copy describes a copy of the workspace.
-type Copy struct {
-	Address volume.Address `json:"address"`
-	// Base is the tree that its changes are counted from.
-	Base string `json:"base"`
-	// Synced is set if it stood for the user's directory, on a remote engine.
-	Synced bool `json:"synced,omitempty"`
-}
-
-func (r Record) place() string {
+func placeOf(r *workspace.Held) string {
 	if r.Git != nil && r.Git.Volume == "" {
 		return onHost
 	}
 	return onEngine
 }
 
-// Hold stores an item's record, in place of an earlier one.
-func (d *Dir) Hold(item Item, record Record) error {
+// Hold stores an item's record, in place of an earlier one. It does nothing for a nil record.
+func (d *Dir) Hold(item Item, record *workspace.Held) error {
+	if record == nil {
+		return nil
+	}
 	if err := d.write(item, record); err != nil {
 		return fmt.Errorf("cannot record where the sandbox's work is: %w; "+
 			"free some space, or set NESTBOX_STATE_DIR", err)
@@ -85,12 +59,12 @@ func (d *Dir) Hold(item Item, record Record) error {
 	return nil
 }
 
-func (d *Dir) write(item Item, record Record) error {
+func (d *Dir) write(item Item, record *workspace.Held) error {
 	data, err := json.Marshal(record)
 	if err = errors.Join(err, d.make()); err != nil {
 		return err
 	}
-	dir, temporary := filepath.Join(d.path, record.place()), filepath.Join(d.path, item.fileName()+".tmp")
+	dir, temporary := filepath.Join(d.path, placeOf(record)), filepath.Join(d.path, item.fileName()+".tmp")
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(temporary, data, 0o600)); err != nil {
 		return err
 	}
@@ -114,7 +88,7 @@ func (d *Dir) DropIfUnchanged(item Item) {
 }
 
 func (d *Dir) unchanged(item Item) bool {
-	var record Record
+	var record workspace.Held
 	if d.unreadable != nil || readJSON(filepath.Join(d.path, onHost, item.fileName()), &record) != nil {
 		return false
 	}
@@ -144,7 +118,7 @@ func (d *Dir) Items() ([]Item, error) {
 }
 
 // Read returns an item's record.
-func (d *Dir) Read(item Item) (record Record, err error) {
+func (d *Dir) Read(item Item) (record workspace.Held, err error) {
 	if d.unreadable != nil {
 		return record, d.unreadable
 	}

@@ -27,6 +27,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace"
 )
 
 const (
@@ -167,7 +168,7 @@ func (d *Dir) remove() error {
 	return ignoreMissing(os.Remove(d.path + ".lock"))
 }
 
-func readJSON[T storedOrigin | Record](path string, into *T) error {
+func readJSON[T storedOrigin | workspace.Held](path string, into *T) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
@@ -37,7 +38,8 @@ func withGit(t *testing.T, state string) (*Dir, string) {
 	check(t, err)
 	git, err := repo.Export(filepath.Join(dirs, "root"))
 	check(t, err)
-	check(t, d.Hold(CommitsOf(journal.Root), Record{Git: &Git{Name: "root", Base: git.Base()}}))
+	held := &workspace.HeldGit{Name: "root", Base: git.Base()}
+	check(t, d.Hold(CommitsOf(journal.Root), &workspace.Held{Git: held}))
 	return d, filepath.Join(dirs, "root")
 }
 
@@ -106,8 +108,8 @@ func TestOnlyWorkInVolumesClaimsThem(t *testing.T) {
 		}
 	}
 	wantClaims(0)
-	check(t, d.Hold(ChangesOf("1.2"), Record{Copy: &Copy{}}))
-	check(t, d.Hold(CommitsOf("1.2"), Record{Git: &Git{Volume: "1.2-git"}}))
+	check(t, d.Hold(ChangesOf("1.2"), &workspace.Held{Copy: &workspace.HeldCopy{}}))
+	check(t, d.Hold(CommitsOf("1.2"), &workspace.Held{Git: &workspace.HeldGit{Volume: "1.2-git"}}))
 	wantClaims(2)
 	d.Drop(ChangesOf("1.2"))
 	d.Drop(CommitsOf("1.2"))
