@@ -154,6 +154,18 @@ func TestAFullDiskKeepsTheCopyOfAMapTask(t *testing.T) {
 	f.wantNothingWaiting()
 }
 
+func TestAFullDiskKeepsTheRootsCopy(t *testing.T) {
+	for remote, review := range map[string]bool{"": true, "it is elsewhere": false} {
+		f := newFailing(t, remote)
+		f.fault, f.onlyReads = syscall.ENOSPC, true
+		r, said := f.crash(writeAndCrash, Options{Review: review}, f.oneTurn)
+		f.wantIn(said, "free some space", "has work waiting")
+		f.check(f.recover(r, true))
+		f.check(f.record(r).Apply(t.Context(), "", nil))
+		f.wantFile("file", "new")
+	}
+}
+
 func TestWhatARemoteRunLeftIsMergedOnce(t *testing.T) {
 	f := newFailing(t, "it is elsewhere")
 	r, _ := f.crash(writeAndCrash, Options{}, f.oneTurn)

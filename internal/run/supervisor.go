@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
@@ -211,9 +209,9 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	tree, readErr := private.Collect(ctx, func(text string) { log.Notice(a.ID, text) })
 	if readErr == nil {
 		attempt.Tree, attempt.copy = tree, private
-	} else if errors.Is(readErr, syscall.ENOSPC) || errors.Is(readErr, syscall.EDQUOT) {
+	} else if diskIsFull(readErr) {
 		// That is no fault of this agent's, and the next would lose its work too.
-		life.Fail(fmt.Errorf("%w; free some space", readErr))
+		life.Fail(readFailure(readErr))
 	}
 	return cmp.Or(err, readErr)
 }

@@ -55,6 +55,11 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 	if err != nil {
 		return nil, nil, err
 	}
+	if theirs.destroyed && d.intact() {
+		// Its objects and refs are still there, and may be the only copy of a stash.
+		return nil, nil, errors.New("git cannot read the sandbox's git directory; a command may have damaged its " +
+			"config or its HEAD")
+	}
 	if theirs.destroyed {
 		return nil, []string{destroyedNote}, nil
 	}
