@@ -25,7 +25,7 @@ caches of workspaces that no longer exist, and nestbox's images that are over a
 week old. It also removes old snapshots, after which those runs cannot be undone,
 and those runs' refs below refs/nestbox/. Changes that were never applied stay
 until you give --discard, and commits that no branch has are saved to a bundle.
-Work that a killed run left in its sandbox is named, and stays until --max-age.
+Work that a killed run left in its sandbox is named, and stays until --discard.
 A run in progress is never touched.
 
 Examples:
@@ -85,7 +85,7 @@ func prune(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	pendingErr := cleanPending(state, age, discard)
+	pendingErr := cleanPending(state, discard)
 	freed, err := undo.Prune(c.Context, state, undo.PruneOptions{
 		MaxAge: age, MaxBytes: size, Discard: discard, Warn: say,
 		Removed: func(what string) { fmt.Println("pruned: " + tui.SafeField(what)) },

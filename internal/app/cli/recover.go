@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -94,10 +93,10 @@ func recoverRest(c *cli.Context, state, id string) error {
 	return nil
 }
 
-// cleanPending names the work that dead runs have left waiting, and removes what is too old or the user has given up.
-func cleanPending(state string, maxAge time.Duration, givenUp []string) error {
+// cleanPending names the work that dead runs have left waiting, and removes what the user has given up.
+func cleanPending(state string, givenUp []string) error {
 	all, err := pending.Sweep(state, func(waiting *pending.Waiting) bool {
-		discard := slices.Contains(givenUp, waiting.Run) || time.Since(waiting.Since) > maxAge
+		discard := slices.Contains(givenUp, waiting.Run)
 		if discard {
 			say(fmt.Sprintf("removing work that run %s in %s left and nobody recovered: %s",
 				waiting.Run, waiting.Workspace, waiting.What()))

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/volume"
 
 	"github.com/nestbox/nestbox/internal/container"
 )
@@ -57,18 +58,20 @@ func (e *Engine) removeUnclaimed(ctx context.Context) error {
 	return err
 }
 
-// removeOrphans removes the volumes of dead runs whose claims are out of reach, and returns how many those were.
-func (e *Engine) removeOrphans(ctx context.Context, warn func(string)) (int, error) {
+// warnOfOrphans names the volumes of dead runs whose claims are out of reach. They may hold the only copy of work.
+func (e *Engine) warnOfOrphans(ctx context.Context, warn func(string)) error {
+	volumes, err := e.api.VolumeList(ctx, volume.ListOptions{Filters: withLabel(labelClaim)})
 	named := map[string]bool{}
-	return e.removeVolumes(ctx, labelClaim, func(labels map[string]string) bool {
-		orphan := ownerIsDead(labels[labelClaimant]) && claimIsOutOfReach(labels)
-		if run := labels[labelRun]; orphan && !named[run] {
+	for _, v := range volumes.Volumes {
+		run := v.Labels[labelRun]
+		if !named[run] && ownerIsDead(v.Labels[labelClaimant]) && claimIsOutOfReach(v.Labels) {
 			named[run] = true
-			warn(fmt.Sprintf("removing the copies of the workspace that run %s left on the engine, "+
-				"since its state directory is gone", run))
+			warn(fmt.Sprintf("run %s left copies of the workspace on the engine, and its state directory is gone; "+
+				"put that back to recover them, or give them up with: "+
+				"docker volume rm $(docker volume ls -q --filter label=%s=%[1]s)", run, labelRun))
 		}
-		return orphan
-	})
+	}
+	return err
 }
 
 // checkAdopted fails unless the earlier run's volumes are there. The engine would make empty ones in their place.

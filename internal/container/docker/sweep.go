@@ -86,8 +86,7 @@ func (e *Engine) RemoveCaches(ctx context.Context, chosen func(workspace string)
 // It warns of volumes that may hold work.
 func (e *Engine) Clean(ctx context.Context, cacheOf string, warn func(string)) (Removed, error) {
 	removed, sweepErr := e.sweep(ctx)
-	orphans, orphanErr := e.removeOrphans(ctx, warn)
-	removed.Volumes += orphans
+	orphanErr := e.warnOfOrphans(ctx, warn)
 	var cacheErr, imageErr error
 	removed.Caches, cacheErr = e.RemoveCaches(ctx, func(workspace string) bool {
 		_, err := os.Stat(workspace)

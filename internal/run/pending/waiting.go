@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -21,9 +20,7 @@ type Waiting struct {
 	// Workspace is empty if the run's directory cannot be read.
 	Workspace string
 	Items     []Item
-	// Since is when the run was last at work.
-	Since time.Time
-	path  string
+	path      string
 	// inVolumes is set if any of the work is on the engine.
 	inVolumes bool
 }
@@ -37,13 +34,9 @@ func (d *Dir) waiting() *Waiting {
 		return nil
 	}
 	claims, _ := os.ReadDir(filepath.Join(d.path, onEngine))
-	w := &Waiting{Run: d.Run, Workspace: d.Origin.Workspace, Items: items, path: d.path, inVolumes: len(claims) > 0}
-	for _, path := range []string{d.path, d.journal()} {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(w.Since) {
-			w.Since = info.ModTime()
-		}
+	return &Waiting{
+		Run: d.Run, Workspace: d.Origin.Workspace, Items: items, path: d.path, inVolumes: len(claims) > 0,
 	}
-	return w
 }
 
 // Has reports whether an item is waiting. w may be nil.

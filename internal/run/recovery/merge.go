@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/pending"
@@ -51,8 +52,12 @@ func Merge(ctx context.Context, state, id string, log *journal.Writer) error {
 	}
 	defer record.Close()
 	err = record.Apply(ctx, "", func(event journal.Event) {
-		if notice, ok := event.(*journal.Notice); ok {
-			log.Notice(journal.Root, notice.Text)
+		switch e := event.(type) {
+		case *journal.Notice:
+			log.Notice(journal.Root, e.Text)
+		case *journal.Aside:
+			log.Notice(journal.Root, fmt.Sprintf("ignored and in conflict, so set aside: %s (nestbox diff --aside %s)",
+				truncate.List(e.Paths), id))
 		}
 	})
 	_, conflict := errors.AsType[undo.ConflictError](err)

@@ -208,3 +208,17 @@ func TestRefsGoWithTheirRuns(t *testing.T) {
 	f.sh(`test $(git for-each-ref --format='%(refname)' refs/nestbox) = refs/nestbox/unknown/heads/main
 		test $(ls ` + f.state + `/bundles | wc -l) = 2`)
 }
+
+func TestApplyingOnlyWhatWasSetAsideLeavesAReviewWaiting(t *testing.T) {
+	f := newFixture(t, "echo out >.gitignore")
+	id := f.review(func(dir string) {
+		f.set(dir, map[string]string{".gitignore": "out\n", "a": "new", "out": "theirs"})
+	})
+	f.sh("echo mine >out")
+	r, err := Load(f.state, id)
+	f.check(err)
+	f.check(r.Open())
+	f.check(errors.Join(r.ApplyAside(t.Context(), "", nil), r.Close()))
+	_, said := f.prune(PruneOptions{})
+	f.wantSaid(said, "`nestbox apply "+id)
+}

@@ -76,8 +76,7 @@ func (r *Record) succeeded() bool {
 func (r *Record) unapplied(store *snapshot.Store, set *journal.Changes, applied []snapshot.Hash) bool {
 	base, baseErr := snapshot.ParseHash(set.Base)
 	tree, treeErr := snapshot.ParseHash(set.Tree)
-	// The journal of an apply need not say which set it was about, but there may be only one.
-	if baseErr != nil || treeErr != nil || len(r.kept) == 1 && len(applied) > 0 {
+	if baseErr != nil || treeErr != nil {
 		return false
 	}
 	changes, err := store.Diff(base, tree)

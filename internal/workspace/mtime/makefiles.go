@@ -10,6 +10,8 @@ import (
 
 const (
 	maxMakefile = 1 << 20
+	// maxExpanded bounds the text of all makefiles of a tree, with their variables expanded.
+	maxExpanded = 8 << 20
 	// builtInRules are those of make's own that leave a file between the source and the program.
 	builtInRules = "%.o: %.c\n%.o: %.cc\n%.o: %.cpp\n%.o: %.s\n"
 )
@@ -19,6 +21,8 @@ const (
 type makefiles struct {
 	tree  *snapshot.Finder
 	rules map[string]*rules // by directory
+	// room is what is left of maxExpanded.
+	room int
 }
 
 type rules struct {
@@ -27,7 +31,9 @@ type rules struct {
 	patterns map[string][]string
 }
 
-func newMakefiles(tree *snapshot.Finder) *makefiles { return &makefiles{tree, map[string]*rules{}} }
+func newMakefiles(tree *snapshot.Finder) *makefiles {
+	return &makefiles{tree: tree, rules: map[string]*rules{}, room: maxExpanded}
+}
 
 // make reports whether a makefile in a directory above a file makes it from another.
 func (m *makefiles) make(file string) bool {
@@ -60,7 +66,7 @@ func (m *makefiles) rulesIn(dir string) *rules {
 		m.rules[dir] = &rules{}
 		for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
 			if text := m.tree.Text(path.Join(dir, name), maxMakefile); text != "" {
-				m.rules[dir] = parseMakefile(builtInRules + text)
+				m.rules[dir] = m.parse(builtInRules + text)
 				break
 			}
 		}
@@ -68,10 +74,10 @@ func (m *makefiles) rulesIn(dir string) *rules {
 	return m.rules[dir]
 }
 
-func parseMakefile(text string) *rules {
+func (m *makefiles) parse(text string) *rules {
 	r, variables := &rules{targets: map[string]bool{}, patterns: map[string][]string{}}, map[string]string{}
 	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(text)) {
-		if line[0] == '\t' {
+		if line[0] == '\t' || m.room <= 0 {
 			continue
 		}
 		line, _, _ = strings.Cut(line, "#")
@@ -82,11 +88,11 @@ func parseMakefile(text string) *rules {
 				value = variables[name] + " " + value
 			}
 			if !strings.Contains(name, ":") {
-				variables[name] = strings.TrimSpace(expand(value, variables))
+				variables[name] = strings.TrimSpace(m.expand(value, variables))
 				continue
 			}
 		}
-		targets, prerequisites, _ := strings.Cut(expand(line, variables), ":")
+		targets, prerequisites, _ := strings.Cut(m.expand(line, variables), ":")
 		r.add(strings.Fields(targets), strings.Fields(strings.TrimPrefix(prerequisites, ":")))
 	}
 	return r
@@ -107,9 +113,9 @@ func (r *rules) add(targets, prerequisites []string) {
 }
 
 // expand replaces $(NAME) and ${NAME}. What it cannot work out becomes "$", which names no file.
-func expand(text string, variables map[string]string) string {
+func (m *makefiles) expand(text string, variables map[string]string) string {
 	var out strings.Builder
-	for out.Len() < maxMakefile {
+	for out.Len() < m.room {
 		before, rest, found := strings.Cut(text, "$")
 		out.WriteString(before)
 		if !found {
@@ -122,5 +128,6 @@ func expand(text string, variables map[string]string) string {
 		out.WriteString(value)
 		text = rest
 	}
+	m.room -= out.Len()
 	return out.String()
 }

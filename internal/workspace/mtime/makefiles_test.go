@@ -43,3 +43,12 @@ func TestAMakefileNamesItsOutputs(t *testing.T) {
 		}
 	}
 }
+
+func TestVariablesCannotExpandWithoutBound(t *testing.T) {
+	m := newMakefiles(nil)
+	rules := m.parse("first: a\nA=xxxxxxxx\n" + strings.Repeat("A=$(A)$(A)\n", 17) +
+		strings.Repeat("B=$(A)\n", 300) + "last: a\n")
+	if !rules.targets["first"] || rules.targets["last"] || m.room < -maxExpanded {
+		t.Errorf("the targets are %v, with %d bytes of room left", rules.targets, m.room)
+	}
+}
