@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -31,6 +32,19 @@ func SandboxError(err error) error {
 		return WithKind(ErrOptions, err)
 	}
 	return fmt.Errorf("%w: %w", ErrSandbox, err)
+}
+
+func diskIsFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// diskOrSandbox is SandboxError for work that also writes the state directory, whose being full is no fault of the
+// sandbox.
+func diskOrSandbox(err error) error {
+	if diskIsFull(err) {
+		return fmt.Errorf("%w; free some space", err)
+	}
+	return SandboxError(err)
 }
 
 // OutcomeOf returns how the journal records work that ended with this answer and error.

@@ -3,7 +3,6 @@ package run
 import (
 	"errors"
 	"fmt"
-	"syscall"
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/pending"
@@ -30,18 +29,6 @@ func holdChanges(in *pending.Dir, a *Agent, files *workspace.Copy) error {
 
 func holdCommits(in *pending.Dir, a *Agent) error {
 	return in.Hold(pending.CommitsOf(a.ID), a.Workspace.HeldCommits())
-}
-
-func diskIsFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-}
-
-// readFailure gives its kind to the error of reading a copy, which is the fault of the state disk or the sandbox.
-func readFailure(err error) error {
-	if diskIsFull(err) {
-		return fmt.Errorf("%w; free some space", err)
-	}
-	return SandboxError(err)
 }
 
 // Secured gives up the copy of a private attempt, once the journal names its Tree. Land calls it.

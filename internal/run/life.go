@@ -42,7 +42,7 @@ func (l Life) SandboxFailed(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	l.Fail(SandboxError(err))
+	l.Fail(diskOrSandbox(err))
 	return l.Err()
 }
 

@@ -138,7 +138,7 @@ func (r *Root) pull(ctx context.Context) error {
 			"`nestbox diff %s` prints them, and `nestbox apply %[2]s` merges them once yours are out of the way",
 			truncate.List(conflicts), r.runID))
 	case tree == base:
-		err = readFailure(fmt.Errorf("cannot fetch the last changes to the engine's copy of the workspace: %w", err))
+		err = diskOrSandbox(fmt.Errorf("cannot fetch the last changes to the engine's copy of the workspace: %w", err))
 	default:
 		err = fmt.Errorf("cannot write the run's changes to the workspace: %w; they are kept for `nestbox apply %s`",
 			err, r.runID)
@@ -165,7 +165,7 @@ func (r *Root) keepReview(ctx context.Context) error {
 	}
 	tree, err := review.Collect(ctx, r.warn)
 	if err != nil {
-		return readFailure(err)
+		return diskOrSandbox(err)
 	}
 	return r.keep(changeSet{base: review.Base(), tree: tree})
 }

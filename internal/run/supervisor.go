@@ -211,7 +211,7 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 		attempt.Tree, attempt.copy = tree, private
 	} else if diskIsFull(readErr) {
 		// That is no fault of this agent's, and the next would lose its work too.
-		life.Fail(readFailure(readErr))
+		life.Fail(diskOrSandbox(readErr))
 	}
 	return cmp.Or(err, readErr)
 }
