@@ -98,6 +98,15 @@ func inGit(name string) string {
 	return ""
 }
 
+// Executed reports whether a tool on the host would run a file or a link at a path.
+func Executed(path string, link bool) bool {
+	c := snapshot.Change{Path: path, After: snapshot.Entry{Kind: snapshot.File}}
+	if link {
+		c.After.Kind = snapshot.Link
+	}
+	return executed(c) != ""
+}
+
 // executed returns the path to warn of for a change, or "".
 func executed(c snapshot.Change) string {
 	if git := inGit(c.Path); git != "" {

@@ -29,6 +29,8 @@ const (
 
 	signingFile      = "gpg_sign_opt"
 	sequencerOptions = "sequencer/opts"
+
+	cannotHandBack = "what git left unfinished in the sandbox cannot be handed back: "
 )
 
 func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)\n?$`) }
@@ -37,7 +39,7 @@ func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + p
 const (
 	anyText     = `(?s).*`
 	oneWord     = `[\w-]*`
-	objectNames = `([0-9a-f]{40,64}\s*)*`
+	objectNames = `([0-9a-f]{40,64}(\s+|$))*`
 	todoList    = "todo"
 )
 
@@ -149,7 +151,7 @@ func safeTodo(text, own string) (safe string, leftOut []string, err error) {
 	var steps strings.Builder
 	owned := slices.Collect(strings.Lines(own))
 	for line := range strings.Lines(text) {
-		words := strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(" \t\r\n", c) })
+		words := parseStep(line)
 		switch {
 		case len(words) == 0 || !unicode.IsLetter(rune(words[0][0])):
 		case words[0] == "exec" || words[0] == "x":
@@ -182,7 +184,7 @@ func validStep(command string, args []string) bool {
 	case "update-ref", "u":
 		return len(args) == 1 && isBranch(args[0])
 	case "reset", "t", "merge", "m":
-		// Git only looks these up, as labels or commits.
+		// pinCommits checks these, since it takes the whole operation to tell a label.
 		return len(args) > 0 && args[0][0] != '-'
 	}
 	return false
@@ -205,9 +207,12 @@ func (d *Dir) takeOperation(g *session, theirs *manifest) []string {
 	if err == nil {
 		err = g.checkObjects([]Move{{operationRef, d.base[operationRef], op.encode()}})
 	}
+	if err == nil {
+		err = g.pinCommits(base, op)
+	}
 	if err != nil {
 		theirs.state[operationRef] = d.base[operationRef]
-		theirs.unfinished = "what git left unfinished in the sandbox cannot be handed back: " + err.Error()
+		theirs.unfinished = cannotHandBack + err.Error()
 		return nil
 	}
 	theirs.state[operationRef] = op.encode()

@@ -164,6 +164,7 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 	if err := errors.Join(p.checkPaths(wanted, o.Masked, false), p.checkPaths(wanted, o.Missing, true)); err != nil {
 		return nil, nil, err
 	}
+	pending := p.checkPending(wanted, o.Masked)
 	var newIndex content
 	if movesIndex(p.allowed(wanted)) {
 		if newIndex, err = index.with(p.theirs[indexRef], p.theirs[conflictsRef]); err != nil {
@@ -177,6 +178,14 @@ func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, n
 	moves = withContext(p.now, moves)
 	if notes, err = g.keepDeleted(o.KeepUnder, p.now, moves); err != nil {
 		return nil, nil, err
+	}
+	updated, err := g.keepUpdated(o.KeepUnder, p.now, moves)
+	if err != nil {
+		return nil, nil, err
+	}
+	notes = append(notes, updated...)
+	if has(moves, operationRef) {
+		notes = append(notes, pending...)
 	}
 	if o.Before != nil {
 		if err := o.Before(slices.Clone(moves)); err != nil {

@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -57,6 +58,28 @@ func (g *session) keep(under string, all []keptObject) ([]string, error) {
 		}
 	}
 	return refs, g.step(moves, "nestbox: keep")
+}
+
+// keepUpdated keeps the tips of the branches that a rebase which comes back will move or delete when it ends.
+func (g *session) keepUpdated(under string, now state, moves []Move) ([]string, error) {
+	var all []keptObject
+	for _, branch := range newlyUpdated(find(moves, operationRef)) {
+		for _, id := range slices.Compact([]string{now[branch], find(moves, branch).New}) {
+			if g.validID(id) {
+				all = append(all, keptObject{branch, id})
+			}
+		}
+	}
+	refs, err := g.keep(under+"/before-rebase", all)
+	if err != nil {
+		return nil, err
+	}
+	var notes []string
+	for i, k := range all {
+		notes = append(notes, fmt.Sprintf("finishing the rebase moves or deletes %s; it is kept as %s (%.12s)",
+			describe(k.from), refs[i], k.id))
+	}
+	return notes, nil
 }
 
 // orphans returns what the moves would leave without any ref, given the state before them.

@@ -116,7 +116,7 @@ func (op operation) command() string {
 		return "rebase"
 	case op.has("MERGE_HEAD"):
 		return "merge"
-	case op.has("REVERT_HEAD"), strings.HasPrefix(op["sequencer/todo"], "revert"):
+	case op.has("REVERT_HEAD"), strings.HasPrefix(op[sequencerTodo], "revert"):
 		return "revert"
 	case op.has("CHERRY_PICK_HEAD"), op.has("sequencer/"):
 		return "cherry-pick"
@@ -154,14 +154,18 @@ func (op operation) needed() []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return !isObjectName(id) })
 }
 
+// commits is needed without what git only shows or compares, and so never checks out.
+func (op operation) commits() []string {
+	op = maps.Clone(op)
+	for _, name := range []string{"AUTO_MERGE", "REBASE_HEAD", "rebase-merge/amend"} {
+		delete(op, name)
+	}
+	return op.needed()
+}
+
 // planned returns the commits that the operation has yet to use. Their names may be abbreviated.
 func (op operation) planned() []string {
-	var ids []string
-	lists := []string{op[todoFile], op["sequencer/todo"], op["rebase-merge/update-refs"]}
-	for line := range strings.Lines(lines(lists)) {
-		words := strings.Fields(line)
-		ids = append(ids, words[:min(len(words), 3)]...)
-	}
+	ids := slices.Concat(op.stepNames(), op.mailedCommits(), strings.Fields(op[updateRefsFile]))
 	return slices.DeleteFunc(ids, func(id string) bool { return !isObjectName(id) })
 }
 

@@ -126,6 +126,11 @@ func (p *plan) checkRefs(moves []Move) error {
 	if branch := p.theirs.rebased(); branch != p.base.rebased() && elsewhere[branch] {
 		p.refuse(headRef, describe(branch)+" is checked out in another worktree")
 	}
+	for _, branch := range newlyUpdated(find(moves, operationRef)) {
+		if elsewhere[branch] {
+			p.refuse(operationRef, "the rebase would move "+describe(branch)+", which another worktree uses")
+		}
+	}
 	for _, ref := range p.together {
 		if p.now[ref] != p.base[ref] {
 			p.refuse(ref, "you changed "+describe(ref)+" meanwhile")
@@ -184,12 +189,9 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	listed, reason := map[string]bool{}, "git would track the masked file %.200q"
+	listed, reason := listOf(paths), "git would track the masked file %.200q"
 	if missing {
 		reason = "git would delete %.200q, which the sandbox was not given"
-	}
-	for _, name := range paths {
-		listed[strings.ToLower(path.Clean(name))] = true
 	}
 	for _, m := range p.allowed(moves) {
 		var ids []string
@@ -206,9 +208,14 @@ func (p *plan) checkPaths(moves []Move, paths []string, missing bool) error {
 				p.refuse(m.Ref, fmt.Sprintf(reason, name))
 			}
 		case m.Ref == operationRef:
-			var err error
-			if ids, err = p.newCommits(decodeOperation(m.New)); err != nil {
-				return err
+			name, err := p.stepEntry(m, known, listed, missing)
+			if err == nil {
+				ids, err = p.newCommits(decodeOperation(m.New))
+			}
+			if err != nil {
+				p.refuse(m.Ref, cannotHandBack+err.Error())
+			} else if name != "" {
+				p.refuse(m.Ref, fmt.Sprintf(reason, name))
 			}
 		case m.Ref == headRef:
 			ids = objects(p.theirs.commit())
@@ -259,22 +266,80 @@ func (p *plan) listedConflict(m Move, listed map[string]bool, deleted bool) stri
 	return ""
 }
 
-// newCommits returns the commits that an operation may check out or pick, and that none of the user's refs leads to.
-func (p *plan) newCommits(op operation) ([]string, error) {
-	// These two are only there to be looked at.
-	delete(op, "AUTO_MERGE")
-	delete(op, "REBASE_HEAD")
-	named := slices.Concat(op.needed(), op.planned())
+// ownCommits returns those of the user's HEAD and operation, to which no ref need lead.
+func (p *plan) ownCommits() []string {
 	own := decodeOperation(p.base[operationRef])
-	revisions := slices.Clone(named)
-	for _, id := range slices.Concat(own.needed(), own.planned(), objects(p.base.commit())) {
+	return slices.Concat(own.needed(), own.planned(), objects(p.base.commit()))
+}
+
+// newHistory returns the commits that an operation leads to, and that neither the user's checkout nor the refs do.
+func (p *plan) newHistory(op operation, refs ...string) ([]string, error) {
+	revisions := slices.Concat(op.commits(), op.planned())
+	for _, id := range p.ownCommits() {
 		revisions = append(revisions, "^"+id)
 	}
-	output, err := p.git.run(lines(revisions), "rev-list", "--ignore-missing", "--stdin", "--not",
-		"--branches", "--tags", "--remotes")
-	return slices.DeleteFunc(objects(output), func(id string) bool {
-		return !slices.ContainsFunc(named, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
-	}), err
+	output, err := p.git.run(lines(revisions),
+		append([]string{"rev-list", "--ignore-missing", "--stdin", "--not"}, refs...)...)
+	return objects(output), err
+}
+
+// newCommits returns the commits that an operation may check out or pick, and that none of the user's branches leads
+// to. Tags do not count, since they come over whatever they hold.
+func (p *plan) newCommits(op operation) ([]string, error) {
+	history, err := p.newHistory(op, "--branches", "--remotes")
+	if err != nil || len(history) == 0 {
+		return nil, err
+	}
+	output, err := p.git.run(lines(slices.Concat(op.commits(), op.planned())),
+		"rev-list", "--ignore-missing", "--no-walk", "--stdin")
+	named := setOf(objects(output))
+	return slices.DeleteFunc(history, func(id string) bool { return !named[id] }), err
+}
+
+// stepEntry is newEntry for the trees that new steps bring in, however old they are: those that are reset to or
+// merged, and the parents of a commit that is reverted.
+func (p *plan) stepEntry(m Move, known []string, listed map[string]bool, deleted bool) (string, error) {
+	op, seen := decodeOperation(m.New), map[string]bool{}
+	for _, s := range decodeOperation(m.Old).steps() {
+		seen[strings.Join(s, " ")] = true
+	}
+	for _, s := range op.steps() {
+		commits, targets := s.operands()
+		known := known
+		switch {
+		case seen[strings.Join(s, " ")]:
+			continue
+		case s.is("revert"):
+			parents, err := p.git.run("", "rev-parse", commits[0]+"^@")
+			if err != nil {
+				return "", err
+			}
+			targets, known = objects(parents), slices.Concat(known, commits)
+		case deleted:
+			// An old commit lacks all the files that came later.
+			continue
+		}
+		for _, id := range targets {
+			if label := op[rewritten+id]; label != "" {
+				id = strings.TrimSpace(label)
+			} else if !p.git.validID(id) {
+				continue
+			}
+			if name, err := p.newEntry(id, known, listed, deleted); name != "" || err != nil {
+				return name, err
+			}
+		}
+	}
+	return "", nil
+}
+
+// listOf returns paths in the form that isListed takes.
+func listOf(paths []string) map[string]bool {
+	listed := map[string]bool{}
+	for _, name := range paths {
+		listed[strings.ToLower(path.Clean(name))] = true
+	}
+	return listed
 }
 
 // isListed reports whether a path or a directory above it is listed, in lower case.
