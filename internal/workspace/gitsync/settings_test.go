@@ -123,11 +123,26 @@ const rot13 = `repo ws; cd ws; echo '*.enc filter=crypt' >.gitattributes
 	echo plain | tee a.enc 'b c.enc' >masked.enc; touch -d 2000-01-01 masked.enc; git add .; git commit -qm plain
 `
 
+// Git reads a file whose stat data matches only if the entry is racy, which means no older than the index. The test sets
+// those times, so that the clock does not choose which commands start the filter.
 func TestFilterThatCannotRunIsRefused(t *testing.T) {
-	f := exported(t, rot13)
+	for name, c := range map[string]struct{ index, edit string }{
+		"racy":    {index: "2001-01-01", edit: "2001-01-01"},
+		"settled": {index: "2002-01-01", edit: "2003-01-01"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := exported(t, rot13+`git config core.trustCtime false; touch -d 2001-01-01 a.enc 'b c.enc'
+				git update-index --refresh; touch -d `+c.index+" .git/index")
+			f.agent("echo PLAIN >a.enc; touch -d " + c.edit + " a.enc")
+			f.refusesChangedFile()
+		})
+	}
+}
+
+func (f *fixture) refusesChangedFile() {
 	const why = `the filter "crypt" is a program of the host`
 	f.refused("echo new >new.enc; git add new.enc", why)
-	f.refused("echo PLAIN >a.enc; git commit -qam raw", why)
+	f.refused("git commit -qam raw", why)
 	f.refused("git commit -qm raw a.enc", why)
 	f.refused("git stash", why)
 	f.refused("git diff", why)
