@@ -62,6 +62,9 @@ func (l *loader) copyHooks(dir place) error {
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(hookNames, e.Name()) }) {
 		return err
 	}
+	if dir.redirected {
+		return errRedirect
+	}
 	whole, files, left := nameHolds(dir.path, "hook", "husky"), 0, int64(maxHookBytes)
 	return filepath.WalkDir(dir.path, func(path string, e fs.DirEntry, err error) error {
 		name := strings.TrimPrefix(path, dir.path+"/")
@@ -99,6 +102,10 @@ func (l *loader) readHook(dir place, name string, limit int64) (hook Hook, err e
 	if l.inWorkspace(at.path) || strings.HasPrefix(at.path, "/usr/bin/") {
 		hook.Link = at.path
 		return hook, nil
+	}
+	if at.redirected {
+		return hook, errors.New("a command could have chosen it, since its link leads through the workspace or a " +
+			"writable mount and out again; replace the link with a copy")
 	}
 	looksLikeHook := nameHolds(at.path, hookNames...) || nameHolds(at.path, "hook") ||
 		nameHolds(filepath.Dir(at.path), "hooks") || l.inMainWorktree(at.path)

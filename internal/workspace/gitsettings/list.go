@@ -27,6 +27,8 @@ type entry struct {
 	section, subsection, key, value string
 	// untrusted is set if a command may have written the setting, or have chosen the file that holds it.
 	untrusted bool
+	// writable is set if any command can have done so, and not only one that made the git directory.
+	writable bool
 }
 
 func (e entry) isTrue() bool { return gitconfig.Setting{Value: e.value}.Bool() }
@@ -50,20 +52,24 @@ func (l *loader) list(ctx context.Context) error {
 	}
 	var origin string
 	// Git does not say where an included file ends, so an untrusted include spoils every file that follows it.
-	var spoiled, untrusted, secret bool
+	var spoiled, file entry
+	var secret bool
 	for fields := strings.Split(output, "\x00"); len(fields) >= 2; fields = fields[2:] {
 		if fields[0] != origin {
-			origin, untrusted, secret = fields[0], false, false
-			if file, isFile := strings.CutPrefix(origin, "file:"); isFile {
-				at, err := l.resolve(l.absolute(file))
-				untrusted = spoiled || at.untrusted || err != nil
+			origin, file, secret = fields[0], entry{}, false
+			if path, isFile := strings.CutPrefix(origin, "file:"); isFile {
+				at, err := l.resolve(l.absolute(path))
+				file.writable = spoiled.writable || len(at.through) > 0 || err != nil
+				file.untrusted = spoiled.untrusted || at.untrusted || file.writable
 				// The repository's own files are shown without their credentials, which counts as a mask.
-				secret = untrusted && !l.inGit(at.path) && l.Secret(at.path)
+				secret = file.untrusted && !l.inGit(at.path) && l.Secret(at.path)
 			}
 		}
 		e := parseEntry(fields[1])
-		e.untrusted = untrusted
-		spoiled = spoiled || untrusted && strings.HasPrefix(e.section, "include")
+		e.untrusted, e.writable = file.untrusted, file.writable
+		if e.untrusted && strings.HasPrefix(e.section, "include") {
+			spoiled = file
+		}
 		if !secret {
 			l.entries = append(l.entries, e)
 		}

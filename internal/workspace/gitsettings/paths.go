@@ -20,7 +20,11 @@ const (
 	maxLinks     = 40
 )
 
-var errSecret = errors.New("it looks like a secret")
+var (
+	errSecret   = errors.New("it looks like a secret")
+	errRedirect = errors.New("a command could have chosen it, through a file in the workspace or in a writable mount; " +
+		"name it directly in your global settings, or put a copy in the workspace")
+)
 
 // place is where a path leads.
 type place struct {
@@ -28,6 +32,11 @@ type place struct {
 	path string
 	// untrusted is set if the way there leads through a directory that a command may have written.
 	untrusted bool
+	// through lists the writable trees that the way there enters.
+	through []string
+	// redirected is set if the way leaves one of those again, or if a file in one names the path. Such a place is never
+	// copied, whatever its name.
+	redirected bool
 }
 
 // absolute expands a path as git does. It is not cleaned, since ".." after a link leads elsewhere.
@@ -55,6 +64,9 @@ func (l *loader) resolve(path string) (place, error) {
 		next := filepath.Join(at.path, names[0])
 		names = names[1:]
 		at.untrusted = at.untrusted || l.untrustedDir(next) != ""
+		if tree := l.writableTree(next); tree != "" && !slices.Contains(at.through, tree) {
+			at.through = append(at.through, tree)
+		}
 		target, err := os.Readlink(next)
 		switch {
 		case errors.Is(err, syscall.EINVAL):
@@ -69,7 +81,27 @@ func (l *loader) resolve(path string) (place, error) {
 		}
 		names, links = append(strings.Split(target, "/"), names...), links+1
 	}
+	at.redirected = slices.ContainsFunc(at.through, func(tree string) bool { return l.writableTree(at.path) != tree })
 	return at, nil
+}
+
+// writableTree returns the work tree or the mount in which any command can write a path, or "". The main worktree is
+// one, since it may be the workspace of other runs.
+func (l *loader) writableTree(path string) string {
+	for _, dir := range l.Writable {
+		if locate.Within(path, dir) {
+			return dir
+		}
+	}
+	switch main := filepath.Dir(l.Common); {
+	case path == l.Root:
+	case l.inWorkspace(path):
+		return l.Root
+	// The way to a linked worktree may lead through the main one.
+	case l.inMainWorktree(path) && path != main && !locate.Within(l.Root, path):
+		return main
+	}
+	return ""
 }
 
 // untrustedDir returns the directory that holds a path and that a command may have written, or "". The git directory
@@ -105,16 +137,19 @@ func (l *loader) find(e entry) (inWorkspace string, at place, err error) {
 	if at, err = l.resolve(path); err == nil && l.inWorkspace(at.path) {
 		return at.path, at, nil
 	}
-	at.untrusted = at.untrusted || e.untrusted
+	at.untrusted, at.redirected = at.untrusted || e.untrusted, at.redirected || e.writable
 	return "", at, err
 }
 
-// fileAt returns the file that a setting names. Unless the user alone can have chosen it, its name must hold one of the
-// words, or a command could have any file of the host brought in.
+// fileAt returns the file that a setting names. If the git directory has a say in the choice, the file's name must hold
+// one of the words, or a repository that a command has made could have any file of the host brought in.
 func (l *loader) fileAt(setting string, e entry, words ...string) File {
 	path, at, err := l.find(e)
 	if path != "" || isMissing(err) || at.path == os.DevNull {
 		return File{Path: path}
+	}
+	if err == nil && at.redirected {
+		err = errRedirect
 	}
 	if err == nil && at.untrusted && !nameHolds(at.path, words...) {
 		err = errors.New("a command could have chosen it; name it in your global settings, " +

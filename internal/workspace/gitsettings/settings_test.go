@@ -135,6 +135,26 @@ func TestIgnoreFile(t *testing.T) {
 			setup: "git config -f ~/d core.excludesFile ~/notes; git config -f c include.path ~/d; " +
 				"global include.path ws/c", warning: chosen,
 		},
+		"well named, from the workspace": {
+			setup:   "cp ~/notes ~/.gitignore; git config -f c core.excludesFile ~/.gitignore; global include.path ws/c",
+			warning: chosen,
+		},
+		"well named, from an include's include": {
+			setup: "cp ~/notes ~/.gitignore; git config -f ~/d core.excludesFile ~/.gitignore; " +
+				"git config -f c include.path ~/d; git config include.path ../c", warning: chosen,
+		},
+		"well named, through the workspace": {
+			setup:   "cp ~/notes ~/.gitignore; ln -s ../.gitignore i; ln -s ws/i ~/i; global core.excludesFile ~/i",
+			warning: chosen,
+		},
+		"beside a workspace file": {
+			setup: "echo a >~/.gitignore; git config -f c user.name n; git config include.path ../c; " +
+				"printf '[core]\\nexcludesFile = ~/.gitignore\\n' >>.git/config", data: "a\n",
+		},
+		"attributes from the workspace": {
+			setup: "cp ~/notes ~/attributes; git config -f c core.attributesFile ~/attributes; " +
+				"global include.path ws/c", warning: chosen,
+		},
 		"through a writable link": {
 			setup:   "mkdir ~/mounted; ln -s ../notes ~/mounted/ignore; global core.excludesFile ~/mounted/ignore",
 			warning: chosen,
@@ -171,6 +191,32 @@ func TestHooksBringNoOtherFiles(t *testing.T) {
 				t.Errorf("got %q", names)
 			}
 			wantWarning(t, s, c.warning)
+		})
+	}
+}
+
+func TestCommandsCannotRedirectHooks(t *testing.T) {
+	const setup = "hook ~/bin/slack-webhook.sh token; hook ~/hooks/pre-commit token; mkdir scripts ~/mounted\n"
+	const linked = "ln -s ../../scripts/pre-commit .git/hooks; "
+	for name, redirect := range map[string]string{
+		"link":          linked + "ln -s ~/bin/slack-webhook.sh scripts/pre-commit",
+		"link's parent": linked + "rmdir scripts; ln -s ~/hooks scripts",
+		"main worktree": linked + "ln -s ~/hooks/pre-commit scripts; mkdir ~/linked",
+		"mount":         "ln -s ~/mounted/pre-commit .git/hooks; ln -s ~/hooks/pre-commit ~/mounted",
+		"directory":     "rmdir .git/hooks; ln -s ../githooks .git/hooks; ln -s ~/hooks githooks",
+		"mounted path":  "global core.hooksPath ~/mounted/hooks; ln -s ~/hooks ~/mounted",
+		"setting":       "git config include.path ../shared; git config -f shared core.hooksPath ~/hooks",
+	} {
+		t.Run(name, func(t *testing.T) {
+			o, home := prepare(t, setup+redirect)
+			if name == "main worktree" {
+				o.Root = home + "/linked"
+			}
+			s, err := Load(t.Context(), o)
+			if err != nil || len(s.Hooks) > 0 {
+				t.Fatalf("got %+v, %v", s, err)
+			}
+			wantWarning(t, s, "a command could have chosen it")
 		})
 	}
 }
