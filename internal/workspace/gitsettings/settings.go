@@ -30,7 +30,7 @@ type Options struct {
 
 // Settings are what the sandbox's git gets. The zero value carries nothing.
 type Settings struct {
-	// Config is the text of a configuration file. It names no file and no program, and holds no credential.
+	// Config is the text of a configuration file. It names no file or program of the host, and holds no credential.
 	Config string
 	// Ignore and Attributes stand for core.excludesFile and core.attributesFile.
 	Ignore, Attributes File

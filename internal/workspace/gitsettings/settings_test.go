@@ -96,13 +96,31 @@ func TestNoProgramOrCredentialIsCarriedOrRun(t *testing.T) {
 			http.extraHeader user.signingKey sendemail.smtpPass; do global $key "touch $HOME/ran"; done
 		global core.autocrlf input; global merge.ours.driver true; global remote.o.url https://me:pass@example.com/r
 		printf '[commit]\ngpgSign\n[trace2]\nnormalTarget = %s/ran\n' "$HOME" >>~/.gitconfig`, "GIT_AUTHOR_NAME=A")
-	const want = "[core]\n\tautocrlf = \"input\"\n[merge \"ours\"]\n\tdriver = \"true\"\n" +
+	const want = "[core]\n\tautocrlf = \"input\"\n[merge \"m\"]\n\tdriver = \"" + refusingDriver + "\"\n" +
+		"[merge \"ours\"]\n\tdriver = \"true\"\n" +
 		"[remote \"o\"]\n\turl = \"https://example.com/r\"\n[author]\n\tname = \"A\"\n"
 	if s.Config != want || !s.Signs || !reflect.DeepEqual(s.Filters, []Filter{{Name: "f", Cleans: true}}) {
 		t.Errorf("got %+v", s)
 	}
 	if _, err := os.Stat(home + "/ran"); err == nil {
 		t.Error("a setting had an effect on the host")
+	}
+}
+
+func TestOlderGitAcceptsTheSettings(t *testing.T) {
+	for setting, want := range map[string]string{
+		"merge.conflictStyle=zdiff3": `conflictstyle = "diff3"`,
+		"merge.conflictStyle=merge":  `conflictstyle = "merge"`,
+		"core.commentChar=//":        `commentstring = "//"`,
+		"core.commentChar=§":         `commentstring = "§"`,
+		"core.commentChar=;":         `commentchar = ";"`,
+		"core.commentChar=auto":      `commentchar = "auto"`,
+	} {
+		e := parseEntry(strings.Replace(strings.ToLower(setting), "=", "\n", 1))
+		_, got, _ := strings.Cut(carried([]entry{e}), "\t")
+		if got != want+"\n" {
+			t.Errorf("%s: got %q", setting, got)
+		}
 	}
 }
 

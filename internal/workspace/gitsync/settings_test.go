@@ -169,3 +169,25 @@ func TestFilterThatOnlyCleans(t *testing.T) {
 	f.same(f.agent("git checkout -q old; touch first.nb; git add -A; git status -s; cat first.nb"), "first.nb\n")
 	f.refused("echo output >>first.nb; git add first.nb", `"strip"`)
 }
+
+func TestMergeDrivers(t *testing.T) {
+	// A text merge of the two branches would succeed.
+	const branches = `repo ws; cd ws; seq 9 >"it's"; git add .; git commit -qm base; git checkout -qb side
+		seq 10 >"it's"; git commit -qam side; git checkout -q main; seq 0 9 >"it's"; git commit -qam main` + "\n"
+	const attribute = "echo 'it* merge=m' >.git/info/attributes; "
+	for _, driver := range []string{"true", "/bin/true", "/usr/bin/true", "exit 0"} {
+		t.Run(driver, func(t *testing.T) {
+			f := exported(t, branches+attribute+"git config merge.m.driver '"+driver+"'")
+			f.agent("git merge -q --no-edit side")
+			f.importWork()
+			f.same(f.user(`git show "HEAD:it's"; git rev-list --merges --count HEAD`), f.user("seq 0 9; echo 1"))
+		})
+	}
+	for name, choice := range map[string]string{"attribute": attribute, "default": "git config merge.default m; "} {
+		t.Run(name, func(t *testing.T) {
+			f := exported(t, branches+choice+"git config merge.m.driver 'cp %B %A'")
+			f.refused("git merge --no-edit side", "it's: its merge driver is a program of the host")
+			f.same(f.agent("git status -s; cat it*"), f.user(`echo "UU it's"; seq 0 9`))
+		})
+	}
+}
