@@ -41,7 +41,7 @@ func (l *loader) loadHooks() {
 	}
 	path, dir, err := l.find(e)
 	if path != "" {
-		l.settings.HooksPath = path
+		l.useWorkspaceHooks(path)
 		return
 	}
 	if err == nil {
@@ -49,6 +49,28 @@ func (l *loader) loadHooks() {
 	}
 	if err != nil && !isMissing(err) {
 		l.warn("git in the sandbox does without some of the hooks in %q: %v", e.value, err)
+	}
+}
+
+// useWorkspaceHooks has git run the hooks of a directory in the workspace. To leave out those of git-lfs, it gives git
+// a directory of scripts that start each of the others.
+func (l *loader) useWorkspaceHooks(dir string) {
+	wanted := slices.DeleteFunc(slices.Clone(hookNames), func(name string) bool {
+		at, err := l.resolve(l.absolute(dir) + "/" + name)
+		if err != nil || !l.inWorkspace(at.path) {
+			return false
+		}
+		data, _, _ := l.read(at.path, maxFileBytes)
+		return onlyLocksLFSFiles(Hook{Name: name, Data: data})
+	})
+	if len(wanted) == len(hookNames) {
+		l.settings.HooksPath = dir
+		return
+	}
+	for _, name := range wanted {
+		path := "'" + strings.ReplaceAll(dir+"/"+name, "'", `'\''`) + "'"
+		script := fmt.Appendf(nil, "#!/bin/sh\nif [ -x %s ]; then exec %[1]s \"$@\"; fi\n", path)
+		l.settings.Hooks = append(l.settings.Hooks, Hook{Name: name, Data: script, Executable: true})
 	}
 }
 

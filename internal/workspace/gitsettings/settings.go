@@ -34,7 +34,7 @@ type Settings struct {
 	Config string
 	// Ignore and Attributes stand for core.excludesFile and core.attributesFile.
 	Ignore, Attributes File
-	// HooksPath is set if the hooks lie in the workspace. Otherwise Hooks is a copy of their directory.
+	// HooksPath is set if git can use a directory of hooks in the workspace as it is. Otherwise Hooks stands for it.
 	HooksPath string
 	Hooks     []Hook
 	// LFS is nil unless the user has Git LFS. Filters are all the others, whose programs stay on the host.

@@ -38,6 +38,15 @@ func TestLFS(t *testing.T) {
 		"Git LFS fsck OK\nA  staged.bin\nversion https://git-lfs.github.com/spec/v1\n0\n70000\n80000\n90000\nsmall\n")
 }
 
+func TestLFSHooksInTheWorkspace(t *testing.T) {
+	f := exportedWithLFS(t, lfsInstalled+`git config core.hooksPath .husky/_; git lfs install --local
+		printf '#!/bin/sh\necho "$0" >>"$1"; test ! -e stop\n' >.husky/_/commit-msg; chmod +x .husky/_/*`)
+	f.same(f.agent(withoutLFS+`test -x .husky/_/post-checkout; git checkout -qb x; commit a.bin
+		git log -1 --format=%s; touch stop; git commit -q --allow-empty -m stopped || echo refused
+		git commit -q --allow-empty --no-verify -m past; git log -1 --format=%s`),
+		"a.bin .husky/_/commit-msg\nrefused\npast\n")
+}
+
 func TestFirstLFSObjectsOutliveARefresh(t *testing.T) {
 	f := exportedWithLFS(t, lfsInstalled+"rm -rf .git/lfs")
 	f.agent("commit first.bin")
