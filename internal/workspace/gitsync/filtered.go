@@ -12,8 +12,23 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
 )
 
-// maxKnownCopies bounds the content that is kept so that filtered files can be checked out again.
-const maxKnownCopies = 64 << 20
+// Every export reads and hashes the filtered files that it records, so these bound them in total.
+const (
+	maxKnownFiles = 1000
+	maxKnownBytes = 32 << 20
+)
+
+// knownBudget is what is left of those limits.
+type knownBudget struct{ files, bytes int64 }
+
+// take reports whether a file fits, and if so counts it.
+func (b *knownBudget) take(size int64) bool {
+	if b.files == 0 || size > b.bytes {
+		return false
+	}
+	b.files, b.bytes = b.files-1, b.bytes-size
+	return true
+}
 
 // stagedFile is an entry of the index.
 type stagedFile struct {
@@ -42,9 +57,9 @@ func (r *Repo) writeKnown(w *writer, index content) error {
 		return err
 	}
 	g = g.with("GIT_INDEX_FILE=" + filepath.Join(g.scratch, "index"))
-	left := maxKnownCopies
+	left := &knownBudget{files: maxKnownFiles, bytes: maxKnownBytes}
 	for _, filter := range r.user.Filters {
-		files, err := g.filteredFiles(filter)
+		files, err := g.filteredFiles(filter, left)
 		if err != nil {
 			return err
 		}
@@ -55,8 +70,8 @@ func (r *Repo) writeKnown(w *writer, index content) error {
 				continue
 			}
 			known := gitfilter.Known{Blob: f.blob, Sum: gitfilter.Sum(data)}
-			if filter.Smudges && len(data) <= left {
-				known.Content, left = data, left-len(data)
+			if filter.Smudges {
+				known.Content = data
 			}
 			w.file(gitfilter.KnownName(f.path), content{data: known.Encode()})
 		}
@@ -64,8 +79,9 @@ func (r *Repo) writeKnown(w *writer, index content) error {
 	return nil
 }
 
-// filteredFiles lists the files whose blob is just what the filter printed, or that with other line endings.
-func (g *session) filteredFiles(filter gitsettings.Filter) ([]stagedFile, error) {
+// filteredFiles lists the files whose blob is just what the filter printed, or that with other line endings. It
+// leaves out those that the budget has no room for.
+func (g *session) filteredFiles(filter gitsettings.Filter, left *knownBudget) ([]stagedFile, error) {
 	// A pathspec cannot spell other names.
 	if strings.Trim(strings.ToLower(filter.Name), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
 		return nil, nil
@@ -74,7 +90,7 @@ func (g *session) filteredFiles(filter gitsettings.Filter) ([]stagedFile, error)
 	output, err := g.run("", "-c", "core.attributesFile="+filepath.Join(g.scratch, "attributes"),
 		"ls-files", "--stage", "--debug", "-z", ":(attr:filter="+filter.Name+" !working-tree-encoding)")
 	var files []stagedFile
-	for output != "" {
+	for output != "" && left.files > 0 {
 		entry, rest, _ := strings.Cut(output, "\x00")
 		info, path, _ := strings.Cut(entry, "\t")
 		// Five lines of stat data follow each entry.
@@ -89,7 +105,7 @@ func (g *session) filteredFiles(filter gitsettings.Filter) ([]stagedFile, error)
 			return nil, fmt.Errorf("git ls-files printed %.80q", entry)
 		}
 		f.ctime, f.mtime, output = time.Unix(ctime, ctimeNano), time.Unix(mtime, mtimeNano), debug[5]
-		if stage == 0 {
+		if stage == 0 && left.take(int64(f.size)) {
 			files = append(files, f)
 		}
 	}
@@ -100,7 +116,7 @@ func (r *Repo) readUnchanged(f stagedFile) ([]byte, bool) {
 	if r.user.options.Secret(filepath.Join(r.root, f.path)) {
 		return nil, false
 	}
-	data, before, err := safefs.ReadBelow(r.root, f.path, min(int64(f.size), maxLargeFile))
+	data, before, err := safefs.ReadBelow(r.root, f.path, int64(f.size))
 	if err != nil {
 		return nil, false
 	}

@@ -162,6 +162,20 @@ func TestUnchangedFilteredFilesStayAsTheyAre(t *testing.T) {
 		git commit -qam more; git show --name-only --format=; git reset -q --hard; cat *.enc`), "one\nplain\nplain\n")
 }
 
+func TestFilteredFilesAreRecordedWithinABudget(t *testing.T) {
+	// The filter is defined last, so that it does not run for each file.
+	f := exported(t, fmt.Sprintf(`repo ws; cd ws; echo '*.enc filter=crypt' >.gitattributes
+		dd if=/dev/null of=0.enc bs=1 seek=%d; seq -f %%g.enc 1000 %d | xargs touch; echo plain | tee 1.enc >last.enc
+		touch -d 2000-01-01 *.enc; git add .; git config filter.crypt.clean 'tr a-z n-za-m'`,
+		maxKnownBytes+1, 1000+maxKnownFiles))
+	known, err := os.ReadDir(filepath.Join(f.dir.path, filepath.Dir(gitfilter.KnownName(""))))
+	if len(known) != maxKnownFiles || exists(f.dir.path, gitfilter.KnownName("0.enc")) {
+		t.Errorf("%d files are recorded, or the large one is: %v", len(known), err)
+	}
+	f.agent("touch 1.enc; git add 1.enc")
+	f.refused("echo PLAIN >last.enc; git add last.enc", `"crypt"`)
+}
+
 func TestFilterThatOnlyCleans(t *testing.T) {
 	f := exported(t, `repo ws; cd ws; echo '*.nb filter=strip' >.git/info/attributes
 		git config filter.strip.clean 'grep -v output'; git config filter.strip.smudge cat
