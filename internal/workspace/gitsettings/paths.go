@@ -22,8 +22,8 @@ const (
 
 var (
 	errSecret   = errors.New("it looks like a secret")
-	errRedirect = errors.New("a command could have chosen it, through a file in the workspace or in a writable mount; " +
-		"name it directly in your global settings, or put a copy in the workspace")
+	errRedirect = errors.New("a command could have chosen it, through a file in the workspace or in a writable " +
+		"mount; name it directly in your global settings, or put a copy in the workspace")
 )
 
 // place is where a path leads.

@@ -154,8 +154,8 @@ func TestIgnoreFile(t *testing.T) {
 				"global include.path ws/c", warning: chosen,
 		},
 		"well named, from the workspace": {
-			setup:   "cp ~/notes ~/.gitignore; git config -f c core.excludesFile ~/.gitignore; global include.path ws/c",
-			warning: chosen,
+			setup: "cp ~/notes ~/.gitignore; git config -f c core.excludesFile ~/.gitignore; " +
+				"global include.path ws/c", warning: chosen,
 		},
 		"well named, from an include's include": {
 			setup: "cp ~/notes ~/.gitignore; git config -f ~/d core.excludesFile ~/.gitignore; " +

@@ -123,8 +123,8 @@ const rot13 = `repo ws; cd ws; echo '*.enc filter=crypt' >.gitattributes
 	echo plain | tee a.enc 'b c.enc' >masked.enc; touch -d 2000-01-01 masked.enc; git add .; git commit -qm plain
 `
 
-// Git reads a file whose stat data matches only if the entry is racy, which means no older than the index. The test sets
-// those times, so that the clock does not choose which commands start the filter.
+// Git reads a file whose stat data matches only if the entry is racy, which means no older than the index. The test
+// sets those times, so that the clock does not choose which commands start the filter.
 func TestFilterThatCannotRunIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ index, edit string }{
 		"racy":    {index: "2001-01-01", edit: "2001-01-01"},
