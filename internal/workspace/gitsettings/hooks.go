@@ -129,8 +129,7 @@ func (l *loader) readHook(dir place, name string, limit int64) (hook Hook, err e
 		return hook, errors.New("a command could have chosen it, since its link leads through the workspace or a " +
 			"writable mount and out again; replace the link with a copy")
 	}
-	looksLikeHook := nameHolds(at.path, hookNames...) || nameHolds(at.path, "hook") ||
-		nameHolds(filepath.Dir(at.path), "hooks") || l.inMainWorktree(at.path)
+	looksLikeHook := nameHolds(at.path, hookNames...) || l.inMainWorktree(at.path)
 	hook.Data, hook.Executable, err = l.read(at.path, limit)
 	linked := !strings.HasPrefix(at.path, dir.path+"/")
 	if err == nil && linked && (dir.untrusted || at.untrusted) && (!looksLikeHook || !hook.Executable) {

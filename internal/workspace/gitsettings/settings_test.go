@@ -197,6 +197,7 @@ func TestHooksBringNoOtherFiles(t *testing.T) {
 		"secret":   {"hook .git/hooks/pre-push; hook .git/hooks/a.env", "pre-push", "looks like a secret"},
 		"link":     {setup: "hook ~/bin/pre-push.sh; ln -s ~/bin/pre-push.sh .git/hooks/pre-push", names: "pre-push"},
 		"bad link": {"chmod +x ~/notes; ln -s ~/notes .git/hooks/pre-push", "", "does not look like a hook"},
+		"webhook":  {"hook ~/hooks/webhook; ln -s ~/hooks/webhook .git/hooks/pre-push", "", "does not look like"},
 		"config":   {"ln -s ../config .git/hooks/pre-push", "", "does not look like a hook"},
 	} {
 		t.Run(name, func(t *testing.T) {

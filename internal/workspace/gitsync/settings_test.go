@@ -66,7 +66,7 @@ func TestHooksRunOnlyInTheSandbox(t *testing.T) {
 	for name, setup := range map[string]string{
 		"default":         `hook .git/hooks/pre-commit '. "${0%/*}/lib/log"'; hook .git/hooks/lib/log "$log"`,
 		"link":            `hook scripts/any "$log"; ln -s ../../scripts/any .git/hooks/pre-commit`,
-		"linked folder":   `hook githooks/pre-commit "$log"; rm -r .git/hooks; ln -s ../githooks .git/hooks`,
+		"linked dir":      `hook githooks/pre-commit "$log"; rm -r .git/hooks; ln -s ../githooks .git/hooks`,
 		"husky":           `hook .husky/_/pre-commit "$log"; git config core.hooksPath .husky/_`,
 		"relative to git": `hook .git/mine/pre-commit "$log"; git config core.hooksPath .git/mine`,
 		"global":          `hook ../h/pre-commit "$log"; git config -f ../user-gitconfig core.hooksPath '~/h'`,
