@@ -49,6 +49,11 @@ func fill(pointer any) {
 func wantFilled(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
 	switch {
+	case slices.Contains([]string{"Options.Claim", "Options.Adopt", "Spec.Mounts.Durable"}, path):
+		// Only a run keeps volumes for a later recovery.
+		if !v.IsZero() {
+			t.Errorf("%s is set", path)
+		}
 	case v.IsZero():
 		t.Errorf("%s was not passed on", path)
 	case v.Kind() == reflect.Slice:
