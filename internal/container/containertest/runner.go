@@ -37,8 +37,21 @@ func (r *Runner) Run(ctx context.Context, spec container.Spec) (container.Result
 		return result, nil
 	}
 	inner, cancel := context.WithCancel(ctx)
-	defer cancel()
+	// Like a real pool, it returns only when the handlers of the command's requests have.
+	var serving sync.RWMutex
+	if serve := spec.Serve; serve != nil {
+		spec.Serve = func(ctx context.Context, request *container.Request) {
+			serving.RLock()
+			defer serving.RUnlock()
+			if inner.Err() == nil {
+				serve(ctx, request)
+			}
+		}
+	}
 	result, err := r.Handle(inner, spec)
+	cancel()
+	serving.Lock()
+	defer serving.Unlock()
 	if result.State.Dir == "" && result.State.Env == nil {
 		result.State = spec.State
 	}
