@@ -67,7 +67,8 @@ func TestSignalEndsTheWaitForAPipe(t *testing.T) {
 	}
 }
 
-func TestTasksAndCommandsAtTheirLimits(t *testing.T) {
+func TestScaleTasksAndCommandsAtTheirLimits(t *testing.T) {
+	requireSuite(t, "scale")
 	w := largeWorld(t)
 	const maxCommand = 2 << 20
 	count := func(size int) string {

@@ -108,7 +108,8 @@ func smallWindow(script func(scripted.Conversation) scripted.Turn) func(scripted
 	}
 }
 
-func TestFiveHundredStepsInASmallWindow(t *testing.T) {
+func TestScaleFiveHundredStepsInASmallWindow(t *testing.T) {
+	requireSuite(t, "scale")
 	w := newWorld(t)
 	steps := map[string]int{}
 	w.modelFunc(smallWindow(func(c scripted.Conversation) scripted.Turn {

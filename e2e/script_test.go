@@ -22,10 +22,17 @@ import (
 //	model FILE                serve a scripted.Parse script, and point nestbox at it
 //	journal [TYPE…]           print the last run's events, or those of the given types
 //	image NAME                set NESTBOX_IMAGE to the test image busybox, debian or entrypoint
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+func TestScaleScripts(t *testing.T) {
+	requireSuite(t, "scale")
+	runScripts(t, "testdata/scale")
+}
+
+func runScripts(t *testing.T, dir string) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireUniqueNames: true,
+		Dir: dir, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			w := worldAround(env.T().(testing.TB), env.WorkDir)
 			env.Vars, env.Values[worldKey{}] = append(env.Vars, w.env...), w

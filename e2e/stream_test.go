@@ -84,7 +84,8 @@ func peakMemory(p *process) int {
 	return kib >> 10
 }
 
-func TestGigabyteOfOutputCostsLittleMemory(t *testing.T) {
+func TestScaleGigabyteOfOutputCostsLittleMemory(t *testing.T) {
+	requireSuite(t, "scale")
 	w := newWorld(t)
 	w.program = staticBuild(t)
 	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
