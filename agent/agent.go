@@ -123,41 +123,41 @@ func (a *Agent) runCalls(ctx context.Context, reply Reply, specs []ToolSpec) err
 		if stop == nil {
 			stop = ctx.Err()
 		}
-		var text string
+		var result Result
 		switch {
 		case stop != nil:
-			text = "Not run: the turn was stopped before this call."
+			result.Text = "Not run: the turn was stopped before this call."
 		case reply.Cut && i == len(reply.Message.Calls)-1:
-			text = "Not run: your reply reached its length limit, so this call may be incomplete. " +
+			result.Text = "Not run: your reply reached its length limit, so this call may be incomplete. " +
 				"Send it again in smaller parts."
 		default:
-			text, stop = a.runCall(ctx, call, specs)
+			result, stop = a.runCall(ctx, call, specs)
 		}
-		a.History = append(a.History, Message{Role: RoleTool, CallID: call.ID, Text: text})
+		a.History = append(a.History, Message{Role: RoleTool, CallID: call.ID, Text: result.Text, Images: result.Images})
 	}
 	return stop
 }
 
-func (a *Agent) runCall(ctx context.Context, call Call, specs []ToolSpec) (string, error) {
+func (a *Agent) runCall(ctx context.Context, call Call, specs []ToolSpec) (Result, error) {
 	var names []string
 	for i, spec := range specs {
 		if spec.Name != call.Name {
 			names = append(names, spec.Name)
 			continue
 		}
-		text, err := a.Tools[i].Run(ctx, call)
+		result, err := runTool(ctx, a.Tools[i], call)
 		switch {
-		case text != "":
-			return text, err
+		case result.Text != "":
 		case err != nil:
-			return fmt.Sprintf("Stopped, and may have had effects: %v", stopReason(ctx, err)), err
+			result.Text = fmt.Sprintf("Stopped, and may have had effects: %v", stopReason(ctx, err))
 		default:
 			// Some providers refuse an empty result.
-			return "(no output)", nil
+			result.Text = "(no output)"
 		}
+		return result, err
 	}
 	known := strings.Join(names, ", ")
-	return fmt.Sprintf("Error: there is no tool named %q. Your tools are: %s.", call.Name, known), nil
+	return Result{Text: fmt.Sprintf("Error: there is no tool named %q. Your tools are: %s.", call.Name, known)}, nil
 }
 
 // stopReason prefers the reason why ctx ended to the errors that follow from it.

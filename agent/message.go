@@ -17,6 +17,8 @@ const (
 type Message struct {
 	Role Role   `json:"role"`
 	Text string `json:"text,omitempty"`
+	// Images follow Text, in a user's or a tool's message.
+	Images []Image `json:"images,omitempty"`
 	// Reasoning is the model's thinking. It is for people to read and is no part of an answer.
 	Reasoning string `json:"reasoning,omitempty"`
 	// Calls are the tool calls of an assistant's message.
