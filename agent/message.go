@@ -45,6 +45,9 @@ type Usage struct {
 	PromptTokens int `json:"prompt_tokens"`
 	// CachedTokens is the part of PromptTokens that the provider had cached.
 	CachedTokens int `json:"cached_tokens,omitempty"`
+	// CacheWriteTokens is the part of PromptTokens that the provider stored in its cache, often at a higher price.
+	// It does not overlap CachedTokens.
+	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
 	// CompletionTokens includes reasoning.
 	CompletionTokens int `json:"completion_tokens"`
 	TotalTokens      int `json:"total_tokens"`
@@ -60,6 +63,7 @@ type Usage struct {
 func (u Usage) Plus(v Usage) Usage {
 	u.PromptTokens += v.PromptTokens
 	u.CachedTokens += v.CachedTokens
+	u.CacheWriteTokens += v.CacheWriteTokens
 	u.CompletionTokens += v.CompletionTokens
 	u.TotalTokens += v.TotalTokens
 	u.Cost += v.Cost

@@ -35,6 +35,7 @@ func (p Progress) usage(req agent.Request) agent.Usage {
 	u.PromptTokens, u.CompletionTokens = bounded(u.PromptTokens), bounded(u.CompletionTokens)
 	u.TotalTokens, u.Cost = bounded(u.TotalTokens), min(u.Cost, maxCount)
 	u.CachedTokens = min(bounded(u.CachedTokens), u.PromptTokens)
+	u.CacheWriteTokens = min(bounded(u.CacheWriteTokens), u.PromptTokens-u.CachedTokens)
 	if p.Begun && u.TotalTokens <= u.PromptTokens+u.CompletionTokens {
 		if u.PromptTokens == 0 {
 			u.PromptTokens, u.Estimated = estimatePrompt(req), true

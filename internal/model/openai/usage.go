@@ -23,6 +23,7 @@ type reportedUsage struct {
 	CacheHit      int          `json:"prompt_cache_hit_tokens"`
 	CacheRead     int          `json:"cache_read_input_tokens"`
 	NumCached     int          `json:"num_cached_tokens"`
+	CacheWrite    int          `json:"cache_creation_input_tokens"`
 
 	Cost        json.RawMessage `json:"cost"`
 	Ticks       *float64        `json:"cost_in_usd_ticks"`
@@ -33,7 +34,8 @@ type reportedUsage struct {
 }
 
 type cacheDetails struct {
-	Cached int `json:"cached_tokens"`
+	Cached  int `json:"cached_tokens"`
+	Written int `json:"cache_write_tokens"`
 }
 
 func (r *reportedUsage) cost() (float64, bool) {
@@ -68,6 +70,7 @@ func (a *assembly) report(r *reportedUsage) {
 	u.TotalTokens = max(u.TotalTokens, r.Total)
 	u.CachedTokens = max(u.CachedTokens, r.PromptDetails.Cached, r.InputDetails.Cached,
 		r.Cached, r.CacheHit, r.CacheRead, r.NumCached)
+	u.CacheWriteTokens = max(u.CacheWriteTokens, r.PromptDetails.Written, r.InputDetails.Written, r.CacheWrite)
 	if cost, ok := r.cost(); ok {
 		u.Cost, u.Priced = max(u.Cost, cost), true
 	}
