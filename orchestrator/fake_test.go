@@ -28,8 +28,8 @@ import (
 )
 
 // world starts runs on a fake runner, in one workspace and one state directory. Its containers are an interpreter in
-// this process. That has the shell's builtins, and three commands: agent, `hang` until it is stopped, and `rm`, which
-// does nothing. It starts no program.
+// this process. That has the shell's builtins, and these commands: agent, give_up, `hang` until it is stopped, and
+// `rm`, which does nothing. It starts no program.
 type world struct {
 	*testing.T
 	dir, state string
@@ -132,21 +132,30 @@ func (w *world) command(ctx context.Context, spec container.Spec, args []string)
 		}
 		<-ctx.Done()
 		return ctx.Err()
+	case "give_up":
+		return callHost(ctx, spec, rpc.GiveUp{Reason: strings.Join(args[1:], " ")})
 	case "agent":
-		conn := containertest.Dial(ctx, spec)
-		defer conn.Close()
-		var answer rpc.Answer
-		err := protocol.NewConn(conn).Ask(rpc.Spawn{
-			Task: args[len(args)-1], Dir: protocol.Raw(w.dir),
-			Private: slices.Contains(args, "--private"), ReadOnly: slices.Contains(args, "--read-only"),
-		}, &answer)
-		_, _ = fmt.Fprintln(interp.HandlerCtx(ctx).Stdout, strings.TrimSpace(answer.Text+answer.Error))
-		if err != nil || answer.Code == 0 {
+		spawn, err := guestcmd.ParseAgent(args[1:], nil)
+		if err != nil {
 			return err
 		}
-		return interp.ExitStatus(answer.Code)
+		spawn.Dir, spawn.Env = protocol.Raw(w.dir), nil
+		return callHost(ctx, spec, spawn)
 	}
 	return interp.ExitStatus(127)
+}
+
+// callHost sends a request from a command, and prints the answer with any patch.
+func callHost(ctx context.Context, spec container.Spec, request protocol.Message) error {
+	conn := containertest.Dial(ctx, spec)
+	defer conn.Close()
+	var answer rpc.Answer
+	err := protocol.NewConn(conn).Ask(request, &answer)
+	_, _ = fmt.Fprintln(interp.HandlerCtx(ctx).Stdout, strings.TrimSpace(answer.Text+answer.Error+string(answer.Patch)))
+	if err != nil || answer.Code == 0 {
+		return err
+	}
+	return interp.ExitStatus(answer.Code)
 }
 
 // turn gives the root a task that must succeed, and checks that the answer holds each of the texts.

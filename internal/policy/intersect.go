@@ -29,9 +29,10 @@ func Intersect(want, limit Permissions) (got Permissions, dropped []string) {
 			DoubleConfirm: union(want.Rules.DoubleConfirm, limit.Rules.DoubleConfirm),
 			Allowlist:     filter(want.Rules.Allowlist, memberOf(limit.Rules.Allowlist)),
 		},
-		Profile:    cmp.Or(want.Profile, limit.Profile),
-		FullOutput: want.FullOutput || limit.FullOutput,
-		Mask:       union(want.Mask, limit.Mask),
+		Profile:      cmp.Or(want.Profile, limit.Profile),
+		FullOutput:   want.FullOutput || limit.FullOutput,
+		Mask:         union(want.Mask, limit.Mask),
+		FinalNetwork: want.FinalNetwork || limit.FinalNetwork,
 	}
 	var drops dropList
 	got.Env = drops.env(want.Env, limit.Env)

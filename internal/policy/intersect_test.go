@@ -192,8 +192,9 @@ func randomPermissions(r *rand.Rand) Permissions {
 	}
 	p := Permissions{
 		ReadOnly: flip(), Review: flip(), NoUndo: flip(), FullOutput: flip(), Confined: r.IntN(5) == 0,
-		Network: Network{Open: flip(), Allow: some(hostRules), Deny: some("a.test:22 x.a.test"), Publish: some(items)},
-		Approve: risk.Tier(r.IntN(4)), MaxRisk: risk.Tier(r.IntN(4)),
+		FinalNetwork: flip(),
+		Network:      Network{Open: flip(), Allow: some(hostRules), Deny: some("a.test:22 x.a.test"), Publish: some(items)},
+		Approve:      risk.Tier(r.IntN(4)), MaxRisk: risk.Tier(r.IntN(4)),
 		Rules:   risk.Rules{Forbidden: some(items), Allowlist: some(items), DoubleConfirm: some(items)},
 		Profile: strings.Join(some(items), ""),
 		Mask:    some(items), Unmask: some(items), Env: some("A=1 A=2 B C=1"),
@@ -215,6 +216,7 @@ func abilities(p Permissions) (can []string) {
 	add("skip review", !p.Review)
 	add("skip undo", p.NoUndo)
 	add("skip the log", !p.FullOutput)
+	add("be allowed a further host", !p.FinalNetwork)
 	add("get a host approved", !p.Confined)
 	for tier := range risk.Forbidden {
 		add("run unapproved "+tier.String(), tier <= p.Approve)

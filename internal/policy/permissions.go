@@ -19,6 +19,8 @@ type Permissions struct {
 	// no person can allow it a host.
 	Confined bool
 	Network  Network
+	// FinalNetwork marks a Network that the agent's parent chose, so no person is asked to allow a further host.
+	FinalNetwork bool
 	// Approve is the highest tier that runs without approval, and MaxRisk the highest that runs at all.
 	Approve, MaxRisk risk.Tier
 	Rules            risk.Rules

@@ -39,6 +39,8 @@ type Agent struct {
 	// usage is the agent's own, and treeTokens includes its subagents'. The Meter's lock guards both.
 	usage      agent.Usage
 	treeTokens int
+	// allowance is nil unless `agent --max-tokens` started the agent.
+	allowance *allowance
 }
 
 // NewRootAgent returns the agent on the host, in a tree in which so many agents may work at once.
@@ -63,7 +65,7 @@ func (a *Agent) child(t Task) *Agent {
 	rights, _ := policy.Intersect(t.Rights, a.Rights)
 	return &Agent{
 		ID: t.ID, Parent: a, Rights: rights, Workspace: a.Workspace, Shell: t.Shell, Services: a.Services.ForSubagent(),
-		slot: slot{pool: a.slot.pool}, waiting: a.waitingAnd(t.caller),
+		slot: slot{pool: a.slot.pool}, waiting: a.waitingAnd(t.caller), allowance: t.allowance,
 	}
 }
 

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,10 +71,10 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		return BashResult{Text: b.finish(call, fmt.Sprintf("Error: %v.", err), true)}, nil
 	}
 	b.prewarmNext()
-	output, subagents := truncate.New(maxResult), b.delegate(call.ID)
+	output, subagents, resignation := truncate.New(maxResult), b.delegate(call.ID), new(resignation)
 	outcome, err := b.executor.Run(ctx, b.agent, Command{
 		Origin: FromModel, Spec: container.Spec{Script: script, Stdout: output}, spawn: subagents.serve,
-		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: claimedRisk,
+		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: claimedRisk, resignation: resignation,
 	})
 	redact := b.executor.Redactor.String
 	if outcome.Refused != "" {
@@ -95,7 +96,8 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	for i, note := range notes {
 		notes[i] = redact(note)
 	}
-	return BashResult{Text: b.finish(call, withNotes(printed, notes), outcome.ExitCode != 0)}, err
+	return BashResult{Text: b.finish(call, withNotes(printed, notes), outcome.ExitCode != 0)},
+		cmp.Or(err, resignation.err(redact))
 }
 
 // prewarmNext starts the next call's container while this one runs, unless this one could rename a masked file's
@@ -146,7 +148,7 @@ func (b *Bash) finish(call agent.Call, text string, failed bool) string {
 		advice += fmt.Sprintf("\n[this same command has now failed %d times with the same result; do not repeat it: "+
 			"try another way, or say what blocks you]", times)
 	}
-	if left := b.meter.nearlySpent(b.stepsInTurn(), b.lastUsage); left != "" && len(b.openCalls) <= 1 {
+	if left := b.meter.nearlySpent(b.agent, b.stepsInTurn(), b.lastUsage); left != "" && len(b.openCalls) <= 1 {
 		advice += "\n[your budget is nearly spent: " + left + "; finish now, and answer with what you have]"
 	}
 	b.recordResult(call.ID, text, advice)

@@ -65,6 +65,8 @@ type Command struct {
 
 	// spawn, if set, lets the command start subagents.
 	spawn func(ctx context.Context, caller *execution, request *container.Request, spawn rpc.Spawn) rpc.Answer
+	// resignation, if set, lets the command give up its agent's task.
+	resignation *resignation
 	// service is set for one, and starter is then the decision on the command that started it.
 	service *service.Service
 	starter *decision

@@ -82,9 +82,14 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	if err := prompt.CheckTask(spawn.Task); err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
+	spawn.Private = spawn.Private || spawn.NoMerge
 	if spawn.Private && (spawn.ReadOnly || d.parent.Workspace.Kind() == mounts.ReadOnly) {
 		return Task{}, usageAnswer(
 			"a read-only workspace cannot take a private subagent's changes; leave out --private")
+	}
+	rights, err := narrowNetwork(rights, spawn)
+	if err != nil {
+		return Task{}, usageAnswer(err.Error())
 	}
 	if err := s.Meter.admitSubagent(d.parent.depth() + 1); err != nil {
 		d.refusalNotice.Do(func() { s.Log.Notice(d.parent.ID, "a subagent was refused: "+err.Error()) })
@@ -92,7 +97,10 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	}
 	task := Task{
 		ID: d.parent.NewChildID(), Prompt: s.Redactor.String(spawn.Task), Rights: rights, Shell: shell,
-		call: d.call, replay: d.replay,
+		call: d.call, replay: d.replay, noMerge: spawn.NoMerge,
+	}
+	if spawn.MaxTokens > 0 {
+		task.allowance = &allowance{limit: spawn.MaxTokens}
 	}
 	if spawn.ReadOnly {
 		task.Isolation, task.Rights.ReadOnly = ReadOnly, true
@@ -109,16 +117,26 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 // Run sees an admitted subagent through, and lands its changes in its parent's workspace.
 func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 	s := d.supervisor
-	attempt := s.Land(ctx, d.parent.Workspace, s.Try(ctx, d.parent, task))
+	attempt := s.Try(ctx, d.parent, task)
+	if task.noMerge {
+		attempt = s.Keep(d.parent.Workspace, attempt)
+	} else {
+		attempt = s.Land(ctx, d.parent.Workspace, attempt)
+	}
 	answer := rpc.Answer{Text: attempt.Answer}
-	if attempt.Err != nil && len(attempt.Changes) > 0 {
+	if (attempt.Err != nil || task.noMerge) && len(attempt.Changes) > 0 {
 		var patch boundedBuffer
 		if _, err := diff.WritePatch(&patch, d.parent.Workspace.Host.Store, attempt.Changes, nil); err == nil {
 			answer.Patch, answer.PatchPath = patch.buffer.Bytes(), "/tmp/agent-"+task.ID+".patch"
 		}
 		if len(answer.Patch) == 0 {
-			attempt.Err = fmt.Errorf("%w; its changes do not fit in a patch, "+
-				"and the user can get them with `nestbox apply --agent %s`", attempt.Err, task.ID)
+			tooLarge := "its changes do not fit in a patch, and the user can get them with " +
+				"`nestbox apply --agent " + task.ID + "`"
+			if attempt.Err == nil {
+				answer.Error = tooLarge
+			} else {
+				attempt.Err = fmt.Errorf("%w; %s", attempt.Err, tooLarge)
+			}
 		}
 	}
 	if errors.Is(attempt.Err, context.Canceled) {

@@ -129,6 +129,9 @@ func (e *Executor) grant(x *execution) Grant {
 			return e.answerService(ctx, x, request, service)
 		}
 	}
+	if x.resignation != nil {
+		grant.GiveUp = x.resignation.answer
+	}
 	if x.spawn != nil {
 		grant.Spawn = func(ctx context.Context, request *container.Request, spawn rpc.Spawn) rpc.Answer {
 			return x.spawn(ctx, x, request, spawn)

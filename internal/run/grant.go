@@ -22,6 +22,8 @@ type Grant struct {
 	// Spawn answers `agent`, and Service answers `svc`.
 	Spawn   func(ctx context.Context, request *container.Request, spawn rpc.Spawn) rpc.Answer
 	Service func(ctx context.Context, request *container.Request, service rpc.Service) rpc.Answer
+	// GiveUp answers `give_up`.
+	GiveUp func(rpc.GiveUp) rpc.Answer
 	// Proxy serves a connection to the egress proxy.
 	Proxy func(ctx context.Context, request *container.Request)
 	// Ports holds ports of the container's localhost at which the host itself answers.
@@ -68,6 +70,10 @@ func (s *grantServer) serve(ctx context.Context, request *container.Request) {
 		_ = conn.Send(g.Service(ctx, request, first.service))
 	case kind == protocol.KindService:
 		_ = conn.Send(usageAnswer("a service cannot start or stop services; do that from a command"))
+	case kind == protocol.KindGiveUp && g.GiveUp != nil:
+		_ = conn.Send(g.GiveUp(first.giveUp))
+	case kind == protocol.KindGiveUp:
+		_ = conn.Send(usageAnswer("this command is not an agent's, so there is no task to give up; use exit 1"))
 	case kind == protocol.KindSpawn && g.Spawn != nil:
 		_ = conn.Send(g.Spawn(ctx, request, first.spawn))
 	case kind == protocol.KindSpawn:
@@ -80,6 +86,7 @@ type opening struct {
 	kind    protocol.Kind
 	spawn   rpc.Spawn
 	service rpc.Service
+	giveUp  rpc.GiveUp
 	forward protocol.Forward
 }
 
@@ -96,10 +103,10 @@ func (s *grantServer) readOpening(ctx context.Context, conn *protocol.Conn) (fir
 		conn.Admit = nil
 		s.unread.Release(held)
 	}()
-	frame, err := conn.Next(
-		protocol.KindSpawn, protocol.KindJoin, protocol.KindProxy, protocol.KindService, protocol.KindForward)
+	frame, err := conn.Next(protocol.KindSpawn, protocol.KindJoin, protocol.KindProxy, protocol.KindService,
+		protocol.KindGiveUp, protocol.KindForward)
 	conn.Forget()
-	for _, m := range []protocol.Message{&first.spawn, &first.service, &first.forward} {
+	for _, m := range []protocol.Message{&first.spawn, &first.service, &first.giveUp, &first.forward} {
 		if err == nil && m.Kind() == frame.Kind {
 			err = frame.Decode(m)
 		}

@@ -41,6 +41,20 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 	return attempt
 }
 
+// Keep records a private attempt's changes for `nestbox apply`, however it ended. It returns the attempt with its
+// Changes.
+func (s *Supervisor) Keep(from *workspace.Workspace, attempt Attempt) Attempt {
+	if attempt.Base == (snapshot.Hash{}) {
+		return attempt
+	}
+	changes, err := KeepChanges(s.Log, from.Host, attempt.Agent, attempt.Base, attempt.Tree)
+	if err == nil {
+		s.Secured(attempt)
+	}
+	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err)
+	return attempt
+}
+
 func conflictsOf(err error) []string {
 	if conflict, ok := errors.AsType[*workspace.ConflictError](err); ok {
 		return conflict.Paths

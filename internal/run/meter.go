@@ -63,6 +63,10 @@ func (m *Meter) Call(a *Agent, call ModelCall, send func() (agent.Reply, error))
 	if err := m.checkSpent(); err != nil {
 		return agent.Reply{}, WithKind(errNoMoreCalls, WithKind(ErrBudget, err))
 	}
+	if left, limit := m.allowanceLeft(a); limit > 0 && left <= 0 {
+		return agent.Reply{}, WithKind(ErrBudget,
+			fmt.Errorf("token limit: %d of the %d tokens of `agent --max-tokens` are used", limit-left, limit))
+	}
 	began := time.Now()
 	reply, err := send()
 	// A reply that broke off has its cost too.
@@ -112,8 +116,26 @@ func (m *Meter) charge(a *Agent, usage agent.Usage, relayed bool) agent.Usage {
 	m.used, a.usage = m.used.Plus(usage), a.usage.Plus(usage)
 	for ; a != nil; a = a.Parent {
 		a.treeTokens += usage.TotalTokens
+		if a.allowance != nil {
+			a.allowance.used += usage.TotalTokens
+		}
 	}
 	return usage
+}
+
+// allowance bounds the tokens of one task, within the run's budget. The Meter's lock guards it.
+type allowance struct{ limit, used int }
+
+// allowanceLeft returns the tokens that are left of the tightest allowance over an agent. limit is 0 if there is none.
+func (m *Meter) allowanceLeft(a *Agent) (left, limit int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for ; a != nil; a = a.Parent {
+		if own := a.allowance; own != nil && (limit == 0 || own.limit-own.used < left) {
+			left, limit = own.limit-own.used, own.limit
+		}
+	}
+	return left, limit
 }
 
 // Used returns the usage of the whole run.
@@ -151,15 +173,18 @@ func (m *Meter) admitSubagent(depth int) error {
 func (m *Meter) outOfSteps(taken int) bool { return m.Budget.Steps > 0 && taken >= m.Budget.Steps }
 
 // nearlySpent names a budget that has a tenth left, or lasts for only a few more steps like the last.
-func (m *Meter) nearlySpent(stepsTaken int, last agent.Usage) string {
+func (m *Meter) nearlySpent(a *Agent, stepsTaken int, last agent.Usage) string {
 	budget, used := m.Budget, m.Used()
 	steps, tokens, cost := budget.Steps-stepsTaken, budget.Tokens-used.TotalTokens, budget.Cost-used.Cost
 	remaining := m.Deadline.Remaining()
+	allowed, allowance := m.allowanceLeft(a)
 	switch {
 	case budget.Steps > 0 && steps == 1:
 		return "your next reply is your last"
 	case budget.Steps > 0 && steps <= min(max(budget.Steps/10, 2), 5):
 		return fmt.Sprintf("%d replies are left", steps)
+	case allowance > 0 && allowed <= max(allowance/10, 2*last.TotalTokens):
+		return fmt.Sprintf("%d tokens are left for your task", max(allowed, 0))
 	case budget.Tokens > 0 && tokens <= max(budget.Tokens/10, 2*last.TotalTokens):
 		return fmt.Sprintf("%d tokens are left for all agents", max(tokens, 0))
 	case budget.Cost > 0 && cost <= max(budget.Cost/10, 2*last.Cost):

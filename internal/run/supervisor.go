@@ -67,6 +67,10 @@ type Task struct {
 	// ShowLeftOut is as in workspace.ForkOptions.
 	ShowLeftOut bool
 
+	// allowance, if set, bounds the tokens of all agents that work on the task.
+	allowance *allowance
+	// noMerge keeps a private subagent's changes, even if it succeeds.
+	noMerge bool
 	// call and occurrence identify a subagent whatever the timing was, and caller is the request that waits for it.
 	call       string
 	occurrence int
@@ -161,10 +165,12 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 
 // runScript runs a task that is a shell script. Its stdout is the answer.
 func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string) (string, error) {
-	stdout, stderr := truncate.New(maxScriptAnswer), truncate.New(2000)
+	stdout, stderr, resignation := truncate.New(maxScriptAnswer), truncate.New(2000), new(resignation)
 	outcome, err := s.Executor.Run(ctx, a, Command{
 		Origin: FromFile, Spec: container.Spec{Script: script, Stdout: stdout, Stderr: stderr},
+		spawn: s.newDelegation(a, "", nil).serve, resignation: resignation,
 	})
+	err = cmp.Or(err, resignation.err(s.Redactor.String))
 	switch {
 	case err != nil:
 	case outcome.Refused != "":

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -37,8 +38,9 @@ func NewProxies(network policy.Network) (proxies Proxies, err error) {
 
 // traffic is one command's use of an egress proxy.
 type traffic struct {
-	proxy    *egress.Proxy
-	confined bool
+	proxy *egress.Proxy
+	// confined and final are as in the command's permissions.
+	confined, final bool
 	// approve is nil where nobody can allow a further host.
 	approve func(ctx context.Context, endpoint string) bool
 	// record reports whether the decision is on record.
@@ -61,9 +63,14 @@ func (e *Executor) newTraffic(a *Agent, call string, rights policy.Permissions) 
 		})
 		return e.Life.Err() == nil
 	}}
-	if rights.Confined {
+	switch {
+	case rights.Confined:
 		t.proxy = e.Proxies.offline
-	} else if e.Gate.Approver != nil {
+	case rights.FinalNetwork:
+		// Rules that make no proxy allow nothing.
+		own, _ := rights.Network.Proxy()
+		t.proxy, t.final = cmp.Or(own, e.Proxies.offline), true
+	case e.Gate.Approver != nil:
 		t.approve = func(ctx context.Context, endpoint string) bool {
 			approved, err := e.Gate.approve(ctx, a, ApprovalRequest{Host: endpoint})
 			return approved && err == nil
@@ -117,6 +124,8 @@ func (t *traffic) describe(d egress.Decision) string {
 		return subject + " is allowed, but could not be reached: " + d.Failed
 	case t.confined:
 		return subject + " was refused: a command that is rated low has no network"
+	case t.final:
+		return subject + " was refused: the agent that started you did not allow you this host"
 	case d.Flag != "":
 		return subject + " was refused: " + d.Reason + "; the user can allow it with " + d.Flag
 	}

@@ -17,11 +17,14 @@ import (
 
 // Main runs nestbox, on the host or in one of its roles inside a container, and returns the exit code.
 func Main(args []string) int {
+	name := filepath.Base(args[0])
 	switch {
-	case filepath.Base(args[0]) == filepath.Base(protocol.AgentPath) && inContainer():
+	case name == protocol.CommandAgent && inContainer():
 		return guestcmd.Agent(args[1:], os.Stdin, os.Stdout, os.Stderr)
-	case filepath.Base(args[0]) == filepath.Base(protocol.ServicePath) && inContainer():
+	case name == protocol.CommandService && inContainer():
 		return guestcmd.Service(args[1:], os.Stdout, os.Stderr)
+	case name == protocol.CommandGiveUp && inContainer():
+		return guestcmd.GiveUp(args[1:], os.Stdout, os.Stderr)
 	case len(args) == 2 && args[1] == protocol.ModeGuest:
 		return exitCode(guest.Run())
 	case len(args) == 2 && args[1] == protocol.ModeLoop:

@@ -86,7 +86,7 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 	if i := slices.IndexFunc(root, func(f hostroot.File) bool { return f.Name == "var/tmp" }); i >= 0 && a.OwnVarTmp {
 		root[i] = hostroot.File{Name: "var/tmp", Mode: tempDirMode}
 	}
-	return append(root,
+	root = append(root,
 		hostroot.File{Name: "tmp", Mode: tempDirMode},
 		hostroot.File{Name: "etc/passwd", Mode: 0o644, Data: withUser(etc["passwd"], a.User)},
 		hostroot.File{Name: "etc/group", Mode: 0o644, Data: withGroup(etc["group"], a.User)},
@@ -94,9 +94,12 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 		hostroot.File{Name: protocol.Root, Mode: dirMode},
 		hostroot.File{Name: protocol.BinDir, Mode: dirMode},
 		hostroot.File{Name: protocol.GuestPath, Mode: 0o755, Data: binary},
-		hostroot.File{Name: protocol.ServicePath, Mode: fs.ModeSymlink | 0o777, Link: protocol.GuestPath},
-		hostroot.File{Name: protocol.AgentPath, Mode: fs.ModeSymlink | 0o777, Link: protocol.GuestPath},
-	), nil
+	)
+	for _, name := range protocol.Commands() {
+		root = append(root,
+			hostroot.File{Name: protocol.BinDir + "/" + name, Mode: fs.ModeSymlink | 0o777, Link: protocol.GuestPath})
+	}
+	return root, nil
 }
 
 // withUser puts the user in place of any entry with the same name or uid, so that programs which ask the user

@@ -48,6 +48,7 @@ const (
 	KindForward
 	KindPort
 	KindService
+	KindGiveUp
 )
 
 const headerSize = 5
@@ -60,7 +61,7 @@ func (k Kind) limit() int {
 	switch k {
 	case KindReady, KindGo, KindDeadline, KindResize, KindStop, KindDisk, KindJoin, KindProxy, KindForward, KindPort:
 		return 8 << 10
-	case KindStdout, KindStderr:
+	case KindStdout, KindStderr, KindGiveUp:
 		return MaxChunk
 	case KindHello, KindExit, KindCallResult:
 		return 2 << 20

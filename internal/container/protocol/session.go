@@ -11,14 +11,10 @@ import (
 const (
 	// Root holds what nestbox adds to an image.
 	Root = "/.nestbox"
-	// BinDir is on every command's PATH and holds AgentPath.
+	// BinDir is on every command's PATH and holds Commands.
 	BinDir = Root + "/bin"
 	// GuestPath is the nestbox binary.
 	GuestPath = Root + "/nestbox"
-	// AgentPath is the `agent` command, a link to the binary.
-	AgentPath = BinDir + "/agent"
-	// ServicePath is the `svc` command, another link.
-	ServicePath = BinDir + "/svc"
 	// Home is every command's $HOME.
 	Home = Root + "/home"
 	// LayerDir and CopyDir are where the volumes of private workspaces are written and read. They are the user's.
@@ -30,6 +26,16 @@ const (
 	// ProxyAddress takes HTTP and SOCKS5. Its port is above those that the kernel hands out, and servers use.
 	ProxyAddress = "127.0.0.1:61080"
 )
+
+// The shell commands that nestbox adds to every image. Each is a link in BinDir to the binary.
+const (
+	CommandAgent   = "agent"
+	CommandService = "svc"
+	CommandGiveUp  = "give_up"
+)
+
+// Commands lists those commands.
+func Commands() []string { return []string{CommandAgent, CommandService, CommandGiveUp} }
 
 // The first argument of the binary when it runs inside a container.
 const (

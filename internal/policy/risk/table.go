@@ -9,7 +9,7 @@ func programs() []rule {
 			pgrep pstree top lsof lsblk lscpu netstat who w users printenv locale tty seq expr bc sleep yes jq base64
 			base32 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sort shuf numfmt getconf less more
 			true false : test [ read readarray mapfile set unset shopt shift export declare local readonly exit return
-			break continue wait jobs dirs umask ulimit getopts help agent`, tier: Low},
+			break continue wait jobs dirs umask ulimit getopts help agent give_up`, tier: Low},
 		{names: "cd pushd popd", tier: Low, check: cd},
 		{names: "echo printf", tier: Low, check: echo},
 		{names: "cat", tier: Low, check: cat},

@@ -1,10 +1,12 @@
 package guestcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -12,19 +14,23 @@ import (
 	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
-const agentUsage = `usage: agent [--private | --read-only] TASK [-]
+const agentUsage = `usage: agent [OPTION]... TASK [-]
 
 Starts a subagent, waits for it, and prints its final answer.
-  -            add stdin to the task; without it, stdin is not read
-  --private    it works on its own copy of the workspace, which is merged if it succeeds (a conflict exits with 4)
-  --read-only  the subagent can change nothing
+  -                  add stdin to the task; without it, stdin is not read
+  --private          it works on its own copy of the workspace, which is merged if it succeeds (a conflict exits with 4)
+  --no-merge         as --private, but its changes come back as a patch, and your files stay as they are
+  --read-only        it can change nothing
+  --no-network       it can reach no host
+  --allow-host HOST  it can reach only these of the hosts that you can (repeatable)
+  --max-tokens N     it stops, with exit code 3, when it and its own subagents have used N tokens
 `
 
 var errHelp = errors.New("help")
 
 // Agent is the `agent` command. It returns the exit code.
 func Agent(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	spawn, err := parseAgent(args, stdin)
+	spawn, err := ParseAgent(args, stdin)
 	if errors.Is(err, errHelp) {
 		_, _ = io.WriteString(stdout, agentUsage)
 		return 0
@@ -40,11 +46,11 @@ func Agent(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 	}
 	if len(answer.Patch) > 0 {
-		if err := os.WriteFile(answer.PatchPath, answer.Patch, 0o644); err == nil {
-			answer.Error += "; its changes are kept as a patch in " + answer.PatchPath
-		} else {
-			answer.Error += "; cannot write the patch of its changes: " + err.Error()
+		note := "its changes are kept as a patch in " + answer.PatchPath
+		if err := os.WriteFile(answer.PatchPath, answer.Patch, 0o644); err != nil {
+			note, answer.Code = "cannot write the patch of its changes: "+err.Error(), cmp.Or(answer.Code, 1)
 		}
+		answer.Error = strings.TrimPrefix(answer.Error+"; "+note, "; ")
 	}
 	if answer.Error != "" {
 		_, _ = fmt.Fprintf(stderr, "agent: %s\n", answer.Error)
@@ -52,12 +58,46 @@ func Agent(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return answer.Code
 }
 
-func parseAgent(args []string, stdin io.Reader) (spawn rpc.Spawn, err error) {
+// valuedOptions holds, for each option that takes a value, what puts the value in spawn.
+func valuedOptions(spawn *rpc.Spawn) map[string]func(value string) error {
+	return map[string]func(string) error{
+		"--allow-host": func(value string) error {
+			spawn.AllowHosts = append(spawn.AllowHosts, value)
+			return nil
+		},
+		"--max-tokens": count(&spawn.MaxTokens),
+	}
+}
+
+func count(to *int) func(string) error {
+	return func(value string) (err error) {
+		if *to, err = strconv.Atoi(value); err != nil || *to < 1 {
+			return fmt.Errorf("%q is not a whole number above 0", value)
+		}
+		return nil
+	}
+}
+
+// ParseAgent returns the request that the arguments of `agent` stand for.
+func ParseAgent(args []string, stdin io.Reader) (spawn rpc.Spawn, err error) {
 	var words []string
 	var piped []byte
 	readStdin, options := false, true
-	for _, arg := range args {
-		switch {
+	valued := valuedOptions(&spawn)
+	for len(args) > 0 {
+		arg := args[0]
+		args = args[1:]
+		name, value, attached := strings.Cut(arg, "=")
+		switch set := valued[name]; {
+		case options && set != nil:
+			if !attached && len(args) == 0 {
+				return spawn, fmt.Errorf("%s needs a value", name)
+			} else if !attached {
+				value, args = args[0], args[1:]
+			}
+			if err := set(value); err != nil {
+				return spawn, fmt.Errorf("%s: %w", name, err)
+			}
 		case arg == "-":
 			readStdin = true
 		case !options || !strings.HasPrefix(arg, "-") || strings.ContainsAny(arg, " \n"):
@@ -68,6 +108,10 @@ func parseAgent(args []string, stdin io.Reader) (spawn rpc.Spawn, err error) {
 			spawn.ReadOnly = true
 		case arg == "--private":
 			spawn.Private = true
+		case arg == "--no-merge":
+			spawn.NoMerge = true
+		case arg == "--no-network":
+			spawn.NoNetwork = true
 		case arg == "--help" || arg == "-h":
 			return spawn, errHelp
 		default:
@@ -76,6 +120,9 @@ func parseAgent(args []string, stdin io.Reader) (spawn rpc.Spawn, err error) {
 	}
 	if spawn.Private && spawn.ReadOnly {
 		return spawn, errors.New("give --private or --read-only, not both")
+	}
+	if spawn.NoMerge && spawn.ReadOnly {
+		return spawn, errors.New("give --no-merge or --read-only, not both")
 	}
 	if readStdin {
 		if piped, err = prompt.ReadInput(stdin); err != nil {

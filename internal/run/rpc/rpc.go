@@ -1,8 +1,8 @@
 // Package rpc holds what a process in a container may ask of a run. Each request is a stream on the container's pipe,
 // in the frames of package protocol.
 //
-// A command's container may send Spawn or Service, and gets an Answer. Closing the stream ends a subagent. Or it may
-// send Proxy, after which the stream is a connection to the egress proxy.
+// A command's container may send Spawn, Service or GiveUp, and gets an Answer. Closing the stream ends a subagent. Or
+// it may send Proxy, after which the stream is a connection to the egress proxy.
 //
 // A subagent's container may send Join and gets its Assignment. On that stream it then sends any number of
 // Complete and Call, each of which has a reply, and last its Answer, whose receipt is an empty CallResult.
@@ -17,6 +17,13 @@ import (
 type Spawn struct {
 	Task              string
 	ReadOnly, Private bool
+	// NoMerge keeps a private subagent's changes from its parent's workspace.
+	NoMerge bool
+	// NoNetwork leaves the subagent no host, and AllowHosts only those.
+	NoNetwork  bool
+	AllowHosts []string
+	// MaxTokens, if positive, bounds the subagent together with its own subagents.
+	MaxTokens int
 	// Dir and Env are the caller's directory and all of its environment variables.
 	Dir protocol.Raw
 	Env []protocol.Raw
@@ -31,6 +38,12 @@ type Answer struct {
 	Patch     []byte
 	PatchPath string
 }
+
+// GiveUp ends the sender's agent as failed, once the command is over.
+type GiveUp struct{ Reason string }
+
+// Kind implements protocol.Message.
+func (GiveUp) Kind() protocol.Kind { return protocol.KindGiveUp }
 
 // Proxy comes before the bytes of a connection to protocol.ProxyAddress.
 type Proxy struct{}
