@@ -34,11 +34,16 @@ func (b *Buffer) Write(p []byte) (int, error) {
 // Len is the number of bytes written.
 func (b *Buffer) Len() int64 { return b.total }
 
+// Cut reports whether more was written than the limit.
+func (b *Buffer) Cut() bool {
+	return int64(len(b.head)+len(b.tail)) < b.total || utf8.RuneCountInString(string(b.head)+string(b.tail)) > b.limit
+}
+
 // String returns what was written. Past the limit it returns both ends, and between them how much it dropped.
 // Invalid UTF-8 and NUL, which some providers refuse, are replaced.
 func (b *Buffer) String() string {
 	kept := string(b.head) + string(b.tail)
-	if int64(len(kept)) == b.total && utf8.RuneCountInString(kept) <= b.limit {
+	if !b.Cut() {
 		return valid(kept)
 	}
 	headEnd, tailStart := 0, len(kept)
