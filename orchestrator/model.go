@@ -30,19 +30,22 @@ type ModelOptions struct {
 	API string
 	// Temperature is left to the provider when nil.
 	Temperature *float64
-	// ReplyTokens bounds a reply, to 8,000 tokens by default.
+	// ReplyTokens bounds a reply. The default suits the model.
 	ReplyTokens int
-	// ContextWindow, in tokens, lets a Run's agents shrink their history before the server refuses it.
+	// ContextWindow, in tokens, lets a Run's agents shrink their history before the server refuses it. The
+	// default is from the built-in table of models.
 	ContextWindow int
-	// Prices are by the model's name. A cost that the provider reports comes first.
+	// Prices are by the model's name. They replace the built-in ones, and a cost that the provider reports
+	// comes before both.
 	Prices map[string]Price
 	// Retries below zero turns them off.
 	Retries      int
 	StallTimeout time.Duration
 }
 
-// Price is what a million tokens cost.
-type Price struct{ Input, CachedInput, Output float64 }
+// Price is what a million tokens cost. CachedInput is for reading the cache. A CacheWrite of 0 means the provider's
+// usual multiple of Input.
+type Price struct{ Input, CachedInput, Output, CacheWrite float64 }
 
 // NewModel returns a client of that model, for a Run or for an agent.Agent of your own. A Run redacts its key even if
 // you wrap it in a Model of your own. For the rest of what a wrapper hides, see Options.SubagentModel.

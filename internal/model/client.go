@@ -7,10 +7,11 @@ import "net/http"
 
 // Client calls one model on one server. It is safe for concurrent use.
 type Client struct {
-	config  Config
-	dialect Dialect
-	http    *http.Client
-	gate    *gate
+	// given is the user's configuration, and config that fitted to the model.
+	given, config Config
+	dialect       Dialect
+	http          *http.Client
+	gate          *gate
 }
 
 // New checks the configuration and returns a client that speaks the dialect. It makes no request.
@@ -19,14 +20,17 @@ func New(config Config, dialect Dialect) (*Client, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	return &Client{config: config, dialect: dialect, http: newHTTPClient(config.Transport), gate: &gate{}}, nil
+	return &Client{
+		given: config, config: config.fittedTo(config.Model),
+		dialect: dialect, http: newHTTPClient(config.Transport), gate: &gate{},
+	}, nil
 }
 
 // WithModel returns a client for another model on the same server. The two share their connections, and a rate
 // limit that one meets holds back both.
 func (c *Client) WithModel(name string) *Client {
 	other := *c
-	other.config.Model = name
+	other.config = c.given.fittedTo(name)
 	return &other
 }
 

@@ -10,11 +10,12 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/nestbox/nestbox/internal/model/catalog"
 )
 
 const (
-	defaultMaxTokens = 8000
-	defaultRetries   = 8
+	defaultRetries = 8
 	// defaultStallTimeout lets a model reason in private, or a local one load and read a long prompt.
 	defaultStallTimeout = 10 * time.Minute
 )
@@ -32,10 +33,12 @@ type Config struct {
 	API string
 	// Temperature is left to the server when nil.
 	Temperature *float64
-	// MaxTokens limits a reply, reasoning included. 0 means 8,000.
+	// MaxTokens limits a reply, reasoning included. 0 means what suits the model. A Dialect never sees 0.
 	MaxTokens int
-	// Window is the context window in tokens, or 0 if it is unknown.
+	// Window is the context window in tokens. 0 means the catalog's, if it has the model.
 	Window int
+	// Traits is what the catalog says of the model, with the user's price in place of its own. The Client sets it.
+	Traits catalog.Model
 	// Prices are by model name. A cost that the provider reports comes first.
 	Prices map[string]Price
 	// Retries is how often a request is repeated after a transient failure. 0 means the default, and a negative
@@ -50,7 +53,6 @@ type Config struct {
 func (c Config) withDefaults() Config {
 	c.BaseURL = strings.TrimRight(strings.TrimSpace(c.BaseURL), "/")
 	c.APIKey = strings.TrimSpace(c.APIKey)
-	c.MaxTokens = cmp.Or(c.MaxTokens, defaultMaxTokens)
 	c.Retries = cmp.Or(c.Retries, defaultRetries)
 	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
 	return c

@@ -175,6 +175,11 @@ func FilteredError() *Error {
 	return &Error{what: "stopped the reply with its content filter", remedy: "Reword the task"}
 }
 
+// RefusedError is a reply in which the model declined the request. cause is its words or the provider's, or empty.
+func RefusedError(cause string) *Error {
+	return &Error{what: "refused the request", Message: cause, remedy: "Reword the task, or use another model"}
+}
+
 // WindowFullError is a reply that ended at once because the prompt fills the context window.
 func WindowFullError(reason string) *Error {
 	return &Error{what: "ended the reply", Message: reason, text: "context window"}

@@ -1,9 +1,12 @@
 package model
 
-import "github.com/nestbox/nestbox/agent"
+import (
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model/catalog"
+)
 
 // Price is what a million tokens cost.
-type Price struct{ Input, CachedInput, Output float64 }
+type Price = catalog.Price
 
 // Info is what a run needs to know about a model beyond agent.Model.
 type Info struct {
@@ -12,26 +15,23 @@ type Info struct {
 	Key string
 	// Window is the context window in tokens, or 0 if it is unknown.
 	Window int
-	// Price is the user's price for this model, or nil.
-	Price *Price
-	// NeverPriced means that no reply will have a cost: the provider is known to report none, and Price is nil.
+	// Traits is as in Config.
+	Traits catalog.Model
+	// NeverPriced means that no reply will have a cost: the provider is known to report none, and there is no price.
 	NeverPriced bool
 }
 
 // Info describes the client's model.
 func (c *Client) Info() Info {
-	info := Info{Name: c.config.Model, Key: c.config.APIKey, Window: c.config.Window}
-	if price, ok := c.config.Prices[c.config.Model]; ok {
-		info.Price = &price
-	}
+	info := Info{Name: c.config.Model, Key: c.config.APIKey, Window: c.config.Window, Traits: c.config.Traits}
 	preset, known := PresetByName(c.config.Provider)
-	info.NeverPriced = known && !preset.ReportsCost && info.Price == nil
+	info.NeverPriced = known && !preset.ReportsCost && info.Traits.Price == nil
 	return info
 }
 
-// priced adds the cost at the user's price, unless the provider has reported one.
+// priced adds the cost at the model's price, unless the provider has reported one.
 func (c *Client) priced(u agent.Usage) agent.Usage {
-	if price, ok := c.config.Prices[c.config.Model]; ok && !u.Priced {
+	if price := c.config.Traits.Price; price != nil && !u.Priced {
 		input := float64(u.PromptTokens-u.CachedTokens)*price.Input + float64(u.CachedTokens)*price.CachedInput
 		u.Cost, u.Priced = (input+float64(u.CompletionTokens)*price.Output)/1e6, true
 	}

@@ -10,17 +10,18 @@ import (
 )
 
 func TestInfo(t *testing.T) {
-	price := model.Price{Input: 1, Output: 2}
+	price := model.Price{Input: 1, Output: 2, CacheWrite: 3}
 	config := model.Config{APIKey: Key, Window: 100, Prices: map[string]model.Price{"m": price}}
 	for provider, neverPriced := range map[string]bool{model.OpenAI: true, model.OpenRouter: false, "": false} {
 		config.Provider = provider
 		client := dial.Fake(t, config).Client
-		want := model.Info{Name: "m", Key: Key, Window: 100, Price: &price}
+		want := model.Info{Name: "m", Key: Key, Window: 100}
+		want.Traits.Price = &price
 		if got := client.Info(); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %+v, want %+v", provider, got, want)
 		}
 		want = model.Info{Name: "other", Key: Key, Window: 100, NeverPriced: neverPriced}
-		if got := client.WithModel("other").Info(); got != want {
+		if got := client.WithModel("other").Info(); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %+v, want %+v", provider, got, want)
 		}
 	}

@@ -16,6 +16,8 @@ const (
 	Gemini      = "gemini"
 	OpenRouter  = "openrouter"
 	Ollama      = "ollama"
+	Azure       = "azure"
+	xAI         = "xai"
 )
 
 // Zhipu serves the same paths outside China, as Z.ai.
