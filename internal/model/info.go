@@ -32,7 +32,8 @@ func (c *Client) Info() Info {
 // priced adds the cost at the model's price, unless the provider has reported one.
 func (c *Client) priced(u agent.Usage) agent.Usage {
 	if price := c.config.Traits.Price; price != nil && !u.Priced {
-		input := float64(u.PromptTokens-u.CachedTokens)*price.Input + float64(u.CachedTokens)*price.CachedInput
+		input := float64(u.PromptTokens-u.CachedTokens-u.CacheWriteTokens)*price.Input +
+			float64(u.CachedTokens)*price.CachedInput + float64(u.CacheWriteTokens)*price.CacheWrite
 		u.Cost, u.Priced = (input+float64(u.CompletionTokens)*price.Output)/1e6, true
 	}
 	return u

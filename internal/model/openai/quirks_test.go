@@ -25,6 +25,7 @@ func TestWhatEachProviderIsSent(t *testing.T) {
 		{"openrouter", "openai/gpt-6-sol", "", plain},
 	} {
 		config := model.Config{Provider: tt.provider, Model: tt.model, API: tt.api, Temperature: new(0.0)}
+		config.MaxTokens = 8000
 		f := dial.Fake(t, config, Refuse(400, "no"))
 		var sent string
 		ctx := model.Observe(t.Context(), model.Observer{Sent: func(body []byte) { sent = string(body) }})
