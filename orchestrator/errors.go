@@ -14,6 +14,8 @@ var (
 	ErrBudget = run.ErrBudget
 	// ErrConflict means that changes could not be merged.
 	ErrConflict = run.ErrConflict
+	// ErrUnverified means that a result never passed its Check.
+	ErrUnverified = run.ErrUnverified
 	// ErrSandbox means that the engine, an image or a container failed.
 	ErrSandbox = run.ErrSandbox
 )

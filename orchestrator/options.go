@@ -54,6 +54,9 @@ type Options struct {
 	// MaxOutput stops a command, but for Exec's, that has printed more bytes.
 	MaxOutput int64
 	Budget    Budget
+	// Check is what the result of each Turn, and of each task of a Map, must pass. A resumed run keeps each part of its
+	// own that is zero here.
+	Check Check
 
 	// Notes are the user's standing notes, for every agent's system prompt.
 	Notes string

@@ -44,6 +44,10 @@ const (
 	StatusBudget      Status = "budget"
 	StatusSandbox     Status = "sandbox"
 	StatusInterrupted Status = "interrupted"
+	// StatusUnverified is a result that never passed its check.
+	StatusUnverified Status = "unverified"
+	// StatusSuperseded is one of several attempts, of which another was picked.
+	StatusSuperseded Status = "superseded"
 )
 
 // Outcome is part of the events that end something.
@@ -158,6 +162,8 @@ type AgentStart struct {
 	View   string `json:"view"`
 	State  State  `json:"state"`
 	System string `json:"system"`
+	// Check is what its result must pass. An agent whose Check has Attempts asks no model: its subagents are those.
+	Check *Check `json:"check,omitempty"`
 }
 
 // AgentEnd ends a subagent. Usage is its own, without that of its subagents.
@@ -172,6 +178,9 @@ type AgentEnd struct {
 type TurnStart struct {
 	Header
 	Task string `json:"task"`
+	// Check is what the result must pass, and CheckDir is the directory in which its command starts.
+	Check    *Check `json:"check,omitempty"`
+	CheckDir string `json:"check_dir,omitempty"`
 }
 
 // TurnEnd ends the root's work on it.
@@ -258,6 +267,8 @@ type RunEnd struct {
 	Commands   int         `json:"commands"`
 	Refused    int         `json:"refused"`
 	DurationMS int64       `json:"duration_ms"`
+	// Checked says that the result was put to the command of --until. Status says whether it passed.
+	Checked bool `json:"checked"`
 }
 
 // prototypes maps each "type" to an event of that type.
@@ -282,6 +293,9 @@ var prototypes = map[string]Event{
 	"refs":          (*Refs)(nil),
 	"map.start":     (*MapStart)(nil),
 	"map.task":      (*MapTask)(nil),
+	"protection":    (*Protection)(nil),
+	"restored":      (*Restored)(nil),
+	"check.result":  (*CheckResult)(nil),
 	"tool.result":   (*ToolResult)(nil),
 	"notice":        (*Notice)(nil),
 	"run.end":       (*RunEnd)(nil),

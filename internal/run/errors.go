@@ -8,6 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 // The kinds of error, which package orchestrator exports and explains.
@@ -16,7 +17,12 @@ var (
 	ErrBudget   = errors.New("a budget ran out")
 	ErrConflict = errors.New("a conflict")
 	ErrSandbox  = errors.New("the sandbox failed")
+
+	ErrUnverified = verify.ErrUnverified
 )
+
+// errSuperseded is the kind of error of an attempt that has lost to another.
+var errSuperseded = errors.New("another attempt was picked")
 
 // WithKind returns an error with the text of err, for which errors.Is finds kind too.
 func WithKind(kind, err error) error { return kindError{err, kind} }
@@ -58,6 +64,10 @@ func OutcomeOf(answer string, err error) journal.Outcome {
 		outcome.Status = journal.StatusBudget
 	case errors.Is(err, ErrConflict):
 		outcome.Status = journal.StatusConflict
+	case errors.Is(err, errSuperseded):
+		outcome.Status = journal.StatusSuperseded
+	case errors.Is(err, ErrUnverified):
+		outcome.Status = journal.StatusUnverified
 	case errors.Is(err, ErrSandbox):
 		outcome.Status = journal.StatusSandbox
 	case errors.Is(err, context.Canceled):

@@ -15,6 +15,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run/pending"
+	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -66,6 +67,8 @@ type Task struct {
 	Base snapshot.Hash
 	// ShowLeftOut is as in workspace.ForkOptions.
 	ShowLeftOut bool
+	// Check is what the result must pass. Its protected paths are those of Base, whatever the Isolation is.
+	Check verify.Check
 
 	// allowance, if set, bounds the tokens of all agents that work on the task.
 	allowance *allowance
@@ -81,7 +84,8 @@ type Task struct {
 
 // Attempt is what became of a Task.
 type Attempt struct {
-	Agent string
+	// Agent has the task's ID. Worker did the work: Agent itself, or the one of its attempts that was picked.
+	Agent, Worker string
 	// Answer is not redacted.
 	Answer string
 	Err    error
@@ -106,7 +110,7 @@ func (s *Supervisor) Try(ctx context.Context, parent *Agent, t Task) Attempt {
 	s.started.Add(1)
 	t.Prompt = s.redactPrompt(t)
 	a, kind := parent.child(t), parent.Workspace.Kind()
-	attempt := Attempt{Agent: a.ID, Began: time.Now()}
+	attempt := Attempt{Agent: a.ID, Worker: a.ID, Began: time.Now()}
 	switch t.Isolation {
 	case ReadOnly:
 		a.Workspace, kind = parent.Workspace.ReadOnly(a.ID), mounts.ReadOnly

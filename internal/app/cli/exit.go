@@ -16,6 +16,7 @@ const (
 	exitUsage       = 2
 	exitBudget      = 3
 	exitConflict    = 4
+	exitUnverified  = 5
 	exitTimeout     = 124
 	exitSandbox     = 125
 	exitInterrupted = 130
@@ -65,6 +66,8 @@ func exitCode(err error) int {
 		return exitBudget
 	case errors.Is(err, orchestrator.ErrConflict):
 		return exitConflict
+	case errors.Is(err, orchestrator.ErrUnverified):
+		return exitUnverified
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted
 	case errors.Is(err, orchestrator.ErrSandbox):

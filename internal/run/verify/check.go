@@ -1,0 +1,114 @@
+// Package verify decides whether an agent's result counts. A Check says what the result must pass, a Guard puts
+// protected paths back, and a Judge gives the verdict on each answer and words it for the model. The package starts no
+// container: it is given a function that runs the check's command.
+package verify
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nestbox/nestbox/internal/journal"
+)
+
+// ErrUnverified is the kind of error of a result that never passed its check.
+var ErrUnverified = errors.New("the result did not pass its check")
+
+// The values of Check.Pick.
+const (
+	PickFirst    = "first"
+	PickSmallest = "smallest"
+)
+
+// The limits of a Check.
+const (
+	defaultTries = 3
+	maxTries     = 100
+	maxAttempts  = 32
+	maxCommand   = 64 << 10
+	maxGlobs     = 1000
+	maxGlob      = 1024
+)
+
+// Check is what an agent's result must pass. The zero value accepts any answer. orchestrator.Check has the same
+// fields, and describes them.
+type Check struct {
+	Until    string
+	Tries    int
+	Timeout  time.Duration
+	Protect  []string
+	Schema   string
+	Attempts int
+	Pick     string
+}
+
+// IsZero reports whether the Check asks nothing of a result.
+func (c Check) IsZero() bool { return c.Until == "" && c.Schema == "" && len(c.Protect) == 0 }
+
+// Validate returns an error, in the words of the flags, if the Check cannot be used.
+func (c Check) Validate() error {
+	switch {
+	case c.Until != "" && strings.TrimSpace(c.Until) == "":
+		return errors.New("--until is empty; give it the command that checks the result")
+	case len(c.Until) > maxCommand || strings.Contains(c.Until, "\x00"):
+		return fmt.Errorf("--until takes a command of up to %d KiB with no NUL; put it in a script", maxCommand>>10)
+	case c.Tries < 0 || c.Tries > maxTries:
+		return fmt.Errorf("--until-tries %d: give a number from 1 to %d", c.Tries, maxTries)
+	case c.Attempts < 0 || c.Attempts > maxAttempts:
+		return fmt.Errorf("--attempts %d: give a number from 1 to %d", c.Attempts, maxAttempts)
+	case c.Pick != "" && c.Pick != PickFirst && c.Pick != PickSmallest:
+		return fmt.Errorf("--pick %q: write %s or %s", c.Pick, PickFirst, PickSmallest)
+	case c.Attempts > 0 && c.Until == "":
+		return errors.New("--attempts needs --until, which decides between them")
+	case c.Pick != "" && c.Attempts == 0:
+		return errors.New("--pick chooses among several attempts; give --attempts too")
+	case c.Timeout != 0 && c.Until == "":
+		return errors.New("--until-timeout bounds the command of --until; give that too")
+	case c.Tries != 0 && c.Until == "" && c.Schema == "":
+		return errors.New("--until-tries counts the checks of --until or --schema; give one of them too")
+	case len(c.Protect) > maxGlobs:
+		return fmt.Errorf("--protect takes up to %d globs; name a directory, or use **", maxGlobs)
+	}
+	for _, glob := range c.Protect {
+		if strings.TrimSpace(glob) == "" || len(glob) > maxGlob || !doublestar.ValidatePattern(glob) {
+			return fmt.Errorf("--protect %.80q is not a glob of up to %d bytes; write one such as '**/*_test.go'",
+				glob, maxGlob)
+		}
+	}
+	return nil
+}
+
+func (c Check) tries() int { return cmp.Or(c.Tries, defaultTries) }
+
+// Record returns the Check as the journal has it, or nil if it asks nothing.
+func (c Check) Record() *journal.Check {
+	if c.IsZero() {
+		return nil
+	}
+	return &journal.Check{
+		Until: c.Until, Tries: c.Tries, TimeoutMS: milliseconds(c.Timeout), Protect: c.Protect, Schema: c.Schema,
+		Attempts: c.Attempts, Pick: c.Pick,
+	}
+}
+
+func milliseconds(limit time.Duration) int64 {
+	if limit < 0 {
+		return -1
+	}
+	return limit.Milliseconds()
+}
+
+// FromRecord is the reverse of Record. r may be nil.
+func FromRecord(r *journal.Check) Check {
+	if r == nil {
+		return Check{}
+	}
+	return Check{
+		Until: r.Until, Tries: r.Tries, Timeout: time.Duration(r.TimeoutMS) * time.Millisecond, Protect: r.Protect,
+		Schema: r.Schema, Attempts: r.Attempts, Pick: r.Pick,
+	}
+}
