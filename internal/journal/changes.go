@@ -45,6 +45,8 @@ const (
 	FateMade = "made"
 	// FateMerged changes are in the caller's workspace.
 	FateMerged = "merged"
+	// FateBranched changes are committed to a branch.
+	FateBranched = "branched"
 	// FateKept changes come from a review or a failed subagent, and FateConflict changes could not be merged. Both are
 	// only in the snapshot store.
 	FateKept     = "kept"
@@ -65,6 +67,8 @@ type Changes struct {
 	Conflicts []string `json:"conflicts,omitempty"`
 	// Protected are the paths that applying kept changes must not write.
 	Protected []string `json:"protected,omitempty"`
+	// Branch names the branch of FateBranched.
+	Branch string `json:"branch,omitempty"`
 }
 
 // IgnoreRules names the ignore rules of the run's start, by which its changes are merged, applied and shown.

@@ -13,7 +13,7 @@ func NoticesAndChanges(w io.Writer) func(journal.Event) {
 	notices := Notices(w)
 	return func(event journal.Event) {
 		if e, ok := event.(*journal.Changes); ok && e.Agent == journal.Root && e.Added+e.Changed+e.Deleted > 0 {
-			printLines(w, e.Agent, "nestbox: ", changes(e))
+			printLines(w, e.Agent, "nestbox: ", changes(e, false))
 		} else if e, ok := event.(*journal.Refs); ok {
 			printLines(w, e.Agent, "nestbox: ", refs(e))
 		} else if e, ok := event.(*journal.Aside); ok {
@@ -23,7 +23,7 @@ func NoticesAndChanges(w io.Writer) func(journal.Event) {
 	}
 }
 
-func changes(e *journal.Changes) []string {
+func changes(e *journal.Changes, inReview bool) []string {
 	if e.Added+e.Changed+e.Deleted == 0 {
 		return []string{"changes: none"}
 	}
@@ -31,6 +31,10 @@ func changes(e *journal.Changes) []string {
 	switch {
 	case e.Fate == journal.FateMade:
 		line += " (nestbox diff, nestbox undo)"
+	case e.Fate == journal.FateBranched:
+		return []string{line + ", committed to branch " + e.Branch}
+	case e.Fate == journal.FateMerged && inReview:
+		return []string{line + ", added to the run's copy of the workspace"}
 	case e.Fate == journal.FateMerged:
 		return []string{line + ", merged"}
 	case e.Agent == journal.Root:

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
@@ -43,25 +42,25 @@ func difference(e *journal.Difference) []string {
 func Progress(w io.Writer) func(journal.Event) {
 	notices := Notices(w)
 	var subagents []agentTotals
-	started, tasks, finished := false, 0, 0
+	var rows mapProgress
+	started, inReview := false, false
 	return func(event journal.Event) {
 		show := func(prefix string, lines ...string) { printLines(w, event.Head().Agent, prefix, lines) }
 		switch e := event.(type) {
 		case *journal.Notice, *journal.Difference:
 			notices(e)
+		case *journal.RunStart:
+			inReview = e.Policy.Review
 		case *journal.Changes:
-			show("", changes(e)...)
+			show("", changes(e, inReview)...)
 		case *journal.Aside:
 			show("", aside(e))
 		case *journal.Refs:
 			show("", refs(e)...)
 		case *journal.MapStart:
-			tasks, finished = len(e.Tasks), 0
+			rows = mapProgress{tasks: len(e.Tasks), finished: map[int]bool{}}
 		case *journal.MapTask:
-			if e.Final {
-				finished++
-				show("", fmt.Sprintf("%s (%d of %d done)", e.Status, finished, tasks))
-			}
+			show("", rows.add(e, subagents)...)
 		case *journal.History:
 			if e.Reason == journal.HistoryShrunk {
 				show("", "(the history was shrunk to fit the context window)")
