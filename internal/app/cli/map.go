@@ -91,7 +91,10 @@ func readTasks(c *cli.Context) ([]string, error) {
 			}
 			defer file.Close()
 		}
-		tasks, err = taskfile.Read(file, options)
+		rows, err := taskfile.Read(file, options)
+		for _, row := range rows {
+			tasks = append(tasks, row.Task)
+		}
 		return asUsageError(err)
 	})
 	if err != nil {

@@ -21,7 +21,7 @@ func fold(name string) string {
 
 // locate returns the index of the column that each placeholder of a template stands for. noun is what the format calls
 // a column. If there is only one column, {} stands for it, provided that lone accepts its name.
-func (l *list) locate(t *template, columns []string, noun string, lone func(name string) bool) (map[string]int, error) {
+func (l *list) locate(t fields, columns []string, noun string, lone func(name string) bool) (map[string]int, error) {
 	folded := make([]string, len(columns))
 	var named []string
 	for i, column := range columns {
@@ -31,7 +31,7 @@ func (l *list) locate(t *template, columns []string, noun string, lone func(name
 		}
 	}
 	indexes := map[string]int{}
-	for _, p := range t.placeholders {
+	for _, p := range t.placeholders() {
 		name := p.name
 		if name == "" {
 			name = l.taskColumn

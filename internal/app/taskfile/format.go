@@ -89,7 +89,7 @@ func startsLikeJSON(text string) bool {
 func (l *list) looksLikeTable(text string) bool {
 	first, _, _ := strings.Cut(text, "\n")
 	namesSeparator := strings.HasPrefix(strings.ToLower(first), "sep=") && len(first) == len("sep=,")
-	if namesSeparator || scan(l.Template, nil).firstName() != "" {
+	if namesSeparator || l.namesColumn() {
 		return true
 	}
 	isTaskColumn := func(cell string) bool { return fold(strings.Trim(cell, `"`)) == l.taskColumn }

@@ -15,7 +15,7 @@ type jsonRows struct {
 	*list
 	// names are the fields of the row before, and template is the one made for them.
 	names    []string
-	template *template
+	template fields
 }
 
 func (l *list) readJSON(text string) error {
@@ -61,7 +61,7 @@ func (j *jsonRows) add(row json.RawMessage) error {
 	names, cells := []string{j.taskColumn}, []json.RawMessage{row}
 	if row[0] == '{' {
 		var err error
-		if names, cells, err = fields(row); err != nil {
+		if names, cells, err = members(row); err != nil {
 			return err
 		}
 	} else if row[0] == '[' || row[0] != '"' && j.Template == "" {
@@ -91,8 +91,8 @@ func (j *jsonRows) add(row json.RawMessage) error {
 	return j.list.add(j.template, values)
 }
 
-// fields returns an object's fields in order. It keeps duplicate names, which a map would silently drop.
-func fields(object json.RawMessage) (names []string, values []json.RawMessage, err error) {
+// members returns an object's fields in order. It keeps duplicate names, which a map would silently drop.
+func members(object json.RawMessage) (names []string, values []json.RawMessage, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(object))
 	if _, err := decoder.Token(); err != nil {
 		return nil, nil, err

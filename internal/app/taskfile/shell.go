@@ -16,8 +16,8 @@ const markStart, markEnd = "\uE000", "\uE001"
 
 // quoting says how to write a value so that a shell treats it as text.
 type quoting struct {
-	// needed is false outside a shell command.
-	needed bool
+	// needed is false outside a shell command, and inGlob is set in a glob.
+	needed, inGlob bool
 	// leave ends the quotes that the placeholder stands in, and enter opens them again.
 	leave, enter string
 	// inHeredoc sends the value through a variable, since no quotes keep one of its lines from ending the document.
@@ -27,6 +27,9 @@ type quoting struct {
 
 // write returns what takes the place of the nth placeholder, and what must come before the whole command.
 func (q quoting) write(value string, n int) (assignment, word string) {
+	if q.inGlob {
+		return "", globEscapes.Replace(value)
+	}
 	if !q.needed {
 		return "", value
 	}

@@ -57,7 +57,7 @@ func TestValuesStayText(t *testing.T) {
 				}
 				row, _ := json.Marshal(value)
 				options := Options{Format: "jsonl", Template: c.template, Shell: true}
-				tasks, err := Read(strings.NewReader(string(row)), options)
+				tasks, err := readTasks(strings.NewReader(string(row)), options)
 				if err != nil {
 					t.Fatalf("%q: %v", c.template, err)
 				}
@@ -94,7 +94,7 @@ func TestRefusesWhereNoQuotingIsSafe(t *testing.T) {
 		"not a shell":       {"echo '{}"},
 	} {
 		for _, template := range templates {
-			tasks, err := Read(strings.NewReader("a"), Options{Template: template, Shell: true})
+			tasks, err := readTasks(strings.NewReader("a"), Options{Template: template, Shell: true})
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q gives %q, %v; want an error with %q", template, tasks, err, want)
 			}

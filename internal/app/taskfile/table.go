@@ -118,13 +118,13 @@ func (h header) beats(other header) bool {
 	return h.line < other.line && filled(h.cells) >= min(2, filled(other.cells))
 }
 
-// known counts the placeholders of the template that a row would give a column.
+// known counts the placeholders of the templates that a row would give a column.
 func (l *list) known(cells []string) (n int) {
 	folded := make([]string, len(cells))
 	for i, cell := range cells {
 		folded[i] = fold(cell)
 	}
-	for _, p := range scan(l.Template, cells).placeholders {
+	for _, p := range l.scan(cells).placeholders() {
 		name := fold(p.name)
 		if name == "" {
 			name = l.taskColumn

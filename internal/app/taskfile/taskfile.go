@@ -2,14 +2,12 @@
 package taskfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"unicode"
-
-	"github.com/nestbox/nestbox/internal/base/textfile"
-	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
 const (
@@ -29,10 +27,22 @@ type Options struct {
 	Template string
 	// Shell says that tasks are shell commands, in which the values of a template must stay text.
 	Shell bool
+	// Until, Protect and Branch are the templates of a Row's fields. They need not have a placeholder.
+	Until, Branch string
+	Protect       []string
 }
 
-// Read returns a file's tasks in order, of which there is at least one. Every error is a usage error.
-func Read(r io.Reader, o Options) ([]string, error) {
+// Row is a task, with what the other templates make of the same values.
+type Row struct {
+	Task string
+	// Until is a shell command, and Protect holds globs. The values stand in both as text.
+	Until   string
+	Protect []string
+	Branch  string
+}
+
+// Read returns a file's rows in order, of which there is at least one. Every error is a usage error.
+func Read(r io.Reader, o Options) ([]Row, error) {
 	l := list{Options: o, taskColumn: "task"}
 	if o.Shell {
 		l.taskColumn = "command"
@@ -43,7 +53,7 @@ func Read(r io.Reader, o Options) ([]string, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", o.Name, err)
 	}
-	return l.tasks, nil
+	return l.rows, nil
 }
 
 // list collects the tasks of one file.
@@ -51,7 +61,7 @@ type list struct {
 	Options
 	// taskColumn is the column or field that {} stands for.
 	taskColumn string
-	tasks      []string
+	rows       []Row
 	size       int
 }
 
@@ -72,7 +82,7 @@ func (l *list) read(r io.Reader) error {
 			return err
 		}
 	}
-	if len(l.tasks) == 0 {
+	if len(l.rows) == 0 {
 		return errors.New("there are no tasks; write one on each line or row")
 	}
 	return nil
@@ -83,9 +93,11 @@ func (l *list) readLines(text string) error {
 	if err != nil {
 		return err
 	}
-	if name := t.firstName(); name != "" {
-		return fmt.Errorf("the template has {%s}, but plain lines have no columns; write {} for the line, "+
-			"{{%s}} for the braces themselves, or give --format csv", name, name)
+	for _, f := range t {
+		if name := f.firstName(); name != "" {
+			return fmt.Errorf("%s has {%s}, but plain lines have no columns; write {} for the line, "+
+				"{{%[2]s}} for the braces themselves, or give --format csv", cmp.Or(f.flag, "the template"), name)
+		}
 	}
 	number := 0
 	for line := range strings.Lines(text) {
@@ -99,44 +111,6 @@ func (l *list) readLines(text string) error {
 			}
 		}
 	}
-	return nil
-}
-
-// add makes the task of a row from its values, which are keyed by the template's names.
-func (l *list) add(t *template, values map[string]string) error {
-	if len(l.tasks) == MaxTasks {
-		return errors.New("there are more than 10,000 tasks; split the file")
-	}
-	if l.Template == "" && !l.Shell {
-		// Only prose is tidied: in a command or a value, a no-break space may be part of a file's name.
-		values[""] = textfile.Plain(values[""])
-	}
-	size, filled := 0, false
-	for _, p := range t.placeholders {
-		size, filled = size+len(values[p.name]), filled || trim(values[p.name]) != ""
-	}
-	if !filled {
-		what := "the " + l.taskColumn
-		if name := t.firstName(); name != "" {
-			what = "{" + name + "}"
-		}
-		return fmt.Errorf("%s is empty; fill it in, or remove the row", what)
-	}
-	text := ""
-	if size <= prompt.MaxTask {
-		text = t.fill(values)
-	}
-	l.size += len(text)
-	switch {
-	case max(size, len(text)) > prompt.MaxTask:
-		return fmt.Errorf("the task is over the limit of %d MiB; "+
-			"put the text in a file of the workspace and name that file", prompt.MaxTask>>20)
-	case l.size > MaxBytes:
-		return fmt.Errorf("the tasks together are over the limit of %d MiB; split the file", MaxBytes>>20)
-	case strings.Contains(text, "\x00"):
-		return errors.New("the task has a NUL character; remove it")
-	}
-	l.tasks = append(l.tasks, text)
 	return nil
 }
 

@@ -24,7 +24,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		{"t.csv", "{}", "Folders\n\"Fix a, b\"\nSay \"é\"\n"},
 		{"t.csv", "{}", "file\n\"Fix a, b\"\nSay \"é\"\n"},
 	} {
-		got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template})
+		got, err := readTasks(strings.NewReader(c.text), Options{Name: c.name, Template: c.template})
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gives %q, %v", c.text, got, err)
 		}
@@ -40,7 +40,7 @@ func TestTemplates(t *testing.T) {
 		"{n}" + others:        "1.50" + others,
 	} {
 		const row = `{"task": "{n}", "n": 1.50, "list": [1, 2], "none": null}`
-		got, err := Read(strings.NewReader(row), Options{Template: template})
+		got, err := readTasks(strings.NewReader(row), Options{Template: template})
 		if err != nil || !slices.Equal(got, []string{want}) {
 			t.Errorf("%q gives %q, %v", template, got, err)
 		}
@@ -54,7 +54,7 @@ func TestWithoutATemplateARowIsTheCommand(t *testing.T) {
 		"command\n" + strings.Join(want, "\n"),
 		`{"command": "` + want[0] + `"} "` + want[1] + `"`,
 	} {
-		got, err := Read(strings.NewReader(text), Options{Shell: true})
+		got, err := readTasks(strings.NewReader(text), Options{Shell: true})
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
@@ -89,7 +89,7 @@ func TestMessages(t *testing.T) {
 		{"t", "{}{}", strings.Repeat("a", prompt.MaxTask/2+1), "line 1: the task is over the limit of 2 MiB"},
 		{"t", "{}" + strings.Repeat("a", 1<<20), strings.Repeat("a\n", 40), "together are over the limit of 32 MiB"},
 	} {
-		got, err := Read(strings.NewReader(c.text), Options{Name: c.name, Template: c.template})
+		got, err := readTasks(strings.NewReader(c.text), Options{Name: c.name, Template: c.template})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.60q gives %.60q, %v; want %q", c.text, got, err, c.want)
 		}

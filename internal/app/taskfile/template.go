@@ -1,7 +1,6 @@
 package taskfile
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,18 +17,6 @@ type placeholder struct {
 	name string
 	// quoting is how the value is written. The zero value writes it as it is.
 	quoting quoting
-}
-
-// compile returns the template for rows with the given columns.
-func (l *list) compile(columns []string) (*template, error) {
-	t := scan(l.Template, columns)
-	if len(t.placeholders) == 0 {
-		return nil, errors.New("the template uses no value, so every task would be the same; put {} or {column} in it")
-	}
-	if l.Shell && l.Template != "" {
-		return forShell(t)
-	}
-	return t, nil
 }
 
 // scan finds the placeholders of a template. Braces hold one if they are empty, name one of the columns, or look as if
