@@ -143,12 +143,20 @@ func TestRecordSettings(t *testing.T) {
 	}
 }
 
+// changedDefaults holds, by key, the defaults that have been changed on purpose since the release.
+var changedDefaults = map[string]string{
+	"sandbox.max_steps": "250",
+}
+
 func TestReleasedSettings(t *testing.T) {
 	w := parsingWorld(t)
 	defaults := w.settings()
 	for _, row := range readTable(t, settingsFile) {
 		key, flag, variable, sample := row[0], row[1], row[2], row[4]
 		want := setting{Key: key, Value: strings.TrimPrefix(row[3], none), Source: "default"}
+		if value, changed := changedDefaults[key]; changed {
+			want.Value = value
+		}
 		if defaults[key] != want {
 			t.Errorf("got %+v, want %+v", defaults[key], want)
 		}

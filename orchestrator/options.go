@@ -51,6 +51,9 @@ type Options struct {
 	Sandbox sandbox.Options
 	// Timeout bounds one command, and AgentWait the time that it may spend besides on waiting for subagents.
 	Timeout, AgentWait time.Duration
+	// MaxTimeout is the longest time-out that a model can ask for in a call. The default is Timeout if that is set,
+	// and otherwise 30 minutes.
+	MaxTimeout time.Duration
 	// MaxOutput stops a command, but for Exec's, that has printed more bytes.
 	MaxOutput int64
 	Budget    Budget
@@ -147,12 +150,13 @@ type Budget struct {
 }
 
 func (o Options) withDefaults() Options {
+	o.MaxTimeout = cmp.Or(o.MaxTimeout, o.Timeout, 30*time.Minute)
 	o.Timeout = cmp.Or(o.Timeout, 300*time.Second)
 	o.MaxOutput = cmp.Or(o.MaxOutput, 2<<30)
 	o.AgentWait = cmp.Or(o.AgentWait, time.Hour)
 	o.Budget.Depth = max(cmp.Or(o.Budget.Depth, 3), 0)
 	o.Budget.Agents = max(cmp.Or(o.Budget.Agents, 256), 0)
-	o.Budget.Steps = cmp.Or(o.Budget.Steps, 100)
+	o.Budget.Steps = cmp.Or(o.Budget.Steps, 250)
 	o.Budget.Tokens = cmp.Or(o.Budget.Tokens, 10_000_000)
 	o.Undo.Size = cmp.Or(o.Undo.Size, 2<<30)
 	o.Budget.Cost = cmp.Or(o.Budget.Cost, sandbox.Off)
@@ -161,7 +165,9 @@ func (o Options) withDefaults() Options {
 }
 
 func (o Options) commandLimits(limits container.Limits) run.Limits {
-	return run.Limits{Limits: limits, Timeout: o.Timeout, AgentWait: o.AgentWait, MaxOutput: o.MaxOutput}
+	return run.Limits{
+		Limits: limits, Timeout: o.Timeout, MaxTimeout: o.MaxTimeout, AgentWait: o.AgentWait, MaxOutput: o.MaxOutput,
+	}
 }
 
 func (b Budget) limits() run.Budget {

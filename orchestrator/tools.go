@@ -53,7 +53,7 @@ func (r *Run) Tools(ctx context.Context) (_ *Tools, err error) {
 	return t, r.Err()
 }
 
-// Call runs the tool "bash", whose arguments are {"command", "risk_level"}, or "agent", whose arguments are
+// Call runs the tool "bash", whose arguments are {"command", "timeout", "risk_level"}, or "agent", whose arguments are
 // {"task", "read_only", "private"}. A command that fails is a result. An error says why a command was refused or
 // stopped, or why a subagent gave no answer; further calls are possible as long as the run's Err is nil.
 func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, err error) {
@@ -76,7 +76,7 @@ func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, 
 }
 
 func (t *Tools) bash(ctx context.Context, call agent.Call) (string, error) {
-	if _, _, err := run.ParseBashArguments(call.Arguments); err != nil {
+	if _, err := run.ParseBashArguments(call.Arguments); err != nil {
 		return "", err
 	}
 	if t.turn.Acquire(ctx, 1) != nil {

@@ -1,22 +1,17 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/internal/run/output"
 )
-
-// maxResult is how many characters of a command's output the model gets.
-const maxResult = 50_000
 
 // Bash is one agent's agent.Tool. It sends each call through the Executor, and words the result for the model.
 type Bash struct {
@@ -25,6 +20,7 @@ type Bash struct {
 	meter    *Meter
 	delegate func(call string) *Delegation
 	failures failures
+	archive  output.Archive
 }
 
 // Spec implements agent.Tool.
@@ -33,11 +29,7 @@ func (b *Bash) Spec() agent.ToolSpec {
 		Name: "bash",
 		Description: "Run a shell script in a fresh container, and get its stdout and stderr, " +
 			"and its exit code if that is not 0.",
-		Parameters: json.RawMessage(`{"type":"object","properties":{` +
-			`"command":{"type":"string","description":"The script. It may have many lines."},` +
-			`"risk_level":{"type":"string","enum":["low","medium","high"],` +
-			`"description":"Optional. It can raise the rating that the command gets, never lower it."}},` +
-			`"required":["command"]}`),
+		Parameters: bashParameters(b.executor.Limits),
 	}
 }
 
@@ -66,17 +58,20 @@ func (b *Bash) RunOutsideCall(ctx context.Context, call agent.Call) (BashResult,
 }
 
 func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
-	script, claimedRisk, err := ParseBashArguments(call.Arguments)
+	args, err := ParseBashArguments(call.Arguments)
 	if err != nil {
 		return BashResult{Text: b.finish(call, fmt.Sprintf("Error: %v.", err), true)}, nil
 	}
 	b.prewarmNext()
-	output, subagents, resignation := truncate.New(maxResult), b.delegate(call.ID), new(resignation)
+	limits, redact := b.executor.Limits, b.executor.Redactor.String
+	limits.Timeout = limits.callTimeout(args.Timeout)
+	capture, raw := output.NewCapture(b.executor.Redactor), truncate.New(output.MaxShown)
+	subagents, resignation := b.delegate(call.ID), new(resignation)
 	outcome, err := b.executor.Run(ctx, b.agent, Command{
-		Origin: FromModel, Spec: container.Spec{Script: script, Stdout: output}, spawn: subagents.serve,
-		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: claimedRisk, resignation: resignation,
+		Origin: FromModel, spawn: subagents.serve, resignation: resignation,
+		Spec: container.Spec{Script: args.Script, Stdout: io.MultiWriter(capture, raw), Timeout: limits.Timeout},
+		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: args.Risk,
 	})
-	redact := b.executor.Redactor.String
 	if outcome.Refused != "" {
 		text := "[refused, and not run: " + outcome.Refused +
 			". Do not disguise the command: find a safer way, or say what you need]"
@@ -85,19 +80,14 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	if err != nil && !outcome.started {
 		return BashResult{Text: b.finish(call, redact("[not run: "+err.Error()+"]"), false)}, err
 	}
-	printed := output.String()
-	notes := b.notes(outcome, printed)
+	printed, failed := capture.End(!outcome.OutputCut), outcome.ExitCode != 0
 	if err != nil {
-		printed = subagents.finished().String() + printed
-		notes = []string{
-			fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err),
-		}
+		note := fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err)
+		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
+		return BashResult{Text: b.finish(call, text, failed)}, err
 	}
-	for i, note := range notes {
-		notes[i] = redact(note)
-	}
-	return BashResult{Text: b.finish(call, withNotes(printed, notes), outcome.ExitCode != 0)},
-		cmp.Or(err, resignation.err(redact))
+	text := b.word(call, outcome, limits, printed.Text, raw)
+	return BashResult{Text: b.finish(call, text, failed, b.adviseOnOutput(ctx, printed)...)}, resignation.err(redact)
 }
 
 // prewarmNext starts the next call's container while this one runs, unless this one could rename a masked file's
@@ -111,39 +101,13 @@ func (b *Bash) prewarmNext() {
 	}
 }
 
-// notes says what the output of a command does not show. A replay compares these texts with the recorded ones, so their
-// words must not change.
-func (b *Bash) notes(outcome Outcome, printed string) []string {
-	notes := slices.Clone(outcome.limitNotes)
-	if outcome.DirGone {
-		notes = append(notes,
-			"the current folder was gone, so the command started in "+b.agent.Workspace.Host.Location.Root)
-	}
-	if outcome.Leftover {
-		notes = append(notes, "processes that were still running were ended: none outlives its command. "+
-			"To keep a server running, use `svc start NAME --port N -- COMMAND`")
-	}
-	if dropped := outcome.Dropped; len(dropped) > 0 {
-		notes = append(notes,
-			"too large to carry over to the next command: $"+strings.Join(dropped[:min(len(dropped), 10)], ", $"))
-	}
-	notes = slices.Concat(notes, outcome.networkNotes, b.agent.Services.News())
-	if masked := b.newlyMasked(); len(masked) > 0 {
-		notes = append(notes, "now "+prompt.DescribeMasked(masked))
-	}
-	if note := outcome.ConfinementNote(printed); note != "" {
-		notes = append(notes, note)
-	}
-	if outcome.ExitCode != 0 {
-		notes = append(notes, fmt.Sprintf("exit code %d", outcome.ExitCode))
-	}
-	return notes
-}
-
-// finish records a call's result, and returns it with any advice. Advice depends on the run's course, so a replay does
-// not compare it.
-func (b *Bash) finish(call agent.Call, text string, failed bool) string {
+// finish records a call's result, and returns it with the hints and any other advice. Advice depends on the run's
+// course, so a replay does not compare it.
+func (b *Bash) finish(call agent.Call, text string, failed bool, hints ...string) string {
 	var advice string
+	for _, hint := range hints {
+		advice += "\n[" + hint + "]"
+	}
 	if times := b.failures.note(call.Arguments, text, failed); times > 1 {
 		advice += fmt.Sprintf("\n[this same command has now failed %d times with the same result; do not repeat it: "+
 			"try another way, or say what blocks you]", times)
@@ -153,28 +117,4 @@ func (b *Bash) finish(call agent.Call, text string, failed bool) string {
 	}
 	b.recordResult(call.ID, text, advice)
 	return text + advice
-}
-
-// ParseBashArguments reads the arguments of a call. An error is worded for the model.
-func ParseBashArguments(arguments string) (script, risk string, err error) {
-	var parsed struct {
-		Command *string `json:"command"`
-		// A value of the wrong type is no reason to refuse the command.
-		Risk json.RawMessage `json:"risk_level"`
-	}
-	err = json.Unmarshal([]byte(arguments), &parsed)
-	_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case wrongType:
-		err = errors.New(`the arguments must be an object whose "command" is a string`)
-	case err != nil:
-		err = fmt.Errorf("the arguments are not valid JSON (%w)", err)
-	case parsed.Command == nil || strings.TrimSpace(*parsed.Command) == "":
-		err = errors.New(`the argument "command" is missing or empty`)
-	case strings.Contains(*parsed.Command, "\x00"):
-		err = errors.New(`the command holds a NUL character, which a shell cannot read; use printf '\0'`)
-	default:
-		return *parsed.Command, strings.Trim(string(parsed.Risk), `"`), nil
-	}
-	return "", "", fmt.Errorf(`%w. Nothing was run. Call bash with a JSON object such as {"command": "ls"}`, err)
 }

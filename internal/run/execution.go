@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -82,7 +83,7 @@ func (e *Executor) buildSpec(x *execution) container.Spec {
 		return spec
 	}
 	if spec.Terminal == nil {
-		spec.Timeout = max(e.Limits.Timeout, 0)
+		spec.Timeout = max(cmp.Or(spec.Timeout, e.Limits.Timeout), 0)
 	}
 	spec.MaxPause = e.Limits.AgentWait
 	if spec.MaxPause < 0 {

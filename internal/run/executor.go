@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -71,8 +72,10 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		end.State = new(journal.State(a.Shell))
 	}
 	e.Log.Record(a.ID, end)
+	limits := e.Limits
+	limits.Timeout = cmp.Or(c.Spec.Timeout, limits.Timeout)
 	return Outcome{
-		Result: result, started: true, limitNotes: e.Limits.describe(result.Hit), networkNotes: x.traffic.notes(),
+		Result: result, started: true, limitNotes: limits.describe(result.Hit), networkNotes: x.traffic.notes(),
 		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(),
 	}, err
 }

@@ -34,7 +34,7 @@ func (c *Config) resolveAsk(flags Flags) {
 	if c.Temperature != nil && best(c.values[keyTemperature]...).rank > best(c.values[keyAskTemperature]...).rank {
 		c.AskTemperature, c.values[keyAskTemperature] = *c.Temperature, c.values[keyTemperature]
 	}
-	general, own := best(c.values["sandbox.timeout"]...), best(c.values[keyAskTimeout]...)
+	general, own := best(c.values[keyTimeout]...), best(c.values[keyAskTimeout]...)
 	given := len(flags["timeout"]) > 0 && own.rank != rankWorkspace
 	if given || general.rank > rankDefault && lower(c.Timeout, c.AskTimeout) {
 		c.AskTimeout, c.values[keyAskTimeout] = c.Timeout, []value{general}

@@ -39,6 +39,7 @@ type Config struct {
 	CPUs               float64
 	PIDs               int
 	Timeout, AgentWait time.Duration
+	MaxTimeout         time.Duration
 
 	MaxDepth, MaxAgents, MaxSteps, MaxTokens, Parallel int
 	Deadline                                           time.Duration

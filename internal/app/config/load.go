@@ -59,12 +59,14 @@ func Load(in Input) (*Config, error) {
 	problems = append(problems, c.applyPolicy(in, sources)...)
 	c.ApproveSet = best(c.values[keyThreshold]...).rank > rankDefault
 	approve := c.Approve
+	c.capAtTimeout()
 
 	var env dotEnv
 	if !in.NoWorkspace {
 		// A workspace that cannot be used is reported by whoever goes on to use it.
 		if root, _, err := locate.Locate(in.Workspace); err == nil {
 			c.tighten(root, settings)
+			c.capAtTimeout()
 		}
 		if dir, err := locate.Resolve(in.Workspace); err == nil {
 			env = readDotEnv(dir)

@@ -218,7 +218,7 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		keyThreshold: {"forbidden", ""}, keyMaxRisk: {"high", "low"}, keyAllowlist: {"sudo *", ""},
 		keyForbidden: {"", "rm"}, keyDoubleConfirm: {"", "rm"}, keyFullOutput: {"false", "true"},
 		keyLogPath: {"log", ""}, keyAskTemperature: {"1", ""}, keyAskTimeout: {"1h", "5"},
-		"security.max_command_length": {"501", "80"},
+		"security.max_command_length": {"501", "80"}, keyMaxTimeout: {"1h", "1m"},
 	}
 	for _, s := range Settings() {
 		tc, ok := cases[s.Key]

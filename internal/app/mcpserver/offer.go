@@ -40,6 +40,8 @@ func (o Offer) tools() []*sdk.Tool {
 			"Each is rated for risk, and one that the user's policy does not allow is refused with the reason.",
 		InputSchema: json.RawMessage(`{"type":"object","required":["command"],"properties":{
 			"command":{"type":"string","description":"The script. It may have many lines."},
+			"timeout":{"type":"number",
+				"description":"Optional. Seconds after which the command is stopped, up to the user's limit."},
 			"risk_level":{"type":"string","enum":["low","medium","high"],
 				"description":"Optional. It can raise the rating that the command gets, never lower it."}}}`),
 	}}

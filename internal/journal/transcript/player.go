@@ -57,6 +57,19 @@ func (r *Run) StateIn(workspace string) journal.State {
 // Task is the turn's task.
 func (p *Player) Task() string { return p.paths.move(p.turn.Task) }
 
+// Agent is the id that the turn's agent had.
+func (p *Player) Agent() string { return p.turn.Agent }
+
+// Result returns the recorded result of a call of the last reply, or "".
+func (p *Player) Result(call string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if result := p.turn.call(p.replied, call).Result; result != nil {
+		return p.paths.move(result.Text)
+	}
+	return ""
+}
+
 // Complete returns the next recorded reply, which costs nothing.
 func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
 	end := p.turn.End

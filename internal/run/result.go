@@ -1,0 +1,90 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/output"
+	"github.com/nestbox/nestbox/internal/run/prompt"
+)
+
+// word returns the result of a command that has run to its end or into a limit. A replay compares it with the recorded
+// one, so its words must not change. Older journals have the raw output and the notes that are meant for the user, and
+// a replay of one accepts those too.
+func (b *Bash) word(call agent.Call, outcome Outcome, limits Limits, printed string, raw *truncate.Buffer) string {
+	notes, confinement := b.notes(outcome), outcome.ConfinementNote(printed)
+	compose := func(printed string, limitNotes []string, confinement string) string {
+		all := slices.Concat(limitNotes, notes)
+		if confinement != "" {
+			all = append(all, confinement)
+		}
+		if outcome.ExitCode != 0 {
+			all = append(all, fmt.Sprintf("exit code %d", outcome.ExitCode))
+		}
+		for i, note := range all {
+			all[i] = b.executor.Redactor.String(note)
+		}
+		return withNotes(printed, all)
+	}
+	if replay := b.model.replay; replay != nil {
+		older := compose(raw.String(), outcome.limitNotes, confinement)
+		if older == replay.player.Result(call.ID) {
+			return older
+		}
+	}
+	if confinement != "" && !b.executor.Gate.NeedsApproval(b.agent, risk.Rating{Tier: risk.Medium}) {
+		confinement = "this run only reads: its commands have a read-only workspace and no network. " +
+			"Use /tmp, or say in your answer what you would change"
+	}
+	// The user learns of each limit that only they can raise.
+	b.log.Notice(b.agent.ID, limits.describe(slices.DeleteFunc(slices.Clone(outcome.Hit), func(l container.Limit) bool {
+		return l == container.LimitTime && limits.Timeout != limits.MaxTimeout
+	}))...)
+	return compose(printed, limits.advise(outcome.Hit), confinement)
+}
+
+// notes says what else the output of a command does not show.
+func (b *Bash) notes(outcome Outcome) []string {
+	var notes []string
+	if outcome.DirGone {
+		notes = append(notes,
+			"the current folder was gone, so the command started in "+b.agent.Workspace.Host.Location.Root)
+	}
+	if outcome.Leftover {
+		notes = append(notes, "processes that were still running were ended: none outlives its command. "+
+			"To keep a server running, use `svc start NAME --port N -- COMMAND`")
+	}
+	if dropped := outcome.Dropped; len(dropped) > 0 {
+		notes = append(notes,
+			"too large to carry over to the next command: $"+strings.Join(dropped[:min(len(dropped), 10)], ", $"))
+	}
+	notes = slices.Concat(notes, outcome.networkNotes, b.agent.Services.News())
+	if masked := b.newlyMasked(); len(masked) > 0 {
+		notes = append(notes, "now "+prompt.DescribeMasked(masked))
+	}
+	return notes
+}
+
+// adviseOnOutput tells the model how to get at what its result lacks.
+func (b *Bash) adviseOnOutput(ctx context.Context, printed output.Printed) []string {
+	var hints []string
+	if printed.Overwritten > 0 {
+		hints = append(hints, fmt.Sprintf(
+			"overwritten lines, as of a progress bar, were dropped: %d; `| cat -v` keeps them", printed.Overwritten))
+	}
+	if printed.Cut {
+		name := b.agent.ID
+		if replay := b.model.replay; replay != nil {
+			// Parallel subagents may get each other's ids in a replay.
+			name = replay.player.Agent()
+		}
+		hints = append(hints, b.archive.Save(ctx, b.executor.Runner, b.agent.Workspace.Mounts(), name, printed))
+	}
+	return hints
+}
