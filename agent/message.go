@@ -50,7 +50,9 @@ type Usage struct {
 	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
 	// CompletionTokens includes reasoning.
 	CompletionTokens int `json:"completion_tokens"`
-	TotalTokens      int `json:"total_tokens"`
+	// ReasoningTokens is the part of CompletionTokens that was reasoning, if the provider says.
+	ReasoningTokens int `json:"reasoning_tokens,omitempty"`
+	TotalTokens     int `json:"total_tokens"`
 	// Cost is in the currency of the prices or of the provider's report, usually dollars. Priced says that it is
 	// known, even where it is 0.
 	Cost   float64 `json:"cost,omitempty"`
@@ -65,6 +67,7 @@ func (u Usage) Plus(v Usage) Usage {
 	u.CachedTokens += v.CachedTokens
 	u.CacheWriteTokens += v.CacheWriteTokens
 	u.CompletionTokens += v.CompletionTokens
+	u.ReasoningTokens += v.ReasoningTokens
 	u.TotalTokens += v.TotalTokens
 	u.Cost += v.Cost
 	u.Priced = u.Priced || v.Priced

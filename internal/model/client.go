@@ -3,7 +3,11 @@
 // and decodes the replies. The presets describe the providers that nestbox knows by name.
 package model
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/nestbox/nestbox/internal/model/promptcache"
+)
 
 // Client calls one model on one server. It is safe for concurrent use.
 type Client struct {
@@ -12,6 +16,7 @@ type Client struct {
 	dialect       Dialect
 	http          *http.Client
 	gate          *gate
+	warmer        *promptcache.Warmer
 }
 
 // New checks the configuration and returns a client that speaks the dialect. It makes no request.
@@ -22,7 +27,7 @@ func New(config Config, dialect Dialect) (*Client, error) {
 	}
 	return &Client{
 		given: config, config: config.fittedTo(config.Model),
-		dialect: dialect, http: newHTTPClient(config.Transport), gate: &gate{},
+		dialect: dialect, http: newHTTPClient(config.Transport), gate: &gate{}, warmer: &promptcache.Warmer{},
 	}, nil
 }
 

@@ -64,9 +64,15 @@ func (c *Client) retry(ctx context.Context, req agent.Request, spent *tally) (ag
 // attempt sends one request. With an error the Reply holds only Usage.
 func (c *Client) attempt(ctx context.Context, exchange Exchange, req agent.Request) (agent.Reply, error) {
 	decoder := exchange.NewDecoder(observerOf(ctx).Text)
+	warmed := c.warmer.Wait(ctx, exchange.CacheKey)
+	defer warmed(false)
 	err := c.send(ctx, c.http, exchange, func(event Event) (bool, error) {
 		last, err := decoder.Add(event)
-		switch progress := decoder.Progress(); {
+		progress := decoder.Progress()
+		if progress.Begun {
+			warmed(true)
+		}
+		switch {
 		case err != nil:
 			return false, err
 		case progress.tooLarge():

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/nestbox/nestbox/internal/model/catalog"
+	"github.com/nestbox/nestbox/internal/model/effort"
 )
 
 const (
@@ -29,8 +30,10 @@ type Config struct {
 	Model  string
 	// Provider is the Name of a Preset, or "" for any other server.
 	Provider string
-	// API is "chat" or "responses". "" lets the dialect choose by provider and model.
+	// API is "chat", "responses" or "messages". "" means the one that suits the server and the model.
 	API string
+	// Effort is how hard the model reasons. "" makes a model reason if it can.
+	Effort effort.Level
 	// Temperature is left to the server when nil.
 	Temperature *float64
 	// MaxTokens limits a reply, reasoning included. 0 means what suits the model. A Dialect never sees 0.
@@ -48,6 +51,20 @@ type Config struct {
 	StallTimeout time.Duration
 	// Transport replaces the network if it is not nil.
 	Transport http.RoundTripper
+}
+
+// Origin names whoever a reply's opaque fields may be sent back to. It is stored with them, so it must not change.
+func (c Config) Origin() string {
+	origin := strings.TrimSuffix(c.Provider, "-coding")
+	if u, err := url.Parse(c.BaseURL); origin == "" && err == nil {
+		origin = u.Host
+	}
+	// Behind a router, one vendor's signatures mean nothing to another.
+	routed := c.Provider == OpenRouter || c.Provider == ""
+	if vendor, _, ok := strings.Cut(c.Model, "/"); ok && routed {
+		origin += "/" + vendor
+	}
+	return origin
 }
 
 func (c Config) withDefaults() Config {

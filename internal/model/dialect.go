@@ -26,6 +26,9 @@ type Exchange struct {
 	Body []byte
 	// MaxTokens is the reply limit that Body sets, or 0.
 	MaxTokens int
+	// CacheKey names the prefix that Body asks the provider to cache, or is "". Of requests with the same one, the
+	// Client lets the first go ahead.
+	CacheKey string
 	// NewDecoder returns a decoder that passes the answer's text to onText as it arrives. onText may be nil.
 	NewDecoder func(onText func(delta string)) Decoder
 	// Adapt learns from the failure of this request, and reports whether the next one will be encoded differently.

@@ -144,7 +144,8 @@ func (p *eventParser) end() {
 
 func (p *eventParser) dispatch() {
 	switch data := bytes.TrimSpace(p.data); {
-	case len(data) == 0:
+	// A ping is a keep-alive, like a comment.
+	case len(data) == 0, p.name == "ping":
 	case p.name == "error":
 		p.ready = append(p.ready, asError(data))
 	default:

@@ -30,6 +30,7 @@ func TestEventStreams(t *testing.T) {
 		{"other fields in between", "data: {\n: wait\nid: 1\nretry: 5\nevent: e\ndata: }\n\n", []string{"{\n}"}},
 		{"byte order mark", "\uFEFFdata: " + a + "\n\n", []string{a}},
 		{"no data", "event: error\n\ndata:\n\ndata: " + a + "\n\n", []string{a}},
+		{"ping", "event: ping\ndata: " + b + "\n\ndata: " + a + "\n\n", []string{a}},
 		{"named error", "event: error\ndata: no\n\ndata: " + a + "\n\n", []string{failed, a}},
 		{"name after the data", "data: no\nevent: error\n\n", []string{failed}},
 		{"error field", "error: no\n\n", []string{failed}},

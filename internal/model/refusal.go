@@ -30,6 +30,13 @@ func statusError(resp *http.Response, body []byte) *Error {
 	e.read(body, 0)
 	e.meaning = status
 	e.classify()
+	// Anthropic's and OpenAI's servers know best whether a failure will pass.
+	switch resp.Header.Get("X-Should-Retry") {
+	case "true":
+		e.retries = ManyRetries
+	case "false":
+		e.retries = 0
+	}
 	e.after = cmp.Or(retryAfter(resp.Header), e.after)
 	return e
 }
@@ -112,7 +119,7 @@ func (e *Error) classify() {
 	case status == http.StatusNotImplemented:
 		e.remedy = checkURL
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout,
-		status == 0 && e.Mentions("overloaded", "server_error"):
+		status == 0 && e.Mentions("overloaded", "server_error", "api_error", "timeout_error"):
 		e.remedy, e.retries = tryAgain, ManyRetries
 	case status == 0, e.code == "tool_use_failed":
 		e.remedy, e.retries = tryAgain, FewRetries

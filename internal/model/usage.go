@@ -46,6 +46,7 @@ func (p Progress) usage(req agent.Request) agent.Usage {
 	}
 	// Some servers count reasoning in the total alone.
 	u.CompletionTokens = max(u.CompletionTokens, u.TotalTokens-u.PromptTokens)
+	u.ReasoningTokens = min(bounded(u.ReasoningTokens), u.CompletionTokens)
 	u.TotalTokens = u.PromptTokens + u.CompletionTokens
 	return u
 }

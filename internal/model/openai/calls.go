@@ -3,11 +3,11 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model/history"
 	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
@@ -95,22 +95,11 @@ func (a *assembly) unfinishedCall() bool {
 // finishedCalls returns the calls, each with the server's ID unless that is empty or taken. The loop skips only the
 // last call of a cut reply, so the list ends at the first call that may be incomplete.
 func (a *assembly) finishedCalls() []agent.Call {
-	taken := map[string]bool{"": true}
-	for _, message := range a.history {
-		for _, call := range message.Calls {
-			taken[call.ID] = true
-		}
-	}
+	ids := history.CallIDsOf(a.history)
 	var out []agent.Call
 	for _, call := range a.calls {
-		id := call.id
-		for n := len(taken); taken[id]; n++ {
-			// Nine letters and digits, which is the only form that Mistral takes.
-			id = fmt.Sprintf("call%05d", n)
-		}
-		taken[id] = true
 		out = append(out, agent.Call{
-			ID: id, Name: call.name, Arguments: call.arguments.String(),
+			ID: ids.Take(call.id), Name: call.name, Arguments: call.arguments.String(),
 			Opaque: a.settings.encodeOpaque(opaque{echo: echo{ExtraContent: call.extra}}),
 		})
 		// A server may have closed the arguments itself, so a call that was still being written ends the list too.

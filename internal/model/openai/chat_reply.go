@@ -111,13 +111,15 @@ func (a *assembly) addChunk(data []byte) error {
 
 func (a *assembly) addDelta(part *delta, whole bool) {
 	reasoning := string(part.Reasoning)
+	a.hasReasoning = a.hasReasoning || reasoning != ""
 	if text := part.ReasoningContent; text != nil {
 		a.hasReasoningContent = true
 		a.reasoningContent.WriteString(*text)
 		reasoning = cmp.Or(*text, reasoning)
 	}
 	a.addReasoning(reasoning + part.Content.thinking)
-	a.addText(part.Content.text + part.Refusal)
+	a.addText(part.Content.text)
+	a.addRefusal(part.Refusal)
 	for _, piece := range part.ReasoningDetails {
 		a.addDetail(piece, whole)
 	}

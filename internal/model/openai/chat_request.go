@@ -7,6 +7,7 @@ import (
 	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model/history"
 )
 
 // foreignSignature is the placeholder that Gemini accepts on a call that it did not make.
@@ -23,13 +24,15 @@ type chatRequest struct {
 	Temperature         *float64              `json:"temperature,omitempty"`
 	Stream              bool                  `json:"stream"`
 	StreamOptions       *openai.StreamOptions `json:"stream_options,omitempty"`
+	CacheKey            string                `json:"prompt_cache_key,omitempty"`
+	chatReasoning
 }
 
 type chatMessage struct {
-	Role       agent.Role `json:"role"`
-	Content    string     `json:"content,omitempty"`
-	ToolCalls  []chatCall `json:"tool_calls,omitempty"`
-	ToolCallID string     `json:"tool_call_id,omitempty"`
+	Role       agent.Role      `json:"role"`
+	Content    json.RawMessage `json:"content,omitempty"`
+	ToolCalls  []chatCall      `json:"tool_calls,omitempty"`
+	ToolCallID string          `json:"tool_call_id,omitempty"`
 	echo
 }
 
@@ -40,6 +43,7 @@ type chatCall struct {
 
 func (s settings) chatRequest(req agent.Request) chatRequest {
 	out := chatRequest{Model: s.model, Temperature: s.temperature, Stream: true}
+	out.CacheKey, out.chatReasoning = s.cache.sentKey(), s.chatReasoning()
 	if s.limitName == "max_tokens" {
 		out.MaxTokens = s.limit
 	} else {
@@ -48,8 +52,8 @@ func (s settings) chatRequest(req agent.Request) chatRequest {
 	if !s.noStreamOptions {
 		out.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	}
-	for _, message := range req.Messages {
-		out.Messages = append(out.Messages, s.chatMessage(message))
+	for i, message := range req.Messages {
+		out.Messages = append(out.Messages, s.chatMessage(i, message))
 	}
 	for _, tool := range req.Tools {
 		out.Tools = append(out.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: new(functionOf(tool))})
@@ -57,16 +61,21 @@ func (s settings) chatRequest(req agent.Request) chatRequest {
 	return out
 }
 
-// chatMessage must not depend on the message's place in the history, or the providers' caches would miss.
-func (s settings) chatMessage(message agent.Message) chatMessage {
-	out := chatMessage{Role: message.Role, Content: textOf(message), ToolCallID: message.CallID}
+// chatMessage encodes the message at an index. It must come out the same as the history grows, except for a cache's
+// mark, or the providers' caches would miss.
+func (s settings) chatMessage(index int, message agent.Message) chatMessage {
+	out := chatMessage{Role: message.Role, ToolCallID: message.CallID}
+	out.Content = s.cache.content(index, history.Text(message))
 	if message.Role != agent.RoleAssistant {
 		return out
 	}
 	out.echo = s.decodeOpaque(message.Opaque).echo
+	if index < s.plan.From {
+		out.ReasoningDetails = nil
+	}
 	switch {
 	case s.noReasoning:
-		out.ReasoningContent = nil
+		out.ReasoningContent, out.Reasoning = nil, ""
 	case s.needsReasoning && out.ReasoningContent == nil:
 		out.ReasoningContent = new("")
 	}
@@ -75,7 +84,7 @@ func (s settings) chatMessage(message agent.Message) chatMessage {
 			ToolCall: openai.ToolCall{
 				ID:       call.ID,
 				Type:     openai.ToolTypeFunction,
-				Function: openai.FunctionCall{Name: nameOf(call), Arguments: asObject(call.Arguments)},
+				Function: openai.FunctionCall{Name: history.Name(call), Arguments: history.Arguments(call)},
 			},
 			ExtraContent: s.decodeOpaque(call.Opaque).ExtraContent,
 		})

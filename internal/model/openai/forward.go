@@ -10,7 +10,7 @@ import (
 // Forward implements model.Dialect. It sets the model's name, and asks for the usage of a stream.
 func (d *dialect) Forward(config model.Config, r model.Relayed) (model.Exchange, error) {
 	s := newSettings(config, d.quirksOf(config.Model))
-	s.responses, s.limit, s.limitName, s.temperature = r.Responses, 0, "", nil
+	s.responses, s.limit, s.limitName, s.temperature, s.effort = r.Responses, 0, "", nil, ""
 
 	fields := maps.Clone(r.Fields)
 	fields["model"] = encode(s.model)

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/loosejson"
 )
 
@@ -14,19 +16,22 @@ type opaque struct {
 	Version int    `json:"v"`
 	Origin  string `json:"origin"`
 	echo
+	// Digest is that of the request, if ReasoningDetails are bound to it.
+	Digest string `json:"digest,omitempty"`
 	// Items is the output of a reply of the Responses API.
 	Items []json.RawMessage `json:"items,omitempty"`
 }
 
 // echo is the fields of a chat message that go back as they came.
 type echo struct {
+	Reasoning        string            `json:"reasoning,omitempty"`
 	ReasoningContent *string           `json:"reasoning_content,omitempty"`
 	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
 	ExtraContent     json.RawMessage   `json:"extra_content,omitempty"`
 }
 
 func (s settings) encodeOpaque(o opaque) json.RawMessage {
-	if o.ReasoningContent == nil && len(o.ReasoningDetails)+len(o.ExtraContent)+len(o.Items) == 0 {
+	if o.ReasoningContent == nil && len(o.Reasoning)+len(o.ReasoningDetails)+len(o.ExtraContent)+len(o.Items) == 0 {
 		return nil
 	}
 	o.Version, o.Origin = opaqueVersion, s.origin
@@ -41,6 +46,16 @@ func (s settings) decodeOpaque(data json.RawMessage) opaque {
 	}
 	return o
 }
+
+// storedDigest is a signed.Stored.
+func (s settings) storedDigest(message agent.Message) (digest string, signed bool) {
+	o := s.decodeOpaque(message.Opaque)
+	return o.Digest, len(o.ReasoningDetails) > 0
+}
+
+// takesReasoning reports whether a reply's reasoning field goes back. Ollama and vLLM put it into the prompt. Hosted
+// services that write the field have other ways, and some refuse it.
+func (s settings) takesReasoning() bool { return s.provider == model.Ollama || s.provider == "" }
 
 // detail is a block of OpenRouter's reasoning_details. A stream brings it in pieces with the signature last,
 // and the signature holds only for the whole text.

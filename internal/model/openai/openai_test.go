@@ -68,6 +68,6 @@ func TestRequest(t *testing.T) {
 }
 
 func TestUnknownAPIIsRefused(t *testing.T) {
-	_, err := New(model.Config{BaseURL: "http://localhost", API: "messages"})
-	WantError(t, err, `no API named "messages"`)
+	_, err := New(model.Config{BaseURL: "http://localhost", API: "letters"})
+	WantError(t, err, `no API named "letters"`)
 }

@@ -3,6 +3,8 @@ package openai
 import (
 	"strings"
 	"unicode"
+
+	"github.com/nestbox/nestbox/internal/model/history"
 )
 
 // partialObject is a JSON object that arrives in pieces. It follows braces and quotes as they come, so that asking
@@ -39,4 +41,6 @@ func (o *partialObject) write(piece string) {
 	}
 }
 
-func (o *partialObject) complete() bool { return o.closed && !o.overrun && isObject(o.String()) }
+func (o *partialObject) complete() bool {
+	return o.closed && !o.overrun && history.IsObject(o.String())
+}

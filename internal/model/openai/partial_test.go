@@ -1,13 +1,17 @@
 package openai
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nestbox/nestbox/internal/model/history"
+)
 
 func TestPartialObjectAgreesWithTheDecoder(t *testing.T) {
 	for _, text := range []string{` {"a":{"b":["}","\"}","\\"]},"é":{}} {}`, `{"a"}`, `}{}`, `x{}`, `"{"{}`, `[{}]`} {
 		var object partialObject
 		for _, c := range text {
 			object.write(string(c))
-			if object.complete() != isObject(object.String()) {
+			if object.complete() != history.IsObject(object.String()) {
 				t.Errorf("%q: complete is %v", object.String(), object.complete())
 			}
 		}

@@ -1,12 +1,19 @@
 package openai
 
-import "github.com/nestbox/nestbox/internal/model"
+import (
+	"net/http"
+
+	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/effort"
+)
 
 // quirks are what a server's refusals have shown about a model. A flag is never cleared.
 type quirks struct {
 	noMaxTokens, noMaxCompletionTokens, noMaxOutputTokens bool
 	noTemperature, noStreamOptions, noInclude             bool
 	noReasoning, needsReasoning, needsResponses           bool
+	noResponses, noCache                                  bool
+	refusedEfforts                                        effort.Set
 	// ceiling is the largest reply limit that the model takes, or 0.
 	ceiling int
 }
@@ -29,8 +36,16 @@ func (d *dialect) learn(s settings, e *model.Error) bool {
 	refused := e.Mentions("unsupported", "not support", "unknown", "unrecognized", "unexpected",
 		"not permitted", "not allowed", "extra_forbidden", "deprecated", "only 1 is allowed")
 	switch ceiling := e.ReplyCeiling(s.limit); {
-	case !s.responses && !s.apiChosen && e.Mentions("v1/responses", "responses api"):
+	case !s.responses && !s.apiChosen && !s.noResponses && e.Mentions("v1/responses", "responses api"):
 		q.needsResponses = true
+	case s.responses && s.needsResponses && s.effort != "" && e.Status == http.StatusNotFound:
+		// A proxy passed on the advice to use an API that it lacks. Chat Completions may still work without reasoning.
+		q.noResponses = true
+	case s.effort != "" && e.Mentions("effort", "reasoning is mandatory", "reasoning value", "think value",
+		"support thinking", "thinking level", "thinking mode cannot"):
+		q.refusedEfforts = q.refusedEfforts.With(s.effort)
+	case (s.cache.sendsKey || s.cache.inParts) && e.Mentions("prompt_cache_key", "cache_control"):
+		q.noCache = true
 	case aboutLimit && ceiling > 0:
 		if q.ceiling == 0 || ceiling < q.ceiling {
 			q.ceiling = ceiling
@@ -47,7 +62,7 @@ func (d *dialect) learn(s settings, e *model.Error) bool {
 		q.noTemperature = true
 	case !s.responses && !s.noStreamOptions && e.Mentions("stream_options", "include_usage"):
 		q.noStreamOptions = true
-	case !s.responses && !s.noReasoning && e.Mentions("reasoning_content"):
+	case !s.responses && !s.noReasoning && e.Mentions("reasoning"):
 		q.noReasoning = true
 	case s.responses && !s.noInclude && e.Mentions("encrypted content", "encrypted_content"):
 		q.noInclude = true

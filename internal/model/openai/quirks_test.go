@@ -14,7 +14,7 @@ func TestWhatEachProviderIsSent(t *testing.T) {
 		{"openai", "gpt-4.1", "", `"max_completion_tokens":8000,"temperature":0,`},
 		{"openai", "o3", "", modern},
 		{"openai", "gpt-5-2025-08-07", "", modern},
-		{"openai", "gpt-5.6", "", `"max_output_tokens":8000,"model":"gpt-5.6","store":false,"stream":true}`},
+		{"openai", "gpt-5.6", "", `8000,"model":"gpt-5.6","reasoning":{"effort":"medium"},"store":false,`},
 		{"openai", "gpt-6-sol", "", `"max_output_tokens"`},
 		{"openai", "gpt-6-sol", "chat", modern},
 		{"", "gpt-6-sol", "", modern},

@@ -16,6 +16,7 @@ type assembly struct {
 
 	text      answer
 	reasoning strings.Builder
+	refusal   strings.Builder
 	calls     []*partialCall
 	// writing is the call that was last added to.
 	writing  *partialCall
@@ -23,9 +24,11 @@ type assembly struct {
 
 	reasoningContent    strings.Builder
 	hasReasoningContent bool
+	hasReasoning        bool
 	details             []*detail
 	extra               json.RawMessage
 	items               []json.RawMessage
+	inCommentary        bool
 
 	// begun is set once the model has started on its reply.
 	begun   bool
@@ -46,6 +49,11 @@ func (a *assembly) addReasoning(text string) {
 	a.reasoning.WriteString(text)
 }
 
+func (a *assembly) addRefusal(text string) {
+	a.size += len(text)
+	a.refusal.WriteString(text)
+}
+
 // setFinish records a finish reason, if there is one.
 func (a *assembly) setFinish(reason string) error {
 	switch reason = strings.ToLower(reason); reason {
@@ -61,6 +69,8 @@ func (a *assembly) setFinish(reason string) error {
 		a.cut = true
 	case "content_filter", "sensitive", "safety":
 		return model.FilteredError()
+	case "refusal":
+		a.failure = model.RefusedError(a.text.text.String())
 	case "error", "abort", "aborted", "network_error", "insufficient_system_resource":
 		// The error's message may be in an event that is still to come.
 		a.failure = model.TransientError("ended the reply with an error", reason, model.ManyRetries)
@@ -80,6 +90,8 @@ func (a *assembly) End(brokeOff error) error {
 	switch {
 	case brokeOff != nil && !a.cut && (a.finish == "" || a.unfinishedCall()):
 		return brokeOff
+	case a.refusal.Len() > 0:
+		return model.RefusedError(a.refusal.String())
 	case a.failure != nil:
 		return a.failure
 	case a.finish == "" && !a.cut && a.unfinishedCall():
@@ -103,6 +115,11 @@ func (a *assembly) Message() (message agent.Message, cut bool) {
 	kept := opaque{echo: echo{ExtraContent: a.extra}, Items: a.items}
 	if a.hasReasoningContent {
 		kept.ReasoningContent = new(a.reasoningContent.String())
+	} else if a.hasReasoning && len(a.details) == 0 && a.settings.takesReasoning() {
+		kept.Reasoning = a.reasoning.String()
+	}
+	if len(a.details) > 0 {
+		kept.Digest = a.settings.plan.Digest
 	}
 	var summary strings.Builder
 	for _, block := range a.details {

@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/model"
@@ -34,8 +35,10 @@ type outputItem struct {
 	CallID                        loosejson.String `json:"call_id"`
 	Encrypted                     string           `json:"encrypted_content"`
 	Arguments                     loosejson.String
-	Content, Summary              []struct{ Text, Refusal string }
+	Content, Summary              []outputPart
 }
+
+type outputPart struct{ Text, Refusal string }
 
 func (i outputItem) text() string {
 	var text strings.Builder
@@ -44,6 +47,29 @@ func (i outputItem) text() string {
 	}
 	return text.String()
 }
+
+func (i outputItem) refuses() bool {
+	return slices.ContainsFunc(i.Content, func(part outputPart) bool { return part.Refusal != "" })
+}
+
+// commentary is the phase of a message in which the model says what it is about to do.
+const commentary = "commentary"
+
+// spoken is the text of a reply's messages.
+type spoken struct{ all, commentary, final string }
+
+func (s *spoken) add(message outputItem) {
+	text := message.text()
+	s.all += text
+	if message.Phase == commentary {
+		s.commentary += text
+	} else {
+		s.final += text
+	}
+}
+
+// answer leaves out the commentary, unless the model said nothing else.
+func (s *spoken) answer() string { return cmp.Or(s.final, s.commentary) }
 
 // responsesDecoder reads a reply of the Responses API.
 type responsesDecoder struct{ *assembly }
@@ -80,8 +106,18 @@ func (a *assembly) addEvent(data []byte) error {
 		status := loosejson.String(strings.TrimPrefix(event.Type, "response."))
 		event.Response.Status = cmp.Or(event.Response.Status, status)
 		return a.addResponse(event.Response)
-	case "response.output_text.delta", "response.refusal.delta":
-		a.addText(string(event.Delta))
+	case "response.output_item.added":
+		var item outputItem
+		a.inCommentary = json.Unmarshal(event.Item, &item) == nil && item.Phase == commentary
+	case "response.output_text.delta":
+		if a.inCommentary {
+			// It is held back, since it is no part of the text if an answer follows.
+			a.size += len(event.Delta)
+		} else {
+			a.addText(string(event.Delta))
+		}
+	case "response.refusal.delta":
+		a.addRefusal(string(event.Delta))
 	case "response.output_item.done":
 		a.items = append(a.items, event.Item)
 		a.opaqueSize += len(event.Item) + 1
@@ -107,7 +143,7 @@ func (a *assembly) addResponse(r response) error {
 	if len(r.Output) > 0 {
 		a.items = r.Output
 	}
-	streamed := a.text.phase != beforeText || a.text.held != ""
+	var said spoken
 	a.opaqueSize = 0
 	for _, raw := range a.items {
 		var item outputItem
@@ -116,8 +152,11 @@ func (a *assembly) addResponse(r response) error {
 		}
 		a.opaqueSize += len(raw)
 		switch {
-		case item.Type == "message" && !streamed:
-			a.addText(item.text())
+		case item.Type == "message" && item.refuses():
+			a.refusal.Reset()
+			a.refusal.WriteString(item.text())
+		case item.Type == "message":
+			said.add(item)
 		case item.Type == "reasoning":
 			a.reasoning.WriteString(item.text())
 		case item.Type == "function_call" && !a.cut:
@@ -127,6 +166,21 @@ func (a *assembly) addResponse(r response) error {
 			a.cut = item.Status != "" && item.Status != "completed"
 		}
 	}
+	a.settleText(said)
 	a.cut = a.cut || r.Status == "incomplete"
 	return a.setFinish(cmp.Or(r.Incomplete.Reason, "stop"))
+}
+
+// settleText takes the text from the finished messages, where the deltas did not give it.
+func (a *assembly) settleText(said spoken) {
+	if streamed := a.text.phase != beforeText || a.text.held != ""; !streamed {
+		a.addText(said.answer())
+	} else if said.commentary != "" && said.final != "" {
+		// A server that names the phase only at the end has had its commentary streamed as text.
+		a.text = answer{}
+		a.text.write(said.final)
+	}
+	if said.final != "" {
+		a.reasoning.WriteString(said.commentary)
+	}
 }

@@ -2,11 +2,11 @@ package openai
 
 import (
 	"encoding/json"
-	"strings"
 
 	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/model/history"
 )
 
 // inputItem is a message, a call or a call's result in the Responses API.
@@ -34,6 +34,10 @@ func (s settings) responsesRequest(req agent.Request) openai.CreateResponseReque
 		// The server keeps nothing, so the reasoning has to travel with the history.
 		out.Include = []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent}
 	}
+	out.PromptCacheKey = s.cache.sentKey()
+	if s.effort != "" {
+		out.Reasoning = &openai.ResponseReasoning{Effort: string(s.effort)}
+	}
 	if s.temperature != nil {
 		out.Temperature = new(float32(*s.temperature))
 	}
@@ -53,14 +57,14 @@ func (s settings) responsesRequest(req agent.Request) openai.CreateResponseReque
 
 func (s settings) inputItems(message agent.Message) []json.RawMessage {
 	if message.Role == agent.RoleTool {
-		result := inputItem{Type: "function_call_output", CallID: message.CallID, Output: textOf(message)}
+		result := inputItem{Type: "function_call_output", CallID: message.CallID, Output: history.Text(message)}
 		return []json.RawMessage{encode(result)}
 	}
 	if items := replayed(s.decodeOpaque(message.Opaque).Items, message); len(items) > 0 {
 		return items
 	}
 	var items []json.RawMessage
-	if text := textOf(message); text != "" {
+	if text := history.Text(message); text != "" {
 		items = append(items, encode(messageItem(message.Role, text)))
 	}
 	for _, call := range message.Calls {
@@ -74,7 +78,7 @@ func (s settings) inputItems(message agent.Message) []json.RawMessage {
 // No other kind of item passes, since a history may come from a container.
 func replayed(stored []json.RawMessage, message agent.Message) []json.RawMessage {
 	var items []json.RawMessage
-	var text strings.Builder
+	var said spoken
 	calls, end := message.Calls, 0
 	for _, raw := range stored {
 		var item outputItem
@@ -88,7 +92,7 @@ func replayed(stored []json.RawMessage, message agent.Message) []json.RawMessage
 		case item.Type == "message":
 			out := messageItem(agent.RoleAssistant, item.text())
 			out.ID, out.Phase, out.Status = item.ID, item.Phase, "completed"
-			text.WriteString(item.text())
+			said.add(item)
 			items = append(items, encode(out))
 			end = len(items)
 		case item.Type == "function_call" && len(calls) > 0:
@@ -96,7 +100,8 @@ func replayed(stored []json.RawMessage, message agent.Message) []json.RawMessage
 			end = len(items)
 		}
 	}
-	if len(calls) > 0 || text.String() != message.Text {
+	// Earlier versions stored the commentary as a part of the text.
+	if len(calls) > 0 || message.Text != said.answer() && message.Text != said.all {
 		return nil
 	}
 	// The server refuses a reasoning item that nothing follows.
@@ -113,6 +118,7 @@ func messageItem(role agent.Role, text string) inputItem {
 
 func callItem(id string, call agent.Call) json.RawMessage {
 	return encode(inputItem{
-		Type: "function_call", ID: id, CallID: call.ID, Name: nameOf(call), Arguments: asObject(call.Arguments),
+		Type: "function_call", ID: id, CallID: call.ID,
+		Name: history.Name(call), Arguments: history.Arguments(call),
 	})
 }

@@ -1,17 +1,18 @@
 package openai
 
 import (
-	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/effort"
+	"github.com/nestbox/nestbox/internal/model/signed"
 )
 
 // settings are the form of one request: the API and the parameters that this provider and model take.
 type settings struct {
 	quirks
-	model string
+	provider, model string
 	// origin names the provider and API that the reply's opaque fields may be sent back to.
 	origin    string
 	responses bool
@@ -23,21 +24,27 @@ type settings struct {
 	limitName string
 	// signed is set where every turn of calls must carry a thought signature.
 	signed bool
+	effort effort.Level
+	// cache and plan depend on the request, and are set by Encode.
+	cache caching
+	plan  signed.Plan
 }
 
 func newSettings(config model.Config, learned quirks) settings {
 	s := settings{quirks: learned, model: config.Model, limit: config.MaxTokens, apiChosen: config.API != ""}
 	provider, name := config.Provider, strings.ToLower(config.Model)
 	reasons, newest := openAIFamily(name)
-	reasons = reasons && (provider == model.OpenAI || provider == "")
+	s.provider, s.effort = provider, effortFor(config, learned)
+	reasons = reasons && (atOpenAI(config) || provider == "")
 	// Another server may have a model of that name without the Responses API, so it has to ask for that API first.
-	prefersResponses := s.needsResponses || newest && provider == model.OpenAI
+	prefersResponses := s.needsResponses && !s.noResponses || newest && atOpenAI(config)
 	s.responses = config.API == apiResponses || !s.apiChosen && prefersResponses
 	s.origin = originOf(config, s.responses)
 	s.needsReasoning = s.needsReasoning || provider == model.DeepSeek ||
 		provider == "" && strings.Contains(name, "deepseek")
 	s.signed = provider == model.Gemini && !strings.Contains(name, "gemini-2")
-	if !reasons && !s.noTemperature {
+	thinks := isClaude(name) && s.effort != "" && s.effort != effort.None
+	if !reasons && !thinks && !s.noTemperature {
 		s.temperature = config.Temperature
 	}
 	if s.ceiling > 0 {
@@ -46,7 +53,7 @@ func newSettings(config model.Config, learned quirks) settings {
 	switch {
 	case s.responses && !s.noMaxOutputTokens:
 		s.limitName = "max_output_tokens"
-	case !s.responses && !s.noMaxCompletionTokens && (reasons || provider == model.OpenAI || s.noMaxTokens):
+	case !s.responses && !s.noMaxCompletionTokens && (reasons || atOpenAI(config) || s.noMaxTokens):
 		s.limitName = "max_completion_tokens"
 	case !s.responses && !s.noMaxTokens:
 		s.limitName = "max_tokens"
@@ -56,15 +63,19 @@ func newSettings(config model.Config, learned quirks) settings {
 	return s
 }
 
+// atOpenAI reports whether the server is OpenAI's or Azure's, which has the same APIs.
+func atOpenAI(config model.Config) bool {
+	return config.Provider == model.OpenAI || config.Provider == model.Azure
+}
+
+func isClaude(name string) bool { return strings.Contains(strings.ToLower(name), "claude") }
+
 // openAIFamily reports whether name is that of an OpenAI reasoning model, and of one that needs the Responses API
 // to reason and call tools at once.
 func openAIFamily(name string) (reasons, newest bool) {
 	name = strings.TrimPrefix(name, "ft:")
-	if version, ok := strings.CutPrefix(name, "gpt-"); ok {
-		major, rest := leadingNumber(version)
-		minor, _ := leadingNumber(strings.TrimPrefix(rest, "."))
-		// Azure writes gpt-3.5 as gpt-35.
-		reasons = major >= 5 && major != 35
+	if major, minor := gptVersion(name); major > 0 {
+		reasons = major >= 5
 		newest = major > 5 || minor >= 4
 	} else if version, ok := strings.CutPrefix(name, "o"); ok {
 		major, _ := leadingNumber(version)
@@ -72,6 +83,20 @@ func openAIFamily(name string) (reasons, newest bool) {
 	}
 	reasons = reasons || strings.HasPrefix(name, "codex-")
 	return reasons, reasons && (newest || strings.Contains(name, "codex") || strings.Contains(name, "-pro"))
+}
+
+// gptVersion returns zeros for a name that is not gpt-VERSION.
+func gptVersion(name string) (major, minor int) {
+	version, ok := strings.CutPrefix(name, "gpt-")
+	if !ok {
+		return 0, 0
+	}
+	major, rest := leadingNumber(version)
+	if major == 35 {
+		return 3, 5 // Azure leaves out the point.
+	}
+	minor, _ = leadingNumber(strings.TrimPrefix(rest, "."))
+	return major, minor
 }
 
 func leadingNumber(text string) (int, string) {
@@ -82,17 +107,8 @@ func leadingNumber(text string) (int, string) {
 
 // originOf is stored with opaque fields, so its form must not change.
 func originOf(config model.Config, responses bool) string {
-	origin := strings.TrimSuffix(config.Provider, "-coding")
-	if u, err := url.Parse(config.BaseURL); origin == "" && err == nil {
-		origin = u.Host
-	}
-	// Behind a router, one vendor's signatures mean nothing to another.
-	routed := config.Provider == model.OpenRouter || config.Provider == ""
-	if vendor, _, ok := strings.Cut(config.Model, "/"); ok && routed {
-		origin += "/" + vendor
-	}
 	if responses {
-		return origin + " " + apiResponses
+		return config.Origin() + " " + apiResponses
 	}
-	return origin + " " + apiChat
+	return config.Origin() + " " + apiChat
 }

@@ -17,13 +17,15 @@ type reportedUsage struct {
 	Output     int `json:"output_tokens"`
 	Total      int `json:"total_tokens"`
 
-	PromptDetails cacheDetails `json:"prompt_tokens_details"`
-	InputDetails  cacheDetails `json:"input_tokens_details"`
-	Cached        int          `json:"cached_tokens"`
-	CacheHit      int          `json:"prompt_cache_hit_tokens"`
-	CacheRead     int          `json:"cache_read_input_tokens"`
-	NumCached     int          `json:"num_cached_tokens"`
-	CacheWrite    int          `json:"cache_creation_input_tokens"`
+	PromptDetails     cacheDetails  `json:"prompt_tokens_details"`
+	InputDetails      cacheDetails  `json:"input_tokens_details"`
+	CompletionDetails outputDetails `json:"completion_tokens_details"`
+	OutputDetails     outputDetails `json:"output_tokens_details"`
+	Cached            int           `json:"cached_tokens"`
+	CacheHit          int           `json:"prompt_cache_hit_tokens"`
+	CacheRead         int           `json:"cache_read_input_tokens"`
+	NumCached         int           `json:"num_cached_tokens"`
+	CacheWrite        int           `json:"cache_creation_input_tokens"`
 
 	Cost        json.RawMessage `json:"cost"`
 	Ticks       *float64        `json:"cost_in_usd_ticks"`
@@ -36,6 +38,10 @@ type reportedUsage struct {
 type cacheDetails struct {
 	Cached  int `json:"cached_tokens"`
 	Written int `json:"cache_write_tokens"`
+}
+
+type outputDetails struct {
+	Reasoning int `json:"reasoning_tokens"`
 }
 
 func (r *reportedUsage) cost() (float64, bool) {
@@ -67,6 +73,7 @@ func (a *assembly) report(r *reportedUsage) {
 	u := &a.reported
 	u.PromptTokens = max(u.PromptTokens, r.Prompt, r.Input)
 	u.CompletionTokens = max(u.CompletionTokens, r.Completion, r.Output)
+	u.ReasoningTokens = max(u.ReasoningTokens, r.CompletionDetails.Reasoning, r.OutputDetails.Reasoning)
 	u.TotalTokens = max(u.TotalTokens, r.Total)
 	u.CachedTokens = max(u.CachedTokens, r.PromptDetails.Cached, r.InputDetails.Cached,
 		r.Cached, r.CacheHit, r.CacheRead, r.NumCached)
