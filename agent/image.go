@@ -1,6 +1,14 @@
 package agent
 
-import "context"
+import (
+	"context"
+	"slices"
+)
+
+// MaxImages is the most pictures that an Agent keeps in its History, beyond which providers begin to refuse a request.
+const MaxImages = 20
+
+const imagesDropped = "\n[The pictures of this message were removed to fit the context.]"
 
 // Image is a picture in a user's message or in a tool's result.
 type Image struct {
@@ -13,6 +21,12 @@ type Image struct {
 	SHA256 string `json:"sha256,omitempty"`
 	// Data is the encoded picture.
 	Data []byte `json:"data,omitempty"`
+}
+
+// Tokens estimates what the picture costs in a prompt, by Anthropic's rule. Other providers charge about as much.
+func (i Image) Tokens() int {
+	const pixelsPerToken, longestSide = 750, 8000
+	return min(max(i.Width, 0), longestSide)*min(max(i.Height, 0), longestSide)/pixelsPerToken + 1
 }
 
 // Result is what the model gets for a call.
@@ -33,4 +47,43 @@ func runTool(ctx context.Context, tool Tool, call Call) (Result, error) {
 	}
 	text, err := tool.Run(ctx, call)
 	return Result{Text: text}, err
+}
+
+// imageSize is the size of a text that costs as much as the pictures.
+func imageSize(images []Image) int {
+	tokens := 0
+	for _, image := range images {
+		tokens += image.Tokens()
+	}
+	return int(float64(tokens) * usualBytesPerToken)
+}
+
+func (m *Message) dropImages() {
+	if len(m.Images) > 0 {
+		m.Text, m.Images = m.Text+imagesDropped, nil
+	}
+}
+
+// boundImages drops the oldest pictures once there are too many, those of results before those of earlier tasks. It
+// leaves room for more, since each change of the history costs the provider's cache.
+func (a *Agent) boundImages() {
+	count := 0
+	for _, m := range a.History {
+		count += len(m.Images)
+	}
+	if count <= MaxImages {
+		return
+	}
+	a.History = slices.Clone(a.History)
+	drop := func(messages []Message, role Role, keep int) {
+		for i := range messages {
+			if m := &messages[i]; m.Role == role && len(m.Images) > 0 && count > keep {
+				count, a.capacity.shrunk = count-len(m.Images), true
+				m.dropImages()
+			}
+		}
+	}
+	drop(a.History[:a.last(RoleAssistant)+1], RoleTool, MaxImages/2)
+	drop(a.History[:max(a.last(RoleUser), 0)], RoleUser, MaxImages*3/4)
+	drop(a.History, RoleTool, MaxImages)
 }

@@ -51,6 +51,7 @@ func (a *Agent) nextReply(ctx context.Context, specs []ToolSpec) (Reply, error) 
 				return Reply{}, err
 			}
 		}
+		a.boundImages()
 		sent := size(a.History)
 		if refused != nil && sent >= before {
 			return Reply{}, fmt.Errorf("the task does not fit the model's context window, even without old turns; "+
@@ -89,7 +90,7 @@ func size(messages []Message) int {
 	const delimiters = 16
 	total := 0
 	for _, m := range messages {
-		total += delimiters + len(m.Text) + len(m.Opaque)
+		total += delimiters + len(m.Text) + len(m.Opaque) + imageSize(m.Images)
 		for _, call := range m.Calls {
 			total += delimiters + len(call.ID) + len(call.Name) + len(call.Arguments) + len(call.Opaque)
 		}
@@ -119,7 +120,7 @@ func (a *Agent) fixedSize() int {
 	total := size(a.History[:systems])
 	if task >= 0 {
 		text, _, _ := strings.Cut(a.History[task].Text, summaryMark)
-		total += len(text)
+		total += len(text) + imageSize(a.History[task].Images)
 	}
 	return total
 }
@@ -139,8 +140,9 @@ func (a *Agent) shrink(ctx context.Context, target int) error {
 	}
 	for i, over := 0, excess(); i < newest && over > 0; i++ {
 		if m := &a.History[i]; m.Role == RoleTool {
-			over -= len(m.Text)
+			over -= len(m.Text) + imageSize(m.Images)
 			m.Text = cutMiddle(m.Text, oldResultBytes)
+			m.dropImages()
 			over += len(m.Text)
 		}
 	}
@@ -158,6 +160,10 @@ func (a *Agent) shrink(ctx context.Context, target int) error {
 				results[i].Text = cutMiddle(m.Text, max(target/len(results), oldResultBytes))
 			}
 		}
+	}
+	// The model has not seen the newest pictures yet, so they go only if they cannot stay.
+	for i := len(a.History) - 1; i > newest && a.History[i].Role == RoleTool && excess() > target; i-- {
+		a.History[i].dropImages()
 	}
 	// A reply can be too large by itself, as when it wrote a long file.
 	if excess() > target {
@@ -206,7 +212,8 @@ func (a *Agent) summariseUpTo(ctx context.Context, keep, target int) error {
 			Message{Role: RoleAssistant, Text: "(My work on this is in the summary below.)"})
 	}
 	text, _, _ := strings.Cut(a.History[task].Text, summaryMark)
-	history = append(history, Message{Role: RoleUser, Text: text + summaryMark + summary})
+	history = append(history, Message{Role: RoleUser, Text: text + summaryMark + summary,
+		Images: a.History[task].Images})
 	history = append(history, a.History[keep:]...)
 	if size(history) < size(a.History) {
 		a.History = history

@@ -9,7 +9,7 @@ func programs() []rule {
 			pgrep pstree top lsof lsblk lscpu netstat who w users printenv locale tty seq expr bc sleep yes jq base64
 			base32 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sort shuf numfmt getconf less more
 			true false : test [ read readarray mapfile set unset shopt shift export declare local readonly exit return
-			break continue wait jobs dirs umask ulimit getopts help agent give_up`, tier: Low},
+			break continue wait jobs dirs umask ulimit getopts help agent give_up view_image`, tier: Low},
 		{names: "cd pushd popd", tier: Low, check: cd},
 		{names: "echo printf", tier: Low, check: echo},
 		{names: "cat", tier: Low, check: cat},
@@ -29,6 +29,7 @@ func programs() []rule {
 		{names: "file", flags: "-C --compile", tier: Medium, why: "writes a file"},
 		{names: "rm unlink", tier: Medium, why: "deletes files", check: rm},
 		{names: "mv cp ln mkdir rmdir touch install patch rsync truncate", tier: Medium, why: "changes files"},
+		{names: "apply_patch applypatch", tier: Medium, why: "changes files", check: applyPatch},
 		{names: "chmod chown chgrp setfacl chattr", tier: Medium, why: "changes permissions"},
 		{names: "pip npm yarn pnpm apt apt-get go cargo make pytest", tier: Medium, why: "builds, tests or installs"},
 		{names: "curl wget fetch aria2c http https nc ncat", tier: Medium, why: "uses the network",
