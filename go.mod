@@ -41,6 +41,10 @@ require github.com/yuin/goldmark v1.8.8
 
 require github.com/restic/chunker v0.5.0
 
+require github.com/otiai10/copy v1.14.1
+
+require github.com/otiai10/mint v1.6.3 // indirect
+
 require (
 	github.com/Azure/go-ansiterm v0.0.0-20250102033503-faa5f7b0171c // indirect
 	github.com/Microsoft/go-winio v0.6.2 // indirect

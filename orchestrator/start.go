@@ -185,6 +185,7 @@ func (r *Run) startMasks(p *plan, always []string) (*workspace.Masks, error) {
 func (r *Run) openContainers(ctx context.Context, p *plan, setup container.Options, open openPool) (pool, error) {
 	setup.ID, setup.Project, setup.Shared = r.id, p.location.Root, p.layout.Sources()
 	setup.UID, setup.GID, setup.Claim = p.location.UID, p.location.GID, pending.Claim(p.stateDir, r.id)
+	setup.Warn = r.warn
 	if err := os.MkdirAll(pending.Root(p.stateDir), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot use the state directory: %w; free some space, or set NESTBOX_STATE_DIR", err)
 	}
@@ -222,7 +223,9 @@ func (r *Run) openPending(p *plan, options Options, containers pool) *pending.Di
 }
 
 func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {
-	containers, err := r.openContainers(ctx, p, containerOptions(options.Sandbox), open)
+	setup := containerOptions(options.Sandbox)
+	setup.NoOverlays = options.PlainCopies
+	containers, err := r.openContainers(ctx, p, setup, open)
 	if err != nil {
 		return nil, err
 	}

@@ -10,10 +10,11 @@ type Engine interface {
 	// Prepare makes the image and checks that the limits can be enforced. It is called once, before Start.
 	Prepare(ctx context.Context, setup Setup) (Facts, error)
 	// Start starts a container with the guest as PID 1, without network, capabilities or a writable root,
-	// under the limits. It calls connect with the guest's stdin and stdout before the guest runs. The
-	// container must end and disappear by itself when that pipe closes. On an error nothing is left running.
+	// under the limits. It calls connect with the guest's stdin and stdout before the guest runs, and
+	// again if it has to replace that container. The container must end and disappear by itself when that pipe closes.
+	// On an error nothing is left running.
 	Start(ctx context.Context, mounts []Mount, connect func(pipe io.ReadWriteCloser) error) (Container, error)
-	// Release removes the volumes of Scratch and Overlay mounts, once their containers are gone.
+	// Release removes the volumes of Scratch, Overlay and CacheLayer mounts, once their containers are gone.
 	Release(ctx context.Context, mounts []Mount) error
 	// Close removes all that is left of the run but its caches and claimed volumes.
 	// What is already gone is no error.
@@ -49,8 +50,12 @@ type Setup struct {
 	Memory int64
 	CPUs   float64
 	PIDs   int64
+	// NoOverlays is as in Options.
+	NoOverlays bool
 	// Progress shows pulls and builds.
 	Progress io.Writer
+	// Warn may be nil.
+	Warn func(string)
 }
 
 // SetupError is a Setup that this engine cannot give, where the user's own choice is at fault.

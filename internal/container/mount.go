@@ -21,6 +21,10 @@ const (
 	// Overlay is a writable layer on a frozen tree. Its Source is "NAME/DIR", where the Scratch volume NAME holds the
 	// tree in lower, and the empty directories DIR/upper and DIR/work. Not every engine can mount one.
 	Overlay
+	// CacheLayer shows what the Cache of the directory CacheOf holds, and keeps all writes to itself. The commands
+	// which give the same name as Source share it, until the Pool closes. It is an overlay where the engine can mount
+	// one, and otherwise a copy.
+	CacheLayer
 )
 
 // Mount puts something at the absolute path Target in a container.
@@ -28,6 +32,8 @@ type Mount struct {
 	Kind           MountKind
 	Source, Target string
 	ReadOnly       bool
+	// CacheOf is the Source of the Cache below a CacheLayer.
+	CacheOf string
 	// Durable is set for a Scratch volume that may hold the only copy of work. See Options.Claim.
 	Durable bool
 	// Masks is set for a mount that hides a file or directory of a Bind, where commands can rename the directories

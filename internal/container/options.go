@@ -40,8 +40,12 @@ type Options struct {
 	// Adopt takes over the Durable volumes of the run that had this ID, and is over. A mount of one that is not there
 	// fails.
 	Adopt bool
+	// NoOverlays makes every CacheLayer a copy.
+	NoOverlays bool
 	// Progress shows pulls and builds.
 	Progress io.Writer
+	// Warn, if set, is told of what turns out to work less well on this engine.
+	Warn func(string)
 }
 
 // Limits bound one command. A zero field has its default, and Off sets no limit.

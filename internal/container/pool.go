@@ -29,7 +29,7 @@ type Runner interface {
 	// Prewarm starts a container for a command with the given mounts. Call cancel just before Run, or when it turns
 	// out that no command comes.
 	Prewarm(mounts []Mount) (cancel func())
-	// Release removes the volumes of Scratch and Overlay mounts that no command will use again.
+	// Release removes the volumes of Scratch, Overlay and CacheLayer mounts that no command will use again.
 	Release(volumes []Mount)
 }
 
@@ -52,7 +52,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 	setup := Setup{
 		Image: options.Image, ToolboxBase: options.ToolboxBase, Guest: options.Guest, Runtime: options.Runtime,
 		Project: options.Project, Shared: options.Shared, Progress: cmp.Or(options.Progress, io.Discard),
-		Claim: options.Claim, Adopt: options.Adopt,
+		Claim: options.Claim, Adopt: options.Adopt, NoOverlays: options.NoOverlays, Warn: options.Warn,
 		User:   User{UID: options.UID, GID: options.GID, Name: userName(options.UID)},
 		Memory: max(limits.Memory, 0), CPUs: max(limits.CPUs, 0), PIDs: max(limits.PIDs, 0),
 	}

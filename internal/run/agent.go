@@ -31,6 +31,8 @@ type Agent struct {
 	Parallel int
 
 	slot slot
+	// cacheLayer is set by Executor.LayerCache.
+	cacheLayer string
 	// waiting are the requests of the commands that wait for this agent, at every level above it.
 	waiting []*container.Request
 	// prewarmed cancels each container that has been started for a command to come.
@@ -66,6 +68,7 @@ func (a *Agent) child(t Task) *Agent {
 	return &Agent{
 		ID: t.ID, Parent: a, Rights: rights, Workspace: a.Workspace, Shell: t.Shell, Services: a.Services.ForSubagent(),
 		slot: slot{pool: a.slot.pool}, waiting: a.waitingAnd(t.caller), allowance: t.allowance,
+		cacheLayer: a.cacheLayer,
 	}
 }
 
@@ -74,7 +77,7 @@ func (a *Agent) child(t Task) *Agent {
 func (a *Agent) forService(rights policy.Permissions, shell container.State, caller *container.Request) *Agent {
 	return &Agent{
 		ID: a.ID, Parent: a.Parent, Rights: rights, Workspace: a.Workspace, Shell: shell, Services: a.Services,
-		Task: a.Task, waiting: a.waitingAnd(caller),
+		Task: a.Task, waiting: a.waitingAnd(caller), cacheLayer: a.cacheLayer,
 	}
 }
 

@@ -101,11 +101,11 @@ func (e *Executor) buildSpec(x *execution) container.Spec {
 func mountsOf(a *Agent, origin Origin, rights policy.Permissions) []container.Mount {
 	switch {
 	case rights.Confined:
-		return a.Workspace.Confined().Mounts()
+		return a.layout().Confined().Mounts()
 	case origin.treatment().foreground:
-		return a.Workspace.OneOffMounts()
+		return a.layout().OneOffMounts()
 	}
-	return a.Workspace.Mounts()
+	return a.layout().Mounts()
 }
 
 // grant returns what a command's container may ask of the host.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nestbox/nestbox/internal/container/cachecopy"
 	"github.com/nestbox/nestbox/internal/container/guest"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
@@ -31,6 +32,8 @@ func Main(args []string) int {
 		return exitCode(guestcmd.Subagent(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
 		return exitCode(guestcopy.Main(args[2:], os.Stdin, os.Stdout))
+	case len(args) == 4 && args[1] == protocol.ModeCache && inContainer():
+		return exitCode(cachecopy.Main(args[2], args[3], os.Stdin, os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
 		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
 	case len(args) > 2 && args[1] == protocol.ModeFilter && inContainer():

@@ -2,7 +2,6 @@ package docker
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +29,20 @@ func (e *Engine) Start(
 	if err := e.locateLayers(ctx, mounts); err != nil {
 		return nil, err
 	}
+	c, err := e.start(ctx, mounts, connect)
+	if err != nil && e.repairCacheLayers(ctx, mounts) {
+		return e.start(ctx, mounts, connect)
+	}
+	return c, err
+}
+
+func (e *Engine) start(
+	ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error,
+) (container.Container, error) {
 	config, host := e.configure(mounts)
+	if err := e.addCacheLayers(ctx, host, mounts); err != nil {
+		return nil, err
+	}
 	if err := e.prepareForPodman(ctx, host); err != nil {
 		return nil, err
 	}
@@ -51,6 +63,7 @@ func (e *Engine) Start(
 		defer cancel()
 		return nil, errors.Join(c.Explain(err), e.removeContainer(ctx, c.id))
 	}
+	e.cacheLayers.mounted(mounts)
 	return c, nil
 }
 
@@ -126,9 +139,11 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 	case container.Overlay:
 		out.Source, out.VolumeOptions = e.volumeName(m.Source), e.overlayOptions(m.Source)
 	case container.Cache:
-		key := fmt.Sprintf("%s\x00%d\x00%s", thisProcess().machine, e.setup.User.UID, m.Source)
-		out.Source = fmt.Sprintf("nestbox-cache-%.12x", sha256.Sum256([]byte(key)))
-		out.VolumeOptions = &mount.VolumeOptions{Labels: map[string]string{labelCache: m.Source, labelOwner: e.owner}}
+		out.Source = e.cacheName(m.Source)
+		out.VolumeOptions = &mount.VolumeOptions{Labels: e.cacheLabels(m.Source)}
+	case container.CacheLayer:
+		// It takes calls to the engine: see addCacheLayers.
+		return
 	}
 	host.Mounts = append(host.Mounts, out)
 }

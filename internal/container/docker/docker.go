@@ -51,6 +51,8 @@ type Engine struct {
 
 	// layers maps the name of an overlay's Scratch volume to its path on the engine's machine.
 	layers sync.Map
+	// cacheLayers are those of CacheLayer mounts.
+	cacheLayers cacheLayers
 	// made holds the names of the Scratch volumes that a container has had.
 	made sync.Map
 	// started counts all containers, and ending those that are being removed.

@@ -3,10 +3,8 @@ package docker
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +13,6 @@ import (
 	"github.com/docker/docker/api/types/mount"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
-	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -145,33 +142,11 @@ func (e *Engine) probeInside(ctx context.Context, paths []string) (report mountp
 	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool {
 		return m.Target == protocol.GuestPath || m.Target == "/etc/hosts"
 	})
-	if err := e.prepareForPodman(ctx, host); err != nil {
-		return report, err
+	err = e.runHelper(ctx, config, host, removeTimeout, &report)
+	if failure, ok := errors.AsType[startError](err); ok {
+		err = asMountRefusal(failure.error, paths)
 	}
-	// A start is never cancelled: the engine would finish it anyway.
-	steady := context.WithoutCancel(ctx)
-	created, err := e.api.ContainerCreate(steady, config, host, nil, nil, "")
-	if err != nil {
-		return report, asMountRefusal(err, paths)
-	}
-	c := e.newInstance(created.ID)
-	defer func() {
-		c.closePipe()
-		ctx, cancel := clock.WithTimeout(steady, removeTimeout)
-		defer cancel()
-		// Close tries again, and reports what is still there.
-		_ = e.removeContainer(ctx, c.id)
-	}()
-	if err := c.start(steady, created.Warnings, func(io.ReadWriteCloser) error { return nil }); err != nil {
-		return report, asMountRefusal(c.Explain(err), paths)
-	}
-	ctx, cancel := clock.WithTimeout(ctx, removeTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, c.closePipe)()
-	if err := json.NewDecoder(io.LimitReader(c, 1<<20)).Decode(&report); err != nil {
-		return report, c.Explain(fmt.Errorf("a container's guest did not start (%w)", err))
-	}
-	return report, nil
+	return report, err
 }
 
 // asMountRefusal goes by the words, since engines and the proxies before them have no common code for it.

@@ -29,21 +29,33 @@ func (e *Engine) locateLayers(ctx context.Context, mounts []container.Mount) err
 		if err != nil {
 			return err
 		}
-		if strings.ContainsAny(found.Mountpoint, ",:") {
-			return fmt.Errorf("an overlay cannot have the path %s", found.Mountpoint)
+		if err := checkOverlayPath(found.Mountpoint); err != nil {
+			return err
 		}
 		e.layers.Store(layer, found.Mountpoint)
 	}
 	return nil
 }
 
+func checkOverlayPath(path string) error {
+	if path == "" || strings.ContainsAny(path, ",:") {
+		return fmt.Errorf("an overlay cannot have the path %q", path)
+	}
+	return nil
+}
+
 func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 	layer, slot, _ := strings.Cut(source, "/")
-	dir, _ := e.layers.Load(layer)
+	found, _ := e.layers.Load(layer)
+	dir, _ := found.(string)
+	return e.overlay(dir+"/lower", dir+"/"+slot+"/upper", dir+"/"+slot+"/work")
+}
+
+// overlay returns the options of a volume that is an overlay of directories on the engine's machine.
+func (e *Engine) overlay(lower, upper, work string) *mount.VolumeOptions {
 	// Without redirect_dir a directory of the lower tree cannot be renamed. With index, a mount would fail while the
 	// one before it is still being taken down.
-	options := fmt.Sprintf("lowerdir=%s/lower,upperdir=%[1]s/%[2]s/upper,workdir=%[1]s/%[2]s/work,"+
-		"redirect_dir=on,index=off", dir, slot)
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,redirect_dir=on,index=off", lower, upper, work)
 	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: &mount.Driver{
 		Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options},
 	}}
@@ -53,7 +65,9 @@ func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 func (e *Engine) Release(ctx context.Context, mounts []container.Mount) error {
 	var problems []error
 	for _, m := range mounts {
-		if _, err := e.removeVolume(ctx, e.volumeName(m.Source)); err != nil {
+		if m.Kind == container.CacheLayer {
+			problems = append(problems, e.removeCacheLayer(ctx, m.Source))
+		} else if _, err := e.removeVolume(ctx, e.volumeName(m.Source)); err != nil {
 			problems = append(problems, err)
 		}
 	}

@@ -42,6 +42,7 @@ const (
 	ModeGuest  = "__guest"  // PID 1
 	ModeLoop   = "__loop"   // a subagent's loop
 	ModeCopy   = "__copy"   // writes or reads a private workspace
+	ModeCache  = "__cache"  // copies a cache
 	ModeProbe  = "__probe"  // the mount probe
 	ModeFilter = "__filter" // git's filter driver
 )

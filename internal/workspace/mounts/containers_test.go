@@ -121,7 +121,8 @@ func TestReadOnlyLayout(t *testing.T) {
 	const places = `/tmp ~ ~/.cache`
 	f.want(plain, `for d in . /data `+places+`; do echo plain >$d/note; done`, "")
 	f.want(plain.ReadOnly("child"), `cat note /data/note; refused 'touch note'; refused 'touch /data/note'
-		for d in `+places+`; do refused "cat $d/note"; echo child >$d/note; done`, "plain\nplain\n")
+		refused 'cat /tmp/note'; refused 'cat ~/note'; cat ~/.cache/note
+		for d in `+places+`; do echo child >$d/note; done`, "plain\nplain\nplain\n")
 	f.want(plain, `for d in `+places+`; do cat $d/note; done`, "plain\nplain\nplain\n")
 }
 

@@ -5,6 +5,7 @@
 package mounts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -56,6 +57,8 @@ type Layout struct {
 	replaced []string
 	// shared are the host's directories that are mounted read-only inside a private copy.
 	shared []container.Mount
+	// cacheLayer names the layer that takes the writes to $HOME/.cache. Without one they go to the workspace's cache.
+	cacheLayer string
 	// remote is set if the engine cannot bind-mount the host's files.
 	remote bool
 }
@@ -64,7 +67,7 @@ type Layout struct {
 func New(w *locate.Workspace, options Options) (*Layout, error) {
 	l := &Layout{kind: Plain, name: "root", workspace: w}
 	if options.ReadOnly {
-		l.kind = ReadOnly
+		l.kind, l.cacheLayer = ReadOnly, l.name
 	}
 	if err := checkTarget(w.Root); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the workspace: %w", w.Root, err)
@@ -137,11 +140,12 @@ func (l *Layout) Extra() []container.Mount { return l.binds[l.firstExtra:] }
 func (l *Layout) ReadOnly(name string) *Layout {
 	narrowed := *l
 	narrowed.kind, narrowed.name, narrowed.binds, narrowed.git = ReadOnly, name, readOnly(l.binds), readOnly(l.git)
+	narrowed.cacheLayer = name
 	return &narrowed
 }
 
-// Confined returns the layout with its own /tmp and $HOME, and all else read-only.
-func (l *Layout) Confined() *Layout { return l.ReadOnly(l.name) }
+// Confined returns the layout with its own /tmp and $HOME, a layer over the cache, and all else read-only.
+func (l *Layout) Confined() *Layout { return l.ReadOnly(l.name).WithCacheLayer(cmp.Or(l.cacheLayer, l.name)) }
 
 func readOnly(mounts []container.Mount) []container.Mount {
 	mounts = slices.Clone(mounts)
@@ -162,10 +166,7 @@ func (l *Layout) LoopMounts() []container.Mount { return l.ReadOnly("").hostMoun
 
 func (l *Layout) withScratch(tmp, home string) []container.Mount {
 	mounts := append(l.hostMounts(), container.Mount{Kind: container.Scratch, Source: home, Target: container.Home})
-	if l.kind == Plain {
-		cache := container.Mount{Kind: container.Cache, Source: l.workspace.Root, Target: container.Home + "/.cache"}
-		mounts = append(mounts, cache)
-	}
+	mounts = append(mounts, l.Cache())
 	if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Target == "/tmp" }) {
 		mounts = append(mounts, container.Mount{Kind: container.Scratch, Source: tmp, Target: "/tmp"})
 	}

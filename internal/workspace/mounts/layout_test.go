@@ -87,7 +87,8 @@ func TestNarrowedLayoutsShareNothingWritable(t *testing.T) {
 	must(t, err)
 	before := plain.Mounts()
 	for _, m := range append(plain.ReadOnly("child").Mounts(), plain.LoopMounts()...) {
-		if !m.ReadOnly && (m.Kind != container.Scratch || slices.Contains(before, m)) {
+		ofTheRun := m.Kind == container.Scratch || m.Kind == container.CacheLayer
+		if !m.ReadOnly && (!ofTheRun || slices.Contains(before, m)) {
 			t.Errorf("a narrowed layout can write %+v", m)
 		}
 	}

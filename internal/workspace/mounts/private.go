@@ -13,6 +13,7 @@ import (
 func (l *Layout) Private(name string, volume container.Mount, shared []string) *Layout {
 	private := *l
 	private.kind, private.name, private.binds, private.shared = Private, name, slices.Clone(l.binds), nil
+	private.cacheLayer = name
 	volume.Target = l.workspace.Root
 	private.binds[0] = volume
 	for _, path := range shared {
@@ -58,6 +59,9 @@ func (l *Layout) Volumes() []container.Mount {
 	volumes := []container.Mount{
 		{Kind: container.Scratch, Source: l.name + "-tmp"},
 		{Kind: container.Scratch, Source: l.name + "-home"},
+	}
+	if l.cacheLayer != "" {
+		volumes = append(volumes, l.Cache())
 	}
 	if l.kind == Private {
 		volumes = append(volumes, l.binds[0])

@@ -1,0 +1,229 @@
+package docker
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	containertypes "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/volume"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/cachecopy"
+	"github.com/nestbox/nestbox/internal/container/mountprobe"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+// copyTimeout bounds the copying of a cache.
+const copyTimeout = 5 * time.Minute
+
+// cacheName returns the name of the volume that is a workspace's cache.
+func (e *Engine) cacheName(workspace string) string {
+	key := fmt.Sprintf("%s\x00%d\x00%s", thisProcess().machine, e.setup.User.UID, workspace)
+	return fmt.Sprintf("nestbox-cache-%.12x", sha256.Sum256([]byte(key)))
+}
+
+func (e *Engine) cacheLabels(workspace string) map[string]string {
+	return map[string]string{labelCache: workspace, labelOwner: e.owner}
+}
+
+// cacheLayers holds a run's layers over caches. A layer is made for the first container that has it. That container
+// also shows whether the engine can mount overlays, so that one which can pays for no probe.
+type cacheLayers struct {
+	// byName maps the Source of a mount to its *cacheLayer.
+	byName sync.Map
+	// overlaysFail is set once the engine is known to mount none.
+	overlaysFail atomic.Bool
+	// warned holds the warnings that have been given.
+	warned sync.Map
+}
+
+// cacheLayer is an overlay over a cache, a copy of it, or an empty volume.
+type cacheLayer struct {
+	mu sync.Mutex
+	// mount has no Target. It is the zero value until the layer is made.
+	mount mount.Mount
+	// volumes are all that were made for it, each after those that it needs.
+	volumes []string
+	// used is set once a container has started with it.
+	used bool
+}
+
+func (l *cacheLayer) isOverlay() bool {
+	return l.mount.VolumeOptions != nil && l.mount.VolumeOptions.DriverConfig != nil
+}
+
+// each calls do with the layer of each CacheLayer mount, locked, until it fails.
+func (c *cacheLayers) each(mounts []container.Mount, do func(*cacheLayer, container.Mount) error) error {
+	for _, m := range mounts {
+		if m.Kind != container.CacheLayer {
+			continue
+		}
+		found, _ := c.byName.LoadOrStore(m.Source, &cacheLayer{})
+		l := found.(*cacheLayer)
+		l.mu.Lock()
+		err := do(l, m)
+		l.mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cacheLayers) mounted(mounts []container.Mount) {
+	_ = c.each(mounts, func(l *cacheLayer, _ container.Mount) error {
+		l.used = true
+		return nil
+	})
+}
+
+// addCacheLayers adds the CacheLayer mounts to a container's configuration, and makes those that are new.
+func (e *Engine) addCacheLayers(ctx context.Context, host *containertypes.HostConfig, mounts []container.Mount) error {
+	return e.cacheLayers.each(mounts, func(l *cacheLayer, m container.Mount) (err error) {
+		if l.mount.Source == "" {
+			if l.mount, err = e.makeCacheLayer(ctx, l, m); err != nil {
+				return fmt.Errorf("cannot make a layer over the cache: %w", err)
+			}
+		}
+		out := l.mount
+		out.Target, out.ReadOnly = m.Target, m.ReadOnly
+		host.Mounts = append(host.Mounts, out)
+		return nil
+	})
+}
+
+func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.Mount) (mount.Mount, error) {
+	newVolume := func(suffix string) mount.Mount {
+		name := e.volumeName(m.Source + suffix)
+		l.volumes = append(l.volumes, name)
+		return mount.Mount{Type: mount.TypeVolume, Source: name, VolumeOptions: &mount.VolumeOptions{Labels: e.labels()}}
+	}
+	cache, err := e.api.VolumeInspect(ctx, e.cacheName(m.CacheOf))
+	if cerrdefs.IsNotFound(err) {
+		return newVolume(""), nil
+	} else if err != nil {
+		return mount.Mount{}, err
+	}
+	if !e.setup.NoOverlays && !e.cacheLayers.overlaysFail.Load() && checkOverlayPath(cache.Mountpoint) == nil {
+		upper, work, overlay := newVolume("-upper"), newVolume("-work"), newVolume("-overlay")
+		upperDir, upperErr := e.createUsersVolume(ctx, upper)
+		workDir, workErr := e.api.VolumeCreate(ctx, volume.CreateOptions{Name: work.Source, Labels: e.labels()})
+		overlay.VolumeOptions = e.overlay(cache.Mountpoint, upperDir, workDir.Mountpoint)
+		if err := errors.Join(upperErr, workErr); err != nil {
+			return mount.Mount{}, err
+		}
+		return overlay, nil
+	}
+	copied := newVolume("-copy")
+	if err := e.copyCache(ctx, m.CacheOf, copied); err != nil {
+		// Half a cache is worse than none: a tool would take a package for complete.
+		e.warnOnce(fmt.Sprintf("agents with a cache of their own start with an empty one, "+
+			"since the workspace's cannot be copied: %v", err))
+		_, _ = e.removeVolume(ctx, copied.Source)
+		return newVolume(""), nil
+	}
+	return copied, nil
+}
+
+// createUsersVolume creates a volume that belongs to the user of commands, and returns its path on the engine's
+// machine. The root of an overlay has the owner of its upper directory.
+func (e *Engine) createUsersVolume(ctx context.Context, v mount.Mount) (dir string, err error) {
+	user, options := e.setup.User, volume.CreateOptions{Name: v.Source, Labels: e.labels()}
+	if e.info.Podman {
+		options.DriverOpts = map[string]string{"o": fmt.Sprintf("uid=%d,gid=%d", user.UID, user.GID)}
+	}
+	created, err := e.api.VolumeCreate(ctx, options)
+	if err != nil || e.info.Podman || user.UID == 0 {
+		return created.Mountpoint, err
+	}
+	// Docker gives an empty volume the owner of the image's directory when it creates a container, which need not start.
+	config, host := e.configure(nil)
+	v.Target = protocol.CopyDir
+	host.Mounts = []mount.Mount{v}
+	holder, err := e.api.ContainerCreate(ctx, config, host, nil, nil, "")
+	if err != nil {
+		return "", err
+	}
+	return created.Mountpoint, e.removeContainer(ctx, holder.ID)
+}
+
+func (e *Engine) copyCache(ctx context.Context, workspace string, into mount.Mount) error {
+	from := container.Mount{Kind: container.Cache, Source: workspace, Target: protocol.LayerDir, ReadOnly: true}
+	config, host := e.configure([]container.Mount{from})
+	into.Target = protocol.CopyDir
+	host.Mounts = append(host.Mounts, into)
+	config.Entrypoint = []string{protocol.GuestPath, protocol.ModeCache, from.Target, into.Target}
+	var report cachecopy.Report
+	if err := e.runHelper(ctx, config, host, copyTimeout, &report); err != nil || report.Problem == "" {
+		return err
+	}
+	return errors.New(report.Problem)
+}
+
+// repairCacheLayers follows a failed start. It reports whether an overlay may have been the cause, so that another
+// start is worth trying.
+func (e *Engine) repairCacheLayers(ctx context.Context, mounts []container.Mount) (repaired bool) {
+	_ = e.cacheLayers.each(mounts, func(l *cacheLayer, m container.Mount) error {
+		if !l.isOverlay() {
+			// Another start may have given up the overlay that this one had.
+			repaired = repaired || e.cacheLayers.overlaysFail.Load()
+			return nil
+		}
+		// The engine does not know that the overlay needs the cache, and lets `nestbox clean --cache` remove it.
+		name := e.cacheName(m.CacheOf)
+		if _, err := e.api.VolumeInspect(ctx, name); cerrdefs.IsNotFound(err) {
+			_, err := e.api.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: e.cacheLabels(m.CacheOf)})
+			repaired = err == nil
+		} else if !l.used && e.overlaysFail(ctx, l.mount) {
+			l.mount, repaired = mount.Mount{}, true
+		}
+		return nil
+	})
+	return repaired
+}
+
+// overlaysFail reports whether a container with nothing but the overlay fails too.
+func (e *Engine) overlaysFail(ctx context.Context, overlay mount.Mount) bool {
+	if e.cacheLayers.overlaysFail.Load() {
+		return true
+	}
+	config, host := e.configure(nil)
+	overlay.Target = protocol.CopyDir
+	host.Mounts = append(host.Mounts, overlay)
+	config.Entrypoint = []string{protocol.GuestPath, protocol.ModeProbe, overlay.Target}
+	if e.runHelper(ctx, config, host, removeTimeout, &mountprobe.Report{}) == nil {
+		return false
+	}
+	e.cacheLayers.overlaysFail.Store(true)
+	return true
+}
+
+func (e *Engine) removeCacheLayer(ctx context.Context, name string) error {
+	found, made := e.cacheLayers.byName.LoadAndDelete(name)
+	if !made {
+		return nil
+	}
+	l := found.(*cacheLayer)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := len(l.volumes) - 1; i >= 0; i-- {
+		// While a container holds the overlay, its directories must stay.
+		if _, err := e.removeVolume(ctx, l.volumes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Engine) warnOnce(text string) {
+	if _, given := e.cacheLayers.warned.LoadOrStore(text, true); !given && e.setup.Warn != nil {
+		e.setup.Warn(text)
+	}
+}
