@@ -17,13 +17,18 @@ import (
 //	+ COMMAND         a further bash call in the reply above
 //	= TEXT            the answer
 //	status CODE TEXT  an HTTP error
+//	refuse TEXT       a refusal
 //	> MORE            a further line of the command, arguments or text above
 //	delay DURATION    holds back the next reply
 //	tokens COUNT      sets the usage of the next reply
+//	think TEXT        sets the thinking of the next reply
+//	cut               ends the next reply at the limit on its length
 //	repeat            gives the reply above for ever
 //
 // The first GLOB that matches the whole task wins, and a task that matches none gets HTTP 400. When the replies
 // run out the answer is {last}.
+//
+// What the loop says to continue a cut answer is a task of its own.
 //
 // A command may hold {task}. An answer may hold {task}, {system}, {messages} (how many were sent), and the
 // results since the task: {last}, {1}, {2} and so on, or {all} with each on lines of its own. Other braces stay.
@@ -103,6 +108,13 @@ func (p *parser) directive(r *rule, directive, rest string) error {
 			return errors.New("want a code from 400 to 599")
 		}
 		p.addText(r, message)
+	case "refuse":
+		p.next.refusal = true
+		p.addText(r, rest)
+	case "think":
+		p.next.thinking = rest
+	case "cut":
+		p.next.cut = true
 	case "delay":
 		if p.next.delay, err = time.ParseDuration(strings.TrimSpace(rest)); err != nil || p.next.delay < 0 {
 			return errors.New("want a duration such as 200ms")
@@ -117,7 +129,8 @@ func (p *parser) directive(r *rule, directive, rest string) error {
 		}
 		r.repeat = true
 	default:
-		return errors.New("unknown directive: want task, $, call, +, =, status, >, delay, tokens or repeat")
+		return errors.New("unknown directive: want task, $, call, +, =, status, refuse, >, delay, tokens, think, cut " +
+			"or repeat")
 	}
 	return nil
 }
@@ -141,8 +154,8 @@ func (p *parser) addCall(s *step, c *call) {
 }
 
 func (p *parser) checkNothingPending() error {
-	if p.next.delay != 0 || p.next.tokens != 0 {
-		return errors.New(`no reply follows the "delay" or "tokens" above`)
+	if p.next.delay != 0 || p.next.tokens != 0 || p.next.thinking != "" || p.next.cut {
+		return errors.New(`no reply follows the "delay", "tokens", "think" or "cut" above`)
 	}
 	return nil
 }

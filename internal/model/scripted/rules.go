@@ -22,6 +22,8 @@ type rule struct {
 // step is a Turn whose placeholders are not filled in yet.
 type step struct {
 	text           string
+	thinking       string
+	cut, refusal   bool
 	calls          []*call
 	delay          time.Duration
 	tokens, status int
@@ -56,6 +58,10 @@ func (r *rule) last() *step {
 
 func (s *step) turn(c Conversation) Turn {
 	turn := Turn{Text: expand(s.text, c), Delay: s.delay, Tokens: s.tokens, Status: s.status}
+	turn.Thinking, turn.Cut = s.thinking, s.cut
+	if s.refusal {
+		turn.Text, turn.Refusal = "", turn.Text
+	}
 	for _, call := range s.calls {
 		if call.tool != "" {
 			turn.Calls = append(turn.Calls, agent.Call{Name: call.tool, Arguments: call.text})

@@ -1,9 +1,9 @@
 // Package scripted is a model whose replies are written beforehand, served over loopback HTTP in the Chat
-// Completions protocol. The demo and the tests put the real client in front of it.
+// Completions and Messages protocols. The demo and the tests put the real client in front of it. Like Anthropic's
+// server, it keeps a prompt cache for requests that mark one, and refuses thinking whose conversation has changed.
 package scripted
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
@@ -23,13 +23,19 @@ type Conversation struct {
 	Messages []agent.Message
 	// Tools are the names of the tools on offer.
 	Tools []string
-	// Authorization is the request's header of that name.
+	// Authorization is the request's header of that name, or else its X-Api-Key.
 	Authorization string
 }
 
 // Turn is a script's reply to one request.
 type Turn struct {
 	Text string
+	// Thinking comes before the text. In the Messages protocol it is signed.
+	Thinking string
+	// Cut ends the reply at the limit on its length.
+	Cut bool
+	// Refusal, if not empty, is why the model declines.
+	Refusal string
 	// Calls without an ID are given one that is unique in the conversation.
 	Calls []agent.Call
 	// Delay passes before anything is sent.
@@ -55,6 +61,5 @@ func Answer(text string) Turn {
 }
 
 func bashCall(command string) agent.Call {
-	quoted, _ := json.Marshal(command) // A string always encodes.
-	return agent.Call{Name: "bash", Arguments: `{"command":` + string(quoted) + `}`}
+	return agent.Call{Name: "bash", Arguments: `{"command":` + string(quote(command)) + `}`}
 }

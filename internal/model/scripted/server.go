@@ -1,14 +1,12 @@
 package scripted
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"time"
-
-	openai "github.com/sashabaranov/go-openai"
 )
 
 const maxRequestBytes = 256 << 20
@@ -17,6 +15,7 @@ const maxRequestBytes = 256 << 20
 type Server struct {
 	url     string
 	script  func(Conversation) Turn
+	cache   cache
 	http    *http.Server
 	stopped chan struct{}
 }
@@ -48,43 +47,44 @@ func (s *Server) Close() {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodPost || r.URL.Path != "/v1/chat/completions" {
-		writeError(w, http.StatusNotFound, "the scripted model serves only POST /v1/chat/completions")
+	read, known := map[string]func([]byte) (request, error){
+		"/v1/chat/completions": readChat, "/v1/messages": readMessages,
+	}[r.URL.Path]
+	if r.Method != http.MethodPost || !known {
+		writeError(w, http.StatusNotFound, "the scripted model serves only POST /v1/chat/completions and /v1/messages")
 		return
 	}
-	req, conversation, err := readRequest(w, r)
+	req, err := readRequest(w, r, read)
 	if err != nil {
-		writeError(w, http.StatusBadRequest, err.Error())
+		writeError(w, http.StatusBadRequest, "invalid request: "+err.Error())
 		return
 	}
-	turn := s.script(conversation)
+	prompt, writeCache := s.cache.read(req.conversation.Model, req.prompt)
+	turn := s.script(req.conversation)
 	select {
 	case <-time.After(turn.Delay):
 	case <-r.Context().Done():
 		return
 	}
-	switch {
-	case turn.Status != 0:
+	if turn.Status != 0 {
 		writeError(w, turn.Status, turn.Text)
-	case req.Stream:
-		writeStream(w, completion(conversation, turn), req.StreamOptions != nil && req.StreamOptions.IncludeUsage)
-	default:
-		writeWhole(w, completion(conversation, turn))
+		return
 	}
+	writeCache()
+	req.writer.write(w, turn.withCallIDs(req.conversation), turn.usage(req.conversation, prompt))
 }
 
-func readRequest(w http.ResponseWriter, r *http.Request) (openai.ChatCompletionRequest, Conversation, error) {
-	var req openai.ChatCompletionRequest
+func readRequest(w http.ResponseWriter, r *http.Request, read func([]byte) (request, error)) (request, error) {
 	// net/http notices that a client has gone only once the body has been read to its end.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	if err == nil {
-		err = json.Unmarshal(body, &req)
-	}
-	if err == nil {
-		err = checkHistory(req.Messages)
-	}
 	if err != nil {
-		return req, Conversation{}, fmt.Errorf("invalid request: %w", err)
+		return request{}, err
 	}
-	return req, conversationOf(req, r.Header.Get("Authorization")), nil
+	req, err := read(body)
+	if err != nil {
+		return request{}, err
+	}
+	req.conversation.Authorization = cmp.Or(r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"))
+	err = req.check()
+	return req, err
 }
