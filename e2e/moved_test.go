@@ -11,7 +11,13 @@ func TestReleasedRunFollowsItsWorkspace(t *testing.T) {
 	old, moved, other := w.workspace, w.workspace+"-moved", t.TempDir()
 	out, _ := w.run(0, "runs", "--json")
 	id := jsonLines(t, out)[0]["run"].(string)
-	_, said := w.run(2, "undo", id, "-C", other)
+	for _, dir := range []string{other, other + "/missing"} {
+		_, said := w.run(0, "undo", id, "-C", dir)
+		wantAll(t, said, "worked in "+old+", so -C is ignored")
+		w.holds("greeting", "hello\n")
+		w.run(0, "undo")
+	}
+	_, said := w.run(2, "resume", id, "-C", other, "go on")
 	wantAll(t, said, "worked in "+old)
 
 	check(t, os.Rename(old, moved))

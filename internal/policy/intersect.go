@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 )
@@ -25,13 +26,13 @@ func Intersect(want, limit Permissions) (got Permissions, dropped []string) {
 		Approve:  min(want.Approve, limit.Approve),
 		MaxRisk:  min(want.MaxRisk, limit.MaxRisk),
 		Rules: risk.Rules{
-			Forbidden:     union(want.Rules.Forbidden, limit.Rules.Forbidden),
-			DoubleConfirm: union(want.Rules.DoubleConfirm, limit.Rules.DoubleConfirm),
+			Forbidden:     sorted.Union(want.Rules.Forbidden, limit.Rules.Forbidden),
+			DoubleConfirm: sorted.Union(want.Rules.DoubleConfirm, limit.Rules.DoubleConfirm),
 			Allowlist:     filter(want.Rules.Allowlist, memberOf(limit.Rules.Allowlist)),
 		},
 		Profile:      cmp.Or(want.Profile, limit.Profile),
 		FullOutput:   want.FullOutput || limit.FullOutput,
-		Mask:         union(want.Mask, limit.Mask),
+		Mask:         sorted.Union(want.Mask, limit.Mask),
 		FinalNetwork: want.FinalNetwork || limit.FinalNetwork,
 	}
 	var drops dropList
@@ -91,14 +92,14 @@ func (d *dropList) env(want, limit []string) (got []string) {
 }
 
 func (d *dropList) network(want, limit Network) Network {
-	got := Network{Open: want.Open && limit.Open, Deny: union(want.Deny, limit.Deny)}
+	got := Network{Open: want.Open && limit.Open, Deny: sorted.Union(want.Deny, limit.Deny)}
 	got.Allow = d.keep("--allow-host", want.Allow, limit.covers)
 	got.Publish = d.keep("--publish", want.Publish, memberOf(limit.Publish))
 	if want.Open && !limit.Open {
 		d.add("--network", "open")
 		// The public hosts that the limit names are still allowed by both.
 		if public := filter(limit.Allow, Network{Open: true}.covers); len(public) > 0 {
-			got.Allow = union(got.Allow, public)
+			got.Allow = sorted.Union(got.Allow, public)
 		}
 	}
 	return got
@@ -140,8 +141,4 @@ func filter[T any](list []T, keep func(T) bool) (kept []T) {
 		}
 	}
 	return kept
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }

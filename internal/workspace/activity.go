@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -84,10 +83,10 @@ func (a authorship) of(c snapshot.Change) author {
 		if marked == "" {
 			return theRun
 		}
-		marked = parentOf(marked)
+		marked = safefs.Parent(marked)
 	}
 	ownMark := marked == c.Path && c.After.Kind != snapshot.Dir
-	for dir := parentOf(marked); dir != ""; dir = parentOf(dir) {
+	for dir := safefs.Parent(marked); dir != ""; dir = safefs.Parent(dir) {
 		// If the run may have moved a directory here, a mark below it is about another place.
 		first, second := a.stamps(dir)
 		isNew := first == safefs.Stamp{}
@@ -132,6 +131,3 @@ func (a authorship) changedIn(path string, s span) bool {
 	earliest, latest := a.changeTime(path)
 	return !latest.Before(s.from) && (s.to.IsZero() || !earliest.After(s.to))
 }
-
-// parentOf returns "" for an entry of the root.
-func parentOf(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }

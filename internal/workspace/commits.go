@@ -27,9 +27,11 @@ func (w *Workspace) ImportCommits(
 	if err := git.pull(ctx); err != nil || !git.dir.Changed() {
 		return nil, err
 	}
+	under := path.Join("refs/nestbox", git.repo.run, keepAs)
 	options := gitsync.ImportOptions{
-		KeepUnder: path.Join("refs/nestbox", git.repo.run, keepAs), KeepOnly: git.keepOnly,
-		Masked: w.Host.Masks.Paths(), MaxBytes: w.volumes.MaxBytes, Before: before,
+		KeepUnder: under, KeepOnly: git.keepOnly,
+		Masked: w.Host.Masks.Paths(), MaxBytes: w.volumes.MaxBytes,
+		Transact: w.Host.transactRefs(ctx, "import "+under, before),
 	}
 	if git.repo.remote {
 		options.Missing = w.Host.unmergeable()
@@ -38,13 +40,6 @@ func (w *Workspace) ImportCommits(
 	script := git.dir.PackScript()
 	if git.onEngine != nil {
 		script = git.dir.RemotePackScript()
-	}
-	if !git.keepOnly {
-		unlock, err := w.Host.writes.Lock(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer unlock()
 	}
 	stream, pack := io.Pipe()
 	packed := make(chan error, 1)

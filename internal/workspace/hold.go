@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -74,7 +75,7 @@ func (r *Root) Copy() *Copy {
 // hostAsHeld returns the user's directory with the restrictions that a record's run had.
 func (r *Root) hostAsHeld(record Held) *Host {
 	host := *r.direct.Host
-	host.unwritable = union(host.unwritable, record.Unmergeable)
+	host.unwritable = sorted.Union(host.unwritable, record.Unmergeable)
 	return &host
 }
 

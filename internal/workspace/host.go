@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/sorted"
+	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/ignore"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
@@ -99,8 +101,21 @@ func (h *Host) write(ctx context.Context, job txn.Job) error {
 	return err
 }
 
+// transactRefs returns the transaction of a job that only moves refs. record is called with the moves before any is
+// made.
+func (h *Host) transactRefs(
+	ctx context.Context, job string, record func([]gitsync.Move) error,
+) func(gitsync.Prepare) error {
+	return func(prepare gitsync.Prepare) error {
+		_, err := h.writes.Run(ctx, txn.Job{
+			Name: job, Refs: prepare, Record: func(intent txn.Intent) error { return record(intent.Moves) },
+		})
+		return err
+	}
+}
+
 // Protected returns the paths, from the root, that no change set may write.
-func (h *Host) Protected() []string { return union(h.unmergeable(), h.Masks.Paths()) }
+func (h *Host) Protected() []string { return sorted.Union(h.unmergeable(), h.Masks.Paths()) }
 
 // unmergeable returns the paths that commands cannot write, or that no snapshot covers.
 func (h *Host) unmergeable() []string { return slices.Concat(h.unwritable, h.Dir.LeftOut()) }
@@ -168,8 +183,4 @@ func Relative(root string, paths []string) []string {
 		}
 	}
 	return inside
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }

@@ -62,7 +62,8 @@ func writesWorkspace(c *cli.Context) bool {
 }
 
 // settleNamedRun deals with a workspace that may not be where the run knew it. -C says where it is, but only to a
-// command that needs the directory: a replay may run anywhere.
+// command that needs the directory: a replay may run anywhere. Undo and apply pass over -C while the run's own
+// directory is there.
 func settleNamedRun(c *cli.Context, state, id string) error {
 	needsDirectory := writesWorkspace(c) || c.Command.Name == "diff" || c.Command.Name == "report"
 	if !needsDirectory {
@@ -72,11 +73,16 @@ func settleNamedRun(c *cli.Context, state, id string) error {
 	if err == nil {
 		err = relocate.Settle(state, id, root, c.IsSet("C"), say)
 	}
-	if err != nil && c.IsSet("C") && writesWorkspace(c) {
+	start := journal.StartOf(state, id)
+	warnIfReplaced(c, start)
+	switch {
+	case err == nil || !c.IsSet("C") || !writesWorkspace(c):
+		return nil
+	case c.Command.Name == "resume" || start == nil || relocate.Gone(start):
 		return usageError(err)
 	}
-	warnIfReplaced(c, journal.StartOf(state, id))
-	return nil
+	say(fmt.Sprintf("run %s worked in %s, so -C is ignored", id, start.Workspace))
+	return c.Set("C", start.Workspace)
 }
 
 func warnIfReplaced(c *cli.Context, start *journal.RunStart) {

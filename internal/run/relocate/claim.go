@@ -57,6 +57,9 @@ func ClaimJournal(path, root string) error {
 	return Settle(state, id, root, true, func(string) {})
 }
 
+// Gone reports that there is no directory at the path of a run's workspace.
+func Gone(start *journal.RunStart) bool { return directory{root: start.Workspace}.gone() }
+
 // Replaced reports that another directory has the path of a run's workspace, such as a new clone or a restored backup.
 func Replaced(start *journal.RunStart) bool {
 	dir := directory{start.Workspace, start.Identity}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/failpoint"
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -152,8 +153,7 @@ func (f *fixture) undoWith(id string, options Options, beforeWrite func() error)
 	r, err := Load(f.state, id)
 	f.check(err)
 	f.check(r.Open())
-	r.beforeWrite = beforeWrite
-	return errors.Join(r.Undo(f.Context(), options), r.Close())
+	return errors.Join(r.Undo(failpoint.With(f.Context(), beforeWrite), options), r.Close())
 }
 
 func (f *fixture) undo(id string) error { return f.undoWith(id, Options{}, nil) }

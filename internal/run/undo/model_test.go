@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/base/failpoint"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
@@ -148,7 +149,7 @@ func (m *model) try(c command, fault fault, at int, beforeWrite func()) (struck 
 	m.check(err)
 	m.check(r.Open())
 	defer r.Close()
-	r.beforeWrite = func() error {
+	ctx := failpoint.With(m.Context(), func() error {
 		if beforeWrite != nil {
 			beforeWrite()
 		}
@@ -161,14 +162,14 @@ func (m *model) try(c command, fault fault, at int, beforeWrite func()) (struck 
 			runtime.Goexit()
 		}
 		return syscall.EIO
-	}
+	})
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		if c.kind == journal.KindUndo {
-			err = r.Undo(m.Context(), Options{Force: c.force})
+			err = r.Undo(ctx, Options{Force: c.force})
 		} else {
-			err = r.Apply(m.Context(), "", nil)
+			err = r.Apply(ctx, "", nil)
 		}
 	}()
 	<-done

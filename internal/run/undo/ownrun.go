@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/failpoint"
 	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/base/version"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
@@ -46,10 +49,10 @@ func (r *Record) target(w *locate.Workspace) txn.Target {
 // nothing to do.
 func (o *ownRun) run(ctx context.Context, w *locate.Workspace, job txn.Job) (err error) {
 	o.began = time.Now()
-	job.Read, job.Record, job.Options.BeforeWrite = o.read, o.begin, o.of.beforeWrite
+	job.Read, job.Record = o.read, func(intent txn.Intent) error { return o.begin(ctx, intent) }
 	job.Finish = func(result txn.Result, err error) error {
 		notices, err := o.conclude(result, err)
-		return o.end(result.Tree, notices, err)
+		return o.end(ctx, result.Tree, notices, err)
 	}
 	defer func() {
 		if o.log != nil {
@@ -67,6 +70,9 @@ func (o *ownRun) run(ctx context.Context, w *locate.Workspace, job txn.Job) (err
 func (o *ownRun) conclude(result txn.Result, err error) (notices []string, _ error) {
 	if err == nil && o.finish != nil {
 		return o.finish(result)
+	}
+	if _, unfinished := errors.AsType[*txn.UnfinishedError](err); unfinished {
+		return nil, fmt.Errorf("%w; nothing is lost, and the same command finishes the job", err)
 	}
 	return nil, explainConflict(err)
 }
@@ -102,7 +108,7 @@ func touchedBy(changes []snapshot.Change) func(file string) bool {
 }
 
 // begin starts the journal with all that is about to be done.
-func (o *ownRun) begin(intent txn.Intent) (err error) {
+func (o *ownRun) begin(ctx context.Context, intent txn.Intent) (err error) {
 	of := o.of.Start
 	if o.log, err = journal.Create(o.of.state, journal.NewID(), redact.New(), nil, nil); err != nil {
 		return err
@@ -124,18 +130,18 @@ func (o *ownRun) begin(intent txn.Intent) (err error) {
 	if len(intent.Moves) > 0 {
 		events = append(events, DescribeMoves(intent.Moves))
 	}
-	return o.record(events...)
+	return o.record(ctx, events...)
 }
 
 // end records how the run ended. After a failure the workspace is somewhere between its start and what it intended.
-func (o *ownRun) end(tree snapshot.Hash, notices []string, failure error) error {
+func (o *ownRun) end(ctx context.Context, tree snapshot.Hash, notices []string, failure error) error {
 	end := &journal.RunEnd{DurationMS: time.Since(o.began).Milliseconds()}
 	end.Status = journal.StatusOK
 	if _, conflict := errors.AsType[ConflictError](failure); conflict {
 		end.Status, end.Error = journal.StatusConflict, failure.Error()
 	} else if failure != nil {
 		end.Status, end.Error = journal.StatusFailed, failure.Error()
-		return o.record(end)
+		return o.record(ctx, end)
 	}
 	changes, err := o.of.store.Diff(o.start.tree, tree)
 	if err := cmp.Or(err, o.of.store.Sync()); err != nil {
@@ -145,19 +151,14 @@ func (o *ownRun) end(tree snapshot.Hash, notices []string, failure error) error 
 	for _, text := range notices {
 		events = append(events, &journal.Notice{Text: text})
 	}
-	return o.record(append(events,
+	return o.record(ctx, append(events,
 		&journal.Snapshot{At: journal.AtEnd, Tree: tree.String(), Began: time.Now().UTC(), Masked: o.start.masked},
 		Describe(journal.FateMade, o.start.tree, tree, changes), end)...)
 }
 
-func (o *ownRun) record(events ...journal.Event) error {
+func (o *ownRun) record(ctx context.Context, events ...journal.Event) error {
 	for _, event := range events {
-		if o.of.beforeWrite != nil {
-			if err := o.of.beforeWrite(); err != nil {
-				return err
-			}
-		}
-		if err := o.log.Append(journal.Root, event); err != nil {
+		if err := failpoint.Write(ctx, func() error { return o.log.Append(journal.Root, event) }); err != nil {
 			return err
 		}
 		if o.show != nil {
@@ -174,5 +175,5 @@ func (r *Record) everMasked() []string {
 	for _, s := range r.snapshots {
 		masked = append(masked, s.Masked...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(masked)))
+	return sorted.Union(masked)
 }

@@ -67,7 +67,7 @@ type pruner struct {
 
 // storedRun is what Prune knows of a run.
 type storedRun struct {
-	// Record is nil for a run that never began, and for one that is unreadable.
+	// Record is nil for a run that is unreadable.
 	*Record
 	unreadable error
 	// root is the workspace, and store is its part of the state directory. Both are "" if they are unknown.
@@ -88,7 +88,7 @@ func (p *pruner) readJournals() error {
 		run := &storedRun{stamps: stamps}
 		info, err := os.Stat(path)
 		switch {
-		case errors.Is(err, fs.ErrNotExist), err == nil && info.Size() == 0:
+		case errors.Is(err, fs.ErrNotExist), err == nil && info.Size() == 0 && journal.Live(path):
 			continue
 		case err != nil:
 			run.unreadable = err
@@ -133,7 +133,8 @@ func loadIntact(state, id string) (*Record, error) {
 	case verdict.Fault != nil:
 		return nil, fmt.Errorf("line %d is damaged or of a newer version", verdict.Fault.Line)
 	case verdict.Lines == 0:
-		return nil, nil
+		// A power cut can empty the journal of a run that has snapshots.
+		return nil, errors.New("it holds no event")
 	}
 	return Load(state, id)
 }

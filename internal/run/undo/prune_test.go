@@ -89,6 +89,7 @@ func TestPruneKeepsTheSnapshotsOfAnUnreadableJournal(t *testing.T) {
 		"another workspace":   replace(`"workspace":"`, `"workspace":"/x`, 1),
 		"a newer version":     replace(`{"v":1`, `{"v":2`, -1),
 		"only noise":          func(path string, _ []byte) error { return os.WriteFile(path, []byte("noise"), 0o600) },
+		"a power cut":         func(path string, _ []byte) error { return os.Truncate(path, 0) },
 		"an I/O error": func(path string, _ []byte) error {
 			return errors.Join(os.Remove(path), os.Mkdir(path, 0o700))
 		},

@@ -40,8 +40,6 @@ type Record struct {
 	busy []span
 	// Count is how many changes the run made or kept for review, as far as it lived to say.
 	Count int
-	// beforeWrite lets a test stop or fail an undo or an apply at any write.
-	beforeWrite func() error
 }
 
 type stepRefs struct {

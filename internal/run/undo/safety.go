@@ -13,8 +13,8 @@ import (
 )
 
 // checkSafe refuses an undo that could take away what is not the run's work.
-func (r *Record) checkSafe(p plan, back []snapshot.Change, staleRefs []string) error {
-	changed, err := r.store.Conflicts(r.Start.Workspace, back)
+func (r *Record) checkSafe(p plan, now snapshot.Hash, back []snapshot.Change, staleRefs []string) error {
+	changed, err := r.store.Conflicts(r.Start.Workspace, now, back)
 	if err != nil {
 		return err
 	}

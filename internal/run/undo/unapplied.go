@@ -90,7 +90,7 @@ func (r *Record) unapplied(store *snapshot.Store, set *journal.Changes, applied 
 			return false
 		}
 	}
-	differing, err := store.Conflicts(r.Start.Workspace, asPresent(changes))
+	differing, err := store.Conflicts(r.Start.Workspace, snapshot.Empty(), asPresent(changes))
 	return err != nil || len(differing) > 0
 }
 

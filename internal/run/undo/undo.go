@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
@@ -62,15 +64,26 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 	own.finish = func(result txn.Result) ([]string, error) {
 		return r.notices(p, refsStay), r.explainRest(result, own.unreadable)
 	}
+	var staleRefs []string
+	var lockRefs gitsync.Prepare
+	if len(moves) > 0 {
+		lockRefs = func() (gitsync.Update, error) {
+			refs, err := prepareRefs(ctx, w, moves)
+			if err == nil {
+				staleRefs = refs.Stale()
+			}
+			return refs, err
+		}
+	}
 	return own.run(ctx, w, txn.Job{
-		Name: job, UndoMoves: moves, Partial: true,
+		Name: job, Refs: lockRefs, Partial: true,
 		Options: snapshot.ApplyOptions{Force: options.Force, Trusted: true, Protected: r.skipped()},
 		Times:   r.undoTimes(options.To),
 		Plan: func(state txn.State) (snapshot.Hash, error) {
 			// A killed run's changes are read from the workspace, where a half-done undo hides some of them.
 			back := withRest(back, state.Earlier)
 			if !options.Force {
-				if err := r.checkSafe(p, back, state.StaleRefs); err != nil {
+				if err := r.checkSafe(p, state.Now, back, staleRefs); err != nil {
 					return state.Now, err
 				}
 			}
@@ -81,6 +94,15 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 			return r.store.Edit(state.Now, all)
 		},
 	})
+}
+
+func prepareRefs(ctx context.Context, w *locate.Workspace, moves []gitsync.Move) (*gitsync.Undo, error) {
+	repo, err := gitsync.Open(w)
+	if repo == nil {
+		return nil, fmt.Errorf("the run's git refs cannot be put back: %w",
+			cmp.Or(err, errors.New("the repository is gone")))
+	}
+	return repo.PrepareUndo(ctx, moves)
 }
 
 func (r *Record) checkUndoable(step int) error {
@@ -128,7 +150,7 @@ func (r *Record) notices(p plan, refsStay bool) []string {
 }
 
 func (r *Record) describeLeft(p plan) string {
-	left := slices.Compact(slices.Sorted(slices.Values(p.left)))
+	left := sorted.Union(p.left)
 	return fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run "+
 		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(left))
 }
@@ -158,7 +180,7 @@ func (r *Record) explainRest(result txn.Result, unreadable []string) error {
 func listByReason(reasons map[string][]string) string {
 	var text strings.Builder
 	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
-		if paths := slices.Compact(slices.Sorted(slices.Values(reasons[reason]))); len(paths) > 0 {
+		if paths := sorted.Union(reasons[reason]); len(paths) > 0 {
 			fmt.Fprintf(&text, "%s:\n  %s\n", reason, strings.Join(paths, "\n  "))
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/failpoint"
 )
 
 // apply makes all of the moves, from the state now. If one fails, it rolls back the others as far as it can. If the
@@ -32,7 +34,7 @@ func (g *session) apply(now state, moves []Move, why string, lock *indexLock, in
 		if find(moves, operationRef).New+find(moves, conflictsRef).New != "" {
 			index = g.withStatData(index)
 		}
-		err = lock.commit(index)
+		err = failpoint.Write(g.ctx, func() error { return lock.commit(index) })
 	}
 	if err == nil {
 		return nil
@@ -64,6 +66,9 @@ func reversed(moves []Move) []Move {
 func (g *session) step(moves []Move, why string) error {
 	if len(moves) == 0 {
 		return nil
+	}
+	if err := failpoint.Check(g.ctx); err != nil {
+		return err
 	}
 	switch moves[0].Ref {
 	case headRef:

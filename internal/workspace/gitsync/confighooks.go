@@ -2,8 +2,9 @@ package gitsync
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/sorted"
 )
 
 // disableConfiguredHooks turns off the hooks that git 2.54 and later take from the configuration, whatever
@@ -23,7 +24,7 @@ func (g *session) disableConfiguredHooks() error {
 			names = append(names, name)
 		}
 	}
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	names = sorted.Union(names)
 	// Unlike -c, these variables can spell a name with "=" in it.
 	for i, name := range names {
 		g.env = append(g.env,

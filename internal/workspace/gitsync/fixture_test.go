@@ -36,10 +36,26 @@ func unopened(t *testing.T, setup string) *fixture {
 	top, err := locate.Resolve(t.TempDir())
 	must(t, err)
 	f := &fixture{T: t, top: top, root: top, options: ImportOptions{KeepUnder: keepUnder}}
+	f.beforeMoves(func([]Move) error { return nil })
 	f.user(setup)
 	f.root, err = locate.Resolve(filepath.Join(top, "ws"))
 	must(t, err)
 	return f
+}
+
+// beforeMoves stands in for the transaction of later imports, with record as its journal.
+func (f *fixture) beforeMoves(record func([]Move) error) {
+	f.options.Transact = func(prepare Prepare) error {
+		u, err := prepare()
+		if err != nil || len(u.Moves()) == 0 {
+			return err
+		}
+		defer u.Close()
+		if err := record(u.Moves()); err != nil {
+			return err
+		}
+		return u.Commit()
+	}
 }
 
 func (f *fixture) open() (*Repo, error) {

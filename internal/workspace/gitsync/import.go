@@ -23,8 +23,9 @@ type ImportOptions struct {
 	Missing []string
 	// MaxBytes bounds the stream, and also what its pack unpacks to. Zero means 1 GiB.
 	MaxBytes int64
-	// Before, if set, is called before anything moves. If it fails, nothing does.
-	Before func([]Move) error
+	// Transact is the workspace's transaction: it prepares the moves, records them and commits them. It is called only
+	// if there is a ref to move, and when all objects are in the repository.
+	Transact func(Prepare) error
 }
 
 const destroyedNote = "a command destroyed the sandbox's git directory; your repository is as it was"
@@ -125,7 +126,14 @@ func (d *Dir) move(g *session, theirs *manifest, wanted []Move, o ImportOptions)
 		git: g, base: maps.Clone(d.base), theirs: theirs.state,
 		refused: map[string]string{}, together: checkoutOf(d.base, theirs.state), checkout: theirs.unfinished,
 	}
-	moves, notes, err := d.tryMoves(p, wanted, o)
+	var moves []Move
+	var notes []string
+	u := &importUpdate{dir: d, plan: p}
+	defer u.Close()
+	err := o.Transact(func() (Update, error) { return u, u.prepare(wanted, o) })
+	if u.committed {
+		moves, notes = u.moves, u.notes
+	}
 	done := func(m Move) bool { return has(moves, m.Ref) || p.now != nil && p.now[m.Ref] == m.New }
 	for _, m := range wanted {
 		if done(m) {
@@ -143,62 +151,6 @@ func (d *Dir) move(g *session, theirs *manifest, wanted []Move, o ImportOptions)
 		err = keepErr
 	}
 	return moves, append(notes, more...), err
-}
-
-// tryMoves locks the index, refuses the moves that fail a check, and makes the rest.
-func (d *Dir) tryMoves(p *plan, wanted []Move, o ImportOptions) (moves []Move, notes []string, err error) {
-	g := p.git
-	lock, err := g.lockIndex()
-	if err != nil {
-		p.refuse(indexRef, err.Error())
-	}
-	defer lock.release()
-	var index *scratchIndex
-	if p.now, index, err = g.current(); err != nil {
-		return nil, nil, err
-	}
-	wanted = p.remaining(wanted)
-	if err := p.checkRefs(wanted); err != nil {
-		return nil, nil, err
-	}
-	if err := errors.Join(p.checkPaths(wanted, o.Masked, false), p.checkPaths(wanted, o.Missing, true)); err != nil {
-		return nil, nil, err
-	}
-	pending := p.checkPending(wanted, o.Masked)
-	var newIndex content
-	if movesIndex(p.allowed(wanted)) {
-		if newIndex, err = index.with(p.theirs[indexRef], p.theirs[conflictsRef]); err != nil {
-			p.refuse(indexRef, err.Error())
-		}
-	}
-	p.checkNames(wanted)
-	if moves = p.allowed(wanted); len(moves) == 0 {
-		return nil, nil, nil
-	}
-	moves = withContext(p.now, moves)
-	if notes, err = g.keepDeleted(o.KeepUnder, p.now, moves); err != nil {
-		return nil, nil, err
-	}
-	updated, err := g.keepUpdated(o.KeepUnder, p.now, moves)
-	if err != nil {
-		return nil, nil, err
-	}
-	notes = append(notes, updated...)
-	if has(moves, operationRef) {
-		notes = append(notes, pending...)
-	}
-	if o.Before != nil {
-		if err := o.Before(slices.Clone(moves)); err != nil {
-			return nil, nil, err
-		}
-	}
-	if err := g.apply(p.now, moves, "nestbox: from the sandbox", lock, newIndex); err != nil {
-		return nil, nil, err
-	}
-	if movesIndex(moves) {
-		d.index = newIndex
-	}
-	return moves, notes, nil
 }
 
 // keepDeleted keeps the commits of deleted branches and stash entries, of which no reflog remains.

@@ -68,11 +68,11 @@ func TestWorkIsImportedAndUndone(t *testing.T) {
 				t.Error("the change was not noticed")
 			}
 			var journal []byte
-			f.options.Before = func(moves []Move) (err error) {
+			f.beforeMoves(func(moves []Move) (err error) {
 				f.same(f.user(summary), before)
 				journal, err = json.Marshal(moves)
 				return err
-			}
+			})
 			moves := f.importWork(slices.DeleteFunc([]string{c.note}, func(s string) bool { return s == "" })...)
 			after := f.agent(summary)
 			f.same(f.user(summary), after)
@@ -230,7 +230,7 @@ func TestFailedJournalMovesNothing(t *testing.T) {
 	before := f.user(summary)
 	f.agent("commit three")
 	full := errors.New("the disk is full")
-	f.options.Before = func([]Move) error { return full }
+	f.beforeMoves(func([]Move) error { return full })
 	if _, _, err := f.dir.Import(t.Context(), strings.NewReader(f.pack()), f.options); !errors.Is(err, full) {
 		t.Errorf("got %v", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/base/sorted"
 )
 
 // operation is what git keeps about an unfinished merge, rebase, cherry-pick, revert or `git am`. It maps names in the
@@ -286,7 +287,7 @@ func (g *session) moveOperation(m Move) error {
 func (g *session) moveOperationRefs(from, to operation) error {
 	var deletions, updates strings.Builder
 	names := slices.Concat(companionRefs, slices.Collect(maps.Keys(from)), slices.Collect(maps.Keys(to)))
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range sorted.Union(names) {
 		switch {
 		case !isOperationRef(name), to.has(name) && to.agrees(from, name):
 		case to.has(name):

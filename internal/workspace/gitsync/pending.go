@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
@@ -75,7 +76,7 @@ func (p *plan) pendingPrograms(own, op operation, masked []string) (executed []s
 			executed = append(executed, fmt.Sprintf("%.200q", d.path))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(executed))), nil
+	return sorted.Union(executed), nil
 }
 
 // findPrograms reads the settings as they are, since the user or a command may have changed them during the run.

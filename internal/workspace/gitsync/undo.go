@@ -8,12 +8,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/sorted"
 )
 
 // undoneRefs holds the commits that an undo leaves without a ref.
 const undoneRefs = keptRefs + "undone"
 
-// Undo puts back the old values of some moves. It holds git's lock on the index until Close.
+// Undo is the Update that puts back the old values of some moves.
 type Undo struct {
 	git  *session
 	lock *indexLock
@@ -146,7 +148,7 @@ func checkRoom(after state, moves []Move) error {
 }
 
 // Stale returns the refs in which Commit would override what the user has done since the moves.
-func (u *Undo) Stale() []string { return slices.Compact(slices.Sorted(slices.Values(u.stale))) }
+func (u *Undo) Stale() []string { return sorted.Union(u.stale) }
 
 // Moves returns the moves that Commit makes. Undoing those undoes the undo.
 func (u *Undo) Moves() []Move { return slices.Clone(u.moves) }

@@ -45,7 +45,7 @@ func TestHeadNamesACommitWhereverNestboxDies(t *testing.T) {
 			f.agent(c.work)
 			stream, after := f.pack(), f.agent(summary)
 			var moves []Move
-			f.options.Before = func(m []Move) error { moves = m; return nil }
+			f.beforeMoves(func(m []Move) error { moves = m; return nil })
 			// undo dies at a step, or not at all for zero, and reports whether it got to the end.
 			undo := func(step int) bool {
 				f.user("git rev-parse --verify HEAD^{commit}")
@@ -87,7 +87,7 @@ func TestImportThatWasCutOffIsFinished(t *testing.T) {
 	git, before := f.repo.program, f.user(summary)
 	f.agent("git branch -m main/sub; commit three")
 	var moves []Move
-	f.options.Before = func(more []Move) error { moves = append(moves, more...); return nil }
+	f.beforeMoves(func(more []Move) error { moves = append(moves, more...); return nil })
 	f.dieAt(git, 3)
 	if _, _, err := f.dir.Import(t.Context(), strings.NewReader(f.pack()), f.options); err == nil {
 		t.Fatal("no step failed")

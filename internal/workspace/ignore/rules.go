@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // builtIn comes before all other patterns. Python writes its cache beside the sources, and unlike other tools it puts
@@ -64,7 +66,7 @@ func (r *Rules) IsNew(dir string) bool {
 }
 
 func (r *Rules) matches(path string, isDir bool) bool {
-	s := r.scopeOf(parentOf(path))
+	s := r.scopeOf(safefs.Parent(path))
 	return s.ignored || s.patterns.Match(path, isDir)
 }
 
@@ -76,7 +78,7 @@ func (r *Rules) scopeOf(dir string) scope {
 	if outer, isRepo := r.repos[dir]; isRepo {
 		s.patterns = (&Patterns{foldCase: r.foldCase}).Add(dir, builtIn).Add(dir, outer)
 	} else {
-		s = scope{r.scopeOf(parentOf(dir)).patterns, r.matches(dir, true)}
+		s = scope{r.scopeOf(safefs.Parent(dir)).patterns, r.matches(dir, true)}
 	}
 	s.patterns = s.patterns.Add(dir, r.dirs[dir])
 	r.scopes[dir] = s
@@ -84,12 +86,10 @@ func (r *Rules) scopeOf(dir string) scope {
 }
 
 func (r *Rules) spare(path string) {
-	for ; path != "" && !r.spared[path]; path = parentOf(path) {
+	for ; path != "" && !r.spared[path]; path = safefs.Parent(path) {
 		r.spared[path] = true
 	}
 }
-
-func parentOf(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
 
 // header starts the stored form. Each further line is a word, a quoted path and a quoted text. Go's quoting keeps names
 // that are not UTF-8, which JSON would change.

@@ -144,7 +144,7 @@ func (a *applier) sweep(steps []*step) error {
 	for _, s := range steps {
 		staged[tempName(s.path)], aside[asideName(s.path)] = true, s
 		// A parent that the changes imply is staged too.
-		for p := parentOf(s.path); !dirs[p]; p = parentOf(p) {
+		for p := safefs.Parent(s.path); !dirs[p]; p = safefs.Parent(p) {
 			dirs[p], staged[tempName(p)] = true, true
 		}
 	}
@@ -185,7 +185,7 @@ func (a *applier) stage(steps []*step) error {
 	for _, s := range steps {
 		var err error
 		if s.remove {
-			_, err = a.writable(parentOf(s.path))
+			_, err = a.writable(safefs.Parent(s.path))
 		}
 		if s.put && err == nil {
 			err = a.stageOne(s)

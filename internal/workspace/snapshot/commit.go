@@ -40,7 +40,7 @@ var errChanged = errors.New("changed meanwhile")
 func (a *applier) commit(steps []*step) (changed ChangedError, err error) {
 	left := map[*step]bool{}
 	do := func(s *step, verb string, write func(*dirHandle, *step) error) error {
-		dir, err := a.writable(parentOf(s.path))
+		dir, err := a.writable(safefs.Parent(s.path))
 		if err == nil {
 			err = write(dir, s)
 		}

@@ -12,7 +12,9 @@ import (
 // Before nor its After, an unknown entry of a directory that is to be removed, and a link or file where a parent
 // directory should be. An unreadable path is a conflict. What an interrupted Apply of the same changes left behind is
 // not. Conflicts changes nothing.
-func (s *Store) Conflicts(root string, changes []Change) ([]string, error) {
+//
+// now is a snapshot of root that has just been taken, or Empty. A file that has its Before there is not read again.
+func (s *Store) Conflicts(root string, now Hash, changes []Change) ([]string, error) {
 	all, err := byPath(changes)
 	if err != nil {
 		return nil, err
@@ -22,7 +24,9 @@ func (s *Store) Conflicts(root string, changes []Change) ([]string, error) {
 		return nil, err
 	}
 	defer at.close()
-	check := conflictCheck{at: at, changes: all, parents: map[string]bool{}, found: map[string]bool{}}
+	check := conflictCheck{
+		at: at, now: s.Finder(now), changes: all, parents: map[string]bool{}, found: map[string]bool{},
+	}
 	for _, p := range slices.Sorted(maps.Keys(all)) {
 		if err := check.change(all[p]); safefs.Denied(err) {
 			check.found[p] = true
@@ -35,12 +39,13 @@ func (s *Store) Conflicts(root string, changes []Change) ([]string, error) {
 
 type conflictCheck struct {
 	at             *cursor
+	now            *Finder
 	changes        map[string]Change
 	parents, found map[string]bool
 }
 
 func (k *conflictCheck) change(c Change) error {
-	for p := parentOf(c.Path); p != "" && !k.parents[p]; p = parentOf(p) {
+	for p := safefs.Parent(c.Path); p != "" && !k.parents[p]; p = safefs.Parent(p) {
 		k.parents[p] = true
 		if _, changes := k.changes[p]; changes {
 			continue
@@ -57,7 +62,8 @@ func (k *conflictCheck) change(c Change) error {
 	if err != nil {
 		return err
 	}
-	if !k.at.expected(c, st) {
+	justRead := c.Before.Kind == File && entryOf(st).Kind == File && k.now.Find(c.Path) == c.Before
+	if !justRead && !k.at.expected(c, st) {
 		k.found[c.Path] = true
 		return nil
 	}

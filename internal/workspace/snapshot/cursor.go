@@ -116,7 +116,7 @@ func (c *cursor) enter(parent *dirHandle, name string) (*dirHandle, error) {
 // stat returns the zero stamp for a path that does not exist, which includes any path below a link or a file.
 func (c *cursor) stat(p string) (safefs.Stamp, error) {
 	var st safefs.Stamp
-	dir, err := c.open(parentOf(p))
+	dir, err := c.open(safefs.Parent(p))
 	if err == nil {
 		st, err = safefs.StatAt(dir.fd(), path.Base(p))
 	}
@@ -145,7 +145,7 @@ func (c *cursor) holds(p string, st safefs.Stamp, want Entry) bool {
 	case now.Kind == File && now.Size != want.Size:
 		return false
 	}
-	dir, err := c.open(parentOf(p))
+	dir, err := c.open(safefs.Parent(p))
 	if err != nil {
 		return false
 	}

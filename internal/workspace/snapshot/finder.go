@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"path"
 	"slices"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
 // Finder looks up many paths in one tree, and reads each listing once. It is not safe for concurrent use.
@@ -24,17 +26,21 @@ func (f *Finder) Find(p string) Entry {
 	if p == "" {
 		return Entry{Kind: Dir, Hash: f.tree}
 	}
-	dir := parentOf(p)
+	entries := f.listing(safefs.Parent(p))
+	if i, found := slices.BinarySearchFunc(entries, path.Base(p), Named.compareName); found {
+		return entries[i].Entry
+	}
+	return Entry{}
+}
+
+func (f *Finder) listing(dir string) []Named {
 	entries, read := f.listings[dir]
 	if !read {
 		var err error
 		entries, err = f.store.Tree(f.Find(dir).Listing())
 		f.listings[dir], f.err = entries, cmp.Or(f.err, err)
 	}
-	if i, found := slices.BinarySearchFunc(entries, path.Base(p), Named.compareName); found {
-		return entries[i].Entry
-	}
-	return Entry{}
+	return entries
 }
 
 // Text returns the content of the file at a path, or "" if there is no stored file of at most limit bytes.

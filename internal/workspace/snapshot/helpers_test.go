@@ -130,7 +130,7 @@ func (f *fixture) entry(kind Kind, mode fs.FileMode, content string) Entry {
 
 func (f *fixture) wantConflicts(changes []Change, want ...string) {
 	f.t.Helper()
-	got, err := f.store.Conflicts(f.root, changes)
+	got, err := f.store.Conflicts(f.root, Empty(), changes)
 	if err != nil || fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
 		f.t.Fatalf("conflicts %q, %v; want %q", got, err, want)
 	}

@@ -32,7 +32,7 @@ func (a *applier) plan(changes map[string]Change) ([]*step, error) {
 	}
 	implied := map[string]bool{}
 	for p, c := range changes {
-		for p = parentOf(p); p != "" && c.After.Kind != Absent && steps[p] == nil; p = parentOf(p) {
+		for p = safefs.Parent(p); p != "" && c.After.Kind != Absent && steps[p] == nil; p = safefs.Parent(p) {
 			steps[p], implied[p] = &step{path: p, want: Entry{Kind: Dir, Mode: 0o755}}, true
 		}
 	}
@@ -96,7 +96,7 @@ func (a *applier) decide(sorted []*step, steps map[string]*step, implied map[str
 		}
 		s.put = removed[s.now.ID] || s.want.Kind == File && now.Mode != s.want.Mode ||
 			!a.at.holds(s.path, s.now, s.want)
-		s.stageDir = parentOf(s.path)
+		s.stageDir = safefs.Parent(s.path)
 		if above := steps[s.stageDir]; above != nil && above.put {
 			s.stageDir = above.stageDir
 		}
@@ -125,7 +125,7 @@ func (a *applier) check(steps []*step, implied map[string]bool) error {
 			continue
 		}
 		changes = append(changes, Change{Path: s.path, After: s.want})
-		for p := s.path; p != "" && len(protected) > 0 && !below[p]; p = parentOf(p) {
+		for p := s.path; p != "" && len(protected) > 0 && !below[p]; p = safefs.Parent(p) {
 			below[p] = true
 			if st, err := a.at.stat(p); err != nil || protected[st.ID] {
 				refused = append(refused, p)

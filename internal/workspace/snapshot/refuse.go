@@ -21,7 +21,7 @@ func Refused(changes []Change, options ApplyOptions) []string {
 	for _, p := range options.Protected {
 		p = fold(path.Clean(p))
 		protected[p] = true
-		for p = parentOf(p); p != ""; p = parentOf(p) {
+		for p = safefs.Parent(p); p != ""; p = safefs.Parent(p) {
 			above[p] = true
 		}
 	}
@@ -30,7 +30,7 @@ func Refused(changes []Change, options ApplyOptions) []string {
 		p := fold(c.Path)
 		bad := !validPath(c.Path) || protected["."] || above[p] && c.After.Kind != Dir ||
 			!options.Trusted && slices.ContainsFunc(strings.Split(c.Path, "/"), isDotGit)
-		for ; p != "" && !bad; p = parentOf(p) {
+		for ; p != "" && !bad; p = safefs.Parent(p) {
 			bad = protected[p]
 		}
 		if bad {
@@ -39,9 +39,6 @@ func Refused(changes []Change, options ApplyOptions) []string {
 	}
 	return refused
 }
-
-// parentOf returns "" for an entry of the root.
-func parentOf(p string) string { return p[:max(0, strings.LastIndexByte(p, '/'))] }
 
 func validPath(p string) bool {
 	return !slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool { return !ValidName(name) })
@@ -86,7 +83,7 @@ func byPath(changes []Change) (map[string]Change, error) {
 		all[c.Path] = c
 	}
 	for _, c := range changes {
-		for p := parentOf(c.Path); p != "" && c.After.Kind != Absent; p = parentOf(p) {
+		for p := safefs.Parent(c.Path); p != "" && c.After.Kind != Absent; p = safefs.Parent(p) {
 			if above, ok := all[p]; ok && above.After.Kind != Dir {
 				return nil, fmt.Errorf("%q is no directory, and cannot hold %q", p, c.Path)
 			}

@@ -1,5 +1,5 @@
-// Package txn is the one path by which nestbox writes the user's workspace: for an undo, an apply, a merge and a remote
-// sync, and for the refs that go with them.
+// Package txn is the one path by which nestbox writes the user's workspace: for an undo, an apply, a merge, a remote
+// sync and an import of commits. It writes files first, and then git's refs and index.
 //
 // A transaction takes the locks, snapshots what is there, records its whole intent, and only then writes. It checks
 // each file again just before replacing it, and replaces none whose content is not in the store. If it is killed or
@@ -18,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/nestbox/nestbox/internal/base/failpoint"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
@@ -37,7 +38,8 @@ type Target struct {
 type Job struct {
 	// Name is the same whenever the same job is run again.
 	Name string
-	// Read takes a snapshot of the workspace. earlier are the changes of the job's earlier tries, if it has any.
+	// Read takes a snapshot of the workspace. earlier are the changes of the job's earlier tries, if it has any. A
+	// job that only moves refs has no Read and no Plan.
 	Read func(ctx context.Context, earlier []snapshot.Change) (snapshot.Hash, error)
 	// Plan returns the tree that the workspace is to hold.
 	Plan func(State) (snapshot.Hash, error)
@@ -48,11 +50,11 @@ type Job struct {
 	// Finish, if set, is called after the last write of a job that has begun, with its result and its error. The job
 	// counts as done only once Finish has returned nil.
 	Finish func(Result, error) error
-	// UndoMoves are moves of git refs to take back, after the files are written.
-	UndoMoves []gitsync.Move
+	// Refs, if set, gives the moves of git's refs. It is called before Read.
+	Refs gitsync.Prepare
 	// Partial makes the changes that can be made. Otherwise one that cannot makes the job a *ConflictError.
 	Partial bool
-	// Options are for the writes. The transaction sets Check, UID and GID.
+	// Options are for the writes. The transaction sets Check, UID, GID and BeforeWrite.
 	Options snapshot.ApplyOptions
 }
 
@@ -66,8 +68,6 @@ type State struct {
 	Origin snapshot.Hash
 	// Earlier are the changes that those tries set out to make.
 	Earlier []snapshot.Change
-	// StaleRefs are the refs of the job's UndoMoves that have moved again since.
-	StaleRefs []string
 }
 
 // Intent is all that a job does, with what its earlier tries have done.
@@ -94,27 +94,26 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("conflict in %s; nothing was merged", truncate.List(e.Paths))
 }
 
-// Lock waits until no other transaction is writing the workspace, and keeps all others out until unlock is called. It
-// is for a write that needs nothing else of a transaction. Run calls it itself.
-func (t Target) Lock(ctx context.Context) (unlock func(), err error) {
+// UnfinishedError is the failure of a job that has begun. Nothing is lost, and the same job finishes it.
+type UnfinishedError struct{ Err error }
+
+func (e *UnfinishedError) Error() string { return e.Err.Error() }
+
+func (e *UnfinishedError) Unwrap() error { return e.Err }
+
+// Run does a job, as soon as no other transaction is writing the workspace. Once it has begun to write, it goes on even
+// if ctx ends.
+func (t Target) Run(ctx context.Context, job Job) (_ Result, err error) {
 	lock := flock.New(filepath.Join(t.StateDir, "write.lock"))
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("cannot lock the workspace for writing: %w", cmp.Or(context.Cause(ctx), err))
+		return Result{}, fmt.Errorf("cannot lock the workspace for writing: %w", cmp.Or(context.Cause(ctx), err))
 	}
-	return func() { _ = lock.Close() }, nil
-}
-
-// Run does a job. Once it has begun to write, it goes on even if ctx ends.
-func (t Target) Run(ctx context.Context, job Job) (Result, error) {
-	unlock, err := t.Lock(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlock()
+	defer lock.Close()
 	job.Options.Check, job.Options.UID, job.Options.GID = true, t.Location.UID, t.Location.GID
+	job.Options.BeforeWrite = func() error { return failpoint.Check(ctx) }
 	tx := &transaction{Target: t, job: job}
-	if len(job.UndoMoves) > 0 {
-		if tx.refs, err = t.lockRefs(ctx, job.UndoMoves); err != nil {
+	if job.Refs != nil {
+		if tx.refs, err = job.Refs(); err != nil {
 			return Result{}, err
 		}
 		defer tx.refs.Close()
@@ -138,21 +137,12 @@ func (t Target) Unfinished(job string) bool {
 	return err == nil
 }
 
-func (t Target) lockRefs(ctx context.Context, moves []gitsync.Move) (*gitsync.Undo, error) {
-	repo, err := gitsync.Open(t.Location)
-	if repo == nil {
-		return nil, fmt.Errorf("the run's git refs cannot be put back: %w",
-			cmp.Or(err, errors.New("the repository is gone")))
-	}
-	return repo.PrepareUndo(ctx, moves)
-}
-
 // transaction is one try at a job.
 type transaction struct {
 	Target
 	job Job
 	// refs is nil for a job that moves none.
-	refs *gitsync.Undo
+	refs gitsync.Update
 	// earlier is the record of the last try, if that did not finish.
 	earlier *pending
 
@@ -168,36 +158,80 @@ func (tx *transaction) plan(ctx context.Context) (err error) {
 	if tx.earlier, err = tx.sweepUnfinished(tx.job); err != nil {
 		return err
 	}
-	var state State
 	if tx.earlier != nil {
-		state.Earlier = decode(tx.earlier.Whole)
-	}
-	if state.Now, err = tx.job.Read(ctx, state.Earlier); err != nil {
-		return err
-	}
-	state.Origin = state.Now
-	if tx.earlier != nil {
-		if state.Origin, err = rewind(tx.Store, state.Now, state.Earlier); err != nil {
-			return err
-		}
 		tx.intent.Moves = tx.earlier.Moves
 	}
 	if tx.refs != nil {
-		state.StaleRefs, tx.intent.Moves = tx.refs.Stale(), slices.Concat(tx.intent.Moves, tx.refs.Moves())
+		tx.intent.Moves = slices.Concat(tx.intent.Moves, tx.refs.Moves())
 	}
-	want, err := tx.job.Plan(state)
+	if tx.job.Plan == nil {
+		return nil
+	}
+	state, err := tx.read(ctx)
 	if err != nil {
 		return err
 	}
 	tx.now, tx.intent.From = state.Now, state.Origin
-	if tx.intent.To, err = tx.withoutUnstored(state.Now, want); err != nil {
+	if tx.intent.To, err = tx.job.Plan(state); err != nil {
+		return err
+	}
+	if tx.changes, err = tx.Store.Diff(tx.now, tx.intent.To); err != nil {
+		return err
+	}
+	if err := tx.leaveUnstored(); err != nil {
 		return err
 	}
 	tx.result.Tree = tx.intent.To
-	if tx.changes, err = tx.Store.Diff(state.Now, tx.intent.To); err != nil || tx.job.Partial {
+	if tx.job.Partial {
+		return nil
+	}
+	return tx.checkAllCanBeMade()
+}
+
+func (tx *transaction) read(ctx context.Context) (state State, err error) {
+	if tx.earlier != nil {
+		state.Earlier = decode(tx.earlier.Whole)
+	}
+	state.Now, err = tx.job.Read(ctx, state.Earlier)
+	state.Origin = state.Now
+	if err == nil && tx.earlier != nil {
+		state.Origin, err = rewind(tx.Store, state.Now, state.Earlier)
+	}
+	return state, err
+}
+
+// leaveUnstored gives up the changes that would destroy content which the store lacks, or that need such content.
+func (tx *transaction) leaveUnstored() (err error) {
+	stored := func(e snapshot.Entry) bool {
+		return e.Kind == snapshot.Absent || e.Kind == snapshot.Dir || tx.Store.Has(e.Hash)
+	}
+	var rest []snapshot.Change
+	for _, c := range tx.changes {
+		switch {
+		case !stored(c.After):
+			tx.result.Missing = append(tx.result.Missing, c.Path)
+		case !stored(c.Before):
+			tx.result.Unsaved = append(tx.result.Unsaved, c.Path)
+		default:
+			rest = append(rest, c)
+		}
+	}
+	if len(rest) == len(tx.changes) {
+		return nil
+	}
+	slices.Sort(tx.result.Missing)
+	slices.Sort(tx.result.Unsaved)
+	// The directories around what stays have to stay too.
+	all := func(snapshot.Change, snapshot.Entry) bool { return true }
+	if tx.intent.To, err = tx.Store.Overlay(tx.now, rest, all); err != nil {
 		return err
 	}
-	conflicts, err := tx.Store.Conflicts(tx.Location.Root, tx.changes)
+	tx.changes, err = tx.Store.Diff(tx.now, tx.intent.To)
+	return err
+}
+
+func (tx *transaction) checkAllCanBeMade() error {
+	conflicts, err := tx.Store.Conflicts(tx.Location.Root, tx.now, tx.changes)
 	conflicts = slices.Concat(conflicts, tx.result.Unsaved)
 	switch {
 	case err != nil:
@@ -210,41 +244,18 @@ func (tx *transaction) plan(ctx context.Context) (err error) {
 	return nil
 }
 
-// withoutUnstored returns want without the changes that would destroy content which the store lacks, or that need such
-// content.
-func (tx *transaction) withoutUnstored(now, want snapshot.Hash) (snapshot.Hash, error) {
-	changes, err := tx.Store.Diff(now, want)
-	if err != nil {
-		return want, err
-	}
-	stored := func(e snapshot.Entry) bool {
-		return e.Kind == snapshot.Absent || e.Kind == snapshot.Dir || tx.Store.Has(e.Hash)
-	}
-	tree, err := tx.Store.Overlay(now, changes, func(c snapshot.Change, _ snapshot.Entry) bool {
-		switch {
-		case !stored(c.After):
-			tx.result.Missing = append(tx.result.Missing, c.Path)
-		case !stored(c.Before):
-			tx.result.Unsaved = append(tx.result.Unsaved, c.Path)
-		default:
-			return true
-		}
-		return false
-	})
-	slices.Sort(tx.result.Missing)
-	slices.Sort(tx.result.Unsaved)
-	return tree, err
-}
-
 // record puts on disk what the job will displace, and then has the caller record the intent.
 func (tx *transaction) record() (err error) {
-	if tx.intent.Changes, err = tx.Store.Diff(tx.intent.From, tx.intent.To); err != nil {
-		return err
+	tx.intent.Changes = tx.changes
+	if tx.intent.From != tx.now {
+		if tx.intent.Changes, err = tx.Store.Diff(tx.intent.From, tx.intent.To); err != nil {
+			return err
+		}
 	}
 	if err := tx.step(tx.Store.Sync); err != nil || tx.job.Record == nil {
 		return err
 	}
-	return tx.job.Record(tx.intent)
+	return tx.step(func() error { return tx.job.Record(tx.intent) })
 }
 
 // apply writes the changes, with their modification times.
@@ -266,14 +277,14 @@ func (tx *transaction) write() error {
 	err := tx.step(func() error {
 		return tx.savePending(tx.job.Name, newPending(tx.changes, tx.intent.Changes, tx.intent.Moves))
 	})
-	if err == nil {
+	if err == nil && tx.job.Plan != nil {
 		err = tx.apply()
 	}
 	if changed, ok := errors.AsType[*snapshot.ChangedError](err); ok {
 		err = tx.giveWay(changed)
 	}
 	if err == nil && tx.refs != nil {
-		err = tx.step(tx.refs.Commit)
+		err = tx.refs.Commit()
 	}
 	return err
 }
@@ -284,7 +295,7 @@ func (tx *transaction) finish(err error) error {
 	// After a conflict, what an earlier try has written is still there.
 	done := err == nil || conflict && tx.earlier == nil
 	if err != nil && !conflict {
-		err = fmt.Errorf("%w; nothing is lost, and the same command finishes the job", err)
+		err = &UnfinishedError{err}
 	}
 	if tx.job.Finish != nil {
 		if finishErr := tx.job.Finish(tx.result, err); finishErr != nil {
@@ -326,10 +337,8 @@ func (tx *transaction) giveWay(changed *snapshot.ChangedError) (err error) {
 
 // step is a write of the transaction's own, which a test can stop or fail like those of the files.
 func (tx *transaction) step(write func() error) error {
-	if before := tx.job.Options.BeforeWrite; before != nil {
-		if err := before(); err != nil {
-			return err
-		}
+	if err := tx.job.Options.BeforeWrite(); err != nil {
+		return err
 	}
 	return write()
 }
