@@ -145,7 +145,9 @@ func (l *Layout) ReadOnly(name string) *Layout {
 }
 
 // Confined returns the layout with its own /tmp and $HOME, a layer over the cache, and all else read-only.
-func (l *Layout) Confined() *Layout { return l.ReadOnly(l.name).WithCacheLayer(cmp.Or(l.cacheLayer, l.name)) }
+func (l *Layout) Confined() *Layout {
+	return l.ReadOnly(l.name).WithCacheLayer(cmp.Or(l.cacheLayer, l.name))
+}
 
 func readOnly(mounts []container.Mount) []container.Mount {
 	mounts = slices.Clone(mounts)
