@@ -10,7 +10,7 @@ type Check struct {
 	Until string
 	// Tries bounds the answers that are checked. It is 3 by default.
 	Tries int
-	// Timeout bounds one run of Until. The default is Options.Timeout.
+	// Timeout bounds one run of Until. The default is Options.MaxTimeout.
 	Timeout time.Duration
 	// Protect holds globs of paths that are put back as they were at the start, before each check and at the end.
 	Protect []string

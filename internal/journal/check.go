@@ -1,5 +1,7 @@
 package journal
 
+import "cmp"
+
 // Check is what an agent's result must pass. A field that is absent has its default.
 type Check struct {
 	Until string `json:"until,omitempty"`
@@ -17,6 +19,8 @@ type Check struct {
 type Protection struct {
 	Header
 	Tree string `json:"tree"`
+	// Ended is set in a second event, once the work is over and the paths are as they began.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // Restored says that protected paths have been put back, after the agent had changed them.
@@ -44,3 +48,6 @@ type CheckResult struct {
 	// Feedback is the message that the model got, if it was sent back to work.
 	Feedback string `json:"feedback,omitempty"`
 }
+
+// CompareIDs orders the ids of one agent's subagents as they were handed out.
+func CompareIDs(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }

@@ -7,6 +7,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 // Chat is the root agent's conversation with its model, turn by turn.
@@ -17,6 +18,9 @@ type Chat struct {
 	Resumed *transcript.Run
 	// KeepServices lets the root's services outlast a turn.
 	KeepServices bool
+	// Check is what the result of each turn must pass, and CheckDir is where its command starts.
+	Check    verify.Check
+	CheckDir string
 
 	// loop is nil before the first turn.
 	loop   *agent.Agent
@@ -36,10 +40,14 @@ func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error)
 			}
 		}
 		task = s.Redactor.String(task)
-		s.Log.Record(journal.Root, &journal.TurnStart{Task: task})
+		start := &journal.TurnStart{Task: task, Check: c.Check.Record()}
+		if start.Check != nil {
+			start.CheckDir = c.CheckDir
+		}
+		s.Log.Record(journal.Root, start)
 		root.Loop.BeginTurn()
 		root.Agent.Task = truncate.Beginning(task)
-		text, err := c.loop.Run(ctx, task)
+		text, err := c.work(ctx, task)
 		root.Loop.recordLoopResults(c.loop.History)
 		root.Agent.Rest()
 		if !c.KeepServices {
@@ -59,7 +67,7 @@ func (c *Chat) start(ctx context.Context) error {
 		return err
 	}
 	kind := a.Workspace.Kind()
-	system := s.Prompts.system(loop, kind)
+	system := s.Prompts.system(loop, kind) + s.Redactor.String(c.Check.Instructions())
 	s.Log.Record(a.ID, &journal.AgentStart{View: string(kind), State: journal.State(a.Shell), System: system})
 	c.loop = &agent.Agent{
 		Model: loop.Model, Tools: []agent.Tool{loop.Tool}, Window: loop.model.Info.Window,

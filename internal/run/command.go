@@ -26,12 +26,16 @@ const (
 	FromFile
 	// FromUser was typed after `exec`.
 	FromUser
+	// FromCheck is the command that the user has given to --until.
+	FromCheck
 )
 
 // treatment is how the Executor treats the commands of an Origin.
 type treatment struct {
 	// trusted commands are not rated, and their output is not redacted, logged or limited.
 	trusted bool
+	// unrated commands are not rated either, but their output is treated like any other.
+	unrated bool
 	// foreground commands have a /tmp and a $HOME of their own, and published ports reach them.
 	foreground bool
 	// shown commands write to the user's own streams, where the events so far must come first.
@@ -46,6 +50,7 @@ func (o Origin) treatment() treatment {
 		FromAsk:   {shown: true},
 		FromFile:  {},
 		FromUser:  {trusted: true, foreground: true, shown: true},
+		FromCheck: {unrated: true},
 	}[o]
 }
 
@@ -63,6 +68,8 @@ type Command struct {
 	// Ports are added to the command's Grant, and to those of its services.
 	Ports map[uint16]PortHandler
 
+	// check marks the command of a Check, whoever chose it. Its Spec may have a Timeout of its own.
+	check bool
 	// spawn, if set, lets the command start subagents.
 	spawn func(ctx context.Context, caller *execution, request *container.Request, spawn rpc.Spawn) rpc.Answer
 	// resignation, if set, lets the command give up its agent's task.

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/rpc"
+	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
@@ -82,7 +83,10 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	if err := prompt.CheckTask(spawn.Task); err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
-	spawn.Private = spawn.Private || spawn.NoMerge
+	if err := validateChosen(spawn.Check, s.Executor.Limits); err != nil {
+		return Task{}, usageAnswer(err.Error())
+	}
+	spawn.Private = spawn.Private || spawn.NoMerge || spawn.Check.Attempts > 0 && !spawn.ReadOnly
 	if spawn.Private && (spawn.ReadOnly || d.parent.Workspace.Kind() == mounts.ReadOnly) {
 		return Task{}, usageAnswer(
 			"a read-only workspace cannot take a private subagent's changes; leave out --private")
@@ -91,13 +95,13 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	if err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
-	if err := s.Meter.admitSubagent(d.parent.depth() + 1); err != nil {
+	if err := s.Meter.admitSubagents(d.parent.depth()+1, max(spawn.Check.Attempts, 1)); err != nil {
 		d.refusalNotice.Do(func() { s.Log.Notice(d.parent.ID, "a subagent was refused: "+err.Error()) })
 		return Task{}, rpc.Answer{Code: codeBudget, Error: err.Error()}
 	}
 	task := Task{
 		ID: d.parent.NewChildID(), Prompt: s.Redactor.String(spawn.Task), Rights: rights, Shell: shell,
-		call: d.call, replay: d.replay, noMerge: spawn.NoMerge,
+		call: d.call, replay: d.replay, noMerge: spawn.NoMerge, Check: spawn.Check,
 	}
 	if spawn.MaxTokens > 0 {
 		task.allowance = &allowance{limit: spawn.MaxTokens}
@@ -114,9 +118,23 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	return task, rpc.Answer{}
 }
 
+// validateChosen is Validate for a check that a model has chosen, which cannot loosen a limit.
+func validateChosen(check verify.Check, limits Limits) error {
+	if limits.MaxTimeout > 0 && (check.Timeout < 0 || check.Timeout > limits.MaxTimeout) {
+		return fmt.Errorf("--until-timeout can be at most %v, the time limit of a command", limits.MaxTimeout)
+	}
+	return check.Validate()
+}
+
 // Run sees an admitted subagent through, and lands its changes in its parent's workspace.
 func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 	s := d.supervisor
+	if task.Check.Until != "" {
+		var err error
+		if task.approval, err = s.admitCheck(ctx, d.parent, task); err != nil {
+			return usageAnswer(err.Error())
+		}
+	}
 	attempt := s.Try(ctx, d.parent, task)
 	if task.noMerge {
 		attempt = s.Keep(d.parent.Workspace, attempt)
@@ -124,6 +142,10 @@ func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 		attempt = s.Land(ctx, d.parent.Workspace, attempt)
 	}
 	answer := rpc.Answer{Text: attempt.Answer}
+	if attempt.Err != nil && task.Check.Schema != "" {
+		// A caller that parses the answer must get no other text.
+		answer.Text = ""
+	}
 	if (attempt.Err != nil || task.noMerge) && len(attempt.Changes) > 0 {
 		var patch boundedBuffer
 		if _, err := diff.WritePatch(&patch, d.parent.Workspace.Host.Store, attempt.Changes, nil); err == nil {
@@ -150,6 +172,8 @@ func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 		d.answers = append(d.answers, transcript.Answer{Task: task.Prompt, Text: end.Answer})
 	case errors.Is(err, ErrConflict):
 		answer.Code, answer.Error = codeConflict, err.Error()
+	case errors.Is(err, ErrUnverified):
+		answer.Code, answer.Error = codeUnverified, err.Error()
 	case outOfBudget(err):
 		answer.Code, answer.Error = codeBudget, "the subagent failed: "+err.Error()
 	default:

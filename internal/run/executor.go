@@ -67,7 +67,7 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		err = e.Life.SandboxFailed(ctx, err)
 		end.Error = err.Error()
 	}
-	if result.State.Dir != a.Shell.Dir || !slices.Equal(result.State.Env, a.Shell.Env) {
+	if !c.check && (result.State.Dir != a.Shell.Dir || !slices.Equal(result.State.Env, a.Shell.Env)) {
 		a.Shell = result.State
 		end.State = new(journal.State(a.Shell))
 	}
@@ -140,7 +140,7 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 	start := &journal.CommandStart{
 		Parent: a.parentID(), Call: c.Call, Service: c.serviceName(), Command: c.text(), Dir: a.Shell.Dir,
 		UID: a.Workspace.Host.Location.UID, User: e.User, Intent: c.Intent, Explanation: c.Explanation,
-		Profile: a.Rights.Profile, Decision: journal.DecisionRun, By: d.by, Confined: d.rights.Confined,
+		Profile: a.Rights.Profile, Decision: journal.DecisionRun, By: d.by, Confined: d.rights.Confined, Check: c.check,
 	}
 	if d.rating != nil {
 		start.Tier, start.Reasons = d.rating.Tier.String(), d.rating.Reasons

@@ -58,7 +58,7 @@ func (g Gate) NeedsApproval(a *Agent, rating risk.Rating) bool {
 }
 
 func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Coverage) decision {
-	if c.Origin.treatment().trusted {
+	if treatment := c.Origin.treatment(); treatment.trusted || treatment.unrated {
 		return decision{by: journal.ByUser, rights: a.Rights}
 	}
 	rating := rate(a, c, coverage)

@@ -143,10 +143,11 @@ func (s *grantServer) hangUp(request uint32) {
 
 // The exit codes of `agent` and `svc`, which are those of nestbox itself.
 const (
-	codeFailed   = 1
-	codeUsage    = 2
-	codeBudget   = 3
-	codeConflict = 4
+	codeFailed     = 1
+	codeUsage      = 2
+	codeBudget     = 3
+	codeConflict   = 4
+	codeUnverified = 5
 )
 
 func usageAnswer(text string) rpc.Answer { return rpc.Answer{Code: codeUsage, Error: text} }

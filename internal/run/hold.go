@@ -34,7 +34,7 @@ func holdCommits(in *pending.Dir, a *Agent) error {
 // Secured gives up the copy of a private attempt, once the journal names its Tree. Land calls it.
 func (s *Supervisor) Secured(attempt Attempt) {
 	if attempt.copy != nil {
-		s.Pending.Drop(pending.ChangesOf(attempt.Agent))
+		s.Pending.Drop(pending.ChangesOf(attempt.Worker))
 		attempt.copy.Discard()
 	}
 }

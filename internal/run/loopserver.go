@@ -15,7 +15,7 @@ import (
 )
 
 // runLoop runs a subagent's loop in a container of its own, which can change nothing, and returns its answer.
-func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task string) (string, error) {
+func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task string, checker *checker) (string, error) {
 	a, e := loop.agent, s.Executor
 	if err := a.slot.take(ctx); err != nil {
 		return "", err
@@ -23,7 +23,7 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task strin
 	defer a.Services.StopAll()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	server := &loopServer{loop: loop, abort: abort, assignment: rpc.Assignment{
+	server := &loopServer{loop: loop, checker: checker, abort: abort, assignment: rpc.Assignment{
 		System: system, Task: task, Tool: loop.Tool.Spec(), Window: loop.model.Info.Window,
 	}}
 	output := truncate.New(2000)
@@ -33,7 +33,7 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task strin
 	})
 	switch {
 	case server.answered:
-		return server.answer, nil
+		return server.answer, server.verdict
 	case err != nil:
 		return "", e.Life.SandboxFailed(ctx, err)
 	}
@@ -44,11 +44,14 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task strin
 // loopServer serves a Loop to the agent.Agent in a subagent's container.
 type loopServer struct {
 	loop       *Loop
+	checker    *checker
 	assignment rpc.Assignment
 	// abort ends the container. The reason stays on the host, where the container cannot change it.
 	abort    context.CancelCauseFunc
 	answer   string
 	answered bool
+	// verdict is set if the answer has failed its last check.
+	verdict error
 }
 
 func (s *loopServer) serve(ctx context.Context, conn *protocol.Conn) {
@@ -91,8 +94,14 @@ func (s *loopServer) handle(ctx context.Context, frame protocol.Frame) (protocol
 		return rpc.CallResult{Text: text}, err
 	default:
 		var answer rpc.Answer
-		err := frame.Decode(&answer)
-		s.answer, s.answered = answer.Text, err == nil
-		return rpc.CallResult{}, err
+		if err := frame.Decode(&answer); err != nil {
+			return nil, err
+		}
+		text, feedback, err := s.checker.answer(ctx, answer.Text)
+		if err != nil && !errors.Is(err, ErrUnverified) {
+			return nil, err
+		}
+		s.answer, s.answered, s.verdict = text, feedback == "", err
+		return rpc.CallResult{Text: feedback}, nil
 	}
 }

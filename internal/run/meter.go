@@ -152,9 +152,9 @@ func (m *Meter) usedBy(a *Agent) (own agent.Usage, treeTokens int) {
 	return a.usage, a.treeTokens
 }
 
-// admitSubagent counts a subagent that a model wants at that depth, if the budget has room for it. The tasks of a map
+// admitSubagents counts subagents that a model wants at that depth, if the budget has room for all. The tasks of a map
 // do not count, since the user listed them.
-func (m *Meter) admitSubagent(depth int) error {
+func (m *Meter) admitSubagents(depth, count int) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if depth > m.Budget.Depth {
@@ -165,7 +165,10 @@ func (m *Meter) admitSubagent(depth int) error {
 		return fmt.Errorf("agent limit: all %d subagents of the run are used (--max-agents); do this work yourself",
 			m.Budget.Agents)
 	}
-	m.delegated++
+	if left := m.Budget.Agents - m.delegated; count > left {
+		return fmt.Errorf("agent limit: only %d more subagents are allowed (--max-agents); ask for fewer attempts", left)
+	}
+	m.delegated += count
 	return nil
 }
 

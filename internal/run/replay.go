@@ -8,6 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 // Replay has the recorded replies, those of subagents too, take the model's place for each of the recording's turns. It
@@ -17,9 +18,14 @@ func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer st
 	for _, turn := range recording.Turns {
 		player := recording.Play(turn, c.Root.Agent.Workspace.Host.Location.Root)
 		c.Root.Loop.model = whole.model(player)
+		check, dir := player.Check()
+		c.Check, c.CheckDir = verify.FromRecord(check), dir
+		if err := c.Check.Validate(); err != nil {
+			return "", WithKind(ErrOptions, fmt.Errorf("the recording's check cannot be used: %w", err))
+		}
 		answer, err = c.Turn(ctx, player.Task())
 		// A conversation went on after a turn that was stopped.
-		if _, stopped := errors.AsType[*transcript.EndError](err); err != nil && !stopped {
+		if _, stopped := errors.AsType[*transcript.EndError](err); err != nil && !stopped && !errors.Is(err, ErrUnverified) {
 			break
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,7 +38,9 @@ type Supervisor struct {
 	// Pending holds the work that is only in the sandbox.
 	Pending *pending.Dir
 
-	started atomic.Int64
+	started, checks atomic.Int64
+	// unmatched holds the globs of which the user has been told that they protect nothing.
+	unmatched sync.Map
 }
 
 // Isolation says which files an agent works on.
@@ -78,6 +81,10 @@ type Task struct {
 	call       string
 	occurrence int
 	caller     *container.Request
+	// approval is the decision on a check that a model has chosen.
+	approval *decision
+	// model is set for one of several attempts.
+	model *Model
 	// replay is the parent's.
 	replay *replayer
 }
@@ -105,11 +112,23 @@ type Attempt struct {
 // Started counts the agents below the root.
 func (s *Supervisor) Started() int { return int(s.started.Load()) }
 
-// Try has a new agent work on a task. It changes the parent's files only if the task shares them.
+// Try has a new agent work on a task. It changes the parent's files only if the task shares them. With a Check it
+// returns an error unless the result has passed. Of several attempts it returns the one that is picked.
 func (s *Supervisor) Try(ctx context.Context, parent *Agent, t Task) Attempt {
-	s.started.Add(1)
 	t.Prompt = s.redactPrompt(t)
-	a, kind := parent.child(t), parent.Workspace.Kind()
+	a := parent.child(t)
+	defer a.Rest()
+	if t.Check.Attempts > 1 {
+		return s.tryMany(ctx, a, t)
+	}
+	t.Check.Attempts, t.Check.Pick = 0, ""
+	return s.try(ctx, a, t)
+}
+
+// try has one agent work on a task. The caller lets it Rest.
+func (s *Supervisor) try(ctx context.Context, a *Agent, t Task) Attempt {
+	s.started.Add(1)
+	parent, kind := a.Parent, a.Workspace.Kind()
 	attempt := Attempt{Agent: a.ID, Worker: a.ID, Began: time.Now()}
 	switch t.Isolation {
 	case ReadOnly:
@@ -122,7 +141,6 @@ func (s *Supervisor) Try(ctx context.Context, parent *Agent, t Task) Attempt {
 		}
 	}
 	work := s.begin(a, kind, t)
-	defer a.Rest()
 	switch {
 	case attempt.Err != nil:
 	case t.Isolation == Private:
@@ -148,23 +166,43 @@ type job func(ctx context.Context) (string, error)
 
 // begin records an agent's start, and returns its work. Its workspace is, or is about to be, of the given kind.
 func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
-	start := &journal.AgentStart{
-		Parent: a.parentID(), Depth: a.depth(), View: string(kind), State: journal.State(a.Shell),
-		Call: t.call, Task: t.Prompt, Occurrence: max(t.occurrence, 1),
-	}
+	start, checker := startEvent(a, kind, t), s.newChecker(a, t)
 	if t.IsScript {
 		s.Log.Record(a.ID, start)
-		return func(ctx context.Context) (string, error) { return s.runScript(ctx, a, t.Prompt) }
+		checker.judge.Once()
+		return checker.around(t.Base, func(ctx context.Context) (answer string, err error) {
+			if answer, err = s.runScript(ctx, a, t.Prompt); err == nil {
+				answer, _, err = checker.answer(ctx, answer)
+			}
+			return answer, err
+		})
 	}
 	a.Task = truncate.Beginning(t.Prompt)
-	model := s.Model
-	if t.replay != nil {
-		model = t.replay.subagent(a.Parent, t)
-	}
-	loop := s.newLoop(a, model)
-	start.System = s.Prompts.system(loop, kind)
+	loop := s.newLoop(a, s.modelFor(a, t))
+	start.System, checker.replay = s.Prompts.system(loop, kind), loop.model.replay
 	s.Log.Record(a.ID, start)
-	return func(ctx context.Context) (string, error) { return s.runLoop(ctx, loop, start.System, t.Prompt) }
+	// The check goes with the task, since siblings share their system prompt in the provider's cache.
+	task := t.Prompt + s.Redactor.String(t.Check.Instructions())
+	return checker.around(t.Base, func(ctx context.Context) (string, error) {
+		return s.runLoop(ctx, loop, start.System, task, checker)
+	})
+}
+
+func startEvent(a *Agent, kind mounts.Kind, t Task) *journal.AgentStart {
+	return &journal.AgentStart{
+		Parent: a.parentID(), Depth: a.depth(), View: string(kind), State: journal.State(a.Shell),
+		Call: t.call, Task: t.Prompt, Occurrence: max(t.occurrence, 1), Check: t.Check.Record(),
+	}
+}
+
+func (s *Supervisor) modelFor(a *Agent, t Task) Model {
+	switch {
+	case t.model != nil:
+		return *t.model
+	case t.replay != nil:
+		return t.replay.subagent(a.Parent, t)
+	}
+	return s.Model
 }
 
 // runScript runs a task that is a shell script. Its stdout is the answer.

@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/docker/go-units"
 
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 )
@@ -45,26 +46,7 @@ func parseSize(text string, least int64) (int64, error) {
 	return size, nil
 }
 
-func parseDuration(text string) (time.Duration, error) {
-	if isOff(text) {
-		return Off, nil
-	}
-	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	if days, err := strconv.ParseFloat(strings.TrimSuffix(text, "d"), 64); err == nil {
-		text = strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
-	}
-	duration, err := time.ParseDuration(text)
-	if err != nil || duration < 0 {
-		return 0, errors.New("write a time such as 30, 30s, 5m or 1h30m, or off")
-	}
-	if duration == 0 {
-		return Off, nil
-	}
-	return duration, nil
-}
+func parseDuration(text string) (time.Duration, error) { return clock.ParseLimit(text) }
 
 // parseCount takes 10_000, 10k and 10m too.
 func parseCount(text string, least int) (int, error) {

@@ -21,6 +21,8 @@ type Run struct {
 	Kept *journal.Changes
 	// IgnoreRules is the tree of its ignore rules, or "".
 	IgnoreRules string
+	// Protected is the tree whose protected paths the root was stopped before it could put back, or "".
+	Protected string
 	// Map is the run's last map, if it has one. Tasks holds, by index, the last event of each of that map's tasks
 	// whose work is over. The id of a task's agent is that event's Agent.
 	Map   *journal.MapStart
@@ -44,6 +46,7 @@ type Turn struct {
 	// End is nil for a turn that was cut off.
 	End        *journal.Outcome
 	occurrence int
+	checking
 }
 
 // Step is a reply, with what became of its calls.
@@ -163,6 +166,7 @@ func (l *loader) add(event journal.Event) {
 	case *journal.TurnEnd:
 		turn.End = &e.Outcome
 	}
+	l.addCheck(a, event)
 }
 
 func newStep(reply agent.Reply) *Step {

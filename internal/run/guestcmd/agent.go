@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/rpc"
@@ -24,6 +25,13 @@ Starts a subagent, waits for it, and prints its final answer.
   --no-network       it can reach no host
   --allow-host HOST  it can reach only these of the hosts that you can (repeatable)
   --max-tokens N     it stops, with exit code 3, when it and its own subagents have used N tokens
+  --until COMMAND    its result must pass this check, which runs on a copy of its files; else the exit code is 5
+  --until-tries N    it may answer N times (3), and gets the check's output after each failure
+  --until-timeout D  the check may take this long, as in 90s, within the time limit of a command
+  --protect GLOB     it cannot change, add or remove the paths that match (repeatable)
+  --attempts N       N private subagents try the task, and one that passes --until is merged
+  --pick WHICH       first (to pass; the default) or smallest (change)
+  --schema FILE      its answer must fit this JSON Schema, and is printed as JSON alone
 `
 
 var errHelp = errors.New("help")
@@ -65,7 +73,33 @@ func valuedOptions(spawn *rpc.Spawn) map[string]func(value string) error {
 			spawn.AllowHosts = append(spawn.AllowHosts, value)
 			return nil
 		},
-		"--max-tokens": count(&spawn.MaxTokens),
+		"--max-tokens":  count(&spawn.MaxTokens),
+		"--until":       text(&spawn.Check.Until),
+		"--until-tries": count(&spawn.Check.Tries),
+		"--attempts":    count(&spawn.Check.Attempts),
+		"--pick":        text(&spawn.Check.Pick),
+		"--until-timeout": func(value string) (err error) {
+			spawn.Check.Timeout, err = clock.ParseLimit(value)
+			return err
+		},
+		"--protect": func(value string) error {
+			spawn.Check.Protect = append(spawn.Check.Protect, value)
+			return nil
+		},
+	}
+}
+
+// text refuses a second value, since dropping the first of two checks would let an unchecked result pass.
+func text(to *string) func(string) error {
+	return func(value string) error {
+		switch {
+		case *to != "":
+			return errors.New("give it only once")
+		case value == "":
+			return errors.New("it is empty")
+		}
+		*to = value
+		return nil
 	}
 }
 

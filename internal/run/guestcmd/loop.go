@@ -33,12 +33,18 @@ func Loop(ctx context.Context, conn io.ReadWriter) error {
 		Model: h, Tools: []agent.Tool{h}, Window: h.assignment.Window,
 		History: []agent.Message{{Role: agent.RoleSystem, Text: h.assignment.System}},
 	}
-	text, err := loop.Run(ctx, h.assignment.Task)
-	if err != nil {
-		return err
+	for task := h.assignment.Task; ; {
+		text, err := loop.Run(ctx, task)
+		if err != nil {
+			return err
+		}
+		// The host's receipt keeps the container alive until the answer has arrived.
+		var receipt rpc.CallResult
+		if err := h.conn.Ask(rpc.Answer{Text: text}, &receipt); err != nil || receipt.Text == "" {
+			return err
+		}
+		task = receipt.Text
 	}
-	// The host's receipt keeps the container alive until the answer has arrived.
-	return h.conn.Ask(rpc.Answer{Text: text}, &rpc.CallResult{})
 }
 
 // host is the loop's Model and its Tool.

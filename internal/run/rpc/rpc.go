@@ -5,12 +5,14 @@
 // it may send Proxy, after which the stream is a connection to the egress proxy.
 //
 // A subagent's container may send Join and gets its Assignment. On that stream it then sends any number of
-// Complete and Call, each of which has a reply, and last its Answer, whose receipt is an empty CallResult.
+// Complete and Call, each of which has a reply, and then its Answer. The receipt is a CallResult, which is empty unless
+// the answer has failed its check. It then holds the message with which the loop goes on.
 package rpc
 
 import (
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 // Spawn asks for a subagent.
@@ -24,6 +26,7 @@ type Spawn struct {
 	AllowHosts []string
 	// MaxTokens, if positive, bounds the subagent together with its own subagents.
 	MaxTokens int
+	Check     verify.Check
 	// Dir and Env are the caller's directory and all of its environment variables.
 	Dir protocol.Raw
 	Env []protocol.Raw

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -74,9 +72,9 @@ func (c Check) Validate() error {
 		return fmt.Errorf("--protect takes up to %d globs; name a directory, or use **", maxGlobs)
 	}
 	for _, glob := range c.Protect {
-		if strings.TrimSpace(glob) == "" || len(glob) > maxGlob || !doublestar.ValidatePattern(glob) {
-			return fmt.Errorf("--protect %.80q is not a glob of up to %d bytes; write one such as '**/*_test.go'",
-				glob, maxGlob)
+		if strings.TrimSpace(glob) == "" || len(glob) > maxGlob || !validGlob(glob) {
+			return fmt.Errorf("--protect %.80q is not a glob of up to %d bytes, with no slash between braces; "+
+				"write one such as '**/*_test.go'", glob, maxGlob)
 		}
 	}
 	return nil

@@ -1,0 +1,221 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/output"
+	"github.com/nestbox/nestbox/internal/run/verify"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// maxCheckOutput is how many characters of a check's output the model and the journal get.
+const maxCheckOutput = 16_000
+
+// checker holds one agent's work on one task to its Check.
+type checker struct {
+	supervisor *Supervisor
+	agent      *Agent
+	check      verify.Check
+	// shell is what the command starts with, whatever the agent has done to its own.
+	shell container.State
+	// rated is set unless the user has typed the command. approval, if set, is the decision that let it in.
+	rated    bool
+	approval *decision
+	// alone is as in Workspace.Trial.
+	alone  bool
+	replay *replayer
+
+	judge      *verify.Judge
+	protection *protection
+	// answered is set while the agent has done nothing since its last check.
+	answered bool
+}
+
+func (s *Supervisor) newChecker(a *Agent, t Task) *checker {
+	return &checker{
+		supervisor: s, agent: a, check: t.Check, shell: t.Shell, judge: verify.NewJudge(t.Check),
+		rated: t.approval != nil || t.replay != nil, approval: t.approval, alone: t.ShowLeftOut,
+	}
+}
+
+// around returns work whose protected paths end as they are in base, however it ends. A zero base is the agent's files
+// as the work finds them.
+func (c *checker) around(base snapshot.Hash, work job) job {
+	if c.check.IsZero() {
+		return work
+	}
+	return func(ctx context.Context) (answer string, err error) {
+		if c.protection, err = c.supervisor.protect(ctx, c.agent, base, c.check.Protect, c.shell.Dir); err != nil {
+			return "", err
+		}
+		answer, err = work(ctx)
+		if c.protection == nil || c.supervisor.Life.sandboxIsGone() {
+			return answer, err
+		}
+		if !c.answered {
+			ctx, cancel := windUp(ctx)
+			defer cancel()
+			if _, _, restoreErr := c.settle(ctx); restoreErr != nil {
+				c.supervisor.Log.Notice(c.agent.ID, "the protected paths may have changed: "+restoreErr.Error())
+				return answer, cmp.Or(err, restoreErr)
+			}
+		}
+		c.protection.end()
+		return answer, err
+	}
+}
+
+// answer checks an answer. It returns the feedback with which the agent is to go on or, without any, the final answer.
+func (c *checker) answer(ctx context.Context, text string) (answer, feedback string, err error) {
+	if c.check.Until == "" && c.check.Schema == "" {
+		return text, "", nil
+	}
+	s := c.supervisor
+	tree, restored, err := c.settle(ctx)
+	var ran verify.Result
+	if err == nil && c.check.Until != "" {
+		ran, err = c.run(ctx, tree)
+	}
+	if err != nil {
+		return text, "", err
+	}
+	verdict := c.judge.Judge(text, ran, restored)
+	verdict.Record.Feedback = s.Redactor.String(verdict.Record.Feedback)
+	c.record(verdict.Record, tree)
+	c.replay.compareCheck(c.agent, verdict.Record)
+	c.answered = verdict.Record.Feedback == ""
+	return verdict.Answer, verdict.Record.Feedback, cmp.Or(verdict.Err, s.Life.Err())
+}
+
+func (c *checker) record(result *journal.CheckResult, tree snapshot.Hash) {
+	if c.check.Until != "" {
+		result.Tree = tree.String()
+	}
+	c.supervisor.Log.Record(c.agent.ID, result)
+}
+
+// settle returns the agent's files once they are at rest and the protected paths are back, and those paths.
+func (c *checker) settle(ctx context.Context) (tree snapshot.Hash, restored []string, err error) {
+	if c.check.Until == "" && c.protection == nil {
+		return tree, nil, nil
+	}
+	// A service could change the files after they were checked.
+	c.agent.Services.StopAll()
+	if c.protection != nil {
+		return c.protection.restore(ctx)
+	}
+	tree, err = c.supervisor.freeze(ctx, c.agent)
+	return tree, nil, err
+}
+
+// freeze returns an agent's files as they are now.
+func (s *Supervisor) freeze(ctx context.Context, a *Agent) (snapshot.Hash, error) {
+	if _, err := s.Executor.Checkpoints.Wait(ctx); err != nil {
+		return snapshot.Hash{}, err
+	}
+	tree, err := a.Workspace.Freeze(ctx)
+	return tree, cmp.Or(context.Cause(ctx), err)
+}
+
+// run runs the command on a copy of a tree, with the agent's rights and nothing else of the agent's.
+func (c *checker) run(ctx context.Context, tree snapshot.Hash) (verify.Result, error) {
+	s, a := c.supervisor, c.agent
+	files, discard, err := a.Workspace.Trial(ctx, "check-"+strconv.FormatInt(s.checks.Add(1), 10), tree, c.alone)
+	if err != nil {
+		return verify.Result{}, s.Life.SandboxFailed(ctx, err)
+	}
+	defer discard()
+	runner := a.forService(a.Rights, c.shell, nil)
+	runner.Workspace, runner.Services = files, a.Services.ForSubagent()
+
+	printed := output.NewCapture(s.Redactor)
+	command := s.checkCommand(c.check, c.rated)
+	command.Spec.Stdout, command.Intent, command.starter = printed, a.Task, c.approval
+	outcome, err := s.Executor.Run(ctx, runner, command)
+	shown := truncate.New(maxCheckOutput)
+	_, _ = io.WriteString(shown, printed.End(!outcome.OutputCut).Text)
+	result := verify.Result{Output: shown.String(), Final: outcome.Refused != ""}
+	switch {
+	case outcome.Refused != "":
+		result.Failure = "was refused: " + outcome.Refused
+	case slices.Contains(outcome.Hit, container.LimitTime):
+		result.Failure = fmt.Sprintf("timed out after %v (--until-timeout)", command.Spec.Timeout)
+	case outcome.DirGone:
+		result.Failure = "could not start in " + c.shell.Dir + ", which its copy of the workspace does not have"
+	case outcome.ExitCode != 0:
+		result.Failure = "ended with exit code " + strconv.Itoa(outcome.ExitCode)
+		if notes := outcome.Notes(); len(notes) > 0 {
+			result.Failure += " (" + strings.Join(notes, "; ") + ")"
+		}
+	}
+	result.Failure = s.Redactor.String(result.Failure)
+	return result, err
+}
+
+func (s *Supervisor) checkCommand(check verify.Check, rated bool) Command {
+	spec := container.Spec{Script: check.Until, Timeout: cmp.Or(check.Timeout, s.Executor.Limits.MaxTimeout)}
+	command := Command{Origin: FromCheck, Spec: spec, check: true}
+	if rated {
+		command.Origin = FromFile
+	}
+	return command
+}
+
+// Verify runs a task's check on a stored tree, with the protected paths as they are in the task's Base. It returns
+// nil if the check passes or the task has none, and an error of the kind ErrUnverified if it fails.
+func (s *Supervisor) Verify(ctx context.Context, parent *Agent, t Task, tree snapshot.Hash) error {
+	if t.Check.Until == "" {
+		return nil
+	}
+	c := s.newChecker(parent.child(t), t)
+	if len(t.Check.Protect) > 0 && t.Base != (snapshot.Hash{}) {
+		var err error
+		if tree, err = guardOf(parent, t.Base, t.Check.Protect, t.Shell.Dir).RestoreDated(tree); err != nil {
+			return err
+		}
+	}
+	ran, err := c.run(ctx, tree)
+	if err != nil {
+		return err
+	}
+	result := &journal.CheckResult{Passed: ran.Failure == "", Output: ran.Output}
+	if !result.Passed {
+		result.Reason = "on the merged files, the check " + ran.Failure
+		err = verify.Unverified(result.Reason, ran)
+	}
+	c.record(result, tree)
+	return cmp.Or(s.Life.Err(), err)
+}
+
+// admitCheck decides on a check that a model has chosen, before any work is done for it. A person is asked only once.
+func (s *Supervisor) admitCheck(ctx context.Context, parent *Agent, t Task) (*decision, error) {
+	e, a := s.Executor, parent.forService(t.Rights, t.Shell, t.caller)
+	coverage, err := e.Checkpoints.Wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	command := s.checkCommand(t.Check, true)
+	command.Explanation = "It is the check of a subagent's result."
+	d := e.Gate.decide(ctx, a, command, coverage)
+	if d.refusal != "" {
+		return nil, cmp.Or(e.recordDecision(a, command, d), errors.New("the command of --until was refused: "+d.refusal))
+	}
+	return &d, nil
+}
+
+// compareCheck does nothing outside a replay, where r is nil.
+func (r *replayer) compareCheck(a *Agent, result *journal.CheckResult) {
+	if r != nil {
+		r.record(a, r.player.CompareCheck(result)...)
+	}
+}
