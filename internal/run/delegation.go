@@ -123,7 +123,7 @@ func validateChosen(check verify.Check, limits Limits) error {
 	if limits.MaxTimeout > 0 && (check.Timeout < 0 || check.Timeout > limits.MaxTimeout) {
 		return fmt.Errorf("--until-timeout can be at most %v, the time limit of a command", limits.MaxTimeout)
 	}
-	return check.Validate()
+	return check.ValidateUntrusted()
 }
 
 // Run sees an admitted subagent through, and lands its changes in its parent's workspace.

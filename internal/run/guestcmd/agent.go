@@ -13,6 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/rpc"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 const agentUsage = `usage: agent [OPTION]... TASK [-]
@@ -80,6 +81,10 @@ func valuedOptions(spawn *rpc.Spawn) map[string]func(value string) error {
 		"--pick":        text(&spawn.Check.Pick),
 		"--until-timeout": func(value string) (err error) {
 			spawn.Check.Timeout, err = clock.ParseLimit(value)
+			return err
+		},
+		"--schema": func(value string) (err error) {
+			spawn.Check.Schema, err = verify.ReadSchema(value)
 			return err
 		},
 		"--protect": func(value string) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/schema"
 )
 
 // ErrUnverified is the kind of error of a result that never passed its check.
@@ -48,7 +49,12 @@ type Check struct {
 func (c Check) IsZero() bool { return c.Until == "" && c.Schema == "" && len(c.Protect) == 0 }
 
 // Validate returns an error, in the words of the flags, if the Check cannot be used.
-func (c Check) Validate() error {
+func (c Check) Validate() error { return c.validate(schema.Compile) }
+
+// ValidateUntrusted is Validate for a Check that does not come from the user.
+func (c Check) ValidateUntrusted() error { return c.validate(schema.CompileUntrusted) }
+
+func (c Check) validate(compile func([]byte) (*schema.Schema, error)) error {
 	switch {
 	case c.Until != "" && strings.TrimSpace(c.Until) == "":
 		return errors.New("--until is empty; give it the command that checks the result")
@@ -76,6 +82,12 @@ func (c Check) Validate() error {
 			return fmt.Errorf("--protect %.80q is not a glob of up to %d bytes, with no slash between braces; "+
 				"write one such as '**/*_test.go'", glob, maxGlob)
 		}
+	}
+	if c.Schema == "" {
+		return nil
+	}
+	if _, err := compile([]byte(c.Schema)); err != nil {
+		return fmt.Errorf("--schema: %w", err)
 	}
 	return nil
 }

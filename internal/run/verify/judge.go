@@ -6,6 +6,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/schema"
 )
 
 // Result is how the command of a Check ended.
@@ -48,6 +49,12 @@ func (j *Judge) Judge(answer string, ran Result, restored []string) Verdict {
 	j.try++
 	v := Verdict{Answer: answer, Record: &journal.CheckResult{Try: j.try, Tries: j.tries, Output: ran.Output}}
 	var reasons, feedback []string
+	if value, err := j.extract(answer); err != nil {
+		reasons = append(reasons, err.Error())
+		feedback = append(feedback, "Under the JSON Schema that you were given, "+err.Error())
+	} else {
+		v.Answer = value
+	}
 	if ran.Failure != "" {
 		reasons = append(reasons, "the check "+ran.Failure)
 		feedback = append(feedback, fmt.Sprintf("The check `%s` %s. %s", j.check.Until, ran.Failure, quote(ran.Output)))
@@ -62,6 +69,19 @@ func (j *Judge) Judge(answer string, ran Result, restored []string) Verdict {
 		v.Record.Feedback = j.feedback(feedback, restored)
 	}
 	return v
+}
+
+// extract returns the JSON in an answer, or all of the answer if the Check has no schema.
+func (j *Judge) extract(answer string) (string, error) {
+	if j.check.Schema == "" {
+		return answer, nil
+	}
+	compiled, err := schema.Compile([]byte(j.check.Schema))
+	if err != nil {
+		return "", err
+	}
+	value, err := compiled.Extract(answer)
+	return string(value), err
 }
 
 func (j *Judge) afterTries() string {

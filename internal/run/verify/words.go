@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/run/schema"
 )
 
 // Instructions tell the model of the Check. They begin with an empty line, unless there is nothing to tell.
@@ -22,9 +23,8 @@ func (c Check) Instructions() string {
 		parts = append(parts, "These paths are protected: "+strings.Join(c.Protect, " ")+"\n"+
 			"Do not change, remove or add files that match. They are put back as they are now, and the user is told.")
 	}
-	if c.Schema != "" {
-		parts = append(parts, "Your final answer must be one JSON value, and nothing else, that fits this JSON Schema:\n"+
-			"```json\n"+strings.TrimSpace(c.Schema)+"\n```")
+	if compiled, err := schema.Compile([]byte(c.Schema)); err == nil {
+		parts = append(parts, compiled.Instructions())
 	}
 	return strings.Join(append([]string{""}, parts...), "\n\n")
 }
