@@ -41,7 +41,11 @@ require github.com/yuin/goldmark v1.8.8
 
 require github.com/restic/chunker v0.5.0
 
-require github.com/otiai10/copy v1.14.1
+require (
+	github.com/disintegration/imaging v1.6.2
+	github.com/otiai10/copy v1.14.1
+	golang.org/x/image v0.48.0
+)
 
 require github.com/otiai10/mint v1.6.3 // indirect
 
@@ -57,11 +61,9 @@ require (
 	github.com/felixge/httpsnoop v1.1.0 // indirect
 	github.com/fvbommel/sortorder v1.2.1 // indirect
 	github.com/go-git/gcfg v1.5.1-0.20230307220236-3a3c6141e376
-	github.com/go-git/go-billy/v5 v5.9.2 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/hashicorp/errwrap v1.0.0 // indirect
-	github.com/jbenet/go-context v0.0.0-20150711004518-d14ea06fba99 // indirect
 	github.com/moby/docker-image-spec v1.3.1 // indirect
 	github.com/moby/sys/atomicwriter v0.1.0 // indirect
 	github.com/moby/sys/sequential v0.6.0 // indirect

@@ -155,6 +155,8 @@ type AgentStart struct {
 	Parent string `json:"parent,omitempty"`
 	Call   string `json:"call,omitempty"`
 	Task   string `json:"task,omitempty"`
+	// Images came with the task.
+	Images []agent.Image `json:"images,omitempty"`
 	// Occurrence counts, from 1, the subagents of that call with that task.
 	Occurrence int `json:"occurrence,omitempty"`
 	Depth      int `json:"depth"`
@@ -178,6 +180,8 @@ type AgentEnd struct {
 type TurnStart struct {
 	Header
 	Task string `json:"task"`
+	// Images came with the task. Here and in other events, a picture has no Data: see the type Images.
+	Images []agent.Image `json:"images,omitempty"`
 	// Check is what the result must pass, and CheckDir is the directory in which its command starts.
 	Check    *Check `json:"check,omitempty"`
 	CheckDir string `json:"check_dir,omitempty"`
@@ -249,7 +253,8 @@ type ToolResult struct {
 	Call string `json:"call"`
 	Text string `json:"text"`
 	// Advice followed Text: a hint about a repeated failure, or about a budget that is nearly spent.
-	Advice string `json:"advice,omitempty"`
+	Advice string        `json:"advice,omitempty"`
+	Images []agent.Image `json:"images,omitempty"`
 }
 
 // Notice is a warning for the user.

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/format"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/container/backend"
@@ -35,7 +36,7 @@ Examples:
   nestbox clean --discard 5396eb`,
 		Flags: append(settingFlags(),
 			boolFlag("cache", "also remove the ~/.cache that this workspace's commands share"),
-			&cli.StringFlag{Name: "max-age", Value: "30d", Usage: "remove the snapshots of runs older than `TIME`"},
+			&cli.StringFlag{Name: "max-age", Value: "30d", Usage: "remove the snapshots and pictures of runs older than `TIME`"},
 			&cli.StringFlag{
 				Name: "max-size", Value: "5g",
 				Usage: "then remove each workspace's oldest snapshots until the rest fit in `SIZE`",
@@ -93,7 +94,11 @@ func prune(c *cli.Context) error {
 	if freed > 0 {
 		fmt.Printf("pruned: %s of snapshots\n", units.BytesSize(float64(freed)))
 	}
-	return errors.Join(pendingErr, err, appdir.SweepRunDirs(age, gitsync.Remove))
+	pictures, picturesErr := journal.PruneImages(state, age, discard)
+	if pictures > 0 {
+		fmt.Println("pruned: " + format.Plural(pictures, "picture"))
+	}
+	return errors.Join(pendingErr, err, picturesErr, appdir.SweepRunDirs(age, gitsync.Remove))
 }
 
 // discardedRuns returns the ids of the runs that --discard names.

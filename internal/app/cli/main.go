@@ -26,6 +26,10 @@ func Main(args []string) int {
 		return guestcmd.Service(args[1:], os.Stdout, os.Stderr)
 	case name == protocol.CommandGiveUp && inContainer():
 		return guestcmd.GiveUp(args[1:], os.Stdout, os.Stderr)
+	case name == protocol.CommandViewImage && inContainer():
+		return guestcmd.ViewImage(args[1:], os.Stdin, os.Stdout, os.Stderr)
+	case (name == protocol.CommandApplyPatch || name == protocol.CommandApplyPatchAlias) && inContainer():
+		return guestcmd.ApplyPatch(args[1:], os.Stdin, os.Stdout, os.Stderr)
 	case len(args) == 2 && args[1] == protocol.ModeGuest:
 		return exitCode(guest.Run())
 	case len(args) == 2 && args[1] == protocol.ModeLoop:

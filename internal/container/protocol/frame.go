@@ -49,6 +49,7 @@ const (
 	KindPort
 	KindService
 	KindGiveUp
+	KindPicture
 )
 
 const headerSize = 5
@@ -65,6 +66,8 @@ func (k Kind) limit() int {
 		return MaxChunk
 	case KindHello, KindExit, KindCallResult:
 		return 2 << 20
+	case KindPicture:
+		return 12 << 20
 	// JSON may write a byte as six. These hold six times a task, a reply, a reply with a patch, and a history.
 	case KindExec, KindSpawn, KindService, KindAssignment:
 		return 16 << 20

@@ -29,13 +29,20 @@ const (
 
 // The shell commands that nestbox adds to every image. Each is a link in BinDir to the binary.
 const (
-	CommandAgent   = "agent"
-	CommandService = "svc"
-	CommandGiveUp  = "give_up"
+	CommandAgent     = "agent"
+	CommandService   = "svc"
+	CommandGiveUp    = "give_up"
+	CommandViewImage = "view_image"
+	// Models call CommandApplyPatch by both names.
+	CommandApplyPatch, CommandApplyPatchAlias = "apply_patch", "applypatch"
 )
 
 // Commands lists those commands.
-func Commands() []string { return []string{CommandAgent, CommandService, CommandGiveUp} }
+func Commands() []string {
+	return []string{
+		CommandAgent, CommandService, CommandGiveUp, CommandViewImage, CommandApplyPatch, CommandApplyPatchAlias,
+	}
+}
 
 // The first argument of the binary when it runs inside a container.
 const (

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	openai "github.com/sashabaranov/go-openai"
+
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/promptcache"
@@ -49,23 +51,24 @@ func (c caching) sentKey() string {
 
 // chatPart is a part of a chat message's content.
 type chatPart struct {
-	Type  string               `json:"type"`
-	Text  string               `json:"text,omitempty"`
-	Cache *promptcache.Control `json:"cache_control,omitempty"`
+	Type  string                      `json:"type"`
+	Text  string                      `json:"text,omitempty"`
+	Image *openai.ChatMessageImageURL `json:"image_url,omitempty"`
+	Cache *promptcache.Control        `json:"cache_control,omitempty"`
 }
 
-// content encodes the text of the message at an index. Only a part can carry a mark, and a message keeps that form
-// when the mark has moved on.
-func (c caching) content(index int, text string) json.RawMessage {
+// content encodes the text and the pictures of the message at an index. Only a part can carry a mark, and a message
+// keeps that form when the mark has moved on.
+func (c caching) content(index int, text string, images []agent.Image) json.RawMessage {
 	switch {
 	case text == "":
 		return nil
-	case !c.inParts:
+	case !c.inParts && len(images) == 0:
 		return encode(text)
 	}
 	part := chatPart{Type: "text", Text: text}
 	if c.marks[index] {
 		part.Cache = promptcache.Mark()
 	}
-	return encode([]chatPart{part})
+	return encode(append([]chatPart{part}, chatImages(images)...))
 }

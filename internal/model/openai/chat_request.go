@@ -52,9 +52,7 @@ func (s settings) chatRequest(req agent.Request) chatRequest {
 	if !s.noStreamOptions {
 		out.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	}
-	for i, message := range req.Messages {
-		out.Messages = append(out.Messages, s.chatMessage(i, message))
-	}
+	out.Messages = s.chatMessages(req.Messages)
 	for _, tool := range req.Tools {
 		out.Tools = append(out.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: new(functionOf(tool))})
 	}
@@ -65,7 +63,7 @@ func (s settings) chatRequest(req agent.Request) chatRequest {
 // mark, or the providers' caches would miss.
 func (s settings) chatMessage(index int, message agent.Message) chatMessage {
 	out := chatMessage{Role: message.Role, ToolCallID: message.CallID}
-	out.Content = s.cache.content(index, history.Text(message))
+	out.Content = s.cache.content(index, history.Text(message), message.Images)
 	if message.Role != agent.RoleAssistant {
 		return out
 	}

@@ -14,7 +14,9 @@ func functionOf(tool agent.ToolSpec) openai.FunctionDefinition {
 }
 
 // encode is for values that always encode: their raw parts have all been through the JSON decoder.
-func encode[T string | opaque | inputItem | []chatPart | map[string]json.RawMessage](value T) json.RawMessage {
+func encode[T string | opaque | inputItem | []chatPart | []inputPart | map[string]json.RawMessage](
+	value T,
+) json.RawMessage {
 	data, _ := json.Marshal(value)
 	return data
 }

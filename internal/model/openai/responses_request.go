@@ -11,21 +11,23 @@ import (
 
 // inputItem is a message, a call or a call's result in the Responses API.
 type inputItem struct {
-	Type      string     `json:"type"`
-	ID        string     `json:"id,omitempty"`
-	Role      agent.Role `json:"role,omitempty"`
-	Phase     string     `json:"phase,omitempty"`
-	Status    string     `json:"status,omitempty"`
-	Content   []textPart `json:"content,omitempty"`
-	CallID    string     `json:"call_id,omitempty"`
-	Name      string     `json:"name,omitempty"`
-	Arguments string     `json:"arguments,omitempty"`
-	Output    string     `json:"output,omitempty"`
+	Type      string          `json:"type"`
+	ID        string          `json:"id,omitempty"`
+	Role      agent.Role      `json:"role,omitempty"`
+	Phase     string          `json:"phase,omitempty"`
+	Status    string          `json:"status,omitempty"`
+	Content   []inputPart     `json:"content,omitempty"`
+	CallID    string          `json:"call_id,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Arguments string          `json:"arguments,omitempty"`
+	Output    json.RawMessage `json:"output,omitempty"`
 }
 
-type textPart struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
+type inputPart struct {
+	Type     string  `json:"type"`
+	Text     *string `json:"text,omitempty"`
+	ImageURL string  `json:"image_url,omitempty"`
+	Detail   string  `json:"detail,omitempty"`
 }
 
 func (s settings) responsesRequest(req agent.Request) openai.CreateResponseRequest {
@@ -57,7 +59,7 @@ func (s settings) responsesRequest(req agent.Request) openai.CreateResponseReque
 
 func (s settings) inputItems(message agent.Message) []json.RawMessage {
 	if message.Role == agent.RoleTool {
-		result := inputItem{Type: "function_call_output", CallID: message.CallID, Output: history.Text(message)}
+		result := inputItem{Type: "function_call_output", CallID: message.CallID, Output: callOutput(message)}
 		return []json.RawMessage{encode(result)}
 	}
 	if items := replayed(s.decodeOpaque(message.Opaque).Items, message); len(items) > 0 {
@@ -65,7 +67,9 @@ func (s settings) inputItems(message agent.Message) []json.RawMessage {
 	}
 	var items []json.RawMessage
 	if text := history.Text(message); text != "" {
-		items = append(items, encode(messageItem(message.Role, text)))
+		item := messageItem(message.Role, text)
+		item.Content = append(item.Content, inputImages(message.Images)...)
+		items = append(items, encode(item))
 	}
 	for _, call := range message.Calls {
 		items = append(items, callItem("", call))
@@ -113,7 +117,7 @@ func messageItem(role agent.Role, text string) inputItem {
 	if role == agent.RoleAssistant {
 		kind = "output_text"
 	}
-	return inputItem{Type: "message", Role: role, Content: []textPart{{Type: kind, Text: text}}}
+	return inputItem{Type: "message", Role: role, Content: []inputPart{{Type: kind, Text: &text}}}
 }
 
 func callItem(id string, call agent.Call) json.RawMessage {
