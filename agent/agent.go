@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -83,9 +84,9 @@ type Agent struct {
 	capacity capacity
 }
 
-// Run adds the task to the conversation and works until the model answers without calling a tool. It stops
-// early with ErrStepLimit, with the cause of ctx, or with the error of the Model or a Tool. An empty task goes on
-// from where History ends.
+// Run adds the task to the conversation and works until the model answers without calling a tool. The model is
+// asked to continue an answer that was cut. Run stops early with ErrStepLimit, ErrCut, the cause of ctx, or the error
+// of the Model or a Tool. An empty task goes on from where History ends.
 func (a *Agent) Run(ctx context.Context, task string) (string, error) {
 	specs := make([]ToolSpec, len(a.Tools))
 	for i, tool := range a.Tools {
@@ -94,6 +95,7 @@ func (a *Agent) Run(ctx context.Context, task string) (string, error) {
 	if task != "" {
 		a.History = append(a.History, Message{Role: RoleUser, Text: task})
 	}
+	cut := cuts{answer: Answer(a.History)}
 	for step := 0; ; step++ {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
@@ -106,11 +108,17 @@ func (a *Agent) Run(ctx context.Context, task string) (string, error) {
 			return "", stopReason(ctx, err)
 		}
 		reply.Message.Role = RoleAssistant
+		cut.add(a.History, reply)
 		a.History = append(a.History, reply.Message)
-		if len(reply.Message.Calls) == 0 {
-			return reply.Message.Text, nil
+		switch {
+		case len(reply.Message.Calls) > 0:
+			err = a.runCalls(ctx, reply, specs)
+		case reply.Cut:
+			a.History = append(a.History, Message{Role: RoleUser, Text: CutNotice})
+		default:
+			return cut.answer, nil
 		}
-		if err := a.runCalls(ctx, reply, specs); err != nil {
+		if err := cmp.Or(err, cut.check()); err != nil {
 			return "", stopReason(ctx, err)
 		}
 	}

@@ -98,12 +98,16 @@ func size(messages []Message) int {
 	return total
 }
 
-// layout returns the count of system messages at the start, and the index of the task: the last user message.
+// layout returns the count of system messages at the start, and the index of the task: the user's last message.
 func (a *Agent) layout() (systems, task int) {
 	for systems < len(a.History) && a.History[systems].Role == RoleSystem {
 		systems++
 	}
-	return systems, a.last(RoleUser)
+	task = len(a.History) - 1
+	for task >= 0 && (a.History[task].Role != RoleUser || a.History[task].isCutNotice()) {
+		task--
+	}
+	return systems, task
 }
 
 func (a *Agent) last(role Role) int {
@@ -201,7 +205,10 @@ func (a *Agent) summariseUpTo(ctx context.Context, keep, target int) error {
 	if _, full := errors.AsType[*OverflowError](err); err != nil && !full {
 		return err
 	}
-	// Without a summary, both ends of the transcript are the next best thing.
+	if reply.Cut {
+		reply = Reply{}
+	}
+	// Without a whole summary, both ends of the transcript are the next best thing.
 	summary := cutMiddle(cmp.Or(strings.TrimSpace(reply.Message.Text), old), max(target/3, oldResultBytes))
 
 	history := slices.Clone(a.History[:systems])

@@ -40,6 +40,8 @@ type Error struct {
 	Status int
 	// Message is the provider's own words if it gave any, or else the network's.
 	Message string
+	// Refused marks a reply that the model declined to give, or that a filter stopped.
+	Refused bool
 
 	server, what, remedy string
 	// text is the provider's whole error text, in lower case. It is for matching and is never shown.
@@ -172,12 +174,14 @@ func TransientError(what, reason string, retries int) *Error {
 
 // FilteredError is a reply that the provider's content filter stopped.
 func FilteredError() *Error {
-	return &Error{what: "stopped the reply with its content filter", remedy: "Reword the task"}
+	return &Error{what: "stopped the reply with its content filter", remedy: "Reword the task", Refused: true}
 }
 
 // RefusedError is a reply in which the model declined the request. cause is its words or the provider's, or empty.
 func RefusedError(cause string) *Error {
-	return &Error{what: "refused the request", Message: cause, remedy: "Reword the task, or use another model"}
+	return &Error{
+		what: "refused the request", Message: cause, remedy: "Reword the task, or use another model", Refused: true,
+	}
 }
 
 // WindowFullError is a reply that ended at once because the prompt fills the context window.

@@ -41,7 +41,7 @@ func (r *Run) Answer() (answer string, finished bool) {
 	if len(history) == 0 || history[len(history)-1].Role != agent.RoleAssistant {
 		return "", false
 	}
-	return history[len(history)-1].Text, true
+	return agent.Answer(history), true
 }
 
 func (s *Step) messages() []agent.Message {
@@ -49,6 +49,9 @@ func (s *Step) messages() []agent.Message {
 	for _, call := range s.Reply.Message.Calls {
 		result := agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: s.Calls[call.ID].text()}
 		messages = append(messages, result)
+	}
+	if s.Reply.Cut && len(messages) == 1 {
+		messages = append(messages, agent.Message{Role: agent.RoleUser, Text: agent.CutNotice})
 	}
 	return messages
 }

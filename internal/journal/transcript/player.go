@@ -95,6 +95,10 @@ func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Rep
 	reply := p.turn.Steps[p.replied].Reply
 	p.replied++
 	reply.Usage = agent.Usage{}
+	// Older versions took a cut reply as the answer, and recorded nothing after it.
+	if p.replied == len(p.turn.Steps) && end != nil && end.Status == journal.StatusOK {
+		reply.Cut = false
+	}
 	reply.Message = p.paths.message(reply.Message)
 	return reply, nil
 }

@@ -56,7 +56,9 @@ func (a *assembly) addRefusal(text string) {
 
 // setFinish records a finish reason, if there is one.
 func (a *assembly) setFinish(reason string) error {
-	switch reason = strings.ToLower(reason); reason {
+	reason = strings.ToLower(reason)
+	// Gemini names the filter after a colon.
+	switch kind, _, _ := strings.Cut(reason, ":"); kind {
 	case "", "null":
 		return nil
 	case "stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token":
@@ -67,7 +69,7 @@ func (a *assembly) setFinish(reason string) error {
 			return model.WindowFullError(reason)
 		}
 		a.cut = true
-	case "content_filter", "sensitive", "safety":
+	case "content_filter", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii":
 		return model.FilteredError()
 	case "refusal":
 		a.failure = model.RefusedError(a.text.text.String())

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/run"
 )
 
@@ -84,11 +85,11 @@ func (x *exchange) work(ctx context.Context, memory *Memory, system string) erro
 // propose asks the model for a command, and once more if the reply cannot be used.
 func (x *exchange) propose(ctx context.Context, messages []agent.Message) (Proposal, error) {
 	for again := false; ; again = true {
-		reply, err := x.model.Complete(ctx, agent.Request{Messages: messages})
+		text, err := x.answer(ctx, messages)
 		if err != nil {
 			return Proposal{}, err
 		}
-		p, err := Parse(reply.Message.Text)
+		p, err := Parse(text)
 		err = cmp.Or(err, p.Check(x.MaxLength))
 		if err == nil {
 			return p, nil
@@ -98,7 +99,7 @@ func (x *exchange) propose(ctx context.Context, messages []agent.Message) (Propo
 				"the model gave no usable command: %w; put the request another way, or use `nestbox run`", err)
 		}
 		messages = append(messages,
-			agent.Message{Role: agent.RoleAssistant, Text: cmp.Or(reply.Message.Text, "(nothing)")},
+			agent.Message{Role: agent.RoleAssistant, Text: cmp.Or(text, "(nothing)")},
 			agent.Message{Role: agent.RoleUser, Text: Again(err)})
 	}
 }
@@ -117,13 +118,22 @@ func (x *exchange) finish(ctx context.Context, try Try) error {
 	if x.NoExplain {
 		return nil
 	}
-	reply, err := x.model.Complete(ctx, agent.Request{Messages: []agent.Message{
+	text, err := x.answer(ctx, []agent.Message{
 		{Role: agent.RoleSystem, Text: ExplainPrompt}, {Role: agent.RoleUser, Text: Explain(x.turn.Request, try)},
-	}})
+	})
+	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Refused || errors.Is(err, agent.ErrCut) {
+		return fmt.Errorf("the command succeeded, but its output is not explained (--no-explain skips that): %w", err)
+	}
 	if err != nil && ctx.Err() == nil {
 		// The command's work is done, and a script must not do it again for want of a comment.
 		x.warn("the output is not explained: " + err.Error())
 	}
-	x.say("  %s", strings.TrimSpace(reply.Message.Text))
+	x.say("  %s", strings.TrimSpace(text))
 	return context.Cause(ctx)
+}
+
+// answer returns the model's whole reply to the messages, which may take several calls if it is cut.
+func (x *exchange) answer(ctx context.Context, messages []agent.Message) (string, error) {
+	loop := agent.Agent{Model: x.model, History: slices.Clone(messages)}
+	return loop.Run(ctx, "")
 }
