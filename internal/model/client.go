@@ -17,6 +17,9 @@ type Client struct {
 	http          *http.Client
 	gate          *gate
 	warmer        *promptcache.Warmer
+	// limit and ollama hold what the client has learned of its own model.
+	limit  *replyLimit
+	ollama *ollamaWindow
 }
 
 // New checks the configuration and returns a client that speaks the dialect. It makes no request.
@@ -25,17 +28,19 @@ func New(config Config, dialect Dialect) (*Client, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	return &Client{
-		given: config, config: config.fittedTo(config.Model),
-		dialect: dialect, http: newHTTPClient(config.Transport), gate: &gate{}, warmer: &promptcache.Warmer{},
-	}, nil
+	c := Client{
+		given: config, dialect: dialect, http: newHTTPClient(config.Transport), gate: &gate{},
+		warmer: &promptcache.Warmer{},
+	}
+	return c.WithModel(config.Model), nil
 }
 
 // WithModel returns a client for another model on the same server. The two share their connections, and a rate
 // limit that one meets holds back both.
 func (c *Client) WithModel(name string) *Client {
 	other := *c
-	other.config = c.given.fittedTo(name)
+	other.config = c.given.FittedTo(name)
+	other.limit, other.ollama = newReplyLimit(c.given, other.config), &ollamaWindow{}
 	return &other
 }
 

@@ -18,15 +18,29 @@ const (
 // Complete implements agent.Model. An error is the cause of ctx, an *agent.OverflowError or an *Error. Usage
 // covers every attempt whose reply had begun. With an error the Reply holds nothing else.
 func (c *Client) Complete(ctx context.Context, req agent.Request) (agent.Reply, error) {
+	room, err := c.replyRoom(ctx, req)
+	if err != nil {
+		return agent.Reply{}, err
+	}
 	var spent tally
-	reply, err := c.retry(ctx, req, &spent)
+	reply, err := c.retry(ctx, req, min(c.limit.current(), room), &spent)
+	if err == nil {
+		// The window may have become known only now.
+		if _, err = c.replyRoom(ctx, req); err != nil {
+			reply = agent.Reply{}
+		}
+	}
+	if reply.Cut {
+		c.limit.raise()
+	}
 	reply.Usage = c.priced(spent.usage)
 	return reply, err
 }
 
 // retry makes attempts until one succeeds or no other can help.
-func (c *Client) retry(ctx context.Context, req agent.Request, spent *tally) (agent.Reply, error) {
+func (c *Client) retry(ctx context.Context, req agent.Request, limit int, spent *tally) (agent.Reply, error) {
 	config, retries := c.config, 0
+	config.MaxTokens = limit
 	for sent := 0; c.gate.pass(ctx); sent++ {
 		exchange, err := c.dialect.Encode(config, req)
 		if err != nil {
@@ -42,16 +56,19 @@ func (c *Client) retry(ctx context.Context, req agent.Request, spent *tally) (ag
 		}
 		failure := c.explain(err)
 		mayChange := reply.Usage.CompletionTokens == 0 && sent-retries < maxChanges
-		if full, ok := overflowOf(failure); ok {
-			if limit, ok := full.lowerLimit(exchange.MaxTokens); ok && mayChange {
-				config.MaxTokens = limit
-				continue
-			}
+		full, overflows := overflowOf(failure)
+		switch lower, fits := full.lowerLimit(exchange.MaxTokens); {
+		case mayChange && fits:
+			config.MaxTokens = lower
+			continue
+		case mayChange && !overflows && exchange.Adapt(failure):
+			continue
+		case mayChange && (overflows || failure.limitMayCause()) && c.limit.withdraw(config.MaxTokens):
+			config.MaxTokens = c.limit.current()
+			continue
+		case overflows:
 			failure.remedy = "Shorten the task, or use a model with a larger context window"
 			return agent.Reply{}, &agent.OverflowError{Window: full.window, Message: failure.Error()}
-		}
-		if mayChange && exchange.Adapt(failure) {
-			continue
 		}
 		retries++
 		if !c.backOff(ctx, retries, failure) {
@@ -67,6 +84,7 @@ func (c *Client) attempt(ctx context.Context, exchange Exchange, req agent.Reque
 	warmed := c.warmer.Wait(ctx, exchange.CacheKey)
 	defer warmed(false)
 	err := c.send(ctx, c.http, exchange, func(event Event) (bool, error) {
+		c.ollama.watch(event)
 		last, err := decoder.Add(event)
 		progress := decoder.Progress()
 		if progress.Begun {

@@ -69,6 +69,9 @@ func (c Config) Origin() string {
 
 func (c Config) withDefaults() Config {
 	c.BaseURL = strings.TrimRight(strings.TrimSpace(c.BaseURL), "/")
+	if c.Provider == Azure {
+		c.BaseURL = azureBaseURL(c.BaseURL)
+	}
 	c.APIKey = strings.TrimSpace(c.APIKey)
 	c.Retries = cmp.Or(c.Retries, defaultRetries)
 	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)

@@ -19,6 +19,8 @@ type Info struct {
 	Traits catalog.Model
 	// NeverPriced means that no reply will have a cost: the provider is known to report none, and there is no price.
 	NeverPriced bool
+	// MayCutPrompts is set for a server that may drop part of a long prompt, where the known ones refuse it.
+	MayCutPrompts bool
 }
 
 // Info describes the client's model.
@@ -26,6 +28,7 @@ func (c *Client) Info() Info {
 	info := Info{Name: c.config.Model, Key: c.config.APIKey, Window: c.config.Window, Traits: c.config.Traits}
 	preset, known := PresetByName(c.config.Provider)
 	info.NeverPriced = known && !preset.ReportsCost && info.Traits.Price == nil
+	info.MayCutPrompts = !info.Traits.Known && (!known || preset.Name == Ollama)
 	return info
 }
 

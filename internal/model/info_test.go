@@ -16,11 +16,11 @@ func TestInfo(t *testing.T) {
 		config.Provider = provider
 		client := dial.Fake(t, config).Client
 		want := model.Info{Name: "m", Key: Key, Window: 100}
-		want.Traits.Price = &price
+		want.Traits.Price, want.MayCutPrompts = &price, provider == ""
 		if got := client.Info(); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %+v, want %+v", provider, got, want)
 		}
-		want = model.Info{Name: "other", Key: Key, Window: 100, NeverPriced: neverPriced}
+		want = model.Info{Name: "other", Key: Key, Window: 100, NeverPriced: neverPriced, MayCutPrompts: provider == ""}
 		if got := client.WithModel("other").Info(); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %+v, want %+v", provider, got, want)
 		}

@@ -17,6 +17,7 @@ const (
 	OpenRouter  = "openrouter"
 	Ollama      = "ollama"
 	Azure       = "azure"
+	alibaba     = "alibaba"
 	xAI         = "xai"
 )
 
@@ -33,6 +34,8 @@ type Preset struct {
 	ReportsCost bool
 	// ServesOthers is set if it serves other makers' models, so that any model name is plausible.
 	ServesOthers bool
+	// Extra is set for one of ExtraPresets. Azure's has no BaseURL.
+	Extra bool
 
 	// otherHosts are further names of the service, as in url.URL.Host.
 	otherHosts []string
@@ -40,8 +43,8 @@ type Preset struct {
 	families []string
 }
 
-// Presets returns them all. Of two that share a host or a key variable, the general one is first.
-// It is a function so that the guest does not pay for it at its start.
+// Presets returns those that a key, a URL or a model's name can imply. Of two that share a host or a key variable, the
+// general one is first. It is a function so that the guest does not pay for it at its start.
 func Presets() []Preset {
 	zhipuKeys, zhipuAbroad := []string{"ZHIPUAI_API_KEY", "ZHIPU_API_KEY", zaiVariable}, []string{zaiHost}
 	return []Preset{
@@ -88,8 +91,8 @@ func (p Preset) URLFor(variable string) string {
 	return p.BaseURL
 }
 
-func findPreset(matches func(Preset) bool) (Preset, bool) {
-	for _, p := range Presets() {
+func findPreset(among []Preset, matches func(Preset) bool) (Preset, bool) {
+	for _, p := range among {
 		if matches(p) {
 			return p, true
 		}
@@ -99,7 +102,7 @@ func findPreset(matches func(Preset) bool) (Preset, bool) {
 
 // PresetByName returns the preset of a name, in any case.
 func PresetByName(name string) (Preset, bool) {
-	return findPreset(func(p Preset) bool { return strings.EqualFold(p.Name, name) })
+	return findPreset(append(Presets(), ExtraPresets()...), func(p Preset) bool { return strings.EqualFold(p.Name, name) })
 }
 
 // PresetByURL returns the preset at a URL's host. The path only tells apart presets that share the host.
@@ -113,10 +116,10 @@ func PresetByURL(baseURL string) (Preset, bool) {
 		_, own := hostAndPath(p.BaseURL)
 		return atHost(p) && path == own
 	}
-	if p, ok := findPreset(atPath); ok {
+	if p, ok := findPreset(Presets(), atPath); ok {
 		return p, true
 	}
-	return findPreset(atHost)
+	return findPreset(Presets(), atHost)
 }
 
 func hostAndPath(baseURL string) (host, path string) {
@@ -125,11 +128,6 @@ func hostAndPath(baseURL string) (host, path string) {
 		return "", ""
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(u.Host), ":443"), "."), strings.TrimRight(u.Path, "/")
-}
-
-// PresetByKeyVariable returns the preset whose key an environment variable usually holds.
-func PresetByKeyVariable(name string) (Preset, bool) {
-	return findPreset(func(p Preset) bool { return slices.Contains(p.KeyVariables, name) })
 }
 
 // PresetByModel returns the preset that a model's name suggests: OpenRouter for MAKER/MODEL, Ollama for MODEL:TAG,
@@ -146,5 +144,5 @@ func PresetByModel(model string) (Preset, bool) {
 		return PresetByName(Ollama)
 	}
 	family, _, _ := strings.Cut(model, "-")
-	return findPreset(func(p Preset) bool { return slices.Contains(p.families, family) })
+	return findPreset(Presets(), func(p Preset) bool { return slices.Contains(p.families, family) })
 }

@@ -15,8 +15,8 @@ const (
 	usualWriteRate = 1.25
 )
 
-// fittedTo returns the user's settings for one model, with the gaps filled from the catalog.
-func (c Config) fittedTo(name string) Config {
+// FittedTo returns the user's settings for one model, with the gaps filled from the catalog.
+func (c Config) FittedTo(name string) Config {
 	c.Model = name
 	c.Traits = c.lookUp()
 	c.Window = cmp.Or(c.Window, c.Traits.Window)
@@ -36,7 +36,8 @@ func (c Config) fittedTo(name string) Config {
 // lookUp finds the model under its provider. Behind a server that the catalog lacks, such as a company's gateway, only
 // a model without public weights is known by its name: anyone can run the others, at any price and window.
 func (c Config) lookUp() catalog.Model {
-	provider := cmp.Or(c.Provider, providerAt(c.BaseURL))
+	at, _ := ExtraPresetAt(c.BaseURL)
+	provider := cmp.Or(c.Provider, at.Name)
 	found := catalog.Lookup(provider, c.Model)
 	if provider != "" && provider != Azure {
 		return found
@@ -47,15 +48,4 @@ func (c Config) lookUp() catalog.Model {
 		}
 	}
 	return found
-}
-
-// providerAt returns the name of the catalog's provider at a URL's host, or "".
-func providerAt(baseURL string) string {
-	host, _ := hostAndPath(baseURL)
-	for _, p := range catalog.Providers() {
-		if own, _ := hostAndPath(p.BaseURL); own == host {
-			return p.Name
-		}
-	}
-	return ""
 }

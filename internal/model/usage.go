@@ -2,13 +2,8 @@ package model
 
 import "github.com/nestbox/nestbox/agent"
 
-const (
-	bytesPerToken = 4
-	// messageTokens is what the role and the delimiters of a message cost.
-	messageTokens = 4
-	// maxCount keeps a server's numbers from overflowing the sums that budgets rest on.
-	maxCount = 1 << 29
-)
+// maxCount keeps a server's numbers from overflowing the sums that budgets rest on.
+const maxCount = 1 << 29
 
 // tally adds up the usage of the attempts at one request.
 type tally struct {
@@ -49,24 +44,6 @@ func (p Progress) usage(req agent.Request) agent.Usage {
 	u.ReasoningTokens = min(bounded(u.ReasoningTokens), u.CompletionTokens)
 	u.TotalTokens = u.PromptTokens + u.CompletionTokens
 	return u
-}
-
-func estimatePrompt(req agent.Request) int {
-	size := 0
-	for _, message := range req.Messages {
-		size += len(message.Text)
-		for _, call := range message.Calls {
-			size += len(call.Name) + len(call.Arguments)
-		}
-	}
-	for _, tool := range req.Tools {
-		size += len(tool.Name) + len(tool.Description) + len(tool.Parameters)
-	}
-	return tokens(size) + messageTokens*(len(req.Messages)+1)
-}
-
-func tokens(size int) int {
-	return (size + bytesPerToken - 1) / bytesPerToken
 }
 
 func bounded(count int) int {

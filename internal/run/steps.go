@@ -72,13 +72,13 @@ func (s *Steps) send(ctx context.Context, request agent.Request) (agent.Reply, e
 			s.log.Notice(s.agent.ID, fmt.Sprintf("%s; retry %d in %v", reason, attempt, wait))
 		},
 	}), request)
-	if err != nil {
+	if err := s.checkWindow(request, reply.Usage, retried, err); err != nil {
 		return reply, err
 	}
 	text.end(reply.Message.Text)
 	reply.Message.Role = agent.RoleAssistant
 	if !request.Summary {
-		s.beginStep(request, reply, retried)
+		s.beginStep(request, reply)
 	}
 	return reply, nil
 }
@@ -99,7 +99,7 @@ func (s *Steps) admit() error {
 	return nil
 }
 
-func (s *Steps) beginStep(request agent.Request, reply agent.Reply, retried bool) {
+func (s *Steps) beginStep(request agent.Request, reply agent.Reply) {
 	if request.Shrunk {
 		event := &journal.History{Reason: journal.HistoryShrunk}
 		// Only the root can be resumed.
@@ -108,8 +108,8 @@ func (s *Steps) beginStep(request agent.Request, reply agent.Reply, retried bool
 		}
 		s.log.Record(s.agent.ID, event)
 	}
-	if s.prompts.seemsCut(request, reply.Usage, retried) {
-		s.requests.warnOfCut(reply.Usage.PromptTokens)
+	if reply.Cut {
+		s.log.Notice(s.agent.ID, fmt.Sprintf("the reply of step %d was cut at its length limit", s.steps+1))
 	}
 	s.steps++
 	s.sideCalls, s.lastUsage, s.openCalls = 0, reply.Usage, nil

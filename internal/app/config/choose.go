@@ -23,10 +23,10 @@ type sources struct {
 	own choice
 	// fileProvider is what the user's file names, even if own overrides it.
 	fileProvider string
-	// exported and openAIURL are from the providers' variables.
-	exported  keyring
-	openAIURL value
-	env       dotEnv
+	// The keys and URLs are from the providers' variables. extra holds the keys of the extra presets.
+	exported, extra     keyring
+	openAIURL, azureURL value
+	env                 dotEnv
 }
 
 // choose is the one place that decides which key goes to which server.
@@ -35,6 +35,7 @@ func choose(s sources, trusted bool) choice {
 		s.env = s.env.withRank(rankTrustedDotEnv)
 	}
 	s.own = s.ownServer()
+	s = s.withExtra()
 	own, env := s.own, s.env
 	c := choice{provider: own.provider, url: own.url, modelName: best(own.modelName, env.modelName)}
 
@@ -55,6 +56,11 @@ func choose(s sources, trusted bool) choice {
 			}
 		}
 		p, _ := model.PresetByName(c.provider.text)
+		if p.Name == model.Azure {
+			c.question = "no URL for azure: set " + azureURLVariable + " or --base-url to your resource's endpoint, " +
+				"such as https://NAME.openai.azure.com"
+			return c
+		}
 		// The variable's name decides the URL only if its key is the one that is sent.
 		usual := firstKey(s.exported.of(p), env.keys.of(p))
 		if usual.rank < own.key.rank {
@@ -78,6 +84,10 @@ func (s sources) ownServer() choice {
 		own.url = best(own.url, s.openAIURL)
 	}
 	at := presetAt(own.url)
+	if named, _ := model.PresetByName(own.provider.text); named.Extra && at.text == "" {
+		extra, _ := model.ExtraPresetAt(own.url.text)
+		at.text = extra.Name
+	}
 	if own.provider.text == "" || at.text == "" || at.text == own.provider.text {
 		return own
 	}
@@ -169,8 +179,8 @@ func fromKeys(ring keyring, picker, modelName value) (name value, question strin
 		return value{}, fmt.Sprintf("several keys are set (%s), and the model in %s does not choose among them: "+
 			"give --provider", ring.variables(), modelName.file)
 	case key.text == "" && modelName.text == "":
-		return value{}, fmt.Sprintf("several keys are set (%s), and no model is chosen: "+
-			"give --model, or set NESTBOX_MODEL", ring.variables())
+		return value{}, fmt.Sprintf("several keys are set (%s), and %s",
+			ring.variables(), askForModel(ring.providers()...))
 	case key.text == "":
 		return value{}, fmt.Sprintf("several keys are set (%s), and the model's name chooses none of them: "+
 			"give --provider", ring.variables())

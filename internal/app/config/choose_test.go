@@ -41,6 +41,7 @@ func TestWhichProvider(t *testing.T) {
 	const (
 		two        = "OPENAI_API_KEY=o DEEPSEEK_API_KEY=d"
 		deepSeekV1 = "https://api.deepseek.com/v1"
+		groqURL    = "https://api.groq.com/openai/v1"
 		fileKey    = "llm: {provider: deepseek, api_key: f}"
 	)
 	for name, tc := range map[string]struct {
@@ -90,6 +91,46 @@ func TestWhichProvider(t *testing.T) {
 			provider: "gemini", key: "n",
 		},
 		"any key, a host's name": {flags: "model=a/b", variables: "NESTBOX_API_KEY=n", fails: "--provider openrouter"},
+
+		"an extra key changes no choice": {
+			flags: "model=grok-4.5", variables: "OPENROUTER_API_KEY=r XAI_API_KEY=x HF_TOKEN=h", dotEnv: "GROQ_API_KEY=e",
+			provider: "openrouter", key: "r",
+		},
+		"an extra key stays with its provider": {flags: "model=m base-url=" + myURL, variables: "HF_TOKEN=h", url: myURL},
+		"an extra preset by name": {
+			flags: "model=m provider=groq", variables: two + " GROQ_API_KEY=g", provider: "groq", key: "g",
+		},
+		"an extra preset borrows no key": {
+			flags: "model=m provider=groq", variables: "OPENAI_API_KEY=o", provider: "groq", fails: "set GROQ_API_KEY",
+		},
+		"an extra preset by its model": {
+			dotEnv: "HF_TOKEN=h\nXAI_API_KEY=x\nMODEL_NAME=grok-4.5", provider: "xai", key: "x",
+		},
+		"an extra key and another's model": {
+			flags: "model=gpt-5.5", variables: "GROQ_API_KEY=g", provider: "openai", fails: "give --provider groq",
+		},
+		"an extra preset's URL with any key": {
+			flags: "model=m base-url=" + groqURL, variables: "OPENAI_API_KEY=o", url: groqURL, key: "o",
+		},
+		"an extra preset's URL with its key": {
+			flags: "model=m base-url=" + groqURL, variables: two + " GROQ_API_KEY=g", url: groqURL, key: "g",
+		},
+		"an extra preset over the file's URL": {
+			flags: "model=m provider=xai", variables: "XAI_API_KEY=x", file: "llm: {base_url: " + groqURL + "}",
+			provider: "xai", key: "x",
+		},
+		"azure": {
+			flags: "model=m provider=azure", variables: "AZURE_OPENAI_API_KEY=z AZURE_OPENAI_ENDPOINT=" + myURL,
+			provider: "azure", url: myURL, key: "z",
+		},
+		"azure needs a URL": {
+			flags: "model=m provider=azure", variables: "AZURE_OPENAI_API_KEY=z",
+			provider: "azure", fails: "AZURE_OPENAI_ENDPOINT",
+		},
+		"a key and no model": {
+			variables: "ANTHROPIC_API_KEY=a", provider: "anthropic", key: "a", fails: "For anthropic, try --model claude-",
+		},
+		"two keys and no model": {variables: two, fails: "For deepseek, try --model deepseek-"},
 
 		"a URL and one key": {
 			flags: "model=glm-5 base-url=" + myURL, variables: "ANTHROPIC_API_KEY=a",

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/nestbox/nestbox/internal/base/textfile"
+	"github.com/nestbox/nestbox/internal/model"
 )
 
 // dotEnv is all that a .env may give. It is parsed here because godotenv stops at the first line meant for another
@@ -18,8 +19,9 @@ import (
 type dotEnv struct {
 	path string
 	// key is NESTBOX_API_KEY or the key of url, and keys are those that are good for their providers.
+	// extra holds those of the extra presets.
 	key, url, modelName value
-	keys                keyring
+	keys, extra         keyring
 	// badURL is set if a line for the URL could not be read. The key is then for a server that is not known.
 	badURL   bool
 	warnings []string
@@ -99,7 +101,8 @@ func parseDotEnv(path, text string) dotEnv {
 		return value{}
 	}
 	env.key, env.url, env.modelName = found["NESTBOX_API_KEY"], first(urls), first(models)
-	env.keys = gatherKeys(func(name string) value { return found[name] })
+	lookup := func(name string) value { return found[name] }
+	env.keys, env.extra = gatherKeys(model.Presets(), lookup), gatherKeys(model.ExtraPresets(), lookup)
 	env.pairKey()
 	return env
 }

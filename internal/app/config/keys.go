@@ -18,12 +18,13 @@ type providerKey struct {
 type keyring []providerKey
 
 // gatherKeys takes the first variable of each provider for which lookup has a value.
-func gatherKeys(lookup func(variable string) value) keyring {
+func gatherKeys(presets []model.Preset, lookup func(variable string) value) keyring {
 	var ring keyring
-	for _, name := range keyVariables() {
-		p, _ := model.PresetByKeyVariable(name)
-		if v := best(lookup(name)); v.text != "" && ring.of(p).text == "" {
-			ring = append(ring, providerKey{value: v, variable: name, preset: p})
+	for _, p := range presets {
+		for _, name := range p.KeyVariables {
+			if v := best(lookup(name)); v.text != "" && ring.of(p).text == "" {
+				ring = append(ring, providerKey{value: v, variable: name, preset: p})
+			}
 		}
 	}
 	return ring
@@ -31,12 +32,8 @@ func gatherKeys(lookup func(variable string) value) keyring {
 
 func keyVariables() []string {
 	var names []string
-	for _, p := range model.Presets() {
-		for _, name := range p.KeyVariables {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
+	for _, p := range slices.Concat(model.Presets(), model.ExtraPresets()) {
+		names = append(names, p.KeyVariables...)
 	}
 	return names
 }
@@ -66,6 +63,14 @@ func (r keyring) variables() string {
 		names = append(names, k.location())
 	}
 	return strings.Join(names, ", ")
+}
+
+func (r keyring) providers() []string {
+	var names []string
+	for _, k := range r {
+		names = append(names, k.preset.Name)
+	}
+	return names
 }
 
 func (k providerKey) location() string {

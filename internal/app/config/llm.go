@@ -34,14 +34,14 @@ func llmSettings() []Setting {
 		{Flag: "temperature", Key: keyTemperature, Group: GroupModel, Otherwise: "the provider's",
 			Usage: "sampling temperature, a `NUMBER` from 0 to 2",
 			field: into(func(c *Config) **float64 { return &c.Temperature }, parseTemperature, nil)},
-		{Flag: "reply-tokens", Key: "llm.max_tokens", Group: GroupModel, Default: "8000",
+		{Flag: "reply-tokens", Key: keyReplyTokens, Group: GroupModel, Otherwise: "what suits the model",
 			Usage: "limit each reply of the model to `NUMBER` tokens",
 			field: into(func(c *Config) *int { return &c.ReplyTokens }, count(1), nil)},
-		{Flag: "context-window", Key: "llm.context_window", Group: GroupModel, Otherwise: "unknown",
+		{Flag: "context-window", Key: keyWindow, Group: GroupModel, Otherwise: "from the built-in table",
 			Usage: "the size of the model's context window, as a `NUMBER` of tokens",
 			field: into(func(c *Config) *int { return &c.ContextWindow }, count(0), nil)},
 		{Flag: "price", Key: keyPrices, Group: GroupModel, Shape: List,
-			Usage: "set a model's price per million tokens, as `MODEL=INPUT/OUTPUT[/CACHED]`",
+			Usage: "set a model's price per million tokens, as `MODEL=INPUT/OUTPUT[/CACHED[/WRITTEN]]`",
 			field: field{set: setPrice}},
 		{Flag: "retries", Key: "llm.retries", Group: GroupModel, Otherwise: "8",
 			Usage: "retry a failed model call up to `NUMBER` times",
@@ -54,7 +54,7 @@ func llmSettings() []Setting {
 
 func providerNames() []string {
 	var names []string
-	for _, p := range model.Presets() {
+	for _, p := range append(model.Presets(), model.ExtraPresets()...) {
 		names = append(names, p.Name)
 	}
 	return names

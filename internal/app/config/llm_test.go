@@ -9,7 +9,7 @@ import (
 
 func TestZeroIsAValue(t *testing.T) {
 	m := newMachine(t)
-	if c := m.load(Input{}); c.Temperature != nil || c.Retries != 0 || c.ReplyTokens != 8000 || c.MaxCost != Off {
+	if c := m.load(Input{}); c.Temperature != nil || c.Retries != 0 || c.ReplyTokens != 0 || c.MaxCost != Off {
 		t.Errorf("the defaults are %+v", c)
 	}
 	m.write(m.userFile, "llm: {temperature: 0, retries: 0, max_tokens: 2k}\nsandbox: {max_cost: $1.50}")
@@ -23,12 +23,13 @@ func TestPrices(t *testing.T) {
 	m := newMachine(t)
 	want := map[string]model.Price{
 		"gpt-5.1": {Input: 1.25, CachedInput: 0.125, Output: 10}, "a/b:free": {Input: 2, CachedInput: 2, Output: 3},
-		"m": {Input: 4, CachedInput: 1, Output: 5},
+		"m": {Input: 4, CachedInput: 1, Output: 5, CacheWrite: 6}, "w": {Input: 1, CachedInput: 1, Output: 2, CacheWrite: 3},
 	}
 	for name, text := range asSaved("llm:\n  prices:\n    gpt-5.1: {input: 1.25, cached_input: 0.125, output: $10}\n" +
+		"    w: {input: 1, output: 2, cache_write: 3}\n" +
 		"    a/b:free:\n      input: 2\n      output: 3\n    m: {input: 9, output: 9}\n") {
 		m.write(m.userFile, text)
-		if c := m.load(Input{Flags: Flags{"price": {"m=$4/5/1"}}}); !maps.Equal(c.Prices, want) {
+		if c := m.load(Input{Flags: Flags{"price": {"m=$4/5/1/6"}}}); !maps.Equal(c.Prices, want) {
 			t.Errorf("%s gives %v", name, c.Prices)
 		}
 	}

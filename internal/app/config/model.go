@@ -14,7 +14,7 @@ import (
 const (
 	keyProvider, keyModel, keyBaseURL, keyAPIKey = "llm.provider", "llm.model", "llm.base_url", "llm.api_key"
 
-	openAIURLVariable = "OPENAI_BASE_URL"
+	openAIURLVariable, azureURLVariable = "OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"
 
 	// shortestKey tells keys from the placeholders of local servers, which would match harmless values.
 	shortestKey = 8
@@ -45,8 +45,9 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 			provider: best(c.values[keyProvider]...), modelName: best(c.values[keyModel]...),
 			url: best(c.values[keyBaseURL]...), key: best(c.values[keyAPIKey]...),
 		},
-		fileProvider: fileProvider, exported: gatherKeys(providerEnv),
-		openAIURL: best(providerEnv(openAIURLVariable)), env: env,
+		fileProvider: fileProvider, env: env,
+		exported: gatherKeys(model.Presets(), providerEnv), extra: gatherKeys(model.ExtraPresets(), providerEnv),
+		openAIURL: best(providerEnv(openAIURLVariable)), azureURL: best(providerEnv(azureURLVariable)),
 	}
 	s.own.provider.text = c.Provider
 	chosen, ifTrusted := choose(s, env.trusted()), choose(s, true)
@@ -75,6 +76,7 @@ func (c *Config) resolveModel(env dotEnv, fileProvider string, in Input) error {
 			c.values[key] = []value{v}
 		}
 	}
+	c.showCatalog()
 	if in.NeedsModel {
 		c.explain(env, chosen, trustHelps, in.Workspace)
 	}
@@ -130,12 +132,16 @@ func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, workspace s
 func (s sources) missingKey(c choice) string {
 	p, _ := model.PresetByName(c.provider.text)
 	at, _ := model.PresetByURL(c.url.text)
+	if p.Extra {
+		at, _ = model.ExtraPresetAt(c.url.text)
+	}
 	switch {
 	case c.key.text != "" || len(at.KeyVariables) == 0:
 		return ""
 	case c.provider.source == "default":
 		return "no API key: set NESTBOX_API_KEY or a provider's variable such as OPENAI_API_KEY, or give " +
-			"--provider ollama or --base-url for a server that needs none. `nestbox demo` runs without a model"
+			"--provider ollama or --base-url for a server that needs none. `nestbox demo` runs without a model" +
+			s.extraKeyAdvice()
 	case len(p.KeyVariables) == 0:
 		p = at
 	}
@@ -143,7 +149,10 @@ func (s sources) missingKey(c choice) string {
 	if other := s.exported.only(); other.text != "" && !sameService(other.preset.Name, p.Name) {
 		message += fmt.Sprintf(`. If %s holds that key, run: export %s="$%[1]s"`, other.variable, p.KeyVariables[0])
 	}
-	return message
+	if at.Extra || c.provider.rank > rankDefault {
+		return message
+	}
+	return message + s.extraKeyAdvice()
 }
 
 // rememberKeys notes the keys that are never shown, and those that stay out of containers: the one in force, or
@@ -155,9 +164,14 @@ func (c *Config) rememberKeys(s sources, chosen choice) {
 	}
 	c.keys = slices.DeleteFunc(c.keys, func(key string) bool { return len(key) < shortestKey })
 	if chosen.question != "" {
-		c.keptOut = c.keys
+		c.keptOut = slices.Clone(c.keys)
 	} else if len(c.APIKey) >= shortestKey {
 		c.keptOut = []string{c.APIKey}
+	}
+	for _, k := range slices.Concat(s.extra, s.env.extra) {
+		if len(k.text) >= shortestKey {
+			c.keys = append(c.keys, k.text)
+		}
 	}
 }
 
@@ -167,7 +181,7 @@ func (c *Config) CheckModel() error {
 	case c.noModel != "":
 		return errors.New(c.scrub(c.noModel))
 	case c.Model == "":
-		return errors.New("no model is chosen: give --model, or set NESTBOX_MODEL")
+		return errors.New(askForModel(c.Provider))
 	}
 	return nil
 }

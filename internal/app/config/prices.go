@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -43,15 +44,16 @@ func parseMaxCost(text string) (float64, error) {
 	return n, nil
 }
 
-// setPrice reads MODEL=INPUT/OUTPUT[/CACHED]. A later price of a model replaces an earlier one.
+// setPrice reads MODEL=INPUT/OUTPUT[/CACHED[/WRITTEN]]. A later price of a model replaces an earlier one.
 func setPrice(c *Config, text string) error {
 	i := strings.LastIndex(text, "=")
 	modelName, parts := strings.TrimSpace(text[:max(i, 0)]), strings.Split(text[i+1:], "/")
-	if modelName == "" || len(parts) < 2 || len(parts) > 3 {
-		return errors.New("write MODEL=INPUT/OUTPUT[/CACHED], the prices of a million tokens, such as my-model=1.25/10")
+	if modelName == "" || len(parts) < 2 || len(parts) > 4 {
+		return errors.New("write MODEL=INPUT/OUTPUT[/CACHED[/WRITTEN]], the prices of a million tokens, " +
+			"such as my-model=1.25/10")
 	}
 	var price model.Price
-	for i, amount := range []*float64{&price.Input, &price.Output, &price.CachedInput}[:len(parts)] {
+	for i, amount := range []*float64{&price.Input, &price.Output, &price.CachedInput, &price.CacheWrite}[:len(parts)] {
 		var err error
 		if *amount, err = parseAmount(parts[i]); err != nil {
 			return err
@@ -80,10 +82,11 @@ func (p *fileParser) readPrices(node *yaml.Node) {
 }
 
 func (p *fileParser) readPrice(what string, modelName, entry *yaml.Node) (text string, ok bool) {
-	names := []string{"input", "output", "cached_input"}
+	names := []string{"input", "output", "cached_input", "cache_write"}
 	// The length bounds the work that aliases of one entry can make.
 	if entry.Kind != yaml.MappingNode || len(entry.Content) > 4*len(names) {
-		p.problem(modelName, what+" must have the form {input: 1.25, output: 10}, with or without cached_input")
+		p.problem(modelName, what+
+			" must have the form {input: 1.25, output: 10}, with or without cached_input and cache_write")
 		return "", false
 	}
 	amounts, before := make([]string, len(names)), len(p.problems)
@@ -108,5 +111,8 @@ func (p *fileParser) readPrice(what string, modelName, entry *yaml.Node) (text s
 	if len(p.problems) == before && (amounts[0] == "" || amounts[1] == "") {
 		p.problem(modelName, what+" needs both input and output")
 	}
-	return strings.TrimSuffix(strings.Join(amounts, "/"), "/"), len(p.problems) == before
+	if amounts[3] != "" {
+		amounts[2] = cmp.Or(amounts[2], amounts[0])
+	}
+	return strings.TrimRight(strings.Join(amounts, "/"), "/"), len(p.problems) == before
 }

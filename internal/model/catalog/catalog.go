@@ -42,8 +42,6 @@ type Model struct {
 type Provider struct {
 	// BaseURL is empty if the table has none.
 	Name, BaseURL, KeyVariable string
-	// Suggested is a model to start with.
-	Suggested string
 }
 
 // Date returns the day on which the table's source was published, as YYYY-MM-DD.
@@ -58,9 +56,17 @@ func Date() string {
 func Providers() []Provider {
 	var all []Provider
 	for row := range rows(providers, "") {
-		all = append(all, Provider{Name: row[0], BaseURL: row[1], KeyVariable: row[2], Suggested: row[3]})
+		all = append(all, Provider{Name: row[0], BaseURL: row[1], KeyVariable: row[2]})
 	}
 	return all
+}
+
+// Suggested returns a model of that provider to start with, or "".
+func Suggested(provider string) string {
+	for row := range rows(providers, provider+"\t") {
+		return row[3]
+	}
+	return ""
 }
 
 // Lookup returns a provider's model, or the zero value. If no name matches exactly, then case, a date at the end

@@ -32,8 +32,8 @@ func TestWhatEachProviderIsSent(t *testing.T) {
 		_, err := f.Complete(ctx, Question())
 		WantError(t, err, "400")
 		WantParts(t, sent, tt.want)
-		if sent != f.Bodies[0] || (f.Paths[0] == "/v1/responses") != strings.Contains(sent, `"input"`) {
-			t.Errorf("observed %s; sent %s to %s", sent, f.Bodies[0], f.Paths[0])
+		if last := len(f.Paths) - 1; sent != f.Bodies[last] || (f.Paths[last] == "/v1/responses") != strings.Contains(sent, `"input"`) {
+			t.Errorf("observed %s; sent %s to %s", sent, f.Bodies[last], f.Paths[last])
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -11,16 +12,18 @@ import (
 // sources are the providers that nestbox has a preset for, each with the name of Catwalk's file.
 var sources = []struct {
 	name, file string
+	// suggested replaces Catwalk's default where that is of an older generation.
+	suggested string
 	// subscription is set where tokens are not what is paid for.
 	subscription bool
 }{
 	{name: "openai", file: "openai"},
 	{name: "deepseek", file: "deepseek"},
-	{name: "zhipu", file: "zhipu"},
+	{name: "zhipu", file: "zhipu", suggested: "glm-5.3"},
 	{name: "zhipu-coding", file: "zhipu-coding", subscription: true},
-	{name: "anthropic", file: "anthropic"},
+	{name: "anthropic", file: "anthropic", suggested: "claude-sonnet-5-5"},
 	{name: "gemini", file: "gemini"},
-	{name: "openrouter", file: "openrouter"},
+	{name: "openrouter", file: "openrouter", suggested: "anthropic/claude-sonnet-5.5"},
 	{name: "azure", file: "azure"},
 	{name: "alibaba", file: "alibaba-singapore"},
 	{name: "baseten", file: "baseten"},
@@ -72,6 +75,7 @@ func convert(root fs.FS) (map[string]string, error) {
 		if !strings.HasPrefix(p.Endpoint, "https://") {
 			p.Endpoint = ""
 		}
+		p.Suggested = cmp.Or(source.suggested, p.Suggested)
 		providers.WriteString(line(source.name, p.Endpoint, strings.TrimPrefix(p.Key, "$"), p.Suggested))
 		for _, m := range p.Models {
 			prices := "\t\t\t"
