@@ -117,10 +117,32 @@ type MapStart struct {
 	FailFast bool   `json:"fail_fast,omitempty"`
 	// Base is the tree that private tasks start from.
 	Base string `json:"base,omitempty"`
+	// Check is what each task's result must pass, but for what Rows replace.
+	Check *Check `json:"check,omitempty"`
+	// Rows is empty, or has an entry for each of Tasks.
+	Rows []MapRow `json:"rows,omitempty"`
+	// Commit is what Base is a checkout of, if the tasks have branches.
+	Commit string `json:"commit,omitempty"`
+	Retry  bool   `json:"retry,omitempty"`
+}
+
+// MapRow is what one task has of its own.
+type MapRow struct {
+	Until   string   `json:"until,omitempty"`
+	Protect []string `json:"protect,omitempty"`
+	Branch  string   `json:"branch,omitempty"`
+}
+
+// Row returns the row of a task, which is zero if it has none.
+func (m *MapStart) Row(index int) MapRow {
+	if index < len(m.Rows) {
+		return m.Rows[index]
+	}
+	return MapRow{}
 }
 
 // MapTask says that a task's work is over. One whose changes wait for their turn to be merged gets a second, with
-// Final set.
+// Final set. A retry or a later check can add more. The last one counts.
 type MapTask struct {
 	Header
 	Outcome
@@ -131,4 +153,10 @@ type MapTask struct {
 	Files      []string `json:"files,omitempty"`
 	Tokens     int      `json:"tokens"`
 	DurationMS int64    `json:"duration_ms"`
+	// Base is the tree that the task started from, unless that is the map's. Retried marks the work of a retry.
+	Base    string `json:"base,omitempty"`
+	Retried bool   `json:"retried,omitempty"`
+	// Commit is where the commits of a task with a branch have led. Branch is set once that is made.
+	Commit string `json:"commit,omitempty"`
+	Branch string `json:"branch,omitempty"`
 }

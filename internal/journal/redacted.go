@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/redact"
@@ -15,7 +16,8 @@ func noteRedactions(event Event, redactor *redact.Redactor) {
 	case *MapStart:
 		redacted := append([]int{}, e.Redacted...)
 		for i, task := range e.Tasks {
-			if holdsSecret(task) {
+			row := e.Row(i)
+			if holdsSecret(task) || slices.ContainsFunc(e.terms(row), holdsSecret) {
 				redacted = append(redacted, i)
 			}
 		}
@@ -24,4 +26,19 @@ func noteRedactions(event Event, redactor *redact.Redactor) {
 	case *ModelReply:
 		e.Redacted = slices.ContainsFunc(e.Message.Calls, func(c agent.Call) bool { return holdsSecret(c.Arguments) })
 	}
+}
+
+// terms returns the texts besides its own that decide what becomes of a task.
+func (m *MapStart) terms(row MapRow) []string {
+	terms := append([]string{row.Until, row.Branch}, row.Protect...)
+	if m.Check != nil {
+		terms = append(append(terms, m.Check.Until, m.Check.Schema), m.Check.Protect...)
+	}
+	return terms
+}
+
+// LacksTerms reports whether a task's check, protected paths or branch held a secret.
+func (m *MapStart) LacksTerms(index int) bool {
+	marked := func(text string) bool { return strings.Contains(text, redact.Mark) }
+	return slices.Contains(m.Redacted, index) && slices.ContainsFunc(m.terms(m.Row(index)), marked)
 }

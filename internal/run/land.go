@@ -66,9 +66,9 @@ func conflictsOf(err error) []string {
 type changeSet struct {
 	agent      string
 	base, tree snapshot.Hash
-	// fate is journal.FateMerged or journal.FateKept. With conflicts it is recorded as journal.FateConflict.
-	fate      string
-	conflicts []string
+	// fate is journal.FateMerged, FateKept, or FateBranched with a branch. With conflicts it is recorded as FateConflict.
+	fate, branch string
+	conflicts    []string
 }
 
 // KeepChanges records an agent's changes from base to tree as kept for `nestbox apply`, and returns them.
@@ -89,6 +89,7 @@ func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]
 		return nil, err
 	}
 	event := undo.Describe(set.fate, set.base, set.tree, changes)
+	event.Branch = set.branch
 	if set.fate != journal.FateMerged {
 		event.Protected = host.Protected()
 	}

@@ -27,6 +27,8 @@ type Root struct {
 	log         *journal.Writer
 	life        Life
 	rules       sync.Once
+	// branch is nil unless the work goes on one.
+	branch *rootBranch
 }
 
 // NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
@@ -67,6 +69,11 @@ func (r *Root) Begin(ctx context.Context) error {
 	if w := r.Agent.Workspace; w.Kind() != mounts.ReadOnly {
 		r.rules.Do(func() { recordRules(r.log, w.Host) })
 	}
+	if r.branch != nil {
+		if err := r.beginOnBranch(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.hold(); err != nil {
 		return err
 	}
@@ -104,14 +111,14 @@ func (r *Root) End(ctx context.Context, err error) error {
 	if wasAlive {
 		err = cmp.Or(err, r.life.Err())
 	}
-	reviewErr := r.keepReview(ctx)
-	if err != nil && reviewErr != nil {
-		r.warn(reviewErr.Error())
-	}
-	err = cmp.Or(err, reviewErr)
-	// While the files are stuck on a remote engine, the commits wait with them, so that both can still come over.
-	if r.Files.Sync() == nil || !r.pending.Holds(pending.ChangesOf(journal.Root)) {
-		secureCommits(ctx, r.log, r.pending, r.Agent)
+	if r.branch != nil {
+		err = r.endOnBranch(ctx, err)
+	} else {
+		err = r.keepReview(ctx, err)
+		// While the files are stuck on a remote engine, the commits wait with them, so that both can still come over.
+		if r.Files.Sync() == nil || !r.pending.Holds(pending.ChangesOf(journal.Root)) {
+			secureCommits(ctx, r.log, r.pending, r.Agent)
+		}
 	}
 	if len(r.Agent.Services.Running()) > 0 {
 		err = cmp.Or(err, r.hold())
@@ -157,17 +164,22 @@ func (r *Root) recordAside(from *workspace.Sync) {
 	}
 }
 
-// keepReview records the changes of a review so far.
-func (r *Root) keepReview(ctx context.Context) error {
+// keepReview records the changes of a review so far. It returns workErr, or else what went wrong.
+func (r *Root) keepReview(ctx context.Context, workErr error) error {
 	review := r.Files.Review()
 	if review == nil {
-		return nil
+		return workErr
 	}
 	tree, err := review.Collect(ctx, r.warn)
 	if err != nil {
-		return diskOrSandbox(err)
+		err = diskOrSandbox(err)
+	} else {
+		err = r.keep(changeSet{base: review.Base(), tree: tree})
 	}
-	return r.keep(changeSet{base: review.Base(), tree: tree})
+	if workErr != nil && err != nil {
+		r.warn(err.Error())
+	}
+	return cmp.Or(workErr, err)
 }
 
 func (r *Root) keep(set changeSet) error {

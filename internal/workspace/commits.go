@@ -27,40 +27,57 @@ func (w *Workspace) ImportCommits(
 	if err := git.pull(ctx); err != nil || !git.dir.Changed() {
 		return nil, err
 	}
-	under := path.Join("refs/nestbox", git.repo.run, keepAs)
+	options := w.importOptions(ctx, keepAs, before)
+	options.KeepOnly = git.keepOnly
+	err = w.readPack(ctx, func(stream io.Reader) (err error) {
+		_, notes, err = git.dir.Import(ctx, stream, options)
+		return err
+	})
+	return notes, err
+}
+
+func (w *Workspace) importOptions(
+	ctx context.Context, keepAs string, before func([]gitsync.Move) error,
+) gitsync.ImportOptions {
+	under := path.Join("refs/nestbox", w.git.repo.run, keepAs)
 	options := gitsync.ImportOptions{
-		KeepUnder: under, KeepOnly: git.keepOnly,
-		Masked: w.Host.Masks.Paths(), MaxBytes: w.volumes.MaxBytes,
+		KeepUnder: under, Masked: w.Host.Masks.Paths(), MaxBytes: w.volumes.MaxBytes,
 		Transact: w.Host.transactRefs(ctx, "import "+under, before),
 	}
-	if git.repo.remote {
+	if w.git.repo.remote {
 		options.Missing = w.Host.unmergeable()
 	}
-	// Import holds the directory's lock, which making the script needs.
-	script := git.dir.PackScript()
-	if git.onEngine != nil {
-		script = git.dir.RemotePackScript()
+	return options
+}
+
+// readPack gives read what a container prints of the git directory: its refs and its new objects.
+func (w *Workspace) readPack(ctx context.Context, read func(stream io.Reader) error) error {
+	// An import holds the directory's lock, which making the script needs.
+	script := w.git.dir.PackScript()
+	if w.git.onEngine != nil {
+		script = w.git.dir.RemotePackScript()
 	}
 	stream, pack := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := w.runGit(ctx, script, pack)
+		err := w.runGit(ctx, w.GitMounts(), script, pack)
 		_ = pack.CloseWithError(err)
 		packed <- err
 	}()
-	_, notes, err = git.dir.Import(ctx, stream, options)
+	err := read(stream)
 	_ = stream.Close()
 	if packErr := <-packed; err != nil && packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
-		err = gitLost(packErr)
+		return gitLost(packErr)
 	}
-	return notes, err
+	return err
 }
 
-// runGit runs git, which obeys whatever the commands have configured, where it can change nothing of the user's.
-func (w *Workspace) runGit(ctx context.Context, script string, stdout io.Writer) error {
+// runGit runs git, which obeys whatever the commands have configured. So the mounts must let it change nothing of the
+// user's.
+func (w *Workspace) runGit(ctx context.Context, mounts []container.Mount, script string, stdout io.Writer) error {
 	stderr := truncate.New(1000)
 	result, err := w.Host.Masks.Runner(w.volumes.Runner).Run(ctx, container.Spec{
-		Script: script, Mounts: w.GitMounts(), Dir: w.Host.Location.Root, Env: gitsync.Env(),
+		Script: script, Mounts: mounts, Dir: w.Host.Location.Root, Env: gitsync.Env(),
 		Stdout: stdout, Stderr: stderr, Timeout: WindUpTimeout / 2,
 	})
 	if err == nil && result.ExitCode != 0 {

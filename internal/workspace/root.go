@@ -24,6 +24,8 @@ type RootOptions struct {
 	Review bool
 	// ReviewBase and ReviewTree, unless zero, are the changes that a resumed review goes on with.
 	ReviewBase, ReviewTree snapshot.Hash
+	// Commit, if set, is what the review's copy is a checkout of, in place of the user's files.
+	Commit string
 	// OwnMasks is set if the user has named files to mask.
 	OwnMasks bool
 	Warn     func(string)
@@ -39,6 +41,8 @@ type Root struct {
 	// At most one of review and sync is set, by the first Prepare.
 	review *Copy
 	sync   *Sync
+	// checkouts counts the copies that were made for branches.
+	checkouts int
 }
 
 // NewRoot returns the Root of a run. It copies nothing yet.
@@ -96,6 +100,9 @@ func (r *Root) prepareGit(ctx context.Context) error {
 }
 
 func (r *Root) forkForReview(ctx context.Context) (*Copy, error) {
+	if o := r.options; o.Commit != "" {
+		return r.Checkout(ctx, CheckoutOptions{Commit: o.Commit, Base: o.ReviewBase, Tree: o.ReviewTree})
+	}
 	now, err := r.direct.Freeze(ctx)
 	if err != nil {
 		return nil, err

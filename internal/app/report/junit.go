@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,9 +18,11 @@ const (
 
 // JUnitCase is the outcome of one task.
 type JUnitCase struct {
-	// Status is "ok", "failed" or "conflict". Anything but "ok" is reported as a failure of that type.
+	// Any Status but "ok" is reported as a failure of that type.
 	Name, Status, Output, Error string
-	Seconds                     float64
+	// Branch and JSON, the task's structured answer, become the properties "branch" and "output".
+	Branch, JSON string
+	Seconds      float64
 }
 
 type junitTotals struct {
@@ -40,11 +43,21 @@ type junitReport struct {
 }
 
 type junitTestCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	Time    string        `xml:"time,attr"`
-	Failure *junitFailure `xml:"failure"`
-	Output  string        `xml:"system-out,omitempty"`
+	Name       string           `xml:"name,attr"`
+	Class      string           `xml:"classname,attr"`
+	Time       string           `xml:"time,attr"`
+	Properties *junitProperties `xml:"properties"`
+	Failure    *junitFailure    `xml:"failure"`
+	Output     string           `xml:"system-out,omitempty"`
+}
+
+type junitProperties struct {
+	List []junitProperty `xml:"property"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
 }
 
 type junitFailure struct {
@@ -69,6 +82,7 @@ func WriteJUnit(w io.Writer, suite string, cases []JUnitCase) error {
 			name += " (" + strconv.Itoa(seen[name]) + ")"
 		}
 		out := junitTestCase{Name: name, Class: suite, Time: seconds(c.Seconds), Output: junitBody(c.Output)}
+		out.Properties = c.properties()
 		if c.Status != "ok" {
 			r.Failures++
 			out.Failure = &junitFailure{Message: junitLine(c.Error), Type: c.Status, Text: junitBody(c.Error)}
@@ -90,6 +104,15 @@ func WriteJUnit(w io.Writer, suite string, cases []JUnitCase) error {
 	}
 	_, err := io.WriteString(w, "\n")
 	return err
+}
+
+// properties returns nil if there are none.
+func (c JUnitCase) properties() *junitProperties {
+	all := []junitProperty{{"branch", c.Branch}, {"output", junitBody(c.JSON)}}
+	if all = slices.DeleteFunc(all, func(p junitProperty) bool { return p.Value == "" }); len(all) == 0 {
+		return nil
+	}
+	return &junitProperties{all}
 }
 
 func seconds(s float64) string { return strconv.FormatFloat(s, 'f', 3, 64) }

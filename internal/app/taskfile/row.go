@@ -134,3 +134,8 @@ func (l *list) fill(f field, values map[string]string) (string, error) {
 	}
 	return text, nil
 }
+
+// HasPlaceholder reports whether a template has {} or a {name}.
+func HasPlaceholder(source string) bool {
+	return source != "" && len(scan(source, nil).placeholders) > 0
+}

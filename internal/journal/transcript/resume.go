@@ -42,8 +42,18 @@ func (r *Run) prepareTasks() {
 	// Where the journal does not say, a mark is the row's own only if there can have been no secret.
 	unsure := m.Redacted == nil && (len(start.Policy.Env) > 0 || start.Model != "" || start.From != "")
 	for i, task := range m.Tasks {
-		moved := r.moved.move(task)
+		moved, row := r.moved.move(task), m.Row(i)
+		movesCheck := r.moved.move(row.Until) != row.Until
+		if i < len(m.Rows) {
+			m.Rows[i].Until, m.Rows[i].Protect = r.moved.move(row.Until), r.moved.moveAll(row.Protect)
+		}
 		switch {
+		case m.LacksTerms(i):
+			r.Unrunnable[i] = "the row's check or branch held a --secret value, which the journal does not keep; " +
+				runAgain
+		case (movesCheck || m.Exec && moved != task) && !plainWord(r.moved.to):
+			r.Unrunnable[i] = fmt.Sprintf("the row names %s, whose new path would need quoting; "+
+				"give the row to `nestbox map` again with the new path", r.moved.from)
 		case !m.Exec:
 			m.Tasks[i] = moved
 		case slices.Contains(m.Redacted, i):
@@ -51,9 +61,6 @@ func (r *Run) prepareTasks() {
 		case unsure && strings.Contains(task, redact.Mark):
 			r.Unrunnable[i] = "the row's " + redact.Mark + " may stand for a --secret value; " + runAgain
 			m.Redacted = append(m.Redacted, i)
-		case moved != task && !plainWord(r.moved.to):
-			r.Unrunnable[i] = fmt.Sprintf("the row names %s, whose new path would need quoting; "+
-				"give the row to `nestbox map` again with the new path", r.moved.from)
 		default:
 			m.Tasks[i] = moved
 		}

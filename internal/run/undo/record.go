@@ -93,7 +93,7 @@ func Load(state, id string) (*Record, error) {
 		case *journal.MapStart:
 			r.fansOut, r.taskTrees = true, append(r.taskTrees, e.Base)
 		case *journal.MapTask:
-			r.taskTrees = append(r.taskTrees, e.Tree)
+			r.taskTrees = append(r.taskTrees, e.Tree, e.Base)
 		case *journal.IgnoreRules:
 			r.rules = e
 		case *journal.Aside:

@@ -26,7 +26,8 @@ func (p *pruner) waiting(store *snapshot.Store, r *Record, all []*storedRun) str
 		continued := agent == journal.Root && slices.ContainsFunc(next, func(n *Record) bool {
 			return n.Start.Policy.Review && n.kept[journal.Root] != nil && n.kept[journal.Root].Base == set.Base
 		})
-		if set.Fate != journal.FateMerged && !continued && r.unapplied(store, set, applies(set, next, all)) {
+		landed := set.Fate == journal.FateMerged || set.Fate == journal.FateBranched
+		if !landed && !continued && r.unapplied(store, set, applies(set, next, all)) {
 			agents = append(agents, agent)
 		}
 	}
