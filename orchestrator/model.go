@@ -12,12 +12,14 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/anthropic"
+	"github.com/nestbox/nestbox/internal/model/effort"
 	"github.com/nestbox/nestbox/internal/model/openai"
 	"github.com/nestbox/nestbox/internal/run"
 )
 
-// ModelOptions name a model on an OpenAI-compatible server. docs/reference/models.md explains them under
-// their settings' names.
+// ModelOptions name a model on a server with OpenAI's API or Anthropic's. docs/reference/models.md explains them
+// under their settings' names.
 type ModelOptions struct {
 	// Provider names a preset, and BaseURL a server. Either is enough.
 	Provider, BaseURL string
@@ -26,8 +28,11 @@ type ModelOptions struct {
 	Model  string
 	// SubagentModel is the model, on the same server, of a Run's subagents. The default is Model.
 	SubagentModel string
-	// API is "chat" or "responses". The default follows from the provider and the model.
+	// API is "chat", "responses" or "messages". The default follows from the server and the model.
 	API string
+	// Effort is how hard the model reasons: "none", "minimal", "low", "medium", "high", "xhigh" or "max". By default
+	// a model reasons if it can.
+	Effort string
 	// Temperature is left to the provider when nil.
 	Temperature *float64
 	// ReplyTokens bounds a reply. The default suits the model.
@@ -64,10 +69,15 @@ func NewModel(options ModelOptions) (agent.Model, error) {
 	for name, price := range options.Prices {
 		prices[name] = model.Price(price)
 	}
-	client, err := openai.New(model.Config{
+	level, err := effort.Parse(options.Effort)
+	if err != nil {
+		return nil, optionsError(fmt.Errorf("there is no effort %q: %w", options.Effort, err))
+	}
+	client, err := newClient(model.Config{
 		Provider: preset.Name, BaseURL: cmp.Or(options.BaseURL, preset.BaseURL), APIKey: options.APIKey,
 		Model: options.Model, API: options.API, Temperature: options.Temperature, MaxTokens: options.ReplyTokens,
 		Retries: options.Retries, StallTimeout: options.StallTimeout, Window: options.ContextWindow, Prices: prices,
+		Effort: level,
 	})
 	if err != nil {
 		return nil, optionsError(err)
@@ -78,6 +88,13 @@ func NewModel(options ModelOptions) (agent.Model, error) {
 	}
 	m.registerKey()
 	return m, nil
+}
+
+func newClient(config model.Config) (*model.Client, error) {
+	if anthropic.Chosen(config) {
+		return anthropic.New(config)
+	}
+	return openai.New(config)
 }
 
 // clientModel is a model from NewModel, of which a run knows more than agent.Model tells.

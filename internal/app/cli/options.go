@@ -130,7 +130,7 @@ func newModel(cfg *config.Config) (agent.Model, error) {
 	}
 	return orchestrator.NewModel(orchestrator.ModelOptions{
 		Provider: cfg.Provider, BaseURL: cfg.BaseURL, APIKey: cfg.APIKey, API: cfg.API,
-		Model: cfg.Model, SubagentModel: cfg.SubagentModel,
+		Model: cfg.Model, SubagentModel: cfg.SubagentModel, Effort: string(cfg.Effort),
 		Temperature: cfg.Temperature, ReplyTokens: cfg.ReplyTokens, ContextWindow: cfg.ContextWindow,
 		Prices: prices, Retries: cfg.Retries, StallTimeout: cfg.StallTimeout,
 	})

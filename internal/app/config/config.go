@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/effort"
 	"github.com/nestbox/nestbox/internal/policy"
 )
 
@@ -20,8 +21,9 @@ type Config struct {
 	Provider               string
 	Model, BaseURL, APIKey string
 	SubagentModel          string
-	// API is "chat", "responses" or "".
+	// API is "chat", "responses", "messages" or "".
 	API                        string
+	Effort                     effort.Level
 	Temperature                *float64
 	ReplyTokens, ContextWindow int
 	// Prices are by the model's name.

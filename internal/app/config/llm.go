@@ -9,6 +9,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/suggest"
 	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/effort"
 )
 
 // llmSettings returns the rows of the section llm.
@@ -24,13 +25,16 @@ func llmSettings() []Setting {
 			Usage: "use the model `NAME` for subagents, on the same server",
 			field: into(func(c *Config) *string { return &c.SubagentModel }, asIs, nil)},
 		{Flag: "base-url", Key: keyBaseURL, Group: GroupModel, Otherwise: "the provider's",
-			Usage: "`URL` of an OpenAI-compatible server",
+			Usage: "`URL` of a server with OpenAI's API, or Anthropic's (see --api)",
 			field: into(func(c *Config) *string { return &c.BaseURL }, asIs, nil), redact: redactURL},
 		{Key: keyAPIKey, Group: GroupModel,
 			field: into(func(c *Config) *string { return &c.APIKey }, asIs, nil), redact: redactAll},
 		{Flag: "api", Key: "llm.api", Group: GroupModel, Otherwise: "what the model needs",
-			Usage: "the `API` to call: chat or responses",
+			Usage: "the `API` to call: chat, responses or messages",
 			field: into(func(c *Config) *string { return &c.API }, parseAPI, nil)},
+		{Flag: "effort", Key: "llm.effort", Group: GroupModel, Otherwise: "the model reasons if it can",
+			Usage: "the `LEVEL` of the model's reasoning: " + effort.Names,
+			field: into(func(c *Config) *effort.Level { return &c.Effort }, effort.Parse, nil)},
 		{Flag: "temperature", Key: keyTemperature, Group: GroupModel, Otherwise: "the provider's",
 			Usage: "sampling temperature, a `NUMBER` from 0 to 2",
 			field: into(func(c *Config) **float64 { return &c.Temperature }, parseTemperature, nil)},
@@ -72,10 +76,10 @@ func parseProvider(text string) (string, error) {
 
 func parseAPI(text string) (string, error) {
 	switch text = strings.ToLower(text); text {
-	case "", "chat", "responses":
+	case "", "chat", "responses", "messages":
 		return text, nil
 	}
-	return "", errors.New("write chat or responses")
+	return "", errors.New("write chat, responses or messages")
 }
 
 func parseTemperature(text string) (*float64, error) {

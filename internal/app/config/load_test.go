@@ -200,6 +200,7 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 	cases := map[string]struct{ looser, tighter string }{
 		"llm.model": {"m", ""}, "llm.base_url": {"http://localhost:1", ""}, "llm.api_key": {"k", ""},
 		"llm.provider": {"ollama", ""}, "llm.subagent_model": {"m", ""}, "llm.api": {"chat", ""},
+		"llm.effort":      {"high", ""},
 		"llm.temperature": {"0", ""}, "llm.max_tokens": {"1", ""}, "llm.context_window": {"1k", ""},
 		"llm.prices": {"{m: {input: 0, output: 0}}", ""}, "llm.retries": {"0", ""}, "llm.stall_timeout": {"1s", ""},
 		"sandbox.max_cost": {"off", "$1.50"}, "sandbox.image": {"i", ""}, "sandbox.toolbox_base": {"i", ""},
