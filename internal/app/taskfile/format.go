@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/textfile"
@@ -54,22 +53,21 @@ func (l *list) reader() (func(text string) error, error) {
 	return nil, nil
 }
 
-// guess chooses a reader by the content.
-func (l *list) guess(text string) func(text string) error {
-	text = trim(text)
-	switch {
-	case startsLikeJSON(text):
-		return l.readJSON
-	case l.looksLikeTable(text):
-		return l.readTable
+// guess chooses a reader by the content, or says why it cannot.
+func (l *list) guess(text string) (func(text string) error, error) {
+	if startsLikeJSON(trim(text)) {
+		return l.readJSON, nil
+	}
+	if table, err := l.isTable(text); table || err != nil {
+		return l.readTable, err
 	}
 	for line := range strings.Lines(text) {
 		line = trim(line)
 		if line != "" && (line[0] != '"' || !json.Valid([]byte(line))) {
-			return l.readLines
+			return l.readLines, nil
 		}
 	}
-	return l.readJSON
+	return l.readJSON, nil
 }
 
 // startsLikeJSON is true for invalid JSON too, so that a typo in a JSON file gives an error and not a task for each of
@@ -82,23 +80,4 @@ func startsLikeJSON(text string) bool {
 	}
 	first, _, _ := strings.Cut(text, "\n")
 	return strings.HasPrefix(text, `["`) || first == "[" || strings.HasPrefix(text, "[") && json.Valid([]byte(text))
-}
-
-// looksLikeTable reports whether the template names a column, or the first line is Excel's "sep=," or a header with
-// the column of tasks.
-func (l *list) looksLikeTable(text string) bool {
-	first, _, _ := strings.Cut(text, "\n")
-	namesSeparator := strings.HasPrefix(strings.ToLower(first), "sep=") && len(first) == len("sep=,")
-	if namesSeparator || l.namesColumn() {
-		return true
-	}
-	isTaskColumn := func(cell string) bool { return fold(strings.Trim(cell, `"`)) == l.taskColumn }
-	for _, separator := range separators {
-		// No table is wider, and a line of nothing but separators would take seconds.
-		cells := strings.SplitN(first, string(separator), maxColumns+1)
-		if separator != '|' && slices.ContainsFunc(cells[:min(len(cells), maxColumns)], isTaskColumn) {
-			return true
-		}
-	}
-	return false
 }

@@ -44,6 +44,9 @@ func (l *list) readTable(text string) error {
 		return fmt.Errorf(
 			"line %d looks like the header, but a row above it is as wide; make the header the first row", head.line)
 	}
+	if l.Format == "" && isSentence(lineOf(text, head.line), head.rows.separator) {
+		return ambiguous(head.line, "reads like a sentence, not like a header")
+	}
 	columns := head.cells[:width(head.cells)]
 	for {
 		cells, line, err := head.rows.next()

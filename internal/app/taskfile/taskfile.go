@@ -75,7 +75,9 @@ func (l *list) read(r io.Reader) error {
 		return err
 	}
 	if read == nil {
-		read = l.guess(text)
+		if read, err = l.guess(text); err != nil {
+			return err
+		}
 	}
 	if trim(text) != "" {
 		if err := read(text); err != nil {
