@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -14,6 +15,8 @@ import (
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/loss"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -32,6 +35,7 @@ Examples:
   nestbox log --json | nestbox check -`,
 		Flags: append(settingFlags(config.GroupPolicy),
 			boolFlag("json", "print the tier and the reasons as JSON"),
+			boolFlag("ask", "rate the command as ask does, by its form alone"),
 			&cli.UintFlag{
 				Name: "uid", Usage: "rate the command as if the user with id `N` ran it",
 				DefaultText: "the workspace's owner",
@@ -117,6 +121,15 @@ func riskEnvironment(c *cli.Context) (risk.Environment, error) {
 	}}
 	if c.IsSet("uid") {
 		env.UID = int(c.Uint("uid"))
+	}
+	if !c.Bool("ask") {
+		env.Sandbox = loss.Files{Root: root, Rules: sync.OnceValue(func() *ignore.Rules {
+			location, err := locate.Find(root)
+			if err != nil {
+				return nil
+			}
+			return ignore.Read(location, ignore.UserSettings(location))
+		})}.Sandbox(nil)
 	}
 	return env, nil
 }

@@ -107,26 +107,6 @@ func cd(c call) {
 	}
 }
 
-func rm(c call) {
-	opts, files := permuted(c.args, "")
-	if given(opts, "-r -R --recursive") {
-		c.raise(High, "deletes folders recursively")
-	}
-	for _, f := range files {
-		if f.glob && strings.Trim(path.Base(f.text), "*.") == "" {
-			c.raise(High, "deletes every file in a folder")
-		}
-		if c.r.env.UID != 0 {
-			continue
-		}
-		for _, p := range c.r.paths(f) {
-			if !strings.HasPrefix(p, "/tmp/") || f.glob && strings.Contains(f.text, "..") {
-				c.raise(High, "deletes outside /tmp as root")
-			}
-		}
-	}
-}
-
 // cat passes a heredoc on to the next stage, unless it mixes in files.
 func cat(c call) {
 	if len(trim(c.args, "-")) == 0 {

@@ -15,6 +15,7 @@ const maxReasons = 5
 // Rate rates a bash script without running any of it. The reasons are those of the highest tier found.
 func (r Rules) Rate(script string, env Environment) Rating {
 	w := rater{rules: r, env: env, dirs: []string{env.Dir}, fetched: map[string]bool{}}
+	w.vars = variablesOf(cmp.Or(env.Sandbox, &Sandbox{}).Env)
 	w.script(script, scope{})
 	if w.limitErr != nil {
 		return Rating{Tier: Forbidden, Reasons: []string{w.limitErr.Error()}, Unrated: true}
@@ -33,6 +34,7 @@ type rater struct {
 	dirs      []string        // every directory the script may be in; "" is one that cannot be worked out
 	downloads int             // counts downloads; a construct contains one if walking it raises this
 	fetched   map[string]bool // variables that hold a download
+	vars      map[string]*variable
 
 	inner, innerSize int   // the scripts handed to shells
 	limitErr         error // the first limit that was exceeded
@@ -45,6 +47,7 @@ type scope struct {
 	piped bool  // stdin carries a download
 	input *word // stdin, where the script spells it out
 	stage *stage
+	flow  flow
 }
 
 func (r *rater) raise(tier Tier, reason string) {
@@ -88,7 +91,10 @@ func (r *rater) script(src string, sc scope) {
 	if !whole {
 		r.raise(High, "does not parse as bash")
 	}
-	sc.src = src
+	sc.src, sc.flow.script = src, r.inner+1
+	for _, stmt := range stmts {
+		syntax.Walk(stmt, r.survey)
+	}
 	for _, stmt := range stmts {
 		r.pipeline(stmt, sc)
 	}
@@ -103,8 +109,9 @@ func (r *rater) walk(node syntax.Node, sc scope) {
 			return false
 		case *syntax.Assign:
 			before := r.downloads
+			var value word
 			if n.Value != nil {
-				r.word(n.Value, sc)
+				value = r.word(n.Value, sc)
 			}
 			if n.Array != nil {
 				r.walk(n.Array, sc)
@@ -114,6 +121,7 @@ func (r *rater) walk(node syntax.Node, sc scope) {
 			}
 			if n.Name != nil && !n.Naked {
 				r.assign(n.Name.Value)
+				r.store(n, value, sc.flow)
 				if r.downloads > before {
 					r.fetched[n.Name.Value] = true
 				}
@@ -145,6 +153,9 @@ func stagesOf(stmt *syntax.Stmt) []*syntax.Stmt {
 func (r *rater) pipeline(stmt *syntax.Stmt, sc scope) {
 	stmts := stagesOf(stmt)
 	stages := make([]stage, len(stmts))
+	if len(stmts) > 1 || stmt.Background {
+		sc.flow = sc.flow.within(stmt)
+	}
 	for i, s := range stmts {
 		before, dirs := r.downloads, r.dirs
 		sc.stage = &stages[i]
@@ -173,23 +184,34 @@ func (r *rater) statement(stmt *syntax.Stmt, sc scope) {
 	switch cmd := stmt.Cmd.(type) {
 	case nil:
 	case *syntax.CallExpr:
+		assigning := outer
+		if len(cmd.Args) > 0 {
+			// These are for the one program, so the script's own words never see them.
+			assigning.flow.until = 1
+		}
 		for _, a := range cmd.Assigns {
-			r.walk(a, outer)
+			r.walk(a, assigning)
 		}
 		r.command(r.words(cmd.Args, outer), sc)
 	case *syntax.Subshell:
+		sc.flow = sc.flow.within(cmd)
 		r.walk(cmd, sc)
 		r.dirs = dirs
-	case *syntax.Block:
+	case *syntax.Block, *syntax.DeclClause:
 		r.walk(cmd, sc)
 	case *syntax.BinaryCmd:
-		r.pipeline(cmd.X, sc)
-		dirs = r.dirs
+		first := sc
+		if _, chained := cmd.X.Cmd.(*syntax.BinaryCmd); chained && cmd.Op == syntax.AndStmt {
+			first.flow.chainEnd = max(cmd.End().Offset(), sc.flow.chainEnd)
+		}
+		r.pipeline(cmd.X, first)
+		dirs, sc.flow = r.dirs, sc.flow.within(cmd)
 		r.pipeline(cmd.Y, sc)
 		if cmd.Op == syntax.OrStmt {
 			r.mayBeIn(dirs)
 		}
 	default:
+		sc.flow = sc.flow.within(cmd)
 		r.walk(cmd, sc)
 		r.mayBeIn(dirs)
 	}

@@ -30,7 +30,7 @@ func programs() []rule {
 		{names: "rm unlink", tier: Medium, why: "deletes files", check: rm},
 		{names: "mv cp ln mkdir rmdir touch install patch rsync truncate", tier: Medium, why: "changes files"},
 		{names: "apply_patch applypatch", tier: Medium, why: "changes files", check: applyPatch},
-		{names: "chmod chown chgrp setfacl chattr", tier: Medium, why: "changes permissions"},
+		{names: "chmod chown chgrp setfacl chattr", tier: Medium, why: "changes permissions", check: permissions},
 		{names: "pip npm yarn pnpm apt apt-get go cargo make pytest", tier: Medium, why: "builds, tests or installs"},
 		{names: "curl wget fetch aria2c http https nc ncat", tier: Medium, why: "uses the network",
 			check: func(c call) { c.r.downloads++ }},
@@ -39,9 +39,7 @@ func programs() []rule {
 		{names: "svc", verbs: "stop", tier: Medium, why: "stops a service of the sandbox"},
 		{names: "systemctl service", tier: Medium, why: "manages services"},
 
-		{names: "chmod chown chgrp setfacl chattr", flags: "-R --recursive",
-			tier: High, why: "changes permissions recursively"},
-		{names: "dd", tier: High, why: "overwrites raw data"},
+		{names: "dd", check: dd},
 		{names: "shred", tier: High, why: "destroys files"},
 		{names: "rsync", flags: "--delete --delete-before --delete-during --delete-after --delete-excluded",
 			tier: High, why: "deletes files in bulk"},
@@ -102,11 +100,7 @@ func gitCommands() []rule {
 		{names: "git/reset", flags: "--hard", tier: High, why: "--hard " + discards},
 		{names: "git/checkout git/switch", flags: "-f --force --discard-changes", tier: High, why: discards},
 		{names: "git/checkout git/restore", verbs: ". :/", tier: High, why: discards},
-		{names: "git/clean", check: func(c call) {
-			if opts, _ := permuted(c.args, "-e --exclude"); !given(opts, "-n --dry-run") {
-				c.raise(High, "deletes untracked files")
-			}
-		}},
+		{names: "git/clean", check: gitClean},
 		{names: "git/push", flags: "-f -d --force --force-with-lease --delete --mirror",
 			tier: High, why: "rewrites the remote"},
 		{names: "git/push", check: gitRefspecs},

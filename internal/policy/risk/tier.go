@@ -59,4 +59,6 @@ type Environment struct {
 	NotUndoable func(path string) bool
 	// Uncovered says that undo is off, so that overwriting a path which cannot be worked out is high too.
 	Uncovered bool
+	// Sandbox is nil where a command is rated by its form alone.
+	Sandbox *Sandbox
 }

@@ -13,11 +13,12 @@ const unknown = "${__}"
 
 // word is an argument with its quoting removed.
 type word struct {
-	text     string
-	shown    string // text, with expansions as they were written
-	split    bool   // holds an unquoted expansion
-	glob     bool
-	download bool
+	text       string
+	shown      string // text, with expansions as they were written
+	split      bool   // holds an unquoted expansion that may not be one word
+	mayBeEmpty bool   // is one variable, which is either that text or not set
+	glob       bool
+	download   bool
 }
 
 func literal(text string) word { return word{text: text, shown: text} }
@@ -38,7 +39,15 @@ func join(words []word) word {
 func (r *rater) words(nodes []*syntax.Word, sc scope) []word {
 	out := make([]word, 0, len(nodes))
 	for _, n := range nodes {
-		out = append(out, r.word(n, sc))
+		w := r.word(n, sc)
+		if !w.split || !w.known() || len(n.Parts) > 1 {
+			out = append(out, w)
+			continue
+		}
+		w.split = false
+		for w.text = range strings.FieldsSeq(w.text) {
+			out = append(out, w)
+		}
 	}
 	return out
 }
@@ -76,17 +85,25 @@ func (r *rater) parts(parts []syntax.WordPart, escapes string, sc scope) word {
 			p = r.parts(part.Parts, "$`\\\"", sc)
 		default:
 			dirs := r.dirs
-			r.walk(part, sc)
+			inner := sc
+			inner.flow = sc.flow.within(part)
+			r.walk(part, inner)
 			r.dirs = dirs
-			p = word{text: unknown, shown: unknown}
+			p = r.expand(part, sc)
+			p.shown = unknown
 			if from, to := int(part.Pos().Offset()), int(part.End().Offset()); from < to && to <= len(sc.src) {
 				p.shown = sc.src[from:to]
 			}
 			if among("$HOME ${HOME}", p.shown) && r.env.Home != "" {
 				p.text = r.env.Home
 			} else if escapes == "" {
-				w.split = true
+				w.split = w.split || p.split
+				unquoted.WriteString(strings.ReplaceAll(p.text, unknown, ""))
 			}
+		}
+		w.mayBeEmpty = p.mayBeEmpty && len(parts) == 1
+		if p.mayBeEmpty && len(parts) > 1 || text.Len() > maxSize {
+			p.text = unknown
 		}
 		text.WriteString(p.text)
 		shown.WriteString(p.shown)

@@ -3,6 +3,7 @@ package risk
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 func trim(args []word, text string) []word {
@@ -27,6 +28,7 @@ func (c call) run(argv []word) {
 	for len(argv) > 0 && strings.Contains(argv[0].text, "=") {
 		name, _, _ := strings.Cut(argv[0].text, "=")
 		c.r.assign(name)
+		c.r.forget(name)
 		argv = argv[1:]
 	}
 	c.r.command(argv, c.sc)
@@ -40,6 +42,7 @@ func (c call) code(w word) {
 		c.raise(Medium, "runs text that is partly computed")
 	}
 	dirs := c.r.dirs
+	c.sc.flow = c.sc.flow.handedTo(c.name)
 	c.r.script(w.text, c.sc)
 	if c.name != "eval" {
 		c.r.dirs = dirs
@@ -222,12 +225,13 @@ func xargs(c call) {
 }
 
 func find(c call) {
+	found := sync.OnceValue(func() []word { return c.r.found(c.args) })
 	for i := 0; i < len(c.args); i++ {
 		switch arg := c.args[i].text; {
 		case among("-name -iname -path -ipath -regex -iregex -printf", arg):
 			i++
 		case arg == "-delete":
-			c.raise(High, "-delete deletes every match")
+			c.destroys("-delete deletes every match", found()...)
 		case among("-fprint -fprint0 -fprintf -fls", arg):
 			c.raise(Medium, "writes a file")
 		case among("-exec -execdir -ok -okdir", arg):
@@ -237,7 +241,12 @@ func find(c call) {
 					break
 				}
 			}
-			c.run(fill(c.args[start:i], "{}", false))
+			argv, matches := c.args[start:i], found()
+			mark := slices.IndexFunc(argv, func(w word) bool { return w.text == "{}" })
+			if mark > 0 && argv[0].text == "rm" && len(matches) == 1 {
+				argv = slices.Concat(argv[:mark], matches, argv[mark+1:])
+			}
+			c.run(fill(argv, "{}", false))
 			c.sc.stage.output = nil
 		}
 	}

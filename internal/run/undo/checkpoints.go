@@ -141,6 +141,9 @@ type Coverage struct {
 // None reports whether commands write the user's directory with nothing on record.
 func (c Coverage) None() bool { return c.mode == Unprotected }
 
+// LeftOut lists the paths, from the workspace's root, that the snapshots lack.
+func (c Coverage) LeftOut() []string { return c.leftOut }
+
 // Covers reports whether a change to a path, given from the workspace's root, can be taken back.
 func (c Coverage) Covers(path string) bool {
 	return !c.None() && !slices.ContainsFunc(c.leftOut, func(out string) bool { return locate.Within(path, out) })
