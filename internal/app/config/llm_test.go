@@ -41,7 +41,7 @@ func TestBadModelSettingsNameTheCause(t *testing.T) {
 		"prices: {m: {input: 1,25, output: 2}}": "no comma", "prices: {m: {input: -1, output: 2}}": `input "-1"`,
 		"prices: {m: {input: 1}}": "needs both", "prices: {m: {input: 1, ouptut: 2}}": "did you mean output?",
 		"prices: {m: 3}": "must have the form", "provider: deepsek": "did you mean deepseek?",
-		"provider: vllm": "--base-url", "api: rest": "chat or responses", "temperature: NaN": "from 0 to 2",
+		"provider: vllm": "--base-url", "api: rest": "chat, responses or messages", "temperature: NaN": "from 0 to 2",
 	} {
 		m.write(m.userFile, "llm:\n  "+text)
 		m.contains(m.refusal(Input{}), ":2: ", want)
