@@ -1,6 +1,12 @@
 package orchestrator
 
-import "time"
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/run/verify"
+)
 
 // Check is what a result must pass before it counts. The zero value accepts any answer. docs/reference/checks.md
 // describes what a check sees, and what it cannot prove.
@@ -20,4 +26,29 @@ type Check struct {
 	Attempts int
 	// Pick chooses among the attempts that pass: "first", the default, or "smallest".
 	Pick string
+}
+
+// firstCheck returns the run's check, and the directory in which the root's starts. For a resumed map it returns only
+// what is new.
+func (p *plan) firstCheck(given Check, warn func(string)) (check verify.Check, dir string, err error) {
+	check, dir = verify.Check(given), p.location.Dir
+	switch resumed := p.from.resumed; {
+	case resumed != nil && resumed.Map != nil:
+		return check, dir, nil
+	case resumed != nil:
+		recorded, recordedDir := resumed.LastCheck()
+		dir = cmp.Or(recordedDir, resumed.Start.Dir)
+		if check, err = check.Resuming(recorded); err != nil {
+			return check, dir, err
+		}
+		if recorded != nil {
+			warn("the resumed run's check still holds: " + check.String())
+		}
+	}
+	return check, dir, check.Validate()
+}
+
+// noteCheck remembers whether the result of the last piece of work, which ended with err, was put to a command.
+func (r *Run) noteCheck(err error) {
+	r.checked = r.chat.Check.Until != "" && (err == nil || errors.Is(err, ErrUnverified))
 }

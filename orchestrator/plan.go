@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/relocate"
+	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/sandbox"
@@ -32,6 +33,9 @@ type plan struct {
 	// shell holds the directory and the variables of the root's first command.
 	shell    container.State
 	warnings []string
+	// check starts in checkDir.
+	check    verify.Check
+	checkDir string
 }
 
 // makePlan fails only for the user's own choices.
@@ -63,6 +67,9 @@ func makePlan(options Options) (p *plan, err error) {
 		return nil, err
 	}
 	if p.shell, err = p.firstShell(options.Secrets.Values, warn); err != nil {
+		return nil, err
+	}
+	if p.check, p.checkDir, err = p.firstCheck(options.Check, warn); err != nil {
 		return nil, err
 	}
 	p.proxies, err = run.NewProxies(p.rights.Network)

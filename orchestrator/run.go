@@ -10,6 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 // Run is one tree of agents under one budget, with one journal. Its methods are called one at a time, and each returns
@@ -22,6 +23,9 @@ type Run struct {
 	from  recordings
 	// mapResumed is set once the Map of a resumed run has been seen to its end.
 	mapResumed bool
+	check      verify.Check
+	// checked says that the last result was put to the command of a check.
+	checked bool
 
 	supervisor *run.Supervisor
 	root       *run.Root
@@ -79,6 +83,7 @@ func (r *Run) stopServices() error {
 
 func (r *Run) endEvent(reason error) *journal.RunEnd {
 	end := &journal.RunEnd{Outcome: run.OutcomeOf("", reason), DurationMS: time.Since(r.began).Milliseconds()}
+	end.Checked = r.checked
 	// Start may have failed before there were any agents.
 	if s := r.supervisor; s != nil {
 		end.Answer, end.Usage, end.Subagents = r.chat.Answer(), s.Meter.Used(), s.Started()

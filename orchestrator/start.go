@@ -56,7 +56,7 @@ func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	}
 	ctx, cancel := r.life.Within(ctx)
 	defer cancel()
-	r.from = p.from
+	r.from, r.check = p.from, p.check
 	r.log.Record(journal.Root, p.startEvent(options.Budget))
 	r.log.Notice(journal.Root, p.warnings...)
 	r.log.Notice(journal.Root, recovered...)
@@ -137,6 +137,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	r.root = r.supervisor.NewRoot(r.id, root, p.rootModel, files, afterEvents(r.log, options.Text))
 	r.chat = &run.Chat{
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
+		Check: p.check, CheckDir: p.checkDir,
 	}
 	return nil
 }

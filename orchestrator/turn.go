@@ -17,5 +17,7 @@ func (r *Run) Turn(ctx context.Context, text string) (answer string, err error) 
 	}
 	ctx, done := r.call(ctx)
 	defer done(&err)
-	return r.chat.Turn(ctx, text)
+	answer, err = r.chat.Turn(ctx, text)
+	r.noteCheck(err)
+	return answer, err
 }

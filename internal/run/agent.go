@@ -31,6 +31,8 @@ type Agent struct {
 	Parallel int
 
 	slot slot
+	// onlyAttempts marks an agent that stands for a task with several attempts. It is no level of its own.
+	onlyAttempts bool
 	// cacheLayer is set by Executor.LayerCache.
 	cacheLayer string
 	// waiting are the requests of the commands that wait for this agent, at every level above it.
@@ -104,6 +106,9 @@ func (a *Agent) cancelPrewarmed(keep int) {
 func (a *Agent) depth() int {
 	if a.Parent == nil {
 		return 0
+	}
+	if a.Parent.onlyAttempts {
+		return a.Parent.depth()
 	}
 	return a.Parent.depth() + 1
 }

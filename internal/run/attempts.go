@@ -23,6 +23,7 @@ func (s *Supervisor) tryMany(ctx context.Context, group *Agent, t Task) Attempt 
 	if t.Isolation == ReadOnly {
 		kind = mounts.ReadOnly
 	}
+	group.onlyAttempts = true
 	s.Log.Record(group.ID, startEvent(group, kind, t))
 	picked := s.race(ctx, group, t, s.modelFor(group, t))
 	picked.Agent, picked.Began = group.ID, began

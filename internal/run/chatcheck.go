@@ -32,7 +32,7 @@ func (c *Chat) work(ctx context.Context, task string) (string, error) {
 	return checker.around(c.takeProtected(), func(ctx context.Context) (answer string, err error) {
 		if last := c.loop.History[len(c.loop.History)-1]; task == "" && isAnswer(last) && !c.Check.IsZero() {
 			checker.judge.Recheck()
-			if answer, task, err = checker.answer(ctx, last.Text); task == "" || err != nil {
+			if answer, task, err = checker.answer(ctx, agent.Answer(c.loop.History)); task == "" || err != nil {
 				return answer, err
 			}
 		}

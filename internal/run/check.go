@@ -55,6 +55,13 @@ func (c *checker) around(base snapshot.Hash, work job) job {
 		return work
 	}
 	return func(ctx context.Context) (answer string, err error) {
+		if c.check.Until != "" {
+			// The root keeps its layer for later turns.
+			if release := c.supervisor.Executor.LayerCache(c.agent); c.agent.Parent != nil {
+				defer release()
+				defer c.agent.cancelPrewarmed(0)
+			}
+		}
 		if c.protection, err = c.supervisor.protect(ctx, c.agent, base, c.check.Protect, c.shell.Dir); err != nil {
 			return "", err
 		}

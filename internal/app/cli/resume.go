@@ -20,11 +20,12 @@ import (
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]",
-		Flags: append(agentFlags(), junitFlag()),
+		Flags: append(append(agentFlags(), checkFlags()...), junitFlag()),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. The run gets only what both its original policy and
 the current settings allow, so repeat flags such as --allow-host. Commits and
 changes that a run of any kind has left in its sandbox are recovered first.
+The run's --until and other checks still hold, unless you give new ones.
 
 ` + runArgumentHelp + `
 
@@ -86,8 +87,12 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 			return usageError(err)
 		}
 	}
-	answer, finished := recorded.Answer()
-	idle := finished && message == ""
+	check, err := readCheck(c)
+	if err != nil {
+		return err
+	}
+	answer, finished := recorded.Result()
+	idle := finished && message == "" && !hasCheckFlags(c)
 	if idle && (!tui.IsTerminal(os.Stdin) || c.Bool("no-stdin")) {
 		if c.Bool("json") {
 			return usageError(fmt.Errorf("run %s has finished; give TEXT to go on", recorded.Start.Run))
@@ -99,7 +104,7 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 	if err != nil {
 		return err
 	}
-	options.Resume = path
+	options.Resume, options.Check = path, check
 	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		if idle {
 			return s.converse(c.Context, signals)

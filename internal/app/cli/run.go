@@ -1,18 +1,20 @@
 package cli
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/run/prompt"
+	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name: "run", Usage: "do one task and print the answer", ArgsUsage: "TASK",
-		Flags: append(agentFlags(), &cli.StringFlag{
+		Flags: append(append(agentFlags(), checkFlags()...), &cli.StringFlag{
 			Name:  "replay",
 			Usage: "run the commands recorded in `RUN|FILE` again, without a model, and report results that differ",
 		}),
@@ -23,6 +25,7 @@ OPENAI_API_KEY, to the model's API key.
 
 Examples:
   nestbox run "make the failing test pass"
+  nestbox run --until 'go test ./...' --protect '*_test.go' "fix the parser"
   git diff | nestbox run --read-only "review this change"
   nestbox run --allow-host @npm "upgrade the dependencies"
   nestbox run --json --max-tokens 200k "list the TODOs" > events.jsonl
@@ -32,13 +35,23 @@ Examples:
 }
 
 func runAction(c *cli.Context) error {
-	if c.IsSet("replay") {
+	if c.IsSet("replay") && hasCheckFlags(c) {
+		return usageError(errors.New("a replay takes its check from the recording; leave out --until and the like"))
+	} else if c.IsSet("replay") {
 		return replay(c)
+	}
+	check, err := readCheck(c)
+	if err == nil {
+		err = asUsageError(verify.Check(check).Validate())
+	}
+	if err != nil {
+		return err
 	}
 	cfg, options, err := agentOptions(c, "")
 	if err != nil {
 		return err
 	}
+	options.Check = check
 	task, err := readTask(c)
 	if err != nil {
 		return err

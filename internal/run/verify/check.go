@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/run/schema"
 )
 
@@ -94,31 +94,20 @@ func (c Check) validate(compile func([]byte) (*schema.Schema, error)) error {
 
 func (c Check) tries() int { return cmp.Or(c.Tries, defaultTries) }
 
-// Record returns the Check as the journal has it, or nil if it asks nothing.
-func (c Check) Record() *journal.Check {
-	if c.IsZero() {
-		return nil
+// String names the Check for the user, by its main flags.
+func (c Check) String() string {
+	var flags []string
+	if c.Until != "" {
+		flags = append(flags, fmt.Sprintf("--until %q", truncate.Beginning(c.Until)))
 	}
-	return &journal.Check{
-		Until: c.Until, Tries: c.Tries, TimeoutMS: milliseconds(c.Timeout), Protect: c.Protect, Schema: c.Schema,
-		Attempts: c.Attempts, Pick: c.Pick,
+	for _, glob := range c.Protect {
+		flags = append(flags, fmt.Sprintf("--protect %q", glob))
 	}
-}
-
-func milliseconds(limit time.Duration) int64 {
-	if limit < 0 {
-		return -1
+	if c.Attempts > 0 {
+		flags = append(flags, fmt.Sprintf("--attempts %d", c.Attempts))
 	}
-	return limit.Milliseconds()
-}
-
-// FromRecord is the reverse of Record. r may be nil.
-func FromRecord(r *journal.Check) Check {
-	if r == nil {
-		return Check{}
+	if c.Schema != "" {
+		flags = append(flags, "--schema")
 	}
-	return Check{
-		Until: r.Until, Tries: r.Tries, Timeout: time.Duration(r.TimeoutMS) * time.Millisecond, Protect: r.Protect,
-		Schema: r.Schema, Attempts: r.Attempts, Pick: r.Pick,
-	}
+	return strings.Join(flags, " ")
 }
