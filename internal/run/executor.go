@@ -174,6 +174,12 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 		a.Services.StopAll()
 	}
 	e.Checkpoints.Touch()
+	// No command follows a foreground one before its commits are imported.
+	if !treatment.foreground {
+		if err := a.Workspace.BackUpCommits(); err != nil {
+			e.Log.Notice(a.ID, err.Error())
+		}
+	}
 	// After a write that is stuck, a flush could hang too, or pass on the start of a secret.
 	if !result.OutputCut {
 		for _, w := range redacted {

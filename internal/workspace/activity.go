@@ -36,6 +36,13 @@ func (a *activity) begin(only map[string]bool) (end func()) {
 	}
 }
 
+// idle reports that the run cannot write at present.
+func (a *activity) idle() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !slices.ContainsFunc(a.spans, func(s *span) bool { return s.to.IsZero() })
+}
+
 // take returns the spans, the earliest first, and forgets those that ended before a snapshot that began then.
 func (a *activity) take(began time.Time) []span {
 	a.mu.Lock()

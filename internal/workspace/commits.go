@@ -27,10 +27,14 @@ func (w *Workspace) ImportCommits(
 	if err := git.pull(ctx); err != nil || !git.dir.Changed() {
 		return nil, err
 	}
+	if notes, err = w.importBackup(ctx, keepAs, before); err != nil {
+		return notes, err
+	}
 	options := w.importOptions(ctx, keepAs, before)
 	options.KeepOnly = git.keepOnly
-	err = w.readPack(ctx, func(stream io.Reader) (err error) {
-		_, notes, err = git.dir.Import(ctx, stream, options)
+	err = w.readPack(ctx, func(stream io.Reader) error {
+		_, more, err := git.dir.Import(ctx, stream, options)
+		notes = append(notes, more...)
 		return err
 	})
 	return notes, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/mtime"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -38,6 +39,11 @@ func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, e
 	}
 	// The engine makes mount points at these paths, and a package manager may have filled one anew.
 	unmergeable := c.Host.unmergeable()
+	if leftOut := c.volume.LeftOut(); len(leftOut) > 0 {
+		warn("the copy's changes are over --snapshot-size, so those to these ignored paths are left out: " +
+			truncate.List(leftOut))
+		unmergeable = append(unmergeable, leftOut...)
+	}
 	changes = slices.DeleteFunc(changes, func(change snapshot.Change) bool {
 		return slices.ContainsFunc(unmergeable, func(path string) bool {
 			return change.Path == path || strings.HasPrefix(change.Path, path+"/")

@@ -31,6 +31,8 @@ type Checkpoints struct {
 	fail     func(error)
 	// dirty is set by a command, and cleared by the next step's snapshot.
 	dirty atomic.Bool
+	// stopWatching is set during a piece of work. Only the queued functions use it.
+	stopWatching func()
 
 	mu sync.Mutex
 	// pending is closed when the snapshots under way are taken.
@@ -48,7 +50,12 @@ func NewCheckpoints(mode Mode, recorder *Recorder, fail func(error)) *Checkpoint
 // Begin starts the first snapshot of a piece of work. That can take long, and nothing runs until it is taken, so it is
 // given up when ctx ends.
 func (c *Checkpoints) Begin(ctx context.Context, step int) {
-	c.enqueue(func() { c.mark(ctx, journal.AtStart, step) })
+	c.enqueue(func() {
+		c.mark(ctx, journal.AtStart, step)
+		if c.recorder.start != nil {
+			c.stopWatching = c.recorder.Dir.Watch()
+		}
+	})
 }
 
 // Touch notes that a command has run.
@@ -70,6 +77,7 @@ func (c *Checkpoints) Step(step int, fetch func(context.Context)) {
 func (c *Checkpoints) End(step int) {
 	c.enqueue(func() {
 		if c.recorder.start != nil {
+			c.stopWatching()
 			c.mark(context.Background(), journal.AtEnd, step)
 		}
 	})

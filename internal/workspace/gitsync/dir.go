@@ -32,6 +32,8 @@ type Dir struct {
 	boundary []string
 	// seen holds the stamps of the refs and the index as of the last fill or Import.
 	seen map[string]safefs.Stamp
+	// backedUp holds them as of the last BackUp.
+	backedUp map[string]safefs.Stamp
 	// excluded holds the lines that Exclude adds to info/exclude.
 	excluded string
 }

@@ -17,7 +17,7 @@ func (d *Dir) Fork(dir string) (*Dir, error) {
 	d.mu.Lock()
 	fork := &Dir{repo: d.repo, path: dir, forked: true, boundary: d.boundary, excluded: d.excluded}
 	d.mu.Unlock()
-	if err := fork.create(func() error { return fork.copyFrom(d.path) }); err != nil {
+	if err := fork.create(func() error { return fork.copyFrom(d.path, "") }); err != nil {
 		return nil, fmt.Errorf("cannot copy the sandbox's git directory: %w", err)
 	}
 	// If commands have destroyed the original, all that the fork comes to hold is new.
@@ -26,7 +26,9 @@ func (d *Dir) Fork(dir string) (*Dir, error) {
 	return fork, nil
 }
 
-func (d *Dir) copyFrom(source string) error {
+// copyFrom fills the directory from source. earlier, unless empty, is a copy that no container could write, whose
+// objects it shares.
+func (d *Dir) copyFrom(source, earlier string) error {
 	w := newWriter(d.path, d.repo.sandboxUser)
 	left := int64(defaultMaxBytes)
 	visit := func(name string, st safefs.Stamp) error {
@@ -36,6 +38,7 @@ func (d *Dir) copyFrom(source string) error {
 			return fs.SkipDir
 		case st.IsDir():
 			w.mkdir(name)
+		case earlier != "" && IsObject(strings.TrimPrefix(name, "objects/")) && w.share(earlier, name):
 		default:
 			c, err := readContent(source, name, min(left, maxLargeFile))
 			if err != nil {
@@ -55,7 +58,7 @@ func (d *Dir) copyFrom(source string) error {
 		w.mkdir("objects")
 		err = walk(source, "objects", visit)
 	}
-	copyLFSObjects(w, filepath.Join(source, "lfs"))
+	copyLFSObjects(w, filepath.Join(source, "lfs"), earlier)
 	d.repo.user.linkHooks(w)
 	return errors.Join(err, w.close())
 }

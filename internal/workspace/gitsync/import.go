@@ -2,6 +2,7 @@ package gitsync
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ func (d *Dir) Import(ctx context.Context, stream io.Reader, o ImportOptions) (mo
 		return nil, notes, fmt.Errorf("cannot bring over what git did in the sandbox: %w", err)
 	}
 	d.seen = stamps
+	// One that stays is only imported a second time.
+	_ = Remove(d.backupPath())
 	return moves, notes, nil
 }
 
@@ -77,7 +80,7 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 	}
 	defer g.close()
 	o.KeepOnly = o.KeepOnly || d.forked
-	if o.KeepOnly {
+	if d.forked || !d.intact() {
 		delete(theirs.state, indexRef)
 		theirs.state[conflictsRef] = d.base[conflictsRef]
 	} else if d.base[indexRef] == "" {
@@ -105,11 +108,20 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 		return nil, notes, err
 	}
 	notes = append(notes, more...)
+	var moves []Move
 	if o.KeepOnly {
 		more, err = g.keepUnmoved(o.KeepUnder, wanted, func(string) string { return "" })
-		return nil, append(notes, more...), err
+	} else {
+		moves, more, err = d.moveWithOperation(g, theirs, wanted, o)
 	}
-	notes = append(notes, d.takeOperation(g, theirs)...)
+	staged, stagedErr := g.keepStaged(o.KeepUnder, d.base[indexRef], theirs.state)
+	return moves, slices.Concat(notes, more, staged), cmp.Or(err, stagedErr)
+}
+
+func (d *Dir) moveWithOperation(
+	g *session, theirs *manifest, wanted []Move, o ImportOptions,
+) ([]Move, []string, error) {
+	notes := d.takeOperation(g, theirs)
 	if m := (Move{operationRef, d.base[operationRef], theirs.state[operationRef]}); m.Old != m.New {
 		wanted = append(wanted, m)
 	}

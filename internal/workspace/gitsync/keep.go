@@ -60,6 +60,30 @@ func (g *session) keep(under string, all []keptObject) ([]string, error) {
 	return refs, g.step(moves, "nestbox: keep")
 }
 
+// keepStaged keeps the sandbox's index as a commit on its HEAD, unless the real index or that HEAD has the same tree.
+func (g *session) keepStaged(under, realTree string, theirs state) ([]string, error) {
+	tree, head := theirs[indexRef], theirs.commit()
+	if tree == "" || tree == realTree || head == "" && slices.Contains(emptyTrees, tree) {
+		return nil, nil
+	}
+	args := []string{"commit-tree", "--no-gpg-sign", "-m", "Staged in the sandbox", tree}
+	if head != "" {
+		if committed, err := g.run("", "rev-parse", "--verify", head+"^{tree}"); err != nil || committed == tree {
+			return nil, err
+		}
+		args = append(args, "-p", head)
+	}
+	id, err := g.with("GIT_AUTHOR_NAME=nestbox").with("GIT_AUTHOR_EMAIL=nestbox@localhost").run("", args...)
+	if err != nil {
+		return nil, err
+	}
+	refs, err := g.keep(under, []keptObject{{indexRef, id}})
+	if err != nil {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("what was staged in the sandbox is kept as %s (%.12s)", refs[0], id)}, nil
+}
+
 // keepUpdated keeps the tips of the branches that a rebase which comes back will move or delete when it ends.
 func (g *session) keepUpdated(under string, now state, moves []Move) ([]string, error) {
 	var all []keptObject

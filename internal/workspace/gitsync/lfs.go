@@ -51,11 +51,14 @@ func lfsObjects(store string) (map[string]int64, error) {
 	})
 }
 
-// copyLFSObjects gives an exported directory the objects of another store.
-func copyLFSObjects(w *writer, store string) {
+// copyLFSObjects gives an exported directory the objects of another store. earlier is as for copyFrom.
+func copyLFSObjects(w *writer, store, earlier string) {
 	sizes, err := lfsObjects(store)
 	w.err = errors.Join(w.err, err)
 	for name, size := range sizes {
+		if earlier != "" && w.share(earlier, "lfs/"+name) {
+			continue
+		}
 		if file, err := safefs.OpenBelow(store, name); err == nil {
 			w.stream("lfs/"+name, io.LimitReader(file, size), 0o644)
 			_ = file.Close()

@@ -15,7 +15,7 @@ import (
 func (d *Dir) Refresh() (bool, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.forked {
+	if d.forked || d.survivesInBackup() {
 		return false, nil
 	}
 	if d.intact() {

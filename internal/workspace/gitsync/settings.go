@@ -146,7 +146,7 @@ func (r *Repo) writeUserFiles(w *writer, index content) {
 	}
 	u.linkHooks(w)
 	if u.LFS != nil && !u.showsLFS {
-		copyLFSObjects(w, u.LFS.Store)
+		copyLFSObjects(w, u.LFS.Store, "")
 	}
 	if len(u.Filters) > 0 && index.data != nil && w.err == nil {
 		// What is not known makes git refuse more, which is better than a read-only git.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 )
 
 // writer creates files that belong to an account, in a directory that no command is using. After its first error it
@@ -79,6 +80,13 @@ func (w *writer) stream(name string, data io.Reader, mode fs.FileMode) {
 	_, err = io.Copy(file, data)
 	w.err = errors.Join(err, file.Close())
 	w.chown(name)
+}
+
+// share makes a hard link to the file of that name in a directory that no container could write, and reports whether
+// it could.
+func (w *writer) share(dir, name string) bool {
+	w.mkdir(path.Dir(name))
+	return w.err == nil && os.Link(filepath.Join(dir, name), filepath.Join(w.root.Name(), name)) == nil
 }
 
 // link creates a symbolic link, unless the name is taken.

@@ -15,8 +15,17 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
+// comparer writes the changes between two directories to a stream.
+type comparer struct {
+	stream *Writer
+	// skip holds the paths that count as unchanged.
+	skip map[string]bool
+	// measure gives each file as Measured, but for the .gitignore files.
+	measure bool
+}
+
 // readDir writes the changes from the directory lower to the directory dir. lower is "" where there was none.
-func readDir(stream *Writer, dir, lower, prefix string) error {
+func (cp comparer) readDir(dir, lower, prefix string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return ignoreGone(err)
@@ -27,7 +36,7 @@ func readDir(stream *Writer, dir, lower, prefix string) error {
 		if lower != "" {
 			old = filepath.Join(lower, entry.Name())
 		}
-		exists, err := readEntry(stream, filepath.Join(dir, entry.Name()), old, path.Join(prefix, entry.Name()))
+		exists, err := cp.readEntry(filepath.Join(dir, entry.Name()), old, path.Join(prefix, entry.Name()))
 		if err != nil {
 			return err
 		}
@@ -36,7 +45,7 @@ func readDir(stream *Writer, dir, lower, prefix string) error {
 	before, _ := os.ReadDir(lower)
 	for _, entry := range before {
 		if !kept[entry.Name()] {
-			if err := stream.Add(Change{Kind: Deleted, Path: path.Join(prefix, entry.Name())}, nil); err != nil {
+			if err := cp.stream.Add(Change{Kind: Deleted, Path: path.Join(prefix, entry.Name())}, nil); err != nil {
 				return err
 			}
 		}
@@ -45,10 +54,13 @@ func readDir(stream *Writer, dir, lower, prefix string) error {
 }
 
 // readEntry writes the changes from old to file, under the given name. A socket, FIFO or device counts as absent.
-func readEntry(stream *Writer, file, old, name string) (exists bool, err error) {
+func (cp comparer) readEntry(file, old, name string) (exists bool, err error) {
 	now, err := safefs.Lstat(file)
 	if err != nil {
 		return false, ignoreGone(err)
+	}
+	if cp.skip[name] {
+		return true, nil
 	}
 	then, err := safefs.Lstat(old)
 	if err != nil || then.Mode&unix.S_IFMT != now.Mode&unix.S_IFMT {
@@ -66,38 +78,42 @@ func readEntry(stream *Writer, file, old, name string) (exists bool, err error) 
 			return false, ignoreGone(err)
 		}
 		if was, _ := os.Readlink(old); was == c.Target {
-			return true, addIfTouched(stream, c, then)
+			return true, cp.addIfTouched(c, then)
 		}
-		return true, stream.Add(c, nil)
+		return true, cp.stream.Add(c, nil)
 	case unix.S_IFDIR:
 		c.Kind = Dir
 		if now.Mode != then.Mode {
-			err = stream.Add(c, nil)
+			err = cp.stream.Add(c, nil)
 		} else {
-			err = addIfTouched(stream, c, then)
+			err = cp.addIfTouched(c, then)
 		}
 		if err != nil {
 			return true, err
 		}
 		defer unlock(file, now.Perm(), 0o500)()
-		return true, readDir(stream, file, old, name)
+		return true, cp.readDir(file, old, name)
 	case unix.S_IFREG:
 		defer unlock(file, now.Perm(), 0o400)()
 		if now.Mode == then.Mode && now.Size == then.Size && sameContent(file, old) {
-			return true, addIfTouched(stream, c, then)
+			return true, cp.addIfTouched(c, then)
 		}
 		c.Kind, c.Size = File, now.Size
-		return sendFile(stream, c, file)
+		if cp.measure && path.Base(name) != ".gitignore" {
+			c.Kind = Measured
+			return true, cp.stream.Add(c, nil)
+		}
+		return cp.sendFile(c, file)
 	}
 	return false, nil
 }
 
 // addIfTouched writes the time of an entry that has not changed otherwise.
-func addIfTouched(stream *Writer, c Change, then safefs.Stamp) error {
+func (cp comparer) addIfTouched(c Change, then safefs.Stamp) error {
 	if c.Time.Equal(then.ModTime()) {
 		return nil
 	}
-	return stream.Add(Change{Kind: Touched, Path: c.Path, Time: c.Time}, nil)
+	return cp.stream.Add(Change{Kind: Touched, Path: c.Path, Time: c.Time}, nil)
 }
 
 // unlock gives a file's owner the needed permissions, if a command has taken them away, until restore is called.
@@ -125,13 +141,13 @@ func sameContent(a, b string) bool {
 	return bytes.Equal(sums[0], sums[1])
 }
 
-func sendFile(stream *Writer, c Change, name string) (exists bool, err error) {
+func (cp comparer) sendFile(c Change, name string) (exists bool, err error) {
 	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return false, ignoreGone(err)
 	}
 	defer file.Close()
-	err = stream.Add(c, file)
+	err = cp.stream.Add(c, file)
 	if errors.Is(err, io.EOF) {
 		err = errors.New(c.Path + " shrank while it was read; let the commands that write it end first")
 	}

@@ -13,13 +13,14 @@ import (
 type Kind byte
 
 // The kinds. As in an overlay file system, a character device stands for a deletion. Touched is a path of which only
-// the Time changes.
+// the Time changes, and Measured a File without its content.
 const (
-	Deleted Kind = tar.TypeChar
-	File    Kind = tar.TypeReg
-	Dir     Kind = tar.TypeDir
-	Link    Kind = tar.TypeSymlink
-	Touched Kind = tar.TypeFifo
+	Deleted  Kind = tar.TypeChar
+	File     Kind = tar.TypeReg
+	Dir      Kind = tar.TypeDir
+	Link     Kind = tar.TypeSymlink
+	Touched  Kind = tar.TypeFifo
+	Measured Kind = tar.TypeBlock
 )
 
 // Clock is the Path of a Touched change that tells the time by the clock of the stream's writer.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,10 +21,13 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 const (
+	// lowerDir is where a container finds a layer's tree.
+	lowerDir = protocol.LayerDir + "/lower"
 	// slotBatch is how many copies' directories are made in a layer at once.
 	slotBatch = 128
 	// A layer is reused for a tree that differs from it by at most 1/reuseShare, or by at most these amounts.
@@ -38,6 +42,8 @@ type Maker struct {
 	Store  *snapshot.Store
 	// MaxBytes bounds the changes that are read from one copy.
 	MaxBytes int64
+	// Rules, if set, say what may be left out of changes that are over MaxBytes.
+	Rules func() *ignore.Rules
 	// Plain turns overlays off. It is also set, after a call of Warn, when the engine turns out to have none.
 	Plain bool
 	Warn  func(string)
@@ -217,7 +223,8 @@ func (c *Copy) Discard() {
 	c.layer.discarded = append(c.layer.discarded, path.Join(protocol.LayerDir, c.slot, "upper"))
 }
 
-// Read returns the tree that the copy now holds.
+// Read returns the tree that the copy now holds. If its changes are too large, it passes over the largest ignored
+// paths, from then on: see LeftOut.
 func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
 	c.maker.mu.Lock()
 	discard := c.layer.discarded
@@ -225,9 +232,17 @@ func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
 	c.maker.mu.Unlock()
 	layer := c.layer.mount()
 	layer.ReadOnly = len(discard) == 0
-	args := guestcopy.ReadArgs(protocol.CopyDir, path.Join(protocol.LayerDir, "lower"), discard...)
-	lower := state{tree: c.layer.tree, times: c.layer.times}
-	now, err := c.maker.read(ctx, lower, []container.Mount{c.Mount, layer}, args)
+	args := guestcopy.ReadArgs(protocol.CopyDir, lowerDir, discard...)
+	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: c.LeftOut()}
+	mounts := []container.Mount{c.Mount, layer}
+	now, err := c.maker.read(ctx, lower, mounts, args)
+	if errors.Is(err, errTooLarge) && c.maker.Rules != nil {
+		// If they cannot even be measured, their size is still the reason to give.
+		if more, _ := c.maker.chooseLeftOut(ctx, mounts, lower.leftOut); len(more) > 0 {
+			lower.leftOut = slices.Concat(lower.leftOut, more)
+			now, err = c.maker.read(ctx, lower, mounts, args)
+		}
+	}
 	if err != nil {
 		return now.tree, fmt.Errorf("cannot read a private workspace: %w", err)
 	}
@@ -248,25 +263,36 @@ func (c *Copy) Heavy() bool {
 
 // read returns a state with the changes that a container prints.
 func (m *Maker) read(ctx context.Context, from state, mounts []container.Mount, args []string) (state, error) {
-	stream, w := io.Pipe()
 	var got delivery
-	received := make(chan error, 1)
-	go func() {
-		var err error
-		if got, err = receive(stream, m.Store, m.MaxBytes); err == nil {
-			_, _ = io.CopyN(io.Discard, stream, 1<<20)
-		}
-		_ = stream.CloseWithError(err)
-		received <- err
-	}()
-	err := m.run(ctx, container.Spec{Stdout: w, Mounts: mounts}, args)
-	_ = w.CloseWithError(err)
-	if err = cmp.Or(<-received, err); err != nil {
+	spec := container.Spec{Stdin: guestcopy.SkipList(from.leftOut), Mounts: mounts}
+	err := m.consume(ctx, spec, args, func(stream io.Reader) (err error) {
+		got, err = receive(stream, m.Store, m.MaxBytes)
+		return err
+	})
+	if err != nil {
 		return state{}, err
 	}
 	tree, treeErr := m.Store.Edit(from.tree, got.changes)
 	times, timesErr := m.Store.EditTimes(from.times, got.dates)
-	return state{tree, times, got.skew}, cmp.Or(treeErr, timesErr)
+	return state{tree, times, got.skew, from.leftOut}, cmp.Or(treeErr, timesErr)
+}
+
+// consume runs guestcopy in a container, and gives use what it prints.
+func (m *Maker) consume(ctx context.Context, spec container.Spec, args []string, use func(io.Reader) error) error {
+	stream, w := io.Pipe()
+	used := make(chan error, 1)
+	go func() {
+		err := use(stream)
+		if err == nil {
+			_, _ = io.CopyN(io.Discard, stream, 1<<20)
+		}
+		_ = stream.CloseWithError(err)
+		used <- err
+	}()
+	spec.Stdout = w
+	err := m.run(ctx, spec, args)
+	_ = w.CloseWithError(err)
+	return cmp.Or(<-used, err)
 }
 
 // run runs guestcopy in a container.

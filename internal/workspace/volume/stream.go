@@ -23,6 +23,9 @@ const (
 	maxDepth   = 256
 )
 
+// errTooLarge starts the error for changes that are over those bounds, or over the Maker's.
+var errTooLarge = errors.New("its changes are over")
+
 // send writes changes as a stream. It leaves out a file that was too large to be stored.
 func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates Dates) error {
 	stream, touched := guestcopy.NewWriter(w), maps.Clone(dates)
@@ -86,9 +89,9 @@ func receive(r io.Reader, store *snapshot.Store, maxBytes int64) (delivery, erro
 		// Names count too, since they are held in memory.
 		left -= c.Size + int64(len(c.Path)+len(c.Target))
 		if left < 0 || c.Size > maxBytes || len(got.changes) == maxChanges || len(got.dates) > maxChanges {
-			return delivery{}, fmt.Errorf("its changes are over %s or %d files; "+
+			return delivery{}, fmt.Errorf("%w %s or %d files; "+
 				"have it remove what it does not need, or raise --snapshot-size",
-				units.BytesSize(float64(maxBytes)), maxChanges)
+				errTooLarge, units.BytesSize(float64(maxBytes)), maxChanges)
 		}
 		if err := got.add(c, stream, store); err != nil {
 			return delivery{}, err

@@ -16,6 +16,8 @@ type state struct {
 	tree  snapshot.Hash
 	times snapshot.Times
 	skew  time.Duration
+	// leftOut are the ignored paths that were too large to be read.
+	leftOut []string
 }
 
 func (c *Copy) state() state {

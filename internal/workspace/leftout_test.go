@@ -1,0 +1,41 @@
+package workspace
+
+import (
+	"maps"
+	"strings"
+	"testing"
+)
+
+func TestLargeIgnoredOutputIsLeftOutOfACopysChanges(t *testing.T) {
+	large, half := strings.Repeat("x", 20_000), strings.Repeat("x", 6000)
+	for leftOut, output := range map[string]files{
+		"target":       {"target/a": half, "target/debug/b": half, "target/old": "new"},
+		"lib/big.o":    {"lib/big.o": large},
+		".venv":        {".venv/.gitignore": "*\n", ".venv/lib/a.o": large},
+		".out, target": {"target/a": large + large, ".out/.gitignore": "*\n", ".out/b": large},
+	} {
+		t.Run(leftOut, func(t *testing.T) {
+			f := newFixture(t, RootOptions{}, files{".gitignore": "target/\n*.o\n", "target/old": "old", "lib/a": "1"})
+			f.direct.volumes.MaxBytes = 10_000
+			f.Workspace().Host.Rules()
+			work := files{"lib/a": "2", "small.o": "3"}
+			maps.Copy(output, work)
+			base, tree := f.edit(f.Workspace(), "1", output)
+			f.check(f.merge(f.Workspace(), base, tree))
+			f.want(f.dir, work)
+			f.want(f.dir, files{"target/old": "old", "target/a": "missing", "lib/big.o": "missing"})
+			if said := strings.Join(f.warnings, "\n"); !strings.HasSuffix(said, "left out: "+leftOut) {
+				t.Errorf("the warnings are %q", said)
+			}
+		})
+	}
+}
+
+func TestLargeWorkIsNeverLeftOutOfACopysChanges(t *testing.T) {
+	f := newFixture(t, RootOptions{Review: true}, files{".gitignore": "*.o\n"})
+	f.direct.volumes.MaxBytes = 10_000
+	f.write(f.dirOf(f.Workspace()), files{"data": strings.Repeat("x", 20_000), "a.o": strings.Repeat("x", 30_000)})
+	if _, err := f.Review().Collect(t.Context(), f.warn); err == nil || !strings.Contains(err.Error(), "raise") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,126 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/protocol"
+	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
+)
+
+// maxMeasured bounds the paths of a copy that is measured.
+const maxMeasured = 5 * maxChanges
+
+// LeftOut returns the ignored files and directories that Read has passed over for their size. Its tree says nothing
+// about them.
+func (c *Copy) LeftOut() []string { return c.state().leftOut }
+
+// weight is what some changes count for against the bounds.
+type weight struct{ paths, bytes int64 }
+
+func (w weight) plus(other weight) weight {
+	return weight{w.paths + other.paths, w.bytes + other.bytes}
+}
+
+// chooseLeftOut returns the ignored paths without which a copy's changes fit, the largest first, or nil if there are no
+// such paths. A directory goes whole, since a part of a build's output could pass for all of it.
+func (m *Maker) chooseLeftOut(ctx context.Context, mounts []container.Mount, skip []string) ([]string, error) {
+	var s scales
+	spec := container.Spec{Stdin: guestcopy.SkipList(skip), Mounts: mounts}
+	err := m.consume(ctx, spec, guestcopy.MeasureArgs(protocol.CopyDir, lowerDir), func(stream io.Reader) error {
+		s = scales{rules: m.Rules(), ignored: map[string]weight{}, dirs: map[string]weight{}}
+		return s.weigh(guestcopy.NewReader(stream), m.MaxBytes)
+	})
+	if err != nil {
+		return nil, err
+	}
+	share := func(w weight) float64 { return max(float64(w.paths)/maxChanges, float64(w.bytes)/float64(m.MaxBytes)) }
+	places, rest := s.places(), s.dirs[""]
+	largestFirst := slices.SortedFunc(maps.Keys(places), func(a, b string) int {
+		return cmp.Or(cmp.Compare(share(places[b]), share(places[a])), cmp.Compare(a, b))
+	})
+	for i, place := range largestFirst {
+		if rest = rest.plus(weight{-places[place].paths, -places[place].bytes}); share(rest) < 1 {
+			return largestFirst[:i+1], nil
+		}
+	}
+	return nil, nil
+}
+
+// scales add up the changes in a stream of measurements.
+type scales struct {
+	rules *ignore.Rules
+	// ignored has the topmost paths that the rules ignore, and dirs the directories that they do not, with "" for all.
+	ignored, dirs map[string]weight
+	// caches are the new directories that ignore themselves.
+	caches []string
+}
+
+func (s *scales) weigh(stream *guestcopy.Reader, maxBytes int64) error {
+	for s.dirs[""].paths < maxMeasured && len(s.ignored)+len(s.dirs) < maxChanges {
+		c, err := stream.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case c.Path == guestcopy.Clock:
+			continue
+		}
+		if err := checkPath(c.Path); err != nil {
+			return err
+		}
+		s.add(c.Path, c.Kind == guestcopy.Dir, weight{1, min(c.Size, maxBytes) + int64(len(c.Path)+len(c.Target))})
+		if dir := safefs.Parent(c.Path); path.Base(c.Path) == ".gitignore" && dir != "" && s.rules.IsNew(dir) {
+			// A failure shows at the next entry.
+			text, _ := io.ReadAll(io.LimitReader(stream, ignore.MaxFile))
+			if ignore.IgnoresAll(string(text)) && !s.rules.Ignored(dir, true) {
+				s.caches = append(s.caches, dir)
+			}
+		}
+	}
+	return errTooLarge
+}
+
+func (s *scales) add(name string, isDir bool, w weight) {
+	top := ""
+	if s.rules.Ignored(name, isDir) {
+		top = name
+	}
+	for dir := safefs.Parent(name); dir != ""; dir = safefs.Parent(dir) {
+		if s.rules.Ignored(dir, true) {
+			top = dir
+		} else {
+			s.dirs[dir] = s.dirs[dir].plus(w)
+		}
+	}
+	s.dirs[""] = s.dirs[""].plus(w)
+	if top != "" {
+		s.ignored[top] = s.ignored[top].plus(w)
+	}
+}
+
+// places returns all that may be left out. None of it lies in another part.
+func (s *scales) places() map[string]weight {
+	places := maps.Clone(s.ignored)
+	for _, cache := range s.caches {
+		places[cache] = s.dirs[cache]
+	}
+	maps.DeleteFunc(places, func(place string, _ weight) bool {
+		for dir := safefs.Parent(place); dir != ""; dir = safefs.Parent(dir) {
+			if _, inside := places[dir]; inside {
+				return true
+			}
+		}
+		return false
+	})
+	return places
+}
