@@ -117,7 +117,7 @@ func (n *node) rank() int {
 	switch {
 	case n.service:
 		return 2
-	case n.status == journal.StatusOK:
+	case n.status == journal.StatusOK, n.status == journal.StatusSuperseded:
 		return 4
 	case n.status != "":
 		return 3
@@ -180,10 +180,14 @@ func (t *agentTree) state(n *node) (word, colour string) {
 		return "done", green
 	case n.status == journal.StatusInterrupted:
 		return "stopped", red
+	case n.status == journal.StatusSuperseded:
+		return "lost", dim
 	case n.status != "":
 		return string(n.status), red
 	case n.waits(), n.parent == nil && t.mapping:
 		return "waiting", dim
+	case n.checking:
+		return "checking", yellow
 	case n.command != "":
 		return "running", yellow
 	case n.parent == nil && t.text != "":

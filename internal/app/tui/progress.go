@@ -20,6 +20,8 @@ func Notices(w io.Writer) func(journal.Event) {
 			printLines(w, e.Agent, "nestbox: ", strings.Split(e.Text, "\n"))
 		case *journal.Difference:
 			printLines(w, e.Agent, "", difference(e))
+		case *journal.Restored:
+			printLines(w, e.Agent, "nestbox: ", []string{restored(e)})
 		}
 	}
 }
@@ -47,7 +49,7 @@ func Progress(w io.Writer) func(journal.Event) {
 	return func(event journal.Event) {
 		show := func(prefix string, lines ...string) { printLines(w, event.Head().Agent, prefix, lines) }
 		switch e := event.(type) {
-		case *journal.Notice, *journal.Difference:
+		case *journal.Notice, *journal.Difference, *journal.Restored:
 			notices(e)
 		case *journal.RunStart:
 			inReview = e.Policy.Review
@@ -80,16 +82,25 @@ func Progress(w io.Writer) func(journal.Event) {
 				show("service ", oneLine(e.Service+": "+e.Command, lineWidth))
 				break
 			}
+			if e.Check {
+				show("check: ", oneLine(e.Command, 2*lineWidth))
+				break
+			}
 			show("$ ", lines[:min(len(lines), 1)]...)
 			show("> ", lines[min(len(lines), 1):]...)
 		case *journal.ToolResult:
 			output, notes := splitNotes(e.Text + e.Advice)
 			show("  ", append(excerpt(output, 4, lineWidth), notes...)...)
+		case *journal.CheckResult:
+			show("", checkResult(e)...)
 		case *journal.AgentEnd:
 			subagents = append(subagents, agentTotals{e.Agent, e.Status, e.Usage, e.DurationMS})
-			if e.Status == journal.StatusOK {
+			switch e.Status {
+			case journal.StatusOK:
 				show("answer: ", oneLine(e.Answer, lineWidth))
-			} else {
+			case journal.StatusSuperseded, journal.StatusUnverified:
+				show(string(e.Status)+": ", oneLine(e.Error, 2*lineWidth))
+			default:
 				show("failed: ", oneLine(e.Error, 2*lineWidth))
 			}
 		case *journal.RunEnd:

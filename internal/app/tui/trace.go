@@ -38,6 +38,14 @@ func Trace(w io.Writer) func(journal.Event) {
 		case *journal.ToolResult:
 			section("observation", e.Text+e.Advice)
 		case *journal.CommandStart:
+			if e.Check {
+				section("check", e.Command)
+			}
+		case *journal.CheckResult:
+			if e.Feedback == "" {
+				progress(event)
+			}
+			section("feedback", e.Feedback)
 		default:
 			progress(event)
 		}

@@ -65,15 +65,15 @@ func (t *agentTree) add(event journal.Event) {
 		if isRoot && len(e.Message.Calls) > 0 {
 			t.text = ""
 		}
-	case *journal.Notice:
-		// After a retry the text starts again.
+	case *journal.Notice, *journal.CheckResult:
+		// After a retry or a check the text starts again.
 		if isRoot {
 			t.text = ""
 		}
 	case *journal.AgentEnd:
 		if e.Status == journal.StatusOK {
 			t.done++
-		} else {
+		} else if e.Status != journal.StatusSuperseded {
 			t.failed++
 		}
 		t.ended = append(t.ended, a)
@@ -102,8 +102,9 @@ type node struct {
 	parent   *node
 	children []*node
 	service  bool
-	// command is the one that is running.
+	// command is the one that is running, and checking says that it is a check.
 	command      string
+	checking     bool
 	status       journal.Status
 	tokens       int
 	began, ended time.Time
@@ -124,13 +125,11 @@ func agentNode(a *transcript.Agent, parent *node) *node {
 	for _, child := range a.Children {
 		n.children = append(n.children, agentNode(child, n))
 	}
-	// Agents that start together arrive in any order. Their ids differ in the last number alone.
-	slices.SortFunc(n.children, func(a, b *node) int {
-		return cmp.Or(len(a.id)-len(b.id), strings.Compare(a.id, b.id))
-	})
+	// Agents that start together arrive in any order.
+	slices.SortFunc(n.children, func(a, b *node) int { return journal.CompareIDs(a.id, b.id) })
 	for _, c := range a.Running {
 		if c.Service == "" {
-			n.command = c.Command
+			n.command, n.checking = c.Command, c.Check
 			continue
 		}
 		// A service goes below all that started before it.
