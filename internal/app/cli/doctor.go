@@ -16,7 +16,7 @@ the model, and says how to fix each failure. It makes one short call to the mode
 
 Examples:
   nestbox doctor
-  nestbox doctor --image golang --model gpt-5-mini`,
+  nestbox doctor --image golang --model gpt-6.1-sol`,
 		Flags:  settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits),
 		Before: noArguments, Action: doctorAction,
 	}
