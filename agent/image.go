@@ -41,6 +41,14 @@ type ImageTool interface {
 	RunWithImages(ctx context.Context, call Call) (Result, error)
 }
 
+// RunWithImages is Run for a task that has pictures. An empty task can have none.
+func (a *Agent) RunWithImages(ctx context.Context, task string, images []Image) (string, error) {
+	if task != "" {
+		a.History = append(a.History, Message{Role: RoleUser, Text: task, Images: images})
+	}
+	return a.Run(ctx, "")
+}
+
 func runTool(ctx context.Context, tool Tool, call Call) (Result, error) {
 	if tool, ok := tool.(ImageTool); ok {
 		return tool.RunWithImages(ctx, call)

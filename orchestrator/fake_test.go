@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,8 +29,8 @@ import (
 )
 
 // world starts runs on a fake runner, in one workspace and one state directory. Its containers are an interpreter in
-// this process. That has the shell's builtins, and these commands: agent, give_up, `hang` until it is stopped, and
-// `rm`, which does nothing. It starts no program.
+// this process. That has the shell's builtins, and these commands: agent, give_up, `view_image WIDTH`, `hang` until
+// it is stopped, and `rm`, which does nothing. It starts no program.
 type world struct {
 	*testing.T
 	dir, state string
@@ -132,6 +133,9 @@ func (w *world) command(ctx context.Context, spec container.Spec, args []string)
 		}
 		<-ctx.Done()
 		return ctx.Err()
+	case "view_image":
+		width, _ := strconv.Atoi(args[1])
+		return callHost(ctx, spec, rpc.Picture{PNG: pictureOf(width)})
 	case "give_up":
 		return callHost(ctx, spec, rpc.GiveUp{Reason: strings.Join(args[1:], " ")})
 	case "agent":

@@ -57,30 +57,36 @@ func (r *Run) Tools(ctx context.Context) (_ *Tools, err error) {
 // {"task", "read_only", "private"}. A command that fails is a result. An error says why a command was refused or
 // stopped, or why a subagent gave no answer; further calls are possible as long as the run's Err is nil.
 func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, err error) {
+	result, err := t.CallWithImages(ctx, name, arguments)
+	return result.Text, err
+}
+
+// CallWithImages is Call, and also returns the pictures that a command has shown with `view_image`.
+func (t *Tools) CallWithImages(ctx context.Context, name, arguments string) (result agent.Result, err error) {
 	s := t.supervisor
 	ctx, done := within(ctx, s.Life, s.Log)
 	defer done(&err)
 	call := agent.Call{ID: "call_" + strconv.FormatInt(t.calls.Add(1), 10), Name: name, Arguments: arguments}
 	switch name {
 	case "bash":
-		text, err = t.bash(ctx, call)
+		result, err = t.bash(ctx, call)
 	case "agent":
-		text, err = t.agent(ctx, call)
+		result.Text, err = t.agent(ctx, call)
 	default:
 		err = fmt.Errorf("there is no tool %q; use bash or agent", name)
 	}
 	if err != nil {
 		err = run.WithKind(err, errors.New(s.Redactor.String(err.Error())))
 	}
-	return text, err
+	return result, err
 }
 
-func (t *Tools) bash(ctx context.Context, call agent.Call) (string, error) {
+func (t *Tools) bash(ctx context.Context, call agent.Call) (agent.Result, error) {
 	if _, err := run.ParseBashArguments(call.Arguments); err != nil {
-		return "", err
+		return agent.Result{}, err
 	}
 	if t.turn.Acquire(ctx, 1) != nil {
-		return "", context.Cause(ctx)
+		return agent.Result{}, context.Cause(ctx)
 	}
 	defer t.turn.Release(1)
 	var result run.BashResult
@@ -90,9 +96,9 @@ func (t *Tools) bash(ctx context.Context, call agent.Call) (string, error) {
 		return err
 	})
 	if err == nil && result.Refused {
-		return "", errors.New(result.Text)
+		return agent.Result{}, errors.New(result.Text)
 	}
-	return result.Text, err
+	return result.Result, err
 }
 
 func (t *Tools) agent(ctx context.Context, call agent.Call) (text string, err error) {

@@ -155,8 +155,6 @@ type AgentStart struct {
 	Parent string `json:"parent,omitempty"`
 	Call   string `json:"call,omitempty"`
 	Task   string `json:"task,omitempty"`
-	// Images came with the task.
-	Images []agent.Image `json:"images,omitempty"`
 	// Occurrence counts, from 1, the subagents of that call with that task.
 	Occurrence int `json:"occurrence,omitempty"`
 	Depth      int `json:"depth"`

@@ -10,6 +10,7 @@ import (
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/output"
 )
 
@@ -39,9 +40,15 @@ func (b *Bash) Run(ctx context.Context, call agent.Call) (string, error) {
 	return result.Text, err
 }
 
+// RunWithImages implements agent.ImageTool. The pictures have no Data, which Steps adds to each request.
+func (b *Bash) RunWithImages(ctx context.Context, call agent.Call) (agent.Result, error) {
+	result, err := b.run(ctx, call)
+	return result.Result, err
+}
+
 // BashResult is what a model reads of a call.
 type BashResult struct {
-	Text string
+	agent.Result
 	// Refused is set if the policy or the user did not let the command run.
 	Refused bool
 }
@@ -50,6 +57,7 @@ type BashResult struct {
 func (b *Bash) RunOutsideCall(ctx context.Context, call agent.Call) (BashResult, error) {
 	b.openCalls = []string{call.ID}
 	result, err := b.run(ctx, call)
+	result.Result = loadImages(b.log.Images(), result.Result, len(result.Images))
 	b.agent.Rest()
 	if b.executor.Life.Err() == nil {
 		b.executor.Prewarm(b.agent, 1)
@@ -60,34 +68,34 @@ func (b *Bash) RunOutsideCall(ctx context.Context, call agent.Call) (BashResult,
 func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	args, err := ParseBashArguments(call.Arguments)
 	if err != nil {
-		return BashResult{Text: b.finish(call, fmt.Sprintf("Error: %v.", err), true)}, nil
+		return b.finish(call, fmt.Sprintf("Error: %v.", err), nil, true), nil
 	}
 	b.prewarmNext()
 	limits, redact := b.executor.Limits, b.executor.Redactor.String
 	limits.Timeout = limits.callTimeout(args.Timeout)
 	capture, raw := output.NewCapture(b.executor.Redactor), truncate.New(output.MaxShown)
-	subagents, resignation := b.delegate(call.ID), new(resignation)
+	subagents, resignation, gallery := b.delegate(call.ID), new(resignation), &gallery{store: b.log.Images()}
 	outcome, err := b.executor.Run(ctx, b.agent, Command{
-		Origin: FromModel, spawn: subagents.serve, resignation: resignation,
+		Origin: FromModel, spawn: subagents.serve, resignation: resignation, gallery: gallery,
 		Spec: container.Spec{Script: args.Script, Stdout: io.MultiWriter(capture, raw), Timeout: limits.Timeout},
 		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: args.Risk,
 	})
 	if outcome.Refused != "" {
 		text := "[refused, and not run: " + outcome.Refused +
 			". Do not disguise the command: find a safer way, or say what you need]"
-		return BashResult{Text: b.finish(call, redact(text), true), Refused: true}, err
+		return BashResult{Result: b.finish(call, redact(text), nil, true).Result, Refused: true}, err
 	}
 	if err != nil && !outcome.started {
-		return BashResult{Text: b.finish(call, redact("[not run: "+err.Error()+"]"), false)}, err
+		return b.finish(call, redact("[not run: "+err.Error()+"]"), nil, false), err
 	}
 	printed, failed := capture.End(!outcome.OutputCut), outcome.ExitCode != 0
 	if err != nil {
 		note := fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err)
 		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
-		return BashResult{Text: b.finish(call, text, failed)}, err
+		return b.finish(call, text, gallery.images(), failed), err
 	}
 	text := b.word(call, outcome, limits, printed.Text, raw)
-	return BashResult{Text: b.finish(call, text, failed, b.adviseOnOutput(ctx, printed)...)}, resignation.err(redact)
+	return b.finish(call, text, gallery.images(), failed, b.adviseOnOutput(ctx, printed)...), resignation.err(redact)
 }
 
 // prewarmNext starts the next call's container while this one runs, unless this one could rename a masked file's
@@ -103,7 +111,7 @@ func (b *Bash) prewarmNext() {
 
 // finish records a call's result, and returns it with the hints and any other advice. Advice depends on the run's
 // course, so a replay does not compare it.
-func (b *Bash) finish(call agent.Call, text string, failed bool, hints ...string) string {
+func (b *Bash) finish(call agent.Call, text string, images []agent.Image, failed bool, hints ...string) BashResult {
 	var advice string
 	for _, hint := range hints {
 		advice += "\n[" + hint + "]"
@@ -115,6 +123,6 @@ func (b *Bash) finish(call agent.Call, text string, failed bool, hints ...string
 	if left := b.meter.nearlySpent(b.agent, b.stepsInTurn(), b.lastUsage); left != "" && len(b.openCalls) <= 1 {
 		advice += "\n[your budget is nearly spent: " + left + "; finish now, and answer with what you have]"
 	}
-	b.recordResult(call.ID, text, advice)
-	return text + advice
+	b.recordResult(&journal.ToolResult{Call: call.ID, Text: text, Advice: advice, Images: images})
+	return BashResult{Result: agent.Result{Text: text + advice, Images: images}}
 }

@@ -21,6 +21,8 @@ type Chat struct {
 	// Check is what the result of each turn must pass, and CheckDir is where its command starts.
 	Check    verify.Check
 	CheckDir string
+	// Attached are stored pictures, which go with the next task.
+	Attached []agent.Image
 
 	// loop is nil before the first turn.
 	loop   *agent.Agent
@@ -44,10 +46,14 @@ func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error)
 		if start.Check != nil {
 			start.CheckDir = c.CheckDir
 		}
+		if task != "" {
+			start.Images, c.Attached = c.Attached, nil
+			c.loop.History = append(c.loop.History, agent.Message{Role: agent.RoleUser, Text: task, Images: start.Images})
+		}
 		s.Log.Record(journal.Root, start)
 		root.Loop.BeginTurn()
 		root.Agent.Task = truncate.Beginning(task)
-		text, err := c.work(ctx, task)
+		text, err := c.work(ctx)
 		root.Loop.recordLoopResults(c.loop.History)
 		root.Agent.Rest()
 		if !c.KeepServices {
@@ -76,6 +82,11 @@ func (c *Chat) start(ctx context.Context) error {
 	if c.Resumed != nil {
 		// With the history in it, this journal can be resumed without the one before.
 		history := c.Resumed.History()
+		for _, m := range history {
+			if err := s.Log.Images().Share(c.Resumed.Images, m.Images); err != nil {
+				return err
+			}
+		}
 		s.Log.Record(a.ID, &journal.History{Reason: journal.HistoryResumed, Messages: history})
 		c.loop.History = append(c.loop.History, history...)
 	}

@@ -22,15 +22,16 @@ func (c *Chat) checkedTask() Task {
 	}
 }
 
-// work has the model work on a task until its answer passes the check.
-func (c *Chat) work(ctx context.Context, task string) (string, error) {
+// work has the model go on from its history until its answer passes the check.
+func (c *Chat) work(ctx context.Context) (string, error) {
 	if c.Check.Attempts > 0 {
-		return c.race(ctx, task)
+		return c.race(ctx)
 	}
 	checker := c.Supervisor.newChecker(c.Root.Agent, c.checkedTask())
 	checker.replay = c.Root.Loop.model.replay
 	return checker.around(c.takeProtected(), func(ctx context.Context) (answer string, err error) {
-		if last := c.loop.History[len(c.loop.History)-1]; task == "" && isAnswer(last) && !c.Check.IsZero() {
+		var task string
+		if last := c.loop.History[len(c.loop.History)-1]; isAnswer(last) && !c.Check.IsZero() {
 			checker.judge.Recheck()
 			if answer, task, err = checker.answer(ctx, agent.Answer(c.loop.History)); task == "" || err != nil {
 				return answer, err
@@ -72,12 +73,10 @@ func (c *Chat) takeProtected() snapshot.Hash {
 }
 
 // race gives a turn to several attempts, each a subagent with the root's model, and lands the one that is picked.
-func (c *Chat) race(ctx context.Context, task string) (string, error) {
+func (c *Chat) race(ctx context.Context) (string, error) {
 	s, root, into := c.Supervisor, c.Root, c.Root.Files.Durable()
-	if task != "" {
-		c.loop.History = append(c.loop.History, agent.Message{Role: agent.RoleUser, Text: task})
-	}
 	t := c.checkedTask()
+	t.images = userImages(c.loop.History)
 	t.Prompt, t.ShowLeftOut = retell(c.loop.History), len(root.Agent.Services.Running()) == 0
 	// The last run may have been a plain one, and have left protected paths changed.
 	if base := c.takeProtected(); base != (snapshot.Hash{}) {

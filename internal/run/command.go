@@ -74,6 +74,8 @@ type Command struct {
 	spawn func(ctx context.Context, caller *execution, request *container.Request, spawn rpc.Spawn) rpc.Answer
 	// resignation, if set, lets the command give up its agent's task.
 	resignation *resignation
+	// gallery, if set, lets the command show pictures to its model.
+	gallery *gallery
 	// service is set for one, and starter is then the decision on the command that started it.
 	service *service.Service
 	starter *decision

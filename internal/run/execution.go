@@ -130,6 +130,9 @@ func (e *Executor) grant(x *execution) Grant {
 			return e.answerService(ctx, x, request, service)
 		}
 	}
+	if x.gallery != nil {
+		grant.Picture = x.gallery.answer
+	}
 	if x.resignation != nil {
 		grant.GiveUp = x.resignation.answer
 	}

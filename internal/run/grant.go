@@ -24,6 +24,8 @@ type Grant struct {
 	Service func(ctx context.Context, request *container.Request, service rpc.Service) rpc.Answer
 	// GiveUp answers `give_up`.
 	GiveUp func(rpc.GiveUp) rpc.Answer
+	// Picture answers `view_image`.
+	Picture func(rpc.Picture) rpc.Answer
 	// Proxy serves a connection to the egress proxy.
 	Proxy func(ctx context.Context, request *container.Request)
 	// Ports holds ports of the container's localhost at which the host itself answers.
@@ -74,6 +76,10 @@ func (s *grantServer) serve(ctx context.Context, request *container.Request) {
 		_ = conn.Send(g.GiveUp(first.giveUp))
 	case kind == protocol.KindGiveUp:
 		_ = conn.Send(usageAnswer("this command is not an agent's, so there is no task to give up; use exit 1"))
+	case kind == protocol.KindPicture && g.Picture != nil:
+		_ = conn.Send(g.Picture(first.picture))
+	case kind == protocol.KindPicture:
+		_ = conn.Send(usageAnswer("this command is not a model's call, so there is nobody to show it to"))
 	case kind == protocol.KindSpawn && g.Spawn != nil:
 		_ = conn.Send(g.Spawn(ctx, request, first.spawn))
 	case kind == protocol.KindSpawn:
@@ -87,6 +93,7 @@ type opening struct {
 	spawn   rpc.Spawn
 	service rpc.Service
 	giveUp  rpc.GiveUp
+	picture rpc.Picture
 	forward protocol.Forward
 }
 
@@ -104,9 +111,9 @@ func (s *grantServer) readOpening(ctx context.Context, conn *protocol.Conn) (fir
 		s.unread.Release(held)
 	}()
 	frame, err := conn.Next(protocol.KindSpawn, protocol.KindJoin, protocol.KindProxy, protocol.KindService,
-		protocol.KindGiveUp, protocol.KindForward)
+		protocol.KindGiveUp, protocol.KindPicture, protocol.KindForward)
 	conn.Forget()
-	for _, m := range []protocol.Message{&first.spawn, &first.service, &first.giveUp, &first.forward} {
+	for _, m := range []protocol.Message{&first.spawn, &first.service, &first.giveUp, &first.picture, &first.forward} {
 		if err == nil && m.Kind() == frame.Kind {
 			err = frame.Decode(m)
 		}

@@ -30,8 +30,10 @@ func (s *Supervisor) newLoop(a *Agent, m Model) *Loop {
 	delegate := func(call string) *Delegation { return s.newDelegation(a, call, c.model.replay) }
 	return &Loop{
 		conversation: c,
-		Model:        &Steps{conversation: c, meter: s.Meter, executor: s.Executor, requests: s.Requests},
-		Tool:         &Bash{conversation: c, meter: s.Meter, executor: s.Executor, delegate: delegate},
+		Model: &Steps{
+			conversation: c, meter: s.Meter, executor: s.Executor, requests: s.Requests, vision: vision{conversation: c},
+		},
+		Tool: &Bash{conversation: c, meter: s.Meter, executor: s.Executor, delegate: delegate},
 	}
 }
 
@@ -73,14 +75,14 @@ func (c *conversation) OwnModel() agent.Model {
 
 func (c *conversation) stepsInTurn() int { return c.steps - c.earlierSteps }
 
-func (c *conversation) recordResult(call, text, advice string) {
-	i := slices.Index(c.openCalls, call)
+func (c *conversation) recordResult(result *journal.ToolResult) {
+	i := slices.Index(c.openCalls, result.Call)
 	if i < 0 {
 		return
 	}
 	c.openCalls = slices.Delete(c.openCalls, i, i+1)
-	c.log.Record(c.agent.ID, &journal.ToolResult{Call: call, Text: text, Advice: advice})
-	c.model.replay.compare(c.agent, call, text)
+	c.log.Record(c.agent.ID, result)
+	c.model.replay.compare(c.agent, result)
 }
 
 // recordLoopResults records the results that the loop wrote by itself, such as that of an unknown tool.
@@ -90,7 +92,7 @@ func (c *conversation) recordLoopResults(history []agent.Message) {
 		first--
 	}
 	for _, message := range history[first:] {
-		c.recordResult(message.CallID, message.Text, "")
+		c.recordResult(&journal.ToolResult{Call: message.CallID, Text: message.Text})
 	}
 }
 

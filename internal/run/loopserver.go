@@ -15,7 +15,7 @@ import (
 )
 
 // runLoop runs a subagent's loop in a container of its own, which can change nothing, and returns its answer.
-func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task string, checker *checker) (string, error) {
+func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, work rpc.Assignment, checker *checker) (string, error) {
 	a, e := loop.agent, s.Executor
 	if err := a.slot.take(ctx); err != nil {
 		return "", err
@@ -23,9 +23,8 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, system, task strin
 	defer a.Services.StopAll()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	server := &loopServer{loop: loop, checker: checker, abort: abort, assignment: rpc.Assignment{
-		System: system, Task: task, Tool: loop.Tool.Spec(), Window: loop.model.Info.Window,
-	}}
+	work.Tool, work.Window = loop.Tool.Spec(), loop.model.Info.Window
+	server := &loopServer{loop: loop, checker: checker, abort: abort, assignment: work}
 	output := truncate.New(2000)
 	result, err := e.Runner.Run(ctx, container.Spec{
 		Argv: []string{protocol.GuestPath, protocol.ModeLoop}, Mounts: a.Workspace.LoopMounts(), Stdout: output,
@@ -90,8 +89,8 @@ func (s *loopServer) handle(ctx context.Context, frame protocol.Frame) (protocol
 		if err := frame.Decode(&call); err != nil {
 			return nil, err
 		}
-		text, err := s.loop.Tool.Run(ctx, call.Call)
-		return rpc.CallResult{Text: text}, err
+		result, err := s.loop.Tool.RunWithImages(ctx, call.Call)
+		return rpc.CallResult(result), err
 	default:
 		var answer rpc.Answer
 		if err := frame.Decode(&answer); err != nil {

@@ -23,6 +23,10 @@ func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer st
 		if err := c.Check.Validate(); err != nil {
 			return "", WithKind(ErrOptions, fmt.Errorf("the recording's check cannot be used: %w", err))
 		}
+		c.Attached = turn.Images
+		if err := c.Supervisor.Log.Images().Share(recording.Images, turn.Images); err != nil {
+			return "", err
+		}
 		answer, err = c.Turn(ctx, player.Task())
 		// A conversation went on after a turn that was stopped.
 		if _, stopped := errors.AsType[*transcript.EndError](err); err != nil && !stopped && !errors.Is(err, ErrUnverified) {
@@ -62,9 +66,10 @@ func (r *replayer) record(a *Agent, differences ...*journal.Difference) {
 }
 
 // compare does nothing outside a replay, where r is nil.
-func (r *replayer) compare(a *Agent, call, result string) {
+func (r *replayer) compare(a *Agent, result *journal.ToolResult) {
 	if r != nil {
-		r.record(a, r.player.Compare(call, result)...)
+		r.record(a, r.player.Compare(result.Call, result.Text)...)
+		r.record(a, r.player.CompareImages(result.Call, result.Images)...)
 	}
 }
 

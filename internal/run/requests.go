@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"sync"
 
 	"github.com/nestbox/nestbox/internal/base/redact"
@@ -30,7 +31,7 @@ func (m *RequestMonitor) trace(a *Agent, step int, body []byte) {
 		return
 	}
 	text := bytes.NewBufferString(fmt.Sprintf("request of %s, step %d:\n", a.name(), step))
-	if json.Indent(text, m.Redactor.JSON(body), "", "  ") != nil {
+	if json.Indent(text, m.Redactor.JSON(withoutImageData(body)), "", "  ") != nil {
 		return
 	}
 	m.tracing.Lock()
@@ -42,4 +43,10 @@ func (m *RequestMonitor) trace(a *Agent, step int, body []byte) {
 
 func (m *RequestMonitor) warnOfWindow(finding string) {
 	m.windowWarning.Do(func() { m.Log.Notice(journal.Root, finding+"; "+model.LargerWindow) })
+}
+
+// withoutImageData cuts the base64 of each PNG and JPEG after its beginning, so that a trace can be read.
+func withoutImageData(body []byte) []byte {
+	data := regexp.MustCompile(`((?:;base64,|"data":")(?:iVBORw0KGg|/9j/))[A-Za-z0-9+/=]+"`)
+	return data.ReplaceAll(body, []byte(`$1…"`))
 }

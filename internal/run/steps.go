@@ -21,6 +21,7 @@ type Steps struct {
 	meter    *Meter
 	executor *Executor
 	requests *RequestMonitor
+	vision   vision
 	prompts  promptSizes
 
 	// beforeCall and text are set for the root only. text gets the text of each reply as it arrives.
@@ -62,7 +63,7 @@ func (s *Steps) send(ctx context.Context, request agent.Request) (agent.Reply, e
 		text = &textStream{redactor: s.executor.Redactor, to: s.text}
 	}
 	retried := false
-	reply, err := s.model.Complete(model.Observe(ctx, model.Observer{
+	reply, err := s.vision.complete(model.Observe(ctx, model.Observer{
 		Text: text.add,
 		Sent: func(body []byte) { s.requests.trace(s.agent, s.steps+1, body) },
 		Retry: func(attempt int, wait time.Duration, reason string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run/pending"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
@@ -73,6 +74,8 @@ type Task struct {
 	// Check is what the result must pass. Its protected paths are those of Base, whatever the Isolation is.
 	Check verify.Check
 
+	// images are stored pictures that go with Prompt.
+	images []agent.Image
 	// allowance, if set, bounds the tokens of all agents that work on the task.
 	allowance *allowance
 	// noMerge keeps a private subagent's changes, even if it succeeds.
@@ -184,7 +187,7 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 	// The check goes with the task, since siblings share their system prompt in the provider's cache.
 	task := t.Prompt + s.Redactor.String(t.Check.Instructions())
 	return checker.around(t.Base, func(ctx context.Context) (string, error) {
-		return s.runLoop(ctx, loop, start.System, task, checker)
+		return s.runLoop(ctx, loop, rpc.Assignment{System: start.System, Task: task, Images: t.images}, checker)
 	})
 }
 

@@ -37,7 +37,7 @@ func newApp(signals *signals) *cli.App {
 		UsageText:   "nestbox [flags]\nnestbox [flags] \"TASK\"\nnestbox COMMAND [flags] [arguments]",
 		Version:     version.Long(),
 		Description: description,
-		Flags:       agentFlags(),
+		Flags:       append(agentFlags(), attachFlag()),
 		Action:      func(c *cli.Context) error { return conversationAction(c, signals) },
 		Commands: []*cli.Command{
 			runCommand(), askCommand(signals), resumeCommand(signals), execCommand(), mapCommand(),

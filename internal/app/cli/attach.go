@@ -17,12 +17,19 @@ func attachFlag() cli.Flag {
 	}
 }
 
-// readAttached returns the pictures of --attach, followed by any piped ones.
-func readAttached(c *cli.Context, piped ...agent.Image) ([]agent.Image, error) {
+func checkPictureCount(count int) error {
+	if count <= picture.MaxCount {
+		return nil
+	}
+	return usageError(fmt.Errorf("a task may have %d pictures; put the others in the workspace, "+
+		"where the agent can view them", picture.MaxCount))
+}
+
+// readAttached returns the pictures of --attach.
+func readAttached(c *cli.Context) ([]agent.Image, error) {
 	names := c.StringSlice("attach")
-	if len(names)+len(piped) > picture.MaxCount {
-		return nil, usageError(fmt.Errorf("a task may have %d pictures; put the others in the workspace, "+
-			"where the agent can view them", picture.MaxCount))
+	if err := checkPictureCount(len(names)); err != nil {
+		return nil, err
 	}
 	images := make([]agent.Image, len(names))
 	for i, name := range names {
@@ -35,7 +42,7 @@ func readAttached(c *cli.Context, piped ...agent.Image) ([]agent.Image, error) {
 			return nil, err
 		}
 	}
-	return append(images, piped...), nil
+	return images, nil
 }
 
 func readPicture(name string) (agent.Image, error) {
@@ -49,4 +56,14 @@ func readPicture(name string) (agent.Image, error) {
 		err = fmt.Errorf("%w. Pipe a text in, or name a file of the workspace in the task", err)
 	}
 	return image, err
+}
+
+// withPictures returns work for a session that first attaches the pictures to its next task.
+func withPictures(images []agent.Image, work func(*session) error) func(*session) error {
+	return func(s *session) error {
+		if err := s.Attach(images...); err != nil {
+			return err
+		}
+		return work(s)
+	}
 }

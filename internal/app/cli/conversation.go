@@ -21,10 +21,14 @@ func conversationAction(c *cli.Context, signals *signals) error {
 	if err != nil {
 		return err
 	}
+	pictures, err := readAttached(c)
+	if err != nil {
+		return err
+	}
 	options.KeepServices = true
-	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+	return withSession(c.Context, options, progress(c, cfg), withPictures(pictures, func(s *session) error {
 		return s.converse(c.Context, signals)
-	})
+	}))
 }
 
 // converse takes a turn for each line of stdin.

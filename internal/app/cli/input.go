@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -10,28 +12,45 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/run/picture"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
 // silentPipe is how long stdin may stay silent before the user is told what nestbox waits for.
 const silentPipe = time.Second
 
-// readInput returns what is piped in.
-func readInput(c *cli.Context) ([]byte, error) {
-	if c.Bool("no-stdin") || tui.IsTerminal(os.Stdin) {
-		return nil, nil
+// readInput returns the text that is piped in, and the pictures of stdin and --attach.
+func readInput(c *cli.Context) ([]byte, []agent.Image, error) {
+	attached, err := readAttached(c)
+	if err != nil || c.Bool("no-stdin") || tui.IsTerminal(os.Stdin) {
+		return nil, attached, err
 	}
 	const waiting = "waiting for stdin to end, to add it to the task; if there is no input, use --no-stdin"
 	var input []byte
-	err := untilInterrupted(c, waiting, func() (err error) {
-		input, err = prompt.ReadInput(os.Stdin)
+	var piped []agent.Image
+	err = untilInterrupted(c, waiting, func() (err error) {
+		input, piped, err = readPiped(bufio.NewReader(os.Stdin))
 		return asUsageError(err)
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return input, nil
+	return input, append(attached, piped...), checkPictureCount(len(attached) + len(piped))
+}
+
+func readPiped(stdin *bufio.Reader) (text []byte, _ []agent.Image, err error) {
+	// Peek fails for a short input too. Any other error comes again with the next read.
+	if head, _ := stdin.Peek(picture.HeadSize); !picture.Is(head) {
+		text, err = prompt.ReadInput(stdin)
+		return text, nil, err
+	}
+	image, err := picture.Read(stdin)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the picture on stdin: %w", err)
+	}
+	return nil, []agent.Image{image}, nil
 }
 
 // untilInterrupted calls read and returns early on Ctrl-C, since neither opening a named pipe nor reading can be

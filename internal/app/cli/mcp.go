@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/mcpserver"
 	"github.com/nestbox/nestbox/internal/app/tui"
@@ -70,12 +71,12 @@ func (s *session) serveTools(ctx context.Context, serve func(mcpserver.Call) err
 	if err != nil {
 		return err
 	}
-	err = serve(func(ctx context.Context, name, arguments string) (string, error) {
-		text, err := tools.Call(ctx, name, arguments)
+	err = serve(func(ctx context.Context, name, arguments string) (agent.Result, error) {
+		result, err := tools.CallWithImages(ctx, name, arguments)
 		if err != nil && s.Err() != nil {
 			err = fmt.Errorf("%w. No further call can work until the user restarts this MCP server", s.Err())
 		}
-		return text, err
+		return result, err
 	})
 	return cmp.Or(s.Err(), err)
 }

@@ -85,6 +85,7 @@ func renderReport(ctx context.Context, w io.Writer, path string) error {
 		return usageError(fmt.Errorf(
 			"cannot read %s as a journal: %w; give a run's id or its events.jsonl", path, err))
 	}
+	page.AddPictures(journal.ImagesOf(path))
 	err = page.AddDiff(func(w io.Writer) error { return patchForReport(ctx, w, page, path) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

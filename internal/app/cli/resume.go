@@ -20,7 +20,7 @@ import (
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]",
-		Flags: append(append(agentFlags(), checkFlags()...), junitFlag()),
+		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag()),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. The run gets only what both its original policy and
 the current settings allow, so repeat flags such as --allow-host. Commits and
@@ -62,9 +62,9 @@ func resumeAction(c *cli.Context, signals *signals) error {
 	if recorded.Map == nil {
 		return resumeAgent(c, signals, path, recorded, words)
 	}
-	if len(words) > 0 {
+	if len(words) > 0 || c.IsSet("attach") {
 		return usageError(fmt.Errorf(
-			"run %s is a map, which goes on with its unfinished tasks; leave TEXT out", recorded.Start.Run))
+			"run %s is a map, which goes on with its unfinished tasks; leave TEXT out, and --attach", recorded.Start.Run))
 	}
 	cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
 	if err != nil {
@@ -77,12 +77,12 @@ func resumeAction(c *cli.Context, signals *signals) error {
 // resumeAgent continues a run that is not a map. If the run has finished and there is no new message, it starts a
 // conversation at a terminal, and elsewhere prints the answer again.
 func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transcript.Run, words []string) error {
-	input, err := readInput(c)
+	input, pictures, err := readInput(c)
 	if err != nil {
 		return err
 	}
 	message := ""
-	if len(words)+len(input) > 0 {
+	if len(words)+len(input)+len(pictures) > 0 {
 		if message, err = prompt.JoinTask(strings.Join(words, " "), input); err != nil {
 			return usageError(err)
 		}
@@ -105,12 +105,12 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 		return err
 	}
 	options.Resume, options.Check = path, check
-	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+	return withSession(c.Context, options, progress(c, cfg), withPictures(pictures, func(s *session) error {
 		if idle {
 			return s.converse(c.Context, signals)
 		}
 		return s.turn(c.Context, message)
-	})
+	}))
 }
 
 // resumable is false for a replay, a run that failed at its start, and a conversation that was left at once, unless

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/verify"
 )
@@ -14,7 +15,7 @@ import (
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name: "run", Usage: "do one task and print the answer", ArgsUsage: "TASK",
-		Flags: append(append(agentFlags(), checkFlags()...), &cli.StringFlag{
+		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), &cli.StringFlag{
 			Name:  "replay",
 			Usage: "run the commands recorded in `RUN|FILE` again, without a model, and report results that differ",
 		}),
@@ -27,6 +28,7 @@ Examples:
   nestbox run "make the failing test pass"
   nestbox run --until 'go test ./...' --protect '*_test.go' "fix the parser"
   git diff | nestbox run --read-only "review this change"
+  nestbox run --attach mockup.png "make the page look like this"
   nestbox run --allow-host @npm "upgrade the dependencies"
   nestbox run --json --max-tokens 200k "list the TODOs" > events.jsonl
   nestbox run --replay events.jsonl`,
@@ -37,6 +39,8 @@ Examples:
 func runAction(c *cli.Context) error {
 	if c.IsSet("replay") && hasCheckFlags(c) {
 		return usageError(errors.New("a replay takes its check from the recording; leave out --until and the like"))
+	} else if c.IsSet("replay") && c.IsSet("attach") {
+		return usageError(errors.New("a replay takes its task from the recording; leave out --attach"))
 	} else if c.IsSet("replay") {
 		return replay(c)
 	}
@@ -52,23 +56,25 @@ func runAction(c *cli.Context) error {
 		return err
 	}
 	options.Check = check
-	task, err := readTask(c)
+	task, pictures, err := readTask(c)
 	if err != nil {
 		return err
 	}
-	return withSession(c.Context, options, progress(c, cfg), func(s *session) error { return s.turn(c.Context, task) })
+	return withSession(c.Context, options, progress(c, cfg), withPictures(pictures, func(s *session) error {
+		return s.turn(c.Context, task)
+	}))
 }
 
-func readTask(c *cli.Context) (string, error) {
-	input, err := readInput(c)
+func readTask(c *cli.Context) (string, []agent.Image, error) {
+	input, pictures, err := readInput(c)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	// Many programs need "-" to read stdin, so people type it here too.
 	words := slices.DeleteFunc(c.Args().Slice(), func(word string) bool { return word == "-" })
 	text, err := prompt.JoinTask(strings.Join(words, " "), input)
 	if err != nil {
-		return "", usageError(err)
+		return "", nil, usageError(err)
 	}
-	return text, nil
+	return text, pictures, nil
 }

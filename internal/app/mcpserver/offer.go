@@ -37,7 +37,9 @@ func (o Offer) tools() []*sdk.Tool {
 			"and its exit code if that is not 0. " + o.instructions() +
 			" The workspace, /tmp, $HOME, the current directory and exported variables carry over to the next call. " +
 			"Processes do not: start a server with `svc start NAME --port N -- COMMAND`. Calls run one at a time. " +
-			"Each is rated for risk, and one that the user's policy does not allow is refused with the reason.",
+			"`apply_patch` applies a unified diff or a `*** Begin Patch` patch from stdin, " +
+			"and `view_image FILE` adds a picture to the result. " +
+			"Each call is rated for risk, and one that the user's policy does not allow is refused with the reason.",
 		InputSchema: json.RawMessage(`{"type":"object","required":["command"],"properties":{
 			"command":{"type":"string","description":"The script. It may have many lines."},
 			"timeout":{"type":"number",

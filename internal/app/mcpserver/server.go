@@ -13,6 +13,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/version"
 )
 
@@ -25,7 +26,7 @@ var (
 )
 
 // Call runs a tool with arguments in JSON. It is called concurrently, and must return soon after ctx ends.
-type Call func(ctx context.Context, name, arguments string) (string, error)
+type Call func(ctx context.Context, name, arguments string) (agent.Result, error)
 
 // Open starts a run, calls serve with its tools, and ends it. ctx has ended by the time that serve returns.
 type Open func(ctx context.Context, serve func(Call) error) error
@@ -118,21 +119,26 @@ func (s *session) handle(ctx context.Context, request *sdk.CallToolRequest) (*sd
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { cancel(errCancelled) })()
 
-	text, err := s.run(callCtx, request.Params)
+	result, err := s.run(callCtx, request.Params)
+	text := result.Text
 	if err != nil && !strings.Contains(text, err.Error()) {
 		text = strings.TrimLeft(text+"\n"+err.Error(), "\n")
 	}
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: err != nil}, nil
+	content := []sdk.Content{&sdk.TextContent{Text: text}}
+	for _, image := range result.Images {
+		content = append(content, &sdk.ImageContent{MIMEType: image.MediaType, Data: image.Data})
+	}
+	return &sdk.CallToolResult{Content: content, IsError: err != nil}, nil
 }
 
-func (s *session) run(ctx context.Context, params *sdk.CallToolParamsRaw) (string, error) {
+func (s *session) run(ctx context.Context, params *sdk.CallToolParamsRaw) (agent.Result, error) {
 	if err := s.awaitRun(ctx); err != nil {
-		return "", err
+		return agent.Result{}, err
 	}
 	s.working.RLock()
 	defer s.working.RUnlock()
 	if ctx.Err() != nil || s.life.Err() != nil {
-		return "", errCancelled
+		return agent.Result{}, errCancelled
 	}
 	if len(params.Arguments) == 0 {
 		return s.call(ctx, params.Name, "{}")

@@ -25,6 +25,9 @@ type Page struct {
 	Agents  []*Agent
 	Network []Connection
 	Diff    Diff
+
+	// pictures are those of all entries.
+	pictures []*Picture
 }
 
 // Agent is the root or a subagent.
@@ -47,6 +50,7 @@ func (s Span) Took() time.Duration { return s.To.Sub(s.From) }
 // Entry is a step of an agent's work: a Command, or else a Text under a Label.
 type Entry struct {
 	Label, Text string
+	Pictures    []*Picture
 	Command     *Command
 }
 
@@ -58,6 +62,7 @@ type Command struct {
 	// Class is "ok", "failed", "refused" or "unfinished".
 	Class    string
 	Confined bool
+	Pictures []*Picture
 	Span
 
 	// fullOutput says that Output is the logged output, which the result that the model read does not replace.

@@ -147,6 +147,9 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 	case *journal.TurnStart:
 		a.Task = cmp.Or(a.Task, line(e.Task), "the task of run "+r.From)
 		r.addText(a, "Task", e.Task)
+		if pictures := r.addPictures(e.Images); len(pictures) > 0 {
+			a.Entries = append(a.Entries, &Entry{Label: "Attached", Pictures: pictures})
+		}
 	case *journal.AskRequest:
 		a.Task = cmp.Or(a.Task, line(e.Text))
 		r.addText(a, "Request", e.Text)
@@ -168,6 +171,9 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 	case *journal.ToolResult:
 		if c != nil && !c.fullOutput {
 			c.Output = r.long(e.Text)
+		}
+		if c != nil {
+			c.Pictures = r.addPictures(e.Images)
 		}
 	case *journal.Difference:
 		r.addText(a, "Differs from the recording", e.What)

@@ -13,8 +13,9 @@ import (
 // historyItem is a step of the root or, if step is nil, a task given to it. A step becomes messages only once the
 // whole journal is read, because its results come later.
 type historyItem struct {
-	task string
-	step *Step
+	task   string
+	images []agent.Image
+	step   *Step
 }
 
 // History returns the root's conversation without its system prompt. Every call in it has a result.
@@ -24,7 +25,7 @@ func (r *Run) History() []agent.Message {
 	})
 	for _, item := range r.since {
 		if item.step == nil {
-			history = append(history, agent.Message{Role: agent.RoleUser, Text: item.task})
+			history = append(history, agent.Message{Role: agent.RoleUser, Text: item.task, Images: item.images})
 		} else {
 			history = append(history, item.step.messages()...)
 		}
@@ -47,8 +48,8 @@ func (r *Run) Answer() (answer string, finished bool) {
 func (s *Step) messages() []agent.Message {
 	messages := []agent.Message{s.Reply.Message}
 	for _, call := range s.Reply.Message.Calls {
-		result := agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: s.Calls[call.ID].text()}
-		messages = append(messages, result)
+		c := s.Calls[call.ID]
+		messages = append(messages, agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: c.text(), Images: c.images()})
 	}
 	if s.Reply.Cut && len(messages) == 1 {
 		messages = append(messages, agent.Message{Role: agent.RoleUser, Text: agent.CutNotice})

@@ -29,6 +29,8 @@ type Run struct {
 	Tasks map[int]*journal.MapTask
 	// Unrunnable is set by LoadToResume. It says, by index, why a task cannot be run as it was written.
 	Unrunnable map[int]string
+	// Images holds the pictures that the events name, unless the journal has been copied without them.
+	Images journal.Images
 
 	firstState journal.State
 	// moved is set by LoadToResume.
@@ -42,6 +44,7 @@ type Run struct {
 type Turn struct {
 	// Agent is its id in the recording.
 	Agent, Task string
+	Images      []agent.Image
 	Steps       []*Step
 	// End is nil for a turn that was cut off.
 	End        *journal.Outcome
@@ -92,6 +95,7 @@ func Load(path string) (*Run, error) {
 	if len(l.Turns) == 0 && l.Map == nil {
 		return nil, fmt.Errorf("run %s %w; choose another run", l.Start.Run, ErrNoTask)
 	}
+	l.Images = journal.ImagesOf(path)
 	return l.Run, nil
 }
 
@@ -123,10 +127,10 @@ func (l *loader) add(event journal.Event) {
 			call.Subagents = append(call.Subagents, l.turns[a])
 		}
 	case *journal.TurnStart:
-		l.turns[a] = &Turn{Agent: a.ID, Task: e.Task}
+		l.turns[a] = &Turn{Agent: a.ID, Task: e.Task, Images: e.Images}
 		l.Turns = append(l.Turns, l.turns[a])
 		if e.Task != "" {
-			l.since = append(l.since, historyItem{task: e.Task})
+			l.since = append(l.since, historyItem{task: e.Task, images: e.Images})
 		}
 	case *journal.History:
 		if isRoot {

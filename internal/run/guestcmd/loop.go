@@ -33,8 +33,8 @@ func Loop(ctx context.Context, conn io.ReadWriter) error {
 		Model: h, Tools: []agent.Tool{h}, Window: h.assignment.Window,
 		History: []agent.Message{{Role: agent.RoleSystem, Text: h.assignment.System}},
 	}
-	for task := h.assignment.Task; ; {
-		text, err := loop.Run(ctx, task)
+	for task, images := h.assignment.Task, h.assignment.Images; ; images = nil {
+		text, err := loop.RunWithImages(ctx, task, images)
 		if err != nil {
 			return err
 		}
@@ -64,8 +64,13 @@ func (h *host) Complete(_ context.Context, request agent.Request) (agent.Reply, 
 
 func (h *host) Spec() agent.ToolSpec { return h.assignment.Tool }
 
-func (h *host) Run(_ context.Context, call agent.Call) (string, error) {
+func (h *host) Run(ctx context.Context, call agent.Call) (string, error) {
+	result, err := h.RunWithImages(ctx, call)
+	return result.Text, err
+}
+
+func (h *host) RunWithImages(_ context.Context, call agent.Call) (agent.Result, error) {
 	var result rpc.CallResult
 	err := h.conn.Ask(rpc.Call{Call: call}, &result)
-	return result.Text, err
+	return agent.Result(result), err
 }
