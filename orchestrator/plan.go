@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/relocate"
+	"github.com/nestbox/nestbox/internal/run/skills"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
@@ -33,6 +34,8 @@ type plan struct {
 	// shell holds the directory and the variables of the root's first command.
 	shell    container.State
 	warnings []string
+	// skills are the user's own.
+	skills []string
 	// check starts in checkDir.
 	check    verify.Check
 	checkDir string
@@ -88,7 +91,8 @@ func (p *plan) findDirs(options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	layout.ReadOnly = p.rights.ReadOnly
+	p.skills = skills.Find(options.Skills)
+	layout.ReadOnly, layout.Skills = p.rights.ReadOnly, len(p.skills) > 0
 	for _, m := range p.rights.Mounts {
 		bind := container.Mount{Source: m.Source, Target: m.Target, ReadOnly: !m.Writable}
 		layout.Mounts = append(layout.Mounts, bind)
@@ -113,7 +117,7 @@ func (p *plan) kind() string {
 func (p *plan) environment(options Options) prompt.Environment {
 	env := prompt.Environment{
 		Root: p.location.Root, UID: p.location.UID, IsRepository: len(p.location.Git) > 0,
-		Timeout: options.Timeout, Steps: options.Budget.Steps, Notes: p.redactor.String(options.Notes),
+		Steps: options.Budget.Steps, Notes: p.redactor.String(options.Notes),
 		CanApprove: options.Ask != nil, HasSecrets: len(options.Secrets.Values) > 0, Resumed: p.from.resumed != nil,
 	}
 	if options.Budget.Agents > 0 {

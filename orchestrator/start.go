@@ -27,7 +27,7 @@ import (
 type pool interface {
 	container.Runner
 	Info() container.Info
-	Probe(ctx context.Context, mounts []container.Mount) (container.Info, error)
+	run.Prober
 	Close() error
 }
 
@@ -130,7 +130,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	}
 	r.supervisor = &run.Supervisor{
 		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Pending: held,
-		Prompts:  &run.Prompts{Environment: p.environment(options), ProbeContainer: containers.Probe},
+		Prompts:  &run.Prompts{Environment: p.environment(options), Containers: containers, UserSkills: p.skills},
 		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
 	}
 	root := run.NewRootAgent(p.rights, p.shell, services, options.Budget.parallel(containers.Info()))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -66,16 +65,6 @@ func (m *Masks) Paths() []string {
 		}
 	}
 	return paths
-}
-
-// Hides reports whether a file of the workspace is, or links to, one that commands cannot read.
-func (m *Masks) Hides(name string) bool {
-	path, err := locate.Resolve(filepath.Join(m.root, name))
-	if err != nil {
-		return false
-	}
-	return slices.ContainsFunc(m.hiddenDirs, func(dir string) bool { return locate.Within(path, dir) }) ||
-		slices.ContainsFunc(m.current(), func(one mask.Mask) bool { return locate.Within(path, one.Path) })
 }
 
 // Watch notes the masks that hold now, for a container that is about to start and whose mounts cannot change. The

@@ -13,6 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
+	"github.com/nestbox/nestbox/internal/run/skills"
 	"github.com/nestbox/nestbox/orchestrator"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -43,6 +44,9 @@ func agentOptions(c *cli.Context, fallbackModel string) (*config.Config, orchest
 	}
 	// The notes may be a symlink into the workspace, as with a repository of dotfiles.
 	options.Protected = append(options.Protected, notesFile)
+	if home, err := os.UserHomeDir(); err == nil && !cfg.NoUserSkills {
+		options.Skills = skills.Dirs(home)
+	}
 	cfg.Model = cmp.Or(cfg.Model, fallbackModel)
 	options.Model, err = newModel(cfg)
 	return cfg, options, err

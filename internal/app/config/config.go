@@ -34,6 +34,7 @@ type Config struct {
 
 	Image, ToolboxBase, Guest, Runtime string
 	ShareGoModules, PlainCopies        bool
+	NoUserSkills                       bool
 	SnapshotSize                       int64
 
 	Memory, Disk       int64

@@ -62,6 +62,7 @@ func fewerAgents(next, now int) bool {
 }
 
 func turnsOff(next, _ bool) bool { return !next }
+func turnsOn(next, _ bool) bool  { return next }
 
 func asIs(text string) (string, error)   { return text, nil }
 func asPath(text string) (string, error) { return expandHome(text), nil }

@@ -120,6 +120,9 @@ func Settings() []Setting {
 			Shape: Switch, Default: "false",
 			Usage: "let commands read this machine's Go module cache, private modules included",
 			field: into(func(c *Config) *bool { return &c.ShareGoModules }, parseSwitch, turnsOff)},
+		{Flag: "no-user-skills", Key: "sandbox.no_user_skills", Group: GroupSandbox, Shape: Switch, Default: "false",
+			Usage: "keep your skills, in ~/.agents/skills and ~/.claude/skills, out of the sandbox",
+			field: into(func(c *Config) *bool { return &c.NoUserSkills }, parseSwitch, turnsOn)},
 
 		{Flag: "memory", Key: "sandbox.memory", Group: GroupLimits, Default: "2g",
 			Usage: "limit memory to `SIZE`, with no swap",

@@ -89,7 +89,9 @@ func Progress(w io.Writer) func(journal.Event) {
 			show("$ ", lines[:min(len(lines), 1)]...)
 			show("> ", lines[min(len(lines), 1):]...)
 		case *journal.ToolResult:
-			output, notes := splitNotes(e.Text + e.Advice)
+			// A project's instructions follow the notes after an empty line.
+			advice, _, _ := strings.Cut(e.Advice, "\n\n")
+			output, notes := splitNotes(e.Text + advice)
 			show("  ", append(excerpt(output, 4, lineWidth), notes...)...)
 		case *journal.CheckResult:
 			show("", checkResult(e)...)

@@ -93,6 +93,11 @@ func (r *Runner) Probe(ctx context.Context, _ []container.Mount) (container.Info
 	return info, context.Cause(ctx)
 }
 
+// LookUp finds no program.
+func (r *Runner) LookUp(ctx context.Context, _ container.Spec, _ []string) ([]string, error) {
+	return nil, context.Cause(ctx)
+}
+
 // Close makes Closed true.
 func (r *Runner) Close() error {
 	r.mu.Lock()

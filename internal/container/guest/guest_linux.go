@@ -90,7 +90,7 @@ func (g *guest) serve() error {
 		return err
 	}
 	takeShell := g.primeWhenIdle()
-	if err := g.control.Receive(&spec); err != nil {
+	if err := g.awaitExec(&spec); err != nil {
 		return err
 	}
 

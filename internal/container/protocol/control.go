@@ -8,7 +8,7 @@ import (
 // The control stream carries one command:
 //
 //	guest: Hello
-//	host:  Exec
+//	host:  any LookUp, which the guest answers, then Exec
 //	guest: Ready
 //	host:  Go, then any Deadline, Resize and Stop
 //	guest: any output and Disk, then Exit

@@ -50,6 +50,7 @@ const (
 	KindService
 	KindGiveUp
 	KindPicture
+	KindLookUp
 )
 
 const headerSize = 5
@@ -62,7 +63,7 @@ func (k Kind) limit() int {
 	switch k {
 	case KindReady, KindGo, KindDeadline, KindResize, KindStop, KindDisk, KindJoin, KindProxy, KindForward, KindPort:
 		return 8 << 10
-	case KindStdout, KindStderr, KindGiveUp:
+	case KindStdout, KindStderr, KindLookUp, KindGiveUp:
 		return MaxChunk
 	case KindHello, KindExit, KindCallResult:
 		return 2 << 20

@@ -99,17 +99,13 @@ func (x *exchange) check(hasModel bool) (saved Proposal, err error) {
 // probe learns what the prompt says of the sandbox.
 func (c *Conversation) probe(ctx context.Context, s *run.Supervisor, a *run.Agent, request Request) (err error) {
 	if c.env == nil {
-		if err := s.Probe(ctx, a); err != nil {
-			return err
-		}
-		programs, err := s.Executor.Inspect(ctx, a, ProgramsScript, 4*maxOutput)
-		if err != nil {
+		if err := s.ProbeSandbox(ctx, a, strings.Fields(commonPrograms)); err != nil {
 			return err
 		}
 		env := s.Prompts.Environment
 		c.env = &Environment{
 			User: env.Sandbox.User, UID: env.UID, System: env.Sandbox.System, Shell: filepath.Base(env.Sandbox.Shell),
-			Programs: strings.Fields(programs), Mounts: mountTargets(a),
+			Programs: env.Programs, Mounts: mountTargets(a),
 		}
 	}
 	c.env.Dir, c.env.Piped, c.env.MaxLength, c.env.Listing = a.Shell.Dir, request.Stdin != nil, request.MaxLength, ""

@@ -5,11 +5,9 @@ import (
 	"strings"
 )
 
-// ProgramsScript prints which common programs there are, one a line.
-const ProgramsScript = `for p in awk sed grep rg find xargs sort uniq cut tr wc head tail diff du stat ` +
-	`file column bc jq yq \
-tar gzip zcat xz zip unzip sha256sum iconv git make python3 perl node go sqlite3 curl wget rsync ffmpeg convert; do
-command -v "$p" >/dev/null 2>&1 && echo "$p"; done; true`
+// commonPrograms are named to the model if the sandbox has them.
+const commonPrograms = `awk sed grep rg find xargs sort uniq cut tr wc head tail diff du stat file column bc jq yq
+tar gzip zcat xz zip unzip sha256sum iconv git make python3 perl node go sqlite3 curl wget rsync ffmpeg convert`
 
 // ListingScript prints the first names of the current directory.
 const ListingScript = `ls -Ap | head -n 200`

@@ -26,9 +26,12 @@ type Environment struct {
 	// IsRepository is set if the workspace has a git directory.
 	IsRepository bool
 	Sandbox      container.Info
-	// Timeout and Steps are limits, and off unless positive.
-	Timeout time.Duration
-	Steps   int
+	// Programs are those of CommonPrograms that it has, and Listing describes the workspace's files.
+	Programs []string
+	Listing  string
+	// Timeout, MaxTimeout and Steps are limits, and off unless positive.
+	Timeout, MaxTimeout time.Duration
+	Steps               int
 	// Levels is how many levels of subagents may start below the root.
 	Levels int
 	// CanApprove is set if there is a person to approve commands.
@@ -36,8 +39,9 @@ type Environment struct {
 	// HasSecrets is set if the user has passed in values that are redacted.
 	HasSecrets bool
 	Resumed    bool
-	// Instructions is the workspace's AGENTS.md, and Notes are the user's standing notes.
-	Instructions, Notes string
+	Skills     []Skill
+	// Notes are the user's standing notes.
+	Notes string
 }
 
 // Agent is what a system prompt says of one agent.
@@ -52,6 +56,10 @@ type Agent struct {
 	Masked, LeftOut []string
 	// Mounts are the user's own.
 	Mounts []container.Mount
+	// NoVision is set if its model is known not to read pictures.
+	NoVision bool
+	// Instructions are the project's, from the root down to Dir.
+	Instructions string
 }
 
 // facts returns sentences about the directory, the user, the system, the limits and the network.
@@ -66,8 +74,8 @@ func (e Environment) facts(a Agent) []string {
 		fmt.Sprintf("You are the user %s (uid %d), without privileges, on %s. The shell is %s.",
 			e.Sandbox.User, e.UID, e.Sandbox.System, filepath.Base(e.Sandbox.Shell)),
 		"The system's directories are read-only, so system packages cannot be installed. /tmp and $HOME are writable.",
-		"Limits for each command: " + e.describeLimits() + ".",
-		describeNetwork(a.Rights.Network),
+		"Limits for each command: " + e.describeLimits() + "." + e.describeLonger(),
+		describeNetwork(a.Rights.Network, e.CanApprove && !a.Rights.FinalNetwork && !a.Rights.Confined),
 		e.describeApprovals(a.Rights),
 	}
 	if len(a.Masked) > 0 {
@@ -154,25 +162,43 @@ func (e Environment) describeLimits() string {
 	return strings.Join(parts, ", ")
 }
 
-func describeNetwork(network policy.Network) string {
-	const how = " through the proxy that HTTP_PROXY and ALL_PROXY name; there is no DNS and no direct connection."
-	switch {
-	case network.Open:
-		return "The public internet can be reached" + how
-	case len(network.Allow) > 0:
-		return "Only these hosts can be reached (@ marks a package registry's): " +
-			strings.Join(network.Allow, ", ") + ". That goes" + how
+func (e Environment) describeLonger() string {
+	if e.Timeout <= 0 || e.Timeout == e.MaxTimeout {
+		return ""
 	}
-	return "There is no network, only this container's own localhost, so packages cannot be downloaded."
+	return ` For a long build or test run, give the call a larger "timeout".`
+}
+
+// describeNetwork is told whether a person is asked about a host that no rule covers.
+func describeNetwork(network policy.Network, asks bool) string {
+	const (
+		how = " through the proxy that HTTP_PROXY and ALL_PROXY name; there is no DNS and no direct connection."
+		try = " If you need another, as for a package, just try it: the user is asked, and the command waits."
+	)
+	var text string
+	switch allowed := strings.Join(network.Allow, ", "); {
+	case network.Open:
+		text = "The public internet can be reached" + how
+	case allowed != "" && asks:
+		text = "These hosts can be reached (@ marks a package registry's): " + allowed + ". That goes" + how + try
+	case allowed != "":
+		text = "Only these hosts can be reached (@ marks a package registry's): " + allowed + ". That goes" + how
+	case asks:
+		text = "No host is allowed yet. If you need one, as for a package, just try it: the user is asked, and the " +
+			"command waits. That goes" + how
+	default:
+		return "There is no network, only this container's own localhost, so packages cannot be downloaded."
+	}
+	if len(network.Deny) > 0 {
+		text += " These are blocked: " + strings.Join(network.Deny, ", ") + "."
+	}
+	return text
 }
 
 func (e Environment) describeApprovals(rights policy.Permissions) string {
 	text := "Each command is rated low (only reads), medium (writes, builds, installs), " +
-		"high (such as rm -rf or git reset --hard"
-	if e.UID == 0 {
-		text += ", and any rm outside /tmp"
-	}
-	text += ") or forbidden (such as sudo, or a download piped to a shell). "
+		"high (such as rm -rf of source files, or git reset --hard) " +
+		"or forbidden (such as sudo, or a download piped to a shell). "
 	switch unasked := min(rights.Approve, rights.MaxRisk); {
 	case unasked == risk.High:
 		text += "All but forbidden ones run."
@@ -182,8 +208,11 @@ func (e Environment) describeApprovals(rights policy.Permissions) string {
 		text += fmt.Sprintf("Those above %s wait for the user's approval.", unasked)
 	}
 	if rights.Approve < risk.Medium {
-		text += " Low ones, and subagents that they start, get a read-only workspace and no network, " +
-			"unless you give risk_level medium."
+		text += " Low ones, and subagents that they start, get a read-only workspace and no network"
+		if e.CanApprove && rights.MaxRisk >= risk.Medium {
+			text += ", unless you give risk_level medium"
+		}
+		text += "."
 	}
 	return text
 }

@@ -39,6 +39,8 @@ type Options struct {
 	Protected []string
 	// Sockets are the paths of engines' sockets. No mount may hold one.
 	Sockets []string
+	// Skills gives commands the mount of that name.
+	Skills bool
 }
 
 // Layout is a mount layout: what an agent's containers see of the workspace, with a /tmp and a $HOME of their own.
@@ -61,11 +63,12 @@ type Layout struct {
 	cacheLayer string
 	// remote is set if the engine cannot bind-mount the host's files.
 	remote bool
+	skills bool
 }
 
 // New returns the layout of a run's root agent.
 func New(w *locate.Workspace, options Options) (*Layout, error) {
-	l := &Layout{kind: Plain, name: "root", workspace: w}
+	l := &Layout{kind: Plain, name: "root", workspace: w, skills: options.Skills}
 	if options.ReadOnly {
 		l.kind, l.cacheLayer = ReadOnly, l.name
 	}
@@ -171,6 +174,9 @@ func (l *Layout) withScratch(tmp, home string) []container.Mount {
 	mounts = append(mounts, l.Cache())
 	if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Target == "/tmp" }) {
 		mounts = append(mounts, container.Mount{Kind: container.Scratch, Source: tmp, Target: "/tmp"})
+	}
+	if l.skills {
+		mounts = append(mounts, Skills())
 	}
 	return pinned(mounts, l.binds[0])
 }
