@@ -40,8 +40,10 @@ type front struct {
 	// elsewhere gives the engine's own directory for a path. It is nil where not even a mount probe is expected.
 	elsewhere func(source string) string
 	// sees allows every mount.
-	sees  bool
-	looks atomic.Int64
+	sees bool
+	// noOverlays makes the engine fail to mount any overlay.
+	noOverlays bool
+	looks      atomic.Int64
 }
 
 // behindTLS points the world at a front on loopback that wants a client's certificate.
@@ -131,6 +133,8 @@ func (f *front) admit(call *http.Request) bool {
 	}
 	for i, m := range request.HostConfig.Mounts {
 		switch {
+		case f.noOverlays && m.VolumeOptions != nil && m.VolumeOptions.DriverConfig != nil:
+			m.VolumeOptions.DriverConfig.Options["type"] = "nosuchfs"
 		case m.Type != mount.TypeBind || f.sees:
 		case looks && m.ReadOnly && f.elsewhere != nil:
 			request.HostConfig.Mounts[i].Source = f.elsewhere(m.Source)

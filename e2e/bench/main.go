@@ -26,6 +26,7 @@ var measures = []struct {
 	{"throughput", (*bench).throughput},
 	{"exec", (*bench).oneCommand},
 	{"fanout", (*bench).fanOut},
+	{"gotest", (*bench).goTests},
 	{"proxy", (*bench).proxy},
 	{"memory", (*bench).memory},
 	{"scale", (*bench).scale},

@@ -31,6 +31,8 @@ type bench struct {
 	dir, image string
 	env        []string
 	workspaces map[int]string
+	// cached are the directories that may have a cache on the engine.
+	cached []string
 }
 
 func (b *bench) open() (err error) {
@@ -67,7 +69,7 @@ func (b *bench) open() (err error) {
 func (b *bench) close() error {
 	b.ctx = context.WithoutCancel(b.ctx)
 	var problems []error
-	for _, dir := range b.workspaces {
+	for _, dir := range b.cached {
 		caches, err := b.output("docker", "volume", "ls", "--quiet", "--filter", "label=nestbox.cache="+dir)
 		if caches != "" {
 			_, err = b.output(append([]string{"docker", "volume", "rm"}, strings.Fields(caches)...)...)
@@ -87,7 +89,7 @@ func (b *bench) workspace(files int) (string, error) {
 		return dir, nil
 	}
 	dir := fmt.Sprintf("%s/files-%d", b.dir, files)
-	b.workspaces[files] = dir
+	b.workspaces[files], b.cached = dir, append(b.cached, dir)
 	for i := range files {
 		path := fmt.Sprintf("%s/pkg%d/part%d/file%d.txt", dir, i/500, i/20, i)
 		text := bytes.Repeat(fmt.Appendf(nil, "a line of file %d\n", i), 50)
@@ -95,10 +97,14 @@ func (b *bench) workspace(files int) (string, error) {
 			return "", err
 		}
 	}
+	return dir, b.commitAll(dir)
+}
+
+func (b *bench) commitAll(dir string) error {
 	_, err := b.output("sh", "-ec", `cd "$0"; git init -q; git add .
 		git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm files
 		git gc -q; echo TOKEN=secret >.env; sync`, dir)
-	return dir, err
+	return err
 }
 
 // outcome is what one process printed and cost.

@@ -36,7 +36,7 @@ func TestCacheLayers(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				x := openBox(t, b, container.Options{
-					Image: containertest.Debian(t), UID: user, GID: user, Limits: smallLimits, NoOverlays: noOverlays,
+					Image: hostImage(t), UID: user, GID: user, Limits: smallLimits, NoOverlays: noOverlays,
 					Warn: func(text string) { t.Error(text) },
 				})
 				t.Cleanup(func() { x.removeCache(t) })
