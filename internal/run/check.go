@@ -15,6 +15,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/output"
 	"github.com/nestbox/nestbox/internal/run/verify"
+	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
@@ -31,9 +32,9 @@ type checker struct {
 	// rated is set unless the user has typed the command. approval, if set, is the decision that let it in.
 	rated    bool
 	approval *decision
-	// alone is as in Workspace.Trial.
-	alone  bool
-	replay *replayer
+	// alone is as in workspace.TrialOptions. stored is set if the check is of a stored tree, and no agent is at work.
+	alone, stored bool
+	replay        *replayer
 
 	judge      *verify.Judge
 	protection *protection
@@ -94,6 +95,8 @@ func (c *checker) answer(ctx context.Context, text string) (answer, feedback str
 		ran, err = c.run(ctx, tree)
 	}
 	if err != nil {
+		// Another try at putting the paths back would fail in the same way.
+		c.answered = errors.Is(err, ErrUnverified)
 		return text, "", err
 	}
 	verdict := c.judge.Judge(text, ran, restored)
@@ -137,7 +140,10 @@ func (s *Supervisor) freeze(ctx context.Context, a *Agent) (snapshot.Hash, error
 // run runs the command on a copy of a tree, with the agent's rights and nothing else of the agent's.
 func (c *checker) run(ctx context.Context, tree snapshot.Hash) (verify.Result, error) {
 	s, a := c.supervisor, c.agent
-	files, discard, err := a.Workspace.Trial(ctx, "check-"+strconv.FormatInt(s.checks.Add(1), 10), tree, c.alone)
+	files, discard, err := a.Workspace.Trial(ctx, workspace.TrialOptions{
+		Name: "check-" + strconv.FormatInt(s.checks.Add(1), 10), Tree: tree, Alone: c.alone, Writable: !c.stored,
+		Warn: func(text string) { s.Log.Notice(a.ID, text) },
+	})
 	if err != nil {
 		return verify.Result{}, s.Life.SandboxFailed(ctx, err)
 	}
@@ -185,9 +191,11 @@ func (s *Supervisor) Verify(ctx context.Context, parent *Agent, t Task, tree sna
 		return nil
 	}
 	c := s.newChecker(parent.child(t), t)
+	c.stored = true
 	if len(t.Check.Protect) > 0 && t.Base != (snapshot.Hash{}) {
 		var err error
-		if tree, err = guardOf(parent, t.Base, t.Check.Protect, t.Shell.Dir).RestoreDated(tree); err != nil {
+		guard := guardOf(parent, t.Base, t.Check.Protect, t.Shell.Dir)
+		if tree, err = guard.RestoreDated(tree); err != nil {
 			return err
 		}
 	}

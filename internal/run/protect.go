@@ -1,11 +1,13 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
@@ -27,6 +29,8 @@ type protection struct {
 	base       snapshot.Hash
 	globs      []string
 	dir        string
+	// leftOut are the protected files that no snapshot has.
+	leftOut verify.Stamps
 }
 
 // protect returns nil if the agent can change nothing that is protected. The globs were given in dir. A zero base is
@@ -42,8 +46,10 @@ func (s *Supervisor) protect(
 			return nil, err
 		}
 	}
-	for _, glob := range guardOf(a, base, globs, dir).Unmatched() {
-		if _, warned := s.unmatched.LoadOrStore(glob, true); !warned {
+	p := &protection{supervisor: s, agent: a, base: base, globs: globs, dir: dir}
+	p.leftOut = p.stampLeftOut()
+	for _, glob := range p.guard().Unmatched() {
+		if _, warned := s.unmatched.LoadOrStore(glob, true); !warned && len(p.leftOut) == 0 {
 			s.Log.Notice(a.ID, "--protect "+glob+" matches no file, so it only keeps new ones out")
 		}
 	}
@@ -52,7 +58,17 @@ func (s *Supervisor) protect(
 		return nil, err
 	}
 	s.Log.Record(a.ID, &journal.Protection{Tree: base.String()})
-	return &protection{supervisor: s, agent: a, base: base, globs: globs, dir: dir}, nil
+	return p, nil
+}
+
+func (p *protection) guard() *verify.Guard { return guardOf(p.agent, p.base, p.globs, p.dir) }
+
+func (p *protection) stampLeftOut() verify.Stamps {
+	w := p.agent.Workspace
+	if w.Kind() != mounts.Plain {
+		return verify.Stamps{}
+	}
+	return p.guard().Stamp(w.Host.Dir.LeftOut(), w.Host.Rules().Ignored)
 }
 
 func guardOf(a *Agent, base snapshot.Hash, globs []string, dir string) *verify.Guard {
@@ -67,13 +83,32 @@ func (p *protection) end() {
 	p.supervisor.Log.Record(p.agent.ID, &journal.Protection{Tree: p.base.String(), Ended: true})
 }
 
-// restore puts the protected paths back in the agent's workspace. It returns the tree that this leaves, and the paths.
+// restore puts the protected paths back in the agent's files and commits. It returns the tree that this leaves, and the
+// paths.
 func (p *protection) restore(ctx context.Context) (tree snapshot.Hash, paths []string, err error) {
+	if tree, paths, err = p.restoreFiles(ctx); err != nil {
+		return tree, nil, err
+	}
+	if changed := p.leftOut.Changed(p.stampLeftOut()); len(changed) > 0 {
+		return tree, nil, fmt.Errorf("%w: protected files have changed that are over --snapshot-size, "+
+			"and so cannot be put back: %s", ErrUnverified, truncate.List(changed))
+	}
+	committed, err := p.agent.Workspace.PutBackInGit(ctx, p.guard().Covers(), paths)
+	if err != nil {
+		return tree, nil, cmp.Or(context.Cause(ctx), fmt.Errorf("cannot put the protected paths back in git: %w", err))
+	}
+	if committed {
+		p.supervisor.Log.Notice(p.agent.ID, "the agent's commits changed protected paths, so one more puts them back")
+	}
+	return tree, paths, nil
+}
+
+func (p *protection) restoreFiles(ctx context.Context) (tree snapshot.Hash, paths []string, err error) {
 	for range maxRestores + 1 {
 		if tree, err = p.supervisor.freeze(ctx, p.agent); err != nil {
 			return tree, nil, err
 		}
-		restored, err := guardOf(p.agent, p.base, p.globs, p.dir).Restore(tree)
+		restored, err := p.guard().Restore(tree)
 		if err != nil || restored == tree {
 			return tree, slices.Compact(slices.Sorted(slices.Values(paths))), err
 		}

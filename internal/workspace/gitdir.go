@@ -28,8 +28,11 @@ func (g *gitDir) refresh() error {
 	return errors.Join(err, g.dir.Exclude(g.repo.ignored()))
 }
 
-func (g *gitDir) fork(ctx context.Context, name string) (*gitDir, error) {
+func (g *gitDir) fork(ctx context.Context, name string, resetSettings bool) (*gitDir, error) {
 	dir, err := g.dir.Fork(filepath.Join(g.repo.dirs, name))
+	if err == nil && resetSettings {
+		err = dir.ResetSettings()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a private git directory: %w", err)
 	}
@@ -38,6 +41,14 @@ func (g *gitDir) fork(ctx context.Context, name string) (*gitDir, error) {
 		return fork.sendToEngine(ctx, name)
 	}
 	return fork, nil
+}
+
+// remove gives back the host's disk space of a fork that holds no work. g may be nil.
+func (g *gitDir) remove(name string) {
+	if g != nil {
+		// The end of the run removes what is left.
+		_ = gitsync.Remove(filepath.Join(g.repo.dirs, name))
+	}
 }
 
 // sendToEngine returns the same git directory with a copy on a remote engine.

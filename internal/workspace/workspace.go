@@ -103,16 +103,21 @@ type ForkOptions struct {
 	// ShowLeftOut mounts what is too large to copy, read-only. That is safe only if no command can write the user's
 	// directory during the copy's life, since a command could swap such a path for a link.
 	ShowLeftOut bool
+
+	// shown are paths, from the root, to mount in the same way. forTrial resets the settings of git.
+	shown    []string
+	forTrial bool
 }
 
 // Fork returns a private copy, with a git directory of its own if w has one. The caller releases it.
 func (w *Workspace) Fork(ctx context.Context, options ForkOptions) (*Copy, error) {
 	showLeftOut := options.ShowLeftOut || w.showLeftOut
-	var shown []string
 	if showLeftOut {
-		for _, path := range w.Host.Dir.LeftOut() {
-			shown = append(shown, filepath.Join(w.Host.Location.Root, path))
-		}
+		options.shown = w.Host.Dir.LeftOut()
+	}
+	var shown []string
+	for _, path := range options.shown {
+		shown = append(shown, filepath.Join(w.Host.Location.Root, path))
 	}
 	inside := w.Private(options.Name, container.Mount{Kind: container.Scratch}, shown).OnWorkspace()
 	files, err := w.newVolume(ctx, options.Tree, append(inside, w.git.remoteMountPoints()...))
@@ -124,7 +129,7 @@ func (w *Workspace) Fork(ctx context.Context, options ForkOptions) (*Copy, error
 		files: volumeFiles{files}, volumes: w.volumes, showLeftOut: showLeftOut,
 	}
 	if w.git != nil {
-		if fork.git, err = w.git.fork(ctx, options.Name); err != nil {
+		if fork.git, err = w.git.fork(ctx, options.Name, options.forTrial); err != nil {
 			return nil, err
 		}
 		fork.Layout = fork.git.mountIn(fork.Layout)

@@ -182,6 +182,8 @@ func (t *agentTree) state(n *node) (word, colour string) {
 		return "stopped", red
 	case n.status == journal.StatusSuperseded:
 		return "lost", dim
+	case n.status == journal.StatusUnverified:
+		return "rejected", red
 	case n.status != "":
 		return string(n.status), red
 	case n.waits(), n.parent == nil && t.mapping:
