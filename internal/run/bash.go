@@ -68,13 +68,14 @@ func (b *Bash) RunOutsideCall(ctx context.Context, call agent.Call) (BashResult,
 func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	args, err := ParseBashArguments(call.Arguments)
 	if err != nil {
-		return b.finish(call, fmt.Sprintf("Error: %v.", err), nil, true), nil
+		return b.finish(call, fmt.Sprintf("Error: %v.", err), true, extras{}), nil
 	}
 	b.prewarmNext()
 	limits, redact := b.executor.Limits, b.executor.Redactor.String
 	limits.Timeout = limits.callTimeout(args.Timeout)
 	capture, raw := output.NewCapture(b.executor.Redactor), truncate.New(output.MaxShown)
 	subagents, resignation, gallery := b.delegate(call.ID), new(resignation), &gallery{store: b.log.Images()}
+	from := b.agent.Shell.Dir
 	outcome, err := b.executor.Run(ctx, b.agent, Command{
 		Origin: FromModel, spawn: subagents.serve, resignation: resignation, gallery: gallery,
 		Spec: container.Spec{Script: args.Script, Stdout: io.MultiWriter(capture, raw), Timeout: limits.Timeout},
@@ -83,19 +84,22 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	if outcome.Refused != "" {
 		text := "[refused, and not run: " + outcome.Refused +
 			". Do not disguise the command: find a safer way, or say what you need]"
-		return BashResult{Result: b.finish(call, redact(text), nil, true).Result, Refused: true}, err
+		return BashResult{Result: b.finish(call, redact(text), true, extras{}).Result, Refused: true}, err
 	}
 	if err != nil && !outcome.started {
-		return b.finish(call, redact("[not run: "+err.Error()+"]"), nil, false), err
+		return b.finish(call, redact("[not run: "+err.Error()+"]"), false, extras{}), err
 	}
 	printed, failed := capture.End(!outcome.OutputCut), outcome.ExitCode != 0
 	if err != nil {
 		note := fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err)
 		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
-		return b.finish(call, text, gallery.images(), failed), err
+		return b.finish(call, text, failed, extras{images: gallery.images()}), err
 	}
 	text := b.word(call, outcome, limits, printed.Text, raw)
-	return b.finish(call, text, gallery.images(), failed, b.adviseOnOutput(ctx, printed)...), resignation.err(redact)
+	return b.finish(call, text, failed, extras{
+		images: gallery.images(), hints: b.adviseOnOutput(ctx, printed),
+		instructions: b.instructions.Reach(args.Script, from, b.agent.Shell.Dir),
+	}), resignation.err(redact)
 }
 
 // prewarmNext starts the next call's container while this one runs, unless this one could rename a masked file's
@@ -109,11 +113,19 @@ func (b *Bash) prewarmNext() {
 	}
 }
 
-// finish records a call's result, and returns it with the hints and any other advice. Advice depends on the run's
+// extras follow the text of a result.
+type extras struct {
+	images []agent.Image
+	// hints are of one line each, and instructions are those of directories that are new to the agent.
+	hints        []string
+	instructions string
+}
+
+// finish records a call's result, and returns it with the extras and any other advice. Advice depends on the run's
 // course, so a replay does not compare it.
-func (b *Bash) finish(call agent.Call, text string, images []agent.Image, failed bool, hints ...string) BashResult {
+func (b *Bash) finish(call agent.Call, text string, failed bool, more extras) BashResult {
 	var advice string
-	for _, hint := range hints {
+	for _, hint := range more.hints {
 		advice += "\n[" + hint + "]"
 	}
 	if times := b.failures.note(call.Arguments, text, failed); times > 1 {
@@ -123,6 +135,9 @@ func (b *Bash) finish(call agent.Call, text string, images []agent.Image, failed
 	if left := b.meter.nearlySpent(b.agent, b.stepsInTurn(), b.lastUsage); left != "" && len(b.openCalls) <= 1 {
 		advice += "\n[your budget is nearly spent: " + left + "; finish now, and answer with what you have]"
 	}
-	b.recordResult(&journal.ToolResult{Call: call.ID, Text: text, Advice: advice, Images: images})
-	return BashResult{Result: agent.Result{Text: text + advice, Images: images}}
+	if more.instructions != "" {
+		advice += "\n[the project has further instructions for where you are working]\n\n" + more.instructions
+	}
+	b.recordResult(&journal.ToolResult{Call: call.ID, Text: text, Advice: advice, Images: more.images})
+	return BashResult{Result: agent.Result{Text: text + advice, Images: more.images}}
 }

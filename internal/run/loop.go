@@ -6,6 +6,7 @@ import (
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/run/instructions"
 )
 
 // Model is a model with what the run knows of it.
@@ -54,6 +55,8 @@ type conversation struct {
 	openCalls []string
 	// knownMasked are the masked files that the agent has been told of.
 	knownMasked []string
+	// instructions is nil for an agent whose model runs outside nestbox.
+	instructions *instructions.Reader
 }
 
 // BeginTurn gives the agent its whole budget of steps again.

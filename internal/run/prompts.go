@@ -86,7 +86,7 @@ func (p *Prompts) system(loop *Loop, kind mounts.Kind) string {
 		facts.LeftOut = a.Workspace.Host.Dir.LeftOut()
 	}
 	if p.instructions != nil {
-		facts.Instructions, _ = p.instructions.Start(a.Shell.Dir)
+		facts.Instructions, loop.instructions = p.instructions.Start(a.Shell.Dir)
 	}
 	return p.Environment.SystemPrompt(facts)
 }

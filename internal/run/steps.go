@@ -102,6 +102,7 @@ func (s *Steps) admit() error {
 
 func (s *Steps) beginStep(request agent.Request, reply agent.Reply) {
 	if request.Shrunk {
+		s.instructions.Forget()
 		event := &journal.History{Reason: journal.HistoryShrunk}
 		// Only the root can be resumed.
 		if s.agent.Parent == nil {
