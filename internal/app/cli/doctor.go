@@ -12,7 +12,8 @@ func doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name: "doctor", Usage: "check that nestbox can run here",
 		Description: `Checks the container engine, the resource limits, the image, the workspace and
-the model, and says how to fix each failure. It makes one short call to the model.
+the model, and says how to fix each failure. It has the model call a tool and
+take its result, and reports caching, reasoning and cost.
 
 Examples:
   nestbox doctor

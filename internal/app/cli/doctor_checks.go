@@ -3,15 +3,12 @@ package cli
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/nestbox/nestbox/agent"
-	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/container"
@@ -163,28 +160,4 @@ func checkMount(ctx context.Context, runner container.Runner, root string, layou
 			result.ExitCode, output.String())
 	}
 	return nil
-}
-
-func (d *doctor) checkModel(ctx context.Context, cfg *config.Config) {
-	model, err := newModel(cfg)
-	if !d.passes("model", err) {
-		return
-	}
-	tooSlow := errors.New("no reply in 2 minutes; check --base-url and the server's log")
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, tooSlow)
-	defer cancel()
-	reply, err := model.Complete(ctx, agent.Request{
-		Messages: []agent.Message{{Role: agent.RoleUser, Text: "Call the tool ping once."}},
-		Tools: []agent.ToolSpec{{
-			Name: "ping", Description: "Ping.", Parameters: json.RawMessage(`{"type":"object","properties":{}}`),
-		}},
-	})
-	switch {
-	case !d.passes("model", err):
-	case len(reply.Message.Calls) == 0:
-		d.print("warn", "model", fmt.Sprintf(
-			"%s at %s answers, but did not call a tool; choose a --model that can", cfg.Model, cfg.BaseURL))
-	default:
-		d.print("ok", "model", fmt.Sprintf("%s at %s answers and calls tools", cfg.Model, cfg.BaseURL))
-	}
 }
