@@ -25,7 +25,7 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("swebench: ")
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx)
+	err := runCommand(ctx)
 	interrupted := ctx.Err() != nil
 	stop()
 	if err == nil {
@@ -41,7 +41,7 @@ func main() {
 	os.Exit(1)
 }
 
-func run(ctx context.Context) error {
+func runCommand(ctx context.Context) error {
 	const synopsis = "scripts/swebench [-j NUMBER] [-only REGEXP] INSTANCES DIRECTORY [-- FLAGS OF NESTBOX RUN]"
 	program := flag.String("nestbox", "nestbox", "the `PROGRAM` to run")
 	parallel := flag.Int("j", 1, "work on `NUMBER` instances at once")

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run"
 )
 
 const task = "Resolve the issue below by changing the source of this repository. Its dependencies are installed, and " +
@@ -87,8 +88,8 @@ func (s solver) runAgent(ctx context.Context, in instance, bed testbed, env []st
 		return a, fmt.Errorf("%w: %s: %s", errUsage, in.ID, cmp.Or(message, fmt.Sprint(err)))
 	case a.end == nil:
 		return a, fmt.Errorf("nestbox ended early (%w): %s", err, message)
-	case a.end.Status == journal.StatusFailed, a.end.Status == journal.StatusSandbox,
-		a.end.Status == journal.StatusInterrupted:
+	case a.end.Status == journal.StatusFailed && !strings.HasPrefix(a.end.Error, run.ErrGaveUp.Error()),
+		a.end.Status == journal.StatusSandbox, a.end.Status == journal.StatusInterrupted:
 		return a, errors.New(a.end.Error)
 	}
 	return a, nil

@@ -96,6 +96,9 @@ func (s *loopServer) handle(ctx context.Context, frame protocol.Frame) (protocol
 		if err := frame.Decode(&answer); err != nil {
 			return nil, err
 		}
+		if answer.Error != "" {
+			return nil, errors.New(truncate.Beginning(answer.Error))
+		}
 		text, feedback, err := s.checker.answer(ctx, answer.Text)
 		if err != nil && !errors.Is(err, ErrUnverified) {
 			return nil, err

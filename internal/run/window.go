@@ -26,7 +26,7 @@ func (s *Steps) checkWindow(request agent.Request, usage agent.Usage, retried bo
 		usage.PromptTokens)
 	s.requests.warnOfWindow(finding)
 	if s.model.Info.MayCutPrompts && s.prompts.counted {
-		return &agent.OverflowError{Message: finding + "; " + model.LargerWindow}
+		return &agent.OverflowError{Window: s.prompts.most, Message: finding + "; " + model.LargerWindow}
 	}
 	return nil
 }
@@ -35,6 +35,8 @@ func (s *Steps) checkWindow(request agent.Request, usage agent.Usage, retried bo
 type promptSizes struct {
 	lastBytes int
 	lastUsage agent.Usage
+	// most is the highest count, which the window is no smaller than.
+	most int
 	// counted is set once the counts have differed. A server that always gives the same one shows nothing by it.
 	counted bool
 }
@@ -57,6 +59,7 @@ func (p *promptSizes) seemsCut(request agent.Request, usage agent.Usage, retried
 	}
 	grown, before := size-p.lastBytes, p.lastUsage
 	p.lastBytes, p.lastUsage = size, usage
+	p.most = max(p.most, usage.PromptTokens)
 	p.counted = p.counted || before.PromptTokens > 0 && before.PromptTokens != usage.PromptTokens
 	if retried {
 		// The count is that of all attempts, and nothing to compare the next with.

@@ -4,6 +4,7 @@ package guestcmd
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 
@@ -36,7 +37,8 @@ func Loop(ctx context.Context, conn io.ReadWriter) error {
 	for task, images := h.assignment.Task, h.assignment.Images; ; images = nil {
 		text, err := loop.RunWithImages(ctx, task, images)
 		if err != nil {
-			return err
+			// The host knows its own errors, but not those of the loop, such as a reply that is always cut.
+			return errors.Join(err, h.conn.Ask(rpc.Answer{Error: err.Error()}, &rpc.CallResult{}))
 		}
 		// The host's receipt keeps the container alive until the answer has arrived.
 		var receipt rpc.CallResult
