@@ -1,34 +1,56 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"slices"
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/fanout"
-	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
 
 // Fanout is a list of tasks for Map.
 type Fanout struct {
 	Tasks []string
-	// Exec runs each task as a shell command, with no model.
+	// Rows are tasks with a check or a branch of their own. They follow Tasks.
+	Rows []Row
+	// Exec runs each task as a shell command. It needs no model, unless it starts subagents.
 	Exec bool
 	// Shared lets all tasks work in the workspace itself. Otherwise each has a private copy of one snapshot, and
 	// they are merged in the order of Tasks.
 	Shared bool
-	// FailFast stops all tasks at the first that fails.
+	// FailFast stops the tasks after the first that fails.
 	FailFast bool
+	// Retry does a task again on the merged files, once, if it conflicts or its check fails there. In a resumed run it
+	// also does those again that have ended as "conflict" or "unverified".
+	Retry bool
+}
+
+// Row is a task of a Fanout.
+type Row struct {
+	Task string
+	// Until and Protect, if set, take the place of those in Options.Check.
+	Until   string
+	Protect []string
+	// Branch is as in Options. Either all tasks have one, or none.
+	Branch string
 }
 
 // TaskResult is how a task of a Fanout ended.
 type TaskResult struct {
 	Task string `json:"task"`
-	// Status is "ok", "failed" or "conflict".
+	// Status is "ok", "failed", "conflict" or "unverified".
 	Status string `json:"status"`
 	Answer string `json:"answer"`
-	Error  string `json:"error,omitempty"`
-	// FilesChanged is empty for tasks that share a workspace. The changes are merged only if Status is "ok".
+	// Output is the answer of a task that is ok, if the check has a schema.
+	Output json.RawMessage `json:"output,omitempty"`
+	Error  string          `json:"error,omitempty"`
+	// Branch is set if the task's branch was made.
+	Branch string `json:"branch,omitempty"`
+	// FilesChanged is empty for tasks that share a workspace. The changes have landed if Status is "ok", or if Error
+	// says that later ones have broken the check.
 	FilesChanged []string `json:"files_changed"`
 	// Tokens includes those of the task's own subagents.
 	Tokens  int     `json:"tokens"`
@@ -38,47 +60,74 @@ type TaskResult struct {
 }
 
 // Map runs a subagent for each task, Budget.Parallel at a time, and gives each result to report, in the order of
-// the tasks. It returns nil only if all are ok, and ErrConflict if the only trouble is conflicts. In a run that
-// resumes a Map, it ignores the Fanout until it has done what that one left unfinished.
+// the tasks. It returns nil only if all are ok. If none has failed, the error is ErrUnverified or else ErrConflict.
+// In a run that resumes or replays a Map, it takes only Retry from the Fanout until it has seen that one to its end.
 func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) error) (err error) {
-	m := &fanout.Map{Supervisor: r.supervisor, Root: r.root, Plan: tasks.plan()}
-	if resumed := r.from.resumed; resumed != nil && resumed.Map != nil && !r.mapResumed {
-		m.Plan, m.Earlier = *resumed.Map, resumed.Tasks
-		m.Refused = resumed.Unrunnable
-	}
+	m := r.newMap(tasks)
 	if r.root.Agent.Rights.ReadOnly {
 		m.Plan.View = string(mounts.ReadOnly)
 	}
-	for _, text := range m.Plan.Tasks {
-		if err := prompt.CheckTask(text); err != nil {
-			return optionsError(err)
-		}
-	}
-	if r.root.Loop.OwnModel() == nil && !m.Plan.Exec {
+	if r.root.Loop.OwnModel() == nil && !m.Plan.Exec && m.Replay == nil {
 		return errNoModel
 	}
+	if err := m.Plan.Validate(); err != nil {
+		return optionsError(err)
+	}
+	if err := m.CheckBranches(ctx, r.root.Agent.Workspace.Host.Location); err != nil {
+		return cmp.Or(context.Cause(ctx), optionsError(err))
+	}
+	r.checked = r.checked || m.Plan.Checked()
 	ctx, done := r.call(ctx)
 	defer done(&err)
 	err = m.Run(ctx, func(row fanout.Row) error {
 		flush(r.log)
 		t := row.Record
 		return report(TaskResult{
-			Task: row.Task, Agent: row.Agent, Status: string(row.Status), Answer: t.Answer, Error: t.Error,
-			FilesChanged: append([]string{}, t.Files...), Tokens: t.Tokens, Seconds: float64(t.DurationMS) / 1000,
+			Task: row.Task, Agent: row.Agent, Status: string(row.Status), Answer: t.Answer, Output: row.Output,
+			Error: t.Error, Branch: t.Branch, FilesChanged: append([]string{}, t.Files...), Tokens: t.Tokens,
+			Seconds: float64(t.DurationMS) / 1000,
 		})
 	})
-	if r.from.resumed != nil && r.from.resumed.Map != nil && !r.mapResumed {
+	if r.resumesMap() {
 		// After an interruption the next call goes on from here, and does not repeat what this one has done.
-		r.from.resumed.Map, r.from.resumed.Tasks = &m.Plan, m.Records()
-		r.mapResumed = ctx.Err() == nil
+		r.from.resumed.Map, r.from.resumed.Tasks = &m.Plan.MapStart, m.Records()
 	}
+	r.mapResumed = r.mapResumed || ctx.Err() == nil
 	return err
 }
 
-func (f Fanout) plan() journal.MapStart {
-	kind := mounts.Private
-	if f.Shared {
-		kind = mounts.Plain
+func (r *Run) resumesMap() bool {
+	return r.from.resumed != nil && r.from.resumed.Map != nil && !r.mapResumed
+}
+
+func (r *Run) newMap(tasks Fanout) *fanout.Map {
+	m := &fanout.Map{Supervisor: r.supervisor, Root: r.root}
+	switch replayed := r.from.replayed; {
+	case r.resumesMap():
+		m.Resume(r.from.resumed, r.check, tasks.Retry)
+	case replayed != nil && replayed.Map != nil && !r.mapResumed:
+		m.Repeat(replayed)
+	default:
+		m.Plan.MapStart = tasks.plan()
+		m.Plan.Check = r.check.Record()
 	}
-	return journal.MapStart{Tasks: f.Tasks, Exec: f.Exec, FailFast: f.FailFast, View: string(kind)}
+	return m
+}
+
+func (f Fanout) plan() journal.MapStart {
+	plan := journal.MapStart{
+		Tasks: slices.Clone(f.Tasks), Exec: f.Exec, FailFast: f.FailFast, Retry: f.Retry, View: string(mounts.Private),
+	}
+	if f.Shared {
+		plan.View = string(mounts.Plain)
+	}
+	rows := make([]journal.MapRow, len(f.Tasks))
+	for _, row := range f.Rows {
+		plan.Tasks = append(plan.Tasks, row.Task)
+		rows = append(rows, journal.MapRow{Until: row.Until, Protect: row.Protect, Branch: row.Branch})
+	}
+	if slices.ContainsFunc(rows, func(r journal.MapRow) bool { return r.Until+r.Branch != "" || r.Protect != nil }) {
+		plan.Rows = rows
+	}
+	return plan
 }

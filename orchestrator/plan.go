@@ -39,6 +39,8 @@ type plan struct {
 	// check starts in checkDir.
 	check    verify.Check
 	checkDir string
+	// branch is nil unless the root's work goes on one.
+	branch *journal.Branch
 }
 
 // makePlan fails only for the user's own choices.
@@ -73,6 +75,9 @@ func makePlan(options Options) (p *plan, err error) {
 		return nil, err
 	}
 	if p.check, p.checkDir, err = p.firstCheck(options.Check, warn); err != nil {
+		return nil, err
+	}
+	if err := p.chooseBranch(options.Branch); err != nil {
 		return nil, err
 	}
 	p.proxies, err = run.NewProxies(p.rights.Network)

@@ -135,6 +135,9 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	}
 	root := run.NewRootAgent(p.rights, p.shell, services, options.Budget.parallel(containers.Info()))
 	r.root = r.supervisor.NewRoot(r.id, root, p.rootModel, files, afterEvents(r.log, options.Text))
+	if p.branch != nil {
+		r.root.WorkOnBranch(*p.branch)
+	}
 	r.chat = &run.Chat{
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
 		Check: p.check, CheckDir: p.checkDir,
@@ -266,6 +269,9 @@ func (r *Run) openWorkspace(
 	choice := workspace.RootOptions{
 		Run: r.id, GitDirs: held.GitDirs, Remote: containers.Info().Remote != "", Review: p.rights.Review,
 		OwnMasks: len(p.rights.Mask) > 0, Warn: r.warn,
+	}
+	if p.branch != nil {
+		choice.Commit = p.branch.Commit
 	}
 	if choice.ReviewBase, choice.ReviewTree, err = p.from.keptChanges(); err != nil {
 		return nil, err

@@ -9,6 +9,8 @@ type Branch struct {
 	Commit string `json:"commit"`
 	// Tip is the commit that the run, or one that it resumes, has put on the branch.
 	Tip string `json:"tip,omitempty"`
+	// Done says that the last turn has succeeded, and that all its work is on the branch.
+	Done bool `json:"done"`
 	// Task is the beginning of the last task, for a commit's message.
 	Task string `json:"task,omitempty"`
 }

@@ -294,6 +294,7 @@ var prototypes = map[string]Event{
 	"ignore.rules":  (*IgnoreRules)(nil),
 	"aside":         (*Aside)(nil),
 	"refs":          (*Refs)(nil),
+	"branch":        (*Branch)(nil),
 	"map.start":     (*MapStart)(nil),
 	"map.task":      (*MapTask)(nil),
 	"protection":    (*Protection)(nil),

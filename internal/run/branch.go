@@ -79,8 +79,8 @@ func commitMessage(task, answer string) string {
 // rootBranch is the branch that takes the root's work, each time that a piece of it succeeds.
 type rootBranch struct {
 	journal.Branch
-	// answer is that of the last turn.
-	answer string
+	// answer is that of the turn. If several attempts did its work, picked is the commit of the one that was picked.
+	answer, picked string
 }
 
 // WorkOnBranch makes the root's work go on a branch. Its files must be a review's copy of b.Commit.
@@ -93,6 +93,7 @@ func (r *Root) beginOnBranch(ctx context.Context) error {
 			return r.life.SandboxFailed(ctx, err)
 		}
 	}
+	r.branch.Done, r.branch.picked = false, ""
 	r.recordBranch()
 	return nil
 }
@@ -108,7 +109,7 @@ func (r *Root) endOnBranch(ctx context.Context, err error) error {
 	defer r.recordBranch()
 	b.Task = cmp.Or(r.Agent.Task, b.Task)
 	if secureCommits(ctx, r.log, r.pending, r.Agent) {
-		b.Commit = cmp.Or(checkout.Head(), b.Commit)
+		b.Commit = cmp.Or(b.picked, checkout.Head(), b.Commit)
 	}
 	if err != nil {
 		return r.keepReview(ctx, err)
@@ -118,7 +119,7 @@ func (r *Root) endOnBranch(ctx context.Context, err error) error {
 		return diskOrSandbox(err)
 	}
 	if attempt = r.LandOnBranch(ctx, &b.Branch, attempt); attempt.Err == nil {
-		b.Commit = cmp.Or(b.Tip, b.Commit)
+		b.Commit, b.Done = cmp.Or(b.Tip, b.Commit), true
 		r.pending.Drop(pending.ChangesOf(journal.Root))
 	}
 	return attempt.Err

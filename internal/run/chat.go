@@ -61,6 +61,9 @@ func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error)
 		}
 		answer = s.Redactor.String(text)
 		c.answer = answer
+		if root.branch != nil {
+			root.branch.answer = answer
+		}
 		s.Log.Record(journal.Root, &journal.TurnEnd{Outcome: OutcomeOf(answer, err)})
 		return err
 	})

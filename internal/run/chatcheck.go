@@ -31,7 +31,7 @@ func (c *Chat) work(ctx context.Context) (string, error) {
 	checker.replay = c.Root.Loop.model.replay
 	return checker.around(c.takeProtected(), func(ctx context.Context) (answer string, err error) {
 		var task string
-		if last := c.loop.History[len(c.loop.History)-1]; isAnswer(last) && !c.Check.IsZero() {
+		if last := c.loop.History[len(c.loop.History)-1]; isAnswer(last) && c.hasMoreToDo() {
 			checker.judge.Recheck()
 			if answer, task, err = checker.answer(ctx, agent.Answer(c.loop.History)); task == "" || err != nil {
 				return answer, err
@@ -51,6 +51,9 @@ func (c *Chat) work(ctx context.Context) (string, error) {
 		}
 	})(ctx)
 }
+
+// hasMoreToDo reports whether an answer that is on record has yet to pass a check, or to reach a branch.
+func (c *Chat) hasMoreToDo() bool { return !c.Check.IsZero() || c.Root.branch != nil }
 
 func isAnswer(m agent.Message) bool { return m.Role == agent.RoleAssistant && len(m.Calls) == 0 }
 
@@ -106,6 +109,9 @@ func (c *Chat) race(ctx context.Context) (string, error) {
 	if picked.Err != nil && len(picked.Changes) > 0 {
 		return picked.Answer, fmt.Errorf("%w\nnothing was merged; `nestbox diff %s --agent %s` prints that attempt's changes",
 			picked.Err, root.runID, picked.Agent)
+	}
+	if picked.Err == nil && root.branch != nil {
+		root.branch.picked = picked.Head()
 	}
 	if picked.Err == nil {
 		c.loop.History = append(c.loop.History, agent.Message{Role: agent.RoleAssistant, Text: picked.Answer})

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,10 +37,7 @@ func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer st
 	if end, stopped := errors.AsType[*transcript.EndError](err); stopped && end.Recorded != nil {
 		err = fmt.Errorf("the recording ends without an answer, since the recorded run stopped here (%w)", err)
 	}
-	if count := whole.differences.Load(); count > 0 && err == nil {
-		err = fmt.Errorf("the replay differs from the recording in %d of its results and subagents", count)
-	}
-	return answer, err
+	return answer, cmp.Or(err, whole.err())
 }
 
 // replayer records where one agent's results differ from its part of a recording.
@@ -54,6 +52,14 @@ type replayer struct {
 func (r replayer) model(player *transcript.Player) Model {
 	r.player = player
 	return Model{Model: player, replay: &r}
+}
+
+// err returns an error if any agent's results have differed.
+func (r replayer) err() error {
+	if count := r.differences.Load(); count > 0 {
+		return fmt.Errorf("the replay differs from the recording in %d of its results and subagents", count)
+	}
+	return nil
 }
 
 func (r *replayer) record(a *Agent, differences ...*journal.Difference) {

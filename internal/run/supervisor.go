@@ -173,8 +173,9 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 	if t.IsScript {
 		s.Log.Record(a.ID, start)
 		checker.judge.Once()
+		checker.replay = s.modelFor(a, t).replay
 		return checker.around(t.Base, func(ctx context.Context) (answer string, err error) {
-			if answer, err = s.runScript(ctx, a, t.Prompt); err == nil {
+			if answer, err = s.runScript(ctx, a, t.Prompt, checker.replay); err == nil {
 				answer, _, err = checker.answer(ctx, answer)
 			}
 			return answer, err
@@ -209,11 +210,11 @@ func (s *Supervisor) modelFor(a *Agent, t Task) Model {
 }
 
 // runScript runs a task that is a shell script. Its stdout is the answer.
-func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string) (string, error) {
+func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string, replay *replayer) (string, error) {
 	stdout, stderr, resignation := truncate.New(maxScriptAnswer), truncate.New(2000), new(resignation)
 	outcome, err := s.Executor.Run(ctx, a, Command{
 		Origin: FromFile, Spec: container.Spec{Script: script, Stdout: stdout, Stderr: stderr},
-		spawn: s.newDelegation(a, "", nil).serve, resignation: resignation,
+		spawn: s.newDelegation(a, "", replay).serve, resignation: resignation,
 	})
 	err = cmp.Or(err, resignation.err(s.Redactor.String))
 	switch {

@@ -2,17 +2,22 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/report"
 	"github.com/nestbox/nestbox/internal/app/taskfile"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -20,19 +25,29 @@ func junitFlag() cli.Flag {
 	return &cli.StringFlag{Name: "junit", Usage: "also write the results of a map to `FILE`, as JUnit XML"}
 }
 
+func retryFlag() cli.Flag {
+	return boolFlag("retry", "redo a task of a map on the merged files, once, if it conflicts or fails its check there")
+}
+
 func mapCommand() *cli.Command {
 	return &cli.Command{
 		Name: "map", Usage: "run a subagent for each task in a file, in parallel", ArgsUsage: "FILE",
 		Description: `FILE holds one task per line or row, as plain text, JSON Lines or CSV. Give - to
 read it from stdin. Each task works on a private copy of the workspace, and
-nestbox merges the copies in the order of the file. It prints one line of JSON
-for each task.
+nestbox merges the copies in the order of the file, or puts each on a branch.
+It prints one line of JSON for each task. --until, --protect and --branch take
+the same placeholders as --template.
 
 Examples:
   nestbox map tasks.txt -j 8
   ls pkg | nestbox map - --template 'Add tests for pkg/{}'
-  nestbox map cases.csv --exec --template './check {input}' --junit out.xml`,
-		Flags: append(agentFlags(), junitFlag(),
+  nestbox map cases.csv --exec --template './check {input}' --junit out.xml
+  nestbox map pkgs.csv --template 'Port {name} to the new API' \
+    --until 'go test ./{name}/...' --branch 'port/{name}'`,
+		Flags: append(append(agentFlags(), checkFlags()...), junitFlag(), retryFlag(), replayFlag(),
+			&cli.StringFlag{
+				Name: "branch", Usage: "start from HEAD, and commit each task's result to a new branch `NAME`",
+			},
 			&cli.StringFlag{
 				Name:  "template",
 				Usage: "build each task from `TEXT`, where {} stands for the row and {column} for one value",
@@ -43,16 +58,21 @@ Examples:
 			},
 			boolFlag("exec", "run each task as a shell command, without a model"),
 			boolFlag("shared", "let all tasks work in the workspace itself, not on copies"),
-			boolFlag("fail-fast", "stop at the first task that fails")),
+			boolFlag("fail-fast", "stop the tasks after the first that fails")),
 		Action: mapAction,
 	}
 }
 
 func mapAction(c *cli.Context) error {
+	if c.IsSet("replay") {
+		return replay(c)
+	}
 	if c.NArg() != 1 {
 		return usageError(errors.New("`nestbox map` takes one file of tasks, or - for stdin. " + orRunTask))
 	}
-	fanout := orchestrator.Fanout{Exec: c.Bool("exec"), Shared: c.Bool("shared"), FailFast: c.Bool("fail-fast")}
+	fanout := orchestrator.Fanout{
+		Exec: c.Bool("exec"), Shared: c.Bool("shared"), FailFast: c.Bool("fail-fast"), Retry: c.Bool("retry"),
+	}
 	cfg, options, err := mapOptions(c, fanout.Exec, "")
 	if err != nil {
 		return err
@@ -60,30 +80,45 @@ func mapAction(c *cli.Context) error {
 	if fanout.Shared && cfg.ReadOnly && c.Bool("read-only") {
 		return usageError(errors.New("give --shared or --read-only, not both"))
 	}
-	if fanout.Tasks, err = readTasks(c); err != nil {
+	if err := verify.Check(options.Check).Validate(); err != nil {
+		return usageError(err)
+	}
+	if fanout.Rows, err = readRows(c, options.Check); err != nil {
+		return err
+	}
+	if err := checkBranches(c.Context, options.Workspace, fanout.Rows); err != nil {
 		return err
 	}
 	return runMap(c, cfg, options, fanout)
 }
 
-// mapOptions leaves out the model for a map of shell commands.
+// mapOptions gives a map of shell commands a model only if one is set up, for their subagents.
 func mapOptions(c *cli.Context, exec bool, fallbackModel string) (*config.Config, orchestrator.Options, error) {
-	if exec {
-		return loadOptions(c)
+	cfg, options, err := agentOptions(c, fallbackModel)
+	if onlyModelFailed := err != nil && cfg != nil; onlyModelFailed && exec && !c.IsSet("model") {
+		options.Model, err = nil, nil
 	}
-	return agentOptions(c, fallbackModel)
+	if err == nil {
+		options.Check, err = readCheck(c)
+	}
+	return cfg, options, err
 }
 
-func readTasks(c *cli.Context) ([]string, error) {
+func readRows(c *cli.Context, check orchestrator.Check) ([]orchestrator.Row, error) {
 	name, waiting := c.Args().First(), ""
 	if name == "-" {
 		waiting = "waiting for the tasks on stdin"
 	}
+	branch, err := readBranch(c)
+	if err != nil {
+		return nil, err
+	}
 	options := taskfile.Options{
 		Name: name, Format: c.String("format"), Template: c.String("template"), Shell: c.Bool("exec"),
+		Until: check.Until, Protect: check.Protect, Branch: branch,
 	}
-	var tasks []string
-	err := untilInterrupted(c, waiting, func() (err error) {
+	var read []taskfile.Row
+	err = untilInterrupted(c, waiting, func() (err error) {
 		file := os.Stdin
 		if name != "-" {
 			if file, err = os.Open(name); err != nil {
@@ -91,16 +126,36 @@ func readTasks(c *cli.Context) ([]string, error) {
 			}
 			defer file.Close()
 		}
-		rows, err := taskfile.Read(file, options)
-		for _, row := range rows {
-			tasks = append(tasks, row.Task)
-		}
+		read, err = taskfile.Read(file, options)
 		return asUsageError(err)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return tasks, nil
+	rows := make([]orchestrator.Row, len(read))
+	for i, row := range read {
+		rows[i] = orchestrator.Row{Task: row.Task, Until: row.Until, Protect: row.Protect, Branch: row.Branch}
+	}
+	return rows, nil
+}
+
+// resumeMap continues the map in the journal at path.
+func resumeMap(c *cli.Context, path string, recorded *transcript.Run) error {
+	if c.IsSet("branch") {
+		return usageError(errors.New("a resumed map keeps the branches of its tasks; leave --branch out"))
+	}
+	cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
+	if err != nil {
+		return err
+	}
+	given, was := options.Check, cmp.Or(recorded.Map.Check, &journal.Check{})
+	if given.Until != was.Until && taskfile.HasPlaceholder(given.Until) ||
+		!slices.Equal(given.Protect, was.Protect) && slices.ContainsFunc(given.Protect, taskfile.HasPlaceholder) {
+		return usageError(errors.New("the journal does not keep the rows' values, so a new --until or --protect " +
+			"can have no placeholder; leave it out, or give the file to `nestbox map` again"))
+	}
+	options.Resume = path
+	return runMap(c, cfg, options, orchestrator.Fanout{Retry: c.Bool("retry")})
 }
 
 func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout) error {
@@ -122,7 +177,7 @@ func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fa
 		return s.Map(c.Context, fanout, func(result orchestrator.TaskResult) error {
 			cases = append(cases, report.JUnitCase{
 				Name: result.Task, Status: result.Status, Seconds: result.Seconds,
-				Output: result.Answer, Error: result.Error,
+				Output: result.Answer, Error: result.Error, Branch: result.Branch, JSON: string(result.Output),
 			})
 			return lines.Encode(result)
 		})

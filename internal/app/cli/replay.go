@@ -8,12 +8,24 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
+	"github.com/nestbox/nestbox/orchestrator"
 )
 
-// replay is `nestbox run --replay`.
+func replayFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name:  "replay",
+		Usage: "run the commands recorded in `RUN|FILE` again, without a model, and report results that differ",
+	}
+}
+
+// replay is --replay, of `nestbox run` and of `nestbox map`.
 func replay(c *cli.Context) error {
 	if c.Args().Present() {
-		return usageError(errors.New("a replay takes its task from the recording; leave TASK out"))
+		return usageError(errors.New("a replay takes its task from the recording; leave " + c.Command.ArgsUsage + " out"))
+	}
+	if hasCheckFlags(c) {
+		return usageError(errors.New("a replay takes its check from the recording; leave out --until and the like"))
 	}
 	path := c.String("replay")
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
@@ -30,6 +42,16 @@ func replay(c *cli.Context) error {
 		return err
 	}
 	options.Replay = path
+	recorded, err := transcript.Load(path)
+	switch isMap := err == nil && recorded.Map != nil; {
+	case isMap && c.IsSet("branch"):
+		return usageError(errors.New("a replayed map takes its branches from the recording; leave --branch out"))
+	case isMap:
+		return runMap(c, cfg, options, orchestrator.Fanout{})
+	}
+	if options.Branch, err = readBranch(c); err != nil {
+		return err
+	}
 	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		return s.finish(s.Replay(c.Context))
 	})

@@ -14,13 +14,12 @@ import (
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/recovery"
-	"github.com/nestbox/nestbox/orchestrator"
 )
 
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]",
-		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag()),
+		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag(), retryFlag(), branchFlag()),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. The run gets only what both its original policy and
 the current settings allow, so repeat flags such as --allow-host. Commits and
@@ -32,6 +31,7 @@ The run's --until and other checks still hold, unless you give new ones.
 Examples:
   nestbox resume
   nestbox resume "now add a test for it"
+  nestbox resume --retry
   nestbox resume 20261225-1011 --max-steps 300`,
 		Action: func(c *cli.Context) error { return resumeAction(c, signals) },
 	}
@@ -66,12 +66,7 @@ func resumeAction(c *cli.Context, signals *signals) error {
 		return usageError(fmt.Errorf(
 			"run %s is a map, which goes on with its unfinished tasks; leave TEXT out, and --attach", recorded.Start.Run))
 	}
-	cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
-	if err != nil {
-		return err
-	}
-	options.Resume = path
-	return runMap(c, cfg, options, orchestrator.Fanout{})
+	return resumeMap(c, path, recorded)
 }
 
 // resumeAgent continues a run that is not a map. If the run has finished and there is no new message, it starts a
@@ -87,12 +82,19 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 			return usageError(err)
 		}
 	}
+	if c.Bool("retry") {
+		return usageError(fmt.Errorf("--retry is for a map, and run %s is none; leave it out", recorded.Start.Run))
+	}
+	branch, err := readBranch(c)
+	if err != nil {
+		return err
+	}
 	check, err := readCheck(c)
 	if err != nil {
 		return err
 	}
 	answer, finished := recorded.Result()
-	idle := finished && message == "" && !hasCheckFlags(c)
+	idle := finished && message == "" && !hasCheckFlags(c) && branch == "" && !recorded.BranchIsDue()
 	if idle && (!tui.IsTerminal(os.Stdin) || c.Bool("no-stdin")) {
 		if c.Bool("json") {
 			return usageError(fmt.Errorf("run %s has finished; give TEXT to go on", recorded.Start.Run))
@@ -104,7 +106,7 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 	if err != nil {
 		return err
 	}
-	options.Resume, options.Check = path, check
+	options.Resume, options.Check, options.Branch = path, check, branch
 	return withSession(c.Context, options, progress(c, cfg), withPictures(pictures, func(s *session) error {
 		if idle {
 			return s.converse(c.Context, signals)

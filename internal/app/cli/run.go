@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -15,10 +14,7 @@ import (
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name: "run", Usage: "do one task and print the answer", ArgsUsage: "TASK",
-		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), &cli.StringFlag{
-			Name:  "replay",
-			Usage: "run the commands recorded in `RUN|FILE` again, without a model, and report results that differ",
-		}),
+		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), branchFlag(), replayFlag()),
 		Description: `An agent works on the task in the workspace, which is your project's directory.
 Its answer goes to stdout and its progress to stderr. Piped stdin is added to
 the task. Set NESTBOX_API_KEY, or your provider's usual variable such as
@@ -27,6 +23,7 @@ OPENAI_API_KEY, to the model's API key.
 Examples:
   nestbox run "make the failing test pass"
   nestbox run --until 'go test ./...' --protect '*_test.go' "fix the parser"
+  nestbox run --branch fix/typos "fix the typos in docs/"
   git diff | nestbox run --read-only "review this change"
   nestbox run --attach mockup.png "make the page look like this"
   nestbox run --allow-host @npm "upgrade the dependencies"
@@ -37,11 +34,7 @@ Examples:
 }
 
 func runAction(c *cli.Context) error {
-	if c.IsSet("replay") && hasCheckFlags(c) {
-		return usageError(errors.New("a replay takes its check from the recording; leave out --until and the like"))
-	} else if c.IsSet("replay") && c.IsSet("attach") {
-		return usageError(errors.New("a replay takes its task from the recording; leave out --attach"))
-	} else if c.IsSet("replay") {
+	if c.IsSet("replay") {
 		return replay(c)
 	}
 	check, err := readCheck(c)
@@ -56,6 +49,9 @@ func runAction(c *cli.Context) error {
 		return err
 	}
 	options.Check = check
+	if options.Branch, err = readBranch(c); err != nil {
+		return err
+	}
 	task, pictures, err := readTask(c)
 	if err != nil {
 		return err

@@ -27,14 +27,20 @@ type Run struct {
 	// whose work is over. The id of a task's agent is that event's Agent.
 	Map   *journal.MapStart
 	Tasks map[int]*journal.MapTask
-	// Unrunnable is set by LoadToResume. It says, by index, why a task cannot be run as it was written.
+	// Branch is the last state of the root's branch, if it has one. Tips holds, by their names, the commits that the run
+	// has put on branches.
+	Branch *journal.Branch
+	Tips   map[string]string
+	// Unrunnable is set by LoadToResume and MoveMap. It says, by index, why a task cannot be run as it was written.
 	Unrunnable map[int]string
 	// Images holds the pictures that the events name, unless the journal has been copied without them.
 	Images journal.Images
 
 	firstState journal.State
-	// moved is set by LoadToResume.
+	// moved is set by LoadToResume and MoveMap.
 	moved paths
+	// rows holds the work on the map's tasks, by their indexes.
+	rows map[int]row
 	// history is the root's conversation as the journal last gave it whole, and since is what followed, in order.
 	history []agent.Message
 	since   []historyItem
@@ -49,6 +55,8 @@ type Turn struct {
 	// End is nil for a turn that was cut off.
 	End        *journal.Outcome
 	occurrence int
+	// own stands for the script of an agent that has no steps, and holds the subagents that it started.
+	own Call
 	checking
 }
 
@@ -79,7 +87,8 @@ func Load(path string) (*Run, error) {
 		return nil, err
 	}
 	defer file.Close()
-	l := &loader{Run: &Run{Tasks: map[int]*journal.MapTask{}}, tree: NewTree(), turns: map[*Agent]*Turn{}}
+	r := &Run{Tasks: map[int]*journal.MapTask{}, Tips: map[string]string{}, rows: map[int]row{}}
+	l := &loader{Run: r, tree: NewTree(), turns: map[*Agent]*Turn{}}
 	for event, err := range journal.Events(file) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w; %s", path, err, hint)
@@ -111,7 +120,7 @@ func (l *loader) add(event journal.Event) {
 	a := l.tree.Add(event).Agent
 	turn, isRoot := l.turns[a], a == l.tree.Root
 	if turn == nil {
-		// What happens outside any turn, as in a map, cannot be replayed and is not kept.
+		// What happens outside any turn cannot be replayed and is not kept.
 		turn = &Turn{}
 	}
 	switch e := event.(type) {
@@ -155,16 +164,21 @@ func (l *loader) add(event journal.Event) {
 	case *journal.ToolResult:
 		turn.call(len(turn.Steps), e.Call).Result = e
 	case *journal.Changes:
-		if isRoot && e.Fate == journal.FateKept {
+		if isRoot && (e.Fate == journal.FateKept || e.Fate == journal.FateBranched) {
 			l.Kept = e
 		}
+	case *journal.Branch:
+		l.Branch = e
+	case *journal.Refs:
+		l.addTips(e)
 	case *journal.IgnoreRules:
 		l.IgnoreRules = e.Tree
 	case *journal.MapStart:
-		l.Map, l.Tasks = e, map[int]*journal.MapTask{}
-		delete(l.turns, a)
+		l.Map, l.Tasks, l.rows = e, map[int]*journal.MapTask{}, map[int]row{}
+		// The tasks' agents are its subagents.
+		l.turns[a] = &Turn{}
 	case *journal.MapTask:
-		l.Tasks[e.Index] = e
+		l.addTask(e, l.turns[a])
 	case *journal.AgentEnd:
 		turn.End = &e.Outcome
 	case *journal.TurnEnd:
@@ -181,8 +195,12 @@ func newStep(reply agent.Reply) *Step {
 	return step
 }
 
-// call returns a call of a step, counted from 1. If there is none, it returns an empty Call that belongs to nothing.
+// call returns a call of a step, counted from 1, or before the first step the turn's own. If there is none, it returns
+// an empty Call that belongs to nothing.
 func (t *Turn) call(step int, id string) *Call {
+	if step == 0 && id == "" {
+		return &t.own
+	}
 	if step > 0 {
 		if call := t.Steps[step-1].Calls[id]; call != nil {
 			return call

@@ -2,6 +2,9 @@ package fanout
 
 import (
 	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
@@ -10,92 +13,135 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
+var errFailFast = run.WithKind(context.Canceled, errors.New("an earlier task failed, and --fail-fast is set"))
+
+// task is one of the plan's tasks on its way. A worker has it until done is closed, and then landInOrder.
+type task struct {
+	index int
+	// agent is the id of the agent that works on it, and base is the tree that this one starts from. A retry has its own.
+	agent string
+	base  snapshot.Hash
+	// ctx ends when the task is stopped.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	done chan struct{}
+
+	record *journal.MapTask
+	// retried is set once its retry has begun.
+	retried bool
+	// passedOn is the last merged tree on which its check has passed.
+	passedOn snapshot.Hash
+}
+
 // failed reports a task that is over, and that a resume will not try again.
 func failed(t *journal.MapTask) bool { return t.Final && t.Status != journal.StatusOK }
 
 // stopped reports a task that was stopped from outside, or never began. A resume does it.
 func stopped(t *journal.MapTask) bool { return !t.Final && t.Status != journal.StatusOK }
 
-// waitsToLand reports a private task that has succeeded, and whose changes are not merged yet.
+// waitsToLand reports a private task that has succeeded, and whose changes have not landed yet.
 func waitsToLand(t *journal.MapTask) bool { return !t.Final && t.Status == journal.StatusOK }
 
-// record reports whether the task is on record. If not, the run has failed.
-func (m *Map) record(t *journal.MapTask) bool {
-	err := m.Supervisor.Log.Append(m.ids[t.Index], t)
+// record gives a task a new record, and reports whether that is in the journal. If not, the run has failed.
+func (m *Map) record(t *task, record journal.MapTask) bool {
+	t.record = &record
+	err := m.Supervisor.Log.Append(t.agent, t.record)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recorded[t.Index] = t
+	m.recorded[t.index] = t.record
 	return err == nil
 }
 
-func (m *Map) task(index int) run.Task {
+func (m *Map) startWorkers(workers *sync.WaitGroup) {
+	var left []*task
+	for _, t := range m.tasks {
+		if earlier := m.Earlier[t.index]; earlier != nil {
+			// With it on record, this journal can be resumed without the one before.
+			m.record(t, *earlier)
+			close(t.done)
+		} else {
+			left = append(left, t)
+		}
+	}
+	var taken atomic.Int64
+	next := func() int { return int(taken.Add(1)) - 1 }
+	for range min(m.Root.Agent.Parallel, len(left)) {
+		workers.Go(func() {
+			for i := next(); i < len(left); i = next() {
+				t := left[i]
+				m.work(t)
+				if m.Plan.FailFast && failed(t.record) {
+					m.stopAfter(t)
+				}
+				close(t.done)
+			}
+		})
+	}
+}
+
+// stopAfter stops the tasks that follow a failed one. Those before it go on, as they would have with -j 1.
+func (m *Map) stopAfter(failed *task) {
+	for _, t := range m.tasks[failed.index+1:] {
+		t.stop(errFailFast)
+	}
+}
+
+func (m *Map) describe(t *task) run.Task {
 	root := m.Root.Agent
 	task := run.Task{
-		ID: m.ids[index], Prompt: m.Plan.Tasks[index], IsScript: m.Plan.Exec, Rights: root.Rights, Shell: root.Shell,
+		ID: t.agent, Prompt: m.Plan.Tasks[t.index], IsScript: m.Plan.Exec, Rights: root.Rights, Shell: root.Shell,
+		Base: t.base, Check: m.Plan.check(t.index),
 	}
 	switch mounts.Kind(m.Plan.View) {
 	case mounts.ReadOnly:
 		task.Isolation = run.ReadOnly
 	case mounts.Private:
 		// Only a service of an earlier turn can write the user's directory during a private map.
-		task.Isolation, task.Base, task.ShowLeftOut = run.Private, m.base, len(root.Services.Running()) == 0
+		task.Isolation, task.ShowLeftOut = run.Private, len(root.Services.Running()) == 0
 	}
 	return task
 }
 
-// work works on one task, and returns its record.
-func (m *Map) work(ctx context.Context, index int) *journal.MapTask {
+// work works on one task, and gives it its record. That of a task which was stopped stays out of the journal.
+func (m *Map) work(t *task) {
 	s, life, into := m.Supervisor, m.Supervisor.Life, m.Root.Files.Durable()
-	if ctx.Err() != nil {
-		return &journal.MapTask{Index: index, Outcome: journal.Outcome{
-			Status: journal.StatusInterrupted, Error: "not run: " + context.Cause(ctx).Error(),
-		}}
+	record := journal.MapTask{Index: t.index, Retried: t.retried}
+	t.record = &record
+	if t.ctx.Err() != nil {
+		record.Status, record.Error = journal.StatusInterrupted, "not run: "+context.Cause(t.ctx).Error()
+		return
 	}
-	if why := m.Refused[index]; why != "" {
-		t := &journal.MapTask{Index: index, Final: true}
-		t.Status, t.Error = journal.StatusFailed, "not run: "+why
-		m.record(t)
-		return t
+	if why := m.Refused[t.index]; why != "" {
+		record.Status, record.Error, record.Final = journal.StatusFailed, "not run: "+why, true
+		m.record(t, record)
+		return
 	}
-	attempt := s.Try(ctx, m.Root.Agent, m.task(index))
+	attempt := s.Try(t.ctx, m.Root.Agent, m.Replay.Task(t.index, t.retried, m.describe(t)))
 	end := s.End(attempt)
-	t := &journal.MapTask{Index: index, Outcome: end.Outcome, Tokens: attempt.Tokens, DurationMS: end.DurationMS}
+	record.Outcome, record.Tokens, record.DurationMS = end.Outcome, attempt.Tokens, end.DurationMS
 	if attempt.Err != nil {
 		// Its changes are only kept, so they need not wait for their turn.
-		t.Files = diff.Files(s.Land(ctx, into, attempt).Changes)
-		if ctx.Err() != nil || life.Err() != nil {
-			return t
+		record.Files = diff.Files(s.Keep(into, attempt).Changes)
+		if t.ctx.Err() != nil || life.Err() != nil {
+			return
 		}
 	}
-	t.Final = attempt.Err != nil || !m.private()
-	if m.private() {
-		t.Tree = attempt.Tree.String()
+	record.Final = attempt.Err != nil || !m.Plan.private()
+	if m.Plan.private() {
+		record.Tree = attempt.Tree.String()
+		if base := t.base.String(); base != m.Plan.Base {
+			record.Base = base
+		}
+		if m.Plan.hasBranches() {
+			record.Commit = attempt.Head()
+		}
 		// The tree is on disk before the record that names it.
 		if err := into.Host.Store.Sync(); err != nil {
 			life.Fail(err)
-			return t
+			return
 		}
 	}
-	if m.record(t) && attempt.Err == nil {
+	if m.record(t, record) && attempt.Err == nil {
 		s.Secured(attempt)
 	}
-	return t
-}
-
-// land merges a task's changes if it may, and returns its new record.
-func (m *Map) land(ctx context.Context, t journal.MapTask, may bool) *journal.MapTask {
-	if !may || ctx.Err() != nil {
-		t.Status = journal.StatusInterrupted
-		t.Error = "done, but not merged yet, since the run stopped; `nestbox resume` merges it"
-		return &t
-	}
-	// The task may be a resumed run's, so the attempt is made from its record.
-	attempt := run.Attempt{Agent: m.ids[t.Index], Base: m.base}
-	attempt.Tree, attempt.Err = snapshot.ParseHash(t.Tree)
-	if attempt.Err == nil {
-		attempt = m.Supervisor.Land(context.WithoutCancel(ctx), m.Root.Files.Durable(), attempt)
-	}
-	t.Outcome, t.Final, t.Files = run.OutcomeOf(t.Answer, attempt.Err), true, diff.Files(attempt.Changes)
-	m.record(&t)
-	return &t
 }
