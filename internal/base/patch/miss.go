@@ -44,8 +44,8 @@ func (e *editor) describeMiss(h *hunk, floor int) error {
 		}
 		fmt.Fprintf(&text, "\n%s%6d  %s", pointer, i+1, shown(e.old.lines[i].text))
 	}
-	if after := typography.keys(h.without(removed)); slices.ContainsFunc(after, isNotBlank) {
-		if places := e.find(typography, after, 0); len(places) == 1 {
+	if slices.ContainsFunc(h.lines, func(l hunkLine) bool { return l.mark == added && isNotBlank(l.text) }) {
+		if places := e.find(typography, typography.keys(h.without(removed)), 0); len(places) == 1 {
 			fmt.Fprintf(&text, "\nThe hunk may be applied already: its result is at line %s.", listStarts(places))
 		}
 	}
