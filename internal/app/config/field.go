@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/base/number"
 )
 
 // field ties a setting to its field in a Config.
@@ -68,7 +70,7 @@ func asIs(text string) (string, error)   { return text, nil }
 func asPath(text string) (string, error) { return expandHome(text), nil }
 
 func count(least int) func(string) (int, error) {
-	return func(text string) (int, error) { return parseCount(text, least) }
+	return func(text string) (int, error) { return number.ParseCount(text, least) }
 }
 
 func countOrOff(least int) func(string) (int, error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/number"
 	"github.com/nestbox/nestbox/internal/base/suggest"
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/effort"
@@ -94,7 +95,7 @@ func parseRetries(text string) (int, error) {
 	if strings.EqualFold(text, "off") || strings.EqualFold(text, "none") {
 		return Off, nil
 	}
-	n, err := parseCount(text, 0)
+	n, err := number.ParseCount(text, 0)
 	if err == nil && n == 0 {
 		return Off, nil
 	}

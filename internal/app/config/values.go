@@ -15,6 +15,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/number"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 )
@@ -48,29 +49,11 @@ func parseSize(text string, least int64) (int64, error) {
 
 func parseDuration(text string) (time.Duration, error) { return clock.ParseLimit(text) }
 
-// parseCount takes 10_000, 10k and 10m too.
-func parseCount(text string, least int) (int, error) {
-	digits := strings.ToLower(strings.ReplaceAll(text, "_", ""))
-	// An exponent is exact where a product is not: 4.1 * 1e6 is no whole number.
-	if rest, ok := strings.CutSuffix(digits, "k"); ok {
-		digits = rest + "e3"
-	} else if rest, ok := strings.CutSuffix(digits, "m"); ok {
-		digits = rest + "e6"
-	} else if _, fraction, ok := strings.Cut(digits, "."); ok && len(fraction) == 3 {
-		return 0, errors.New("write the number without a separator for thousands")
-	}
-	n, err := strconv.ParseFloat(digits, 64)
-	if err != nil || n != math.Trunc(n) || n < float64(least) || n > 1e15 {
-		return 0, fmt.Errorf("write a whole number of at least %d", least)
-	}
-	return int(n), nil
-}
-
 func parseCountOrOff(text string, least int) (int, error) {
 	if isOff(text) {
 		return Off, nil
 	}
-	n, err := parseCount(text, least)
+	n, err := number.ParseCount(text, least)
 	if err != nil {
 		return 0, fmt.Errorf("%w, or off", err)
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/number"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/rpc"
@@ -110,10 +110,8 @@ func text(to *string) func(string) error {
 
 func count(to *int) func(string) error {
 	return func(value string) (err error) {
-		if *to, err = strconv.Atoi(value); err != nil || *to < 1 {
-			return fmt.Errorf("%q is not a whole number above 0", value)
-		}
-		return nil
+		*to, err = number.ParseCount(value, 1)
+		return err
 	}
 }
 

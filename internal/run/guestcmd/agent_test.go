@@ -9,10 +9,10 @@ import (
 func TestParseAgent(t *testing.T) {
 	for line, want := range map[string]string{
 		"--allow-host a fix --allow-host=b it": "fix it [a b] 0",
-		"--max-tokens 500 -- --max-tokens 1":   "--max-tokens 1 [] 500",
+		"--max-tokens 0.5k -- --max-tokens 1":  "--max-tokens 1 [] 500",
 		"fix --max-tokens":                     "--max-tokens needs a value",
-		"--max-tokens 0 fix":                   "not a whole number above 0",
-		"--max-tokens fix":                     "not a whole number above 0",
+		"--max-tokens 0 fix":                   "a whole number of at least 1",
+		"--max-tokens fix":                     "a whole number of at least 1",
 		"--no-merge --read-only fix":           "not both",
 		"--no-net fix":                         "unknown option",
 	} {
