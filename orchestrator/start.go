@@ -125,7 +125,9 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	executor := &run.Executor{
 		Scope:  scope,
 		Runner: masks.Runner(containers), Proxies: p.proxies, Checkpoints: r.newCheckpoints(p, files.Workspace().Host),
-		Gate:   run.Gate{Approver: newApprover(options.Ask, p.redactor, r.log), Deadline: meter.Deadline},
+		Gate: run.Gate{
+			Approver: newApprover(options.Ask, p.redactor, r.log), Deadline: meter.Deadline, Redactor: p.redactor,
+		},
 		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User,
 	}
 	r.supervisor = &run.Supervisor{

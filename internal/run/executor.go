@@ -86,7 +86,7 @@ func (e *Executor) Rate(ctx context.Context, a *Agent, c Command) (risk.Rating, 
 	if err != nil {
 		return risk.Rating{}, err
 	}
-	return rate(a, c, coverage), nil
+	return e.Gate.rate(a, c, coverage), nil
 }
 
 // Refuse puts on record that a command will not be run, for a reason of the caller's own.

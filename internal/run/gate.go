@@ -3,16 +3,14 @@ package run
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
-	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/run/undo"
-	"github.com/nestbox/nestbox/internal/workspace"
 )
 
 // Approver asks a person for consent.
@@ -39,6 +37,7 @@ type Gate struct {
 	Approver Approver
 	// Deadline is the run's, or nil.
 	Deadline *clock.Timer
+	Redactor *redact.Redactor
 }
 
 // decision is the Gate's verdict on a command.
@@ -61,7 +60,7 @@ func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Cov
 	if treatment := c.Origin.treatment(); treatment.trusted || treatment.unrated {
 		return decision{by: journal.ByUser, rights: a.Rights}
 	}
-	rating := rate(a, c, coverage)
+	rating := g.rate(a, c, coverage)
 	d := decision{rating: &rating, by: journal.ByPolicy, rights: rightsAt(rating.Tier, a.Rights)}
 	rated := fmt.Sprintf("it is rated %s (%s)", rating.Tier, strings.Join(rating.Reasons, "; "))
 	switch {
@@ -116,30 +115,4 @@ func rightsAt(tier risk.Tier, rights policy.Permissions) policy.Permissions {
 	limit.Confined = true
 	confined, _ := policy.Intersect(rights, limit)
 	return confined
-}
-
-// rate rates an agent's next command. The model's own word on the risk can only raise the tier.
-func rate(a *Agent, c Command, coverage undo.Coverage) risk.Rating {
-	rating := a.Rights.Rules.Rate(c.Spec.Script, risk.Environment{
-		UID: a.Workspace.Host.Location.UID, Dir: a.Shell.Dir, Home: container.Home, Uncovered: coverage.None(),
-		NotUndoable: func(path string) bool { return notUndoable(a.Workspace, coverage, path) },
-	})
-	if claimed, err := risk.ParseTier(c.Risk); err == nil && claimed > rating.Tier {
-		return risk.Rating{Tier: claimed, Reasons: []string{"the model rates it " + claimed.String()}}
-	}
-	return rating
-}
-
-// notUndoable reports whether a path in a container is a file of the host's that undo could not bring back.
-func notUndoable(w *workspace.Workspace, coverage undo.Coverage, path string) bool {
-	source, mounted := w.HostSource(path)
-	if !mounted {
-		rel, inside := strings.CutPrefix(path, w.Host.Location.Root+"/")
-		if !inside || coverage.Covers(rel) {
-			return false
-		}
-		source = path
-	}
-	info, err := os.Lstat(source)
-	return err == nil && !info.IsDir()
 }
