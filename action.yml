@@ -27,6 +27,22 @@ inputs:
     description: The highest tier that runs (none, low, medium or high). The rest is refused, as nobody can be asked.
   allow-hosts:
     description: The hosts that commands may reach, one a line.
+  until:
+    description: A command that must pass before the result counts.
+  until-tries:
+    description: How many times the result may be checked.
+  until-timeout:
+    description: Time for one check.
+  protect:
+    description: Globs of the paths that the agent must leave as they are, one a line.
+  attempts:
+    description: How many private copies work on the task. It needs until.
+  pick:
+    description: Which passing attempt lands (first or smallest).
+  schema:
+    description: A JSON Schema file that the answer must fit.
+  branch:
+    description: A new branch that gets the result, in place of the checkout's files.
   max-steps:
     description: Model calls of one agent.
   max-tokens:
@@ -38,15 +54,22 @@ inputs:
   replay:
     description: A recorded run to replay, with no model.
   program:
-    description: The path of an installed nestbox. Without it, the action builds its own with the runner's Go.
+    description: The path of an installed nestbox. Without it or release, the action builds its own with the runner's Go.
+  release:
+    description: The URL or the path of a release's archive for this runner.
+  release-sha256:
+    description: The archive's line in SHA256SUMS, or only its digest. A URL needs it.
 
 outputs:
   answer:
     description: The model's answer. It is untrusted text.
     value: ${{ steps.run.outputs.answer }}
   status:
-    description: ok, failed, conflict, budget, sandbox or interrupted.
+    description: ok, unverified, failed, conflict, budget, sandbox or interrupted.
     value: ${{ steps.run.outputs.status }}
+  checked:
+    description: true if the result passed a check or a schema.
+    value: ${{ steps.run.outputs.checked }}
   exit-code:
     description: nestbox's exit code, which is also the step's.
     value: ${{ steps.run.outputs.exit-code }}
@@ -73,9 +96,19 @@ runs:
         INPUT_READ_ONLY: ${{ inputs.read-only }}
         INPUT_APPROVE: ${{ inputs.approve }}
         INPUT_ALLOW_HOSTS: ${{ inputs.allow-hosts }}
+        INPUT_UNTIL: ${{ inputs.until }}
+        INPUT_UNTIL_TRIES: ${{ inputs.until-tries }}
+        INPUT_UNTIL_TIMEOUT: ${{ inputs.until-timeout }}
+        INPUT_PROTECT: ${{ inputs.protect }}
+        INPUT_ATTEMPTS: ${{ inputs.attempts }}
+        INPUT_PICK: ${{ inputs.pick }}
+        INPUT_SCHEMA: ${{ inputs.schema }}
+        INPUT_BRANCH: ${{ inputs.branch }}
         INPUT_MAX_STEPS: ${{ inputs.max-steps }}
         INPUT_MAX_TOKENS: ${{ inputs.max-tokens }}
         INPUT_MAX_COST: ${{ inputs.max-cost }}
         INPUT_DEADLINE: ${{ inputs.deadline }}
         INPUT_REPLAY: ${{ inputs.replay }}
         INPUT_PROGRAM: ${{ inputs.program }}
+        INPUT_RELEASE: ${{ inputs.release }}
+        INPUT_RELEASE_SHA256: ${{ inputs.release-sha256 }}

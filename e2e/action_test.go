@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -41,7 +43,9 @@ func (w *world) action(inputs map[string]string) actionStep {
 	}
 	root, err := filepath.Abs("..")
 	check(t, err)
-	inputs["program"] = w.program
+	if inputs["release"] == "" {
+		inputs["program"] = w.program
+	}
 
 	nestbox := w.program
 	w.program = "bash"
@@ -157,6 +161,48 @@ func TestActionPassesFailureOn(t *testing.T) {
 				t.Errorf("the summary lacks %q:\n%s", c.summary, summary)
 			}
 		})
+	}
+}
+
+func TestActionChecksTheResult(t *testing.T) {
+	for until, want := range map[string]struct {
+		status, checked string
+		code            int
+	}{"grep -q good file && grep -q original 'a test'": {"ok", "true", 0}, "grep -q better file": {"unverified", "false", 5}} {
+		w := newWorld(t)
+		w.write(filepath.Join(w.workspace, "a test"), "original")
+		w.model("task *\n$ echo good | tee file 'a test'\n= Done.")
+		s := w.action(map[string]string{"task": "work", "until": until, "until-tries": "1", "protect": "x\r\na test\r\n"})
+		s.start().exits(want.code)
+		if outputs := s.outputs(); outputs["status"] != want.status || outputs["checked"] != want.checked {
+			t.Errorf("with %q the outputs are %q", until, outputs)
+		}
+	}
+}
+
+func TestActionDownloadsARelease(t *testing.T) {
+	w := newWorld(t)
+	needPrograms(t, "curl")
+	dir := tempDir(t)
+	sums := bashIn(t, dir, "mkdir nestbox-1 && cp '"+w.program+"' nestbox-1/nestbox && "+
+		"tar -c nestbox-1 | gzip -1 > release.tar.gz && sha256sum release.tar.gz")
+	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
+	defer server.Close()
+	w.model("task *\n= released")
+	step := func(sum string) actionStep {
+		return w.action(map[string]string{"task": "work", "release": server.URL + "/release.tar.gz", "release-sha256": sum})
+	}
+	s := step(sums)
+	s.start().exits(0)
+	if outputs := s.outputs(); outputs["answer"] != "released" {
+		t.Errorf("the outputs are %q", outputs)
+	}
+	for sum, want := range map[string]string{"": "needs release-sha256", strings.Repeat("0", 64): "and not that of"} {
+		s := step(sum)
+		s.start().exits(1)
+		if log := s.stdout.String(); !strings.Contains(log, want) {
+			t.Errorf("the log lacks %q:\n%s", want, log)
+		}
 	}
 }
 
