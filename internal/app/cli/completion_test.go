@@ -39,7 +39,7 @@ func TestChoicesComeFromTheHelp(t *testing.T) {
 		"run --trace":      {Words: []string{"full"}},
 		"run --network":    {Words: []string{"none", "open"}},
 		"run --max-risk":   {Words: []string{"low", "medium", "high"}},
-		"run --api":        {Words: []string{"chat", "responses"}},
+		"run --api":        {Words: []string{"chat", "responses", "messages"}},
 		"run --mount":      {Files: true},
 		"run --replay":     {Files: true, Runs: true},
 		"undo -C":          {Dirs: true},

@@ -47,7 +47,7 @@ func IsObject(text string) bool {
 
 // Schema returns the schema of a tool's arguments, also for a tool that has none.
 func Schema(tool agent.ToolSpec) json.RawMessage {
-	if len(tool.Parameters) == 0 {
+	if len(tool.Parameters) == 0 || string(tool.Parameters) == "null" {
 		return json.RawMessage(`{"type":"object","properties":{}}`)
 	}
 	return tool.Parameters

@@ -28,7 +28,7 @@ import (
 // The first GLOB that matches the whole task wins, and a task that matches none gets HTTP 400. When the replies
 // run out the answer is {last}.
 //
-// What the loop says to continue a cut answer is a task of its own.
+// After a cut answer the task is agent.CutNotice.
 //
 // A command may hold {task}. An answer may hold {task}, {system}, {messages} (how many were sent), and the
 // results since the task: {last}, {1}, {2} and so on, or {all} with each on lines of its own. Other braces stay.

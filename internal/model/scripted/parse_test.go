@@ -33,6 +33,12 @@ func TestParse(t *testing.T) {
 		task fail
 		status 500 no {task}
 		task silent
+		task long
+		think hm
+		cut
+		= half
+		task decline
+		refuse no {task}
 	`)
 	if err != nil {
 		t.Fatal(err)
@@ -51,6 +57,8 @@ func TestParse(t *testing.T) {
 		{"loop", 99, Bash("true")},
 		{"fail", 0, Turn{Status: 500, Text: "no fail"}},
 		{"silent", 0, Answer("b\n")},
+		{"long", 0, Turn{Text: "half", Thinking: "hm", Cut: true}},
+		{"decline", 0, Turn{Refusal: "no decline"}},
 		{"loops", 0, Turn{Status: 400, Text: `the script has no reply for the task "loops"`}},
 	} {
 		got := script(Conversation{
