@@ -1,13 +1,13 @@
 package docker
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/container/containertest"
-	"github.com/nestbox/nestbox/internal/crypto/rand"
 )
 
 func TestADeadRunsVolumeIsAbandonedOnlyWithoutAClaim(t *testing.T) {
