@@ -45,11 +45,12 @@ type Root struct {
 	checkouts int
 }
 
-// NewRoot returns the Root of a run. It copies nothing yet.
+// NewRoot returns the Root of a run. It gives volumes the host's ignore rules, and copies nothing yet.
 func NewRoot(host *Host, layout *mounts.Layout, volumes *volume.Maker, options RootOptions) *Root {
 	if options.Remote {
 		layout = layout.Remote()
 	}
+	volumes.Rules = host.Rules
 	return &Root{
 		options: options,
 		direct:  &Workspace{Layout: layout, Host: host, files: host, volumes: volumes},

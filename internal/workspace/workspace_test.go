@@ -50,7 +50,7 @@ func newFixture(t *testing.T, options RootOptions, content files) *fixture {
 		return f.volumes.Copy(spec)
 	}}
 	options.Warn, options.GitDirs = f.warn, func() (string, error) { return t.TempDir(), nil }
-	volumes := &volume.Maker{Runner: runner, Store: host.Store, MaxBytes: 1 << 30, Rules: host.Rules, Plain: true}
+	volumes := &volume.Maker{Runner: runner, Store: host.Store, MaxBytes: 1 << 30, Plain: true}
 	f.Root = NewRoot(host, layout, volumes, options)
 	f.check(f.Prepare(t.Context()))
 	return f

@@ -2,9 +2,12 @@ package undo
 
 import (
 	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -162,4 +165,37 @@ func (f *fixture) lastRun() string {
 	last, err := journal.Last(f.state, func(*journal.RunStart) bool { return true })
 	f.check(err)
 	return last.Run
+}
+
+// files returns the content of each file below dir, and "" for each directory that is a temporary one.
+func (f *fixture) files(dir string) map[string]string {
+	files := map[string]string{}
+	f.check(fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && (!entry.IsDir() || strings.Contains(name, ".nestbox-")) {
+			content, _ := os.ReadFile(filepath.Join(dir, name))
+			files[name] = string(content)
+		}
+		return err
+	}))
+	return files
+}
+
+func (f *fixture) wantFiles(want map[string]string) {
+	f.Helper()
+	if got := f.files(f.root); !maps.Equal(got, want) {
+		f.Fatalf("the workspace holds %q, want %q", got, want)
+	}
+}
+
+// set gives a directory exactly these files.
+func (f *fixture) set(dir string, files map[string]string) {
+	entries, err := os.ReadDir(dir)
+	f.check(err)
+	for _, entry := range entries {
+		f.check(os.RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	for name, content := range files {
+		f.check(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		f.check(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	}
 }

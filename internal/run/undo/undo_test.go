@@ -299,31 +299,37 @@ func TestTheRunsDirectoryStaysForAFileOfTheUsers(t *testing.T) {
 
 func TestAnUndoOfAKilledRunIsFinishedAndHidesSecrets(t *testing.T) {
 	for at, struck := 0, true; struck; at++ {
-		m := newModel(t, 0)
-		m.set(m.root, map[string]string{"a": "old", "app/.env": "hunter2"})
-		m.masked = []string{"app/.env"}
-		l := m.begin(journal.RunStart{})
+		f := newFixture(t, "")
+		f.set(f.root, map[string]string{"a": "old", "app/.env": "hunter2"})
+		f.masked = []string{"app/.env"}
+		l := f.begin(journal.RunStart{})
 		changed := map[string]string{"a": "new", "moved/.env": "hunter2"}
-		m.set(m.root, changed)
-		undo := command{kind: journal.KindUndo, run: l.kill(), force: true}
-		struck, _ = m.try(undo, killed, at, nil)
+		f.set(f.root, changed)
+		run, writes := l.kill(), 0
+		err := f.undoWith(run, Options{Force: true}, func() error {
+			writes++
+			if writes > at {
+				return syscall.EIO
+			}
+			return nil
+		})
+		struck = err != nil
 
-		last := m.records()[len(m.records())-1]
+		last, err := Load(f.state, f.lastRun())
+		f.check(err)
 		var patch strings.Builder
-		m.check(last.Open())
-		_, err := last.Show(t.Context(), &patch, ShowOptions{})
-		m.check(errors.Join(err, last.Close()))
+		f.check(last.Open())
+		_, err = last.Show(t.Context(), &patch, ShowOptions{})
+		f.check(errors.Join(err, last.Close()))
 		if strings.Contains(patch.String(), "hunter2") {
-			t.Fatalf("killed at %d, the patch is:\n%s", at, &patch)
+			t.Fatalf("stopped at %d, the patch is:\n%s", at, &patch)
 		}
 		if struck {
-			_, err = m.try(undo, none, 0, nil)
-			m.check(err)
+			f.check(f.undoWith(run, Options{Force: true}, nil))
 		}
-		m.wantFiles(map[string]string{"a": "old", "app/.env": "hunter2"})
-		_, err = m.try(m.undoOfLastChange(), none, 0, nil)
-		m.check(err)
-		m.wantFiles(changed)
+		f.wantFiles(map[string]string{"a": "old", "app/.env": "hunter2"})
+		f.check(f.undo(f.lastRun()))
+		f.wantFiles(changed)
 	}
 }
 

@@ -108,7 +108,7 @@ func (m *Maker) reserve(
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	l, missing, err := m.layerFor(ctx, tree, times)
-	if err == nil && l.slots > 0 && l.slots%slotBatch == 0 {
+	if err == nil && !m.Plain && l.slots > 0 && l.slots%slotBatch == 0 {
 		err = m.write(ctx, l.mount(), slotDirs(l.slots), nil)
 	}
 	if err != nil {
@@ -151,7 +151,10 @@ func (m *Maker) layerFor(
 	}
 	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree, times: times}
 	l.files, l.bytes = measure(all)
-	content := append(slotDirs(0), dirChange("lower"))
+	content := []snapshot.Change{dirChange("lower")}
+	if !m.Plain {
+		content = append(slotDirs(0), content...)
+	}
 	dates, timeOf := Dates{}, m.Store.TimeFinder(times)
 	for _, c := range all {
 		dates["lower/"+c.Path] = timeOf(c.Path)
@@ -236,7 +239,7 @@ func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
 	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: c.LeftOut()}
 	mounts := []container.Mount{c.Mount, layer}
 	now, err := c.maker.read(ctx, lower, mounts, args)
-	if errors.Is(err, errTooLarge) && c.maker.Rules != nil {
+	if errors.Is(err, errTooManyChanges) && c.maker.Rules != nil {
 		// If they cannot even be measured, their size is still the reason to give.
 		if more, _ := c.maker.chooseLeftOut(ctx, mounts, lower.leftOut); len(more) > 0 {
 			lower.leftOut = slices.Concat(lower.leftOut, more)

@@ -87,7 +87,7 @@ func (s *scales) weigh(stream *guestcopy.Reader, maxBytes int64) error {
 			}
 		}
 	}
-	return errTooLarge
+	return errTooManyChanges
 }
 
 func (s *scales) add(name string, isDir bool, w weight) {

@@ -23,8 +23,8 @@ const (
 	maxDepth   = 256
 )
 
-// errTooLarge starts the error for changes that are over those bounds, or over the Maker's.
-var errTooLarge = errors.New("its changes are over")
+// errTooManyChanges starts the error for changes that are over those bounds, or over the Maker's.
+var errTooManyChanges = errors.New("its changes are over")
 
 // send writes changes as a stream. It leaves out a file that was too large to be stored.
 func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates Dates) error {
@@ -91,7 +91,7 @@ func receive(r io.Reader, store *snapshot.Store, maxBytes int64) (delivery, erro
 		if left < 0 || c.Size > maxBytes || len(got.changes) == maxChanges || len(got.dates) > maxChanges {
 			return delivery{}, fmt.Errorf("%w %s or %d files; "+
 				"have it remove what it does not need, or raise --snapshot-size",
-				errTooLarge, units.BytesSize(float64(maxBytes)), maxChanges)
+				errTooManyChanges, units.BytesSize(float64(maxBytes)), maxChanges)
 		}
 		if err := got.add(c, stream, store); err != nil {
 			return delivery{}, err
