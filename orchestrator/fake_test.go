@@ -38,6 +38,8 @@ type world struct {
 	runner     *containertest.Runner
 	// onHang is called by `hang`.
 	onHang func()
+	// onTurn gives the exit code of `turn`, by which agents with the same script can differ.
+	onTurn func() int
 }
 
 func newWorld(t *testing.T) *world {
@@ -136,6 +138,11 @@ func (w *world) command(ctx context.Context, spec container.Spec, args []string)
 	case "view_image":
 		width, _ := strconv.Atoi(args[1])
 		return callHost(ctx, spec, rpc.Picture{PNG: pictureOf(width)})
+	case "turn":
+		if code := w.onTurn(); code != 0 {
+			return interp.ExitStatus(code)
+		}
+		return nil
 	case "give_up":
 		return callHost(ctx, spec, rpc.GiveUp{Reason: strings.Join(args[1:], " ")})
 	case "agent":

@@ -54,8 +54,9 @@ func (r *Run) Tools(ctx context.Context) (_ *Tools, err error) {
 }
 
 // Call runs the tool "bash", whose arguments are {"command", "timeout", "risk_level"}, or "agent", whose arguments are
-// {"task", "read_only", "private"}. A command that fails is a result. An error says why a command was refused or
-// stopped, or why a subagent gave no answer; further calls are possible as long as the run's Err is nil.
+// {"task", "read_only", "private", "until", "protect", "attempts", "schema"}. A command that fails is a result. An
+// error says why a command was refused or stopped, or why a subagent gave no answer; further calls are possible as long
+// as the run's Err is nil.
 func (t *Tools) Call(ctx context.Context, name, arguments string) (text string, err error) {
 	result, err := t.CallWithImages(ctx, name, arguments)
 	return result.Text, err
@@ -130,16 +131,25 @@ func (t *Tools) agent(ctx context.Context, call agent.Call) (text string, err er
 
 func parseAgentArguments(arguments string) (rpc.Spawn, error) {
 	var parsed struct {
-		Task     string `json:"task"`
-		ReadOnly bool   `json:"read_only"`
-		Private  bool   `json:"private"`
+		Task     string          `json:"task"`
+		ReadOnly bool            `json:"read_only"`
+		Private  bool            `json:"private"`
+		Until    string          `json:"until"`
+		Protect  []string        `json:"protect"`
+		Attempts int             `json:"attempts"`
+		Schema   json.RawMessage `json:"schema"`
 	}
 	// A misspelt read_only must not give a subagent that can write.
 	decoder := json.NewDecoder(strings.NewReader(arguments))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&parsed); err != nil || strings.TrimSpace(parsed.Task) == "" {
 		return rpc.Spawn{}, errors.New(`nothing was started: the arguments must be an object with the text "task", ` +
-			`and at most the booleans "read_only" and "private"`)
+			`and at most the booleans "read_only" and "private", the text "until", the list "protect", ` +
+			`the number "attempts" and the object "schema"`)
 	}
-	return rpc.Spawn{Task: parsed.Task, ReadOnly: parsed.ReadOnly, Private: parsed.Private}, nil
+	check := rpc.Check{Until: parsed.Until, Protect: parsed.Protect, Attempts: parsed.Attempts}
+	if string(parsed.Schema) != "null" {
+		check.Schema = string(parsed.Schema)
+	}
+	return rpc.Spawn{Task: parsed.Task, ReadOnly: parsed.ReadOnly, Private: parsed.Private, Check: check}, nil
 }

@@ -83,10 +83,11 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	if err := prompt.CheckTask(spawn.Task); err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
-	if err := validateChosen(spawn.Check, s.Executor.Limits); err != nil {
+	check := verify.Check(spawn.Check)
+	if err := validateChosen(check, s.Executor.Limits); err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
-	spawn.Private = spawn.Private || spawn.NoMerge || spawn.Check.Attempts > 0 && !spawn.ReadOnly
+	spawn.Private = spawn.Private || spawn.NoMerge || check.Attempts > 0 && !spawn.ReadOnly
 	if spawn.Private && (spawn.ReadOnly || d.parent.Workspace.Kind() == mounts.ReadOnly) {
 		return Task{}, usageAnswer(
 			"a read-only workspace cannot take a private subagent's changes; leave out --private")
@@ -95,13 +96,13 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	if err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
-	if err := s.Meter.admitSubagents(d.parent.depth()+1, max(spawn.Check.Attempts, 1)); err != nil {
+	if err := s.Meter.admitSubagents(d.parent.depth()+1, max(check.Attempts, 1)); err != nil {
 		d.refusalNotice.Do(func() { s.Log.Notice(d.parent.ID, "a subagent was refused: "+err.Error()) })
 		return Task{}, rpc.Answer{Code: codeBudget, Error: err.Error()}
 	}
 	task := Task{
 		ID: d.parent.NewChildID(), Prompt: s.Redactor.String(spawn.Task), Rights: rights, Shell: shell,
-		call: d.call, replay: d.replay, noMerge: spawn.NoMerge, Check: spawn.Check,
+		call: d.call, replay: d.replay, noMerge: spawn.NoMerge, Check: check,
 	}
 	if spawn.MaxTokens > 0 {
 		task.allowance = &allowance{limit: spawn.MaxTokens}

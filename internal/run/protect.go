@@ -93,7 +93,7 @@ func (p *protection) restore(ctx context.Context) (tree snapshot.Hash, paths []s
 		return tree, nil, fmt.Errorf("%w: protected files have changed that are over --snapshot-size, "+
 			"and so cannot be put back: %s", ErrUnverified, truncate.List(changed))
 	}
-	committed, err := p.agent.Workspace.PutBackInGit(ctx, p.guard().Covers(), paths)
+	committed, err := p.agent.Workspace.PutBackInGit(ctx, tree, p.guard().Covers(), paths)
 	if err != nil {
 		return tree, nil, cmp.Or(context.Cause(ctx), fmt.Errorf("cannot put the protected paths back in git: %w", err))
 	}

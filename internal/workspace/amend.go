@@ -7,16 +7,18 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // maxTouched bounds, in bytes, the list of paths that git has changed.
 const maxTouched = 64 << 20
 
-// PutBackInGit makes git agree with files that have been put back. If a new commit has changed a path that is
-// protected, and HEAD has it otherwise than the files do, one more commit corrects that, and is reported. Of the
-// restored paths, those that are staged are staged again.
+// PutBackInGit makes git agree with files that have been put back, which now are that tree. If a new commit has changed
+// a protected path, and HEAD has it otherwise than the files do, one more commit corrects that. Of the restored paths,
+// those that are staged are staged again.
 func (w *Workspace) PutBackInGit(
-	ctx context.Context, protected func(path string) bool, restored []string,
+	ctx context.Context, tree snapshot.Hash, protected func(path string) bool, restored []string,
 ) (committed bool, err error) {
 	if w.git == nil || !w.git.dir.Changed() {
 		return false, nil
@@ -32,18 +34,37 @@ func (w *Workspace) PutBackInGit(
 	}
 	exempt := w.Host.Protected()
 	changed := pathsIn(inCommits, func(path string) bool {
-		return wasRestored[path] || protected(path) && !slices.Contains(exempt, path)
+		isBelow := func(dir string) bool { return locate.Within(path, dir) }
+		return wasRestored[path] || protected(path) && !slices.ContainsFunc(exempt, isBelow)
 	})
 	staged := pathsIn(inIndex, func(path string) bool { return wasRestored[path] })
 	if len(changed)+len(staged) == 0 {
 		return false, nil
 	}
 	printed = limitedText{room: maxTouched}
-	err = w.runGit(ctx, w.GitMounts(), gitsync.AmendScript(changed, staged, "Put back the protected paths"), &printed)
-	if err != nil {
+	files := w.Host.Store.Finder(tree)
+	script := gitsync.AmendScript(stagingOf(files, changed), stagingOf(files, staged), "Put back the protected paths")
+	if err := files.Err(); err != nil {
+		return false, err
+	}
+	if err := w.runGit(ctx, w.GitMounts(), script, &printed); err != nil {
 		return false, err
 	}
 	return printed.text.Len() > 0, w.git.pull(ctx)
+}
+
+// stagingOf leaves out directories. Each is a submodule, or is staged with what it holds.
+func stagingOf(files *snapshot.Finder, paths []string) (s gitsync.Staging) {
+	for _, path := range paths {
+		switch files.Find(path).Kind {
+		case snapshot.Absent:
+			s.Absent = append(s.Absent, path)
+		case snapshot.File, snapshot.Link:
+			s.Present = append(s.Present, path)
+		case snapshot.Dir:
+		}
+	}
+	return s
 }
 
 // pathsIn returns the wanted paths of a list that has NULs between them, each once.

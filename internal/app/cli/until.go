@@ -13,21 +13,23 @@ import (
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
+// groupCheck is the heading of checkFlags in the help.
+const groupCheck = "Checking the result"
+
 // checkFlags say what a result must pass. They belong to a task, so no settings file has them.
 func checkFlags() []cli.Flag {
-	const category = "Checking the result"
 	flag := func(name, usage, otherwise string) cli.Flag {
-		return &cli.StringFlag{Name: name, Category: category, Usage: usage, DefaultText: otherwise}
+		return &cli.StringFlag{Name: name, Category: groupCheck, Usage: usage, DefaultText: otherwise}
 	}
 	return []cli.Flag{
 		&cli.GenericFlag{
-			Name: "until", Category: category, Value: new(onlyOnce),
+			Name: "until", Category: groupCheck, Value: new(onlyOnce),
 			Usage: "accept an answer only if `COMMAND` then passes on a copy of the files; else exit with 5",
 		},
 		flag("until-tries", "check up to `N` answers, and send the model back after each that fails", "3"),
 		flag("until-timeout", "stop a check after `TIME`", "that of --max-timeout"),
 		&cli.StringSliceFlag{
-			Name: "protect", Category: category, KeepSpace: true,
+			Name: "protect", Category: groupCheck, KeepSpace: true,
 			Usage: "keep the paths that match `GLOB` as they are, for the check and at the end; repeatable",
 		},
 		flag("attempts", "work on `N` private copies, and merge one that passes --until", ""),

@@ -59,6 +59,13 @@ func (o Offer) tools() []*sdk.Tool {
 			"task":{"type":"string","description":"All that the subagent needs to know, and what it should report."},
 			"read_only":{"type":"boolean","description":"It cannot change the workspace."},
 			"private":{"type":"boolean",
-				"description":"It works on a copy, and its changes are merged if it succeeds."}}}`),
+				"description":"It works on a copy, and its changes are merged if it succeeds."},
+			"until":{"type":"string",
+				"description":"A command that must then pass on a copy of its files. It gets three tries."},
+			"protect":{"type":"array","items":{"type":"string"},
+				"description":"Globs of paths, such as the tests, that are put back if it changes them."},
+			"attempts":{"type":"integer",
+				"description":"So many work on copies, and the first to pass until is merged."},
+			"schema":{"type":"object","description":"A JSON Schema. The answer is then JSON that fits it."}}}`),
 	})
 }

@@ -60,9 +60,10 @@ type Command struct {
 	Script, Line, Service, Dir             string
 	Tier, Reasons, By, Why, Result, Output string
 	// Class is "ok", "failed", "refused" or "unfinished".
-	Class    string
-	Confined bool
-	Pictures []*Picture
+	Class string
+	// Check marks the command of --until.
+	Confined, Check bool
+	Pictures        []*Picture
 	Span
 
 	// fullOutput says that Output is the logged output, which the result that the model read does not replace.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -175,6 +176,10 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 		if c != nil {
 			c.Pictures = r.addPictures(e.Images)
 		}
+	case *journal.CheckResult:
+		r.addCheck(a, e)
+	case *journal.Restored:
+		r.addText(a, "Protected, and put back", strings.Join(e.Paths, "\n"))
 	case *journal.Difference:
 		r.addText(a, "Differs from the recording", e.What)
 	case *journal.Changes:
@@ -199,6 +204,25 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 	}
 }
 
+// addCheck gives a check's output to its command, which comes before it, and adds the verdict.
+func (r *reader) addCheck(a *Agent, e *journal.CheckResult) {
+	for _, entry := range slices.Backward(a.Entries) {
+		if c := entry.Command; c != nil && c.Check && e.Tree != "" {
+			c.Output = cmp.Or(c.Output, r.long(e.Output))
+			break
+		}
+	}
+	label := "Check"
+	if e.Try > 0 {
+		label = fmt.Sprintf("Check %d of %d", e.Try, e.Tries)
+	}
+	if e.Passed {
+		r.addText(a, label, "passed")
+	} else {
+		r.addText(a, label, "failed, since "+e.Reason)
+	}
+}
+
 func (r *reader) addText(a *Agent, label, text string) {
 	if strings.TrimSpace(text) != "" && r.admit() {
 		a.Entries = append(a.Entries, &Entry{Label: label, Text: r.long(text)})
@@ -212,7 +236,7 @@ func (r *reader) startCommand(a *Agent, e *journal.CommandStart) {
 	c := &Command{
 		Anchor: r.items, Line: line(e.Command), Service: line(e.Service), Dir: line(e.Dir), Confined: e.Confined,
 		Tier: line(e.Tier), Reasons: r.long(strings.Join(e.Reasons, "; ")), By: line(e.By), Why: r.long(e.Why),
-		Class: unfinished, Result: "no end on record", Span: Span{From: e.Time},
+		Class: unfinished, Result: "no end on record", Span: Span{From: e.Time}, Check: e.Check,
 	}
 	if c.Line != e.Command {
 		c.Script = r.long(e.Command)

@@ -10,10 +10,10 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/base/number"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/rpc"
-	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 const agentUsage = `usage: agent [OPTION]... TASK [-]
@@ -84,7 +84,7 @@ func valuedOptions(spawn *rpc.Spawn) map[string]func(value string) error {
 			return err
 		},
 		"--schema": func(value string) (err error) {
-			spawn.Check.Schema, err = verify.ReadSchema(value)
+			spawn.Check.Schema, err = readSchema(value)
 			return err
 		},
 		"--protect": func(value string) error {
@@ -92,6 +92,24 @@ func valuedOptions(spawn *rpc.Spawn) map[string]func(value string) error {
 			return nil
 		},
 	}
+}
+
+// readSchema leaves it to the host to judge the text, and to refuse one that is past its own, lower limit.
+func readSchema(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, 1<<20))
+	if err != nil {
+		return "", err
+	}
+	text, err := textfile.Decode(data)
+	if err == nil && text == "" {
+		err = errors.New(path + " is empty")
+	}
+	return text, err
 }
 
 // text refuses a second value, since dropping the first of two checks would let an unchecked result pass.

@@ -10,9 +10,10 @@
 package rpc
 
 import (
+	"time"
+
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container/protocol"
-	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
 // Spawn asks for a subagent.
@@ -26,10 +27,21 @@ type Spawn struct {
 	AllowHosts []string
 	// MaxTokens, if positive, bounds the subagent together with its own subagents.
 	MaxTokens int
-	Check     verify.Check
+	Check     Check
 	// Dir and Env are the caller's directory and all of its environment variables.
 	Dir protocol.Raw
 	Env []protocol.Raw
+}
+
+// Check has the fields of verify.Check.
+type Check struct {
+	Until    string
+	Tries    int
+	Timeout  time.Duration
+	Protect  []string
+	Schema   string
+	Attempts int
+	Pick     string
 }
 
 // Answer is how a subagent ended: with Text, or with an Error and the exit code of `agent`.

@@ -31,7 +31,7 @@ type Record struct {
 	// rules is nil for a run that has none on record.
 	rules *journal.IgnoreRules
 	aside []*journal.Aside
-	// taskTrees are what a resumed fan-out needs.
+	// taskTrees are what a resumed fan-out or check needs.
 	taskTrees []string
 	fansOut   bool
 	// refs holds the moves of refs, each with the root's step at which its turn began.
@@ -94,6 +94,10 @@ func Load(state, id string) (*Record, error) {
 			r.fansOut, r.taskTrees = true, append(r.taskTrees, e.Base)
 		case *journal.MapTask:
 			r.taskTrees = append(r.taskTrees, e.Tree, e.Base)
+		case *journal.Protection:
+			r.taskTrees = append(r.taskTrees, e.Tree)
+		case *journal.TurnStart:
+			r.fansOut = r.fansOut || e.Check != nil && e.Check.Attempts > 0
 		case *journal.IgnoreRules:
 			r.rules = e
 		case *journal.Aside:

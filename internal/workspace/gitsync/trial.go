@@ -36,18 +36,25 @@ git diff-index --cached -z --name-only HEAD
 `
 }
 
-// AmendScript returns a POSIX sh script that stages some paths as the files have them. If HEAD has those of committed
-// otherwise, it commits them, and nothing else, and prints a line.
-func AmendScript(committed, staged []string, message string) string {
-	return scriptStart + `stage() { [ $# = 0 ] || printf '%s\0' "$@" | git update-index --add --remove --replace -z --stdin; }
-stage ` + words(staged...) + `
-set -- ` + words(committed...) + `
-stage "$@"
-GIT_INDEX_FILE=$(git rev-parse --git-path nestbox-index)
+// Staging lists the paths that an index is to have as the files do, and those that it is to lose.
+type Staging struct{ Present, Absent []string }
+
+func (s Staging) script() string {
+	return "update --force-remove " + words(s.Absent...) + "\nupdate --add " + words(s.Present...) + "\n"
+}
+
+// AmendScript returns a POSIX sh script that stages both lists. If that makes the first differ from HEAD, it commits
+// that one, and nothing else, and prints a line.
+func AmendScript(committed, staged Staging, message string) string {
+	return scriptStart + `update() {
+	how=$1
+	shift
+	[ $# = 0 ] || printf '%s\0' "$@" | git update-index "$how" --replace -z --stdin
+}
+` + staged.script() + committed.script() + `GIT_INDEX_FILE=$(git rev-parse --git-path nestbox-index)
 export GIT_INDEX_FILE
 git read-tree HEAD
-stage "$@"
-tree=$(git write-tree --missing-ok)
+` + committed.script() + `tree=$(git write-tree --missing-ok)
 rm -f "$GIT_INDEX_FILE"
 [ "$tree" != "$(git rev-parse 'HEAD^{tree}')" ] || exit 0
 GIT_AUTHOR_NAME=$(git log -1 --format=%cn) GIT_AUTHOR_EMAIL=$(git log -1 --format=%ce)
