@@ -32,8 +32,8 @@ type Record struct {
 	rules *journal.IgnoreRules
 	aside []*journal.Aside
 	// taskTrees are what a resumed fan-out or check needs.
-	taskTrees []string
-	fansOut   bool
+	taskTrees            []string
+	fansOut, hasAttempts bool
 	// refs holds the moves of refs, each with the root's step at which its turn began.
 	refs []stepRefs
 	// busy are the times at which the run may have been writing the workspace.
@@ -97,7 +97,7 @@ func Load(state, id string) (*Record, error) {
 		case *journal.Protection:
 			r.taskTrees = append(r.taskTrees, e.Tree)
 		case *journal.TurnStart:
-			r.fansOut = r.fansOut || e.Check != nil && e.Check.Attempts > 0
+			r.hasAttempts = r.hasAttempts || e.Check != nil && e.Check.Attempts > 0
 		case *journal.IgnoreRules:
 			r.rules = e
 		case *journal.Aside:
@@ -130,7 +130,7 @@ func (r *Record) closeSpans(running map[string]time.Time, last time.Time) {
 	switch policy := r.Start.Policy; {
 	case policy.ReadOnly, policy.Review:
 		r.busy = nil
-	case r.fansOut, r.Start.Kind == journal.KindUndo, r.Start.Kind == journal.KindApply:
+	case r.fansOut, r.hasAttempts, r.Start.Kind == journal.KindUndo, r.Start.Kind == journal.KindApply:
 		// These write from the host, between commands too.
 		r.busy = []span{{r.Start.Time, last, !r.Ended}}
 	}

@@ -3,7 +3,6 @@ package verify
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -18,14 +17,6 @@ type globs struct {
 
 // state holds the places in names that a path has reached, in order.
 type state []int
-
-func (s state) String() string {
-	var text []byte
-	for _, at := range s {
-		text = append(strconv.AppendInt(text, int64(at), 10), ' ')
-	}
-	return string(text)
-}
 
 // compile takes globs that start at the root.
 func compile(patterns []string) *globs {
@@ -57,6 +48,7 @@ func (g *globs) next(dir state, name string) state {
 		switch part := g.names[at]; {
 		case part == "" || part == "**":
 			s = append(s, at)
+		// A name such as [id] is matched as it is too.
 		case part == name || doublestar.MatchUnvalidated(part, name):
 			s = append(s, at+1)
 		}
@@ -71,7 +63,6 @@ func (g *globs) matches(s state) bool {
 // anchor returns the globs from the workspace's root that a user's glob stands for, when it is given in dir. As with
 // --mask, one without a slash matches at any depth, and one that could start at either directory is taken both ways.
 func anchor(glob, root, dir string) []string {
-	// Its name may look like a glob, which then also matches it as it is.
 	here := strings.TrimPrefix(strings.TrimPrefix(dir, root), "/")
 	var found []string
 	switch trimmed := strings.TrimSuffix(glob, "/"); {

@@ -70,6 +70,7 @@ func TestRestore(t *testing.T) {
 		"an absolute":    {"t/*/*.t", "", "t/", "t/l>/w/u u/b.t=1", "t/ u/b.t=1"},
 		"by the root":    {"t/*/*.t", "", "t/", "t/l>.. b.t=1", "t/ b.t=1"},
 		"other links":    {"*.t", "", "a.t=1", "a.t=1 l>. m>m n>/etc", "a.t=1 l>. m>m n>/etc"},
+		"a package link": {"*.t p/f", "", "p/a.t=1", "p/a.t=1 n/p>../p", "p/a.t=1 n/p>../p"},
 		"a link's file":  {"t", "", "t/l>../m m>f f=1 g=1", "t/l>../m m>g f=2 g=2", "t/l>../m m>f f=1 g=2"},
 		"a linked dir":   {"t/**", "", "t>u u/a=1", "t>u u/a=2 u/b=1", "t>u u/a=1"},
 		"a dangling one": {"t", "", "t/l>../f", "t/l>../f f=1", "t/l>../f"},

@@ -29,7 +29,8 @@ type walker struct {
 	exempt []string
 
 	finder *snapshot.Finder
-	seen   map[[2]string]bool
+	// seen holds, for each directory, the places in the globs with which the walk has entered it.
+	seen map[string]state
 	// links wait until the walk has seen all that needs none.
 	links   []place
 	matches []match
@@ -43,8 +44,8 @@ type place struct {
 }
 
 func (w *walker) walk(tree snapshot.Hash) ([]match, error) {
-	w.finder, w.seen = w.store.Finder(tree), map[[2]string]bool{}
-	w.descend(place{state: w.globs.start}, tree)
+	w.finder, w.seen = w.store.Finder(tree), map[string]state{}
+	w.visit(place{state: w.globs.start}, w.finder.Find(""))
 	for i := 0; i < len(w.links); i++ {
 		link := w.links[i]
 		target, via, inside := w.resolve(link.path)
@@ -71,15 +72,17 @@ func (w *walker) visit(at place, entry snapshot.Entry) {
 	if entry.Kind == snapshot.Absent || slices.Contains(w.exempt, at.path) {
 		return
 	}
-	if w.globs.matches(at.state) {
+	if at.path != "" && w.globs.matches(at.state) {
 		w.matches = append(w.matches, at.match)
 	}
 	switch entry.Kind {
 	case snapshot.Link:
 		w.links = append(w.links, at)
 	case snapshot.Dir:
-		if key := [2]string{at.path, at.state.String()}; !w.seen[key] {
-			w.seen[key] = true
+		seen := w.seen[at.path]
+		at.state = slices.DeleteFunc(slices.Clone(at.state), func(i int) bool { return slices.Contains(seen, i) })
+		if len(at.state) > 0 {
+			w.seen[at.path] = append(seen, at.state...)
 			w.descend(at, entry.Hash)
 		}
 	}
