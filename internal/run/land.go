@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/pending"
@@ -11,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/txn"
 )
 
 // Land merges a private attempt's changes into a workspace if the attempt succeeded. Otherwise, or if they conflict, it
@@ -24,6 +26,9 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 		aside, attempt.Err = into.Merge(ctx, attempt.Base, attempt.Tree)
 		if conflictsOf(attempt.Err) != nil {
 			attempt.Err = WithKind(ErrConflict, attempt.Err)
+		} else if _, unfinished := errors.AsType[*txn.UnfinishedError](attempt.Err); unfinished {
+			attempt.Err = fmt.Errorf("%w; nothing is lost, and `nestbox apply --agent %s` finishes the merge",
+				attempt.Err, attempt.Agent)
 		}
 	}
 	fate := journal.FateMerged

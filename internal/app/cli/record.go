@@ -41,8 +41,9 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 		}
 		record, err := undo.Load(state, id)
 		// If the last run is an undo that did not finish, a bare `nestbox undo` finishes it instead of reverting it.
+		// With --force it also takes back what the last undo had to leave.
 		bareUndo := c.Command.Name == "undo" && !c.Args().Present()
-		if err == nil && bareUndo && record.UnfinishedUndo() {
+		if err == nil && bareUndo && (record.UnfinishedUndo() || c.Bool("force") && record.PartialUndo()) {
 			record, err = undo.Load(state, record.Start.From)
 		}
 		if err != nil {

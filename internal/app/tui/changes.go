@@ -3,6 +3,7 @@ package tui
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/journal"
@@ -64,9 +65,10 @@ func aside(e *journal.Aside) string {
 func refs(e *journal.Refs) []string {
 	var names []string
 	for _, move := range e.Moves {
-		// The others only tell undo where the moves began.
-		if move.Old != move.New && move.Ref != "unborn" {
-			names = append(names, strings.TrimPrefix(move.Ref, "refs/heads/"))
+		// The others only tell undo where the moves began. A job that is finished later repeats its moves.
+		name := strings.TrimPrefix(move.Ref, "refs/heads/")
+		if move.Old != move.New && move.Ref != "unborn" && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	if len(names) == 0 {

@@ -18,8 +18,8 @@ type Record struct {
 	Start *journal.RunStart
 	// Ended is unset for a run that was killed, or is still going.
 	Ended bool
-	// failed is set for one that ended with an error which is no conflict.
-	failed bool
+	// status is that of its end.
+	status journal.Status
 
 	state     string
 	store     *snapshot.Store
@@ -73,7 +73,7 @@ func Load(state, id string) (*Record, error) {
 		case *journal.RunStart:
 			r.Start = e
 		case *journal.RunEnd:
-			r.Ended, r.failed = true, e.Status == journal.StatusFailed
+			r.Ended, r.status = true, e.Status
 		case *journal.CommandStart:
 			if e.Decision != journal.DecisionRefused {
 				running[agent+" "+e.Service] = last
@@ -138,7 +138,12 @@ func (r *Record) closeSpans(running map[string]time.Time, last time.Time) {
 
 // UnfinishedUndo reports an undo that was killed or failed. To run it again finishes it.
 func (r *Record) UnfinishedUndo() bool {
-	return r.Start.Kind == journal.KindUndo && (!r.Ended || r.failed)
+	return r.Start.Kind == journal.KindUndo && (!r.Ended || r.status == journal.StatusFailed)
+}
+
+// PartialUndo reports an undo that had to leave some files as they were.
+func (r *Record) PartialUndo() bool {
+	return r.Start.Kind == journal.KindUndo && r.status == journal.StatusConflict
 }
 
 // CutOff reports a run that has no snapshot of its end.

@@ -243,8 +243,9 @@ func TestFailedMoveIsRolledBack(t *testing.T) {
 	before := f.user(summary)
 	f.agent("git branch -qD old; commit three")
 	f.user("touch .git/refs/heads/main.lock")
-	if _, _, err := f.dir.Import(t.Context(), strings.NewReader(f.pack()), f.options); err == nil {
-		t.Error("a locked branch was moved")
+	_, _, err := f.dir.Import(t.Context(), strings.NewReader(f.pack()), f.options)
+	if err == nil || !strings.Contains(err.Error(), "main.lock is in the way") {
+		t.Errorf("a locked branch gives the error %v", err)
 	}
 	f.same(f.user(summary), before)
 }

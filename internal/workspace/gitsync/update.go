@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 )
@@ -71,8 +72,10 @@ func (u *importUpdate) prepare(wanted []Move, o ImportOptions) (err error) {
 func (u *importUpdate) Moves() []Move { return slices.Clone(u.moves) }
 
 func (u *importUpdate) Commit() error {
-	if err := u.plan.git.apply(u.plan.now, u.moves, "nestbox: from the sandbox", u.lock, u.index); err != nil {
-		return err
+	g := u.plan.git
+	if err := g.apply(u.plan.now, u.moves, "nestbox: from the sandbox", u.lock, u.index); err != nil {
+		// Git waits a moment for a lock, so it is looked for only now.
+		return cmp.Or(g.checkUnlocked(u.moves), err)
 	}
 	if movesIndex(u.moves) {
 		u.dir.index = u.index
