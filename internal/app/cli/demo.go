@@ -16,7 +16,8 @@ import (
 )
 
 const demoEnd = `
-The model was scripted. The containers, the commands and the figures were real.
+The model was scripted. The containers, the commands, the figures and the check were real.
+Its first answer claimed a report that did not exist, and the check (--until) sent it back to work.
 To use a real model, set its provider's key, such as OPENAI_API_KEY or DEEPSEEK_API_KEY, or for any
 OpenAI-compatible server:
 
@@ -29,6 +30,7 @@ func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name: "demo", Usage: "watch a scripted model drive real containers",
 		Description: `A scripted model and its subagents search some logs in a temporary workspace.
+The model then claims work that it has not done, and a check catches that.
 The demo needs a container engine, but no API key.
 
 Example:
@@ -54,6 +56,7 @@ func demoAction(c *cli.Context) error {
 	}
 	// The demo shows an ordinary run whatever the settings say. Without undo, its redirections would be rated high.
 	options.Undo.Off, options.Review = false, false
+	options.ReadOnly, options.Check = false, orchestrator.Check{Until: demoCheck}
 	if err := writeDemoLogs(dir); err != nil {
 		return err
 	}
@@ -67,8 +70,8 @@ func demoAction(c *cli.Context) error {
 		return err
 	}
 
-	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\n\n",
-		server.URL(), dir, demoTask)
+	fmt.Fprintf(os.Stderr, "Demo: a scripted model at %s drives real containers in %s.\nTask: %s\nCheck: %s\n\n",
+		server.URL(), dir, demoTask, demoCheck)
 	started := false
 	err = withSession(c.Context, options, progress(c, cfg), func(s *session) error {
 		started = true

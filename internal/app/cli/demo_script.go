@@ -10,8 +10,11 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
-// demoTask is the root agent's task.
-const demoTask = "Find out from the logs which service fails most, and why."
+// The root agent's task, and the check that its result must pass.
+const (
+	demoTask  = "Find out from the logs which service fails most, and why. Save that in report.txt."
+	demoCheck = "grep billing report.txt"
+)
 
 // The tasks of the subagents start with these.
 const (
@@ -62,6 +65,17 @@ func demoScript(c scripted.Conversation) scripted.Turn {
 		count, message, _ := strings.Cut(last, " ")
 		return scripted.Answer(fmt.Sprintf("%s (%s times)", message, count))
 	}
+	return demoRoot(c, last)
+}
+
+// demoRoot first claims a report that it has not written, and writes it when the check has failed.
+func demoRoot(c scripted.Conversation, last string) scripted.Turn {
+	if !strings.HasPrefix(c.Task, demoTask) {
+		if c.Step == 0 {
+			return saying("The check is right: I never wrote the file.", scripted.Bash("sort -rn /tmp/*.log | tee report.txt"))
+		}
+		return scripted.Answer("The services, worst first:\n" + last)
+	}
 	switch c.Step {
 	case 0:
 		return saying("First, what is here.", scripted.Bash("wc -l logs/*.log"))
@@ -70,7 +84,7 @@ func demoScript(c scripted.Conversation) scripted.Turn {
 			`for log in logs/*.log; do agent "`+demoSummarise+`$log" >"/tmp/${log##*/}" & done; `+
 				`wait; sort -rn /tmp/*.log`))
 	}
-	return scripted.Answer("The services, worst first:\n" + last)
+	return scripted.Answer("Done. I have saved the findings in report.txt.")
 }
 
 func demoSummariser(c scripted.Conversation, last string) scripted.Turn {
