@@ -45,9 +45,12 @@ func Progress(w io.Writer) func(journal.Event) {
 	notices := Notices(w)
 	var subagents []agentTotals
 	var rows mapProgress
+	answers := claims{}
 	started, inReview := false, false
 	return func(event journal.Event) {
 		show := func(prefix string, lines ...string) { printLines(w, event.Head().Agent, prefix, lines) }
+		claim, claimWasShown := answers.add(event)
+		show("answer: ", claim...)
 		switch e := event.(type) {
 		case *journal.Notice, *journal.Difference, *journal.Restored:
 			notices(e)
@@ -99,7 +102,9 @@ func Progress(w io.Writer) func(journal.Event) {
 			subagents = append(subagents, agentTotals{e.Agent, e.Status, e.Usage, e.DurationMS})
 			switch e.Status {
 			case journal.StatusOK:
-				show("answer: ", oneLine(e.Answer, lineWidth))
+				if !claimWasShown {
+					show("answer: ", oneLine(e.Answer, lineWidth))
+				}
 			case journal.StatusSuperseded, journal.StatusUnverified:
 				show(string(e.Status)+": ", oneLine(e.Error, 2*lineWidth))
 			default:
