@@ -14,6 +14,9 @@ import (
 	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 
+// maxLoopOutput bounds what is kept of the reason why a loop failed.
+const maxLoopOutput = 2000
+
 // runLoop runs a subagent's loop in a container of its own, which can change nothing, and returns its answer.
 func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, work rpc.Assignment, checker *checker) (string, error) {
 	a, e := loop.agent, s.Executor
@@ -25,7 +28,7 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, work rpc.Assignmen
 	defer abort(nil)
 	work.Tool, work.Window = loop.Tool.Spec(), loop.model.Info.Window
 	server := &loopServer{loop: loop, checker: checker, abort: abort, assignment: work}
-	output := truncate.New(2000)
+	output := truncate.New(maxLoopOutput)
 	result, err := e.Runner.Run(ctx, container.Spec{
 		Argv: []string{protocol.GuestPath, protocol.ModeLoop}, Mounts: a.Workspace.LoopMounts(), Stdout: output,
 		Serve: Grant{Loop: server.serve}.server(),
@@ -97,7 +100,9 @@ func (s *loopServer) handle(ctx context.Context, frame protocol.Frame) (protocol
 			return nil, err
 		}
 		if answer.Error != "" {
-			return nil, errors.New(truncate.Beginning(answer.Error))
+			cause := truncate.New(maxLoopOutput)
+			_, _ = cause.Write([]byte(answer.Error))
+			return nil, errors.New(cause.String())
 		}
 		text, feedback, err := s.checker.answer(ctx, answer.Text)
 		if err != nil && !errors.Is(err, ErrUnverified) {
