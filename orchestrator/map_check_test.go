@@ -127,7 +127,7 @@ func TestFailFastLetsEarlierTasksFinish(t *testing.T) {
 
 func TestASchemaGivesARowItsOutput(t *testing.T) {
 	w := newWorld(t)
-	r := w.start("task good*\n= Here: {\"n\": 1}\ntask bad*\n= no\nrepeat", Options{Check: Check{Schema: `{"required":["n"],"type":"object"}`}})
+	r := w.start("task good*\n= Here: {\"n\": 1}\ntask *\n= no", Options{Check: Check{Schema: `{"required":["n"],"type":"object"}`}})
 	rows, err := w.mapAll(r, Fanout{Tasks: []string{"good", "bad"}})
 	w.wantRows(rows, "1 ok", "2 unverified")
 	w.wantError(err, ErrUnverified, "")

@@ -124,6 +124,7 @@ func (p *plan) environment(options Options) prompt.Environment {
 		Root: p.location.Root, UID: p.location.UID, IsRepository: len(p.location.Git) > 0,
 		Steps: options.Budget.Steps, Notes: p.redactor.String(options.Notes),
 		CanApprove: options.Ask != nil, HasSecrets: len(options.Secrets.Values) > 0, Resumed: p.from.resumed != nil,
+		ToBranch: p.branch != nil,
 	}
 	if options.Budget.Agents > 0 {
 		env.Levels = options.Budget.Depth

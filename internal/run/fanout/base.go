@@ -45,10 +45,12 @@ func (m *Map) enterCheckout(ctx context.Context, base snapshot.Hash) (_ snapshot
 		return base, nil, m.Supervisor.Life.SandboxFailed(ctx, err)
 	}
 	root, own := m.Root.Agent, m.Root.Agent.Workspace
-	root.Workspace = checkout.Workspace
+	facts := &m.Supervisor.Prompts.Environment
+	toBranch := facts.ToBranch
+	root.Workspace, facts.ToBranch = checkout.Workspace, true
 	return checkout.Base(), func() {
 		root.Rest()
-		root.Workspace = own
+		root.Workspace, facts.ToBranch = own, toBranch
 		checkout.Drop()
 	}, nil
 }

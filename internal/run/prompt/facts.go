@@ -39,7 +39,9 @@ type Environment struct {
 	// HasSecrets is set if the user has passed in values that are redacted.
 	HasSecrets bool
 	Resumed    bool
-	Skills     []Skill
+	// ToBranch is set if the work on a task goes on a branch.
+	ToBranch bool
+	Skills   []Skill
 	// Notes are the user's standing notes.
 	Notes string
 }
@@ -104,6 +106,9 @@ func (e Environment) fileFacts(a Agent) []string {
 	case a.CanCommit && a.Kind == mounts.Plain:
 		facts = append(facts, "git works, add and commit too. Branches, tags and the index reach the user's "+
 			"repository when your turn ends; git's config and hooks do not.")
+	case a.CanCommit && a.Kind == mounts.Private && e.ToBranch:
+		facts = append(facts, "git works, add and commit too. nestbox puts the finished work on a new branch, with the "+
+			"commits that lead to HEAD and one more for what is uncommitted, so you need not make a branch.")
 	case a.CanCommit && a.Kind == mounts.Private:
 		facts = append(facts, "git works, but your commits are only kept aside: what counts is the files.")
 	case !a.CanCommit && e.IsRepository && remote:
