@@ -44,7 +44,7 @@ func (b *bench) goTests() error {
 	run := func(argv ...string) (outcome, error) { return b.execute(dir, nil, argv...) }
 	onBothSides := func(script string) error {
 		_, hostErr := run("sh", "-c", script)
-		_, err := run(b.program, "exec", "--", "sh", "-c", script)
+		_, err := run(b.program, "exec", "--timeout", "off", "--", "sh", "-c", script)
 		return errors.Join(hostErr, err)
 	}
 	if err := onBothSides("go test ./..."); err != nil {
