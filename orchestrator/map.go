@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/nestbox/nestbox/internal/journal"
@@ -36,6 +37,9 @@ type Row struct {
 	Protect []string
 	// Branch is as in Options. Either all tasks have one, or none.
 	Branch string
+	// Dir is the directory that the task works in, for MapDirs only. A relative path starts at Options.Workspace, or
+	// else at the current directory, and ~/ is the user's home.
+	Dir string
 }
 
 // TaskResult is how a task of a Fanout ended.
@@ -57,13 +61,32 @@ type TaskResult struct {
 	Seconds float64 `json:"seconds"`
 	// Agent is the task's id in the journal.
 	Agent string `json:"agent"`
+	// Dir and Run are set by MapDirs: the absolute path of the task's directory, and the id of that directory's run.
+	Dir string `json:"dir,omitempty"`
+	Run string `json:"run,omitempty"`
 }
 
 // Map runs a subagent for each task, Budget.Parallel at a time, and gives each result to report, in the order of
 // the tasks. It returns nil only if all are ok. If none has failed, the error is ErrUnverified or else ErrConflict.
 // In a run that resumes or replays a Map, it takes only Retry from the Fanout until it has seen that one to its end.
-func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) error) (err error) {
+func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) error) error {
 	m := r.newMap(tasks)
+	if slices.ContainsFunc(m.Plan.Rows, func(row journal.MapRow) bool { return row.Dir != "" }) {
+		return optionsError(errors.New("these tasks have directories of their own; give them to MapDirs"))
+	}
+	return r.runMap(ctx, m, func(row fanout.Row) error { return report(taskResult(row)) })
+}
+
+func taskResult(row fanout.Row) TaskResult {
+	t := row.Record
+	return TaskResult{
+		Task: row.Task, Agent: row.Agent, Status: string(row.Status), Answer: t.Answer, Output: row.Output,
+		Error: t.Error, Branch: t.Branch, FilesChanged: append([]string{}, t.Files...), Tokens: t.Tokens,
+		Seconds: float64(t.DurationMS) / 1000,
+	}
+}
+
+func (r *Run) runMap(ctx context.Context, m *fanout.Map, report func(fanout.Row) error) (err error) {
 	if r.root.Agent.Rights.ReadOnly {
 		m.Plan.View = string(mounts.ReadOnly)
 	}
@@ -81,12 +104,7 @@ func (r *Run) Map(ctx context.Context, tasks Fanout, report func(TaskResult) err
 	defer done(&err)
 	err = m.Run(ctx, func(row fanout.Row) error {
 		flush(r.log)
-		t := row.Record
-		return report(TaskResult{
-			Task: row.Task, Agent: row.Agent, Status: string(row.Status), Answer: t.Answer, Output: row.Output,
-			Error: t.Error, Branch: t.Branch, FilesChanged: append([]string{}, t.Files...), Tokens: t.Tokens,
-			Seconds: float64(t.DurationMS) / 1000,
-		})
+		return report(row)
 	})
 	if r.resumesMap() {
 		// After an interruption the next call goes on from here, and does not repeat what this one has done.
@@ -124,9 +142,10 @@ func (f Fanout) plan() journal.MapStart {
 	rows := make([]journal.MapRow, len(f.Tasks))
 	for _, row := range f.Rows {
 		plan.Tasks = append(plan.Tasks, row.Task)
-		rows = append(rows, journal.MapRow{Until: row.Until, Protect: row.Protect, Branch: row.Branch})
+		rows = append(rows, journal.MapRow{Until: row.Until, Protect: row.Protect, Branch: row.Branch, Dir: row.Dir})
 	}
-	if slices.ContainsFunc(rows, func(r journal.MapRow) bool { return r.Until+r.Branch != "" || r.Protect != nil }) {
+	filled := func(r journal.MapRow) bool { return r.Until+r.Branch+r.Dir != "" || r.Protect != nil }
+	if slices.ContainsFunc(rows, filled) {
 		plan.Rows = rows
 	}
 	return plan

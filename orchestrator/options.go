@@ -8,6 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -88,6 +89,9 @@ type Options struct {
 	// AuditLog is the path of a file that gets a record of each command. A command runs only once its record is
 	// written. Commands cannot change the file, unless you put it in a writable entry of Mounts.
 	AuditLog string
+
+	// ceiling is the policy of the map that MapDirs resumes, which holds for each of its directories.
+	ceiling *journal.Policy
 }
 
 // Undo configures the snapshots that `nestbox diff` and `nestbox undo` work from.

@@ -45,28 +45,16 @@ type plan struct {
 
 // makePlan fails only for the user's own choices.
 func makePlan(options Options) (p *plan, err error) {
-	p = &plan{redactor: redact.New(slices.Concat(options.Secrets.Values, options.modelKeys())...)}
-	if p.from, err = loadRecordings(options); err != nil {
+	if p, err = planWithoutWorkspace(options); err != nil {
 		return nil, err
 	}
-	if p.rights, err = options.permissions(); err != nil {
-		return nil, err
-	}
-	var narrowed []string
 	if p.from.resumed != nil {
-		if err := p.restoreRestrictions(&p.from.resumed.Start.Policy); err != nil {
-			return nil, err
-		}
-		p.rights, narrowed = narrowForResume(p.rights, p.from.resumed.Start.Policy)
 		options.Workspace = cmp.Or(options.Workspace, p.from.resumed.Start.Workspace)
-	}
-	if p.rootModel, p.subagentModel, err = options.models(); err != nil {
-		return nil, err
 	}
 	if err := p.findDirs(options); err != nil {
 		return nil, err
 	}
-	p.warnings = slices.Concat(p.location.Warnings, narrowed)
+	p.warnings = slices.Concat(p.location.Warnings, p.warnings)
 	warn := func(text string) { p.warnings = append(p.warnings, text) }
 	if err := relocate.Arrive(p.stateDir, p.location.Root, warn); err != nil {
 		return nil, err
@@ -81,6 +69,29 @@ func makePlan(options Options) (p *plan, err error) {
 		return nil, err
 	}
 	p.proxies, err = run.NewProxies(p.rights.Network)
+	return p, err
+}
+
+// planWithoutWorkspace works out the recordings, the rights and the models.
+func planWithoutWorkspace(options Options) (p *plan, err error) {
+	p = &plan{redactor: redact.New(slices.Concat(options.Secrets.Values, options.modelKeys())...)}
+	if p.from, err = loadRecordings(options); err != nil {
+		return nil, err
+	}
+	if p.rights, err = options.permissions(); err != nil {
+		return nil, err
+	}
+	if p.from.resumed != nil {
+		if err := p.restoreRestrictions(&p.from.resumed.Start.Policy); err != nil {
+			return nil, err
+		}
+		p.rights, p.warnings = narrowForResume(p.rights, p.from.resumed.Start.Policy)
+	}
+	if options.ceiling != nil {
+		// The map has given the warnings.
+		p.rights, _ = narrowForResume(p.rights, *options.ceiling)
+	}
+	p.rootModel, p.subagentModel, err = options.models()
 	return p, err
 }
 
@@ -132,11 +143,11 @@ func (p *plan) environment(options Options) prompt.Environment {
 	return env
 }
 
-func (p *plan) startEvent(budget Budget) *journal.RunStart {
+func (p *plan) startEvent(kind string, userMounts []container.Mount, budget Budget) *journal.RunStart {
 	event := &journal.RunStart{
-		Nestbox: version.String(), Kind: p.kind(), Model: p.rootModel.Info.Name,
+		Nestbox: version.String(), Kind: kind, Model: p.rootModel.Info.Name,
 		Workspace: p.location.Root, Identity: locate.Identity(p.location.Root), Dir: p.location.Dir,
-		Policy: recordPolicy(p.rights, p.layout.Extra()),
+		Policy: recordPolicy(p.rights, userMounts),
 		Budget: journal.Budget{
 			Depth: budget.Depth, Agents: budget.Agents, Steps: budget.Steps, Tokens: budget.Tokens, Cost: budget.Cost,
 			DeadlineMS: limitMS(budget.Deadline),

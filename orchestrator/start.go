@@ -57,7 +57,7 @@ func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	ctx, cancel := r.life.Within(ctx)
 	defer cancel()
 	r.from, r.check = p.from, p.check
-	r.log.Record(journal.Root, p.startEvent(options.Budget))
+	r.log.Record(journal.Root, p.startEvent(p.kind(), p.layout.Extra(), options.Budget))
 	r.log.Notice(journal.Root, p.warnings...)
 	r.log.Notice(journal.Root, recovered...)
 	r.log.Notice(journal.Root, waitingIn(p.stateDir, p.location.Root)...)

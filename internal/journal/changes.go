@@ -124,6 +124,8 @@ type MapStart struct {
 	// Commit is what Base is a checkout of, if the tasks have branches.
 	Commit string `json:"commit,omitempty"`
 	Retry  bool   `json:"retry,omitempty"`
+	// Whole is set if the tasks are one directory's part of a map, and counts that map's tasks.
+	Whole int `json:"whole,omitempty"`
 }
 
 // MapRow is what one task has of its own.
@@ -131,6 +133,10 @@ type MapRow struct {
 	Until   string   `json:"until,omitempty"`
 	Protect []string `json:"protect,omitempty"`
 	Branch  string   `json:"branch,omitempty"`
+	// Dir is the task's directory, in a run of KindDirs.
+	Dir string `json:"dir,omitempty"`
+	// Number is the task's place in the whole map, from 1, in the run of its directory.
+	Number int `json:"number,omitempty"`
 }
 
 // Row returns the row of a task, which is zero if it has none.

@@ -296,6 +296,8 @@ var prototypes = map[string]Event{
 	"refs":          (*Refs)(nil),
 	"branch":        (*Branch)(nil),
 	"map.start":     (*MapStart)(nil),
+	"dir.start":     (*DirStart)(nil),
+	"dir.end":       (*DirEnd)(nil),
 	"map.task":      (*MapTask)(nil),
 	"protection":    (*Protection)(nil),
 	"restored":      (*Restored)(nil),

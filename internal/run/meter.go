@@ -36,6 +36,8 @@ type Meter struct {
 	// Deadline comes from Budget.StartDeadline.
 	Deadline *clock.Timer
 	Log      *journal.Writer
+	// Outer, if set, is charged too, and holds this run and others to a budget that they share.
+	Outer *Meter
 
 	mu   sync.Mutex
 	used agent.Usage
@@ -60,8 +62,8 @@ var errNoMoreCalls = errors.New("no more model calls")
 // Call is the one path of every model call: check the budget, send, charge, record. An error is that of send, or says
 // that the budget allows no more calls.
 func (m *Meter) Call(a *Agent, call ModelCall, send func() (agent.Reply, error)) (agent.Reply, error) {
-	if err := m.checkSpent(); err != nil {
-		return agent.Reply{}, WithKind(errNoMoreCalls, WithKind(ErrBudget, err))
+	if err := m.Spent(); err != nil {
+		return agent.Reply{}, WithKind(errNoMoreCalls, err)
 	}
 	if left, limit := m.allowanceLeft(a); limit > 0 && left <= 0 {
 		return agent.Reply{}, WithKind(ErrBudget,
@@ -91,7 +93,20 @@ func UnpricedError(model string) error {
 		"price for %s; give one with --price or llm.prices, or use --max-tokens", cmp.Or(model, "the model")))
 }
 
-// checkSpent comes before each call. Calls that are under way may take the total past a limit.
+// Spent returns an ErrBudget if no further model call is allowed. Calls that are under way may take the total past a
+// limit.
+func (m *Meter) Spent() error {
+	if m.Outer != nil {
+		if err := m.Outer.Spent(); err != nil {
+			return err
+		}
+	}
+	if err := m.checkSpent(); err != nil {
+		return WithKind(ErrBudget, err)
+	}
+	return nil
+}
+
 func (m *Meter) checkSpent() error {
 	used := m.Used()
 	if m.Budget.Tokens > 0 && used.TotalTokens >= m.Budget.Tokens {
@@ -114,6 +129,9 @@ func (m *Meter) charge(a *Agent, usage agent.Usage, relayed bool) agent.Usage {
 		usage.Priced, usage.Estimated = true, true
 	}
 	m.used, a.usage = m.used.Plus(usage), a.usage.Plus(usage)
+	if m.Outer != nil {
+		m.Outer.charge(&Agent{}, usage, false)
+	}
 	for ; a != nil; a = a.Parent {
 		a.treeTokens += usage.TotalTokens
 		if a.allowance != nil {
@@ -168,6 +186,11 @@ func (m *Meter) admitSubagents(depth, count int) error {
 	if left := m.Budget.Agents - m.delegated; count > left {
 		return fmt.Errorf("agent limit: only %d more subagents are allowed (--max-agents); ask for fewer attempts", left)
 	}
+	if m.Outer != nil {
+		if err := m.Outer.admitSubagents(depth, count); err != nil {
+			return err
+		}
+	}
 	m.delegated += count
 	return nil
 }
@@ -194,6 +217,8 @@ func (m *Meter) nearlySpent(a *Agent, stepsTaken int, last agent.Usage) string {
 		return fmt.Sprintf("%.4g of the cost limit of %g is left for all agents", max(cost, 0), budget.Cost)
 	case budget.Deadline > 0 && remaining <= max(budget.Deadline/10, min(budget.Deadline/3, time.Minute)):
 		return fmt.Sprintf("%v are left", remaining.Round(time.Second))
+	case m.Outer != nil:
+		return m.Outer.nearlySpent(nil, stepsTaken, last)
 	}
 	return ""
 }

@@ -84,3 +84,6 @@ func (s *slot) releaseAndCount(subagents int) {
 		s.pool.Release(1)
 	}
 }
+
+// UseSlots has a root agent's tree take its places from a pool that other runs use too. No agent may be at work yet.
+func (a *Agent) UseSlots(pool *semaphore.Weighted) { a.slot.pool = pool }

@@ -42,6 +42,7 @@ Examples:
   nestbox map tasks.txt -j 8
   ls pkg | nestbox map - --template 'Add tests for pkg/{}'
   nestbox map cases.csv --exec --template './check {input}' --junit out.xml
+  ls -d repos/* | nestbox map - --dirs --template 'Upgrade to Go 1.26'
   nestbox map pkgs.csv --template 'Port {name} to the new API' \
     --until 'go test ./{name}/...' --branch 'port/{name}'`,
 		Flags: append(append(agentFlags(), checkFlags()...), junitFlag(), retryFlag(), replayFlag(),
@@ -57,6 +58,7 @@ Examples:
 				DefaultText: "guessed from its name and content",
 			},
 			boolFlag("exec", "run each task as a shell command, without a model"),
+			boolFlag("dirs", "run each task in the directory that its column \"dir\" names"),
 			boolFlag("shared", "let all tasks work in the workspace itself, not on copies"),
 			boolFlag("fail-fast", "stop the tasks after the first that fails")),
 		Action: mapAction,
@@ -86,10 +88,13 @@ func mapAction(c *cli.Context) error {
 	if fanout.Rows, err = readRows(c, options.Check); err != nil {
 		return err
 	}
+	if c.Bool("dirs") {
+		return runMap(c, cfg, options, fanout, inDirs)
+	}
 	if err := checkBranches(c.Context, options.Workspace, fanout.Rows); err != nil {
 		return err
 	}
-	return runMap(c, cfg, options, fanout)
+	return runMap(c, cfg, options, fanout, inWorkspace)
 }
 
 // mapOptions gives a map of shell commands a model only if one is set up, for their subagents.
@@ -115,7 +120,7 @@ func readRows(c *cli.Context, check orchestrator.Check) ([]orchestrator.Row, err
 	}
 	options := taskfile.Options{
 		Name: name, Format: c.String("format"), Template: c.String("template"), Shell: c.Bool("exec"),
-		Until: check.Until, Protect: check.Protect, Branch: branch,
+		Until: check.Until, Protect: check.Protect, Branch: branch, Dirs: c.Bool("dirs"),
 	}
 	var read []taskfile.Row
 	err = untilInterrupted(c, waiting, func() (err error) {
@@ -134,7 +139,7 @@ func readRows(c *cli.Context, check orchestrator.Check) ([]orchestrator.Row, err
 	}
 	rows := make([]orchestrator.Row, len(read))
 	for i, row := range read {
-		rows[i] = orchestrator.Row{Task: row.Task, Until: row.Until, Protect: row.Protect, Branch: row.Branch}
+		rows[i] = orchestrator.Row(row)
 	}
 	return rows, nil
 }
@@ -155,10 +160,34 @@ func resumeMap(c *cli.Context, path string, recorded *transcript.Run) error {
 			"can have no placeholder; leave it out, or give the file to `nestbox map` again"))
 	}
 	options.Resume = path
-	return runMap(c, cfg, options, orchestrator.Fanout{Retry: c.Bool("retry")})
+	return runMap(c, cfg, options, orchestrator.Fanout{Retry: c.Bool("retry")}, mapperOf(recorded))
 }
 
-func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout) error {
+// mapper is a whole run of a map. It gives the results to what results returns for its session.
+type mapper func(
+	c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout, results resultsOf,
+) error
+
+type resultsOf func(*session) func(orchestrator.TaskResult) error
+
+func mapperOf(recorded *transcript.Run) mapper {
+	if recorded.Start.Kind == journal.KindDirs {
+		return inDirs
+	}
+	return inWorkspace
+}
+
+func inWorkspace(
+	c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout, results resultsOf,
+) error {
+	return withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+		return s.Map(c.Context, fanout, results(s))
+	})
+}
+
+func runMap(
+	c *cli.Context, cfg *config.Config, options orchestrator.Options, fanout orchestrator.Fanout, run mapper,
+) error {
 	var junitFile *report.Output
 	if path := c.String("junit"); path != "" {
 		var err error
@@ -168,19 +197,19 @@ func runMap(c *cli.Context, cfg *config.Config, options orchestrator.Options, fa
 		defer junitFile.Close()
 	}
 	var cases []report.JUnitCase
-	err := withSession(c.Context, options, progress(c, cfg), func(s *session) error {
+	err := run(c, cfg, options, fanout, func(s *session) func(orchestrator.TaskResult) error {
 		lines := json.NewEncoder(s.display.Beside(os.Stdout))
 		lines.SetEscapeHTML(false)
 		if s.json {
 			lines = json.NewEncoder(io.Discard)
 		}
-		return s.Map(c.Context, fanout, func(result orchestrator.TaskResult) error {
+		return func(result orchestrator.TaskResult) error {
 			cases = append(cases, report.JUnitCase{
-				Name: result.Task, Status: result.Status, Seconds: result.Seconds,
+				Name: result.Task, Status: result.Status, Seconds: result.Seconds, Dir: result.Dir,
 				Output: result.Answer, Error: result.Error, Branch: result.Branch, JSON: string(result.Output),
 			})
 			return lines.Encode(result)
-		})
+		}
 	})
 	if junitFile == nil || len(cases) == 0 {
 		return err

@@ -36,27 +36,34 @@ func withRecord(action func(*cli.Context, *undo.Record) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		if err := recoverCopy(c, state, id); err != nil {
-			return err
+		if spansDirs(state, id) {
+			return inEachDir(c, state, id, func(run string) error { return actOn(c, state, run, action) })
 		}
-		record, err := undo.Load(state, id)
-		// If the last run is an undo that did not finish, a bare `nestbox undo` finishes it instead of reverting it.
-		// With --force it also takes back what the last undo had to leave.
-		bareUndo := c.Command.Name == "undo" && !c.Args().Present()
-		if err == nil && bareUndo && (record.UnfinishedUndo() || c.Bool("force") && record.PartialUndo()) {
-			record, err = undo.Load(state, record.Start.From)
-		}
-		if err != nil {
-			return err
-		}
-		if !record.Keeps() && applyRecovers(c, state, id) {
-			return recoverRest(c, state, id)
-		}
-		if err := useRecord(record, func() error { return action(c, record) }); err != nil {
-			return err
-		}
+		return actOn(c, state, id, action)
+	}
+}
+
+func actOn(c *cli.Context, state, id string, action func(*cli.Context, *undo.Record) error) error {
+	if err := recoverCopy(c, state, id); err != nil {
+		return err
+	}
+	record, err := undo.Load(state, id)
+	// If the last run is an undo that did not finish, a bare `nestbox undo` finishes it instead of reverting it.
+	// With --force it also takes back what the last undo had to leave.
+	bareUndo := c.Command.Name == "undo" && !c.Args().Present()
+	if err == nil && bareUndo && (record.UnfinishedUndo() || c.Bool("force") && record.PartialUndo()) {
+		record, err = undo.Load(state, record.Start.From)
+	}
+	if err != nil {
+		return err
+	}
+	if !record.Keeps() && applyRecovers(c, state, id) {
 		return recoverRest(c, state, id)
 	}
+	if err := useRecord(record, func() error { return action(c, record) }); err != nil {
+		return err
+	}
+	return recoverRest(c, state, id)
 }
 
 // useRecord keeps the record open while use runs, and gives the error of use its exit code.

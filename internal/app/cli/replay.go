@@ -47,7 +47,7 @@ func replay(c *cli.Context) error {
 	case isMap && c.IsSet("branch"):
 		return usageError(errors.New("a replayed map takes its branches from the recording; leave --branch out"))
 	case isMap:
-		return runMap(c, cfg, options, orchestrator.Fanout{})
+		return runMap(c, cfg, options, orchestrator.Fanout{}, mapperOf(recorded))
 	}
 	if options.Branch, err = readBranch(c); err != nil {
 		return err

@@ -105,7 +105,15 @@ func patchForReport(ctx context.Context, w io.Writer, page *report.Page, path st
 	if !journal.LooksLikeID(page.Run) || !report.SameFile(path, journal.Path(state, page.Run)) {
 		return errors.New("a journal outside the state directory comes without its snapshots")
 	}
-	record, err := undo.Load(state, page.Run)
+	patchOf := func(run string) error { return patchOfRun(ctx, w, page, state, run) }
+	if spansDirs(state, page.Run) {
+		return patchOfDirs(w, page, path, patchOf)
+	}
+	return patchOf(page.Run)
+}
+
+func patchOfRun(ctx context.Context, w io.Writer, page *report.Page, state, run string) error {
+	record, err := undo.Load(state, run)
 	if err != nil {
 		return err
 	}

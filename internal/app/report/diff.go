@@ -28,6 +28,11 @@ type Line struct{ Class, Text string }
 
 var errDiffTooLarge = errors.New("the diff is too large for the page")
 
+const dirMark = "# directory "
+
+// DirHeading returns the line that comes before one directory's patch, among those of several. git passes over it.
+func DirHeading(dir string) string { return dirMark + strings.ReplaceAll(dir, "\n", `\n`) + "\n" }
+
 // AddDiff puts on the page what patch writes, in git's format. A patch that fails is a note on the page, and the
 // returned error.
 func (p *Page) AddDiff(patch func(io.Writer) error) error {
@@ -58,14 +63,17 @@ func (h *head) Write(p []byte) (int, error) {
 // parse reports whether all of the patch fitted.
 func (d *Diff) parse(patch string) bool {
 	var file *File
-	inHunk, binary, count := false, false, 0
+	inHunk, binary, count, dir := false, false, 0, ""
 	for text := range strings.Lines(patch) {
 		text = strings.TrimSuffix(text, "\n")
 		class := "meta"
 		names, begins := strings.CutPrefix(text, "diff --git ")
 		switch {
+		case strings.HasPrefix(text, dirMark):
+			dir = strings.TrimPrefix(text, dirMark) + "/"
+			continue
 		case begins:
-			file, inHunk, binary = &File{Name: fileName(names)}, false, false
+			file, inHunk, binary = &File{Name: dir + fileName(names)}, false, false
 			d.Files = append(d.Files, file)
 			continue
 		case file == nil, binary:

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/xml"
 	"io"
 	"math"
@@ -22,7 +23,9 @@ type JUnitCase struct {
 	Name, Status, Output, Error string
 	// Branch and JSON, the task's structured answer, become the properties "branch" and "output".
 	Branch, JSON string
-	Seconds      float64
+	// Dir, if set, is the class of the case, by which CI systems group them.
+	Dir     string
+	Seconds float64
 }
 
 type junitTotals struct {
@@ -77,11 +80,14 @@ func WriteJUnit(w io.Writer, suite string, cases []JUnitCase) error {
 		}
 		total += c.Seconds
 		name := junitLine(c.Name)
-		seen[name]++
-		if seen[name] > 1 {
-			name += " (" + strconv.Itoa(seen[name]) + ")"
+		key := c.Dir + "\x00" + name
+		seen[key]++
+		if seen[key] > 1 {
+			name += " (" + strconv.Itoa(seen[key]) + ")"
 		}
-		out := junitTestCase{Name: name, Class: suite, Time: seconds(c.Seconds), Output: junitBody(c.Output)}
+		out := junitTestCase{
+			Name: name, Class: cmp.Or(c.Dir, suite), Time: seconds(c.Seconds), Output: junitBody(c.Output),
+		}
 		out.Properties = c.properties()
 		if c.Status != "ok" {
 			r.Failures++

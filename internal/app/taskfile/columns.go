@@ -42,6 +42,9 @@ func (l *list) locate(t fields, columns []string, noun string, lone func(name st
 		at := slices.Index(folded, fold(name))
 		if at < 0 {
 			advice := remedy(p.name, name, columns, folded)
+			if l.Dirs && name == dirColumn {
+				advice = dirsFlag + " takes each task's directory from it, so give one that name"
+			}
 			return nil, fmt.Errorf("there is no %s %q among %s; %s", noun, name, listNames(named), advice)
 		}
 		if slices.Contains(folded[at+1:], folded[at]) {

@@ -36,6 +36,9 @@ func (l *list) scan(columns []string) fields {
 	}
 	add("--until", l.Until, true, func(r *Row, s string) { r.Until = s })
 	add("--branch", l.Branch, false, func(r *Row, s string) { r.Branch = s })
+	if l.Dirs {
+		add(dirsFlag, dirTemplate(columns), false, func(r *Row, s string) { r.Dir = trim(s) })
+	}
 	for _, glob := range l.Protect {
 		t := scan(glob, columns)
 		for i := range t.placeholders {
@@ -63,7 +66,7 @@ func (l *list) compile(columns []string) (all fields, err error) {
 	all = l.scan(columns)
 	// An agent is told of its check, so tasks that differ only in that are not the same.
 	differs := func(f field) bool { return len(f.placeholders) > 0 && (f.flag == "" || f.isShell && !l.Shell) }
-	if !slices.ContainsFunc(all, differs) {
+	if !l.Dirs && !slices.ContainsFunc(all, differs) {
 		return nil, errors.New("the template uses no value, so every task would be the same; put {} or {column} in it")
 	}
 	for i, f := range all {

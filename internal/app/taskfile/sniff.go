@@ -13,6 +13,9 @@ func (l *list) isTable(text string) (bool, error) {
 	if strings.HasPrefix(strings.ToLower(first), "sep=") && len(first) == len("sep=,") || l.namesColumn() {
 		return true, nil
 	}
+	if l.Dirs {
+		return l.isTableOfDirs(text), nil
+	}
 	var doubt error
 	for _, separator := range []byte(separators) {
 		table, err := l.isTableWith(text, separator)

@@ -142,6 +142,6 @@ func (l *list) known(cells []string) (n int) {
 // isHeading reports whether the first row of a table of one column is surely its header, and not a task that would
 // be lost.
 func isHeading(name string) bool {
-	const headings = "task command prompt file filename path folder directory name id item value url package module"
+	const headings = "task command prompt file filename path folder directory dir name id item value url package module"
 	return among(strings.TrimSuffix(name, "s"), headings)
 }

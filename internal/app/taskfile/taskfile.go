@@ -30,6 +30,8 @@ type Options struct {
 	// Until, Protect and Branch are the templates of a Row's fields. They need not have a placeholder.
 	Until, Branch string
 	Protect       []string
+	// Dirs says that each row names a directory: in its column "dir", or as the whole of a plain line.
+	Dirs bool
 }
 
 // Row is a task, with what the other templates make of the same values.
@@ -39,6 +41,8 @@ type Row struct {
 	Until   string
 	Protect []string
 	Branch  string
+	// Dir is as it was written.
+	Dir string
 }
 
 // Read returns a file's rows in order, of which there is at least one. Every error is a usage error.
@@ -91,6 +95,9 @@ func (l *list) read(r io.Reader) error {
 }
 
 func (l *list) readLines(text string) error {
+	if l.Dirs && l.Template == "" {
+		return errors.New("with --dirs each plain line is a directory; give the task as --template")
+	}
 	t, err := l.compile(nil)
 	if err != nil {
 		return err

@@ -15,6 +15,8 @@ func NoticesAndChanges(w io.Writer) func(journal.Event) {
 	return func(event journal.Event) {
 		if e, ok := event.(*journal.Changes); ok && e.Agent == journal.Root && e.Added+e.Changed+e.Deleted > 0 {
 			printLines(w, e.Agent, "nestbox: ", changes(e, false))
+		} else if e, ok := event.(*journal.DirEnd); ok && e.Added+e.Changed+e.Deleted > 0 {
+			printLines(w, e.Agent, "nestbox: ", dirEnd(e))
 		} else if e, ok := event.(*journal.Refs); ok {
 			printLines(w, e.Agent, "nestbox: ", refs(e))
 		} else if e, ok := event.(*journal.Aside); ok {

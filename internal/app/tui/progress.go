@@ -64,6 +64,10 @@ func Progress(w io.Writer) func(journal.Event) {
 			show("", refs(e)...)
 		case *journal.MapStart:
 			rows = mapProgress{tasks: len(e.Tasks), finished: map[int]bool{}}
+		case *journal.DirStart:
+			show("", dirStart(e)...)
+		case *journal.DirEnd:
+			show("", dirEnd(e)...)
 		case *journal.MapTask:
 			show("", rows.add(e, subagents)...)
 		case *journal.History:

@@ -46,6 +46,7 @@ func (r *Run) prepareTasks() {
 		movesCheck := r.moved.move(row.Until) != row.Until
 		if i < len(m.Rows) {
 			m.Rows[i].Until, m.Rows[i].Protect = r.moved.move(row.Until), r.moved.moveAll(row.Protect)
+			m.Rows[i].Dir = r.moved.move(row.Dir)
 		}
 		switch {
 		case m.LacksTerms(i):

@@ -76,7 +76,7 @@ func (m *Map) begin(ctx context.Context, base snapshot.Hash) error {
 	}
 	m.recorded = map[int]*journal.MapTask{}
 	for i := range m.Plan.Tasks {
-		t := &task{index: i, agent: m.Root.Agent.NewChildID(), base: base, done: make(chan struct{})}
+		t := &task{index: i, agent: m.newAgent(i, false), base: base, done: make(chan struct{})}
 		t.ctx, t.stop = context.WithCancelCause(ctx)
 		m.tasks = append(m.tasks, t)
 	}

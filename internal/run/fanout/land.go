@@ -33,7 +33,7 @@ func (m *Map) retry(ctx context.Context, t *task) {
 		s.Log.Notice(t.agent, "the task cannot be retried: "+err.Error())
 		return
 	}
-	agent := m.Root.Agent.NewChildID()
+	agent := m.newAgent(t.index, true)
 	s.Log.Notice(t.agent, "agent "+agent+" does the task again, on the merged tree")
 	t.agent, t.base, t.retried = agent, base, true
 	m.work(t)

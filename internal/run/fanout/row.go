@@ -44,7 +44,6 @@ func (t *task) status() journal.Status {
 	return journal.StatusFailed
 }
 
-// verdict returns the error of the worst status: failed, then unverified, then conflict.
 func (m *Map) verdict() error {
 	tally := map[journal.Status]int{}
 	for _, t := range m.tasks {
@@ -53,10 +52,15 @@ func (m *Map) verdict() error {
 			tally[t.status()]++
 		}
 	}
+	return Verdict(tally, len(m.tasks))
+}
+
+// Verdict returns the error of the worst status among count tasks: failed, then unverified, then conflict.
+func Verdict(tally map[journal.Status]int, count int) error {
 	failed, unverified, conflicts := tally[journal.StatusFailed], tally[journal.StatusUnverified],
 		tally[journal.StatusConflict]
 	const advice = "`nestbox diff --agent ID` prints a task's changes, and `nestbox resume --retry` does these again"
-	switch count := len(m.tasks); {
+	switch {
 	case failed > 0 && unverified > 0:
 		return fmt.Errorf("of %d tasks, %d failed, %d did not pass their check and %d had conflicts",
 			count, failed, unverified, conflicts)

@@ -67,6 +67,10 @@ func Load(state, id string) (*Record, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", path, err)
 		}
+		if _, ends := event.(*journal.RunEnd); !ends && r.Start != nil && r.Start.Kind == journal.KindDirs {
+			// It only repeats the events of other runs, and has itself written nothing.
+			continue
+		}
 		agent := event.Head().Agent
 		last = event.Head().Time
 		switch e := event.(type) {
