@@ -102,7 +102,8 @@ func TestScaleGigabyteOfOutputCostsLittleMemory(t *testing.T) {
 	}
 	w.touch("go-on")
 	answer := p.exits(0).stdout.String()
-	want := regexp.MustCompile(`^first\n[y\n]+\[\.\.\. 999950011 bytes dropped \.\.\.\]\n[y\n]+last\n$`)
+	want := regexp.MustCompile(`^first\n[y\n]+\[\.\.\. 999950011 bytes dropped \.\.\.\]\n[y\n]+last\n` +
+		`\n\[the first and last 4 MiB of the output are in /tmp/.*\]\n$`)
 	if !want.MatchString(answer) {
 		t.Errorf("the result of %d bytes lacks an end, or the count of what was dropped", len(answer))
 	}
