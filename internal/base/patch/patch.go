@@ -76,7 +76,8 @@ func Parse(data []byte) ([]Edit, error) {
 	}
 	// Other bytes pass as they are, because they may be those of a file in another encoding.
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	lines := strings.Split(strings.TrimSuffix(string(data), "\n"), "\n")
+	end := lineSeparator(string(data))
+	lines := strings.Split(strings.TrimSuffix(string(data), end), end)
 	first := slices.IndexFunc(lines, func(line string) bool {
 		return isMarker(strings.TrimSpace(line)) || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, gitHeader)
 	})

@@ -104,6 +104,7 @@ func TestOneFile(t *testing.T) {
 		"UTF-16":         {"\xff\xfea\x00\n\x00b\x00\n\x00", simple, "\xff\xfea\x00\n\x00B\x00\n\x00"},
 		"Latin-1":        {"caf\xe9\nb\n", update(" caf\uFFFD\n-b\n+B\n"), "caf\xe9\nB\n"},
 		"CRLF patch":     {"a\nb\n", strings.ReplaceAll(simple, "\n", "\r\n"), "a\nB\n"},
+		"CR patch":       {"a\nb\n", strings.ReplaceAll(simple, "\n", "\r"), "a\nB\n"},
 		"changed ends":   {"a\r\n", diff("@@ -1 +1 @@\n-a\r\n+a\n"), "a\n"},
 		"replaced":       {"\uFEFFold\r\n", envelope("*** Add File: f\n+a\n\n+b\n"), "\uFEFFa\r\n\r\nb\r\n"},
 		"rewritten":      {"old\r\n", envelope("*** Delete File: f\n*** Add File: f\n+a\n"), "a\r\n"},

@@ -37,10 +37,7 @@ func decode(data []byte) (text, error) {
 		return t, errors.New("it is a binary file, which cannot be patched")
 	}
 	rest, t.marked = strings.CutPrefix(rest, byteOrderMark)
-	separator := "\n"
-	if !strings.Contains(rest, separator) {
-		separator = "\r"
-	}
+	separator := lineSeparator(rest)
 	for whole := range strings.SplitAfterSeq(rest, separator) {
 		content, ended := strings.CutSuffix(whole, separator)
 		if ended {
@@ -51,6 +48,14 @@ func decode(data []byte) (text, error) {
 		}
 	}
 	return t, nil
+}
+
+// lineSeparator takes CR for a line end only in a text without LF. In any other it may be part of a line.
+func lineSeparator(text string) string {
+	if strings.Contains(text, "\n") {
+		return "\n"
+	}
+	return "\r"
 }
 
 // encode returns a file of those lines, in the encoding of t.
