@@ -37,6 +37,8 @@ type Dir struct {
 	// changes holds each author's changes since the last Checkpoint, by their paths.
 	changes   map[author]map[string]snapshot.Change
 	inventory snapshot.Hash
+	// usersBytes adds up the sizes of the user's versions of files that Reads have found.
+	usersBytes int64
 }
 
 // DirOptions say what a Dir's snapshots cover.
@@ -139,6 +141,9 @@ func (d *Dir) noteUsersChanges(tree snapshot.Hash, began time.Time) error {
 			author = userLast
 		}
 		d.changes[author][c.Path] = c
+		if author != theRun {
+			d.usersBytes += c.After.Size
+		}
 	}
 	d.last, d.lastBegan = tree, began
 	return nil

@@ -9,6 +9,8 @@ const (
 	// Watch pauses for watchRest times as long as its last Read took, and for at least watchPause.
 	watchPause = 500 * time.Millisecond
 	watchRest  = 20
+	// It gives up once it has found watchBytes, so that a program which keeps writing cannot fill the store.
+	watchBytes = 256 << 20
 )
 
 // Watch reads the directory now and then while the run cannot write it, until stop is called. What the user saves while
@@ -18,14 +20,15 @@ func (d *Dir) Watch() (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for pause := watchPause; ; {
+		for pause, left := watchPause, int64(watchBytes); left > 0; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(pause):
 			}
 			if d.activity.idle() {
-				pause = max(watchPause, watchRest*d.timeRead(ctx))
+				took, found := d.look(ctx)
+				pause, left = max(watchPause, watchRest*took), left-found
 			}
 		}
 	}()
@@ -35,11 +38,12 @@ func (d *Dir) Watch() (stop func()) {
 	}
 }
 
-// timeRead returns how long a Read takes. It ignores a failure, which the next checkpoint would meet too.
-func (d *Dir) timeRead(ctx context.Context) time.Duration {
+// look returns how long a Read takes, and the size of the user's files that it finds changed. It ignores a failure,
+// which the next checkpoint would meet too.
+func (d *Dir) look(ctx context.Context) (took time.Duration, found int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	began := time.Now()
+	began, before := time.Now(), d.usersBytes
 	_, _ = d.read(ctx)
-	return time.Since(began)
+	return time.Since(began), d.usersBytes - before
 }
