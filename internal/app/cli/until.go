@@ -30,7 +30,7 @@ func checkFlags() []cli.Flag {
 		flag("until-timeout", "stop a check after `TIME`", "that of --max-timeout"),
 		&cli.StringSliceFlag{
 			Name: "protect", Category: groupCheck, KeepSpace: true,
-			Usage: "keep the paths that match `GLOB` as they are, for the check and at the end; repeatable",
+			Usage: "keep the paths that match `GLOB` as they are, for the check and at the end",
 		},
 		flag("attempts", "work on `N` private copies, and merge one that passes --until", ""),
 		flag("pick", "take the `ATTEMPT` that passes first, or whose change is smallest: first, smallest", "first"),
