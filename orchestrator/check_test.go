@@ -237,7 +237,7 @@ func TestSubagentsWithChecks(t *testing.T) {
 	w := newCheckedWorld(t)
 	r := w.startAttempts(`task top
 		$ agent --private --until false --until-tries 1 other; echo "unverified=$?"
-		$ agent --until 'rm -rf /' other; echo "refused=$?"
+		$ agent --until 'git push --force' other; echo "refused=$?"
 		$ agent --until true --until-timeout 9h other; echo "long=$?"
 		$ agent --until true --attempts 9 other; echo "many=$?"
 		$ agent --attempts 2 --until-tries 1 --until '`+isFour+`' fix; echo "passed=$?"
