@@ -33,9 +33,9 @@ const (
 
 // TestExamples runs the console blocks of each page, in order and in one shell, on the real engine.
 //
-// A line that starts with "% " is a command, and the lines after it are its stdout and stderr. A command that fails
-// must be followed by "echo $?". In the output, "..." stands for any text within a line, or for any lines when it is
-// alone on its line. Run ids, durations and token counts match any others.
+// A line that starts with "% " is a command, which a final backslash continues. The lines after it are its stdout and
+// stderr. A command that fails must be followed by "echo $?". In the output, "..." stands for any text within a line,
+// or for any lines when it is alone on its line. Run ids, durations and token counts match any others.
 //
 // testdata/PAGE.txtar holds the page's files. Its file "model" is the script of the model, and its comment is a shell
 // script that runs first, in the home directory.
@@ -105,8 +105,10 @@ func (b block) steps() []step {
 		number++
 		if command, ok := strings.CutPrefix(line, prompt); ok || len(steps) == 0 {
 			steps = append(steps, step{line: number, command: command})
+		} else if last := &steps[len(steps)-1]; strings.HasSuffix(last.command, "\\\n") {
+			last.command += line
 		} else {
-			steps[len(steps)-1].output += line
+			last.output += line
 		}
 	}
 	return steps
