@@ -120,7 +120,9 @@ func patchOfRun(ctx context.Context, w io.Writer, page *report.Page, state, run 
 	return useRecord(record, func() error {
 		left, err := record.Show(ctx, w, undo.ShowOptions{})
 		note := func(text string) { page.Diff.Notes = append(page.Diff.Notes, text) }
-		if record.Start.Policy.Review {
+		if branch := record.Branch(); branch != "" {
+			note("These changes are on branch " + branch + ".")
+		} else if record.Start.Policy.Review {
 			note("The run kept its changes for review. `nestbox apply` puts them in the workspace.")
 		} else if record.CutOff() {
 			note("The run has no snapshot of its end, " +

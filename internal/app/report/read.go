@@ -187,6 +187,7 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 			counts := fmt.Sprintf("%d added, %d changed, %d deleted (%s)", e.Added, e.Changed, e.Deleted, e.Fate)
 			r.addText(a, "Changes", counts)
 		}
+		r.addText(a, "Branch", e.Branch)
 		r.addText(a, "In conflict", strings.Join(e.Conflicts, "\n"))
 		r.addText(a, "Changed, and run by tools on the host", strings.Join(e.Executed, "\n"))
 	case *journal.Aside:

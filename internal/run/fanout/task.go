@@ -92,6 +92,10 @@ func (m *Map) describe(t *task) run.Task {
 		ID: t.agent, Prompt: m.Plan.Tasks[t.index], IsScript: m.Plan.Exec, Rights: root.Rights, Shell: root.Shell,
 		Base: t.base, Check: m.Plan.check(t.index),
 	}
+	if task.Check.Until != "" {
+		// The check starts with the task's shell, and must not see what an earlier turn's agent has exported.
+		task.Shell.Env = nil
+	}
 	switch mounts.Kind(m.Plan.View) {
 	case mounts.ReadOnly:
 		task.Isolation = run.ReadOnly

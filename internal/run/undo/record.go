@@ -112,7 +112,7 @@ func Load(state, id string) (*Record, error) {
 			if e.Fate != journal.FateMade {
 				r.kept[agent] = e
 			}
-			if agent == journal.Root {
+			if agent == journal.Root && e.Fate != journal.FateBranched {
 				r.Count += e.Added + e.Changed + e.Deleted
 			}
 		}

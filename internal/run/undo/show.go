@@ -56,6 +56,9 @@ func agentHint(ids []string) string {
 // engine's copy.
 func (r *Record) Keeps() bool { return r.Start.Policy.Review || r.kept[journal.Root] != nil }
 
+// Branch returns the name of the branch that has the root's changes, or "".
+func (r *Record) Branch() string { return cmp.Or(r.kept[journal.Root], &journal.Changes{}).Branch }
+
 func (r *Record) checkRecorded() error {
 	if r.Start.Policy.NoUndo && !r.Start.Policy.ReadOnly && !r.Start.Policy.Review {
 		return UsageError(fmt.Sprintf("run %s had --no-undo, so its changes are not on record", r.Start.Run))
