@@ -58,7 +58,8 @@ func TestALaterTaskThatBreaksACheckIsFoundAtTheEnd(t *testing.T) {
 
 func TestOneCheckForAllIsNotRunAgainAtTheEnd(t *testing.T) {
 	w := newWorld(t)
-	_, err := w.mapAll(w.start("", Options{Check: Check{Until: ": all"}}), scripts("echo 1 >a", "echo 2 >b", "echo 3 >c"))
+	r := w.start("", Options{Check: Check{Until: ": all"}})
+	_, err := w.mapAll(r, scripts("echo 1 >a", "echo 2 >b", "echo 3 >c"))
 	w.check(err)
 	if got := w.timesRun(": all"); got != 5 {
 		t.Errorf("the check ran %d times, want 3 alone and 2 on merged trees", got)
@@ -127,7 +128,8 @@ func TestFailFastLetsEarlierTasksFinish(t *testing.T) {
 
 func TestASchemaGivesARowItsOutput(t *testing.T) {
 	w := newWorld(t)
-	r := w.start("task good*\n= Here: {\"n\": 1}\ntask *\n= no", Options{Check: Check{Schema: `{"required":["n"],"type":"object"}`}})
+	r := w.start("task good*\n= Here: {\"n\": 1}\ntask *\n= no",
+		Options{Check: Check{Schema: `{"required":["n"],"type":"object"}`}})
 	rows, err := w.mapAll(r, Fanout{Tasks: []string{"good", "bad"}})
 	w.wantRows(rows, "1 ok", "2 unverified")
 	w.wantError(err, ErrUnverified, "")
@@ -137,7 +139,8 @@ func TestASchemaGivesARowItsOutput(t *testing.T) {
 }
 
 func TestAMapIsReplayed(t *testing.T) {
-	const model = "task add *\n$ echo '{task}' >>a\n= added\ntask look*\n$ read line <given; echo $line\ntask deep*\n$ agent look"
+	const model = "task add *\n$ echo '{task}' >>a\n= added\n" +
+		"task look*\n$ read line <given; echo $line\ntask deep*\n$ agent look"
 	for name, fanout := range map[string]Fanout{
 		"model": {Retry: true, Rows: []Row{{Task: "add 1"}, {Task: "add 2"}, {Task: "deep", Until: "true"}}},
 		"exec":  {Retry: true, Exec: true, Tasks: []string{"echo add 1 >>a", "echo add 2 >>a", "agent look"}},
@@ -165,7 +168,8 @@ func TestAMapIsReplayed(t *testing.T) {
 			if _, err := replay.Replay(t.Context()); err == nil || !strings.Contains(err.Error(), "differs") {
 				t.Errorf("got the error %v", err)
 			}
-			if differences := eventsOf[*journal.Difference](w, replay); len(differences) == 0 || differences[0].Got != "other\n" {
+			differences := eventsOf[*journal.Difference](w, replay)
+			if len(differences) == 0 || differences[0].Got != "other\n" {
 				t.Errorf("the differences are %+v", differences)
 			}
 		})

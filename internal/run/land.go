@@ -71,7 +71,7 @@ func conflictsOf(err error) []string {
 type changeSet struct {
 	agent      string
 	base, tree snapshot.Hash
-	// fate is journal.FateMerged, FateKept, or FateBranched with a branch. With conflicts it is recorded as FateConflict.
+	// fate is journal.FateMerged, FateKept, or FateBranched with a branch. With conflicts it becomes FateConflict.
 	fate, branch string
 	conflicts    []string
 }

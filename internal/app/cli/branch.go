@@ -14,7 +14,7 @@ import (
 
 func branchFlag() cli.Flag {
 	return &cli.StringFlag{
-		Name: "branch", Usage: "start from HEAD, and commit the result to a new branch `NAME`; your files stay as they are",
+		Name: "branch", Usage: "start from HEAD, and commit the result to a new branch `NAME`, not to your files",
 	}
 }
 

@@ -22,7 +22,7 @@ func replayFlag() cli.Flag {
 // replay is --replay, of `nestbox run` and of `nestbox map`.
 func replay(c *cli.Context) error {
 	if c.Args().Present() {
-		return usageError(errors.New("a replay takes its task from the recording; leave " + c.Command.ArgsUsage + " out"))
+		return usageError(fmt.Errorf("a replay takes its task from the recording; leave %s out", c.Command.ArgsUsage))
 	}
 	if hasCheckFlags(c) {
 		return usageError(errors.New("a replay takes its check from the recording; leave out --until and the like"))

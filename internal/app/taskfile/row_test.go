@@ -46,7 +46,8 @@ func TestAnErrorNamesItsFlag(t *testing.T) {
 		"--protect has {name}, but plain":   {Protect: []string{"{name}/*"}, Format: "lines"},
 		"every task would be the same; put": {Template: "Fix it", Branch: "fix/{task}"},
 	} {
-		if _, err := Read(strings.NewReader("task,name\nfix,\n"), options); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Read(strings.NewReader("task,name\nfix,\n"), options)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gives %v, want %q", options, err, want)
 		}
 	}

@@ -27,7 +27,8 @@ func TestTheClosingTableHasEachTasksRealStatus(t *testing.T) {
 		Outcome: journal.Outcome{Status: journal.StatusConflict, Error: "both changed a"},
 	})
 	show(&journal.RunEnd{Header: journal.Header{Agent: journal.Root}, Usage: agent.Usage{TotalTokens: 1}})
-	want := regexp.MustCompile(`(?s)conflict \(2 of 3 done\): both changed a\n.*\n1 +ok .*\n2 +conflict .*\n3 +not landed `)
+	want := regexp.MustCompile(
+		`(?s)conflict \(2 of 3 done\): both changed a\n.*\n1 +ok .*\n2 +conflict .*\n3 +not landed `)
 	if got := out.String(); !want.MatchString(got) || strings.Contains(got, "merged") {
 		t.Errorf("got:\n%s", got)
 	}

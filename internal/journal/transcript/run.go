@@ -27,8 +27,8 @@ type Run struct {
 	// whose work is over. The id of a task's agent is that event's Agent.
 	Map   *journal.MapStart
 	Tasks map[int]*journal.MapTask
-	// Branch is the last state of the root's branch, if it has one. Tips holds, by their names, the commits that the run
-	// has put on branches.
+	// Branch is the last state of the root's branch, if it has one. Tips holds, by their names, the commits that the
+	// run has put on branches.
 	Branch *journal.Branch
 	Tips   map[string]string
 	// Unrunnable is set by LoadToResume and MoveMap. It says, by index, why a task cannot be run as it was written.

@@ -40,7 +40,8 @@ func (m *Map) chooseBase(ctx context.Context) (base snapshot.Hash, leave func(),
 // enterCheckout moves the root agent to a checkout of the plan's commit, so that the tasks and their checks get a git
 // directory without what the user has staged. base is zero, or that of a resumed map.
 func (m *Map) enterCheckout(ctx context.Context, base snapshot.Hash) (_ snapshot.Hash, leave func(), err error) {
-	checkout, err := m.Root.Files.Checkout(ctx, workspace.CheckoutOptions{Commit: m.Plan.Commit, Base: base, Tree: base})
+	options := workspace.CheckoutOptions{Commit: m.Plan.Commit, Base: base, Tree: base}
+	checkout, err := m.Root.Files.Checkout(ctx, options)
 	if err != nil {
 		return base, nil, m.Supervisor.Life.SandboxFailed(ctx, err)
 	}

@@ -25,7 +25,7 @@ func (m *Map) settle(ctx context.Context, t *task, mayLand bool) {
 	}
 }
 
-// retry has a new agent do a task on the merged tree. Nothing else lands meanwhile, so only the user can get in its way.
+// retry has a new agent do a task on the merged tree. Nothing else lands meanwhile.
 func (m *Map) retry(ctx context.Context, t *task) {
 	s, first := m.Supervisor, *t.record
 	base, err := m.Root.Files.Durable().Freeze(ctx)

@@ -18,7 +18,7 @@ var errFailFast = run.WithKind(context.Canceled, errors.New("an earlier task fai
 // task is one of the plan's tasks on its way. A worker has it until done is closed, and then landInOrder.
 type task struct {
 	index int
-	// agent is the id of the agent that works on it, and base is the tree that this one starts from. A retry has its own.
+	// agent is the id of the agent that works on it, and base the tree that it starts from. A retry has its own.
 	agent string
 	base  snapshot.Hash
 	// ctx ends when the task is stopped.

@@ -107,8 +107,8 @@ func (e Environment) fileFacts(a Agent) []string {
 		facts = append(facts, "git works, add and commit too. Branches, tags and the index reach the user's "+
 			"repository when your turn ends; git's config and hooks do not.")
 	case a.CanCommit && a.Kind == mounts.Private && e.ToBranch:
-		facts = append(facts, "git works, add and commit too. nestbox puts the finished work on a new branch, with the "+
-			"commits that lead to HEAD and one more for what is uncommitted, so you need not make a branch.")
+		facts = append(facts, "git works, add and commit too. nestbox puts the finished work on a new branch, "+
+			"with the commits that lead to HEAD and one more for what is uncommitted, so you need not make a branch.")
 	case a.CanCommit && a.Kind == mounts.Private:
 		facts = append(facts, "git works, but your commits are only kept aside: what counts is the files.")
 	case !a.CanCommit && e.IsRepository && remote:

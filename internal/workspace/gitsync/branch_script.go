@@ -46,9 +46,9 @@ func CommitScript(c Commit, spared []string) string {
 	return scriptStart + "start=" + words(c.Start) + " commit=" + words(c.Parent) + " message=" + words(c.Message) + `
 set -- ` + words(spared...) + `
 reset "$commit"
-[ $# = 0 ] || git reset -q "$start" -- "$@"
 spare "$@"
 git add -A
+[ $# = 0 ] || git reset -q "$start" -- "$@"
 tree=$(git write-tree --missing-ok)
 if [ "$tree" != "$(git rev-parse "$commit^{tree}")" ]; then
 	[ -n "$(git config user.name)" ] || git config user.name nestbox

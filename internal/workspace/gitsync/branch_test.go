@@ -46,7 +46,8 @@ func TestABranchHasTheAgentsCommitsAndOneForTheRest(t *testing.T) {
 	// Where the user has put a commit of their own, it stays.
 	f.user(`git branch a/b main~`)
 	f.agent(`echo 2 >new`)
-	if _, err := f.branch(Branch{Name: "a/b", Tip: tip}, start); err == nil || !strings.Contains(err.Error(), "kept as") {
+	_, err = f.branch(Branch{Name: "a/b", Tip: tip}, start)
+	if err == nil || !strings.Contains(err.Error(), "kept as") {
 		t.Errorf("got the error %v", err)
 	}
 	f.same(f.user(`git log -1 --format=%s a/b`), "masked\n")
@@ -61,17 +62,18 @@ func TestNoChangeMakesNoBranch(t *testing.T) {
 
 func TestBranchesThatCannotBeMade(t *testing.T) {
 	f := exported(t, `repo ws; cd ws; git branch old; git branch dir/old; git pack-refs --all`)
-	must(t, f.repo.CheckBranches(t.Context(), []Branch{{Name: "dir/new"}, {Name: "é"}, {"old", f.head()}, {"gone", f.head()}}))
+	possible := []Branch{{Name: "dir/new"}, {Name: "é"}, {"old", f.head()}, {"gone", f.head()}}
+	must(t, f.repo.CheckBranches(t.Context(), possible))
 	for want, all := range map[string][][]Branch{
 		"no valid name": {
 			{{Name: "a b"}}, {{Name: "-a"}}, {{Name: "HEAD"}}, {{Name: "@"}}, {{Name: "a/"}}, {{Name: "a..b"}},
 			{{Name: "refs/heads/a"}}, {{Name: "a.lock"}}, {{Name: strings.Repeat("a", 251)}}, {{Name: ""}},
 		},
-		"already exists":        {{{Name: "old"}}, {{Name: "main"}}},
-		"an existing branch":    {{{Name: "old/new"}}, {{Name: "dir"}}, {{Name: "OLD"}}},
-		"that of another task":  {{{Name: "a"}, {Name: "a"}}, {{Name: "a"}, {Name: "a/b"}}},
-		"has moved since":       {{{"old", strings.Repeat("1", 40)}}},
-		"is checked out; switc": {{{"main", f.head()}}},
+		"already exists":       {{{Name: "old"}}, {{Name: "main"}}},
+		"an existing branch":   {{{Name: "old/new"}}, {{Name: "dir"}}, {{Name: "OLD"}}},
+		"that of another task": {{{Name: "a"}, {Name: "a"}}, {{Name: "a"}, {Name: "a/b"}}},
+		"has moved since":      {{{"old", strings.Repeat("1", 40)}}},
+		"is checked out":       {{{"main", f.head()}}},
 	} {
 		for _, wanted := range all {
 			if err := f.repo.CheckBranches(t.Context(), wanted); err == nil || !strings.Contains(err.Error(), want) {
@@ -79,4 +81,15 @@ func TestBranchesThatCannotBeMade(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestABranchKeepsWhatASparseCheckoutAndASubmoduleLeaveOut(t *testing.T) {
+	f := exported(t, `repo lib; repo ws; cd ws; mkdir in out; commit in/a; commit out/b
+		git -c protocol.file.allow=always submodule -q add "$TOP/lib" in/lib; git commit -qm lib
+		git sparse-checkout set in; (cd in/lib; commit three)`)
+	f.agent(CheckoutScript(f.head(), []string{"in/lib"}))
+	f.agent(`echo new >in/a`)
+	_, err := f.branch(Branch{Name: "a"}, f.head(), "in/lib")
+	must(t, err)
+	f.same(f.user(`git diff --name-status main a`), "M\tin/a\n")
 }
