@@ -136,6 +136,21 @@ func TestProtectedPathsEndAsTheyBeganHoweverTheWorkEnds(t *testing.T) {
 	w.wantFile("want", "5")
 }
 
+// Unless the tests run as root, the locked file cannot be read, and so looks unchanged to a snapshot.
+func TestProtectedFileThatIsLockedIsPutBack(t *testing.T) {
+	w := newCheckedWorld(t)
+	want := filepath.Join(w.dir, "want")
+	w.onTurn = func() int {
+		w.check(os.Chmod(want, 0))
+		return 0
+	}
+	w.turn(w.start("task *\n$ echo 5 >want; turn\n= done", Options{Check: Check{Protect: []string{"want"}}}), "fix")
+	w.wantFile("want", "4")
+	if info, err := os.Stat(want); err != nil || info.Mode().Perm()&0o600 != 0o600 {
+		t.Errorf("its mode is %v (%v)", info.Mode(), err)
+	}
+}
+
 func TestCheckThatTimesOutFails(t *testing.T) {
 	w := newCheckedWorld(t)
 	r := w.start("task *\n= done", Options{Check: Check{Until: "slow", Tries: 1, Timeout: time.Minute}})

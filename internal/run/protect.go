@@ -105,7 +105,7 @@ func (p *protection) restore(ctx context.Context) (tree snapshot.Hash, paths []s
 
 func (p *protection) restoreFiles(ctx context.Context) (tree snapshot.Hash, paths []string, err error) {
 	for range maxRestores + 1 {
-		if tree, err = p.supervisor.freeze(ctx, p.agent); err != nil {
+		if tree, err = p.read(ctx); err != nil {
 			return tree, nil, err
 		}
 		restored, err := p.guard().Restore(tree)
@@ -119,6 +119,16 @@ func (p *protection) restoreFiles(ctx context.Context) (tree snapshot.Hash, path
 		paths = append(paths, changed...)
 	}
 	return tree, nil, errors.New("the protected paths keep changing; stop the program that writes them")
+}
+
+// read returns the agent's files, with those that it has locked and that are or may hold protected ones.
+func (p *protection) read(ctx context.Context) (snapshot.Hash, error) {
+	for reaches := p.guard().Reaches(); ; {
+		tree, err := p.supervisor.freeze(ctx, p.agent)
+		if err != nil || !p.agent.Workspace.Unlock(reaches) {
+			return tree, err
+		}
+	}
 }
 
 // write makes the changes from one tree to another in the workspace, and reports them.

@@ -34,6 +34,8 @@ type Dir struct {
 	// last is the tree of the last Read, which began at lastBegan.
 	last      snapshot.Hash
 	lastBegan time.Time
+	// unreadable is what the last Read could not read, unless that was the first.
+	unreadable []string
 	// changes holds each author's changes since the last Checkpoint, by their paths.
 	changes   map[author]map[string]snapshot.Change
 	inventory snapshot.Hash
@@ -117,6 +119,9 @@ func (d *Dir) read(ctx context.Context) (snapshot.Hash, error) {
 	tree, unreadable, err := d.scanner.Take(ctx)
 	if err != nil {
 		return tree, err
+	}
+	if !d.lastBegan.IsZero() {
+		d.unreadable = unreadable
 	}
 	if len(unreadable) > 0 && !d.warned {
 		d.warned = true

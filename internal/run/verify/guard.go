@@ -50,6 +50,15 @@ func (g *Guard) Covers() func(path string) bool {
 	return func(path string) bool { return globs.matches(globs.at(path)) }
 }
 
+// Reaches is Covers that also reports a directory in which a glob could match.
+func (g *Guard) Reaches() func(path string, isDir bool) bool {
+	globs := g.compile(g.Globs...)
+	return func(path string, isDir bool) bool {
+		reached := globs.at(path)
+		return globs.matches(reached) || isDir && len(reached) > 0
+	}
+}
+
 // Restore returns a tree with its protected paths as they are in the Base, and with no new ones. That holds for the
 // directories above them too, and for the links and the targets by which a matching name leads to a file.
 func (g *Guard) Restore(tree snapshot.Hash) (snapshot.Hash, error) {
