@@ -105,7 +105,7 @@ func TestDeeperInstructionsComeOnceWithAResult(t *testing.T) {
 
 func TestSiblingsGetTheSamePromptWhateverHasChanged(t *testing.T) {
 	w := newWorld(t)
-	w.lay(w.dir, map[string]string{"AGENTS.md": "first", "src/a b.go": "", "src/sub/deep": "", ".ssh/key": ""})
+	w.lay(w.dir, map[string]string{"AGENTS.md": "first", "src/x/a b.go": "", "src/x/sub/deep": "", ".ssh/key": ""})
 	r := w.start("task go\n$ agent one; echo second >AGENTS.md; echo >new; agent two\ntask *\n= done", Options{})
 	w.turn(r, "go")
 	w.check(r.End(nil))
@@ -113,7 +113,7 @@ func TestSiblingsGetTheSamePromptWhateverHasChanged(t *testing.T) {
 	if len(starts) != 3 || starts[1].System != starts[2].System {
 		t.Fatalf("the prompts of %d agents differ", len(starts))
 	}
-	w.wantIn(starts[2].System, "\nfirst\n", "./: .ssh/ AGENTS.md src/\nsrc/: \"a b.go\" sub/\n\n")
+	w.wantIn(starts[2].System, "\nfirst\n", "./: .ssh/ AGENTS.md src/\nsrc/x/: \"a b.go\" sub/\n\n")
 }
 
 func skill(name, description string) string {

@@ -40,10 +40,22 @@ func listFiles(host *workspace.Host) string {
 		name := entry.Name()
 		isPackages := slices.Contains([]string{"node_modules", "venv", "__pycache__"}, name)
 		if entry.IsDir() && name[0] != '.' && !isPackages && text.Len() < maxListing {
-			list(path.Join(start, name), maxListedBelow)
+			list(skipLoneDirs(host, path.Join(start, name)), maxListedBelow)
 		}
 	}
 	return text.String()
+}
+
+// skipLoneDirs goes down through directories that hold only another, as in src/main/java/org.
+func skipLoneDirs(host *workspace.Host, dir string) string {
+	for range maxListedBelow {
+		entries, _ := host.ListVisible(dir, 2)
+		if len(entries) != 1 || !entries[0].IsDir() {
+			break
+		}
+		dir = path.Join(dir, entries[0].Name())
+	}
+	return dir
 }
 
 func describeEntries(entries []fs.DirEntry, most int) string {

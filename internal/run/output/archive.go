@@ -47,5 +47,7 @@ func (a *Archive) Save(
 		return fmt.Sprintf("the first and last %d MiB of the output are in %s; search that with grep",
 			savedEnd>>20, path(a.count))
 	}
-	return "the whole output is in " + path(a.count) + "; read parts of it with grep or sed"
+	first, last := p.missingLines()
+	return fmt.Sprintf("the whole output is in %s; lines %d to %d are cut here, so read those with grep or sed",
+		path(a.count), first, last)
 }

@@ -74,6 +74,15 @@ func (c *Capture) End(complete bool) Printed {
 	return Printed{Text: c.shown.String(), Cut: c.shown.Cut(), Overwritten: c.plain.Overwritten(), saved: &c.saved}
 }
 
+// missingLines returns the first and the last line, counted from 1, of which a Text that is Cut lacks a part.
+func (p Printed) missingLines() (first, last int) {
+	text := []rune(p.Text)
+	half := min(MaxShown, len(text)) / 2
+	lineEnds := func(part []rune) int { return strings.Count(string(part), "\n") }
+	all := bytes.Count(p.saved.head, []byte("\n")) + bytes.Count(p.saved.tail, []byte("\n"))
+	return lineEnds(text[:half]) + 1, all - lineEnds(text[len(text)-half:]) + 1
+}
+
 // ends keeps the first and the last savedEnd bytes of a stream.
 type ends struct {
 	head []byte

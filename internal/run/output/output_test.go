@@ -41,11 +41,11 @@ func TestSavedOutputIsPlainRedactedAndBounded(t *testing.T) {
 		return container.Result{}, err
 	}}
 	var archive Archive
-	filler := strings.Repeat("x", MaxShown)
+	filler := strings.Repeat("123456789\n", MaxShown/10)
 	printed := capture(filler+"\x1b[1mhush\x1b[m-token"+filler, 999, true)
 	note := archive.Save(t.Context(), runner, mounts, "1.2", printed)
 	if !printed.Cut || string(file) != filler+"[redacted]"+filler ||
-		!strings.HasPrefix(note, "the whole output is in /tmp/nestbox-output/1.2-1.txt;") {
+		!strings.HasPrefix(note, "the whole output is in /tmp/nestbox-output/1.2-1.txt; lines 2501 to 7501 ") {
 		t.Errorf("got the note %q, and a file of %d bytes", note, len(file))
 	}
 	if got := runner.Specs()[0].Mounts; !slices.Equal(got, mounts[1:]) {
