@@ -20,6 +20,8 @@ const (
 	// LayerDir and CopyDir are where the volumes of private workspaces are written and read. They are the user's.
 	LayerDir = Root + "/layer"
 	CopyDir  = Root + "/copy"
+	// SkillsDir shows a copy of the user's skills.
+	SkillsDir = Root + "/skills"
 	// Socket is where a process reaches the host: the guest turns each connection into a stream. An
 	// abstract socket belongs to the network namespace, so no other container can reach it.
 	Socket = "@nestbox"

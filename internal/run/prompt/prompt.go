@@ -114,7 +114,7 @@ fails, it exits non-zero with the reason on stderr. Levels of subagents allowed 
   change, or use agent --private "task": that one works on its own copy of the workspace, which is merged into yours
   when it succeeds. On a conflict it exits with 4, your files stay as they were, and it names a patch with its changes.
   With --no-merge you get only the patch, and with --read-only it can change nothing. --no-network, --allow-host HOST
-  and --max-tokens N narrow it further. agent --help lists all options.
+  and --max-tokens N narrow it further. With --until "COMMAND" its work must pass that check. See agent --help.
 - Waiting for subagents does not count against a command's time limit. They end when the command ends, so always wait.
 Examples:
   agent "Review src/a.py; list bugs" >/tmp/a & agent "Review src/b.py; list bugs" >/tmp/b & wait; cat /tmp/a /tmp/b

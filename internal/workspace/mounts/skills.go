@@ -7,5 +7,5 @@ import (
 
 // Skills returns the mount of the volume that holds a copy of the user's skills. All agents of a run share it.
 func Skills() container.Mount {
-	return container.Mount{Kind: container.Scratch, Source: "skills", Target: protocol.Root + "/skills", ReadOnly: true}
+	return container.Mount{Kind: container.Scratch, Source: "skills", Target: protocol.SkillsDir, ReadOnly: true}
 }
