@@ -11,8 +11,10 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
 
-// lay writes files below dir. A content of "-> TARGET" makes a link.
-func (w *world) lay(dir string, files map[string]string) {
+// tree holds the content of files by their paths. A content of "-> TARGET" stands for a link.
+type tree map[string]string
+
+func (w *world) lay(dir string, files tree) {
 	w.Helper()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
@@ -52,25 +54,26 @@ const showPrompt = "task *\n= {system}"
 func TestWhichInstructionsGoIntoThePrompt(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "private")
 	for name, c := range map[string]struct {
-		files        map[string]string
+		files        tree
 		want, notice string
 	}{
-		"AGENTS.md first": {files: map[string]string{"AGENTS.md": "shown", "CLAUDE.md": "HIDDEN"}, want: "AGENTS.md\nshown"},
-		"else CLAUDE.md":  {files: map[string]string{"AGENTS.md": "\n", "CLAUDE.md": "shown"}, want: "CLAUDE.md\nshown"},
-		"a link":          {files: map[string]string{"AGENTS.md": "-> ROOT/a/b", "a/b": "shown"}, want: "AGENTS.md\nshown"},
-		"imports": {want: "from a/c.md\nshown @../CLAUDE.md", files: map[string]string{
-			"CLAUDE.md": "See @a/b.md. `x @d` @.env @me\n```\n@d\n```", "a/b.md": "@c.md", "a/c.md": "shown @../CLAUDE.md",
-			"d": "HIDDEN", ".env": "HIDDEN",
+		"AGENTS.md first": {files: tree{"AGENTS.md": "shown", "CLAUDE.md": "HIDDEN"}, want: "AGENTS.md\nshown"},
+		"else CLAUDE.md":  {files: tree{"AGENTS.md": "\n", "CLAUDE.md": "shown"}, want: "CLAUDE.md\nshown"},
+		"a link":          {files: tree{"AGENTS.md": "-> ROOT/a/b", "a/b": "shown"}, want: "AGENTS.md\nshown"},
+		"imports": {want: "from a/c.md\nshown @../CLAUDE.md", files: tree{
+			"CLAUDE.md": "See @a/b.md. `x @d` @.env @me\n```\n@d\n```", "a/b.md": "@c.md",
+			"a/c.md": "shown @../CLAUDE.md", "d": "HIDDEN", ".env": "HIDDEN",
 		}},
-		"a secret's value": {files: map[string]string{"AGENTS.md": "use hush-token"}, want: "use [redacted]"},
-		"a link out":       {files: map[string]string{"AGENTS.md": "-> " + outside}, notice: "leads out of the workspace"},
-		"a masked file":    {files: map[string]string{"AGENTS.md": "-> .env", ".env": "HIDDEN"}, notice: "it is masked"},
+		"a secret's value": {files: tree{"AGENTS.md": "use hush-token"}, want: "use [redacted]"},
+		"a link out":       {files: tree{"AGENTS.md": "-> " + outside}, notice: "leads out of the workspace"},
+		"a masked file":    {files: tree{"AGENTS.md": "-> .env", ".env": "HIDDEN"}, notice: "it is masked"},
 		"a masked directory": {
-			files: map[string]string{"CLAUDE.md": "-> .ssh/a", ".ssh/a": "HIDDEN"}, notice: "CLAUDE.md is left out",
+			files: tree{"CLAUDE.md": "-> .ssh/a", ".ssh/a": "HIDDEN"}, notice: "CLAUDE.md is left out",
 		},
-		"a directory": {files: map[string]string{"AGENTS.md/a": "HIDDEN"}, notice: "not a regular file"},
+		"git's own files": {files: tree{"AGENTS.md": "-> .git/a", ".git/a": "HIDDEN"}, notice: "it is masked"},
+		"a directory":     {files: tree{"AGENTS.md/a": "HIDDEN"}, notice: "not a regular file"},
 		"too much": {
-			files: map[string]string{"AGENTS.md": "@b " + strings.Repeat("a", 64<<10-7), "b": "keptHIDDEN"},
+			files: tree{"AGENTS.md": "@b " + strings.Repeat("a", 64<<10-7), "b": "keptHIDDEN"},
 			want:  "kept\n[The file goes on.", notice: "64 KiB of instructions at once, and not the end of b",
 		},
 	} {
@@ -91,9 +94,9 @@ func TestWhichInstructionsGoIntoThePrompt(t *testing.T) {
 
 func TestDeeperInstructionsComeOnceWithAResult(t *testing.T) {
 	w := newWorld(t)
-	w.lay(w.dir, map[string]string{
-		"AGENTS.md": "ROOT", "a/AGENTS.md": "A", "a/b/CLAUDE.md": "B", "a/b/c/file": "", "same/AGENTS.md": "-> ../AGENTS.md",
-		".gitignore": "deps/", "deps/x/AGENTS.md": "STRANGER",
+	w.lay(w.dir, tree{
+		"AGENTS.md": "ROOT", "a/AGENTS.md": "A", "a/b/CLAUDE.md": "B", "a/b/c/file": "",
+		"same/AGENTS.md": "-> ../AGENTS.md", ".gitignore": "deps/", "deps/x/AGENTS.md": "STRANGER",
 	})
 	got, _ := w.told("task *\n$ true same deps/x/y\n$ true --file=a/b/c/file\n$ true a\n= {1}|{2}|{3}", Options{})
 	want := "(no output)|(no output)\n[the project has further instructions for where you are working]\n\n" +
@@ -105,7 +108,7 @@ func TestDeeperInstructionsComeOnceWithAResult(t *testing.T) {
 
 func TestSiblingsGetTheSamePromptWhateverHasChanged(t *testing.T) {
 	w := newWorld(t)
-	w.lay(w.dir, map[string]string{"AGENTS.md": "first", "src/x/a b.go": "", "src/x/sub/deep": "", ".ssh/key": ""})
+	w.lay(w.dir, tree{"AGENTS.md": "first", "src/x/a b.go": "", "src/x/sub/deep": "", ".ssh/key": ""})
 	r := w.start("task go\n$ agent one; echo second >AGENTS.md; echo >new; agent two\ntask *\n= done", Options{})
 	w.turn(r, "go")
 	w.check(r.End(nil))
@@ -122,12 +125,12 @@ func skill(name, description string) string {
 
 func TestSkillsOfTheProjectAndTheUser(t *testing.T) {
 	w, home := newWorld(t), t.TempDir()
-	w.lay(w.dir, map[string]string{
+	w.lay(w.dir, tree{
 		".agents/skills/release/SKILL.md": skill("release", "The project's."), ".agents/skills/README.md": "",
 		".claude/skills/release": "-> ../../.agents/skills/release", ".claude/skills/bare/SKILL.md": "BODY",
 		"dev/SKILL.md": skill("dev", "Under way."),
 	})
-	w.lay(home, map[string]string{
+	w.lay(home, tree{
 		"skills/release/SKILL.md": skill("release", "SHADOWED"), "skills/pdf": "-> ../dotfiles/pdf",
 		"skills/dev": "-> " + w.dir + "/dev", "private": "HIDDEN",
 		"dotfiles/pdf/SKILL.md": skill("pdf", "Reads PDFs."), "dotfiles/pdf/scripts/run": "script",

@@ -67,8 +67,8 @@ type Options struct {
 
 	// Notes are the user's standing notes, for every agent's system prompt.
 	Notes string
-	// Skills are directories of the user's skills, such as ~/.agents/skills. Commands get a read-only copy of each skill
-	// in them. The skills in the workspace are always offered.
+	// Skills are directories of the user's skills, such as ~/.agents/skills. Commands get a read-only copy of each
+	// skill in them. The skills in the workspace are always offered.
 	Skills []string
 	// Resume is the path of the journal of a run to go on with, in its workspace, and under the stricter of its
 	// policy and this one. Replay is the path of a journal for Run.Replay.

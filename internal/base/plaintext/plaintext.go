@@ -15,8 +15,8 @@ const (
 )
 
 // Writer drops escape sequences, and the lines that a carriage return or a move of the cursor has overwritten, such as
-// the frames of a progress bar. It leaves other bytes as they are, CRLF too, and its memory is bounded. Where the writes
-// cut the stream makes no difference.
+// the frames of a progress bar. It leaves other bytes as they are, CRLF too, and its memory is bounded. Where the
+// writes cut the stream makes no difference.
 type Writer struct {
 	to     io.Writer
 	escape escape

@@ -36,7 +36,8 @@ var mounts = []container.Mount{{Source: "/work", Target: "/work"}, {Kind: contai
 
 func TestSavedOutputIsPlainRedactedAndBounded(t *testing.T) {
 	var file []byte
-	runner := &containertest.Runner{Handle: func(_ context.Context, spec container.Spec) (_ container.Result, err error) {
+	runner := &containertest.Runner{Handle: func(_ context.Context, spec container.Spec) (container.Result, error) {
+		var err error
 		file, err = io.ReadAll(spec.Stdin)
 		return container.Result{}, err
 	}}
