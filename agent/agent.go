@@ -141,7 +141,8 @@ func (a *Agent) runCalls(ctx context.Context, reply Reply, specs []ToolSpec) err
 		default:
 			result, stop = a.runCall(ctx, call, specs)
 		}
-		a.History = append(a.History, Message{Role: RoleTool, CallID: call.ID, Text: result.Text, Images: result.Images})
+		a.History = append(a.History,
+			Message{Role: RoleTool, CallID: call.ID, Text: result.Text, Images: result.Images})
 	}
 	return stop
 }

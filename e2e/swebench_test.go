@@ -32,7 +32,8 @@ func TestSWEBench(t *testing.T) {
 	var instances string
 	for _, name := range []string{"one", "two"} {
 		image := "nestbox-test/instance:" + name
-		bashIn(t, w.home, `docker build -qt "$1" - <<<"$2"`, image, fmt.Sprintf(instanceImage, containertest.Debian(t), name))
+		dockerfile := fmt.Sprintf(instanceImage, containertest.Debian(t), name)
+		bashIn(t, w.home, `docker build -qt "$1" - <<<"$2"`, image, dockerfile)
 		t.Cleanup(func() { bashIn(t, w.home, `docker rmi "$1"`, image) })
 		instances += fmt.Sprintf(`{"instance_id": "maker__%s-1", "image": %q, "problem_statement": "%[1]s is wrong", `+
 			`"patch": "THE SOLUTION"}`+"\n", name, image)
@@ -67,6 +68,7 @@ func TestSWEBench(t *testing.T) {
 	_, stderr := w.run(2, append(args, "--no-such-flag")...)
 	wantAll(t, stderr, "no-such-flag")
 	p := w.command(args...).start()
+	p.expect(&p.stderr, "maker__one-1: ok")
 	w.waitFor("the second instance", func() bool {
 		events, _ := os.ReadFile(w.workspace + "/out/instances/maker__two-1/attempt-1.jsonl")
 		return strings.Contains(string(events), "sleep 100")
@@ -92,7 +94,8 @@ func TestSWEBench(t *testing.T) {
 			fmt.Sprintf("maker__%s-1 %s\n", want.name, want.summary))
 		// This is how the harness grades it.
 		graded := bashIn(t, w.home, `printf %s "$2" | docker run --rm -i --network none "$1" \
-			bash -c 'git apply - && . /root/.bashrc && show && cat shown'`, "nestbox-test/instance:"+want.name, got.Patch)
+			bash -c 'git apply - && . /root/.bashrc && show && cat shown'`,
+			"nestbox-test/instance:"+want.name, got.Patch)
 		wantText(t, "the patched instance", graded, strings.Repeat(want.name+"-fixed built fixture\n", 2))
 	}
 	left := bashIn(t, w.workspace, `docker image ls -q --filter label=nestbox.swebench; find out -name work`)

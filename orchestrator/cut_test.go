@@ -80,7 +80,8 @@ func TestACutAnswerResumesAndReplays(t *testing.T) {
 	whole := w.start("", Options{Model: m})
 	w.turn(whole, "parts")
 	w.check(whole.End(nil))
-	if got, err := w.start("", Options{Replay: w.journalOf(whole)}).Replay(t.Context()); got != "one, two" || err != nil {
+	replay := w.start("", Options{Replay: w.journalOf(whole)})
+	if got, err := replay.Replay(t.Context()); got != "one, two" || err != nil {
 		t.Errorf("the replay gives %q, %v", got, err)
 	}
 }

@@ -100,7 +100,7 @@ func (r results) nextJournal(id string) string {
 	return r.journal(id, attempts+1)
 }
 
-// spent returns the usage of an instance's attempts. An empty journal is of a nestbox that did not start, and no attempt.
+// spent returns the usage of an instance's attempts. A nestbox that left an empty journal made none.
 func (r results) spent(id string) (usage agent.Usage, attempts int) {
 	for ; ; attempts++ {
 		path := r.journal(id, attempts+1)

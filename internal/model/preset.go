@@ -102,7 +102,8 @@ func findPreset(among []Preset, matches func(Preset) bool) (Preset, bool) {
 
 // PresetByName returns the preset of a name, in any case.
 func PresetByName(name string) (Preset, bool) {
-	return findPreset(append(Presets(), ExtraPresets()...), func(p Preset) bool { return strings.EqualFold(p.Name, name) })
+	all := append(Presets(), ExtraPresets()...)
+	return findPreset(all, func(p Preset) bool { return strings.EqualFold(p.Name, name) })
 }
 
 // PresetByURL returns the preset at a URL's host. The path only tells apart presets that share the host.

@@ -93,10 +93,12 @@ func TestWhichProvider(t *testing.T) {
 		"any key, a host's name": {flags: "model=a/b", variables: "NESTBOX_API_KEY=n", fails: "--provider openrouter"},
 
 		"an extra key changes no choice": {
-			flags: "model=grok-4.5", variables: "OPENROUTER_API_KEY=r XAI_API_KEY=x HF_TOKEN=h", dotEnv: "GROQ_API_KEY=e",
-			provider: "openrouter", key: "r",
+			flags: "model=grok-4.5", variables: "OPENROUTER_API_KEY=r XAI_API_KEY=x HF_TOKEN=h",
+			dotEnv: "GROQ_API_KEY=e", provider: "openrouter", key: "r",
 		},
-		"an extra key stays with its provider": {flags: "model=m base-url=" + myURL, variables: "HF_TOKEN=h", url: myURL},
+		"an extra key stays with its provider": {
+			flags: "model=m base-url=" + myURL, variables: "HF_TOKEN=h", url: myURL,
+		},
 		"an extra preset by name": {
 			flags: "model=m provider=groq", variables: two + " GROQ_API_KEY=g", provider: "groq", key: "g",
 		},
@@ -128,7 +130,8 @@ func TestWhichProvider(t *testing.T) {
 			provider: "azure", fails: "AZURE_OPENAI_ENDPOINT",
 		},
 		"a key and no model": {
-			variables: "ANTHROPIC_API_KEY=a", provider: "anthropic", key: "a", fails: "For anthropic, try --model claude-",
+			variables: "ANTHROPIC_API_KEY=a", provider: "anthropic", key: "a",
+			fails: "For anthropic, try --model claude-",
 		},
 		"two keys and no model": {variables: two, fails: "For deepseek, try --model deepseek-"},
 

@@ -23,7 +23,8 @@ func TestPrices(t *testing.T) {
 	m := newMachine(t)
 	want := map[string]model.Price{
 		"gpt-5.1": {Input: 1.25, CachedInput: 0.125, Output: 10}, "a/b:free": {Input: 2, CachedInput: 2, Output: 3},
-		"m": {Input: 4, CachedInput: 1, Output: 5, CacheWrite: 6}, "w": {Input: 1, CachedInput: 1, Output: 2, CacheWrite: 3},
+		"m": {Input: 4, CachedInput: 1, Output: 5, CacheWrite: 6},
+		"w": {Input: 1, CachedInput: 1, Output: 2, CacheWrite: 3},
 	}
 	for name, text := range asSaved("llm:\n  prices:\n    gpt-5.1: {input: 1.25, cached_input: 0.125, output: $10}\n" +
 		"    w: {input: 1, output: 2, cache_write: 3}\n" +

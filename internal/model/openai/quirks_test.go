@@ -32,7 +32,8 @@ func TestWhatEachProviderIsSent(t *testing.T) {
 		_, err := f.Complete(ctx, Question())
 		WantError(t, err, "400")
 		WantParts(t, sent, tt.want)
-		if last := len(f.Paths) - 1; sent != f.Bodies[last] || (f.Paths[last] == "/v1/responses") != strings.Contains(sent, `"input"`) {
+		last := len(f.Paths) - 1
+		if sent != f.Bodies[last] || (f.Paths[last] == "/v1/responses") != strings.Contains(sent, `"input"`) {
 			t.Errorf("observed %s; sent %s to %s", sent, f.Bodies[last], f.Paths[last])
 		}
 	}
