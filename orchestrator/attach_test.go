@@ -109,7 +109,8 @@ func TestACommandShowsOnlySoManyPictures(t *testing.T) {
 }
 
 func TestAModelWithoutVisionGetsANote(t *testing.T) {
-	for name, wantRefusals := range map[string]int{"scripted": 1, "deepseek-v4-pro": 0} {
+	// Of the first model nestbox knows that it has no vision.
+	for wantRefusals, model := range []ModelOptions{{Model: "deepseek-v4-pro", Provider: "deepseek", APIKey: "k"}, {}} {
 		w, refusals := newWorld(t), 0
 		r := w.startWith(func(c scripted.Conversation) scripted.Turn {
 			for _, m := range c.Messages {
@@ -119,13 +120,12 @@ func TestAModelWithoutVisionGetsANote(t *testing.T) {
 				}
 			}
 			return viewer(c)
-		}, ModelOptions{Model: name, Provider: map[bool]string{true: "deepseek"}[wantRefusals == 0], APIKey: "test-key"},
-			Options{})
+		}, model, Options{})
 		for range 2 {
 			w.turn(r, "$ view_image 1", "saw []", "you cannot see pictures")
 		}
 		if notices := eventsOf[*journal.Notice](w, r); len(notices) != 1 || refusals != wantRefusals {
-			t.Fatalf("%s: %d refusals, and the notices %v", name, refusals, notices)
+			t.Fatalf("%s: %d refusals, and the notices %v", model.Model, refusals, notices)
 		}
 	}
 }

@@ -48,7 +48,8 @@ func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error)
 		}
 		if task != "" {
 			start.Images, c.Attached = c.Attached, nil
-			c.loop.History = append(c.loop.History, agent.Message{Role: agent.RoleUser, Text: task, Images: start.Images})
+			c.loop.History = append(c.loop.History,
+				agent.Message{Role: agent.RoleUser, Text: task, Images: start.Images})
 		}
 		s.Log.Record(journal.Root, start)
 		root.Loop.BeginTurn()

@@ -32,7 +32,8 @@ func (s *Supervisor) newLoop(a *Agent, m Model) *Loop {
 	return &Loop{
 		conversation: c,
 		Model: &Steps{
-			conversation: c, meter: s.Meter, executor: s.Executor, requests: s.Requests, vision: vision{conversation: c},
+			conversation: c, meter: s.Meter, executor: s.Executor, requests: s.Requests,
+			vision: vision{conversation: c},
 		},
 		Tool: &Bash{conversation: c, meter: s.Meter, executor: s.Executor, delegate: delegate},
 	}

@@ -36,7 +36,9 @@ Examples:
   nestbox clean --discard 5396eb`,
 		Flags: append(settingFlags(),
 			boolFlag("cache", "also remove the ~/.cache that this workspace's commands share"),
-			&cli.StringFlag{Name: "max-age", Value: "30d", Usage: "remove the snapshots and pictures of runs older than `TIME`"},
+			&cli.StringFlag{
+				Name: "max-age", Value: "30d", Usage: "remove the snapshots and pictures of runs older than `TIME`",
+			},
 			&cli.StringFlag{
 				Name: "max-size", Value: "5g",
 				Usage: "then remove each workspace's oldest snapshots until the rest fit in `SIZE`",

@@ -64,7 +64,8 @@ func resumeAction(c *cli.Context, signals *signals) error {
 	}
 	if len(words) > 0 || c.IsSet("attach") {
 		return usageError(fmt.Errorf(
-			"run %s is a map, which goes on with its unfinished tasks; leave TEXT out, and --attach", recorded.Start.Run))
+			"run %s is a map, which goes on with its unfinished tasks; leave TEXT out, and any --attach",
+			recorded.Start.Run))
 	}
 	return resumeMap(c, path, recorded)
 }

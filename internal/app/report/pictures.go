@@ -46,6 +46,7 @@ func (p *Page) AddPictures(store journal.Images) {
 		}
 	}
 	if leftOut > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("The page is large, so it leaves out the last %d of its pictures.", leftOut))
+		p.Notes = append(p.Notes,
+			fmt.Sprintf("The page is large, so it leaves out the last %d of its pictures.", leftOut))
 	}
 }

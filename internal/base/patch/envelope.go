@@ -157,8 +157,8 @@ func parseUpdate(path string, body []string) (Edit, error) {
 	}
 	endHunk(&hunk{})
 	if edit.MoveTo == "" && !slices.ContainsFunc(edit.hunks, (*hunk).changes) {
-		return edit, fmt.Errorf(`the update of %s changes nothing; begin removed lines with "-" and added lines with "+"`,
-			path)
+		return edit, fmt.Errorf(
+			`the update of %s changes nothing; begin removed lines with "-" and added lines with "+"`, path)
 	}
 	return edit, nil
 }

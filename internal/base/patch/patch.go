@@ -79,7 +79,8 @@ func Parse(data []byte) ([]Edit, error) {
 	end := lineSeparator(string(data))
 	lines := strings.Split(strings.TrimSuffix(string(data), end), end)
 	first := slices.IndexFunc(lines, func(line string) bool {
-		return isMarker(strings.TrimSpace(line)) || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, gitHeader)
+		return isMarker(strings.TrimSpace(line)) || strings.HasPrefix(line, "--- ") ||
+			strings.HasPrefix(line, gitHeader)
 	})
 	if first < 0 {
 		return nil, errors.New(`this is not a patch; begin with "*** Begin Patch", or give a unified diff with ` +

@@ -86,7 +86,8 @@ func TestOneFile(t *testing.T) {
 		"unmarked context": {"a\n\nb\n", update("@@\na\n\n-b\n+B\n\n"), "a\n\nB\n"},
 
 		"trailing space": {"a  \nb\t\n", simple, "a  \nB\n"},
-		"shifted":        {"    if x:\n        y\n", update(" if x:\n-    y\n+    if z:\n+        y\n"), "    if x:\n        if z:\n            y\n"},
+		"shifted": {"    if x:\n        y\n", update(" if x:\n-    y\n+    if z:\n+        y\n"),
+			"    if x:\n        if z:\n            y\n"},
 		"shifted out":    {"        y\n", update("-    y\n+    Y\n+z\n"), "        Y\n    z\n"},
 		"spaces for tab": {"\tx\n", update("-    x\n+    if {\n+        x\n+}\n"), "\tif {\n\t\tx\n}\n"},
 		"tab for spaces": {"    x\n", update("-\tx\n+\ty\n"), "    y\n"},
@@ -111,14 +112,17 @@ func TestOneFile(t *testing.T) {
 		"indented patch": {"a\nb\n", "  " + strings.ReplaceAll(simple, "\n", "\n  "), "a\nB\n"},
 		"wrapped":        {"a\nb\n", "<<'EOF'\n" + simple + "EOF\n", "a\nB\n"},
 		"marked end":     {"", "*** Begin Patch\n*** Add File: f\n+a\n+*** End Patch\n", "a\n"},
-		"marker as text": {"*** End Patch\n", update(" *** End Patch\n+*** Add File: x\n"), "*** End Patch\n*** Add File: x\n"},
-		"two patches":    {"a\nb\n", simple + update("-B\n+C\n"), "a\nC\n"},
+		"marker as text": {"*** End Patch\n", update(" *** End Patch\n+*** Add File: x\n"),
+			"*** End Patch\n*** Add File: x\n"},
+		"two patches": {"a\nb\n", simple + update("-B\n+C\n"), "a\nC\n"},
 
-		"wrong counts":     {"a\nb\nc\n", diff("@@ -70,1 +70,1 @@\n-a\n+A\n b\n-c\n+C\n"), "A\nb\nC\n"},
-		"no counts":        {"a\nb\n", "```diff\n" + diff("@@ ... @@\n-b\n+B\n```\n"), "a\nB\n"},
-		"mail":             {"a\n", "Subject: x\n\n- why\n---\n f | 2 +-\n\n" + diff("@@ -1 +1 @@\n-a\n+A\n-- \n2.43.0\n\n"), "A\n"},
-		"backup's name":    {"a\n", "--- f.orig\t2026-01-01\n+++ f\t2026-01-02\n@@ -1 +1 @@\n-a\n+A\n", "A\n"},
-		"two directories":  {"a\n", "diff -ru old/f new/f\n--- old/f\n+++ new/f\n@@ -1 +1 @@\n-a\n+A\nOnly in new: x\n", "A\n"},
+		"wrong counts": {"a\nb\nc\n", diff("@@ -70,1 +70,1 @@\n-a\n+A\n b\n-c\n+C\n"), "A\nb\nC\n"},
+		"no counts":    {"a\nb\n", "```diff\n" + diff("@@ ... @@\n-b\n+B\n```\n"), "a\nB\n"},
+		"mail": {"a\n", "Subject: x\n\n- why\n---\n f | 2 +-\n\n" +
+			diff("@@ -1 +1 @@\n-a\n+A\n-- \n2.43.0\n\n"), "A\n"},
+		"backup's name": {"a\n", "--- f.orig\t2026-01-01\n+++ f\t2026-01-02\n@@ -1 +1 @@\n-a\n+A\n", "A\n"},
+		"two directories": {"a\n", "diff -ru old/f new/f\n--- old/f\n+++ new/f\n" +
+			"@@ -1 +1 @@\n-a\n+A\nOnly in new: x\n", "A\n"},
 		"dashes":           {"-- a\n", diff("@@ -1 +1 @@\n--- a\n+++ b\n"), "++ b\n"},
 		"diff in envelope": {"a\n", envelope(diff("@@ -1 +1 @@\n-a\n+A\n")), "A\n"},
 		"names repeated":   {"a\n", update(diff("@@\n-a\n+A\n")), "A\n"},
@@ -136,8 +140,8 @@ func TestAFailureNamesItsCauseAndChangesNothing(t *testing.T) {
 	before := tree{"ok": "1\n", "f": "func total() int {\n\treturn sum + tax\n}\nx\ny\nx\n", "bin": "\x00", "d/x": ""}
 	const first = "*** Update File: ok\n-1\n+2\n*** Add File: new/dir/file\n+a\n*** Delete File: d/x\n"
 	for rest, want := range map[string]string{
-		"*** Update File: f\n func total() int {\n-\treturn sum + vat\n+\treturn 0\n": "f: hunk 1 of 1 does not match. " +
-			"It expects this line:\n         \treturn sum + vat\nThe nearest lines of the file are:\n" +
+		"*** Update File: f\n func total() int {\n-\treturn sum + vat\n+\treturn 0\n": "f: hunk 1 of 1 " +
+			"does not match. It expects this line:\n         \treturn sum + vat\nThe nearest lines of the file are:\n" +
 			"      1  func total() int {\n>     2  \treturn sum + tax\n      3  }\n      4  x",
 		"*** Update File: f\n-return vat\n+return sum + tax\n": "may be applied already: its result is at line 2",
 		"*** Update File: f\n@@ nowhere\n-x\n":                 `fits at lines 4, 6, and its @@ line "nowhere"`,

@@ -49,7 +49,8 @@ func (s *Step) messages() []agent.Message {
 	messages := []agent.Message{s.Reply.Message}
 	for _, call := range s.Reply.Message.Calls {
 		c := s.Calls[call.ID]
-		messages = append(messages, agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: c.text(), Images: c.images()})
+		messages = append(messages,
+			agent.Message{Role: agent.RoleTool, CallID: call.ID, Text: c.text(), Images: c.images()})
 	}
 	if s.Reply.Cut && len(messages) == 1 {
 		messages = append(messages, agent.Message{Role: agent.RoleUser, Text: agent.CutNotice})

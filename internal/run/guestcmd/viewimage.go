@@ -42,7 +42,8 @@ func ViewImage(args []string, stdin io.Reader, stdout, stderr io.Writer) (code i
 		if small.Size != small.FullSize {
 			scaled = fmt.Sprintf(", scaled down to %dx%d", small.Size.X, small.Size.Y)
 		}
-		_, _ = fmt.Fprintf(stdout, "%s: a picture of %dx%d pixels%s\n", name, small.FullSize.X, small.FullSize.Y, scaled)
+		_, _ = fmt.Fprintf(stdout, "%s: a picture of %dx%d pixels%s\n",
+			name, small.FullSize.X, small.FullSize.Y, scaled)
 	}
 	return code
 }

@@ -106,7 +106,8 @@ func TestEncodeTakesOnlyPixels(t *testing.T) {
 			t.Errorf("%q was taken", data)
 		}
 	}
-	if got, err := Encode(append(pngOf(flag(8, 8)), "extra"...)); err != nil || bytes.Contains(got.Data, []byte("extra")) {
+	got, err := Encode(append(pngOf(flag(8, 8)), "extra"...))
+	if err != nil || bytes.Contains(got.Data, []byte("extra")) {
 		t.Errorf("got %q, %v", got.Data, err)
 	}
 }
