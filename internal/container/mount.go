@@ -34,6 +34,8 @@ type Mount struct {
 	ReadOnly       bool
 	// CacheOf is the Source of the Cache below a CacheLayer.
 	CacheOf string
+	// Interleaved is set for a CacheLayer whose commands take turns with others that write the Cache.
+	Interleaved bool
 	// Durable is set for a Scratch volume that may hold the only copy of work. See Options.Claim.
 	Durable bool
 	// Masks is set for a mount that hides a file or directory of a Bind, where commands can rename the directories

@@ -26,6 +26,8 @@ type reader struct {
 	// agents and commands hold those of the tree that fit on the page.
 	agents   map[*transcript.Agent]*Agent
 	commands map[*journal.CommandStart]*Command
+	// dirs holds, by its agent's id, where each task of a map with --dirs runs.
+	dirs map[string]string
 }
 
 // Read returns the Page of a journal, without its diff. live says that the run is still going. Of a damaged journal
@@ -35,6 +37,7 @@ func Read(events io.Reader, live bool) (*Page, error) {
 		tree:     transcript.NewTree(),
 		agents:   map[*transcript.Agent]*Agent{},
 		commands: map[*journal.CommandStart]*Command{},
+		dirs:     map[string]string{},
 	}
 	damaged := false
 	for event, err := range journal.Events(events) {
@@ -108,6 +111,11 @@ func (r *reader) add(event journal.Event) {
 		if at.Agent != r.tree.Root {
 			r.addSubagent(at.Agent, e)
 		}
+	case *journal.DirStart:
+		where := line(e.Dir) + ", in run " + line(e.DirRun)
+		for _, index := range e.Tasks {
+			r.dirs[strconv.Itoa(index+1)] = where
+		}
 	case *journal.Network:
 		if len(r.Network) == maxConnections {
 			r.leftOut++
@@ -137,6 +145,7 @@ func (r *reader) addSubagent(node *transcript.Agent, e *journal.AgentStart) {
 	}
 	a := &Agent{ID: line(e.Agent), Task: line(e.Task), View: line(e.View), Span: Span{From: e.Time}}
 	r.agents[node] = a
+	r.addText(a, "Directory", r.dirs[e.Agent])
 	if a.Task != e.Task {
 		r.addText(a, "Task", e.Task)
 	}

@@ -109,7 +109,7 @@ func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.
 		upper, work, overlay := newVolume("-upper"), newVolume("-work"), newVolume("-overlay")
 		upperDir, upperErr := e.createUsersVolume(ctx, upper)
 		workDir, workErr := e.api.VolumeCreate(ctx, volume.CreateOptions{Name: work.Source, Labels: e.labels()})
-		overlay.VolumeOptions = e.overlay(cache.Mountpoint, upperDir, workDir.Mountpoint)
+		overlay.VolumeOptions = e.overlay(cache.Mountpoint, upperDir, workDir.Mountpoint, metacopy(m))
 		if err := errors.Join(upperErr, workErr); err != nil {
 			return mount.Mount{}, err
 		}
@@ -124,6 +124,16 @@ func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.
 		return newVolume(""), nil
 	}
 	return copied, nil
+}
+
+// metacopy returns the option that spares the copying of a file whose time is all that changes. Go sets the time of every
+// cache entry that it uses, which is about 100 MB for one test. But such a file cannot be read or replaced once the cache
+// has lost it, and Go also removes old entries.
+func metacopy(m container.Mount) string {
+	if m.Interleaved {
+		return "metacopy=off"
+	}
+	return "metacopy=on"
 }
 
 // createUsersVolume creates a volume that belongs to the user of commands, and returns its path on the engine's

@@ -52,10 +52,11 @@ func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 }
 
 // overlay returns the options of a volume that is an overlay of directories on the engine's machine.
-func (e *Engine) overlay(lower, upper, work string) *mount.VolumeOptions {
+func (e *Engine) overlay(lower, upper, work string, more ...string) *mount.VolumeOptions {
 	// Without redirect_dir a directory of the lower tree cannot be renamed. With index, a mount would fail while the
 	// one before it is still being taken down.
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,redirect_dir=on,index=off", lower, upper, work)
+	options = strings.Join(append([]string{options}, more...), ",")
 	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: &mount.Driver{
 		Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options},
 	}}

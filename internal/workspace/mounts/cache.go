@@ -10,7 +10,10 @@ func (l *Layout) Cache() container.Mount {
 	if l.cacheLayer == "" {
 		return container.Mount{Kind: container.Cache, Source: root, Target: target}
 	}
-	return container.Mount{Kind: container.CacheLayer, Source: l.cacheLayer + "-cache", Target: target, CacheOf: root}
+	return container.Mount{
+		Kind: container.CacheLayer, Source: l.cacheLayer + "-cache", Target: target,
+		CacheOf: root, Interleaved: l.interleaved,
+	}
 }
 
 // WithCacheLayer returns the layout with the named layer over the workspace's cache. A name that is new to the run

@@ -23,7 +23,7 @@ func TestOnlyAPlainLayoutWritesTheCache(t *testing.T) {
 		"plain":               {plain, ""},
 		"remote":              {plain.Remote().Synced(volume), ""},
 		"layered":             {plain.WithCacheLayer("2"), "2-cache"},
-		"confined":            {plain.Confined(), "root-cache"},
+		"confined":            {plain.Confined(), "confined-cache"},
 		"confined, layered":   {plain.WithCacheLayer("2").Confined(), "2-cache"},
 		"read-only run":       {readOnlyRun, "root-cache"},
 		"private":             {private, "1-cache"},
@@ -35,6 +35,7 @@ func TestOnlyAPlainLayoutWritesTheCache(t *testing.T) {
 		want := container.Mount{Kind: container.Cache, Source: root, Target: container.Home + "/.cache"}
 		if c.layer != "" {
 			want.Kind, want.Source, want.CacheOf = container.CacheLayer, c.layer, root
+			want.Interleaved = name == "confined"
 		}
 		if !slices.Contains(c.layout.Mounts(), want) || !slices.Contains(c.layout.OneOffMounts(), want) {
 			t.Errorf("%s: %+v lacks %+v", name, c.layout.Mounts(), want)

@@ -61,6 +61,8 @@ type Layout struct {
 	shared []container.Mount
 	// cacheLayer names the layer that takes the writes to $HOME/.cache. Without one they go to the workspace's cache.
 	cacheLayer string
+	// interleaved is as in container.Mount.
+	interleaved bool
 	// remote is set if the engine cannot bind-mount the host's files.
 	remote bool
 	skills bool
@@ -149,7 +151,9 @@ func (l *Layout) ReadOnly(name string) *Layout {
 
 // Confined returns the layout with its own /tmp and $HOME, a layer over the cache, and all else read-only.
 func (l *Layout) Confined() *Layout {
-	return l.ReadOnly(l.name).WithCacheLayer(cmp.Or(l.cacheLayer, l.name))
+	confined := l.ReadOnly(l.name).WithCacheLayer(cmp.Or(l.cacheLayer, "confined"))
+	confined.interleaved = l.cacheLayer == ""
+	return confined
 }
 
 func readOnly(mounts []container.Mount) []container.Mount {
