@@ -80,7 +80,7 @@ func (s settings) request(req agent.Request) request {
 		Temperature: s.temperature, Thinking: s.thinking, Output: outputConfig{Effort: s.effort},
 	}
 	for _, spec := range req.Tools {
-		out.Tools = append(out.Tools, tool{Name: spec.Name, Description: spec.Description, Schema: history.Schema(spec)})
+		out.Tools = append(out.Tools, tool{spec.Name, spec.Description, history.Schema(spec)})
 	}
 	marks := promptcache.Marks(req)
 	for i, m := range req.Messages {

@@ -130,7 +130,8 @@ func TestRefusedParameterIsRemembered(t *testing.T) {
 		message, want string
 	}{
 		{"claude-fable-5", effort.None, `"thinking.type.disabled" is not supported for this model. ` +
-			`Use "thinking.type.adaptive" and "output_config.effort"`, `"summarized"},"output_config":{"effort":"low"}`},
+			`Use "thinking.type.adaptive" and "output_config.effort"`,
+			`"summarized"},"output_config":{"effort":"low"}`},
 		{"claude-haiku-4-5", "", `"thinking.type.enabled" is not supported for this model`, `"adaptive"`},
 		{"claude-next", effort.High, "adaptive thinking is not supported on this model", `"budget_tokens":4000},"m`},
 		{"claude-next", effort.Max, "This model does not support effort level 'max'", `"effort":"xhigh"`},

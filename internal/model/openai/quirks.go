@@ -62,7 +62,8 @@ func (d *dialect) learn(s settings, e *model.Error) bool {
 		q.noTemperature = true
 	case !s.responses && !s.noStreamOptions && e.Mentions("stream_options", "include_usage"):
 		q.noStreamOptions = true
-	case !s.responses && !s.noReasoning && e.Mentions("reasoning"):
+	case !s.responses && !s.noReasoning &&
+		(e.Mentions("reasoning_content") || s.takesReasoning() && !s.needsReasoning && e.Mentions("reasoning")):
 		q.noReasoning = true
 	case s.responses && !s.noInclude && e.Mentions("encrypted content", "encrypted_content"):
 		q.noInclude = true

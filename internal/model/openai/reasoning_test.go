@@ -35,7 +35,7 @@ func TestEffortForEachProvider(t *testing.T) {
 		f := dial.Fake(t, config, Refuse(400, "no"))
 		_, err := f.Try(Question())
 		WantError(t, err, "400")
-		WantParts(t, f.Bodies[0], tt.want)
+		WantParts(t, f.Bodies[len(f.Bodies)-1], tt.want)
 	}
 }
 
@@ -61,14 +61,13 @@ func TestReasoningFieldGoesBackToLocalServers(t *testing.T) {
 		CallPiece(0, "a", "t", "{}"), Done))
 	const field = `"reasoning":"hm"`
 	for provider, want := range map[string]string{"ollama": field, "": field, "openrouter": "!" + field} {
-		refusal := Refuse(400, "property 'reasoning' is unsupported")
-		f := dial.Fake(t, model.Config{Provider: provider}, stream, Greet(), refusal, Greet())
-		req := resumed(t, f.MustComplete(Question()))
-		f.MustComplete(req)
-		f.MustComplete(req)
-		WantParts(t, f.Bodies[1], want)
-		WantParts(t, f.Bodies[3], "!"+field)
+		f := dial.Fake(t, model.Config{Provider: provider}, stream)
+		f.MustComplete(resumed(t, f.MustComplete(Question())))
+		WantParts(t, f.Bodies[len(f.Bodies)-1], want)
 	}
+	f := dial.Fake(t, model.Config{}, stream, Refuse(400, "property 'reasoning' is unsupported"), Greet())
+	f.MustComplete(resumed(t, f.MustComplete(Question())))
+	WantParts(t, f.Bodies[2], "!"+field)
 }
 
 func TestCommentaryIsNoPartOfTheAnswer(t *testing.T) {
