@@ -112,8 +112,9 @@ func (d *dirsRun) start(ctx context.Context, dir *dirs.Dir, events io.Writer) (*
 		m = r.newMap(Fanout{Retry: d.whole.Plan.Again})
 	}
 	return &dirs.Run{
-		ID: r.id, Root: r.root.Agent, Meter: r.supervisor.Meter, Parallel: d.options.Budget.parallel(engine), End: r.End,
-		Map: func(ctx context.Context, report func(fanout.Row) error) error { return r.runMap(ctx, m, report) },
+		ID: r.id, Root: r.root.Agent, Meter: r.supervisor.Meter, End: r.End,
+		Parallel: d.options.Budget.parallel(engine),
+		Map:      func(ctx context.Context, report func(fanout.Row) error) error { return r.runMap(ctx, m, report) },
 	}, nil
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
 
-// prepare works out the tasks and their directories. For a new map it refuses all that any directory would refuse at its
-// start. A resume goes on with those directories that it can still use.
+// prepare works out the tasks and their directories. For a new map it refuses all that any directory would refuse at
+// its start. A resume goes on with those directories that it can still use.
 func (d *dirsRun) prepare(ctx context.Context, tasks Fanout, optionsOf func(string) (Options, error)) (err error) {
 	if err := d.planWhole(tasks); err != nil {
 		return err

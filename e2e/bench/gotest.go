@@ -33,8 +33,8 @@ func TestReply(t *testing.T) {
 	ageCache = `find "$(go env GOCACHE)" -type f -exec touch -d '2 hours ago' {} +`
 )
 
-// goTests runs each package's tests as a task of a map, and on the bare host. Both sides have a warm cache of their own,
-// and use the module at the same path, which is part of the cache's keys.
+// goTests runs each package's tests as a task of a map, and on the bare host. Both sides have a warm cache of their
+// own, and use the module at the same path, which is part of the cache's keys.
 func (b *bench) goTests() error {
 	heading(fmt.Sprintf("%d go test tasks, 2 at a time, with a warm cache; whole process", goPackages))
 	dir, err := b.goModule()
@@ -85,7 +85,8 @@ func (b *bench) goModule() (string, error) {
 	files["tasks.txt"] = tasks.String()
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+		if err != nil {
 			return "", err
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// TightenedBy returns the settings as the nestbox.yaml of a further workspace tightens them. Its Warnings are only those
-// about that file.
+// TightenedBy returns the settings as the nestbox.yaml of a further workspace tightens them. Its Warnings are only
+// those about that file.
 func (c *Config) TightenedBy(root string) *Config {
 	next := *c
 	next.Warnings, next.values = nil, maps.Clone(c.values)

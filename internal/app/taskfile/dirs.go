@@ -16,5 +16,6 @@ func dirTemplate(columns []string) string {
 // is run by a wrong guess.
 func (l *list) isTableOfDirs(text string) bool {
 	head, _ := l.findHeader(text)
-	return l.Template == "" || slices.ContainsFunc(head.cells, func(cell string) bool { return fold(cell) == dirColumn })
+	isDirColumn := func(cell string) bool { return fold(cell) == dirColumn }
+	return l.Template == "" || slices.ContainsFunc(head.cells, isDirColumn)
 }

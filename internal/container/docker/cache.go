@@ -97,7 +97,8 @@ func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.
 	newVolume := func(suffix string) mount.Mount {
 		name := e.volumeName(m.Source + suffix)
 		l.volumes = append(l.volumes, name)
-		return mount.Mount{Type: mount.TypeVolume, Source: name, VolumeOptions: &mount.VolumeOptions{Labels: e.labels()}}
+		options := &mount.VolumeOptions{Labels: e.labels()}
+		return mount.Mount{Type: mount.TypeVolume, Source: name, VolumeOptions: options}
 	}
 	cache, err := e.api.VolumeInspect(ctx, e.cacheName(m.CacheOf))
 	if cerrdefs.IsNotFound(err) {
@@ -126,9 +127,9 @@ func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.
 	return copied, nil
 }
 
-// metacopy returns the option that spares the copying of a file whose time is all that changes. Go sets the time of every
-// cache entry that it uses, which is about 100 MB for one test. But such a file cannot be read or replaced once the cache
-// has lost it, and Go also removes old entries.
+// metacopy returns the option that spares the copying of a file whose time is all that changes. Go sets the time of
+// every cache entry that it uses, which is about 100 MB for one test. But such a file cannot be read or replaced once
+// the cache has lost it, and Go also removes old entries.
 func metacopy(m container.Mount) string {
 	if m.Interleaved {
 		return "metacopy=off"
@@ -147,7 +148,8 @@ func (e *Engine) createUsersVolume(ctx context.Context, v mount.Mount) (dir stri
 	if err != nil || e.info.Podman || user.UID == 0 {
 		return created.Mountpoint, err
 	}
-	// Docker gives an empty volume the owner of the image's directory when it creates a container, which need not start.
+	// Docker gives an empty volume the owner of the image's directory when it creates a container. That need not
+	// start.
 	config, host := e.configure(nil)
 	v.Target = protocol.CopyDir
 	host.Mounts = []mount.Mount{v}

@@ -38,8 +38,8 @@ func Resolve(base string, names []string) ([]string, error) {
 		for above := filepath.Dir(path); above != "/"; above = filepath.Dir(above) {
 			if outer := firstTask[above]; outer > 0 {
 				problems = append(problems, fmt.Errorf("task %d: %s is inside %s, the directory of task %d, "+
-					"so the two would write the same files; give both the outer directory, or map them one after the other",
-					i+1, path, above, outer))
+					"so the two would write the same files; give both the outer directory, "+
+					"or map them one after the other", i+1, path, above, outer))
 				break
 			}
 		}
