@@ -59,3 +59,14 @@ func TestOldPicturesMakeRoomForNewOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstTaskKeepsItsPicturesThroughASummary(t *testing.T) {
+	model := modelFunc(func(Request) (Reply, error) { return Reply{Message: Message{Text: "summary"}}, nil })
+	a := Agent{Model: model, Window: 20_000, History: []Message{
+		{Role: RoleUser, Text: "task", Images: []Image{{Width: 1000, Height: 750}}},
+		{Role: RoleAssistant, Text: strings.Repeat("work ", 20_000)},
+	}}
+	if _, err := a.Run(t.Context(), "go on"); err != nil || len(a.History[0].Images) != 1 || size(a.History) > 10_000 {
+		t.Errorf("got %v, with %d bytes that begin with %+v", err, size(a.History), a.History[0])
+	}
+}

@@ -214,9 +214,13 @@ func (a *Agent) summariseUpTo(ctx context.Context, keep, target int) error {
 	history := slices.Clone(a.History[:systems])
 	// The last user message may be only "go on", so the first one is kept too.
 	if systems < task && a.History[systems].Role == RoleUser {
-		first, _, _ := strings.Cut(a.History[systems].Text, summaryMark)
-		history = append(history, Message{Role: RoleUser, Text: cutMiddle(first, max(target/4, oldResultBytes))},
-			Message{Role: RoleAssistant, Text: "(My work on this is in the summary below.)"})
+		first := a.History[systems]
+		first.Text, _, _ = strings.Cut(first.Text, summaryMark)
+		first.Text = cutMiddle(first.Text, max(target/4, oldResultBytes))
+		if imageSize(first.Images) > target/4 {
+			first.dropImages()
+		}
+		history = append(history, first, Message{Role: RoleAssistant, Text: "(My work on this is in the summary below.)"})
 	}
 	text, _, _ := strings.Cut(a.History[task].Text, summaryMark)
 	history = append(history, Message{Role: RoleUser, Text: text + summaryMark + summary,

@@ -26,6 +26,15 @@ func estimatePrompt(req agent.Request) int {
 	return tokens(size) + messageTokens*(len(req.Messages)+1)
 }
 
+func estimateImages(req agent.Request) (count int) {
+	for _, message := range req.Messages {
+		for _, image := range message.Images {
+			count += image.Tokens()
+		}
+	}
+	return count
+}
+
 // cautiousEstimate also allows for numbers, hashes, pictures and scripts other than Latin, which take far more tokens
 // than their size suggests. It counts a token for each word of Latin letters and for each other visible character.
 func cautiousEstimate(req agent.Request) int {

@@ -33,7 +33,7 @@ func (p Progress) usage(req agent.Request) agent.Usage {
 	u.CacheWriteTokens = min(bounded(u.CacheWriteTokens), u.PromptTokens-u.CachedTokens)
 	if p.Begun && u.TotalTokens <= u.PromptTokens+u.CompletionTokens {
 		if u.PromptTokens == 0 {
-			u.PromptTokens, u.Estimated = estimatePrompt(req), true
+			u.PromptTokens, u.Estimated = estimatePrompt(req)+estimateImages(req), true
 		}
 		if u.CompletionTokens == 0 && p.Written > 0 {
 			u.CompletionTokens, u.Estimated = tokens(p.Written), true
