@@ -107,9 +107,13 @@ func (h *Host) transactRefs(
 	ctx context.Context, job string, record func([]gitsync.Move) error,
 ) func(gitsync.Prepare) error {
 	return func(prepare gitsync.Prepare) error {
-		_, err := h.writes.Run(ctx, txn.Job{
-			Name: job, Refs: prepare, Record: func(intent txn.Intent) error { return record(intent.Moves) },
-		})
+		_, err := h.writes.Run(ctx, txn.Job{Name: job, Refs: prepare, Record: func(intent txn.Intent) error {
+			// Those of earlier tries are on record with the same run.
+			if len(intent.NewMoves) == 0 {
+				return nil
+			}
+			return record(intent.NewMoves)
+		}})
 		return err
 	}
 }

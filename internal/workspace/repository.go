@@ -64,7 +64,7 @@ func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, 
 	}
 	if r.real.Recover() {
 		warn("an earlier run was killed while it updated git, so the index may be behind the branch; " +
-			"check `git status` before you commit, or take that run back with `nestbox undo --force RUN`")
+			"`nestbox resume RUN` finishes that, and `nestbox undo --force RUN` takes the run back")
 	}
 	if err := r.loadSettings(ctx, warn); err != nil {
 		return nil, err

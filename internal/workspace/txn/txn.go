@@ -75,7 +75,8 @@ type Intent struct {
 	From, To snapshot.Hash
 	// Changes lead from From to To.
 	Changes []snapshot.Change
-	Moves   []gitsync.Move
+	// Moves end with NewMoves, which are those of this try.
+	Moves, NewMoves []gitsync.Move
 }
 
 // Result is what a job has done.
@@ -162,7 +163,8 @@ func (tx *transaction) plan(ctx context.Context) (err error) {
 		tx.intent.Moves = tx.earlier.Moves
 	}
 	if tx.refs != nil {
-		tx.intent.Moves = slices.Concat(tx.intent.Moves, tx.refs.Moves())
+		tx.intent.NewMoves = tx.refs.Moves()
+		tx.intent.Moves = slices.Concat(tx.intent.Moves, tx.intent.NewMoves)
 	}
 	if tx.job.Plan == nil {
 		return nil
