@@ -161,7 +161,10 @@ func (w *Writer) Sync() error { return w.file.Sync() }
 // was given.
 func (w *Writer) Close() error {
 	w.mu.Lock()
-	fileErr := errors.Join(w.file.Sync(), w.file.Close())
+	syncErr := w.file.Sync()
+	// A child process that is just starting shares the file, and would keep the run looking live.
+	_ = unix.Flock(int(w.file.Fd()), unix.LOCK_UN)
+	fileErr := errors.Join(syncErr, w.file.Close())
 	if w.copy != nil {
 		fileErr = errors.Join(fileErr, w.copy.Close())
 	}
