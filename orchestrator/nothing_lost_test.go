@@ -1,9 +1,11 @@
 package orchestrator
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
+	"iter"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -14,8 +16,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 var firstSeed = flag.Uint64("model.seed", 0, "the first seed of TestNothingIsLost")
@@ -79,7 +84,7 @@ func (g *game) play() {
 
 // runAndFinish starts a run with a fault, and then does what it takes to get the run's work.
 func (g *game) runAndFinish(kind runKind) {
-	struck := g.tryAtRandom(g.run(kind, ""))
+	struck, _ := g.tryAtRandom(g.run(kind, ""))
 	id, agent := g.last, ""
 	if struck {
 		g.edit(g.root, g.random.IntN(2))
@@ -102,23 +107,23 @@ func (g *game) saveSometimes() {
 	}
 }
 
-func (g *game) tryAtRandom(a action) (struck bool) {
+func (g *game) tryAtRandom(a action) (struck bool, err error) {
 	// The early writes get their share, since a short job has no others.
 	at := g.random.IntN(pick(g.random, 2, 8, 32, 32))
-	struck, _ = g.try(a, pick(g.random, none, killed, killed, failed, failsFromThen), at, g.saveSometimes)
+	struck, err = g.try(a, pick(g.random, none, killed, killed, failed, failsFromThen), at, g.saveSometimes)
 	if g.git {
 		g.sh(g.user(), "git rev-parse --verify HEAD^{commit}")
 	}
-	return struck
+	return struck, err
 }
 
 // persist does an action with a fault, and again without.
 func (g *game) persist(a action) {
-	if !g.tryAtRandom(a) {
-		return
+	struck, err := g.tryAtRandom(a)
+	if struck {
+		g.edit(g.root, g.random.IntN(2))
+		_, err = g.try(a, none, 0, g.saveSometimes)
 	}
-	g.edit(g.root, g.random.IntN(2))
-	_, err := g.try(a, none, 0, g.saveSometimes)
 	if _, conflict := errors.AsType[undo.ConflictError](err); !conflict && !errors.Is(err, ErrConflict) {
 		g.check(unlessDone(err))
 	}
@@ -188,13 +193,8 @@ func (g *game) edit(dir string, edits int) {
 	}
 }
 
-var (
-	removedLine = regexp.MustCompile(`(?m)^-(content \d+)$`)
-	addedLine   = regexp.MustCompile(`(?m)^\+(content \d+)$`)
-)
-
-// wantNothingLost looks for each content in the workspace, in the commits that refs lead to, and in what `diff` prints:
-// what `apply` would write of changes that are kept aside, and what `undo --force` would of the others.
+// wantNothingLost looks for each content in the workspace, in the commits that refs lead to, and in what `apply` and
+// `undo --force` would write.
 func (g *game) wantNothingLost() {
 	g.wantNoTemporaryFile()
 	found := slices.Collect(maps.Values(g.files(g.root)))
@@ -202,7 +202,7 @@ func (g *game) wantNothingLost() {
 		found = append(found, strings.Split(g.sh(g.user(), "git log --all --format=%s"), "\n")...)
 	}
 	for _, start := range g.runs() {
-		found = slices.Concat(found, g.shownBy(start, ""), g.shownBy(start, "1"))
+		found = slices.Concat(found, g.applicable(start.Run), g.restorable(start.Run))
 	}
 	for _, content := range found {
 		delete(g.owed, content)
@@ -212,18 +212,52 @@ func (g *game) wantNothingLost() {
 	}
 }
 
-func (g *game) shownBy(start *journal.RunStart, agent string) (contents []string) {
-	g.check(unlessDone(g.withRecord(start.Run, func(r *undo.Record) error {
-		var patch strings.Builder
-		_, err := r.Show(g.Context(), &patch, undo.ShowOptions{Agent: agent})
-		line := removedLine
-		if agent != "" || r.Keeps() {
-			line = addedLine
+// applicable returns the contents in the last change set that each agent of a run has kept. A patch would not do, since
+// it cannot replace an empty directory with a file.
+func (g *game) applicable(run string) (contents []string) {
+	path := journal.Path(g.state, run)
+	data, err := os.ReadFile(path)
+	g.check(err)
+	kept := map[string]*journal.Changes{}
+	journals := []iter.Seq2[journal.Event, error]{journal.Events(bytes.NewReader(data)), journal.Addenda(path)}
+	for _, events := range journals {
+		for event, err := range events {
+			g.check(err)
+			if changes, ok := event.(*journal.Changes); ok && changes.Fate != journal.FateMade {
+				kept[changes.Agent] = changes
+			}
 		}
-		for _, match := range line.FindAllStringSubmatch(patch.String(), -1) {
-			contents = append(contents, match[1])
+	}
+	store, err := snapshot.Open(appdir.OfWorkspace(g.state, g.root))
+	g.check(err)
+	defer store.Close()
+	for _, set := range kept {
+		base, baseErr := snapshot.ParseHash(set.Base)
+		tree, treeErr := snapshot.ParseHash(set.Tree)
+		changes, err := store.Diff(base, tree)
+		g.check(errors.Join(baseErr, treeErr, err))
+		for _, c := range diff.Contents(changes) {
+			content, err := store.Bytes(c.After.Hash)
+			g.check(err)
+			contents = append(contents, string(content))
+		}
+	}
+	return contents
+}
+
+var removedLine = regexp.MustCompile(`(?m)^-(content \d+)$`)
+
+// restorable returns the contents that a run's patch removes from the workspace.
+func (g *game) restorable(run string) (contents []string) {
+	var patch strings.Builder
+	g.check(g.withRecord(run, func(r *undo.Record) (err error) {
+		if !r.Keeps() {
+			_, err = r.Show(g.Context(), &patch, undo.ShowOptions{})
 		}
 		return err
-	})))
+	}))
+	for _, match := range removedLine.FindAllStringSubmatch(patch.String(), -1) {
+		contents = append(contents, match[1])
+	}
 	return contents
 }
