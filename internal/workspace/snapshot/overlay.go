@@ -27,7 +27,8 @@ func (s *Store) Overlay(tree Hash, changes []Change, allow func(c Change, now En
 	}
 	var made []Change
 	for _, c := range changes {
-		if _, ok := accepted[c.Path]; ok && (c.After.Kind == Absent || finder.canHold(safefs.Parent(c.Path), accepted)) {
+		_, ok := accepted[c.Path]
+		if ok && (c.After.Kind == Absent || finder.canHold(safefs.Parent(c.Path), accepted)) {
 			made = append(made, c)
 		}
 	}
