@@ -20,7 +20,7 @@ $ cd /.nestbox/skills/greet; ./run; touch new; seq 100000
 $ head -n 2 /tmp/nestbox-output/1-1.txt; wc -l </tmp/nestbox-output/1-1.txt
 = {2}{system}
 task alone
-$ ls /.nestbox/skills
+$ ls /.nestbox/skills/greet
 `)
 	out, _ := w.run(0, "run", "root")
 	wantAll(t, out, "hello\n", "Read-only file system\n100002\n", `("/.nestbox/skills/greet/SKILL.md"): Says hello.`)
