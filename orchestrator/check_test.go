@@ -166,7 +166,8 @@ func TestCheckThatTimesOutFails(t *testing.T) {
 func TestSchemaSharesTheTries(t *testing.T) {
 	w := newCheckedWorld(t)
 	check := Check{Schema: `{"type":"object","required":["n"]}`, Tries: 2}
-	r := w.start("task count\n= {\"m\": 1}\ntask *does not fit*\n= Sorry:\n> ```json\n> {\"n\": 1}\n> ```", Options{Check: check})
+	r := w.start("task count\n= {\"m\": 1}\ntask *does not fit*\n= Sorry:\n> ```json\n> {\"n\": 1}\n> ```",
+		Options{Check: check})
 	if answer, err := r.Turn(t.Context(), "count"); answer != `{"n":1}` || err != nil {
 		t.Errorf("got %q, %v", answer, err)
 	}
@@ -195,7 +196,8 @@ func TestFirstAttemptToPassLandsAndReplays(t *testing.T) {
 	w.wantFates(r, "1 kept", "2 merged")
 	w.wantFile("extra", "more")
 
-	w.turn(w.start("task *User: fix*Agent: done*User: more*\n= heard", Options{Resume: w.journalOf(r)}), "more", "heard")
+	resumed := w.start("task *User: fix*Agent: done*User: more*\n= heard", Options{Resume: w.journalOf(r)})
+	w.turn(resumed, "more", "heard")
 	w.check(os.Remove(filepath.Join(w.dir, "extra")))
 	_, err := w.startAttempts("", Options{Replay: w.journalOf(r)}).Replay(t.Context())
 	w.check(err)

@@ -69,7 +69,8 @@ func (c *Chat) takeProtected() snapshot.Hash {
 		return snapshot.Hash{}
 	}
 	if !c.Root.Agent.Workspace.Host.Store.Has(tree) {
-		c.Root.warn("the files that the resumed run protected are no longer stored, so they are protected as they are now")
+		c.Root.warn("the files that the resumed run protected are no longer stored, " +
+			"so they are protected as they are now")
 		return snapshot.Hash{}
 	}
 	return tree
@@ -107,7 +108,8 @@ func (c *Chat) race(ctx context.Context) (string, error) {
 		picked = s.Land(context.WithoutCancel(ctx), into, picked)
 	}
 	if picked.Err != nil && len(picked.Changes) > 0 {
-		return picked.Answer, fmt.Errorf("%w\nnothing was merged; `nestbox diff %s --agent %s` prints that attempt's changes",
+		return picked.Answer, fmt.Errorf(
+			"%w\nnothing was merged; `nestbox diff %s --agent %s` prints that attempt's changes",
 			picked.Err, root.runID, picked.Agent)
 	}
 	if picked.Err == nil && root.branch != nil {

@@ -184,7 +184,7 @@ func (m *Meter) admitSubagents(depth, count int) error {
 			m.Budget.Agents)
 	}
 	if left := m.Budget.Agents - m.delegated; count > left {
-		return fmt.Errorf("agent limit: only %d more subagents are allowed (--max-agents); ask for fewer attempts", left)
+		return fmt.Errorf("agent limit: only %d more are allowed (--max-agents); ask for fewer attempts", left)
 	}
 	if m.Outer != nil {
 		if err := m.Outer.admitSubagents(depth, count); err != nil {

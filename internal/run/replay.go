@@ -30,7 +30,8 @@ func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer st
 		}
 		answer, err = c.Turn(ctx, player.Task())
 		// A conversation went on after a turn that was stopped.
-		if _, stopped := errors.AsType[*transcript.EndError](err); err != nil && !stopped && !errors.Is(err, ErrUnverified) {
+		_, stopped := errors.AsType[*transcript.EndError](err)
+		if err != nil && !stopped && !errors.Is(err, ErrUnverified) {
 			break
 		}
 	}

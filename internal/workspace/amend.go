@@ -69,7 +69,8 @@ func stagingOf(files *snapshot.Finder, paths []string) (s gitsync.Staging) {
 
 // pathsIn returns the wanted paths of a list that has NULs between them, each once.
 func pathsIn(list string, wanted func(path string) bool) []string {
-	paths := slices.DeleteFunc(strings.Split(list, "\x00"), func(path string) bool { return path == "" || !wanted(path) })
+	paths := strings.Split(list, "\x00")
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" || !wanted(path) })
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }

@@ -21,8 +21,8 @@ type TrialOptions struct {
 	// Name must be new to the run.
 	Name string
 	Tree snapshot.Hash
-	// Alone says that no command can write the user's directory during the copy's life. What is too large for a snapshot
-	// can then be mounted read-only, which is quicker than to copy it.
+	// Alone says that no command can write the user's directory during the copy's life. What is too large for a
+	// snapshot can then be mounted read-only, which is quicker than to copy it.
 	Alone bool
 	// Writable copies it all the same, within a limit, since a build writes there.
 	Writable bool

@@ -6,8 +6,8 @@ import (
 )
 
 // Unlock lets their owner read the wanted paths that have become unreadable since the first snapshot, and reports
-// whether there were any. A snapshot has such a path as it last saw it, and so hides what has been done to it. That does
-// not happen in a copy.
+// whether there were any. A snapshot has such a path as it last saw it, and so hides what has been done to it. That
+// does not happen in a copy.
 func (w *Workspace) Unlock(wanted func(path string, isDir bool) bool) (unlocked bool) {
 	if _, isCopy := w.files.(volumeFiles); isCopy {
 		return false

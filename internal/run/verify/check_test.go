@@ -33,7 +33,9 @@ func TestValidateNamesTheFlag(t *testing.T) {
 }
 
 func TestResumingKeepsEachPartThatIsNotGivenAgain(t *testing.T) {
-	was := Check{Until: "a", Tries: 2, Timeout: time.Minute, Protect: []string{"t"}, Schema: "{}", Attempts: 2, Pick: "first"}
+	was := Check{
+		Until: "a", Tries: 2, Timeout: time.Minute, Protect: []string{"t"}, Schema: "{}", Attempts: 2, Pick: "first",
+	}
 	want := was
 	want.Until = "b"
 	if got, err := (Check{Until: "b"}).Resuming(was.Record()); err != nil || !reflect.DeepEqual(got, want) {

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -36,8 +35,8 @@ func treeOf(t fataler, store *snapshot.Store, text string) snapshot.Hash {
 			i = len(word) - 1
 		}
 		entry := map[byte]snapshot.Entry{
-			'=': {Kind: snapshot.File, Mode: 0o644}, '*': {Kind: snapshot.File, Mode: 0o755}, '>': {Kind: snapshot.Link},
-			'/': {Kind: snapshot.Dir, Mode: 0o755}, '!': {Kind: snapshot.Dir, Mode: fs.FileMode(0)},
+			'=': {Kind: snapshot.File, Mode: 0o644}, '*': {Kind: snapshot.File, Mode: 0o755},
+			'>': {Kind: snapshot.Link}, '/': {Kind: snapshot.Dir, Mode: 0o755}, '!': {Kind: snapshot.Dir, Mode: 0},
 		}[word[i]]
 		if entry.Kind != snapshot.Dir {
 			entry.Size = int64(len(word[i+1:]))
@@ -55,7 +54,7 @@ func treeOf(t fataler, store *snapshot.Store, text string) snapshot.Hash {
 func TestRestore(t *testing.T) {
 	store := openStore(t)
 	for name, c := range map[string]struct{ globs, dir, base, left, want string }{
-		"an edit":        {"*_test.go", "", "p/a_test.go=1 p/a.go=1", "p/a_test.go=2 p/a.go=2", "p/a_test.go=1 p/a.go=2"},
+		"an edit":        {"*_test.go", "", "p/a_test.go=1 a=1", "p/a_test.go=2 a=2", "p/a_test.go=1 a=2"},
 		"a removal":      {"**/*_test.go", "", "p/a_test.go=1 p/a.go=1", "", "p/a_test.go=1"},
 		"a new file":     {"**/*_test.go", "", "a.go=1", "a.go=1 a_test.go=1 p/b_test.go=1", "a.go=1 p/"},
 		"a mode":         {"t/run", "", "t/run*1", "t/run=1", "t/run*1"},
@@ -121,7 +120,8 @@ func TestRestoreKeepsMatchesAndLeavesTheRest(t *testing.T) {
 				want[path] = content
 			}
 		}
-		got, err := (&Guard{Store: store, Base: stored(base), Globs: []string{glob}, Root: "/w", Dir: "/w"}).Restore(stored(left))
+		guard := &Guard{Store: store, Base: stored(base), Globs: []string{glob}, Root: "/w", Dir: "/w"}
+		got, err := guard.Restore(stored(left))
 		wrong, _ := store.Diff(stored(want), got)
 		wrong = slices.DeleteFunc(wrong, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Dir })
 		if err != nil || len(wrong) > 0 {

@@ -13,8 +13,8 @@ import (
 // Stamps tell whether protected files have changed that are too large for a snapshot, and so cannot be put back.
 type Stamps map[string]safefs.Stamp
 
-// Stamp returns the Stamps of the protected files at and below some paths of the user's directory. It passes over a path
-// that is ignored, unless a glob names it: *.test.js is not about node_modules, which an install may change.
+// Stamp returns the Stamps of the protected files at and below some paths of the user's directory. It passes over a
+// path that is ignored, unless a glob names it: *.test.js is not about node_modules, which an install may change.
 func (g *Guard) Stamp(leftOut []string, ignored func(path string, isDir bool) bool) Stamps {
 	globs, stamps := g.compile(g.Globs...), Stamps{}
 	for _, top := range leftOut {
@@ -25,7 +25,8 @@ func (g *Guard) Stamp(leftOut []string, ignored func(path string, isDir bool) bo
 		}
 		// What cannot be read has no stamp, which is a change too.
 		_ = filepath.WalkDir(filepath.Join(g.Root, top), func(file string, entry fs.DirEntry, err error) error {
-			if path := strings.TrimPrefix(file, g.Root+"/"); err == nil && !entry.IsDir() && globs.matches(globs.at(path)) {
+			path := strings.TrimPrefix(file, g.Root+"/")
+			if err == nil && !entry.IsDir() && globs.matches(globs.at(path)) {
 				stamps[path], _ = safefs.Lstat(file)
 			}
 			return nil

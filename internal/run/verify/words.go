@@ -12,11 +12,12 @@ import (
 func (c Check) Instructions() string {
 	var parts []string
 	if c.Until != "" {
-		parts = append(parts, fmt.Sprintf("Your result will be checked. When you answer, this command must exit with 0:\n"+
-			"```sh\n%s\n```\n"+
-			"It runs in a fresh container on a copy of your workspace's files. It has none of your variables, services, "+
-			"/tmp, $HOME or caches, so all that it needs must be in the workspace. If it fails you get its output and "+
-			"go on, for %s in all. Do the task itself: do not weaken the check or work around it. "+
+		parts = append(parts, fmt.Sprintf("Your result will be checked. "+
+			"When you answer, this command must exit with 0:\n```sh\n%s\n```\n"+
+			"It runs in a fresh container on a copy of your workspace's files. It has none of your variables, "+
+			"services, /tmp, $HOME or caches, so all that it needs must be in the workspace. "+
+			"If it fails you get its output and go on, for %s in all. "+
+			"Do the task itself: do not weaken the check or work around it. "+
 			"If you cannot, run `give_up \"reason\"`.", c.Until, count(c.tries(), "check")))
 	}
 	if len(c.Protect) > 0 {

@@ -1,0 +1,86 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/run/output"
+	"github.com/nestbox/nestbox/internal/run/verify"
+	"github.com/nestbox/nestbox/internal/workspace"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// maxCheckOutput is how many characters of a check's output the model and the journal get.
+const maxCheckOutput = 16_000
+
+// run runs the command on a copy of a tree, with the agent's rights and nothing else of the agent's.
+func (c *checker) run(ctx context.Context, tree snapshot.Hash) (verify.Result, error) {
+	s, a := c.supervisor, c.agent
+	files, discard, err := a.Workspace.Trial(ctx, workspace.TrialOptions{
+		Name: "check-" + strconv.FormatInt(s.checks.Add(1), 10), Tree: tree, Alone: c.alone, Writable: !c.stored,
+		Warn: func(text string) { s.Log.Notice(a.ID, text) },
+	})
+	if err != nil {
+		return verify.Result{}, s.Life.SandboxFailed(ctx, err)
+	}
+	defer discard()
+	runner := a.forService(a.Rights, c.shell, nil)
+	runner.Workspace, runner.Services = files, a.Services.ForSubagent()
+
+	printed := output.NewCapture(s.Redactor)
+	command := s.checkCommand(c.check, c.rated)
+	command.Spec.Stdout, command.Intent, command.starter = printed, a.Task, c.approval
+	outcome, err := s.Executor.Run(ctx, runner, command)
+	shown := truncate.New(maxCheckOutput)
+	_, _ = io.WriteString(shown, printed.End(!outcome.OutputCut).Text)
+	result := verify.Result{Output: shown.String(), Final: outcome.Refused != ""}
+	switch {
+	case outcome.Refused != "":
+		result.Failure = "was refused: " + outcome.Refused
+	case slices.Contains(outcome.Hit, container.LimitTime):
+		result.Failure = fmt.Sprintf("timed out after %v (--until-timeout)", command.Spec.Timeout)
+	case outcome.DirGone:
+		result.Failure = "could not start in " + c.shell.Dir + ", which its copy of the workspace does not have"
+	case outcome.ExitCode != 0:
+		result.Failure = "ended with exit code " + strconv.Itoa(outcome.ExitCode)
+		if notes := outcome.Notes(); len(notes) > 0 {
+			result.Failure += " (" + strings.Join(notes, "; ") + ")"
+		}
+	}
+	result.Failure = s.Redactor.String(result.Failure)
+	return result, err
+}
+
+func (s *Supervisor) checkCommand(check verify.Check, rated bool) Command {
+	spec := container.Spec{Script: check.Until, Timeout: cmp.Or(check.Timeout, s.Executor.Limits.MaxTimeout)}
+	command := Command{Origin: FromCheck, Spec: spec, check: true}
+	if rated {
+		command.Origin = FromFile
+	}
+	return command
+}
+
+// admitCheck decides on a check that a model has chosen, before any work is done for it. A person is asked only once.
+func (s *Supervisor) admitCheck(ctx context.Context, parent *Agent, t Task) (*decision, error) {
+	e, a := s.Executor, parent.forService(t.Rights, t.Shell, t.caller)
+	coverage, err := e.Checkpoints.Wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	command := s.checkCommand(t.Check, true)
+	command.Explanation = "It is the check of a subagent's result."
+	d := e.Gate.decide(ctx, a, command, coverage)
+	if d.refusal != "" {
+		refused := errors.New("the command of --until was refused: " + d.refusal)
+		return nil, cmp.Or(e.recordDecision(a, command, d), refused)
+	}
+	return &d, nil
+}
