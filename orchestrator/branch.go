@@ -1,11 +1,14 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 )
@@ -15,7 +18,7 @@ func (p *plan) chooseBranch(name string) (err error) {
 	b, resumed := journal.Branch{Name: name}, p.from.resumed
 	switch replayed := p.from.replayed; {
 	case resumed != nil && resumed.Branch != nil:
-		b = *resumed.Branch
+		b = resumedBranch(resumed)
 		if name != "" && name != b.Name {
 			b.Name, b.Tip = name, ""
 		}
@@ -34,10 +37,20 @@ func (p *plan) chooseBranch(name string) (err error) {
 	if b.Start, err = workspace.CheckBranches(context.Background(), p.location, b.Start, wanted); err != nil {
 		return err
 	}
-	// Without the files of the resumed run, a later commit would pass for the start.
-	if b.Commit == "" || resumed.Kept == nil {
-		b.Commit = b.Start
-	}
+	b.Commit = cmp.Or(b.Commit, b.Start)
 	p.branch, p.rights.Review = &b, true
 	return nil
+}
+
+// resumedBranch completes the record of a run that may have been killed before the end of its turn.
+func resumedBranch(resumed *transcript.Run) journal.Branch {
+	b := *resumed.Branch
+	for _, turn := range resumed.Turns {
+		b.Task = cmp.Or(truncate.Beginning(turn.Task), b.Task)
+	}
+	if resumed.Kept == nil {
+		// Its files are gone, so the work goes on from what has reached the branch.
+		b.Commit = b.Tip
+	}
+	return b
 }
