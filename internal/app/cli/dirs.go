@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -40,6 +41,22 @@ func inDirs(
 func spansDirs(state, id string) bool {
 	start := journal.StartOf(state, id)
 	return start != nil && start.Kind == journal.KindDirs
+}
+
+// wholeOf returns the id of a run, or that of the map which it is part of if the map was started in the same workspace.
+// The part is the later run there, but the user has started the whole.
+func wholeOf(state string, part *journal.RunStart) string {
+	whole, _ := journal.Last(state, func(start *journal.RunStart) bool {
+		return start.Workspace == part.Workspace && start.Time.Before(part.Time)
+	})
+	if whole == nil || whole.Kind != journal.KindDirs {
+		return part.Run
+	}
+	all, _ := dirs.Load(journal.Path(state, whole.Run))
+	if slices.ContainsFunc(all, func(d *dirs.Dir) bool { return d.Run == part.Run }) {
+		return whole.Run
+	}
+	return part.Run
 }
 
 // inEachDir does for the runs of a map's directories what diff, undo or apply does for one run. With --agent it does

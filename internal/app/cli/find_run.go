@@ -46,7 +46,7 @@ func findRun(c *cli.Context, ref string, fits func(*journal.RunStart) bool) (sta
 				"give both: `nestbox runs --all` lists the ids", root, c.Command.Name))
 	}
 	warnIfReplaced(c, last)
-	return state, last.Run, nil
+	return state, wholeOf(state, last), nil
 }
 
 // followMove gives a renamed workspace its runs. If that fails, the runs that it had under this path are still usable.
