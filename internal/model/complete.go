@@ -63,7 +63,7 @@ func (c *Client) retry(ctx context.Context, req agent.Request, limit int, spent 
 			continue
 		case mayChange && !overflows && exchange.Adapt(failure):
 			continue
-		case mayChange && (overflows || failure.limitMayCause()) && c.limit.withdraw(config.MaxTokens):
+		case mayChange && c.limit.lower(config.MaxTokens, failure):
 			config.MaxTokens = c.limit.current()
 			continue
 		case overflows:

@@ -111,7 +111,7 @@ func (e *Error) classify() {
 		e.remedy = "Check that the API key may use this model"
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		e.remedy = "Check the model's name (--model) and the base URL (--base-url), which usually ends in /v1"
-	case e.rateLimited() && e.Mentions("request too large"):
+	case e.aboveRateLimit():
 		e.remedy = "One request is above your account's rate limit: raise that limit, or lower the reply limit"
 	case e.rateLimited():
 		e.remedy = "Wait and try again, run fewer agents at once with -j, or check your account's quota"
@@ -130,5 +130,8 @@ func (e *Error) rateLimited() bool {
 	return e.meaning == http.StatusTooManyRequests || e.hasCode("1302", "1303", "1305") ||
 		e.Mentions("rate limit", "rate_limit", "rate-limit", "ratelimit", "tokens per min", "throttl")
 }
+
+// aboveRateLimit reports whether the request alone, with its reply limit, is more than the account may use at once.
+func (e *Error) aboveRateLimit() bool { return e.rateLimited() && e.Mentions("request too large") }
 
 func (e *Error) hasCode(codes ...string) bool { return slices.Contains(codes, e.code) }

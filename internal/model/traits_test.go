@@ -84,6 +84,37 @@ func TestTheReplyLimitGrowsAfterACut(t *testing.T) {
 	}
 }
 
+func TestTheCatalogsReplyLimitFallsIfTheServerBlamesIt(t *testing.T) {
+	credit := Refuse(402, "This request requires more credits, or fewer max_tokens")
+	rate := Refuse(429, "Request too large for this model on tokens per min (TPM)")
+	for name, tt := range map[string]struct {
+		own      int
+		handlers []http.HandlerFunc
+		want     string
+	}{
+		"little credit":    {0, []http.HandlerFunc{credit, credit, Greet()}, "64000 32000 16000 16000"},
+		"a low rate limit": {0, []http.HandlerFunc{rate}, "64000 32000 16000 8000 8000"},
+		"another cause":    {0, []http.HandlerFunc{Refuse(400, "no")}, "64000 64000"},
+		"a long prompt":    {0, []http.HandlerFunc{Refuse(400, "max_tokens exceeds the context window")}, "64000 64000"},
+		"the user's":       {20000, []http.HandlerFunc{credit}, "20000 20000"},
+	} {
+		config := model.Config{Provider: model.OpenRouter, Model: catalog.Suggested(model.OpenRouter), MaxTokens: tt.own}
+		f := dial.Fake(t, config, tt.handlers...)
+		for range 2 {
+			_, _ = f.Try(Question()) // Only the requests matter.
+		}
+		var sent []string
+		for _, body := range f.Bodies {
+			_, rest, _ := strings.Cut(body, `"max_tokens":`)
+			limit, _, _ := strings.Cut(rest, ",")
+			sent = append(sent, limit)
+		}
+		if got := strings.Join(sent, " "); got != tt.want {
+			t.Errorf("%s: sent the limits %s, want %s", name, got, tt.want)
+		}
+	}
+}
+
 func TestAzureTakesAResourcesEndpoint(t *testing.T) {
 	for _, path := range []string{"", "/", "/openai", "/openai/v1/"} {
 		f := dial.Fake(t, model.Config{Provider: model.Azure, BaseURL: "https://mine.example" + path}, Greet())
