@@ -33,7 +33,7 @@ func (c *Client) Complete(ctx context.Context, req agent.Request) (agent.Reply, 
 	if reply.Cut {
 		c.limit.raise()
 	}
-	reply.Usage = c.priced(spent.usage)
+	reply.Usage = c.priced(spent.usage, spent.prompt)
 	return reply, err
 }
 

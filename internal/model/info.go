@@ -32,9 +32,14 @@ func (c *Client) Info() Info {
 	return info
 }
 
-// priced adds the cost at the model's price, unless the provider has reported one.
-func (c *Client) priced(u agent.Usage) agent.Usage {
-	if price := c.config.Traits.Price; price != nil && !u.Priced {
+// priced adds the cost at the model's price, unless the provider has reported one. u may be the sum of several
+// attempts, and prompt is the tokens of one of them.
+func (c *Client) priced(u agent.Usage, prompt int) agent.Usage {
+	if traits := c.config.Traits; traits.Price != nil && !u.Priced {
+		price := *traits.Price
+		if traits.LongPrompt > 0 && prompt > traits.LongPrompt {
+			price = price.ForLongPrompt()
+		}
 		input := float64(u.PromptTokens-u.CachedTokens-u.CacheWriteTokens)*price.Input +
 			float64(u.CachedTokens)*price.CachedInput + float64(u.CacheWriteTokens)*price.CacheWrite
 		u.Cost, u.Priced = (input+float64(u.CompletionTokens)*price.Output)/1e6, true

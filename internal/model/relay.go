@@ -72,7 +72,8 @@ func (c *Client) relay(ctx context.Context, exchange Exchange, emit func([]byte,
 	progress := decoder.Progress()
 	progress.Begun = answered || !refused || ctx.Err() != nil
 	prompt := agent.Request{Messages: []agent.Message{{Text: string(exchange.Body)}}}
-	reply := agent.Reply{Usage: c.priced(progress.usage(prompt))}
+	used := progress.usage(prompt)
+	reply := agent.Reply{Usage: c.priced(used, used.PromptTokens)}
 	reply.Message, reply.Cut = decoder.Message()
 	return reply, err
 }

@@ -28,7 +28,7 @@ func (c Config) FittedTo(name string) Config {
 			rate = listed.CacheWrite / listed.Input
 		}
 		own.CacheWrite = cmp.Or(own.CacheWrite, own.Input*rate)
-		c.Traits.Price = &own
+		c.Traits.Price, c.Traits.LongPrompt = &own, 0
 	}
 	return c
 }

@@ -58,6 +58,25 @@ func TestAMillionCacheWrites(t *testing.T) {
 	}
 }
 
+func TestALongPromptCostsMore(t *testing.T) {
+	gpt := catalog.Suggested(model.OpenAI)
+	listed := *catalog.Lookup(model.OpenAI, gpt).Price
+	for _, tt := range []struct {
+		own           map[string]model.Price
+		prompt        int
+		input, output float64
+	}{
+		{nil, 272_000, 1, 1}, {nil, 272_001, 2, 1.5}, {map[string]model.Price{gpt: listed}, 272_001, 1, 1},
+	} {
+		usage := fmt.Sprintf(`{"usage":{"prompt_tokens":%d,"completion_tokens":1000}}`, tt.prompt)
+		f := dial.Fake(t, model.Config{Model: gpt, Prices: tt.own}, Streaming(SSE(usage, Finish("stop"), Done)))
+		want := (tt.input*listed.Input*float64(tt.prompt) + tt.output*listed.Output*1000) / 1e6
+		if got := f.MustComplete(Question()).Usage.Cost; math.Abs(got-want) > 1e-9 {
+			t.Errorf("%+v: got a cost of %v, want %v", tt, got, want)
+		}
+	}
+}
+
 func TestTheReplyLimitGrowsAfterACut(t *testing.T) {
 	cut := Streaming(SSE(Hello, Finish("length"), Done))
 	for name, tt := range map[string]struct {

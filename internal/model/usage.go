@@ -1,6 +1,10 @@
 package model
 
-import "github.com/nestbox/nestbox/agent"
+import (
+	"cmp"
+
+	"github.com/nestbox/nestbox/agent"
+)
 
 // maxCount keeps a server's numbers from overflowing the sums that budgets rest on.
 const maxCount = 1 << 29
@@ -10,12 +14,14 @@ type tally struct {
 	usage agent.Usage
 	// unpriced counts the tokens that have no cost yet.
 	unpriced int
+	// prompt is the last attempt's count.
+	prompt int
 }
 
 // add charges an attempt. A stream that breaks off reports no cost, so its tokens are charged at the rate of the
 // next attempt that does.
 func (t *tally) add(u agent.Usage) {
-	t.usage = t.usage.Plus(u)
+	t.usage, t.prompt = t.usage.Plus(u), cmp.Or(u.PromptTokens, t.prompt)
 	if !u.Priced {
 		t.unpriced += u.TotalTokens
 	} else if u.TotalTokens > 0 {

@@ -25,11 +25,18 @@ var (
 // Price is what a million tokens cost. CachedInput is for reading the cache. A CacheWrite of 0 was not given.
 type Price struct{ Input, CachedInput, Output, CacheWrite float64 }
 
+// ForLongPrompt returns what OpenAI and Google charge for the whole of a request with a long prompt.
+func (p Price) ForLongPrompt() Price {
+	return Price{Input: 2 * p.Input, CachedInput: 2 * p.CachedInput, CacheWrite: 2 * p.CacheWrite, Output: 1.5 * p.Output}
+}
+
 // Model is what the table says of a model. In the zero value nothing is known, so false does not mean no.
 type Model struct {
 	Known bool
 	// Price is in US dollars, or nil if the table has none.
 	Price *Price
+	// LongPrompt, if not 0, is the size in tokens above which a request costs Price.ForLongPrompt.
+	LongPrompt int
 	// Window and ReplyLimit are in tokens. The model may take a higher reply limit.
 	Window, ReplyLimit int
 	Vision, Reasons    bool
@@ -102,6 +109,13 @@ func modelOf(row []string) Model {
 	}
 	if row[2] != "" {
 		m.Price = &Price{Input: number(2), Output: number(3), CachedInput: number(4), CacheWrite: number(5)}
+	}
+	// Catwalk lacks these tiers, which are from the makers' price lists.
+	switch provider, name := row[0], row[1]; {
+	case (provider == "openai" || provider == "azure") && m.Reasons && m.Window > 1_000_000:
+		m.LongPrompt = 272_000
+	case provider == "gemini" && strings.Contains(name, "-pro"):
+		m.LongPrompt = 200_000
 	}
 	if row[10] != "" {
 		m.Efforts = strings.Split(row[10], ",")
