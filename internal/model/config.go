@@ -69,7 +69,7 @@ func (c Config) Origin() string {
 
 func (c Config) withDefaults() Config {
 	c.BaseURL = strings.TrimRight(strings.TrimSpace(c.BaseURL), "/")
-	if c.Provider == Azure {
+	if at, _ := ExtraPresetAt(c.BaseURL); c.Provider == Azure || at.Name == Azure {
 		c.BaseURL = azureBaseURL(c.BaseURL)
 	}
 	c.APIKey = strings.TrimSpace(c.APIKey)

@@ -136,9 +136,11 @@ func TestTheCatalogsReplyLimitFallsIfTheServerBlamesIt(t *testing.T) {
 
 func TestAzureTakesAResourcesEndpoint(t *testing.T) {
 	for _, path := range []string{"", "/", "/openai", "/openai/v1/"} {
-		f := dial.Fake(t, model.Config{Provider: model.Azure, BaseURL: "https://mine.example" + path}, Greet())
-		if f.MustComplete(Question()); f.Paths[0] != "/openai/v1/chat/completions" {
-			t.Errorf("%q leads to %s", path, f.Paths[0])
+		for provider, host := range map[string]string{model.Azure: "mine.example", "": "mine.openai.azure.com"} {
+			f := dial.Fake(t, model.Config{Provider: provider, BaseURL: "https://" + host + path}, Greet())
+			if f.MustComplete(Question()); f.Paths[0] != "/openai/v1/chat/completions" {
+				t.Errorf("%q leads to %s", host+path, f.Paths[0])
+			}
 		}
 	}
 }
