@@ -36,6 +36,13 @@ func TestCachingIsAskedForWhereItMustBe(t *testing.T) {
 	}
 }
 
+func TestGatewayThatTakesOnlyPlainContentStillWorks(t *testing.T) {
+	refusal := Refuse(422, "messages.0.content: Input should be a valid string")
+	f := dial.Fake(t, model.Config{Model: "claude-sonnet-5"}, refusal, Greet())
+	f.MustComplete(prompted("rules", "task"))
+	WantParts(t, f.Bodies[1], `"content":"rules"`)
+}
+
 func TestSiblingsShareACacheKey(t *testing.T) {
 	f := dial.Fake(t, model.Config{Provider: "openai", Model: "gpt-4.1"}, Greet())
 	key := func(req agent.Request) string {

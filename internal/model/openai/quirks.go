@@ -2,6 +2,7 @@ package openai
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/effort"
@@ -26,7 +27,10 @@ func (d *dialect) quirksOf(name string) quirks {
 
 // learn records a quirk from the refusal of a request made with s, and reports whether it found one.
 func (d *dialect) learn(s settings, e *model.Error) bool {
-	if !e.BadRequest() {
+	// A proxy may pass on the advice to use an API that it lacks. Chat Completions may still work without reasoning.
+	lacksResponses := s.responses && s.needsResponses && !s.noResponses && s.effort != "" && slices.Contains(
+		[]int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, e.Status)
+	if !e.BadRequest() && !lacksResponses {
 		return false
 	}
 	d.mu.Lock()
@@ -38,13 +42,13 @@ func (d *dialect) learn(s settings, e *model.Error) bool {
 	switch ceiling := e.ReplyCeiling(s.limit); {
 	case !s.responses && !s.apiChosen && !s.noResponses && e.Mentions("v1/responses", "responses api"):
 		q.needsResponses = true
-	case s.responses && s.needsResponses && s.effort != "" && e.Status == http.StatusNotFound:
-		// A proxy passed on the advice to use an API that it lacks. Chat Completions may still work without reasoning.
+	case lacksResponses:
 		q.noResponses = true
 	case s.effort != "" && e.Mentions("effort", "reasoning is mandatory", "reasoning value", "think value",
 		"support thinking", "thinking level", "thinking mode cannot"):
 		q.refusedEfforts = q.refusedEfforts.With(s.effort)
-	case (s.cache.sendsKey || s.cache.inParts) && e.Mentions("prompt_cache_key", "cache_control"):
+	case (s.cache.sendsKey || s.cache.inParts) && e.Mentions("prompt_cache_key", "cache_control"),
+		s.cache.inParts && s.provider != model.OpenRouter && e.Mentions("content") && e.Mentions("string"):
 		q.noCache = true
 	case aboutLimit && ceiling > 0:
 		if q.ceiling == 0 || ceiling < q.ceiling {

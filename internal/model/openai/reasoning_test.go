@@ -51,9 +51,11 @@ func TestRefusedEffortMovesTowardsMedium(t *testing.T) {
 
 func TestProxyWithoutResponsesStillWorks(t *testing.T) {
 	advice := Refuse(400, "Function tools with reasoning_effort are not supported. Please use /v1/responses instead.")
-	f := dial.Fake(t, model.Config{Model: "gpt-5.4"}, advice, Refuse(404, "no such page"), advice, Greet())
-	f.MustComplete(Question())
-	WantParts(t, f.Bodies[3], `"messages"`, "!effort")
+	for _, status := range []int{403, 404, 405, 501} {
+		f := dial.Fake(t, model.Config{Model: "gpt-5.4"}, advice, Refuse(status, "no such page"), advice, Greet())
+		f.MustComplete(Question())
+		WantParts(t, f.Bodies[3], `"messages"`, "!effort")
+	}
 }
 
 func TestReasoningFieldGoesBackToLocalServers(t *testing.T) {
