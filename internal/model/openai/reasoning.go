@@ -23,7 +23,8 @@ type chatReasoning struct {
 
 // effortFor returns the user's level, or else one for a model that would not reason without it.
 func effortFor(config model.Config, learned quirks) effort.Level {
-	if config.Traits.Known && !config.Traits.Reasons {
+	// The catalog misses that some other makers' models reason, so there the user's level is tried.
+	if config.Traits.Known && !config.Traits.Reasons && (config.Effort == "" || atOpenAI(config)) {
 		return ""
 	}
 	level := config.Effort

@@ -22,6 +22,7 @@ func TestEffortForEachProvider(t *testing.T) {
 		{"openai", "gpt-5.4-pro", "", "!effort"},
 		{"openai", "o3", "", "!effort"},
 		{"openai", "gpt-4.1", effort.High, "!effort"},
+		{"xai", "grok-4.6", effort.High, `"reasoning_effort":"high"`},
 		{"azure", "gpt-5.4", "", routed},
 		{"", "gpt-5.1", "", `"reasoning_effort":"medium"`},
 		{"", "m", "", "!effort"},
