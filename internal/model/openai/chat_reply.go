@@ -18,6 +18,8 @@ type chunk struct {
 		FinishReason string          `json:"finish_reason"`
 		Usage        *reportedUsage  `json:"usage"`
 		Error        json.RawMessage `json:"error"`
+		// NativeReason is the finish reason as OpenRouter got it from the model's provider.
+		NativeReason loosejson.String `json:"native_finish_reason"`
 	} `json:"choices"`
 	Usage *reportedUsage `json:"usage"`
 	Groq  struct {
@@ -105,6 +107,9 @@ func (a *assembly) addChunk(data []byte) error {
 	// After deltas, a whole message only repeats them.
 	case choice.Message != nil && a.size == 0:
 		a.addDelta(choice.Message, true)
+	}
+	if choice.NativeReason == "refusal" {
+		return a.setFinish("refusal")
 	}
 	return a.setFinish(choice.FinishReason)
 }

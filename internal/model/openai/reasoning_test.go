@@ -117,6 +117,22 @@ func TestRefusalIsAnError(t *testing.T) {
 	}
 }
 
+func TestRelabelledEndIsNoAnswer(t *testing.T) {
+	for end, want := range map[string]string{
+		`{"choices":[{"delta":{},"finish_reason":"stop","native_finish_reason":"refusal"}]}`: "refused",
+
+		Finish("content_filtered"):     "filter",
+		Finish("guardrail_intervened"): "filter",
+	} {
+		_, err := dial.Fake(t, model.Config{}, Streaming(SSE(Hello, end, Done))).Try(Question())
+		WantError(t, err, want)
+	}
+	full := Streaming(SSE(Hello, Finish("stop"), `{"usage":{"completion_tokens":100}}`, Done))
+	if !dial.Fake(t, model.Config{MaxTokens: 100}, full).MustComplete(Question()).Cut {
+		t.Error("an answer that fills the reply limit passed for whole")
+	}
+}
+
 func TestRoutedClaudeLosesThinkingThatNoLongerHolds(t *testing.T) {
 	thought := Streaming(SSE(
 		`{"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","signature":"sig"}]}}]}`,

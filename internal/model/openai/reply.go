@@ -62,14 +62,15 @@ func (a *assembly) setFinish(reason string) error {
 	case "", "null":
 		return nil
 	case "stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token":
-	case "length", "max_tokens", "max_output_tokens", "model_length":
+	case "length", "max_tokens", "max_output_tokens", "max_completion_tokens", "model_length":
 		a.cut = true
 	case "model_context_window_exceeded":
 		if a.size == 0 {
 			return model.WindowFullError(reason)
 		}
 		a.cut = true
-	case "content_filter", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii":
+	case "content_filter", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii",
+		"content_filtered", "guardrail_intervened":
 		return model.FilteredError()
 	case "refusal":
 		a.failure = model.RefusedError(a.text.text.String())
@@ -110,8 +111,8 @@ func (a *assembly) Progress() model.Progress {
 
 // Message implements model.Decoder.
 func (a *assembly) Message() (message agent.Message, cut bool) {
-	// Some servers report tool_calls whatever stopped the model, and close the arguments themselves.
-	if len(a.calls) > 0 && a.settings.limit > 0 && a.reported.CompletionTokens == a.settings.limit {
+	// Some servers report stop or tool_calls whatever stopped the model, and close the arguments themselves.
+	if a.settings.limit > 0 && a.reported.CompletionTokens == a.settings.limit {
 		a.cut = true
 	}
 	kept := opaque{echo: echo{ExtraContent: a.extra}, Items: a.items}
