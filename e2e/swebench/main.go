@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -80,6 +81,9 @@ func runCommand(ctx context.Context) error {
 func (s solver) solveAll(ctx context.Context, instances []instance, parallel int) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
+	// With a wrong key or an empty account, each further instance would pull gigabytes only to fail.
+	const maxUnanswered = 3
+	var unanswered atomic.Int32
 	for _, in := range instances {
 		if s.results.has(in.ID) || ctx.Err() != nil {
 			continue
@@ -89,7 +93,10 @@ func (s solver) solveAll(ctx context.Context, instances []instance, parallel int
 			switch {
 			case errors.Is(err, errUsage):
 				return err
+			case errors.Is(err, errNoReply) && unanswered.Add(1) >= maxUnanswered:
+				return fmt.Errorf("stopped, since %d instances in a row got no reply; %s: %w", maxUnanswered, in.ID, err)
 			case err == nil:
+				unanswered.Store(0)
 				log.Printf("%s: %s, a patch of %d bytes, %s", in.ID, p.Status, len(p.Patch), describe(p.Usage))
 			case ctx.Err() == nil:
 				log.Printf("%s: no prediction: %v", in.ID, err)

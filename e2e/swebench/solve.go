@@ -20,6 +20,9 @@ import (
 const task = "Resolve the issue below by changing the source of this repository. Its dependencies are installed, and " +
 	"nobody can answer questions. Other tests than the present ones will judge your change. Leave no scratch files."
 
+// errNoReply marks an attempt that failed before the model said anything.
+var errNoReply = errors.New("the model never replied")
+
 // solver runs nestbox on one instance at a time. It is safe for concurrent use.
 type solver struct {
 	program string
@@ -88,6 +91,8 @@ func (s solver) runAgent(ctx context.Context, in instance, bed testbed, env []st
 		return a, fmt.Errorf("%w: %s: %s", errUsage, in.ID, cmp.Or(message, fmt.Sprint(err)))
 	case a.end == nil:
 		return a, fmt.Errorf("nestbox ended early (%w): %s", err, message)
+	case a.end.Status == journal.StatusFailed && a.usage.TotalTokens == 0:
+		return a, fmt.Errorf("%w: %s", errNoReply, a.end.Error)
 	case a.end.Status == journal.StatusFailed && !strings.HasPrefix(a.end.Error, run.ErrGaveUp.Error()),
 		a.end.Status == journal.StatusSandbox, a.end.Status == journal.StatusInterrupted:
 		return a, errors.New(a.end.Error)
