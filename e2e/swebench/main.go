@@ -94,7 +94,7 @@ func (s solver) solveAll(ctx context.Context, instances []instance, parallel int
 			case errors.Is(err, errUsage):
 				return err
 			case errors.Is(err, errNoReply) && unanswered.Add(1) >= maxUnanswered:
-				return fmt.Errorf("stopped, since %d instances in a row got no reply; %s: %w", maxUnanswered, in.ID, err)
+				return fmt.Errorf("stopped after %d such failures in a row: %s: %w", maxUnanswered, in.ID, err)
 			case err == nil:
 				unanswered.Store(0)
 				log.Printf("%s: %s, a patch of %d bytes, %s", in.ID, p.Status, len(p.Patch), describe(p.Usage))

@@ -10,7 +10,7 @@ import (
 func TestAWrongKeyStopsTheRun(t *testing.T) {
 	bin := t.TempDir()
 	t.Setenv("PATH", bin)
-	const failure = `{"v":1,"type":"run_end","status":"failed","error":"401"}`
+	const failure = `{"v":1,"seq":1,"type":"run.end","status":"failed","error":"401"}`
 	for name, script := range map[string]string{"docker": "", "nestbox": "echo '" + failure + "'; exit 1"} {
 		if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
 			t.Fatal(err)

@@ -114,11 +114,10 @@ func TestTheCatalogsReplyLimitFallsIfTheServerBlamesIt(t *testing.T) {
 		"little credit":    {0, []http.HandlerFunc{credit, credit, Greet()}, "64000 32000 16000 16000"},
 		"a low rate limit": {0, []http.HandlerFunc{rate}, "64000 32000 16000 8000 8000"},
 		"another cause":    {0, []http.HandlerFunc{Refuse(400, "no")}, "64000 64000"},
-		"a long prompt":    {0, []http.HandlerFunc{Refuse(400, "max_tokens exceeds the context window")}, "64000 64000"},
+		"a long prompt":    {0, []http.HandlerFunc{Refuse(400, "max_tokens, context window")}, "64000 64000"},
 		"the user's":       {20000, []http.HandlerFunc{credit}, "20000 20000"},
 	} {
-		config := model.Config{Provider: model.OpenRouter, Model: catalog.Suggested(model.OpenRouter), MaxTokens: tt.own}
-		f := dial.Fake(t, config, tt.handlers...)
+		f := dial.Fake(t, model.Config{Model: catalog.Suggested(model.Anthropic), MaxTokens: tt.own}, tt.handlers...)
 		for range 2 {
 			_, _ = f.Try(Question()) // Only the requests matter.
 		}

@@ -27,7 +27,9 @@ type Price struct{ Input, CachedInput, Output, CacheWrite float64 }
 
 // ForLongPrompt returns what OpenAI and Google charge for the whole of a request with a long prompt.
 func (p Price) ForLongPrompt() Price {
-	return Price{Input: 2 * p.Input, CachedInput: 2 * p.CachedInput, CacheWrite: 2 * p.CacheWrite, Output: 1.5 * p.Output}
+	return Price{
+		Input: 2 * p.Input, CachedInput: 2 * p.CachedInput, CacheWrite: 2 * p.CacheWrite, Output: 1.5 * p.Output,
+	}
 }
 
 // Model is what the table says of a model. In the zero value nothing is known, so false does not mean no.

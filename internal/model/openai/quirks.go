@@ -28,8 +28,9 @@ func (d *dialect) quirksOf(name string) quirks {
 // learn records a quirk from the refusal of a request made with s, and reports whether it found one.
 func (d *dialect) learn(s settings, e *model.Error) bool {
 	// A proxy may pass on the advice to use an API that it lacks. Chat Completions may still work without reasoning.
-	lacksResponses := s.responses && s.needsResponses && !s.noResponses && s.effort != "" && slices.Contains(
-		[]int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, e.Status)
+	absent := []int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}
+	lacksResponses := s.responses && s.needsResponses && !s.noResponses && s.effort != "" &&
+		slices.Contains(absent, e.Status)
 	if !e.BadRequest() && !lacksResponses {
 		return false
 	}
