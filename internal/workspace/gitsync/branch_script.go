@@ -1,6 +1,10 @@
 package gitsync
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
+)
 
 // These POSIX sh scripts run in the root of a private copy whose git directory no command has had. They run no hook,
 // since one could change the files. spared lists paths that the copy lacks or cannot write. Git leaves those as the
@@ -42,11 +46,15 @@ type Commit struct {
 }
 
 // CommitScript returns a script that leaves HEAD detached at a commit of the files. That is Parent, if it has them all.
+// What only nestbox ignores is left out too.
 func CommitScript(c Commit, spared []string) string {
 	return scriptStart + "start=" + words(c.Start) + " commit=" + words(c.Parent) + " message=" + words(c.Message) + `
 set -- ` + words(spared...) + `
 reset "$commit"
 spare "$@"
+exclude=$(git rev-parse --git-path info/exclude)
+rules=$(cat "$exclude")
+printf '%s\n' ` + words(ignore.BuiltIn) + ` "$rules" >"$exclude"
 git add -A
 [ $# = 0 ] || git reset -q "$start" -- "$@"
 tree=$(git write-tree --missing-ok)

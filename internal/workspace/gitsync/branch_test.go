@@ -53,6 +53,15 @@ func TestABranchHasTheAgentsCommitsAndOneForTheRest(t *testing.T) {
 	f.same(f.user(`git log -1 --format=%s a/b`), "masked\n")
 }
 
+func TestABranchLacksPythonsCacheUnlessARuleWantsIt(t *testing.T) {
+	f := exported(t, `repo ws`)
+	f.agent(`mkdir -p __pycache__ kept/__pycache__; touch __pycache__/a.pyc kept/__pycache__/b.pyc
+		echo '!__pycache__' >kept/.gitignore`)
+	_, err := f.branch(Branch{Name: "a"}, f.head())
+	must(t, err)
+	f.same(f.user(`git diff --name-only main a`), "kept/.gitignore\nkept/__pycache__/b.pyc\n")
+}
+
 func TestNoChangeMakesNoBranch(t *testing.T) {
 	f := exported(t, `repo ws`)
 	tip, err := f.branch(Branch{Name: "a"}, f.head())

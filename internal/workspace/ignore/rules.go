@@ -11,9 +11,9 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// builtIn comes before all other patterns. Python writes its cache beside the sources, and unlike other tools it puts
+// BuiltIn comes before all other patterns. Python writes its cache beside the sources, and unlike other tools it puts
 // no ignore file there.
-const builtIn = "__pycache__/\n"
+const BuiltIn = "__pycache__/\n"
 
 // Rules say what a workspace ignored at one moment. They are safe for concurrent use. Nil Rules ignore nothing.
 //
@@ -65,6 +65,11 @@ func (r *Rules) IsNew(dir string) bool {
 	return !known && !r.spared[r.prefix+dir]
 }
 
+// IgnoresItself reports whether a directory has no tracked file, and an ignore file of its own that ignores all of it.
+func (r *Rules) IgnoresItself(dir string) bool {
+	return r != nil && !r.spared[r.prefix+dir] && IgnoresAll(r.dirs[r.prefix+dir])
+}
+
 func (r *Rules) matches(path string, isDir bool) bool {
 	s := r.scopeOf(safefs.Parent(path))
 	return s.ignored || s.patterns.Match(path, isDir)
@@ -76,7 +81,7 @@ func (r *Rules) scopeOf(dir string) scope {
 		return s
 	}
 	if outer, isRepo := r.repos[dir]; isRepo {
-		s.patterns = (&Patterns{foldCase: r.foldCase}).Add(dir, builtIn).Add(dir, outer)
+		s.patterns = (&Patterns{foldCase: r.foldCase}).Add(dir, BuiltIn).Add(dir, outer)
 	} else {
 		s = scope{r.scopeOf(safefs.Parent(dir)).patterns, r.matches(dir, true)}
 	}
