@@ -76,5 +76,11 @@ func (f Files) allIgnored(name string, glob bool) bool {
 func (f Files) ignored(name string) bool {
 	rel, inside := strings.CutPrefix(name, f.Root+"/")
 	info, err := os.Stat(name)
-	return inside && f.Rules().Ignored(rel, err != nil || info.IsDir())
+	if !inside {
+		return false
+	}
+	rules, mayBeDir := f.Rules(), err != nil || info.IsDir()
+	// A new directory may be only in a private copy, so nothing but its name tells that it is a tool's cache.
+	isCache, _ := path.Match(".*_cache", path.Base(rel))
+	return rules.Ignored(rel, mayBeDir) || mayBeDir && (rules.IgnoresItself(rel) || isCache && rules.IsNew(rel))
 }

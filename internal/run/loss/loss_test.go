@@ -19,19 +19,21 @@ func TestLossOfAPath(t *testing.T) {
 		}
 	}
 	must(err)
-	for _, dir := range []string{"src", "build/big", "dist"} {
+	for _, dir := range []string{"src", "build/big", "dist", "venv", ".my_cache"} {
 		must(os.MkdirAll(filepath.Join(root, dir), 0o755))
 	}
 	must(os.WriteFile(filepath.Join(root, ".gitignore"), []byte("build/\ndist/\nout\n*.o\n!keep.o\n"), 0o644))
 	must(os.WriteFile(filepath.Join(root, "src/keep.o"), nil, 0o644))
+	must(os.WriteFile(filepath.Join(root, "venv/.gitignore"), []byte("*\n"), 0o644))
 	must(os.Symlink("src", filepath.Join(root, "out")))
 	rules := ignore.Read(&locate.Workspace{Root: root}, ignore.Settings{})
 	files := Files{
 		Root: root, Rules: func() *ignore.Rules { return rules }, NotUndoable: []string{root + "/build/big", "/tmp/mount"},
 	}
 	for want, names := range map[risk.Loss]string{
-		risk.LosesNothing: "/tmp/a /tmp/a/* /var/tmp/a /.nestbox/home/.cache/pip W/dist W/dist/* W/build/a W/*.o W/src/dist",
-		risk.LosesWork:    "W/src W/src/*.o W/out W/new W/.git",
+		risk.LosesNothing: "/tmp/a /tmp/a/* /var/tmp/a /.nestbox/home/.cache/pip W/dist W/dist/* W/build/a W/*.o " +
+			"W/src/dist W/venv W/.pytest_cache",
+		risk.LosesWork: "W/src W/src/*.o W/out W/new W/.git W/.my_cache",
 		risk.LosesUnknown: "/ /tmp /tmp/* /tmp/m[!x]* /tmp/mount/a /usr/lib /.nestbox/home W W/* W/build W/b*/big/a " +
 			filepath.Dir(root),
 	} {
