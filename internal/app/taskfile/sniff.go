@@ -51,13 +51,14 @@ func (l *list) isTableWith(text string, separator byte) (bool, error) {
 			}
 		}
 		switch names := onlyNames(row.cells, line, separator); {
-		case namesTasks && names && i == 0 && separator != '|':
+		case namesTasks && names && i == 0 && separator != '|' && !opensWithPhrases(rows, line, separator):
 			return true, nil
 		// With a template, a line that is just "task" may be the name of a file.
 		case namesTasks && names && (filled(row.cells) > 1 || l.Template == ""),
 			namesTasks && i == 0 && alike > 0:
 			return false, ambiguous(row.line, "may be the header of a table")
-		case i == 0 && names && filled(row.cells) > 1 && alike > 0 && alike == len(rows)-1 &&
+		case i == 0 && names && filled(row.cells) > 1 && alike > 0 &&
+			(alike == len(rows)-1 || !strings.Contains(trim(line), " ")) &&
 			slices.ContainsFunc(row.cells, func(cell string) bool { return isHeading(fold(cell)) }):
 			return false, ambiguous(row.line, fmt.Sprintf("may be the header of a table with no %q column", l.taskColumn))
 		}
@@ -67,8 +68,7 @@ func (l *list) isTableWith(text string, separator byte) (bool, error) {
 
 // onlyNames reports whether each cell of a line is what people call a column.
 func onlyNames(cells []string, line string, separator byte) bool {
-	// Nobody writes a sentence with tabs, or with its parts in quotes.
-	if separator == '\t' || strings.HasPrefix(trim(line), `"`) {
+	if isNoProse(line, separator) {
 		return true
 	}
 	spaced := strings.Contains(line, string(separator)+" ")
@@ -76,6 +76,20 @@ func onlyNames(cells []string, line string, separator byte) bool {
 		words := strings.Fields(cell)
 		return len(words) > 2 || len(words) == 2 && spaced && !isHeading(fold(words[1]))
 	})
+}
+
+// isNoProse is true of a line with tabs, or with its parts in quotes, since nobody writes a sentence so.
+func isNoProse(line string, separator byte) bool {
+	return separator == '\t' || strings.HasPrefix(trim(line), `"`)
+}
+
+// opensWithPhrases reports whether all rows begin as sentences do, with several words. line is the first row's.
+func opensWithPhrases(rows []header, line string, separator byte) bool {
+	opening := strings.Fields(rows[0].cells[0])
+	if isNoProse(line, separator) || len(opening) < 2 || isHeading(fold(opening[1])) {
+		return false
+	}
+	return !slices.ContainsFunc(rows, func(row header) bool { return len(strings.Fields(row.cells[0])) < 2 })
 }
 
 // isSentence reports whether a line's separators are the punctuation of prose: each has a space after it, and the list

@@ -30,6 +30,8 @@ func TestOnlyTasksAreRun(t *testing.T) {
 
 		{Options{}, "Rename the job, task, worker classes\nAdd tests for add, sub, mul", stops},
 		{Options{}, "Rename job, task, worker\nTest add, sub, mul", stops},
+		{Options{}, "Rename job,task,worker classes\nAdd tests for add,sub,mul", stops},
+		{Options{}, "id,description\n1,Fix it\n2,Fix this, too", stops},
 		{Options{Name: "t.csv"}, "Rename the job, task, and worker\nTest add, sub, and mul", stops},
 		{Options{}, "Tasks of May\n\nid,task\n1,Fix it", stops},
 		{Options{}, "Tasks of May\n\ntask\nFix it", stops},
