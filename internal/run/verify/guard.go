@@ -24,22 +24,24 @@ type Guard struct {
 	Exempt []string
 }
 
-func (g *Guard) compile(userGlobs ...string) *globs {
-	var patterns []string
+// anchored returns the patterns, from the root, that a user's globs stand for.
+func (g *Guard) anchored(userGlobs ...string) (patterns []string) {
 	for _, glob := range userGlobs {
 		patterns = append(patterns, anchor(glob, g.Root, g.Dir)...)
 	}
-	return compile(patterns)
+	return patterns
 }
 
-func (g *Guard) matches(tree snapshot.Hash, userGlobs ...string) ([]match, error) {
-	return (&walker{store: g.Store, globs: g.compile(userGlobs...), root: g.Root, exempt: g.Exempt}).walk(tree)
+func (g *Guard) compile(userGlobs ...string) *globs { return compile(g.anchored(userGlobs...)) }
+
+func (g *Guard) matches(tree snapshot.Hash, globs *globs) ([]match, error) {
+	return (&walker{store: g.Store, globs: globs, root: g.Root, exempt: g.Exempt}).walk(tree)
 }
 
 // Unmatched returns the globs that match nothing in the Base, as a misspelt one does.
 func (g *Guard) Unmatched() []string {
 	return slices.DeleteFunc(slices.Clone(g.Globs), func(glob string) bool {
-		found, err := g.matches(g.Base, glob)
+		found, err := g.matches(g.Base, g.compile(glob))
 		return len(found) > 0 || err != nil
 	})
 }
@@ -66,7 +68,8 @@ func (g *Guard) Restore(tree snapshot.Hash) (snapshot.Hash, error) {
 	if err != nil || len(changes) == 0 {
 		return tree, err
 	}
-	protected, err := g.matches(g.Base, g.Globs...)
+	globs := compile(withBytecode(g.anchored(g.Globs...)))
+	protected, err := g.matches(g.Base, globs)
 	if err != nil {
 		return tree, err
 	}
@@ -76,7 +79,7 @@ func (g *Guard) Restore(tree snapshot.Hash) (snapshot.Hash, error) {
 		if tree, err = g.Store.Edit(tree, changes); err != nil {
 			return tree, err
 		}
-		if changes, err = g.removeNew(tree); err != nil || len(changes) == 0 {
+		if changes, err = g.removeNew(tree, globs); err != nil || len(changes) == 0 {
 			return tree, err
 		}
 	}
@@ -101,8 +104,8 @@ func (g *Guard) RestoreDated(tree snapshot.Hash) (snapshot.Hash, error) {
 }
 
 // removeNew returns the changes that take back each new match, or else the new link that leads to it.
-func (g *Guard) removeNew(tree snapshot.Hash) ([]snapshot.Change, error) {
-	found, err := g.matches(tree, g.Globs...)
+func (g *Guard) removeNew(tree snapshot.Hash, globs *globs) ([]snapshot.Change, error) {
+	found, err := g.matches(tree, globs)
 	if err != nil {
 		return nil, err
 	}

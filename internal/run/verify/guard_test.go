@@ -80,6 +80,11 @@ func TestRestore(t *testing.T) {
 		"from the root":  {"/a /w/b", "/p", "a=1 b=1 p/a=1", "p/a=2", "a=1 b=1 p/a=2"},
 		"an odd name":    {"app/[id]/a", "", "app/[id]/a=1", "app/[id]/a=2", "app/[id]/a=1"},
 		"all but exempt": {".", "", "a=1", "a=2 .git/", "a=1 .git/"},
+		"bytecode": {
+			"t_*.py /u_*", "", "p/t_a.py=1 p/__pycache__/t_a.311.pyc=1",
+			"p/t_a.py=1 p/__pycache__/t_a.311.pyc=2 p/__pycache__/a.311.pyc=2 __pycache__/u_a.311-pytest-8.0.pyc=2",
+			"p/t_a.py=1 p/__pycache__/t_a.311.pyc=1 p/__pycache__/a.311.pyc=2 __pycache__/",
+		},
 	} {
 		guard := &Guard{
 			Store: store, Base: treeOf(t, store, c.base), Globs: strings.Fields(c.globs), Root: "/w", Dir: "/w" + c.dir,
