@@ -142,7 +142,9 @@ func (d *Dir) noteUsersChanges(tree snapshot.Hash, began time.Time) error {
 	}
 	for _, c := range changes {
 		author := who.of(c)
-		if _, runsToo := d.changes[theRun][c.Path]; runsToo && author == theUser {
+		_, runsToo := d.changes[theRun][c.Path]
+		_, mayBeRunsToo := d.changes[userLast][c.Path]
+		if author == theUser && (runsToo || mayBeRunsToo) {
 			author = userLast
 		}
 		d.changes[author][c.Path] = c

@@ -28,3 +28,15 @@ func TestWhatTheUserSavesWhileTheModelThinksSurvivesTheNextCommand(t *testing.T)
 	f.check(f.undo(l.kill()))
 	f.wantFiles(map[string]string{"a": "mine\n"})
 }
+
+func TestAFileThatTheUserSavesTwiceAfterACommandStays(t *testing.T) {
+	f := newFixture(t, "echo old >a")
+	l := f.begin(journal.RunStart{})
+	l.command(func() { f.sh("touch made") })
+	l.user("echo first >a")
+	_, err := l.recorder.Dir.Read(t.Context())
+	f.check(err)
+	l.user("echo second >a")
+	f.check(f.undo(l.end()))
+	f.wantFiles(map[string]string{"a": "second\n"})
+}
