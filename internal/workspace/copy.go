@@ -40,7 +40,7 @@ func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, e
 	// The engine makes mount points at these paths, and a package manager may have filled one anew.
 	unmergeable := c.Host.unmergeable()
 	if leftOut := c.volume.LeftOut(); len(leftOut) > 0 {
-		warn("the copy's changes are over --snapshot-size, so those to these ignored paths are left out: " +
+		warn("the copy's changes are over --snapshot-size, so those to these build outputs are left out: " +
 			truncate.List(leftOut))
 		unmergeable = append(unmergeable, leftOut...)
 	}

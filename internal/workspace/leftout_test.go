@@ -12,7 +12,7 @@ func TestLargeIgnoredOutputIsLeftOutOfACopysChanges(t *testing.T) {
 		"target":       {"target/a": half, "target/debug/b": half, "target/old": "new"},
 		"lib/big.o":    {"lib/big.o": large},
 		".venv":        {".venv/.gitignore": "*\n", ".venv/lib/a.o": large},
-		".out, target": {"target/a": large + large, ".out/.gitignore": "*\n", ".out/b": large},
+		".tox, target": {"target/a": large + large, ".tox/.gitignore": "*\n", ".tox/b": large},
 	} {
 		t.Run(leftOut, func(t *testing.T) {
 			f := newFixture(t, RootOptions{}, files{".gitignore": "target/\n*.o\n", "target/old": "old", "lib/a": "1"})
@@ -32,10 +32,14 @@ func TestLargeIgnoredOutputIsLeftOutOfACopysChanges(t *testing.T) {
 }
 
 func TestLargeWorkIsNeverLeftOutOfACopysChanges(t *testing.T) {
-	f := newFixture(t, RootOptions{Review: true}, files{".gitignore": "*.o\n"})
-	f.direct.volumes.MaxBytes = 10_000
-	f.write(f.dirOf(f.Workspace()), files{"data": strings.Repeat("x", 20_000), "a.o": strings.Repeat("x", 30_000)})
-	if _, err := f.Review().Collect(t.Context(), f.warn); err == nil || !strings.Contains(err.Error(), "raise") {
-		t.Errorf("got %v", err)
+	for _, work := range []string{"data", "results/run1", "model.ckpt", "logs/run1"} {
+		f := newFixture(t, RootOptions{Review: true}, files{".gitignore": "*.o\nresults/\n*.ckpt\n"})
+		f.direct.volumes.MaxBytes = 10_000
+		f.write(f.dirOf(f.Workspace()), files{
+			work: strings.Repeat("x", 20_000), "a.o": strings.Repeat("x", 30_000), "logs/.gitignore": "*\n",
+		})
+		if _, err := f.Review().Collect(t.Context(), f.warn); err == nil || !strings.Contains(err.Error(), "raise") {
+			t.Errorf("%s: got %v", work, err)
+		}
 	}
 }

@@ -226,8 +226,8 @@ func (c *Copy) Discard() {
 	c.layer.discarded = append(c.layer.discarded, path.Join(protocol.LayerDir, c.slot, "upper"))
 }
 
-// Read returns the tree that the copy now holds. If its changes are too large, it passes over the largest ignored
-// paths, from then on: see LeftOut.
+// Read returns the tree that the copy now holds. If its changes are too large, it passes over the largest build
+// outputs, from then on: see LeftOut.
 func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
 	c.maker.mu.Lock()
 	discard := c.layer.discarded

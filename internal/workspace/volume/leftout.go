@@ -19,8 +19,22 @@ import (
 // maxMeasured bounds the paths of a copy that is measured.
 const maxMeasured = 5 * maxChanges
 
-// LeftOut returns the ignored files and directories that Read has passed over for their size. Its tree says nothing
-// about them.
+// rebuildable has the names of what a build or an install makes. Any other ignored path may hold the only copy of some
+// work, such as the results of an experiment.
+var rebuildable = []string{
+	"target", "build", "build-*", "builddir", "_build", ".build", "cmake-build-*", "dist", "dist-newstyle", "obj",
+	"node_modules", ".pnpm-store", ".next", ".nuxt", ".turbo", "venv", ".venv", ".tox", ".nox", "__pycache__", "vendor",
+	"Pods", ".gradle", ".stack-work", ".dart_tool", ".zig-cache", ".cache", "*.o", "*.a", "*.so", "*.pyc", "*.class",
+}
+
+func isRebuildable(place string) bool {
+	return slices.ContainsFunc(rebuildable, func(pattern string) bool {
+		matches, _ := path.Match(pattern, path.Base(place))
+		return matches
+	})
+}
+
+// LeftOut returns the build outputs that Read has passed over for their size. Its tree says nothing about them.
 func (c *Copy) LeftOut() []string { return c.state().leftOut }
 
 // weight is what some changes count for against the bounds.
@@ -30,7 +44,7 @@ func (w weight) plus(other weight) weight {
 	return weight{w.paths + other.paths, w.bytes + other.bytes}
 }
 
-// chooseLeftOut returns the ignored paths without which a copy's changes fit, the largest first, or nil if there are no
+// chooseLeftOut returns the build outputs without which a copy's changes fit, the largest first, or nil if there are no
 // such paths. A directory goes whole, since a part of a build's output could pass for all of it.
 func (m *Maker) chooseLeftOut(ctx context.Context, mounts []container.Mount, skip []string) ([]string, error) {
 	var s scales
@@ -114,6 +128,7 @@ func (s *scales) places() map[string]weight {
 	for _, cache := range s.caches {
 		places[cache] = s.dirs[cache]
 	}
+	maps.DeleteFunc(places, func(place string, _ weight) bool { return !isRebuildable(place) })
 	maps.DeleteFunc(places, func(place string, _ weight) bool {
 		for dir := safefs.Parent(place); dir != ""; dir = safefs.Parent(dir) {
 			if _, inside := places[dir]; inside {
