@@ -41,3 +41,24 @@ func TestWhatWasOnlyStagedIsKeptIfTheIndexCannotMove(t *testing.T) {
 		})
 	}
 }
+
+func TestAForksIndexIsKeptOnlyIfItHasTheOnlyCopyOfSomething(t *testing.T) {
+	const stage = "echo staged >'a b'; git add 'a b'; "
+	for command, kept := range map[string]bool{
+		stage + "echo later >'a b'": true, stage + "rm 'a b'": true, stage + "git mv two moved": false,
+	} {
+		t.Run(command, func(t *testing.T) {
+			f := exported(t, "repo ws; cd ws; echo mine >one; git add one; echo later >one")
+			before := f.user(summary)
+			f.fork()
+			f.agent(command)
+			if kept {
+				f.importWork("what was staged in the sandbox is kept as " + keepUnder + "/index")
+				f.same(f.user("git gc -q --prune=now; git show '"+keepUnder+"/index:a b'"), "staged\n")
+			} else {
+				f.importWork()
+			}
+			f.same(f.user(summary), before)
+		})
+	}
+}

@@ -81,7 +81,9 @@ func (d *Dir) importStream(ctx context.Context, stream *bufio.Reader, o ImportOp
 	defer g.close()
 	o.KeepOnly = o.KeepOnly || d.forked
 	if d.forked || !d.intact() {
-		delete(theirs.state, indexRef)
+		if !theirs.stagedOnly {
+			delete(theirs.state, indexRef)
+		}
 		theirs.state[conflictsRef] = d.base[conflictsRef]
 	} else if d.base[indexRef] == "" {
 		index, err := g.copyIndex(d.index)

@@ -40,6 +40,10 @@ func (d *Dir) packScript(gitDir string) string {
 	if d.repo.config.partial {
 		missingOK, allowMissing = " --missing-ok", " --missing=allow-any"
 	}
+	var findStagedOnly string
+	if d.forked {
+		findStagedOnly = stagedOnlyScript
+	}
 	return `set -eu
 unset GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
 GIT_DIR='` + strings.ReplaceAll(gitDir, "'", `'\''`) + `'
@@ -78,7 +82,7 @@ else
 		fi
 		git write-tree` + missingOK + `
 	); then
-		echo "index $tree"
+		echo "index $tree"` + findStagedOnly + `
 		each "$conflicts" | while IFS= read -r entry; do each "conflict $entry"; done
 	else
 		echo unfinished index
@@ -99,6 +103,18 @@ echo pack
 `
 }
 
+// stagedOnlyScript says whether a command has staged some content that neither HEAD nor its file has. What the user had
+// staged is not among the directory's own objects.
+const stagedOnlyScript = `
+		if [ "$tree" != "$(git rev-parse -q --verify 'HEAD^{tree}')" ]; then
+			GIT_INDEX_FILE="$copy" git status --porcelain=v2 -uno --no-renames --ignore-submodules |
+				while read -r _ change _ _ _ _ _ id _; do
+					case $change in [AMT][MTD])
+						if [ -e "$GIT_DIR/objects/${id%"${id#??}"}/${id#??}" ]; then echo staged only; break; fi
+					esac
+				done
+		fi`
+
 // operationObjects returns objects that the directory's operation names, and that no ref may lead to. The commits of
 // a long list of steps need not all be there, since they are the ancestors of one that is.
 func (d *Dir) operationObjects() []string {
@@ -114,6 +130,8 @@ type manifest struct {
 	// unfinished says why HEAD and the index cannot be imported.
 	unfinished string
 	destroyed  bool
+	// stagedOnly says that a fork's index has the only copy of some content.
+	stagedOnly bool
 	// skipped counts the refs whose names cannot be imported.
 	skipped int
 }
@@ -141,6 +159,8 @@ func (r *Repo) readManifest(stream *bufio.Reader) (*manifest, error) {
 			m.state[headRef] = rest
 		case word == "index" && r.validID(rest):
 			m.state[indexRef] = rest
+		case line == "staged only":
+			m.stagedOnly = true
 		case word == "stash" && r.validID(id):
 			stashes = append(stashes, stashEntry(id, text))
 		case word == "ref" && r.validID(id):
