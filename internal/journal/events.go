@@ -130,7 +130,9 @@ type RunStart struct {
 	Nestbox string `json:"nestbox"`
 	Kind    string `json:"kind"`
 	// From is the run that this one resumes, replays, undoes or applies.
-	From      string `json:"from,omitempty"`
+	From string `json:"from,omitempty"`
+	// To is the step of From that an undo goes back to, and 0 for its start.
+	To        int    `json:"to,omitempty"`
 	Workspace string `json:"workspace"`
 	// Identity tells the workspace's directory from any other, also after it is renamed.
 	Identity string `json:"identity,omitempty"`

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/urfave/cli/v2"
 
@@ -52,7 +53,7 @@ func actOn(c *cli.Context, state, id string, action func(*cli.Context, *undo.Rec
 	// With --force it also takes back what the last undo had to leave.
 	bareUndo := c.Command.Name == "undo" && !c.Args().Present()
 	if err == nil && bareUndo && (record.UnfinishedUndo() || c.Bool("force") && record.PartialUndo()) {
-		record, err = undo.Load(state, record.Start.From)
+		record, err = goOnWith(c, state, record.Start)
 	}
 	if err != nil {
 		return err
@@ -64,6 +65,16 @@ func actOn(c *cli.Context, state, id string, action func(*cli.Context, *undo.Rec
 		return err
 	}
 	return recoverRest(c, state, id)
+}
+
+// goOnWith returns the record of the run that an earlier undo was about, and makes that undo's --to the default.
+func goOnWith(c *cli.Context, state string, earlier *journal.RunStart) (*undo.Record, error) {
+	if !c.IsSet("to") {
+		if err := c.Set("to", strconv.Itoa(earlier.To)); err != nil {
+			return nil, err
+		}
+	}
+	return undo.Load(state, earlier.From)
 }
 
 // useRecord keeps the record open while use runs, and gives the error of use its exit code.

@@ -25,6 +25,8 @@ import (
 type ownRun struct {
 	of   *Record
 	kind string
+	// to is an undo's Options.To.
+	to int
 	// changes are what it is about. Its snapshots store no other file, unless that is stored already.
 	changes []snapshot.Change
 	// skip and limit are as in snapshot.ScanOptions.
@@ -116,8 +118,8 @@ func (o *ownRun) begin(ctx context.Context, intent txn.Intent) (err error) {
 	o.start = point{intent.From, o.of.everMasked()}
 	events := []journal.Event{
 		&journal.RunStart{
-			Nestbox: version.String(), Kind: o.kind, From: of.Run, Workspace: of.Workspace, Dir: of.Workspace,
-			Policy: journal.Policy{Network: "none"},
+			Nestbox: version.String(), Kind: o.kind, From: of.Run, To: o.to,
+			Workspace: of.Workspace, Dir: of.Workspace, Policy: journal.Policy{Network: "none"},
 		},
 		&journal.Snapshot{
 			At: journal.AtStart, Tree: intent.From.String(), Intended: intent.To.String(), Began: o.began.UTC(),

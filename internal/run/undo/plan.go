@@ -14,6 +14,8 @@ import (
 
 // plan is a run's changes to the user's workspace.
 type plan struct {
+	// after is the step from whose end they count, and 0 for the start.
+	after   int
 	changes []snapshot.Change
 	// unsure holds, for each reason, the paths whose changes may not be the run's.
 	unsure map[string][]string
@@ -35,7 +37,8 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 		return plan{}, err
 	}
 	others := r.otherWriters()
-	p, sum, users := plan{unsure: map[string][]string{}}, map[string]snapshot.Change{}, map[string]snapshot.Change{}
+	p := plan{after: step, unsure: map[string][]string{}}
+	sum, users := map[string]snapshot.Change{}, map[string]snapshot.Change{}
 	for i := 1; i < len(snapshots); i++ {
 		from, to := snapshots[i-1], snapshots[i]
 		served := slices.Contains(r.served, from)

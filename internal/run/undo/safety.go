@@ -32,7 +32,9 @@ func (r *Record) checkSafe(p plan, now snapshot.Hash, back []snapshot.Change, st
 		return err
 	}
 	if text := listByReason(reasons); text != "" {
-		return ConflictError(text + "Nothing was undone. --force undoes it all the same, and that can be undone too")
+		// The id matters: after a partial undo, a bare --force would go on with that instead of reverting it.
+		return ConflictError(text + "Nothing was undone. " + r.forceCommand(p) +
+			" undoes it all the same, and that can be undone too")
 	}
 	return nil
 }

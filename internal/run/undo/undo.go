@@ -57,12 +57,12 @@ func (r *Record) Undo(ctx context.Context, options Options) error {
 		return ErrNothing
 	}
 	back := snapshot.Reverse(p.changes)
-	own := &ownRun{of: r, kind: journal.KindUndo, changes: back, skip: r.skipped(), show: options.Show}
+	own := &ownRun{of: r, kind: journal.KindUndo, to: options.To, changes: back, skip: r.skipped(), show: options.Show}
 	if !options.Force {
 		own.limit = r.snapshotLimit()
 	}
 	own.finish = func(result txn.Result) ([]string, error) {
-		return r.notices(p, refsStay), r.explainRest(result, own.unreadable)
+		return r.notices(p, refsStay), r.explainRest(p, result, own.unreadable)
 	}
 	var staleRefs []string
 	var lockRefs gitsync.Prepare
@@ -151,18 +151,26 @@ func (r *Record) notices(p plan, refsStay bool) []string {
 
 func (r *Record) describeLeft(p plan) string {
 	left := sorted.Union(p.left)
-	return fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run "+
-		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(left))
+	return fmt.Sprintf("these files changed between turns, by a service or by you, and stay unless you run %s: %s",
+		r.forceCommand(p), truncate.List(left))
 }
 
 func (r *Record) describeLastByUser(p plan) string {
-	return fmt.Sprintf("a command may have changed these files before you did, and they stay unless you run "+
-		"`nestbox undo --force %s`: %s", r.Start.Run, truncate.List(p.lastByUser))
+	return fmt.Sprintf("a command may have changed these files before you did, and they stay unless you run %s: %s",
+		r.forceCommand(p), truncate.List(p.lastByUser))
+}
+
+// forceCommand quotes the command that forces the same undo.
+func (r *Record) forceCommand(p plan) string {
+	if p.after > 0 {
+		return fmt.Sprintf("`nestbox undo --force --to %d %s`", p.after, r.Start.Run)
+	}
+	return "`nestbox undo --force " + r.Start.Run + "`"
 }
 
 // explainRest returns an error if an undo could not take everything back.
-func (r *Record) explainRest(result txn.Result, unreadable []string) error {
-	force := "; `nestbox undo --force " + r.Start.Run + "` "
+func (r *Record) explainRest(p plan, result txn.Result, unreadable []string) error {
+	force := "; " + r.forceCommand(p) + " "
 	text := listByReason(map[string][]string{
 		"these changed while the undo ran" + force + "undoes them too": result.Changed,
 		"these are over --snapshot-size, so this may be their only copy" + force +
