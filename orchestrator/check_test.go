@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/undo"
 )
 
 // isFour is a check that passes if the file sum holds what the file want does.
@@ -134,6 +135,28 @@ func TestProtectedPathsEndAsTheyBeganHoweverTheWorkEnds(t *testing.T) {
 	w.check(os.WriteFile(filepath.Join(w.dir, "want"), []byte("5\n"), 0o644))
 	w.turn(w.start("task *\n= done\nrepeat", Options{Resume: w.journalOf(r)}), "", "done")
 	w.wantFile("want", "5")
+}
+
+// An edit that is saved while a command runs passes for the agent's, so undo has nothing to bring back.
+func TestWhatProtectionOverwritesCanBeHadBack(t *testing.T) {
+	for _, noUndo := range []bool{false, true} {
+		w := newCheckedWorld(t)
+		w.onTurn = func() int {
+			w.check(os.WriteFile(filepath.Join(w.dir, "want"), []byte("mine\n"), 0o644))
+			return 0
+		}
+		options := Options{Undo: Undo{Off: noUndo}, Check: Check{Protect: []string{"want"}}}
+		r := w.start("task *\n$ turn\n= done", options)
+		w.turn(r, "fix")
+		w.check(r.End(nil))
+		w.wantFile("want", "4")
+		record, err := undo.Load(w.state, r.ID())
+		w.check(err)
+		w.check(record.Open())
+		w.check(record.ApplyAside(t.Context(), "", nil))
+		w.check(record.Close())
+		w.wantFile("want", "mine")
+	}
 }
 
 // Unless the tests run as root, the locked file cannot be read, and so looks unchanged to a snapshot.

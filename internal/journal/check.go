@@ -19,7 +19,10 @@ type Check struct {
 type Protection struct {
 	Header
 	Tree string `json:"tree"`
-	// Ended is set in a second event, once the work is over and the paths are as they began.
+	// Replaced is set in an event that comes before paths are put back in the user's directory. It is a tree with the
+	// versions that this overwrites or removes, and nothing else.
+	Replaced string `json:"replaced,omitempty"`
+	// Ended is set in a last event, once the work is over and the paths are as they began.
 	Ended bool `json:"ended,omitempty"`
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
@@ -138,6 +139,9 @@ func (p *protection) write(ctx context.Context, from, to snapshot.Hash) ([]strin
 	if err != nil {
 		return nil, err
 	}
+	if err := p.keepReplaced(changes); err != nil {
+		return nil, err
+	}
 	if _, err := w.Merge(ctx, from, to); err != nil {
 		return nil, err
 	}
@@ -157,4 +161,21 @@ func (p *protection) write(ctx context.Context, from, to snapshot.Hash) ([]strin
 		return nil, nil
 	}
 	return paths, nil
+}
+
+// keepReplaced sets aside what the changes are about to destroy in the user's directory. That may be the user's own
+// edit, which no checkpoint needs to have seen.
+func (p *protection) keepReplaced(changes []snapshot.Change) error {
+	w := p.agent.Workspace
+	replaced := slices.DeleteFunc(diff.Contents(snapshot.Reverse(changes)), func(c snapshot.Change) bool {
+		return !w.Host.Store.Has(c.After.Hash)
+	})
+	if w.Kind() != mounts.Plain || len(replaced) == 0 {
+		return nil
+	}
+	aside, err := undo.DescribeAside(w.Host.Store, replaced)
+	if err != nil {
+		return err
+	}
+	return p.supervisor.Log.Append(p.agent.ID, &journal.Protection{Tree: p.base.String(), Replaced: aside.Tree})
 }

@@ -26,7 +26,7 @@ Examples:
   nestbox apply
   nestbox apply 5396eb --agent 2`,
 		Flags: append(settingFlags(), agentIDFlag(),
-			boolFlag("aside", "write the ignored files that a merge has set aside")),
+			boolFlag("aside", "write the files that a merge or --protect has set aside")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
 			if c.Bool("aside") {
 				return applyAside(c.Context, record, c.String("agent"))

@@ -31,7 +31,7 @@ Examples:
   nestbox diff --agent 3 | git apply --reject`,
 		Flags: append(settingFlags(), agentIDFlag(), boolFlag("stat", "list the changed files instead of the patch"),
 			boolFlag("no-ignored", "leave out the files that git ignores"),
-			boolFlag("aside", "show the ignored files that a merge has set aside")),
+			boolFlag("aside", "show the files that a merge or --protect has set aside")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
 			options := undo.ShowOptions{Agent: c.String("agent"), Stat: c.Bool("stat"), Aside: c.Bool("aside")}
 			if c.Bool("no-ignored") && options.Aside {

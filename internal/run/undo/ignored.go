@@ -19,7 +19,7 @@ import (
 // maxAsidePaths is how many paths an Aside event names.
 const maxAsidePaths = 100
 
-// DescribeAside stores the versions of ignored files that a merge has set aside, and returns their event.
+// DescribeAside stores the versions of files that are set aside, and returns their event.
 func DescribeAside(store *snapshot.Store, aside []snapshot.Change) (*journal.Aside, error) {
 	tree, err := store.Edit(snapshot.Empty(), aside)
 	if err != nil {
@@ -74,7 +74,7 @@ func (r *Record) setAside(ctx context.Context, agent string) ([]snapshot.Change,
 		}
 	}
 	if r.kept[id] == nil && !slices.ContainsFunc(r.aside, func(e *journal.Aside) bool { return e.Agent == id }) {
-		return nil, UsageError(fmt.Sprintf("run %s has set aside no ignored files of agent %s%s",
+		return nil, UsageError(fmt.Sprintf("run %s has set aside no files of agent %s%s",
 			r.Start.Run, id, r.agentsWithAside()))
 	}
 	for _, e := range r.aside {

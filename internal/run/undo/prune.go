@@ -234,7 +234,7 @@ func (p *pruner) pruneWorkspace(ctx context.Context, dir string) (freed int64, e
 		case run.store == dir:
 			gone = append(gone, run.Record)
 			if slices.Contains(s.aside, run) && freed > 0 {
-				p.Removed("the versions of ignored files that run " + id + " had set aside")
+				p.Removed("the versions of files that run " + id + " had set aside")
 			}
 			if waiting != "" {
 				p.Removed(fmt.Sprintf("run %s, with changes that were never applied", id))

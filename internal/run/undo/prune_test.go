@@ -174,7 +174,7 @@ func TestPruneNamesTheIgnoredFilesThatWereSetAside(t *testing.T) {
 	f := newFixture(t, "")
 	id := f.journal(journal.RunStart{}, &journal.Aside{Tree: f.tree("built")})
 	_, said := f.prune(PruneOptions{})
-	f.wantSaid(said, "ignored files that run "+id+" had set aside")
+	f.wantSaid(said, "files that run "+id+" had set aside")
 	_, said = f.prune(PruneOptions{})
 	f.wantSaid(said)
 }

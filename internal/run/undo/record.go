@@ -100,6 +100,9 @@ func Load(state, id string) (*Record, error) {
 			r.taskTrees = append(r.taskTrees, e.Tree, e.Base)
 		case *journal.Protection:
 			r.taskTrees = append(r.taskTrees, e.Tree)
+			if e.Replaced != "" {
+				r.aside = append(r.aside, &journal.Aside{Header: e.Header, Tree: e.Replaced})
+			}
 		case *journal.TurnStart:
 			r.hasAttempts = r.hasAttempts || e.Check != nil && e.Check.Attempts > 0
 		case *journal.IgnoreRules:
