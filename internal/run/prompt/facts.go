@@ -78,8 +78,12 @@ func (e Environment) facts(a Agent) []string {
 		"The system's directories are read-only, so system packages cannot be installed. /tmp and $HOME are writable.",
 		"Limits for each command: " + e.describeLimits() + "." + e.describeLonger(),
 		describeNetwork(a.Rights.Network, e.CanApprove && !a.Rights.FinalNetwork && !a.Rights.Confined),
-		e.describeApprovals(a.Rights),
 	}
+	if hasLocalGoProxy(a.Rights.Env) {
+		facts = append(facts, "The Go modules that the user has downloaded need no network: go gets them as usual, "+
+			"from the directory that GOPROXY names.")
+	}
+	facts = append(facts, e.describeApprovals(a.Rights))
 	if len(a.Masked) > 0 {
 		facts = append(facts, "These files are "+DescribeMasked(a.Masked)+".")
 	}
@@ -192,12 +196,22 @@ func describeNetwork(network policy.Network, asks bool) string {
 		text = "No host is allowed yet. If you need one, as for a package, just try it: the user is asked, and the " +
 			"command waits. That goes" + how
 	default:
-		return "There is no network, only this container's own localhost, so packages cannot be downloaded."
+		return "There is no network, only this container's own localhost, so no registry can be reached."
 	}
 	if len(network.Deny) > 0 {
 		text += " These are blocked: " + strings.Join(network.Deny, ", ") + "."
 	}
 	return text
+}
+
+// hasLocalGoProxy reports whether go first looks for modules in a directory. The last value of a variable counts.
+func hasLocalGoProxy(env []string) (local bool) {
+	for _, entry := range env {
+		if proxies, ok := strings.CutPrefix(entry, "GOPROXY="); ok {
+			local = strings.HasPrefix(proxies, "file://")
+		}
+	}
+	return local
 }
 
 func (e Environment) describeApprovals(rights policy.Permissions) string {

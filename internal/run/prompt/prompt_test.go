@@ -26,6 +26,7 @@ func TestPromptOffersOnlyWhatTheAgentCanDo(t *testing.T) {
 	allowed := policy.Permissions{Network: policy.Network{Allow: []string{"@npm"}}}
 	final := allowed
 	final.FinalNetwork = true
+	goModules := policy.Permissions{Env: []string{"GOPROXY=file:///mnt/go-modules,direct"}}
 	atTerminal := Environment{CanApprove: true}
 	for _, c := range []struct {
 		env          Environment
@@ -34,6 +35,8 @@ func TestPromptOffersOnlyWhatTheAgentCanDo(t *testing.T) {
 	}{
 		{Environment{}, Agent{}, "There is no network", "just try it"},
 		{Environment{}, Agent{Rights: allowed}, "Only these hosts", "just try it"},
+		{Environment{}, Agent{Rights: goModules}, "Go modules that the user has", "cannot be downloaded"},
+		{Environment{}, Agent{}, "no registry", "Go modules"},
 		{atTerminal, Agent{}, "just try it", "There is no network"},
 		{atTerminal, Agent{Rights: allowed}, "just try it", "Only these hosts"},
 		{atTerminal, Agent{Rights: final}, "Only these hosts", "just try it"},
