@@ -136,7 +136,7 @@ func TestRefusalsReachTheModelWithoutANetwork(t *testing.T) {
 			p := w.command("run", "install").start().exits(0)
 			p.expect(&p.stdout, "gave up")
 			p.expect(&p.stdout, "network: registry.test:443 was refused")
-			p.expect(&p.stdout, "--allow-host registry.test")
+			p.expect(&p.stderr, "--allow-host registry.test")
 			w.checkVerdicts("registry.test:443 false by policy")
 		})
 	}
@@ -149,7 +149,7 @@ func TestSubagentHasTheSamePolicy(t *testing.T) {
 	w.model("task outer\n$ agent inner\ntask inner\n$ curl -s http://" + server + "/inner; curl -s https://other.test/")
 	p := w.command("run", "--allow-host", server, "outer").start().exits(0)
 	p.expect(&p.stdout, "served /inner")
-	p.expect(&p.stdout, "--allow-host other.test")
+	p.expect(&p.stderr, "--allow-host other.test")
 	w.checkVerdicts(server+" true by policy", "other.test:443 false by policy")
 	for _, event := range eventsOf[*journal.Network](w, w.lastRun()) {
 		if event.Agent == w.runs()[0].Agent {

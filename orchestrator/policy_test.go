@@ -37,7 +37,7 @@ func TestWhatRunsUnderEachPolicy(t *testing.T) {
 		"above the most": {
 			Options{Ask: answer("yes"), Policy: Policy{MaxRisk: "medium"}}, "nothing above medium", journal.ByPolicy},
 		"forbidden": {
-			Options{Policy: Policy{Approve: "high", Forbidden: []string{"rm *"}}}, "no --approve", journal.ByPolicy},
+			Options{Policy: Policy{Approve: "high", Forbidden: []string{"rm *"}}}, "never runs", journal.ByPolicy},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

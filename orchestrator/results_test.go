@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,6 +79,7 @@ func TestAReplayAcceptsResultsInTheirOlderForm(t *testing.T) {
 	log, err := journal.Create(w.state, "older", redact.New(), nil, func(err error) { t.Error(err) })
 	w.check(err)
 	call := agent.Call{ID: "a", Name: "bash", Arguments: `{"command": "build"}`}
+	refused := agent.Call{ID: "b", Name: "bash", Arguments: `{"command": "build", "risk_level": "high"}`}
 	for _, event := range []journal.Event{
 		&journal.RunStart{Kind: journal.KindAgent, Workspace: w.dir},
 		&journal.AgentStart{}, &journal.TurnStart{Task: "go"},
@@ -86,7 +88,11 @@ func TestAReplayAcceptsResultsInTheirOlderForm(t *testing.T) {
 			"[memory limit of 2GiB reached, and a process was killed; --memory raises it]\n" +
 			"[timed out after 5m0s; --timeout raises the limit, and --agent-wait the time allowed for subagents]\n" +
 			"[exit code 137]"},
-		&journal.ModelReply{Step: 2, Reply: agent.Reply{Message: agent.Message{Text: "done"}}},
+		&journal.ModelReply{Step: 2, Reply: agent.Reply{Message: agent.Message{Calls: []agent.Call{refused}}}},
+		&journal.ToolResult{Call: "b", Text: "[refused, and not run: it is rated high (the model rates it high), " +
+			"which needs a person's approval, and there is no terminal to ask at; --approve high would let it run. " +
+			"Do not disguise the command: find a safer way, or say what you need]"},
+		&journal.ModelReply{Step: 3, Reply: agent.Reply{Message: agent.Message{Text: "done"}}},
 	} {
 		log.Record(journal.Root, event)
 	}
@@ -96,5 +102,39 @@ func TestAReplayAcceptsResultsInTheirOlderForm(t *testing.T) {
 	w.hitLimits()
 	if answer, err := r.Replay(t.Context()); answer != "done" || err != nil {
 		t.Errorf("the replay gives %q, %v", answer, err)
+	}
+}
+
+func TestOnlyTheUserIsToldOfFlags(t *testing.T) {
+	for _, c := range []struct {
+		command, model, user string
+		budget               Budget
+	}{
+		{command: "git reset --hard", model: "no terminal to ask at. Do not", user: "--approve high would"},
+		{command: "sudo true", model: "such a command never runs", user: "security.allowlist"},
+		{"agent nest", "1 levels of subagents are allowed; do this", "(--max-depth)", Budget{Depth: 1}},
+		{"agent --until true --attempts 2 nest", "more are allowed; ask for", "(--max-agents)", Budget{Agents: 1}},
+		{"agent loop", "give a subagent a smaller task", "raise it with --max-steps", Budget{Steps: 2}},
+	} {
+		w := newWorld(t)
+		script := "task go\n$ " + c.command + "\ntask nest\n$ agent nest\ntask loop\n$ true\n$ true\n$ true\n"
+		r := w.start(script, Options{Budget: c.budget})
+		w.turn(r, "go", c.model)
+		w.check(r.End(nil))
+		var toUser string
+		for _, notice := range eventsOf[*journal.Notice](w, r) {
+			toUser += notice.Text
+		}
+		for _, end := range eventsOf[*journal.AgentEnd](w, r) {
+			toUser += end.Error
+		}
+		w.wantIn(toUser, c.user)
+		for _, result := range eventsOf[*journal.ToolResult](w, r) {
+			if strings.Contains(result.Text, c.user) {
+				t.Errorf("the model is told %q", result.Text)
+			}
+		}
+		_, err := w.start("", Options{Replay: journal.Path(w.state, r.ID()), Budget: c.budget}).Replay(t.Context())
+		w.check(err)
 	}
 }

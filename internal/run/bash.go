@@ -75,11 +75,11 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	limits.Timeout = limits.callTimeout(args.Timeout)
 	capture, raw := output.NewCapture(b.executor.Redactor), truncate.New(output.MaxShown)
 	subagents, resignation, gallery := b.delegate(call.ID), new(resignation), &gallery{store: b.log.Images()}
-	from := b.agent.Shell.Dir
+	from, advisor := b.agent.Shell.Dir, subagents.advisor
 	outcome, err := b.executor.Run(ctx, b.agent, Command{
 		Origin: FromModel, spawn: subagents.serve, resignation: resignation, gallery: gallery,
 		Spec: container.Spec{Script: args.Script, Stdout: io.MultiWriter(capture, raw), Timeout: limits.Timeout},
-		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: args.Risk,
+		Call: call.ID, Intent: b.agent.Task, Explanation: b.lastText, Risk: args.Risk, advisor: advisor,
 	})
 	if outcome.Refused != "" {
 		text := "[refused, and not run: " + outcome.Refused +
@@ -95,7 +95,7 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
 		return b.finish(call, text, failed, extras{images: gallery.images()}), err
 	}
-	text := b.word(call, outcome, limits, printed.Text, raw)
+	text := b.word(call, outcome, advisor, printed.Text, raw)
 	return b.finish(call, text, failed, extras{
 		images: gallery.images(), hints: b.adviseOnOutput(ctx, printed),
 		instructions: b.instructions.Reach(args.Script, from, b.agent.Shell.Dir),

@@ -42,20 +42,25 @@ func (c *checker) run(ctx context.Context, tree snapshot.Hash) (verify.Result, e
 	shown := truncate.New(maxCheckOutput)
 	_, _ = io.WriteString(shown, printed.End(!outcome.OutputCut).Text)
 	result := verify.Result{Output: shown.String(), Final: outcome.Refused != ""}
+	var notes []note
 	switch {
 	case outcome.Refused != "":
 		result.Failure = "was refused: " + outcome.Refused
 	case slices.Contains(outcome.Hit, container.LimitTime):
-		result.Failure = fmt.Sprintf("timed out after %v (--until-timeout)", command.Spec.Timeout)
+		result.Failure = fmt.Sprintf("timed out after %v", command.Spec.Timeout)
+		notes = []note{{user: "--until-timeout", model: "no check gets longer"}}
 	case outcome.DirGone:
 		result.Failure = "could not start in " + c.shell.Dir + ", which its copy of the workspace does not have"
 	case outcome.ExitCode != 0:
 		result.Failure = "ended with exit code " + strconv.Itoa(outcome.ExitCode)
-		if notes := outcome.Notes(); len(notes) > 0 {
-			result.Failure += " (" + strings.Join(notes, "; ") + ")"
-		}
+		notes = outcome.obstacles()
 	}
-	result.Failure = s.Redactor.String(result.Failure)
+	result.Told = result.Failure
+	if len(notes) > 0 {
+		result.Failure += " (" + strings.Join(forUser(notes), "; ") + ")"
+		result.Told += " (" + strings.Join(forModel(notes), "; ") + ")"
+	}
+	result.Failure, result.Told = s.Redactor.String(result.Failure), s.Redactor.String(result.Told)
 	return result, err
 }
 
@@ -69,7 +74,7 @@ func (s *Supervisor) checkCommand(check verify.Check, rated bool) Command {
 }
 
 // admitCheck decides on a check that a model has chosen, before any work is done for it. A person is asked only once.
-func (s *Supervisor) admitCheck(ctx context.Context, parent *Agent, t Task) (*decision, error) {
+func (s *Supervisor) admitCheck(ctx context.Context, parent *Agent, t Task, advisor *advisor) (*decision, error) {
 	e, a := s.Executor, parent.forService(t.Rights, t.Shell, t.caller)
 	coverage, err := e.Checkpoints.Wait(ctx)
 	if err != nil {
@@ -78,8 +83,9 @@ func (s *Supervisor) admitCheck(ctx context.Context, parent *Agent, t Task) (*de
 	command := s.checkCommand(t.Check, true)
 	command.Explanation = "It is the check of a subagent's result."
 	d := e.Gate.decide(ctx, a, command, coverage)
-	if d.refusal != "" {
-		refused := errors.New("the command of --until was refused: " + d.refusal)
+	if d.refused() {
+		const subject = "the command of --until was refused: "
+		refused := errors.New(subject + advisor.tellOf(subject, d.refusal))
 		return nil, cmp.Or(e.recordDecision(a, command, d), refused)
 	}
 	return &d, nil

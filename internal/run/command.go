@@ -68,6 +68,8 @@ type Command struct {
 	// Ports are added to the command's Grant, and to those of its services.
 	Ports map[uint16]PortHandler
 
+	// advisor is set if a model reads how the command ends, and not a person.
+	advisor *advisor
 	// check marks the command of a Check, whoever chose it. Its Spec may have a Timeout of its own.
 	check bool
 	// spawn, if set, lets the command start subagents.

@@ -28,6 +28,8 @@ type Delegation struct {
 	parent     *Agent
 	call       string
 	replay     *replayer
+	// advisor is nil for a script of the user's.
+	advisor *advisor
 	// refusalNotice keeps a command that asks for subagents without end from filling the journal.
 	refusalNotice sync.Once
 
@@ -39,7 +41,14 @@ type Delegation struct {
 
 // NewDelegation returns the Delegation of a call that an agent makes from outside a container.
 func (s *Supervisor) NewDelegation(parent *Agent, call string) *Delegation {
-	return s.newDelegation(parent, call, nil)
+	return s.newCallDelegation(parent, call, nil)
+}
+
+// newCallDelegation returns the Delegation of a model's call.
+func (s *Supervisor) newCallDelegation(parent *Agent, call string, replay *replayer) *Delegation {
+	d := s.newDelegation(parent, call, replay)
+	d.advisor = s.newAdvisor(parent, replay)
+	return d
 }
 
 func (s *Supervisor) newDelegation(parent *Agent, call string, replay *replayer) *Delegation {
@@ -96,9 +105,9 @@ func (d *Delegation) Admit(spawn rpc.Spawn, rights policy.Permissions, shell con
 	if err != nil {
 		return Task{}, usageAnswer(err.Error())
 	}
-	if err := s.Meter.admitSubagents(d.parent.depth()+1, max(check.Attempts, 1)); err != nil {
-		d.refusalNotice.Do(func() { s.Log.Notice(d.parent.ID, "a subagent was refused: "+err.Error()) })
-		return Task{}, rpc.Answer{Code: codeBudget, Error: err.Error()}
+	if refusal, ok := s.Meter.admitSubagents(d.parent.depth()+1, max(check.Attempts, 1)); !ok {
+		d.refusalNotice.Do(func() { s.Log.Notice(d.parent.ID, "a subagent was refused: "+refusal.user) })
+		return Task{}, rpc.Answer{Code: codeBudget, Error: d.advisor.word(refusal)}
 	}
 	task := Task{
 		ID: d.parent.NewChildID(), Prompt: s.Redactor.String(spawn.Task), Rights: rights, Shell: shell,
@@ -132,7 +141,7 @@ func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 	s := d.supervisor
 	if task.Check.Until != "" {
 		var err error
-		if task.approval, err = s.admitCheck(ctx, d.parent, task); err != nil {
+		if task.approval, err = s.admitCheck(ctx, d.parent, task, d.advisor); err != nil {
 			return usageAnswer(err.Error())
 		}
 	}
@@ -153,8 +162,8 @@ func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 			answer.Patch, answer.PatchPath = patch.buffer.Bytes(), "/tmp/agent-"+task.ID+".patch"
 		}
 		if len(answer.Patch) == 0 {
-			tooLarge := "its changes do not fit in a patch, and the user can get them with " +
-				"`nestbox apply --agent " + task.ID + "`"
+			tooLarge := d.advisor.tellOf("subagent "+task.ID+": ", remedyNote("its changes do not fit in a patch, and ",
+				"the user can get them with `nestbox apply --agent "+task.ID+"`", "are kept for the user"))
 			if attempt.Err == nil {
 				answer.Error = tooLarge
 			} else {
@@ -176,9 +185,9 @@ func (d *Delegation) Run(ctx context.Context, task Task) rpc.Answer {
 	case errors.Is(err, ErrUnverified):
 		answer.Code, answer.Error = codeUnverified, err.Error()
 	case outOfBudget(err):
-		answer.Code, answer.Error = codeBudget, "the subagent failed: "+err.Error()
+		answer.Code, answer.Error = codeBudget, d.advisor.word(failureNote(err))
 	default:
-		answer.Code, answer.Error = codeFailed, "the subagent failed: "+err.Error()
+		answer.Code, answer.Error = codeFailed, d.advisor.word(failureNote(err))
 	}
 	return answer
 }

@@ -32,7 +32,7 @@ type execution struct {
 }
 
 func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {
-	x := &execution{Command: c, agent: a, decision: d, traffic: e.newTraffic(a, c.Call, d.rights)}
+	x := &execution{Command: c, agent: a, decision: d, traffic: e.newTraffic(a, c, d.rights)}
 	// A service does not count, or nothing that the user makes during its life would be masked.
 	if x.writesHost() && c.service == nil {
 		x.writer = a.Workspace.Host.Masks.NewWriter()

@@ -52,8 +52,8 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 	if err := e.recordDecision(a, c, d); err != nil {
 		return Outcome{}, err
 	}
-	if d.refusal != "" {
-		return Outcome{Refused: d.refusal}, context.Cause(ctx)
+	if d.refused() {
+		return Outcome{Refused: c.advisor.tellOf("a command was refused: ", d.refusal)}, context.Cause(ctx)
 	}
 
 	x := e.newExecution(a, c, d)
@@ -75,7 +75,7 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 	limits := e.Limits
 	limits.Timeout = cmp.Or(c.Spec.Timeout, limits.Timeout)
 	return Outcome{
-		Result: result, started: true, limitNotes: limits.describe(result.Hit), networkNotes: x.traffic.notes(),
+		Result: result, started: true, limitNotes: limits.notes(result.Hit), networkNotes: x.traffic.notes(),
 		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(),
 	}, err
 }
@@ -91,7 +91,7 @@ func (e *Executor) Rate(ctx context.Context, a *Agent, c Command) (risk.Rating, 
 
 // Refuse puts on record that a command will not be run, for a reason of the caller's own.
 func (e *Executor) Refuse(a *Agent, c Command, rating risk.Rating, why string) error {
-	return e.recordDecision(a, c, decision{rating: &rating, by: journal.ByPolicy, refusal: why})
+	return e.recordDecision(a, c, decision{rating: &rating, by: journal.ByPolicy, refusal: plainNote(why)})
 }
 
 // Inspect runs a fixed script of nestbox's own in the agent's directory, and returns up to limit characters of its
@@ -145,8 +145,8 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 	if d.rating != nil {
 		start.Tier, start.Reasons = d.rating.Tier.String(), d.rating.Reasons
 	}
-	if d.refusal != "" {
-		start.Decision, start.Why, start.Confined = journal.DecisionRefused, d.refusal, false
+	if d.refused() {
+		start.Decision, start.Why, start.Confined = journal.DecisionRefused, d.refusal.user, false
 		e.refused.Add(1)
 	}
 	e.Log.Record(a.ID, start)

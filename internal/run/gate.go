@@ -47,9 +47,11 @@ type decision struct {
 	// by is journal.ByPolicy or journal.ByUser.
 	by string
 	// refusal is empty for a command that may run, with these rights.
-	refusal string
+	refusal note
 	rights  policy.Permissions
 }
+
+func (d decision) refused() bool { return d.refusal != note{} }
 
 // NeedsApproval reports whether a person will be asked about a command with this rating.
 func (g Gate) NeedsApproval(a *Agent, rating risk.Rating) bool {
@@ -65,30 +67,31 @@ func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Cov
 	rated := fmt.Sprintf("it is rated %s (%s)", rating.Tier, strings.Join(rating.Reasons, "; "))
 	switch {
 	case rating.Unrated:
-		d.refusal = rating.Reasons[0]
+		d.refusal = plainNote(rating.Reasons[0])
 	case rating.Tier == risk.Forbidden:
-		d.refusal = rated + ", which no --approve allows; only the user's security.allowlist can"
+		d.refusal = remedyNote(rated, ", which no --approve allows; only the user's security.allowlist can",
+			", and such a command never runs")
 	case rating.Tier > a.Rights.MaxRisk:
-		d.refusal = fmt.Sprintf("%s, and the policy lets nothing above %s run (security.max_risk)",
-			rated, a.Rights.MaxRisk)
+		capped := fmt.Sprintf("%s, and the policy lets nothing above %s run", rated, a.Rights.MaxRisk)
+		d.refusal = remedyNote(capped, " (security.max_risk)", "")
 	case rating.Tier <= a.Rights.Approve:
 	case c.starter != nil && c.starter.rating != nil && rating.Tier <= c.starter.rating.Tier:
 		// The command that starts the service had that tier too, and was approved.
 		d.by = c.starter.by
 	case g.Approver == nil:
-		d.refusal = fmt.Sprintf("%s, which needs a person's approval, and there is no terminal to ask at; "+
-			"--approve %s would let it run", rated, rating.Tier)
+		d.refusal = remedyNote(rated+", which needs a person's approval, and there is no terminal to ask at",
+			fmt.Sprintf("; --approve %s would let it run", rating.Tier), "")
 	default:
 		approved, err := g.approve(ctx, a, ApprovalRequest{
 			Command: c.Spec.Script, Dir: a.Shell.Dir, Explanation: c.Explanation, Rating: rating,
 		})
 		if err != nil {
-			d.refusal = fmt.Sprintf("%s, and the question to the user got no answer (%v)", rated, err)
+			d.refusal = plainNote(fmt.Sprintf("%s, and the question to the user got no answer (%v)", rated, err))
 			break
 		}
 		d.by = journal.ByUser
 		if !approved {
-			d.refusal = rated + ", and the user declined it"
+			d.refusal = plainNote(rated + ", and the user declined it")
 		}
 	}
 	return d

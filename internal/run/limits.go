@@ -29,41 +29,38 @@ func (l Limits) callTimeout(asked time.Duration) time.Duration {
 	return max(timeout, 0)
 }
 
-// limitNote says which limit was hit, and what the user and the model can each do about it.
-type limitNote struct{ what, user, model string }
+// notes say which limits were hit, how the user can raise each, and how the model can stay within it.
+func (l Limits) notes(hit []container.Limit) (notes []note) {
+	for _, limit := range hit {
+		what, user, model := l.describe(limit)
+		n := remedyNote(what+"; ", user, model)
+		// The model can ask for more time itself.
+		n.quiet = limit == container.LimitTime && l.Timeout != l.MaxTimeout
+		notes = append(notes, n)
+	}
+	return notes
+}
 
-func (l Limits) note(hit container.Limit) limitNote {
+func (l Limits) describe(hit container.Limit) (what, user, model string) {
 	size := func(bytes int64) string { return units.BytesSize(float64(bytes)) }
 	switch hit {
 	case container.LimitMemory:
-		return limitNote{
-			"memory limit of " + size(l.Memory) + " reached, and a process was killed", "--memory raises it",
-			"run fewer jobs at once, or work on less data at a time",
-		}
+		return "memory limit of " + size(l.Memory) + " reached, and a process was killed", "--memory raises it",
+			"run fewer jobs at once, or work on less data at a time"
 	case container.LimitPIDs:
-		return limitNote{
-			fmt.Sprintf("process limit of %d reached, and a process or thread could not start", l.PIDs),
-			"--pids raises it", "run fewer jobs or threads at once",
-		}
+		return fmt.Sprintf("process limit of %d reached, and a process or thread could not start", l.PIDs),
+			"--pids raises it", "run fewer jobs or threads at once"
 	case container.LimitTime:
-		return limitNote{
-			fmt.Sprintf("timed out after %v", l.Timeout),
-			"--timeout raises the limit, and --agent-wait the time allowed for subagents", l.timeAdvice(),
-		}
+		return fmt.Sprintf("timed out after %v", l.Timeout),
+			"--timeout raises the limit, and --agent-wait the time allowed for subagents", l.timeAdvice()
 	case container.LimitDisk:
-		return limitNote{
-			"disk limit of " + size(l.Disk) + " written reached", "--disk raises it", "write less in one command",
-		}
+		return "disk limit of " + size(l.Disk) + " written reached", "--disk raises it", "write less in one command"
 	case container.LimitOutput:
-		return limitNote{
-			"output limit of " + size(l.MaxOutput) + " reached",
-			"send the output to a file, or the user can raise --max-output", "filter the output, or send it to a file",
-		}
+		return "output limit of " + size(l.MaxOutput) + " reached",
+			"send the output to a file, or the user can raise --max-output", "filter the output, or send it to a file"
 	default:
-		return limitNote{
-			"disk limit: the disk is nearly full, and this command was writing the most",
-			"free some space, since --disk cannot raise this", "remove files that you made and no longer need",
-		}
+		return "disk limit: the disk is nearly full, and this command was writing the most",
+			"free some space, since --disk cannot raise this", "remove files that you made and no longer need"
 	}
 }
 
@@ -75,24 +72,4 @@ func (l Limits) timeAdvice() string {
 		return fmt.Sprintf(`if it needs longer, send it again with a "timeout" of up to %g`, l.MaxTimeout.Seconds())
 	}
 	return "no call gets longer, so do it in parts, or run it with `svc start NAME -- COMMAND` and read `svc logs NAME`"
-}
-
-// describe tells the user of each limit that was hit, and how to raise it.
-func (l Limits) describe(hit []container.Limit) []string {
-	var notes []string
-	for _, limit := range hit {
-		note := l.note(limit)
-		notes = append(notes, note.what+"; "+note.user)
-	}
-	return notes
-}
-
-// advise tells the model of each limit that was hit, and how to stay within it.
-func (l Limits) advise(hit []container.Limit) []string {
-	var notes []string
-	for _, limit := range hit {
-		note := l.note(limit)
-		notes = append(notes, note.what+"; "+note.model)
-	}
-	return notes
 }

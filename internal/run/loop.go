@@ -28,7 +28,7 @@ type Loop struct {
 // newLoop returns the Loop of an agent that works with that model.
 func (s *Supervisor) newLoop(a *Agent, m Model) *Loop {
 	c := &conversation{agent: a, model: m, log: s.Log}
-	delegate := func(call string) *Delegation { return s.newDelegation(a, call, c.model.replay) }
+	delegate := func(call string) *Delegation { return s.newCallDelegation(a, call, c.model.replay) }
 	return &Loop{
 		conversation: c,
 		Model: &Steps{

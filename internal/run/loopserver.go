@@ -40,7 +40,7 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, work rpc.Assignmen
 		return "", e.Life.SandboxFailed(ctx, err)
 	}
 	return "", fmt.Errorf("its loop ended without an answer: %s",
-		strings.TrimSpace(withNotes(output.String(), e.Limits.describe(result.Hit))))
+		strings.TrimSpace(withNotes(output.String(), forUser(e.Limits.notes(result.Hit)))))
 }
 
 // loopServer serves a Loop to the agent.Agent in a subagent's container.

@@ -172,27 +172,30 @@ func (m *Meter) usedBy(a *Agent) (own agent.Usage, treeTokens int) {
 
 // admitSubagents counts subagents that a model wants at that depth, if the budget has room for all. The tasks of a map
 // do not count, since the user listed them.
-func (m *Meter) admitSubagents(depth, count int) error {
+func (m *Meter) admitSubagents(depth, count int) (refusal note, ok bool) {
+	refuse := func(what, flag, advice string) (note, bool) {
+		return remedyNote(what, " ("+flag+"); "+advice, "; "+advice), false
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if depth > m.Budget.Depth {
-		return fmt.Errorf("depth limit: %d levels of subagents are allowed (--max-depth); do this work yourself",
-			m.Budget.Depth)
-	}
-	if m.delegated >= m.Budget.Agents {
-		return fmt.Errorf("agent limit: all %d subagents of the run are used (--max-agents); do this work yourself",
-			m.Budget.Agents)
-	}
-	if left := m.Budget.Agents - m.delegated; count > left {
-		return fmt.Errorf("agent limit: only %d more are allowed (--max-agents); ask for fewer attempts", left)
+	switch left := m.Budget.Agents - m.delegated; {
+	case depth > m.Budget.Depth:
+		return refuse(fmt.Sprintf("depth limit: %d levels of subagents are allowed", m.Budget.Depth),
+			"--max-depth", "do this work yourself")
+	case left <= 0:
+		return refuse(fmt.Sprintf("agent limit: all %d subagents of the run are used", m.Budget.Agents),
+			"--max-agents", "do this work yourself")
+	case count > left:
+		return refuse(fmt.Sprintf("agent limit: only %d more are allowed", left),
+			"--max-agents", "ask for fewer attempts")
 	}
 	if m.Outer != nil {
-		if err := m.Outer.admitSubagents(depth, count); err != nil {
-			return err
+		if refusal, ok := m.Outer.admitSubagents(depth, count); !ok {
+			return refusal, false
 		}
 	}
 	m.delegated += count
-	return nil
+	return note{}, true
 }
 
 // outOfSteps reports whether so many model calls are all that one agent may make for a task.

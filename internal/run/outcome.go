@@ -10,18 +10,20 @@ import (
 // Outcome is how a command ended.
 type Outcome struct {
 	container.Result
-	// Refused says why the command did not run, and is empty if it did.
+	// Refused tells the command's reader why it did not run, and is empty if it did.
 	Refused string
 
 	// started is unset for a command that never got as far as a container.
 	started                  bool
-	limitNotes, networkNotes []string
+	limitNotes, networkNotes []note
 	// confined is set if the command had fewer rights than its agent, and blocked if it then asked for more.
 	confined, blocked bool
 }
 
-// Notes describe the limits that the command hit, and the connections that it did not get.
-func (o Outcome) Notes() []string { return slices.Concat(o.limitNotes, o.networkNotes) }
+// Notes tell the user of the limits that the command hit, and of the connections that it did not get.
+func (o Outcome) Notes() []string { return forUser(o.obstacles()) }
+
+func (o Outcome) obstacles() []note { return slices.Concat(o.limitNotes, o.networkNotes) }
 
 // ConfinementNote returns a note for the model if the command seems to have been stopped by its low rating.
 func (o Outcome) ConfinementNote(output string) string {

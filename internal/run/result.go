@@ -8,50 +8,45 @@ import (
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
-	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/run/output"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 )
 
 // word returns the result of a command that has run to its end or into a limit. A replay compares it with the recorded
-// one, so its words must not change. Older journals have the raw output and the notes that are meant for the user, and
-// a replay of one accepts those too.
-func (b *Bash) word(call agent.Call, outcome Outcome, limits Limits, printed string, raw *truncate.Buffer) string {
-	notes, confinement := b.notes(outcome), outcome.ConfinementNote(printed)
-	compose := func(printed string, limitNotes []string, confinement string) string {
-		all := slices.Concat(limitNotes, notes)
-		if confinement != "" {
-			all = append(all, confinement)
-		}
-		if outcome.ExitCode != 0 {
-			all = append(all, fmt.Sprintf("exit code %d", outcome.ExitCode))
-		}
-		for i, note := range all {
-			all[i] = b.executor.Redactor.String(note)
-		}
-		return withNotes(printed, all)
+// one, so its words must not change. Older journals have the raw output, and a replay of one accepts that too.
+func (b *Bash) word(call agent.Call, outcome Outcome, advisor *advisor, printed string, raw *truncate.Buffer) string {
+	notes := b.notes(outcome, advisor)
+	if confinement := outcome.ConfinementNote(printed); confinement != "" {
+		notes = append(notes, advisor.word(b.confinementNote(confinement)))
+	}
+	if outcome.ExitCode != 0 {
+		notes = append(notes, fmt.Sprintf("exit code %d", outcome.ExitCode))
+	}
+	for i, text := range notes {
+		notes[i] = b.executor.Redactor.String(text)
 	}
 	if replay := b.model.replay; replay != nil {
-		older := compose(raw.String(), outcome.limitNotes, confinement)
-		if older == replay.player.Result(call.ID) {
+		if older := withNotes(raw.String(), notes); older == replay.player.Result(call.ID) {
 			return older
 		}
 	}
-	if confinement != "" && !b.executor.Gate.NeedsApproval(b.agent, risk.Rating{Tier: risk.Medium}) {
-		confinement = "this run only reads: its commands have a read-only workspace and no network. " +
+	return withNotes(printed, notes)
+}
+
+// confinementNote replaces the advice to ask for more rights where nobody would be asked.
+func (b *Bash) confinementNote(advice string) note {
+	n := plainNote(advice)
+	if !b.executor.Gate.NeedsApproval(b.agent, risk.Rating{Tier: risk.Medium}) {
+		n.model = "this run only reads: its commands have a read-only workspace and no network. " +
 			"Use /tmp, or say in your answer what you would change"
 	}
-	// The user learns of each limit that only they can raise.
-	b.log.Notice(b.agent.ID, limits.describe(slices.DeleteFunc(slices.Clone(outcome.Hit), func(l container.Limit) bool {
-		return l == container.LimitTime && limits.Timeout != limits.MaxTimeout
-	}))...)
-	return compose(printed, limits.advise(outcome.Hit), confinement)
+	return n
 }
 
 // notes says what else the output of a command does not show.
-func (b *Bash) notes(outcome Outcome) []string {
-	var notes []string
+func (b *Bash) notes(outcome Outcome, advisor *advisor) []string {
+	notes := advisor.tell(outcome.limitNotes...)
 	if outcome.DirGone {
 		notes = append(notes,
 			"the current folder was gone, so the command started in "+b.agent.Workspace.Host.Location.Root)
@@ -64,7 +59,7 @@ func (b *Bash) notes(outcome Outcome) []string {
 		notes = append(notes,
 			"too large to carry over to the next command: $"+strings.Join(dropped[:min(len(dropped), 10)], ", $"))
 	}
-	notes = slices.Concat(notes, outcome.networkNotes, b.agent.Services.News())
+	notes = slices.Concat(notes, advisor.tell(outcome.networkNotes...), b.agent.Services.News())
 	if masked := b.newlyMasked(); len(masked) > 0 {
 		notes = append(notes, "now "+prompt.DescribeMasked(masked))
 	}

@@ -34,7 +34,8 @@ func (e *Executor) answerService(
 		Run: func(ctx context.Context, one *service.Service, started func(container.Link)) string {
 			return e.Redactor.String(e.runService(ctx, a, Command{
 				Origin: starter.Origin, Intent: a.Task, Ports: starter.Ports, service: one, starter: &starter.decision,
-				Spec: container.Spec{Argv: argv, Script: one.Command, Env: starter.Spec.Env, Stdout: &one.Log},
+				advisor: starter.advisor,
+				Spec:    container.Spec{Argv: argv, Script: one.Command, Env: starter.Spec.Env, Stdout: &one.Log},
 			}, started))
 		},
 	})
@@ -63,5 +64,6 @@ func (e *Executor) runService(ctx context.Context, a *Agent, c Command, started 
 	case err != nil:
 		return err.Error()
 	}
-	return strings.Join(append([]string{fmt.Sprintf("ended with code %d", outcome.ExitCode)}, outcome.Notes()...), "; ")
+	notes := c.advisor.tell(outcome.obstacles()...)
+	return strings.Join(append([]string{fmt.Sprintf("ended with code %d", outcome.ExitCode)}, notes...), "; ")
 }

@@ -15,6 +15,9 @@ import (
 // maxSideCalls bounds the model calls that an agent makes between two steps, to shrink its history.
 const maxSideCalls = 32
 
+// raiseSteps ends the error of an agent that has run out of steps.
+const raiseSteps = "; raise it with --max-steps"
+
 // Steps is one agent's agent.Model. It counts the agent's steps, and sends each call through the Meter.
 type Steps struct {
 	*conversation
@@ -95,7 +98,7 @@ func (s *Steps) admit() error {
 		return s.executor.Life.Err()
 	case s.meter.outOfSteps(s.stepsInTurn()):
 		return WithKind(ErrBudget,
-			fmt.Errorf("step limit: no answer after %d model calls; raise it with --max-steps", s.stepsInTurn()))
+			fmt.Errorf("step limit: no answer after %d model calls%s", s.stepsInTurn(), raiseSteps))
 	}
 	return nil
 }

@@ -44,25 +44,27 @@ type traffic struct {
 	// approve is nil where nobody can allow a further host.
 	approve func(ctx context.Context, endpoint string) bool
 	// record reports whether the decision is on record.
-	record func(egress.Decision) bool
+	record  func(egress.Decision) bool
+	advisor *advisor
 
 	mu       sync.Mutex
 	client   *egress.Client
 	seen     map[egress.Decision]bool
-	failures []string
+	failures []note
 	// open ends with the command, or earlier when a decision cannot be recorded. Nothing may go out after that.
 	open context.Context
 	cut  context.CancelFunc
 }
 
-func (e *Executor) newTraffic(a *Agent, call string, rights policy.Permissions) *traffic {
-	t := &traffic{proxy: e.Proxies.online, confined: rights.Confined, record: func(d egress.Decision) bool {
+func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *traffic {
+	t := &traffic{proxy: e.Proxies.online, confined: rights.Confined, advisor: c.advisor}
+	t.record = func(d egress.Decision) bool {
 		e.Log.Record(a.ID, &journal.Network{
-			Call: call, Host: d.Host, Port: d.Port, Allowed: d.Allowed, Reason: d.Reason, By: d.By,
+			Call: c.Call, Host: d.Host, Port: d.Port, Allowed: d.Allowed, Reason: d.Reason, By: d.By,
 			Address: d.Address, Error: d.Failed,
 		})
 		return e.Life.Err() == nil
-	}}
+	}
 	switch {
 	case rights.Confined:
 		t.proxy = e.Proxies.offline
@@ -82,7 +84,7 @@ func (e *Executor) newTraffic(a *Agent, call string, rights policy.Permissions) 
 func (t *traffic) serve(ctx context.Context, request *container.Request) {
 	t.mu.Lock()
 	if t.client == nil {
-		hooks := egress.Hooks{Decided: t.decided}
+		hooks := egress.Hooks{Decided: t.decided, Explain: t.explain}
 		if t.approve != nil {
 			hooks.Approve = func(ctx context.Context, d egress.Decision) bool {
 				// The time-out is the command's, whichever of its requests holds it.
@@ -109,40 +111,46 @@ func (t *traffic) decided(d egress.Decision) {
 	if !t.record(d) || len(t.seen) >= maxDecisions {
 		t.cut()
 	}
-	if note := t.describe(d); note != "" && !slices.Contains(t.failures, note) {
-		t.failures = append(t.failures, note)
+	if n := t.describe(d); n != (note{}) && !slices.Contains(t.failures, n) {
+		t.failures = append(t.failures, n)
 	}
+}
+
+// explain words a refusal for the program that has asked, which is likely to print it.
+func (t *traffic) explain(d egress.Decision) string {
+	return t.advisor.word(note{user: d.Explanation(), model: d.Reason})
 }
 
 // describe returns a note for a connection that the command did not get.
-func (t *traffic) describe(d egress.Decision) string {
+func (t *traffic) describe(d egress.Decision) note {
 	subject := "network: " + endpointOf(d)
 	switch {
 	case d.Allowed && d.Failed == "":
-		return ""
+		return note{}
 	case d.Allowed:
-		return subject + " is allowed, but could not be reached: " + d.Failed
+		return plainNote(subject + " is allowed, but could not be reached: " + d.Failed)
 	case t.confined:
-		return subject + " was refused: a command that is rated low has no network"
+		return plainNote(subject + " was refused: a command that is rated low has no network")
 	case t.final:
-		return subject + " was refused: the agent that started you did not allow you this host"
+		return plainNote(subject + " was refused: the agent that started you did not allow you this host")
 	case d.Flag != "":
-		return subject + " was refused: " + d.Reason + "; the user can allow it with " + d.Flag
+		return remedyNote(subject+" was refused: "+d.Reason, "; the user can allow it with "+d.Flag,
+			"; do without it, or say in your answer that you need it")
 	}
-	return subject + " was refused: " + d.Reason
+	return plainNote(subject + " was refused: " + d.Reason)
 }
 
 // notes are for the command's result.
-func (t *traffic) notes() []string {
+func (t *traffic) notes() []note {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	notes := slices.Clone(t.failures[:min(len(t.failures), maxNetworkNotes)])
 	if more := len(t.failures) - len(notes); more > 0 {
-		notes = append(notes, fmt.Sprintf("network: %d more hosts were not reached", more))
+		notes = append(notes, plainNote(fmt.Sprintf("network: %d more hosts were not reached", more)))
 	}
 	if len(t.seen) >= maxDecisions {
-		notes = append(notes,
-			fmt.Sprintf("network: one command may try %d hosts, so its connections were closed", maxDecisions))
+		notes = append(notes, plainNote(
+			fmt.Sprintf("network: one command may try %d hosts, so its connections were closed", maxDecisions)))
 	}
 	return notes
 }

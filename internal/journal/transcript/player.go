@@ -70,6 +70,20 @@ func (p *Player) Result(call string) string {
 	return ""
 }
 
+// WasTold reports whether any recorded result of the turn holds the text.
+func (p *Player) WasTold(text string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, step := range p.turn.Steps {
+		for _, call := range step.Calls {
+			if call.Result != nil && strings.Contains(p.paths.move(call.Result.Text), text) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Complete returns the next recorded reply, which costs nothing.
 func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
 	end := p.turn.End

@@ -37,6 +37,9 @@ func (p *Proxy) NewClient(hooks Hooks) *Client {
 	if hooks.Decided == nil {
 		hooks.Decided = func(Decision) {}
 	}
+	if hooks.Explain == nil {
+		hooks.Explain = Decision.Explanation
+	}
 	return &Client{proxy: p, hooks: hooks, slots: semaphore.NewWeighted(MaxConnections)}
 }
 

@@ -3,7 +3,6 @@ package egress
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 )
@@ -59,10 +58,8 @@ func (s *session) serveRequest(ctx context.Context) bool {
 		s.respond(http.StatusBadGateway, r.Failed)
 	case s.overLimit:
 		s.respond(http.StatusServiceUnavailable, r.Reason)
-	case r.Flag != "":
-		s.respond(http.StatusForbidden, fmt.Sprintf("%s (the user can allow it with %s)", r.Reason, r.Flag))
 	default:
-		s.respond(http.StatusForbidden, r.Reason)
+		s.respond(http.StatusForbidden, s.hooks.Explain(r.Decision))
 	}
 	return false
 }

@@ -50,7 +50,15 @@ type Decision struct {
 	Failed string
 }
 
-// Hooks are called for one container's requests. Either may be nil.
+// Explanation is the Reason of a refusal with its Flag, if it has one.
+func (d Decision) Explanation() string {
+	if d.Flag == "" {
+		return d.Reason
+	}
+	return d.Reason + " (the user can allow it with " + d.Flag + ")"
+}
+
+// Hooks are called for one container's requests. Any may be nil.
 type Hooks struct {
 	// Decided is called for each request, after the dial and before any of the container's bytes go out, from many
 	// goroutines. A tunnel that is then refused for its TLS server name gets a second call.
@@ -58,6 +66,8 @@ type Hooks struct {
 	// Approve offers the user a host that no rule covers. A Proxy shows one prompt at a time and remembers the
 	// answer, unless ctx ended first. Approve must return when ctx ends.
 	Approve func(ctx context.Context, refused Decision) bool
+	// Explain words a refusal for an HTTP client, in printable ASCII. The default is Decision.Explanation.
+	Explain func(refused Decision) string
 }
 
 // Proxy holds the policy of a run and the user's answers. It is safe for concurrent use.

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 type Result struct {
 	// Failure is empty if it passed, and otherwise reads on from "the check", as in "ended with exit code 1".
 	Failure string
+	// Told, if set, is the Failure as the model is told it, without the flags that only the user can set.
+	Told string
 	Output  string
 	// Final is set if no further work of the agent's can make it pass.
 	Final bool
@@ -57,7 +60,8 @@ func (j *Judge) Judge(answer string, ran Result, restored []string) Verdict {
 	}
 	if ran.Failure != "" {
 		reasons = append(reasons, "the check "+ran.Failure)
-		feedback = append(feedback, fmt.Sprintf("The check `%s` %s. %s", j.check.Until, ran.Failure, quote(ran.Output)))
+		told := cmp.Or(ran.Told, ran.Failure)
+		feedback = append(feedback, fmt.Sprintf("The check `%s` %s. %s", j.check.Until, told, quote(ran.Output)))
 	}
 	v.Record.Reason = strings.Join(reasons, ", and ")
 	switch {
