@@ -247,7 +247,13 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	if err := hold(s.Pending, life, a, private); err != nil {
 		return err
 	}
+	cancelCollect := func() {}
+	if t.IsScript {
+		// A script is often over in the time that a container takes to start.
+		cancelCollect = private.PrewarmCollect()
+	}
 	attempt.Answer, err = work(ctx)
+	cancelCollect()
 	a.cancelPrewarmed(0)
 	if life.sandboxIsGone() {
 		return cmp.Or(err, life.Err())

@@ -25,6 +25,9 @@ type Copy struct {
 // Base returns the tree that the copy's changes are counted from.
 func (c *Copy) Base() snapshot.Hash { return c.base }
 
+// PrewarmCollect starts the container that Collect needs. Call cancel before Collect.
+func (c *Copy) PrewarmCollect() (cancel func()) { return c.volume.PrewarmRead() }
+
 // Collect returns the tree that the copy holds, without what can never be merged. It warns if that leaves out anything
 // of the agent's making.
 func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, error) {

@@ -77,6 +77,10 @@ type Copy struct {
 	slot  string
 
 	last atomic.Pointer[state]
+	// discard holds the directories that this copy's next Read empties, and prewarmed is set while that Read's mounts
+	// must stay as they are. The Maker's mu guards both.
+	discard   []string
+	prewarmed bool
 }
 
 // New returns a copy of a tree, with the modification times. A file whose time is not known gets the present one.
@@ -226,18 +230,32 @@ func (c *Copy) Discard() {
 	c.layer.discarded = append(c.layer.discarded, path.Join(protocol.LayerDir, c.slot, "upper"))
 }
 
+// PrewarmRead starts the container of the next Read. Call cancel before that Read.
+func (c *Copy) PrewarmRead() (cancel func()) {
+	mounts, _ := c.planRead(true)
+	return c.maker.Runner.Prewarm(mounts)
+}
+
+// planRead returns the mounts of the next Read, and the directories that it empties. A plan that is made ahead is kept
+// for that Read, since its container has those mounts.
+func (c *Copy) planRead(ahead bool) (mounts []container.Mount, discard []string) {
+	c.maker.mu.Lock()
+	defer c.maker.mu.Unlock()
+	if !c.prewarmed {
+		c.discard, c.layer.discarded = c.layer.discarded, nil
+	}
+	c.prewarmed = ahead
+	layer := c.layer.mount()
+	layer.ReadOnly = len(c.discard) == 0
+	return []container.Mount{c.Mount, layer}, c.discard
+}
+
 // Read returns the tree that the copy now holds. If its changes are too large, it passes over the largest build
 // outputs, from then on: see LeftOut.
 func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
-	c.maker.mu.Lock()
-	discard := c.layer.discarded
-	c.layer.discarded = nil
-	c.maker.mu.Unlock()
-	layer := c.layer.mount()
-	layer.ReadOnly = len(discard) == 0
+	mounts, discard := c.planRead(false)
 	args := guestcopy.ReadArgs(protocol.CopyDir, lowerDir, discard...)
 	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: c.LeftOut()}
-	mounts := []container.Mount{c.Mount, layer}
 	now, err := c.maker.read(ctx, lower, mounts, args)
 	if errors.Is(err, errTooManyChanges) && c.maker.Rules != nil {
 		// If they cannot even be measured, their size is still the reason to give.
