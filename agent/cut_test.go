@@ -64,7 +64,8 @@ func TestShrinkingBetweenCutRepliesKeepsTheTaskAndTheAnswer(t *testing.T) {
 		if first := request.Messages[0].Text; !strings.HasPrefix(first, theTask) || strings.Contains(first, "half a") {
 			t.Errorf("the history starts with %q", first)
 		}
-		if asked++; asked < maxCuts {
+		asked++
+		if asked < maxCuts {
 			return cutAt(part), nil
 		}
 		if !request.Shrunk {

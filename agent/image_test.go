@@ -46,7 +46,8 @@ func TestOldPicturesMakeRoomForNewOnes(t *testing.T) {
 			if request.Shrunk {
 				shrinks++
 			}
-			if steps++; steps > 60 {
+			steps++
+			if steps > 60 {
 				return Reply{Message: Message{Text: "done"}}, nil
 			}
 			return Reply{Message: Message{Calls: []Call{{ID: fmt.Sprint(steps), Name: "tool"}}}}, nil

@@ -41,7 +41,8 @@ func (w *world) startWith(reply func(scripted.Conversation) scripted.Turn, model
 	server, err := scripted.Start(reply)
 	w.check(err)
 	w.Cleanup(func() { server.Close() })
-	if model.BaseURL = server.URL(); model.Model == "" {
+	model.BaseURL = server.URL()
+	if model.Model == "" {
 		model.Model = "scripted"
 	}
 	options.Model, err = NewModel(model)

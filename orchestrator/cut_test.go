@@ -110,7 +110,8 @@ func TestAskTakesNoCutOrRefusedReply(t *testing.T) {
 		w := newWorld(t)
 		replies := 0
 		m := w.serve("chat", func(scripted.Conversation) scripted.Turn {
-			switch replies++; {
+			replies++
+			switch {
 			case replies == 1:
 				return scripted.Turn{Text: `{"command": "echo ne`, Cut: true}
 			case replies == 2:

@@ -103,7 +103,8 @@ func (m *machine) faultEveryWrite(prepare scenario, state func() string) {
 			// Even now, HEAD names a commit.
 			state()
 			for _, a := range finish() {
-				if _, err := m.try(a, none, 0, nil); !a.mayFail {
+				_, err := m.try(a, none, 0, nil)
+				if !a.mayFail {
 					m.check(unlessDone(err))
 				}
 			}

@@ -47,7 +47,8 @@ func (c *checker) around(base snapshot.Hash, work job) job {
 	return func(ctx context.Context) (answer string, err error) {
 		if c.check.Until != "" {
 			// The root keeps its layer for later turns.
-			if release := c.supervisor.Executor.LayerCache(c.agent); c.agent.Parent != nil {
+			release := c.supervisor.Executor.LayerCache(c.agent)
+			if c.agent.Parent != nil {
 				defer release()
 				defer c.agent.cancelPrewarmed(0)
 			}

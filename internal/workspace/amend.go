@@ -81,7 +81,8 @@ type limitedText struct {
 }
 
 func (l *limitedText) Write(p []byte) (int, error) {
-	if l.room -= len(p); l.room < 0 {
+	l.room -= len(p)
+	if l.room < 0 {
 		return 0, io.ErrShortWrite
 	}
 	return l.text.Write(p)

@@ -100,14 +100,16 @@ func (p *plan) add(edit Edit, result *Result) error {
 		return fmt.Errorf("it is over the limit of %d MiB; use sed or mv", MaxSize>>20)
 	case !f.after.exists:
 		// A file that is deleted and added again keeps its mode and its line ends.
-		if result.Action = Add; edit.Action == Add && !f.unread {
+		result.Action = Add
+		if edit.Action == Add && !f.unread {
 			f.after = f.before
 		}
 	case edit.Action == Add:
 		result.Action, result.Notes = Update, []string{"it existed, and was replaced"}
 	}
 	next := f.after
-	if next.exists = true; edit.mode != 0 {
+	next.exists = true
+	if edit.mode != 0 {
 		next.executable = new(edit.mode&0o100 != 0)
 	}
 	if len(edit.hunks) > 0 || edit.Action == Add {

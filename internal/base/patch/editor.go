@@ -203,7 +203,8 @@ func (e *editor) change(h *hunk, t tolerance, want []string, p place) {
 			e.unended = l.mark != removed
 		}
 	}
-	if e.cursor = p.end; h.numbered {
+	e.cursor = p.end
+	if h.numbered {
 		e.drift = p.start - h.start
 	}
 }

@@ -132,7 +132,8 @@ func parseContent(body []string) *hunk {
 func parseUpdate(path string, body []string) (Edit, error) {
 	edit, h := Edit{Path: path}, &hunk{}
 	endHunk := func(next *hunk) {
-		if h.dropSpacing(); len(h.lines) > 0 {
+		h.dropSpacing()
+		if len(h.lines) > 0 {
 			edit.hunks = append(edit.hunks, h)
 		} else {
 			next.anchors = append(h.anchors, next.anchors...)

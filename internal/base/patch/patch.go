@@ -125,7 +125,8 @@ func newHunk(header string) (h *hunk, oldCount, newCount int) {
 
 func parseRange(text string) (start, count int, err error) {
 	first, length, counted := strings.Cut(text, ",")
-	if count = 1; counted {
+	count = 1
+	if counted {
 		count, _ = strconv.Atoi(length)
 	}
 	start, err = strconv.Atoi(first)

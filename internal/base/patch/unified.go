@@ -161,7 +161,8 @@ func (f *diffFile) addHunk(lines []string) int {
 			newLeft--
 		}
 	}
-	if h.dropSpacing(); len(h.lines) > 0 {
+	h.dropSpacing()
+	if len(h.lines) > 0 {
 		h.atEnd = slices.ContainsFunc(h.lines, func(line hunkLine) bool { return line.unended })
 		f.hunks = append(f.hunks, h)
 	}

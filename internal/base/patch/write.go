@@ -145,7 +145,8 @@ func (v version) writeTo(path string) error {
 		mode = v.info.Mode()
 	}
 	if v.executable != nil {
-		if mode &^= 0o111; *v.executable {
+		mode &^= 0o111
+		if *v.executable {
 			mode |= mode & 0o444 >> 2
 		}
 	}

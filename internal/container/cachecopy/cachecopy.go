@@ -58,7 +58,8 @@ func checkSize(dir string, maxBytes int64) error {
 		if err != nil {
 			return err
 		}
-		if size += info.Size(); size > maxBytes {
+		size += info.Size()
+		if size > maxBytes {
 			return fmt.Errorf("it is over %s; `nestbox clean --cache` empties it", units.BytesSize(float64(maxBytes)))
 		}
 		return nil

@@ -140,7 +140,8 @@ func (d *decoder) Message() (message agent.Message, cut bool) {
 	var kept []block
 	ids := history.CallIDsOf(d.history)
 	for _, b := range d.blocks {
-		switch content := b.content.String(); b.start.Type {
+		content := b.content.String()
+		switch b.start.Type {
 		case textBlock:
 			text.WriteString(content)
 			kept = append(kept, block{Type: textBlock, Text: content})

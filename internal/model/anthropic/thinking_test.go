@@ -96,7 +96,8 @@ func TestAgentShrinksAHistoryWithThinking(t *testing.T) {
 	const steps = 30
 	var replies, kept, sent int
 	server, err := scripted.Start(func(c scripted.Conversation) scripted.Turn {
-		if replies++; len(c.Tools) == 0 || replies >= steps {
+		replies++
+		if len(c.Tools) == 0 || replies >= steps {
 			return scripted.Answer("done")
 		}
 		if c.Step > 0 && c.Messages[len(c.Messages)-2].Reasoning != "" {

@@ -53,7 +53,8 @@ func (r recording) check(t *testing.T, body []byte) {
 	if strings.Contains(r.File, "count-tokens") {
 		// nestbox never asks for a count. The answer to that has the shape of a reply's usage.
 		var counted usage
-		if counted.update(body); counted.total().PromptTokens != want.Prompt {
+		counted.update(body)
+		if counted.total().PromptTokens != want.Prompt {
 			t.Errorf("got %+v, want %d", counted, want.Prompt)
 		}
 		return

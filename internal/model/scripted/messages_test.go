@@ -59,7 +59,8 @@ func TestCacheKeepsTheDocumentedRules(t *testing.T) {
 				prompt = append(prompt, promptBlock{fmt.Sprintf("%*d", blockTokens*bytesPerToken, i), i == tt.blocks-1})
 			}
 			u, write := c.read("m", prompt)
-			if write(); u.CachedTokens != tt.read*blockTokens || u.CacheWriteTokens != tt.written*blockTokens {
+			write()
+			if u.CachedTokens != tt.read*blockTokens || u.CacheWriteTokens != tt.written*blockTokens {
 				t.Errorf("%s: got %+v", tt.name, u)
 			}
 		}

@@ -108,7 +108,8 @@ func CatchUp(stateDir string, dirs []*Dir) error {
 		}
 		for later := resumes[d.Run]; len(later) > 0; {
 			last := later[len(later)-1]
-			if later = later[:len(later)-1]; hasMap(last) {
+			later = later[:len(later)-1]
+			if hasMap(last) {
 				d.Run, later = last, resumes[last]
 			}
 		}

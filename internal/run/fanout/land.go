@@ -40,7 +40,8 @@ func (m *Map) retry(ctx context.Context, t *task) {
 	// The row counts what both agents have used.
 	spent := *t.record
 	spent.Tokens, spent.DurationMS = spent.Tokens+first.Tokens, spent.DurationMS+first.DurationMS
-	if t.record = &spent; waitsToLand(t.record) {
+	t.record = &spent
+	if waitsToLand(t.record) {
 		m.land(ctx, t, true)
 	}
 }

@@ -21,7 +21,7 @@ apply_patch <<'EOF'
      name = ask()
 -    print("Hi")
 +    print("Hello", name)
-*** Add File: docs/new.md
+*** Add File: notes.md
 +Text of the new file
 *** Delete File: old.txt
 *** End Patch

@@ -39,7 +39,8 @@ func OfProject(host *workspace.Host, warn func(string)) []prompt.Skill {
 			for _, entry := range entries {
 				name := path.Join(dir, entry.Name(), skillFile)
 				skill, err := readInWorkspace(host, name)
-				if warnOf(name, err, warn); err == nil {
+				warnOf(name, err, warn)
+				if err == nil {
 					found = append(found, skill)
 				}
 			}

@@ -59,7 +59,8 @@ func OfUser(
 				continue
 			}
 			skill, content, err := load(host, file, name)
-			if warnOf(file, err, warn); err != nil {
+			warnOf(file, err, warn)
+			if err != nil {
 				continue
 			}
 			for _, entry := range content {

@@ -54,7 +54,8 @@ func (u *importUpdate) prepare(wanted []Move, o ImportOptions) (err error) {
 		}
 	}
 	p.checkNames(wanted)
-	if u.moves = p.allowed(wanted); len(u.moves) == 0 {
+	u.moves = p.allowed(wanted)
+	if len(u.moves) == 0 {
 		return nil
 	}
 	u.moves = withContext(p.now, u.moves)
