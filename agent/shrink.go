@@ -220,7 +220,8 @@ func (a *Agent) summariseUpTo(ctx context.Context, keep, target int) error {
 		if imageSize(first.Images) > target/4 {
 			first.dropImages()
 		}
-		history = append(history, first, Message{Role: RoleAssistant, Text: "(My work on this is in the summary below.)"})
+		history = append(history, first,
+			Message{Role: RoleAssistant, Text: "(My work on this is in the summary below.)"})
 	}
 	text, _, _ := strings.Cut(a.History[task].Text, summaryMark)
 	history = append(history, Message{Role: RoleUser, Text: text + summaryMark + summary,

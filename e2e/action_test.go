@@ -168,11 +168,16 @@ func TestActionChecksTheResult(t *testing.T) {
 	for until, want := range map[string]struct {
 		status, checked string
 		code            int
-	}{"grep -q good file && grep -q original 'a test'": {"ok", "true", 0}, "grep -q better file": {"unverified", "false", 5}} {
+	}{
+		"grep -q good file && grep -q original 'a test'": {"ok", "true", 0},
+		"grep -q better file":                            {"unverified", "false", 5},
+	} {
 		w := newWorld(t)
 		w.write(filepath.Join(w.workspace, "a test"), "original")
 		w.model("task *\n$ echo good | tee file 'a test'\n= Done.")
-		s := w.action(map[string]string{"task": "work", "until": until, "until-tries": "1", "protect": "x\r\na test\r\n"})
+		s := w.action(map[string]string{
+			"task": "work", "until": until, "until-tries": "1", "protect": "x\r\na test\r\n",
+		})
 		s.start().exits(want.code)
 		if outputs := s.outputs(); outputs["status"] != want.status || outputs["checked"] != want.checked {
 			t.Errorf("with %q the outputs are %q", until, outputs)
@@ -190,7 +195,9 @@ func TestActionDownloadsARelease(t *testing.T) {
 	defer server.Close()
 	w.model("task *\n= released")
 	step := func(sum string) actionStep {
-		return w.action(map[string]string{"task": "work", "release": server.URL + "/release.tar.gz", "release-sha256": sum})
+		return w.action(map[string]string{
+			"task": "work", "release": server.URL + "/release.tar.gz", "release-sha256": sum,
+		})
 	}
 	s := step(sums)
 	s.start().exits(0)

@@ -17,7 +17,8 @@ func TestRemoteBranchWithLFS(t *testing.T) {
 	w.command("run", "--branch", "work", "first").start().exits(0)
 	w.command("resume", "second").start().exits(0).printed("(no output)\n")
 	w.hostPrints(`git log --format='%an %s' main..work; git status -s; git show work:a
-		for f in own new; do git show work:$f.bin | grep -c ^oid; git show work:$f.bin | git lfs smudge | tail -1; done`,
+		for f in own new; do git show work:$f.bin | grep -c ^oid
+			git show work:$f.bin | git lfs smudge | tail -1; done`,
 		"U second\nU first\nU own\n M a\n M old.bin\n?? .env\none\nmore\n1\n5\n1\n1000\n")
 	w.command("undo").start().exits(0)
 	w.hostPrints("git log -1 --format=%s work", "first\n")

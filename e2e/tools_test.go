@@ -25,7 +25,8 @@ func TestPatchesAndPicturesOverMCPInBusyboxOnARemoteEngine(t *testing.T) {
 	if len(result.Content) != 2 {
 		t.Fatalf("got %+v", result.Content[0])
 	}
-	if config, err := png.DecodeConfig(bytes.NewReader(result.Content[1].(*sdk.ImageContent).Data)); config.Width != 30 {
+	data := result.Content[1].(*sdk.ImageContent).Data
+	if config, err := png.DecodeConfig(bytes.NewReader(data)); config.Width != 30 {
 		t.Errorf("got a picture of %+v, %v", config, err)
 	}
 	check(t, c.session.Close())

@@ -137,7 +137,8 @@ func TestAzureTakesAResourcesEndpoint(t *testing.T) {
 	for _, path := range []string{"", "/", "/openai", "/openai/v1/"} {
 		for provider, host := range map[string]string{model.Azure: "mine.example", "": "mine.openai.azure.com"} {
 			f := dial.Fake(t, model.Config{Provider: provider, BaseURL: "https://" + host + path}, Greet())
-			if f.MustComplete(Question()); f.Paths[0] != "/openai/v1/chat/completions" {
+			f.MustComplete(Question())
+			if f.Paths[0] != "/openai/v1/chat/completions" {
 				t.Errorf("%q leads to %s", host+path, f.Paths[0])
 			}
 		}

@@ -193,8 +193,10 @@ func randomPermissions(r *rand.Rand) Permissions {
 	p := Permissions{
 		ReadOnly: flip(), Review: flip(), NoUndo: flip(), FullOutput: flip(), Confined: r.IntN(5) == 0,
 		FinalNetwork: flip(),
-		Network:      Network{Open: flip(), Allow: some(hostRules), Deny: some("a.test:22 x.a.test"), Publish: some(items)},
-		Approve:      risk.Tier(r.IntN(4)), MaxRisk: risk.Tier(r.IntN(4)),
+		Network: Network{
+			Open: flip(), Allow: some(hostRules), Deny: some("a.test:22 x.a.test"), Publish: some(items),
+		},
+		Approve: risk.Tier(r.IntN(4)), MaxRisk: risk.Tier(r.IntN(4)),
 		Rules:   risk.Rules{Forbidden: some(items), Allowlist: some(items), DoubleConfirm: some(items)},
 		Profile: strings.Join(some(items), ""),
 		Mask:    some(items), Unmask: some(items), Env: some("A=1 A=2 B C=1"),

@@ -38,7 +38,10 @@ func (r *Root) LandOnBranch(ctx context.Context, b *journal.Branch, attempt Atte
 	r.log.Notice(attempt.Agent, notes...)
 	if err != nil {
 		attempt.Err = fmt.Errorf("cannot make branch %s: %w", b.Name, err)
-	} else if b.Tip = tip; tip == "" {
+	} else {
+		b.Tip = tip
+	}
+	if err == nil && tip == "" {
 		r.log.Notice(attempt.Agent, "there is nothing to commit, so branch "+b.Name+" is not made")
 	}
 	set := changeSet{agent: attempt.Agent, fate: journal.FateKept, base: attempt.Base, tree: attempt.Tree}

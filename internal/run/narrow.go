@@ -24,7 +24,8 @@ func narrowNetwork(rights policy.Permissions, spawn rpc.Spawn) (policy.Permissio
 	}
 	narrowed, dropped := policy.Intersect(wanted, rights)
 	if len(dropped) > 0 {
-		return rights, fmt.Errorf("%s is more than your own rules allow, and a subagent can only have less; leave it out",
+		return rights, fmt.Errorf(
+			"%s is more than your own rules allow, and a subagent can only have less; leave it out",
 			strings.Join(dropped, ", "))
 	}
 	return narrowed, nil

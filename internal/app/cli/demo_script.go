@@ -72,7 +72,8 @@ func demoScript(c scripted.Conversation) scripted.Turn {
 func demoRoot(c scripted.Conversation, last string) scripted.Turn {
 	if !strings.HasPrefix(c.Task, demoTask) {
 		if c.Step == 0 {
-			return saying("The check is right: I never wrote the file.", scripted.Bash("sort -rn /tmp/*.log | tee report.txt"))
+			return saying("The check is right: I never wrote the file.",
+				scripted.Bash("sort -rn /tmp/*.log | tee report.txt"))
 		}
 		return scripted.Answer("The services, worst first:\n" + last)
 	}

@@ -60,7 +60,8 @@ func (l *list) isTableWith(text string, separator byte) (bool, error) {
 		case i == 0 && names && filled(row.cells) > 1 && alike > 0 &&
 			(alike == len(rows)-1 || !strings.Contains(trim(line), " ")) &&
 			slices.ContainsFunc(row.cells, func(cell string) bool { return isHeading(fold(cell)) }):
-			return false, ambiguous(row.line, fmt.Sprintf("may be the header of a table with no %q column", l.taskColumn))
+			return false, ambiguous(row.line,
+				fmt.Sprintf("may be the header of a table with no %q column", l.taskColumn))
 		}
 	}
 	return false, nil
@@ -110,7 +111,8 @@ func isSentence(line string, separator byte) bool {
 
 func lineOf(text string, number int) string {
 	for line := range strings.Lines(text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line
 		}
 	}

@@ -61,7 +61,8 @@ func (a Agent) files() ([]hostroot.File, error) {
 	}
 	// A new volume takes its owner from the image's directory at its mount point.
 	for _, dir := range []string{
-		protocol.Root, protocol.Home, protocol.Home + "/.cache", protocol.LayerDir, protocol.CopyDir, protocol.SkillsDir,
+		protocol.Root, protocol.Home, protocol.Home + "/.cache", protocol.LayerDir, protocol.CopyDir,
+		protocol.SkillsDir,
 	} {
 		files = append(files, hostroot.File{Name: "home" + strings.TrimPrefix(dir, protocol.Root), Mode: dirMode})
 	}

@@ -54,18 +54,22 @@ func TestOrdinaryCommandsNeedNoPerson(t *testing.T) {
 
 func TestWhatCanBeLostStaysHigh(t *testing.T) {
 	for _, script := range []string{
-		"rm -rf src", "rm -rf build src", "rm -rf big", "rm -rf /tmp", "rm -rf /tmp/../w", "rm -rf build/..", "rm -rf *",
+		"rm -rf src", "rm -rf build src", "rm -rf big", "rm -rf /tmp", "rm -rf /tmp/../w",
+		"rm -rf build/..", "rm -rf *",
 		"rm -rf /tmp/*/../../w", "rm -rf {build,src}", "rm -rf {build,/}", "ls | xargs rm -rf /tmp/x",
 		`rm -rf "$X"`, `rm -rf "$X/build"`, "rm -rf /tmp/$X", `rm -rf "$GONE"`, `d="/tmp/x src"; rm -rf $d`,
-		`d=$(mktemp -d); d=src; rm -rf "$d"`, `d=$(mktemp -d); rm -rf "$d/../src"`, `d=$(mktemp -d; echo src); rm -rf $d`,
-		`d=src; test -f x && d=/tmp/x; rm -rf "$d"`, `d=src; (d=/tmp/x); rm -rf "$d"`, `d=src; d=/tmp/x | cat; rm -rf $d`,
+		`d=$(mktemp -d); d=src; rm -rf "$d"`, `d=$(mktemp -d); rm -rf "$d/../src"`,
+		`d=$(mktemp -d; echo src); rm -rf $d`,
+		`d=src; test -f x && d=/tmp/x; rm -rf "$d"`, `d=src; (d=/tmp/x); rm -rf "$d"`,
+		`d=src; d=/tmp/x | cat; rm -rf $d`,
 		`d=src; if x; then d=/tmp/x; else rm -rf "$d"; fi`, `test -f x && d=/tmp/x; rm -rf "$d"/*`,
 		`d=/tmp/x; while x; do rm -rf "$d"; d=src; done`, `d=/tmp/x; trap 'rm -rf "$d"' EXIT; d=src`,
 		`f() { d=src; }; d=/tmp/x; f; rm -rf "$d"`, `d=/tmp/x; read d; rm -rf "$d"`, `d=/tmp/x; eval d=src; rm -rf $d`,
 		`d=/tmp/x; for d in src; do rm -rf "$d"; done`, `d=/tmp/x; bash -c 'rm -rf $d/*'`, `d=/tmp/x rm -rf "$d"/*`,
 		`d=/tmp/x; d+=/../../w; rm -rf $d`, `d=/tmp/x; rm -rf "${d%/*}"`, `env OUT=src sh -c 'rm -rf $OUT'`,
 		`F=-rf; rm $F src`, `R="rm -r"; $R src`, `"$X" -m pytest`, `PYTHON=$(cat f); "$PYTHON" x`,
-		"find . -delete", "find . -name '*.py' -delete", "find . ! -name '*.pyc' -delete", "find . -delete -name '*.pyc'",
+		"find . -delete", "find . -name '*.py' -delete", "find . ! -name '*.pyc' -delete",
+		"find . -delete -name '*.pyc'",
 		"find . -name '*.pyc' -o -name a -delete", "find big -name '*.pyc' -delete", "find . -exec rm -rf {} +",
 		"chmod -R 7 src", "dd of=src/a", "dd of=/dev/sda", `dd "$X"`, "git clean -fdx",
 	} {

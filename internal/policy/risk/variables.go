@@ -21,8 +21,8 @@ type variable struct {
 	set bool
 	// text is the value, and may hold unknown.
 	text string
-	// script identifies the script that assigned it, and is 0 for the environment. If until is not 0, the assignment was
-	// conditional, and past that offset the variable may still be unset.
+	// script identifies the script that assigned it, and is 0 for the environment. If until is not 0, the assignment
+	// was conditional, and past that offset the variable may still be unset.
 	script int
 	until  uint
 	// ahead counts the assignments that the rater has yet to reach.

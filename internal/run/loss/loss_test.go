@@ -28,10 +28,12 @@ func TestLossOfAPath(t *testing.T) {
 	must(os.Symlink("src", filepath.Join(root, "out")))
 	rules := ignore.Read(&locate.Workspace{Root: root}, ignore.Settings{})
 	files := Files{
-		Root: root, Rules: func() *ignore.Rules { return rules }, NotUndoable: []string{root + "/build/big", "/tmp/mount"},
+		Root: root, Rules: func() *ignore.Rules { return rules },
+		NotUndoable: []string{root + "/build/big", "/tmp/mount"},
 	}
 	for want, names := range map[risk.Loss]string{
-		risk.LosesNothing: "/tmp/a /tmp/a/* /var/tmp/a /.nestbox/home/.cache/pip W/dist W/dist/* W/build/a W/*.o " +
+		risk.LosesNothing: "/tmp/a /tmp/a/* /var/tmp/a /.nestbox/home/.cache/pip " +
+			"W/dist W/dist/* W/build/a W/*.o " +
 			"W/src/dist W/venv W/.pytest_cache",
 		risk.LosesWork: "W/src W/src/*.o W/out W/new W/.git W/.my_cache",
 		risk.LosesUnknown: "/ /tmp /tmp/* /tmp/m[!x]* /tmp/mount/a /usr/lib /.nestbox/home W W/* W/build W/b*/big/a " +

@@ -17,11 +17,12 @@ const maxProblem = 4000
 
 // Instructions tells the model, with its task, what form its answer must have.
 func (s *Schema) Instructions() string {
-	return "Your final answer must be one JSON value, and nothing else, that is valid under this JSON Schema:\n" + s.text
+	return "Your final answer must be one JSON value, and nothing else, that is valid under this JSON Schema:\n" +
+		s.text
 }
 
-// Extract returns, on one line, the JSON in an answer that is valid under the schema. The JSON may be all of the answer,
-// in a code fence, or among prose. An error says what is wrong, to the model and to the user alike.
+// Extract returns, on one line, the JSON in an answer that is valid under the schema. The JSON may be all of the
+// answer, in a code fence, or among prose. An error says what is wrong, to the model and to the user alike.
 func (s *Schema) Extract(answer string) (json.RawMessage, error) {
 	candidates, err := findJSON(answer)
 	if err != nil {

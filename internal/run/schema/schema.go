@@ -85,7 +85,8 @@ func parse(text string) (*jsonschema.Schema, error) {
 	if err := json.Unmarshal([]byte(text), &root); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 			keyword := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
-			return nil, fmt.Errorf("the schema is not valid: %q has a value of the wrong type (%s)", keyword, wrong.Value)
+			return nil, fmt.Errorf("the schema is not valid: %q has a value of the wrong type (%s)",
+				keyword, wrong.Value)
 		}
 		return nil, fmt.Errorf("the schema is not valid: %w", err)
 	}
@@ -100,8 +101,8 @@ func parse(text string) (*jsonschema.Schema, error) {
 	return &root, nil
 }
 
-// draftOf returns the nearest of the two drafts that the validator knows. Where an older draft's keyword means something
-// else, its value does not decode or the graph refuses it.
+// draftOf returns the nearest of the two drafts that the validator knows. Where an older draft's keyword means
+// something else, its value does not decode or the graph refuses it.
 func draftOf(declared string, usesDraft7 bool) (string, error) {
 	_, name, _ := strings.Cut(strings.TrimSuffix(declared, "#"), "://json-schema.org/")
 	switch {

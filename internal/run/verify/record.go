@@ -46,7 +46,8 @@ func (c Check) Or(other Check) Check {
 		c.Protect = other.Protect
 	}
 	return Check{
-		Until: cmp.Or(c.Until, other.Until), Tries: cmp.Or(c.Tries, other.Tries), Timeout: cmp.Or(c.Timeout, other.Timeout),
+		Until: cmp.Or(c.Until, other.Until), Tries: cmp.Or(c.Tries, other.Tries),
+		Timeout: cmp.Or(c.Timeout, other.Timeout),
 		Protect: c.Protect, Schema: cmp.Or(c.Schema, other.Schema), Attempts: cmp.Or(c.Attempts, other.Attempts),
 		Pick: cmp.Or(c.Pick, other.Pick),
 	}
@@ -56,7 +57,8 @@ func (c Check) Or(other Check) Check {
 func (c Check) Resuming(recorded *journal.Check) (Check, error) {
 	merged := c.Or(FromRecord(recorded))
 	redacted := func(text string) bool { return strings.Contains(text, redact.Mark) }
-	if c.Until == "" && redacted(merged.Until) || len(c.Protect) == 0 && slices.ContainsFunc(merged.Protect, redacted) ||
+	if c.Until == "" && redacted(merged.Until) ||
+		len(c.Protect) == 0 && slices.ContainsFunc(merged.Protect, redacted) ||
 		c.Schema == "" && redacted(merged.Schema) {
 		return merged, errors.New("the run's check held a --secret value, which the journal does not keep; " +
 			"give its flags again")
