@@ -88,6 +88,21 @@ func TestFalseClaimIsSentBackAndReplays(t *testing.T) {
 	w.wantFile("want", "4")
 }
 
+func TestBytecodeOfAProtectedFileIsPutBackInSilence(t *testing.T) {
+	w := newCheckedWorld(t)
+	w.check(os.Mkdir(filepath.Join(w.dir, "__pycache__"), 0o755))
+	for _, name := range []string{"test.py", "__pycache__/test.311.pyc"} {
+		w.check(os.WriteFile(filepath.Join(w.dir, name), []byte("old\n"), 0o644))
+	}
+	r := w.start("task *\n$ echo new >__pycache__/test.311.pyc\n= done", Options{Check: Check{Protect: []string{"*.py"}}})
+	w.turn(r, "test", "done")
+	w.check(r.End(nil))
+	w.wantFile("__pycache__/test.311.pyc", "old")
+	if restored := eventsOf[*journal.Restored](w, r); len(restored) > 0 {
+		t.Errorf("the agent is blamed for %+v", restored[0])
+	}
+}
+
 func TestUnverifiedRunKeepsItsEditsAndItsCheckWhenResumed(t *testing.T) {
 	w := newCheckedWorld(t)
 	r := w.start("task *\n$ echo 6 >sum\n= done", Options{Check: Check{Until: isFour, Tries: 2}})

@@ -132,13 +132,17 @@ func (p *protection) read(ctx context.Context) (snapshot.Hash, error) {
 	}
 }
 
-// write makes the changes from one tree to another in the workspace, and reports them.
+// write makes the changes from one tree to another in the workspace, and reports all but those to bytecode.
 func (p *protection) write(ctx context.Context, from, to snapshot.Hash) ([]string, error) {
 	w := p.agent.Workspace
 	changes, err := w.Host.Store.Diff(from, to)
 	if err != nil {
 		return nil, err
 	}
+	ignored := diff.IgnoredIn(w.Host.Store, w.Host.Rules(), p.base, from)
+	changes = slices.DeleteFunc(changes, func(c snapshot.Change) bool {
+		return verify.IsBytecode(c.Path) && ignored.Covers(c)
+	})
 	if err := p.keepReplaced(changes); err != nil {
 		return nil, err
 	}
@@ -146,7 +150,9 @@ func (p *protection) write(ctx context.Context, from, to snapshot.Hash) ([]strin
 		return nil, err
 	}
 	p.supervisor.Executor.Checkpoints.Touch()
-	ignored := diff.IgnoredIn(w.Host.Store, w.Host.Rules(), p.base, from)
+	if len(changes) == 0 {
+		return nil, nil
+	}
 	meant := slices.DeleteFunc(slices.Clone(changes), func(c snapshot.Change) bool {
 		return c.After.Kind == snapshot.Absent && ignored.Covers(c)
 	})
