@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
+	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/txn"
 )
@@ -83,11 +84,14 @@ func KeepChanges(
 	return recordChanges(log, host, changeSet{agent: agent, fate: journal.FateKept, base: base, tree: tree})
 }
 
-// recordChanges puts a change set on record, and returns its changes.
+// recordChanges puts a change set on record, and returns its changes. Those of a branch lack the ignored files.
 func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]snapshot.Change, error) {
 	changes, err := host.Store.Diff(set.base, set.tree)
 	if err != nil {
 		return nil, err
+	}
+	if set.fate == journal.FateBranched {
+		changes = diff.IgnoredIn(host.Store, host.Rules(), set.base, set.tree).Others(changes)
 	}
 	// The trees are on disk before the record that names them.
 	if err := host.Store.Sync(); err != nil {
