@@ -26,6 +26,10 @@ type editor struct {
 	literalEnds bool
 	unended     bool
 	notes       []string
+	// guided is set after a hunk of only context, and doubt after one that could have gone elsewhere.
+	guided bool
+	doubt  *doubt
+	misses []error
 }
 
 // applyHunks returns the new content of a file, with notes on hunks that could have been meant otherwise.
@@ -34,14 +38,15 @@ func applyHunks(old text, hunks []*hunk) (content []byte, notes []string, err er
 	for _, h := range hunks {
 		e.literalEnds = e.literalEnds || slices.ContainsFunc(h.lines, func(l hunkLine) bool { return l.crlf })
 	}
-	var misses []error
 	for i, h := range hunks {
 		name := fmt.Sprintf("hunk %d of %d", i+1, len(hunks))
-		if err := e.apply(h, name); err != nil && len(misses) < maxMisses {
-			misses = append(misses, fmt.Errorf("%s %w", name, err))
+		if err := e.apply(h, name); err != nil {
+			e.misses, e.doubt = append(e.misses, fmt.Errorf("%s %w", name, err)), nil
 		}
+		e.guided = !h.changes()
 	}
-	return old.encode(e.lines()), e.notes, errors.Join(misses...)
+	e.settle(len(old.lines))
+	return old.encode(e.lines()), e.notes, errors.Join(e.misses[:min(len(e.misses), maxMisses)]...)
 }
 
 func (e *editor) keysAt(t tolerance) []string {
@@ -76,6 +81,12 @@ func (e *editor) apply(h *hunk, name string) error {
 			e.notes = append(e.notes, fmt.Sprintf("%s was applied at line %d, whose spacing or punctuation differs",
 				name, p.start+1))
 		}
+		if lost == "" && len(h.anchors) > 0 {
+			e.settle(floor)
+		} else {
+			e.settle(p.start)
+		}
+		e.doubt = e.doubtAbout(h, name, p, places, floor)
 		e.change(h, t, keys, p)
 		return nil
 	}
@@ -123,7 +134,7 @@ func (e *editor) find(t tolerance, want []string, floor int) (places []place) {
 	return places
 }
 
-// choose picks one of the places at which a hunk fits, and reports whether the patch leaves no doubt about it.
+// choose picks one of the places at which a hunk fits. It is not sure of one that is only near the hunk's line number.
 func (e *editor) choose(h *hunk, places []place, lostAnchor string) (p place, sure bool, err error) {
 	last := places[len(places)-1]
 	switch next := slices.IndexFunc(places, func(p place) bool { return p.start >= e.cursor }); {
@@ -140,7 +151,7 @@ func (e *editor) choose(h *hunk, places []place, lostAnchor string) (p place, su
 		return p, false, fmt.Errorf("fits at lines %s, all above the hunk before it; "+
 			"put the hunks in the file's order, or add context", listStarts(places))
 	default:
-		return places[next], len(h.anchors) > 0 || next == len(places)-1, nil
+		return places[next], true, nil
 	}
 }
 

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -188,10 +189,37 @@ func TestWhatIsNoPatchIsRefused(t *testing.T) {
 	}
 }
 
-func TestAHunkThatFitsTwiceIsReported(t *testing.T) {
-	results, err := apply(tree{"f": "x\ny\nx\n"}.write(t), update("-x\n+z\n"))
+func TestAHunkThatFitsTwiceNeedsMoreToPlaceIt(t *testing.T) {
+	const before, hunk = "A\nf\nx\nm\nB\nf\nx\nn\n", "-x\n+z\n"
+	for hunks, after := range map[string]string{
+		hunk:                              "",
+		"@@ f\n" + hunk:                   "",
+		hunk + "@@\n-n\n":                 "",
+		hunk + "@@\n-A\n":                 "",
+		hunk + "@@\n+end\n":               "",
+		"@@\n f\n+y\n":                    "",
+		"@@ A\n" + hunk:                   "A\nf\nz\nm\nB\nf\nx\nn\n",
+		"@@ A\n@@ f\n" + hunk:             "A\nf\nz\nm\nB\nf\nx\nn\n",
+		"@@\n A\n@@\n" + hunk:             "A\nf\nz\nm\nB\nf\nx\nn\n",
+		hunk + "@@\n-m\n":                 "A\nf\nz\nB\nf\nx\nn\n",
+		hunk + "@@ B\n-n\n":               "A\nf\nz\nm\nB\nf\nx\n",
+		"-m\n@@\n" + hunk:                 "A\nf\nx\nB\nf\nz\nn\n",
+		hunk + "@@\n" + hunk:              "A\nf\nz\nm\nB\nf\nz\nn\n",
+		"@@ f\n" + hunk + "@@ f\n" + hunk: "A\nf\nz\nm\nB\nf\nz\nn\n",
+	} {
+		dir := tree{"f": before}.write(t)
+		_, err := apply(dir, update(hunks))
+		if refused := strings.Contains(fmt.Sprint(err), "add context that only one"); refused != (after == "") {
+			t.Errorf("%q gives the error %v", hunks, err)
+		}
+		wantTree(t, dir, tree{"f": cmp.Or(after, before)})
+	}
+}
+
+func TestAWrongLineNumberThatDecidesIsReported(t *testing.T) {
+	results, err := apply(tree{"f": "x\ny\nx\n"}.write(t), diff("@@ -9 +9 @@\n-x\n+z\n"))
 	must(t, err)
-	if want := "hunk 1 of 1 fits at lines 1, 3, and was applied at line 1"; !slices.Contains(results[0].Notes, want) {
+	if want := "hunk 1 of 1 fits at lines 1, 3, and was applied at line 3"; !slices.Contains(results[0].Notes, want) {
 		t.Errorf("got %q", results[0].Notes)
 	}
 }
