@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 )
@@ -94,10 +96,10 @@ func findJSON(answer string) ([]string, error) {
 	return findInProse(answer)
 }
 
-func findInProse(text string) (found []string, err error) {
+func findInProse(answer string) (found []string, err error) {
 	// After a beginning like this, an error is one in the JSON. To go on would find only a part of it.
 	meant := regexp.MustCompile(`^(\{\s*["']|\[\s*[{\["])`)
-	for {
+	for text := answer; ; {
 		start := strings.IndexAny(text, "{[")
 		if start < 0 {
 			break
@@ -108,7 +110,11 @@ func findInProse(text string) (found []string, err error) {
 		syntax, isSyntax := errors.AsType[*json.SyntaxError](err)
 		switch {
 		case err == nil:
-			found, text = append(found, compact(string(value))), text[len(value):]
+			before, after := answer[:len(answer)-len(text)], text[len(value):]
+			if one := compact(string(value)); !isPartOfProse(before, one, after) {
+				found = append(found, one)
+			}
+			text = after
 		case isSyntax && !meant.MatchString(text):
 			text = text[max(syntax.Offset-1, 1):]
 		default:
@@ -119,6 +125,19 @@ func findInProse(text string) (found []string, err error) {
 		return nil, errors.New("the answer holds no JSON")
 	}
 	return found, nil
+}
+
+// isPartOfProse reports a value that is only valid JSON by chance, as in list[0], []byte or a check box. An empty one
+// would pass many schemas as "nothing found", so it must have a line of its own, or end the answer after a colon.
+func isPartOfProse(before, value, after string) bool {
+	if value != "[]" && value != "{}" {
+		last, _ := utf8.DecodeLastRuneInString(before)
+		return value[0] == '[' && (unicode.IsLetter(last) || unicode.IsDigit(last) || last == '_')
+	}
+	const padding = " \t\r`"
+	before, after = strings.TrimRight(before, padding), strings.TrimLeft(after, padding)
+	ownLine := (before == "" || strings.HasSuffix(before, "\n")) && (after == "" || after[0] == '\n')
+	return !ownLine && (!strings.HasSuffix(before, ":") || strings.Trim(after, padding+".\n") != "")
 }
 
 func notJSON(text string, err error) error {

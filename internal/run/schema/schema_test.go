@@ -64,6 +64,24 @@ func TestExtractSaysWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestBracketsInProseAreNoAnswer(t *testing.T) {
+	const list = `{"type": "array", "items": {"type": "string"}}`
+	for answer, want := range map[string]string{
+		"The []byte leaks.":                "holds no JSON",
+		"It wrongly returns `[]`.":         "holds no JSON",
+		"- [ ] mend it":                    "holds no JSON",
+		`row["id"] may be missing.`:        "holds no JSON",
+		"The []byte leaks: [1]":            "does not fit",
+		`The []byte leaks: ["a.go leaks"]`: `["a.go leaks"]`,
+		"I found nothing: `[]`.":           "[]",
+		"[]\n\nAll is well.":               "[]",
+	} {
+		if got := extract(t, list, answer); !strings.Contains(got, want) || want == "[]" && got != want {
+			t.Errorf("%q gave %q, want %q", answer, got, want)
+		}
+	}
+}
+
 func TestSchemasAsPeopleHaveThem(t *testing.T) {
 	for schema, answers := range map[string][2]string{
 		"\uFEFF{\r\n\"type\": \"boolean\"\r\n}\r\n":                              {"true", "1"},
