@@ -94,7 +94,8 @@ func TestBytecodeOfAProtectedFileIsPutBackInSilence(t *testing.T) {
 	for _, name := range []string{"test.py", "__pycache__/test.311.pyc"} {
 		w.check(os.WriteFile(filepath.Join(w.dir, name), []byte("old\n"), 0o644))
 	}
-	r := w.start("task *\n$ echo new >__pycache__/test.311.pyc\n= done", Options{Check: Check{Protect: []string{"*.py"}}})
+	r := w.start("task *\n$ echo new >__pycache__/test.311.pyc\n= done",
+		Options{Check: Check{Protect: []string{"*.py"}}})
 	w.turn(r, "test", "done")
 	w.check(r.End(nil))
 	w.wantFile("__pycache__/test.311.pyc", "old")
