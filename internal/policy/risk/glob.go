@@ -14,6 +14,7 @@ type stage struct {
 	downloads bool
 	runsInput bool // runs a download that arrives on stdin
 	output    *word
+	names     []word // patterns for the files whose names it prints, where those are known
 }
 
 func (s *stage) deny(reason string) { s.denied = append(s.denied, reason) }

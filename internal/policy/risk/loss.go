@@ -150,7 +150,9 @@ func (r *rater) found(args []word) (patterns []word) {
 	tests := args[roots:]
 	name := slices.IndexFunc(tests, func(w word) bool { return w.text == "-name" }) + 1
 	widens := slices.ContainsFunc(tests, func(w word) bool { return among("-o -or , -follow", w.text) })
-	tooLate := slices.ContainsFunc(tests[:name], func(w word) bool { return among("-delete -exec -execdir", w.text) })
+	tooLate := slices.ContainsFunc(tests[:name], func(w word) bool {
+		return among("-delete -exec -execdir -print -print0", w.text)
+	})
 	if name == 0 || name == len(tests) || widens || tooLate || name > 1 && among("! -not (", tests[name-2].text) {
 		return nil
 	}

@@ -39,6 +39,7 @@ func TestOrdinaryCommandsNeedNoPerson(t *testing.T) {
 		`"$PYTHON" -m pytest`, `$CC a.c`, `PY=python3; $PY x.py`, `"${PY:-python3}" x.py`,
 		`PY=$(command -v python3); "$PY" x.py`,
 		"find . -name '*.pyc' -delete", "find . -type d -name __pycache__ -exec rm -rf {} +", "find /tmp/x -delete",
+		"find . -name __pycache__ -print0 | xargs -0 rm -rf",
 		"chmod -R u+w /tmp/x", "dd if=/dev/zero of=/tmp/x count=1", "git clean -fdX",
 	} {
 		for _, uid := range []int{0, 1000} {
@@ -71,6 +72,7 @@ func TestWhatCanBeLostStaysHigh(t *testing.T) {
 		"find . -delete", "find . -name '*.py' -delete", "find . ! -name '*.pyc' -delete",
 		"find . -delete -name '*.pyc'",
 		"find . -name '*.pyc' -o -name a -delete", "find big -name '*.pyc' -delete", "find . -exec rm -rf {} +",
+		"find . -name src | xargs rm -rf", "find /tmp/x | sed s/a/b/ | xargs rm -rf", "find /tmp/x; xargs rm -rf",
 		"chmod -R 7 src", "dd of=src/a", "dd of=/dev/sda", `dd "$X"`, "git clean -fdx",
 	} {
 		if got := (Rules{}).Rate(script, inSandbox(1000, true)); got.Tier != High {

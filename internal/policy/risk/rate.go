@@ -44,8 +44,9 @@ type rater struct {
 type scope struct {
 	src   string
 	depth int
-	piped bool  // stdin carries a download
-	input *word // stdin, where the script spells it out
+	piped bool   // stdin carries a download
+	input *word  // stdin, where the script spells it out
+	names []word // patterns for the files whose names are on stdin
 	stage *stage
 	flow  flow
 }
@@ -162,7 +163,7 @@ func (r *rater) pipeline(stmt *syntax.Stmt, sc scope) {
 		r.statement(s, sc)
 		stages[i].downloads = r.downloads > before
 		sc.piped = sc.piped || stages[i].downloads
-		sc.input = stages[i].output
+		sc.input, sc.names = stages[i].output, stages[i].names
 		if len(stmts) > 1 || stmt.Background {
 			r.dirs = dirs
 		}

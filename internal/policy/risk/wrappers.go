@@ -218,6 +218,8 @@ func xargs(c call) {
 		rest = fill(rest, marks[0].text, c.sc.piped)
 	} else if given(opts, "-i --replace") {
 		rest = fill(rest, "{}", c.sc.piped)
+	} else if rest[0].text == "rm" && len(c.sc.names) > 0 && !given(opts, "-a --arg-file") {
+		rest = slices.Concat(rest, c.sc.names)
 	} else {
 		rest = append(slices.Clone(rest), word{text: unknown, download: c.sc.piped})
 	}
@@ -226,6 +228,9 @@ func xargs(c call) {
 
 func find(c call) {
 	found := sync.OnceValue(func() []word { return c.r.found(c.args) })
+	if !slices.ContainsFunc(c.args, func(w word) bool { return among("-exec -execdir -printf -ls", w.text) }) {
+		c.sc.stage.names = found()
+	}
 	for i := 0; i < len(c.args); i++ {
 		switch arg := c.args[i].text; {
 		case among("-name -iname -path -ipath -regex -iregex -printf", arg):

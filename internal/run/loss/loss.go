@@ -82,5 +82,7 @@ func (f Files) ignored(name string) bool {
 	rules, mayBeDir := f.Rules(), err != nil || info.IsDir()
 	// A new directory may be only in a private copy, so nothing but its name tells that it is a tool's cache.
 	isCache, _ := path.Match(".*_cache", path.Base(rel))
-	return rules.Ignored(rel, mayBeDir) || mayBeDir && (rules.IgnoresItself(rel) || isCache && rules.IsNew(rel))
+	// Projects ignore Python's bytecode by its directory, and delete it by its extension.
+	return path.Ext(rel) == ".pyc" || rules.Ignored(rel, mayBeDir) ||
+		mayBeDir && (rules.IgnoresItself(rel) || isCache && rules.IsNew(rel))
 }

@@ -33,7 +33,7 @@ func TestLossOfAPath(t *testing.T) {
 	}
 	for want, names := range map[risk.Loss]string{
 		risk.LosesNothing: "/tmp/a /tmp/a/* /var/tmp/a /.nestbox/home/.cache/pip " +
-			"W/dist W/dist/* W/build/a W/*.o " +
+			"W/dist W/dist/* W/build/a W/*.o W/*.pyc " +
 			"W/src/dist W/venv W/.pytest_cache",
 		risk.LosesWork: "W/src W/src/*.o W/out W/new W/.git W/.my_cache",
 		risk.LosesUnknown: "/ /tmp /tmp/* /tmp/m[!x]* /tmp/mount/a /usr/lib /.nestbox/home W W/* W/build W/b*/big/a " +
