@@ -64,7 +64,7 @@ func (l *list) guess(text string) (func(text string) error, error) {
 	for line := range strings.Lines(text) {
 		line = trim(line)
 		if line != "" && (line[0] != '"' || !json.Valid([]byte(line))) {
-			return l.readLines, nil
+			return l.readLines, l.checkNoRemarks(text)
 		}
 	}
 	return l.readJSON, nil

@@ -51,7 +51,8 @@ func (l *list) isTableWith(text string, separator byte) (bool, error) {
 			}
 		}
 		switch names := onlyNames(row.cells, line, separator); {
-		case namesTasks && names && i == 0 && separator != '|' && !opensWithPhrases(rows, line, separator):
+		case namesTasks && names && i == 0 && separator != '|' && !opensWithPhrases(rows, line, separator) &&
+			!l.listsWords(row.cells, line, separator):
 			return true, nil
 		// With a template, a line that is just "task" may be the name of a file.
 		case namesTasks && names && (filled(row.cells) > 1 || l.Template == ""),
@@ -91,6 +92,37 @@ func opensWithPhrases(rows []header, line string, separator byte) bool {
 		return false
 	}
 	return !slices.ContainsFunc(rows, func(row header) bool { return len(strings.Fields(row.cells[0])) < 2 })
+}
+
+// listsWords reports a line such as "job, task, worker": only the word in its middle suggests a header.
+func (l *list) listsWords(cells []string, line string, separator byte) bool {
+	at := slices.IndexFunc(cells, func(cell string) bool { return fold(cell) == l.taskColumn })
+	others := slices.Delete(slices.Clone(cells), at, at+1)
+	return !isNoProse(line, separator) && strings.Contains(line, string(separator)+" ") && at > 0 &&
+		at < width(cells)-1 && !slices.ContainsFunc(others, func(cell string) bool {
+		words := strings.Fields(cell)
+		return len(words) > 0 && isHeading(fold(words[len(words)-1]))
+	})
+}
+
+// checkNoRemarks fails at a line that looks like a comment or a title, in a file of no stated format. A comment among
+// shell commands does nothing, so it may stay.
+func (l *list) checkNoRemarks(text string) error {
+	if l.Shell && l.Template == "" {
+		return nil
+	}
+	number, first := 0, true
+	for line := range strings.Lines(text) {
+		number, line = number+1, trim(line)
+		comment := strings.HasPrefix(line, "#") && strings.HasPrefix(strings.TrimLeft(line, "#")+" ", " ")
+		title := first && strings.HasSuffix(line, ":") && strings.Count(line, " ") < 3
+		if comment || title {
+			return fmt.Errorf("line %d looks like a comment or a title; remove it, or give --format lines to run it "+
+				"as a task", number)
+		}
+		first = first && line == ""
+	}
+	return nil
 }
 
 // isSentence reports whether a line's separators are the punctuation of prose: each has a space after it, and the list
