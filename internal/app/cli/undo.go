@@ -53,11 +53,11 @@ func undoAction(c *cli.Context, record *undo.Record) error {
 func lastWithChanges(than *undo.Record) string {
 	state, _ := appdir.State()
 	last, _ := journal.Last(state, func(start *journal.RunStart) bool {
-		if start.Workspace != than.Start.Workspace || start.Policy.Review || !start.Time.Before(than.Start.Time) {
+		if start.Workspace != than.Start.Workspace || !start.Time.Before(than.Start.Time) {
 			return false
 		}
 		record, err := undo.Load(state, start.Run)
-		return err == nil && (record.Count > 0 || record.CutOff())
+		return err == nil && record.HasEffects()
 	})
 	if last == nil {
 		return ""

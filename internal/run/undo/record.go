@@ -153,6 +153,11 @@ func (r *Record) PartialUndo() bool {
 	return r.Start.Kind == journal.KindUndo && r.status == journal.StatusConflict
 }
 
+// HasEffects reports a run that has moved refs, or may have changed the workspace's files.
+func (r *Record) HasEffects() bool {
+	return len(r.refs) > 0 || !r.Start.Policy.Review && (r.Count > 0 || r.CutOff())
+}
+
 // CutOff reports a run that has no snapshot of its end.
 func (r *Record) CutOff() bool {
 	if len(r.snapshots) == 0 {
