@@ -172,16 +172,18 @@ func TestActionChecksTheResult(t *testing.T) {
 		"grep -q good file && grep -q original 'a test'": {"ok", "true", 0},
 		"grep -q better file":                            {"unverified", "false", 5},
 	} {
-		w := newWorld(t)
-		w.write(filepath.Join(w.workspace, "a test"), "original")
-		w.model("task *\n$ echo good | tee file 'a test'\n= Done.")
-		s := w.action(map[string]string{
-			"task": "work", "until": until, "until-tries": "1", "protect": "x\r\na test\r\n",
+		t.Run(want.status, func(t *testing.T) {
+			w := newWorld(t)
+			w.write(filepath.Join(w.workspace, "a test"), "original")
+			w.model("task *\n$ echo good | tee file 'a test'\n= Done.")
+			s := w.action(map[string]string{
+				"task": "work", "until": until, "until-tries": "1", "protect": "x\r\na test\r\n",
+			})
+			s.start().exits(want.code)
+			if outputs := s.outputs(); outputs["status"] != want.status || outputs["checked"] != want.checked {
+				t.Errorf("with %q the outputs are %q", until, outputs)
+			}
 		})
-		s.start().exits(want.code)
-		if outputs := s.outputs(); outputs["status"] != want.status || outputs["checked"] != want.checked {
-			t.Errorf("with %q the outputs are %q", until, outputs)
-		}
 	}
 }
 

@@ -36,7 +36,10 @@ func (w *world) refuses(message string, args ...string) {
 func TestEndlessInputIsRefused(t *testing.T) {
 	w := largeWorld(t)
 	w.model("task *\n= done\n")
-	w.refuses("limit of 2 MiB", "run", "task")
+	w.refuses("binary data", "run", "task")
+	text := w.command("run", "task")
+	text.Stdin = strings.NewReader(strings.Repeat("text\n", 1<<20))
+	text.start().exits(2).expect(&text.stderr, "limit of 2 MiB")
 	w.refuses("limit of 32 MiB", "map", "-")
 	w.refuses("limit of 32 MiB", "map", "/dev/zero")
 	w.refuses("256 KiB", "config", "--config", "/dev/zero")

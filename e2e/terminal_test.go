@@ -31,6 +31,7 @@ task fail
 status 400 the model refuses
 task escape
 $ printf 'a\033[2Jb'
+= a` + "\x1b" + `[2Jb
 task *
 = <{task}> after {messages}
 `

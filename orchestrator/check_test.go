@@ -39,7 +39,8 @@ func (w *world) wantStatuses(r *Run, want ...string) {
 	for _, e := range eventsOf[*journal.AgentEnd](w, r) {
 		got = append(got, e.Agent+" "+string(e.Status))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		w.Errorf("the subagents ended as %q, want %q", got, want)
 	}
 }
@@ -52,7 +53,8 @@ func (w *world) wantFates(r *Run, want ...string) {
 			got = append(got, e.Agent+" "+e.Fate)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		w.Errorf("the changes are %q, want %q", got, want)
 	}
 }

@@ -51,6 +51,7 @@ func TestNoAgentSucceedsOnACutOrRefusedReply(t *testing.T) {
 			}
 			w.turn(start(), "delegate "+task, cause, "[exit code 1]")
 		}
+		w.turn(start(), "delegate endless", "in a row; give a subagent a smaller task")
 		rows, _ := w.mapAll(start(), Fanout{Tasks: []string{"parts", "endless", "forbidden"}})
 		w.wantRows(rows, "1 ok", "2 failed", "3 failed")
 	}

@@ -48,7 +48,8 @@ func (a *advisor) tell(notes ...note) []string {
 	var texts []string
 	for _, n := range notes {
 		text := a.word(n)
-		if texts = append(texts, text); text != n.user && !n.quiet {
+		texts = append(texts, text)
+		if text != n.user && !n.quiet {
 			a.log.Notice(a.agent, n.user)
 		}
 	}
@@ -82,9 +83,11 @@ func forModel(notes []note) (texts []string) {
 
 // failureNote describes the error of a subagent to its caller. It goes by the text, which is all that a replay has.
 func failureNote(err error) note {
-	what, outOfSteps := strings.CutSuffix("the subagent failed: "+err.Error(), raiseSteps)
-	if outOfSteps {
-		return remedyNote(what, raiseSteps, "; give a subagent a smaller task, or do the rest yourself")
+	text := "the subagent failed: " + err.Error()
+	for _, remedy := range []string{raiseSteps, "; raise --reply-tokens"} {
+		if at := strings.Index(text, remedy); at >= 0 {
+			return remedyNote(text[:at], text[at:], "; give a subagent a smaller task, or do the rest yourself")
+		}
 	}
-	return plainNote(what)
+	return plainNote(text)
 }
