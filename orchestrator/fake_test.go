@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -104,8 +105,10 @@ func (w *world) handle(ctx context.Context, spec container.Spec) (container.Resu
 	if err != nil {
 		return container.Result{}, err
 	}
+	var pipe sync.Mutex
+	stdout, stderr := lockedWriter{&pipe, spec.Stdout}, lockedWriter{&pipe, cmp.Or(spec.Stderr, spec.Stdout)}
 	shell, err := interp.New(
-		interp.Dir(w.dir), interp.StdIO(nil, spec.Stdout, cmp.Or(spec.Stderr, spec.Stdout)),
+		interp.Dir(w.dir), interp.StdIO(nil, stdout, stderr),
 		interp.OpenHandler(func(_ context.Context, p string, flag int, mode os.FileMode) (io.ReadWriteCloser, error) {
 			host, writable := w.volumes.HostPath(spec.Mounts, filepath.Join(w.dir, p))
 			if flag != os.O_RDONLY && !writable {
@@ -123,6 +126,18 @@ func (w *world) handle(ctx context.Context, spec container.Spec) (container.Resu
 		return container.Result{ExitCode: int(code)}, nil
 	}
 	return container.Result{}, err
+}
+
+// lockedWriter lets a script's background jobs write one at a time, as a container's pipe does.
+type lockedWriter struct {
+	mu *sync.Mutex
+	w  io.Writer
+}
+
+func (l lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return cmp.Or(l.w, io.Discard).Write(p)
 }
 
 func (w *world) command(ctx context.Context, spec container.Spec, args []string) error {

@@ -73,7 +73,7 @@ func (m *machine) user() place { return place{dir: m.root} }
 
 func (p place) command(script string) *exec.Cmd {
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = p.dir, append(p.env, "PATH="+os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
+	cmd.Dir, cmd.Env = p.dir, append(slices.Clone(p.env), "PATH="+os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com",
 		"GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com")
 	return cmd

@@ -30,7 +30,8 @@ type Options struct {
 	// Review works on a private copy, and keeps the changes for `nestbox apply`.
 	Review bool
 	// Branch, if set, names a new branch for the result of each Turn that succeeds. The run is then a Review that
-	// starts from HEAD, without what is uncommitted. A resumed or replayed run has its own, unless this gives another name.
+	// starts from HEAD, without what is uncommitted. A resumed or replayed run has its own, unless this gives
+	// another name.
 	Branch string
 	// PlainCopies makes private workspaces without overlays.
 	PlainCopies bool

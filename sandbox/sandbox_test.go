@@ -49,8 +49,11 @@ func fill(pointer any) {
 func wantFilled(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
 	switch {
-	case slices.Contains([]string{"Options.Claim", "Options.Adopt", "Spec.Mounts.Durable"}, path):
-		// Only a run keeps volumes for a later recovery.
+	case slices.Contains([]string{
+		"Options.Claim", "Options.Adopt", "Spec.Mounts.Durable",
+		"Options.NoOverlays", "Options.Warn", "Spec.Mounts.CacheOf", "Spec.Mounts.Interleaved",
+	}, path):
+		// Only a run keeps volumes for a later recovery, and puts layers over the cache.
 		if !v.IsZero() {
 			t.Errorf("%s is set", path)
 		}

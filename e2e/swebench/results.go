@@ -139,7 +139,10 @@ func readAttempt(path string) attempt {
 		return a
 	}
 	defer file.Close()
-	for event := range journal.Events(file) {
+	for event, err := range journal.Events(file) {
+		if err != nil {
+			break
+		}
 		switch e := event.(type) {
 		case *journal.RunStart:
 			a.model = e.Model

@@ -13,7 +13,7 @@ func (c *Config) TightenedBy(root string) *Config {
 	for key, values := range next.values {
 		next.values[key] = slices.Clip(values)
 	}
-	next.Permissions = c.Permissions.Clone()
+	next.Permissions = c.Clone()
 	next.tighten(root, Settings())
 	next.capAtTimeout()
 	for i, warning := range next.Warnings {

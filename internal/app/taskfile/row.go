@@ -123,7 +123,7 @@ func (l *list) fill(f field, values map[string]string) (string, error) {
 	}
 	text := ""
 	if size <= prompt.MaxTask {
-		text = f.template.fill(values)
+		text = f.fill(values)
 	}
 	l.size += len(text)
 	switch {

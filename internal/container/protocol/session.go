@@ -36,7 +36,8 @@ const (
 	CommandGiveUp    = "give_up"
 	CommandViewImage = "view_image"
 	// Models call CommandApplyPatch by both names.
-	CommandApplyPatch, CommandApplyPatchAlias = "apply_patch", "applypatch"
+	CommandApplyPatch      = "apply_patch"
+	CommandApplyPatchAlias = "applypatch"
 )
 
 // Commands lists those commands.

@@ -106,11 +106,13 @@ func (m *Map) begin(ctx context.Context) {
 	m.Log.Record(journal.Root, &m.Plan.MapStart)
 	m.tasks, m.load.lighter = make([]*task, len(m.Plan.Tasks)), make(chan struct{}, 1)
 	for _, d := range m.Dirs {
-		ctx, stop := context.WithCancelCause(ctx)
+		// The tasks of a directory are stopped together.
+		shared := task{dir: d}
+		shared.ctx, shared.stop = context.WithCancelCause(ctx)
 		for _, i := range d.Tasks {
-			m.tasks[i] = &task{
-				dir: d, ctx: ctx, stop: stop, workIsOver: sync.OnceFunc(m.load.remove), row: make(chan fanout.Row, 1),
-			}
+			t := shared
+			t.workIsOver, t.row = sync.OnceFunc(m.load.remove), make(chan fanout.Row, 1)
+			m.tasks[i] = &t
 		}
 		if d.Run != "" {
 			// With it on record, this journal can be resumed without the one before.

@@ -18,7 +18,7 @@ import (
 func (m *Map) recheck(ctx context.Context) error {
 	groups := m.groupByCheck()
 	if len(groups) == 0 || ctx.Err() != nil {
-		return nil
+		return context.Cause(ctx)
 	}
 	// On a remote engine, shared tasks have written the engine's copy, and merges the user's directory.
 	files := m.Root.Agent.Workspace

@@ -147,7 +147,9 @@ func TestStampsWatchWhatIsNamedOrNotIgnored(t *testing.T) {
 	root, leftOut := t.TempDir(), []string{"data", "deps", "big"}
 	write := func(content string, names ...string) {
 		for _, name := range names {
-			os.MkdirAll(filepath.Join(root, filepath.Dir(name)), 0o755)
+			if err := os.MkdirAll(filepath.Join(root, filepath.Dir(name)), 0o755); err != nil {
+				t.Fatal(err)
+			}
 			if err := os.WriteFile(filepath.Join(root, name), []byte(content), 0o644); err != nil {
 				t.Fatal(err)
 			}

@@ -15,8 +15,8 @@ type Result struct {
 	// Failure is empty if it passed, and otherwise reads on from "the check", as in "ended with exit code 1".
 	Failure string
 	// Told, if set, is the Failure as the model is told it, without the flags that only the user can set.
-	Told string
-	Output  string
+	Told   string
+	Output string
 	// Final is set if no further work of the agent's can make it pass.
 	Final bool
 }

@@ -135,7 +135,7 @@ func (d *Dir) ImportBranch(
 		return "", nil, err
 	}
 	switch {
-	case m.New == m.Old && m.New == now[m.Ref]:
+	case m.New == m.Old && now[m.Ref] == m.Old:
 		return m.New, nil, nil
 	case m.New == start && m.Old == "":
 		return "", nil, nil

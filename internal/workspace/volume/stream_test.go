@@ -75,7 +75,7 @@ func TestEveryKindOfChangeGoesInAndComesOut(t *testing.T) {
 	bring(written, before, after)
 
 	var stream bytes.Buffer
-	must(t, guestcopy.Main(guestcopy.ReadArgs(edited, lower), nil, &stream))
+	must(t, guestcopy.Main(guestcopy.ReadArgs(edited, lower), guestcopy.SkipList(nil), &stream))
 	if bytes.Contains(stream.Bytes(), []byte("alone")) {
 		t.Error("an untouched file was sent")
 	}
