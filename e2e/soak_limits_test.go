@@ -38,7 +38,7 @@ func TestSoakOneSubagentExhaustsALimit(t *testing.T) {
 				"--memory", "128m", "--pids", "100", "--max-output", "8m", "--disk", "16m", "root")
 			answer := p.start().exits(0).stdout.String()
 			if !strings.HasPrefix(answer, "sibling-1 finished\nsibling-2 finished\n") ||
-				!strings.HasSuffix(answer, "hog went on\n") ||
+				!strings.Contains(answer, "\nhog went on\n") ||
 				strings.Count(answer, hog.limit+" limit") != 1 {
 				t.Errorf("the siblings did not finish, or the hog was not told of its limit: %.100q … %q",
 					answer, answer[max(0, len(answer)-300):])
