@@ -214,13 +214,14 @@ func xargs(c call) {
 	if len(rest) == 0 {
 		return
 	}
-	if marks := values(opts, "-I -J"); len(marks) > 0 {
+	switch marks := values(opts, "-I -J"); {
+	case len(marks) > 0:
 		rest = fill(rest, marks[0].text, c.sc.piped)
-	} else if given(opts, "-i --replace") {
+	case given(opts, "-i --replace"):
 		rest = fill(rest, "{}", c.sc.piped)
-	} else if rest[0].text == "rm" && len(c.sc.names) > 0 && !given(opts, "-a --arg-file") {
+	case rest[0].text == "rm" && len(c.sc.names) > 0 && !given(opts, "-a --arg-file"):
 		rest = slices.Concat(rest, c.sc.names)
-	} else {
+	default:
 		rest = append(slices.Clone(rest), word{text: unknown, download: c.sc.piped})
 	}
 	c.run(rest)
