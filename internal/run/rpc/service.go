@@ -51,26 +51,37 @@ func CheckService(r Service) error {
 		return errors.New("only start takes a port or a command")
 	case r.Verb == ServiceList && r.Name != "":
 		return errors.New("list takes no name")
-	case r.Verb != ServiceList && !validName(r.Name):
-		return fmt.Errorf("give the service a name of up to %d letters, digits, '.', '_' and '-'", maxName)
+	case r.Verb != ServiceList && CheckServiceName(r.Name) != nil:
+		return CheckServiceName(r.Name)
 	case start && len(r.Argv) == 0:
 		return errors.New("there is no command to run; put it after --")
 	case size > maxCommand:
 		return fmt.Errorf("the command is over %d KiB; put it in a file", maxCommand>>10)
-	case len(r.Ports) > maxPorts:
+	}
+	return CheckServicePorts(r.Ports)
+}
+
+// CheckServicePorts refuses ports that one service cannot have.
+func CheckServicePorts(ports []uint16) error {
+	if len(ports) > maxPorts {
 		return fmt.Errorf("a service may have %d ports", maxPorts)
 	}
-	for i, port := range r.Ports {
+	for i, port := range ports {
 		reserved := port == 0 || port == protocol.ProxyPort || port == protocol.GatewayPort
-		if reserved || slices.Contains(r.Ports[:i], port) {
+		if reserved || slices.Contains(ports[:i], port) {
 			return fmt.Errorf("port %d is reserved or given twice; choose another", port)
 		}
 	}
 	return nil
 }
 
-func validName(name string) bool {
-	return name != "" && len(name) <= maxName && !strings.ContainsFunc(name, func(r rune) bool {
+// CheckServiceName refuses a name that no service can have.
+func CheckServiceName(name string) error {
+	foreign := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
-	})
+	}
+	if name == "" || len(name) > maxName || strings.ContainsFunc(name, foreign) {
+		return fmt.Errorf("give the service a name of up to %d letters, digits, '.', '_' and '-'", maxName)
+	}
+	return nil
 }
