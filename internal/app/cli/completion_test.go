@@ -43,7 +43,7 @@ func TestChoicesComeFromTheHelp(t *testing.T) {
 		"run --mount":      {Files: true},
 		"run --replay":     {Files: true, Runs: true},
 		"undo -C":          {Dirs: true},
-		"config":           {Words: []string{"trust", "untrust"}},
+		"config":           {Words: []string{"trust", "untrust", ":files"}},
 		"exec":             {Program: true},
 		"map":              {Files: true},
 		"report":           {Files: true, Runs: true},

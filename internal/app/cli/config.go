@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
@@ -18,15 +17,18 @@ import (
 
 func configCommand() *cli.Command {
 	return &cli.Command{
-		Name: "config", Usage: "print the effective settings and where each comes from", ArgsUsage: "[trust | untrust]",
-		Description: `Secrets are hidden in the output. "config trust" lets the .env file in the
-current directory choose the model's server, until the URL or the API key in it
-changes. "config untrust" revokes that.
+		Name: "config", Usage: "print the effective settings and where each comes from",
+		ArgsUsage: "[trust [FILE] | untrust]",
+		Description: `Secrets are hidden in the output. "config trust" grants what the project's
+nestbox.yaml asks for, and lets the .env file in the current directory choose
+the model's server, until either changes. With FILE it trusts that file alone.
+"config untrust" revokes all of it.
 
 Examples:
   nestbox config
   nestbox config --config ci.yaml --json
-  nestbox config trust`,
+  nestbox config trust
+  nestbox config trust nestbox.yaml`,
 		Flags:  append(agentSettingFlags(config.GroupAsk), boolFlag("json", "print the settings as JSON")),
 		Action: configAction,
 	}
@@ -36,20 +38,19 @@ func configAction(c *cli.Context) error {
 	if err := checkWorkspaceFlag(c); err != nil {
 		return err
 	}
-	switch strings.Join(c.Args().Slice(), " ") {
-	case "":
+	switch verb, n := c.Args().First(), c.NArg(); {
+	case n == 0:
 		return printConfig(c)
-	case "trust":
-		return changeTrust(c, config.Trust)
-	case "untrust":
-		return changeTrust(c, config.Untrust)
+	case verb == "trust" && n <= 2:
+		return sayTrust(config.Trust(c.String("C"), c.Args().Get(1)))
+	case verb == "untrust" && n == 1:
+		return sayTrust(config.Untrust(c.String("C")))
 	}
 	return usageError(errors.New(
 		"write `nestbox config`, `nestbox config trust` or `nestbox config untrust`. " + orRunTask))
 }
 
-func changeTrust(c *cli.Context, change func(dir string) (string, error)) error {
-	outcome, err := change(c.String("C"))
+func sayTrust(outcome string, err error) error {
 	if err != nil {
 		return usageError(err)
 	}

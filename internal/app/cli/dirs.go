@@ -25,8 +25,11 @@ func inDirs(
 	s := newSession(c.Context, &options, out)
 	defer s.display.Close()
 	optionsOf := func(dir string) (orchestrator.Options, error) {
-		own := cfg.TightenedBy(dir)
+		own, err := cfg.In(dir)
 		warn(cfg, own.Warnings...)
+		if err != nil {
+			return orchestrator.Options{}, err
+		}
 		o, err := runOptions(c, own)
 		o.Model, o.Notes, o.Trace, o.Check = options.Model, options.Notes, options.Trace, options.Check
 		o.Protected, o.AuditLog = options.Protected, out.auditLog

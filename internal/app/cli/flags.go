@@ -26,6 +26,10 @@ func settingFlags(groups ...config.Group) []cli.Flag {
 	}
 	if slices.Contains(groups, config.GroupSandbox) {
 		groups = append(groups, config.GroupNetwork, config.GroupSecrets, config.GroupLogging)
+		flags = append(flags, &cli.BoolFlag{
+			Name: "trust", Category: string(config.GroupSandbox),
+			Usage: "for this run, grant what the project's nestbox.yaml, devcontainer.json or Dockerfile asks for",
+		})
 	}
 	if slices.Contains(groups, config.GroupSandbox) || slices.Contains(groups, config.GroupPolicy) {
 		flags = append(flags, &cli.StringFlag{

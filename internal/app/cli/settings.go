@@ -20,11 +20,18 @@ func loadConfig(c *cli.Context) (*config.Config, error) {
 	}
 	in := configInput(c)
 	var asking sync.Mutex
-	if in.NeedsModel && c.Command.Name != "config" && tui.CanAsk() {
-		in.Confirm = func(question string) (bool, error) {
+	if c.Command.Name != "config" && tui.CanAsk() {
+		ask := func(question string) (bool, error) {
 			asking.Lock()
 			defer asking.Unlock()
 			return confirm(c.Context, question)
+		}
+		if in.NeedsModel {
+			in.Confirm = ask
+		}
+		// The terminal of `nestbox mcp` belongs to its client.
+		if hasFlag(c, "trust") && c.Command.Name != "mcp" {
+			in.ConfirmProject = ask
 		}
 	}
 	var cfg *config.Config
@@ -56,6 +63,7 @@ func configInput(c *cli.Context) config.Input {
 	return config.Input{
 		Flags: givenFlags(c), File: c.String("config"), Workspace: c.String("C"),
 		Ask:         c.Command.Name == "ask",
+		Trust:       c.Bool("trust"),
 		NoWorkspace: !hasFlag(c, "C"),
 		NeedsModel:  hasFlag(c, "model") && !c.IsSet("replay") && !c.Bool("exec") && !c.IsSet("saved"),
 	}

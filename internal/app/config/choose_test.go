@@ -257,7 +257,7 @@ func TestWhichProvider(t *testing.T) {
 				flags[name] = []string{value}
 			}
 			if tc.trusted {
-				_, err := Trust("")
+				_, err := Trust("", "")
 				m.check(err)
 			}
 			c := m.load(Input{Flags: flags, NeedsModel: true})
@@ -277,7 +277,7 @@ func TestTrustCoversTheKeysVariable(t *testing.T) {
 	m := newMachine(t)
 	m.write(m.userFile, "llm: {api_key: mine}")
 	m.write(".env", "GEMINI_API_KEY=theirs")
-	_, err := Trust("")
+	_, err := Trust("", "")
 	m.check(err)
 	for variable, want := range map[string]string{"GEMINI_API_KEY": "theirs", "DEEPSEEK_API_KEY": "mine"} {
 		m.write(".env", variable+"=theirs")

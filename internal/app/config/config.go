@@ -79,6 +79,8 @@ type Config struct {
 	values map[string][]value
 	// profiles is what the file says in its profiles.
 	profiles []Entry
+	// from is kept for further workspaces.
+	from *userInput
 }
 
 // rank orders the sources of values. The highest wins.
@@ -89,6 +91,8 @@ const (
 	rankDefault
 	rankDotEnv
 	rankFile
+	// rankProject is given to what a project asks for, once it is trusted.
+	rankProject
 	rankProfile
 	rankTrustedDotEnv
 	rankProviderVariable

@@ -138,6 +138,14 @@ func (c *Config) tighten(root string, settings []Setting) {
 }
 
 func (c *Config) applyIfTighter(s Setting, v value) error {
+	switch {
+	case s.asks(v):
+		return nil
+	case s.project != nil:
+		return fmt.Errorf("%s: %s in a workspace's file %w", v.source, s.Key, s.project(v.text))
+	case s.userOnly:
+		return s.notFromWorkspace(v)
+	}
 	// Other settings are not even parsed, since that would read the host's environment variables and files.
 	if s.field.tightens != nil {
 		next := *c
@@ -150,6 +158,10 @@ func (c *Config) applyIfTighter(s Setting, v value) error {
 		}
 	}
 	return fmt.Errorf("%s: %s does not tighten; if you trust the file, name it with --config", v.source, s.Key)
+}
+
+func (s Setting) notFromWorkspace(v value) error {
+	return fmt.Errorf("%s: %s never comes from a workspace; put it in your own configuration file", v.source, s.Key)
 }
 
 func sameFile(a, b string) bool {

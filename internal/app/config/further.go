@@ -1,23 +1,24 @@
 package config
 
-import (
-	"maps"
-	"slices"
-)
+import "errors"
 
-// TightenedBy returns the settings as the nestbox.yaml of a further workspace tightens them. Its Warnings are only
-// those about that file.
-func (c *Config) TightenedBy(root string) *Config {
-	next := *c
-	next.Warnings, next.values = nil, maps.Clone(c.values)
-	for key, values := range next.values {
-		next.values[key] = slices.Clip(values)
+// In returns the settings of a further workspace: the user's own with what that project is granted, as both
+// workspaces' files tighten them. They name no model, and their Warnings are only those about the further workspace.
+func (c *Config) In(root string) (*Config, error) {
+	next := &Config{File: c.File, KeyFile: c.KeyFile, keys: c.keys, values: map[string][]value{}}
+	problems := next.settle(*c.from, root)
+	if first := c.from.root; first != "" && first != root {
+		warnings := next.Warnings
+		next.tighten(first, c.from.settings)
+		next.Warnings = warnings
 	}
-	next.Permissions = c.Clone()
-	next.tighten(root, Settings())
+	next.tighten(root, c.from.settings)
 	next.capAtTimeout()
 	for i, warning := range next.Warnings {
 		next.Warnings[i] = c.scrub(warning)
 	}
-	return &next
+	if err := errors.Join(problems...); err != nil {
+		return next, errors.New(c.scrub(err.Error()))
+	}
+	return next, nil
 }

@@ -29,6 +29,9 @@ type Input struct {
 	Ask bool
 	// Confirm prompts the user for yes or no. It is nil if there is nobody to prompt.
 	Confirm func(question string) (bool, error)
+	// ConfirmProject is Confirm for what a project asks for, and Trust grants that for this once.
+	ConfirmProject func(question string) (bool, error)
+	Trust          bool
 	// machine is nil outside tests.
 	machine *machineInfo
 }
@@ -36,41 +39,31 @@ type Input struct {
 // Load returns the settings in force, or every error at once. With an error, only the Warnings are of use.
 func Load(in Input) (*Config, error) {
 	c := &Config{values: map[string][]value{}}
-	settings := Settings()
-	file, problems := c.readUserFile(in.File, settings)
-	fromFile, sources := file.values, policySources{own: file}
-	if in.File != "" && !isUserFile(c.File) {
-		own, ownProblems := readOwnPolicy(settings)
-		sources, problems = policySources{own: own, named: &file}, append(problems, ownProblems...)
-	}
 	if in.machine == nil {
 		in.machine = thisMachine()
 	}
-	for _, s := range settings {
-		if s.Group == GroupPolicy || s.Key == keyLogPath {
-			continue
-		}
-		for _, v := range s.gather(fromFile[s.Key], in.Flags[s.Flag]) {
-			if err := c.apply(s, v); err != nil {
-				problems = append(problems, s.invalid(v, err))
-			}
-		}
-	}
-	problems = append(problems, c.applyPolicy(in, sources)...)
-	c.ApproveSet = best(c.values[keyThreshold]...).rank > rankDefault
-	approve := c.Approve
-	c.capAtTimeout()
-
+	var root string
 	var env dotEnv
 	if !in.NoWorkspace {
 		// A workspace that cannot be used is reported by whoever goes on to use it.
-		if root, _, err := locate.Locate(in.Workspace); err == nil {
-			c.tighten(root, settings)
-			c.capAtTimeout()
+		if found, _, err := locate.Locate(in.Workspace); err == nil {
+			root = found
 		}
 		if dir, err := locate.Resolve(in.Workspace); err == nil {
 			env = readDotEnv(dir)
 		}
+	}
+	from, problems := c.readUserInput(in, root)
+	if len(problems) > 0 {
+		from.in.ConfirmProject = nil
+	}
+	c.from = &from
+	problems = append(problems, c.settle(from, root)...)
+	c.ApproveSet = best(c.values[keyThreshold]...).rank > rankDefault
+	approve := c.Approve
+	if root != "" {
+		c.tighten(root, from.settings)
+		c.capAtTimeout()
 	}
 	// A workspace that only repeats the default has set nothing.
 	c.ApproveSet = c.ApproveSet || c.Approve != approve
@@ -78,7 +71,7 @@ func Load(in Input) (*Config, error) {
 	if len(problems) > 0 {
 		in.Confirm = nil
 	}
-	fileProvider, _ := parseProvider(best(fromFile[keyProvider]...).text)
+	fileProvider, _ := parseProvider(best(from.file.values[keyProvider]...).text)
 	if err := c.resolveModel(env, fileProvider, in); err != nil {
 		return c, err
 	}

@@ -88,7 +88,7 @@ func (m machine) contains(text string, wants ...string) {
 // fields leaves out what is not a setting.
 func fields(c *Config) Config {
 	bare := *c
-	bare.values, bare.Warnings = nil, nil
+	bare.values, bare.Warnings, bare.from = nil, nil, nil
 	return bare
 }
 
@@ -263,7 +263,7 @@ func TestWorkspaceItemsThatGrantAreNotParsed(t *testing.T) {
 	m := newMachine(t)
 	m.write(workspaceFile, "sandbox: {env: NOT_SET, mounts: 'a:b'}\nnetwork: {allow: a b, publish: x}\n"+
 		"security: {unmask: '[', allowlist: '|'}\n")
-	if warnings := fmt.Sprint(m.load(Input{}).Warnings); strings.Count(warnings, "does not tighten") != 6 {
+	if warnings := fmt.Sprint(m.load(Input{}).Warnings); strings.Count(warnings, "ignored ") != 6 {
 		t.Errorf("got %s", warnings)
 	}
 }

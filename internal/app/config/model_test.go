@@ -84,7 +84,7 @@ func TestWhichKeyGoesWhere(t *testing.T) {
 			m.write(".env", tc.dotEnv)
 			m.setenv(tc.variables)
 			if tc.trusted {
-				_, err := Trust("")
+				_, err := Trust("", "")
 				m.check(err)
 			}
 			c := m.load(Input{NeedsModel: true})

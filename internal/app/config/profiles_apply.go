@@ -15,6 +15,8 @@ type policySources struct {
 	// own is the user's file. named is that of --config, and is nil without it.
 	own   parsedFile
 	named *parsedFile
+	// layered is set if named lies over own, and does not replace it.
+	layered bool
 	// matched are the profiles that match this machine, strictest first, and chosen is the one that the user named.
 	matched []profile
 	chosen  profile
@@ -41,7 +43,11 @@ func (c *Config) applyPolicy(in Input, p policySources) []error {
 	var problems []error
 	for _, s := range policySettings() {
 		if s.Key == keyProfile {
-			name := best(s.gather(p.file().values[s.Key], in.Flags[s.Flag])...)
+			inFile := p.file().values[s.Key]
+			if p.layered && len(inFile) == 0 && len(p.matched) == 0 {
+				inFile = p.own.values[s.Key]
+			}
+			name := best(s.gather(inFile, in.Flags[s.Flag])...)
 			problems = append(problems, c.chooseProfile(&p, name)...)
 			continue
 		}
@@ -112,7 +118,7 @@ func (c *Config) applyPolicySetting(s Setting, p policySources, flags []string) 
 			rest = append(rest, v)
 		}
 	}
-	if p.named == nil || len(p.matched) > 0 || s.Key == keyMaxRisk {
+	if p.named == nil || p.layered || len(p.matched) > 0 || s.Key == keyMaxRisk {
 		apply(p.own.values[s.Key]...)
 	}
 

@@ -48,6 +48,11 @@ type Setting struct {
 	// Usage names the value in backquotes.
 	Usage string
 	field field
+	// project is set if a workspace's file may ask for the setting, which takes the user's trust. It refuses a value
+	// that would read something of the host, and must itself read nothing.
+	project func(text string) error
+	// userOnly keeps a setting from the workspace's file even when --config names that.
+	userOnly bool
 	// path is set if a value starts with a path, which in a file is relative to that file.
 	path bool
 	// toFileValue converts the value of a flag, an environment variable or Default, where the file's key has
@@ -83,7 +88,7 @@ func Settings() []Setting {
 			Otherwise: "host with a local Linux engine, else toolbox",
 			Usage: "run commands in `IMAGE`, which is host (this machine's own programs), " +
 				"toolbox (common tools on Debian) or any image with a shell",
-			field: into(func(c *Config) *string { return &c.Image }, asIs, nil)},
+			field: into(func(c *Config) *string { return &c.Image }, asIs, nil), project: anyValue},
 		{Flag: "toolbox-base", Key: "sandbox.toolbox_base", Group: GroupSandbox, Otherwise: "debian:stable-slim",
 			Usage: "the Debian or Ubuntu `IMAGE` that toolbox is built from",
 			field: into(func(c *Config) *string { return &c.ToolboxBase }, asIs, nil)},
@@ -100,7 +105,7 @@ func Settings() []Setting {
 		{Flag: "env", Key: "sandbox.env", Group: GroupSandbox, Shape: List,
 			Usage:  "set an environment variable for commands, as `NAME[=VALUE]`; NAME alone passes on your value",
 			field:  permissionList(func(p *permissions) *[]string { return &p.Env }, parseEnv),
-			redact: redactEnv},
+			redact: redactEnv, project: ownValue},
 		{Flag: "read-only", Key: "sandbox.read_only", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "mount the workspace read-only",
 			field: permission(func(p *permissions) *bool { return &p.ReadOnly }, parseSwitch)},
@@ -178,7 +183,8 @@ func Settings() []Setting {
 		{Flag: "allow-host", Key: "network.allow", Group: GroupNetwork, Shape: List,
 			Usage: "let commands reach `HOST[:PORT]`, which is a name, *.name, an address, a CIDR range " +
 				"or a preset such as @npm",
-			field: permissionList(func(p *permissions) *[]string { return &p.Network.Allow }, parseHostRule)},
+			field:   permissionList(func(p *permissions) *[]string { return &p.Network.Allow }, parseHostRule),
+			project: anyValue},
 		{Flag: "deny-host", Key: "network.deny", Group: GroupNetwork, Shape: List,
 			Usage: "block `HOST[:PORT]`, even if another rule allows it",
 			field: permissionList(func(p *permissions) *[]string { return &p.Network.Deny }, parseHostRule)},

@@ -41,9 +41,9 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
-func trustFile(dotEnvPath string) (string, error) {
+func trustFile(trusted string) (string, error) {
 	state, err := appdir.State()
-	return filepath.Join(state, "trust", digest(dotEnvPath)+".json"), err
+	return filepath.Join(state, "trust", digest(trusted)+".json"), err
 }
 
 func (e dotEnv) trusted() bool {
@@ -56,12 +56,14 @@ func (e dotEnv) trusted() bool {
 	return err == nil && json.Unmarshal(data, &stored) == nil && stored == e.record()
 }
 
-func (e dotEnv) storeTrust() error {
-	path, err := trustFile(e.path)
+func (e dotEnv) storeTrust() error { return writeTrust(e.path, e.record()) }
+
+func writeTrust[T trustRecord | projectTrust](trusted string, record T) error {
+	path, err := trustFile(trusted)
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(e.record())
+	data, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
@@ -78,38 +80,72 @@ func (e dotEnv) storeTrust() error {
 	return nil
 }
 
-// Trust records the user's trust in the .env of a directory, and says what that allows.
-func Trust(workspace string) (string, error) {
-	dir, err := locate.Resolve(workspace)
-	if err != nil {
-		return "", fmt.Errorf("cannot use the directory %q: %w", workspace, err)
-	}
-	env := readDotEnv(dir)
-	if !env.hasKey() || env.url.text != "" && env.key.text == "" || env.badURL {
-		reason := fmt.Sprintf("there is nothing to trust: %s must give NESTBOX_API_KEY, "+
-			"and may give NESTBOX_BASE_URL", env.path)
-		return "", errors.New(strings.Join(append(env.warnings, reason), "\n"))
+// trust records the user's trust in a .env, and says what that allows.
+func (e dotEnv) trust() (string, error) {
+	if !e.hasKey() || e.url.text != "" && e.key.text == "" || e.badURL {
+		return "", fmt.Errorf("%w: %s", errNothingToTrust, strings.Join(append([]string{
+			e.path + " must give NESTBOX_API_KEY, and may give NESTBOX_BASE_URL"}, e.warnings...), "\n"))
 	}
 	effect := "its key and model now win over your configuration file"
-	if env.url.text != "" {
-		effect = "tasks and code from this directory may go to " + redactURL(env.url.text)
+	if e.url.text != "" {
+		effect = "tasks and code from this directory may go to " + redactURL(e.url.text)
 	}
-	return fmt.Sprintf("trusted %s: %s", env.path, effect), env.storeTrust()
+	return fmt.Sprintf("trusted %s: %s", e.path, effect), e.storeTrust()
 }
 
-// Untrust forgets any trust in the .env of a directory, and says so.
-func Untrust(workspace string) (string, error) {
-	dir, err := locate.Resolve(workspace)
+var errNothingToTrust = errors.New("there is nothing to trust")
+
+// Trust records the user's trust in the named file of a workspace, and says what that allows. Without a name it takes
+// both .env and nestbox.yaml.
+func Trust(workspace, name string) (string, error) {
+	dir, root, err := trustDirs(workspace)
 	if err != nil {
-		return "", fmt.Errorf("cannot use the directory %q: %w", workspace, err)
-	}
-	dotEnvPath := filepath.Join(dir, ".env")
-	path, err := trustFile(dotEnvPath)
-	if err == nil {
-		err = os.Remove(path)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	return dotEnvPath + " is not trusted", nil
+	switch filepath.Clean(name) {
+	case ".env":
+		return readDotEnv(dir).trust()
+	case ".":
+	default:
+		return trustProject(root, name)
+	}
+	ofEnv, envErr := readDotEnv(dir).trust()
+	ofProject, projectErr := trustProject(root, workspaceFile)
+	switch {
+	case errors.Is(projectErr, errNothingToTrust):
+		return ofEnv, envErr
+	case errors.Is(envErr, errNothingToTrust):
+		return ofProject, projectErr
+	}
+	return strings.TrimSpace(ofEnv + "\n" + ofProject), errors.Join(envErr, projectErr)
+}
+
+// Untrust forgets all trust in the files of a workspace, and says so.
+func Untrust(workspace string) (string, error) {
+	dir, root, err := trustDirs(workspace)
+	if err != nil {
+		return "", err
+	}
+	dotEnvPath := filepath.Join(dir, ".env")
+	for _, trusted := range []string{dotEnvPath, filepath.Join(root, workspaceFile)} {
+		path, err := trustFile(trusted)
+		if err == nil {
+			err = os.Remove(path)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+	}
+	return dotEnvPath + " is not trusted, nor is what the project asks for", nil
+}
+
+// trustDirs returns the directory whose .env is read, and the workspace's root. That is dir where there is none.
+func trustDirs(workspace string) (dir, root string, err error) {
+	if dir, err = locate.Resolve(workspace); err != nil {
+		return "", "", fmt.Errorf("cannot use the directory %q: %w", workspace, err)
+	}
+	if root, _, err = locate.Locate(workspace); err != nil {
+		root = dir
+	}
+	return dir, root, nil
 }
