@@ -14,6 +14,9 @@ type Engine interface {
 	// again if it has to replace that container. The container must end and disappear by itself when that pipe closes.
 	// On an error nothing is left running.
 	Start(ctx context.Context, mounts []Mount, connect func(pipe io.ReadWriteCloser) error) (Container, error)
+	// Variant makes the variant's image, and returns a prepared Engine that shares this one's run and volumes. Closing
+	// it does nothing. Of the Facts, only Image and Env are its own.
+	Variant(ctx context.Context, v Variant) (Engine, Facts, error)
 	// Release removes the volumes of Scratch, Overlay and CacheLayer mounts, once their containers are gone.
 	Release(ctx context.Context, mounts []Mount) error
 	// Close removes all that is left of the run but its caches and claimed volumes.

@@ -70,7 +70,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 		return nil, err
 	}
 	if facts.Remote != "" {
-		engine = remoteEngine{engine, facts.Remote}
+		engine = remoteEngine(engine, facts.Remote)
 	}
 	limits.CPUs = cmp.Or(limits.CPUs, float64(facts.CPUs))
 	return &Pool{

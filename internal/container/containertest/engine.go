@@ -32,6 +32,11 @@ func (e *Engine) Prepare(context.Context, container.Setup) (container.Facts, err
 	return container.Facts{CPUs: 1, Remote: e.Remote}, nil
 }
 
+// Variant implements container.Engine. The fake has none.
+func (e *Engine) Variant(context.Context, container.Variant) (container.Engine, container.Facts, error) {
+	return nil, container.Facts{}, errors.ErrUnsupported
+}
+
 // Release implements container.Engine.
 func (*Engine) Release(context.Context, []container.Mount) error { return nil }
 

@@ -112,6 +112,7 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 	if e.info.has("selinux") && hasBind {
 		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
 	}
+	e.applyVariant(config, host)
 	e.info.adaptToPodman(host, e.local)
 	return config, host
 }

@@ -19,7 +19,10 @@ func prepared(t *testing.T, info description) *Engine {
 		t.Fatal(err)
 	}
 	user := info.inside(container.User{UID: 1000, GID: 100, Name: "me"})
-	return &Engine{api: &dockerhost.Engine{Client: api}, info: info, setup: container.Setup{User: user, Memory: 400}}
+	return &Engine{
+		api: &dockerhost.Engine{Client: api}, objects: &objects{}, info: info,
+		setup: container.Setup{User: user, Memory: 400},
+	}
 }
 
 func TestContainerUserAndLabel(t *testing.T) {

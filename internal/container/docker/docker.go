@@ -36,9 +36,13 @@ type Engine struct {
 	api   *dockerhost.Engine
 	run   string
 	owner string
+	*objects
+	// variant is nil for the Engine that Connect has returned.
+	variant *container.Variant
 
 	// Set by Prepare.
 	info  description
+	host  hostFacts
 	setup container.Setup
 	guest image.Binary
 	image string
@@ -48,7 +52,10 @@ type Engine struct {
 	confirm func() error
 	// common are the mounts of every container.
 	common []container.Mount
+}
 
+// objects is what an Engine and its variants know of the run's containers and volumes.
+type objects struct {
 	// layers maps the name of an overlay's Scratch volume to its path on the engine's machine.
 	layers sync.Map
 	// cacheLayers are those of CacheLayer mounts.
@@ -67,7 +74,7 @@ func Connect(ctx context.Context, run string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{api: api, run: run, owner: thisProcess().String()}, nil
+	return &Engine{api: api, run: run, owner: thisProcess().String(), objects: &objects{}}, nil
 }
 
 // Prepare implements container.Engine. It also starts to remove what dead runs have left.
@@ -93,6 +100,7 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 		fingerprint: sync.OnceValue(hostroot.Fingerprint),
 		identity:    sync.OnceValue(func() string { return image.GitIdentity(ctx) }),
 	}
+	e.host = host
 	go host.identity()
 	if e.api.Socket != "" && (setup.Image == "" || setup.Image == image.Host) {
 		go host.layout()
@@ -185,6 +193,9 @@ func joinErrors(errs ...error) error {
 
 // Close implements container.Engine.
 func (e *Engine) Close(ctx context.Context) error {
+	if e.variant != nil {
+		return nil
+	}
 	err := e.removeUnclaimed(ctx)
 	e.background.Wait()
 	return joinErrors(e.api.Explain(ctx, err), e.api.Close())
