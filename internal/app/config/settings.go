@@ -182,12 +182,15 @@ func Settings() []Setting {
 			field: permission(func(p *permissions) *bool { return &p.Network.Open }, parseNetwork)},
 		{Flag: "allow-host", Key: "network.allow", Group: GroupNetwork, Shape: List,
 			Usage: "let commands reach `HOST[:PORT]`, which is a name, *.name, an address, a CIDR range " +
-				"or a preset such as @npm",
+				"or a preset such as @npm or @npm:read; 'GET HOST/PATH*' allows only those requests",
 			field:   permissionList(func(p *permissions) *[]string { return &p.Network.Allow }, parseHostRule),
 			project: anyValue},
 		{Flag: "deny-host", Key: "network.deny", Group: GroupNetwork, Shape: List,
-			Usage: "block `HOST[:PORT]`, even if another rule allows it",
+			Usage: "block `HOST[:PORT]`, or some requests to it, even if another rule allows them",
 			field: permissionList(func(p *permissions) *[]string { return &p.Network.Deny }, parseHostRule)},
+		{Flag: "allow-push", Key: "network.allow_push", Group: GroupNetwork, Shape: List,
+			Usage: "let git push to `HOST/OWNER/REPO:BRANCH`, where BRANCH may have a *, and to no other branch there",
+			field: field{set: addPushRule}},
 		{Flag: "publish", Key: "network.publish", Group: GroupNetwork, Shape: List,
 			Usage: "forward a port on this machine to a service or to exec, as `[[IP:]HOSTPORT:]PORT`, " +
 				"on 127.0.0.1 by default",

@@ -174,6 +174,14 @@ func parseHostRule(text string) (string, error) {
 	return text, err
 }
 
+func addPushRule(c *Config, text string) error {
+	allow, deny, err := egress.PushRules(strings.TrimSpace(text))
+	if err == nil {
+		c.Network.Allow, c.Network.Deny = append(c.Network.Allow, allow), append(c.Network.Deny, deny)
+	}
+	return err
+}
+
 func parsePublish(text string) (string, error) {
 	_, err := policy.ParsePublish(text)
 	return strings.TrimSpace(text), err

@@ -12,13 +12,17 @@ func Covers(allow []string, open bool, text string) bool {
 	// Rules that cannot be read allow nothing.
 	have, _ := ParseRules(strings.Join(allow, ","))
 	return err == nil && !slices.ContainsFunc(wanted, func(w Rule) bool {
-		publicName := w.name != "" && w.name != HostLoopback && !w.private
+		publicName := w.name != "" && w.name != HostLoopback && !w.private && !w.scope.IsPush()
 		covered := open && publicName || slices.ContainsFunc(have, func(h Rule) bool { return h.covers(w) })
 		return !covered
 	})
 }
 
 func (r Rule) covers(other Rule) bool {
+	if !r.scope.Covers(other.scope) {
+		return false
+	}
+	other.scope = r.scope
 	if r == other {
 		return true
 	}

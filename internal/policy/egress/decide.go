@@ -36,6 +36,7 @@ type route struct {
 	via *url.URL
 	// named is set if a rule or the user named the target, and not if only an open network allows it.
 	named bool
+	rules requestRules
 }
 
 func (r route) refuse(why *refusal) route {
@@ -73,7 +74,7 @@ func (p *Proxy) decide(ctx context.Context, req request, approve approveFunc) ro
 	case h.name == HostLoopback:
 		r.addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 	}
-	if why := p.checkAddresses(r.target, r.addrs); why != nil {
+	if why := p.checkAddresses(p.config.Policy, r.target, r.addrs); why != nil {
 		return r.refuse(why)
 	}
 	if r = p.admit(ctx, r, approve); !r.Allowed {
@@ -82,10 +83,11 @@ func (p *Proxy) decide(ctx context.Context, req request, approve approveFunc) ro
 	if r.via, err = p.upstream.proxyFor(r.target, req.plain); err != nil {
 		return r.fail(err)
 	}
-	if r.addrs != nil {
-		return r
+	if r.addrs == nil {
+		r = p.resolve(ctx, r)
 	}
-	return p.resolve(ctx, r)
+	r.rules = p.requestRules(r)
+	return r
 }
 
 // admit finds who allows the target: a rule, the open network or the user.
@@ -135,7 +137,7 @@ func (p *Proxy) resolve(ctx context.Context, r route) route {
 	for _, addr := range found {
 		r.addrs = append(r.addrs, normalize(addr))
 	}
-	if why := p.checkAddresses(r.target, r.addrs); why != nil {
+	if why := p.checkAddresses(p.config.Policy, r.target, r.addrs); why != nil {
 		return r.refuse(why)
 	}
 	if slices.ContainsFunc(r.addrs, netip.Addr.IsLoopback) {
@@ -154,7 +156,7 @@ func lookupError(name string, err error) error {
 }
 
 // checkAddresses refuses the target if any of its addresses is not allowed.
-func (p *Proxy) checkAddresses(t target, addrs []netip.Addr) *refusal {
+func (p *Proxy) checkAddresses(policy Policy, t target, addrs []netip.Addr) *refusal {
 	if len(addrs) == 0 {
 		return nil
 	}
@@ -165,7 +167,7 @@ func (p *Proxy) checkAddresses(t target, addrs []netip.Addr) *refusal {
 			t.host, printable(err.Error(), maxFailure))}
 	}
 	for _, addr := range addrs {
-		if why := p.config.Policy.checkAddress(t, addr, hostAddrs); why != nil {
+		if why := policy.checkAddress(t, addr, hostAddrs); why != nil {
 			return why
 		}
 	}

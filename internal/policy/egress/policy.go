@@ -26,6 +26,9 @@ func (p Policy) Check() error {
 		case r.port == 0 && (r.name == HostLoopback || r.prefix.Addr().IsLoopback()):
 			errs = append(errs, fmt.Errorf("%s: the host's loopback is allowed one port at a time. Write %s:PORT",
 				r.flag(), HostLoopback))
+		case r.scope.IsPush() && !r.scope.NamesBranch():
+			errs = append(errs, fmt.Errorf("%s: pushes are allowed for a repository and a branch. "+
+				"Write --allow-push '%s/OWNER/REPO:BRANCH'", r.flag(), r.host()))
 		}
 	}
 	return errors.Join(errs...)
@@ -36,21 +39,17 @@ type refusal struct{ reason, flag string }
 
 func (p Policy) denial(t target) *refusal {
 	for _, r := range p.Deny {
-		if r.denies(t) {
+		if r.scope.Whole() && r.denies(t) {
 			return &refusal{reason: fmt.Sprintf("%s is denied by the rule %s", t, r)}
 		}
 	}
 	return nil
 }
 
-// ruleNaming returns an allow rule that covers t by its name or, for an address, by a range.
+// ruleNaming returns a rule that allows t, or some requests to it.
 func (p Policy) ruleNaming(t target) (Rule, bool) {
 	for _, r := range p.Allow {
-		covers := r.allowsName(t) || r.prefix.Contains(t.addr) && r.allowsPort(t.port)
-		if t.name == HostLoopback {
-			covers = r.name == HostLoopback && !r.wildcard && r.port == t.port
-		}
-		if covers {
+		if r.names(t) {
 			return r, true
 		}
 	}
@@ -95,7 +94,7 @@ func (p Policy) checkAddress(t target, addr netip.Addr, hostAddrs []netip.Addr) 
 
 // opens reports whether r allows t to reach addr, which lies in the block b and is not public.
 func (r Rule) opens(t target, addr netip.Addr, b block) bool {
-	if !r.allowsPort(t.port) || b.kind == loopback && r.port == 0 {
+	if !r.allowsPort(t.port) || b.kind == loopback && r.port == 0 || !r.scope.Whole() && !r.names(t) {
 		return false
 	}
 	// A range wider than the block, such as 0.0.0.0/0, was not written with that block in mind.
