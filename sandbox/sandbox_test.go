@@ -50,7 +50,7 @@ func wantFilled(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
 	switch {
 	case slices.Contains([]string{
-		"Options.Claim", "Options.Adopt", "Spec.Mounts.Durable",
+		"Options.Claim", "Options.Adopt", "Spec.Mounts.Durable", "Spec.CAs",
 		"Options.NoOverlays", "Options.Warn", "Spec.Mounts.CacheOf", "Spec.Mounts.Interleaved",
 	}, path):
 		// Only a run keeps volumes for a later recovery, and puts layers over the cache.

@@ -40,6 +40,7 @@ func (p *Pool) assign(ctx context.Context, x *execution) error {
 			return err
 		}
 		x.instance, x.base = c, p.environment(c.hello, spec)
+		exec.Trust = addTrust(x.base, spec.CAs)
 		exec.Env = protocol.Convert[protocol.Raw](x.base.List())
 		exec.Masks = nil
 		for _, m := range c.masks {

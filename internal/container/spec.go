@@ -22,6 +22,8 @@ type Spec struct {
 	Dir string
 	// Env adds NAME=VALUE entries to the image's environment. This program's own is not passed on.
 	Env []string
+	// CAs are certificates in PEM that the command's TLS clients are to trust, besides those that they would anyway.
+	CAs string
 	// State is the Result.State of the command before.
 	State State
 

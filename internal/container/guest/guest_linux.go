@@ -103,6 +103,11 @@ func (g *guest) serve() error {
 		// The command finds nobody there, which is no failure of the sandbox.
 		_ = g.ports.listen(port)
 	}
+	if spec.Trust != nil {
+		if err := writeTrust(*spec.Trust, string(spec.Dir)); err != nil {
+			return g.control.Send(protocol.Ready{Problem: "cannot write the trusted certificates: " + err.Error()})
+		}
+	}
 	cmd, err := g.newCommand(spec, takeShell())
 	if err != nil {
 		return g.control.Send(protocol.Ready{Problem: err.Error()})

@@ -82,6 +82,8 @@ type Exec struct {
 	Masks []Mask `json:"Covers"`
 	// Ports are listened on, where that is possible, and their connections forwarded.
 	Ports []uint16
+	// Trust, if set, has the guest write the files in TrustDir.
+	Trust *Trust `json:",omitempty"`
 }
 
 // Mask is a mount that must lie on one particular file of the host. The numbers are the host's inodes.

@@ -1,0 +1,85 @@
+package guest
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
+)
+
+const maxCertificateFile = 4 << 20
+
+// writeTrust makes the files in protocol.TrustDir. A relative name in trust.Files starts at workDir.
+func writeTrust(trust protocol.Trust, workDir string) error {
+	sources := [][]byte{systemRoots(), []byte(trust.CAs)}
+	for _, file := range trust.Files {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(workDir, file)
+		}
+		sources = append(sources, readCertificates(file))
+	}
+	bundle, store, err := mergeCertificates(sources)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Mkdir(protocol.TrustDir, 0o755),
+		os.WriteFile(protocol.TrustBundle, bundle, 0o644),
+		os.WriteFile(protocol.TrustStore, store, 0o644),
+		os.WriteFile(protocol.TrustWget, []byte("ca_certificate = "+protocol.TrustBundle+"\n"), 0o644),
+		os.WriteFile(protocol.TrustApt, []byte(`Acquire::https::CAInfo "`+protocol.TrustBundle+"\";\n"), 0o644),
+	)
+}
+
+// systemRoots returns the image's own bundle, from where Debian, Red Hat, SUSE or Alpine keeps it.
+func systemRoots() []byte {
+	for _, file := range []string{
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+	} {
+		if data := readCertificates(file); len(data) > 0 {
+			return data
+		}
+	}
+	return nil
+}
+
+func readCertificates(path string) []byte {
+	// A file of the workspace may be a FIFO.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	data, _ := io.ReadAll(io.LimitReader(file, maxCertificateFile))
+	return data
+}
+
+// mergeCertificates returns each certificate in the sources once, as PEM and as a PKCS #12 trust store.
+func mergeCertificates(sources [][]byte) (bundle, store []byte, err error) {
+	var entries []pkcs12.TrustStoreEntry
+	seen := map[string]bool{}
+	for _, source := range sources {
+		for block, rest := pem.Decode(source); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type != "CERTIFICATE" || seen[string(block.Bytes)] {
+				continue
+			}
+			seen[string(block.Bytes)] = true
+			bundle = append(bundle, pem.EncodeToMemory(block)...)
+			// The store needs only the bytes, and to parse all of a system's roots would delay every command.
+			entries = append(entries, pkcs12.TrustStoreEntry{
+				Cert: &x509.Certificate{Raw: block.Bytes}, FriendlyName: strconv.Itoa(len(entries)),
+			})
+		}
+	}
+	store, err = pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
+	return bundle, store, err
+}
