@@ -26,7 +26,7 @@ type Grant struct {
 	GiveUp func(rpc.GiveUp) rpc.Answer
 	// Picture answers `view_image`.
 	Picture func(rpc.Picture) rpc.Answer
-	// Proxy serves a connection to the egress proxy.
+	// Proxy serves a connection to the egress proxy. Its context also ends when the client has gone.
 	Proxy func(ctx context.Context, request *container.Request)
 	// Ports holds ports of the container's localhost at which the host itself answers.
 	Ports map[uint16]PortHandler
@@ -53,7 +53,7 @@ type grantServer struct {
 	joined atomic.Bool
 
 	mu sync.Mutex
-	// forwarded ends each forwarded connection, by the id of its request.
+	// forwarded ends each connection to the proxy or to a port, by the id of its request.
 	forwarded map[uint32]context.CancelFunc
 }
 
@@ -65,7 +65,8 @@ func (s *grantServer) serve(ctx context.Context, request *container.Request) {
 	case kind == protocol.KindForward:
 		s.forward(ctx, request, first.forward)
 	case kind == protocol.KindProxy && g.Proxy != nil:
-		g.Proxy(ctx, request)
+		defer s.hangUp(request.ID)
+		g.Proxy(s.untilGone(ctx, request), request)
 	case kind == protocol.KindJoin && g.Loop != nil && !s.joined.Swap(true):
 		g.Loop(ctx, conn)
 	case kind == protocol.KindService && g.Service != nil:
@@ -131,12 +132,17 @@ func (s *grantServer) forward(ctx context.Context, request *container.Request, f
 	case own != nil:
 		own(ctx, request)
 	case s.grant.Forward != nil:
-		s.mu.Lock()
-		ctx, s.forwarded[request.ID] = context.WithCancel(ctx)
-		s.mu.Unlock()
 		defer s.hangUp(request.ID)
-		s.grant.Forward(ctx, forward.Port, request)
+		s.grant.Forward(s.untilGone(ctx, request), forward.Port, request)
 	}
+}
+
+// untilGone returns a context that hangUp ends, as it does when the guest reports that the client no longer reads.
+func (s *grantServer) untilGone(ctx context.Context, request *container.Request) context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ctx, s.forwarded[request.ID] = context.WithCancel(ctx)
+	return ctx
 }
 
 func (s *grantServer) hangUp(request uint32) {

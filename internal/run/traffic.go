@@ -51,7 +51,7 @@ type traffic struct {
 	client   *egress.Client
 	seen     map[egress.Decision]bool
 	failures []note
-	// open ends with the command, or earlier when a decision cannot be recorded. Nothing may go out after that.
+	// open ends when a decision cannot be recorded. Nothing may go out after that.
 	open context.Context
 	cut  context.CancelFunc
 }
@@ -93,11 +93,15 @@ func (t *traffic) serve(ctx context.Context, request *container.Request) {
 			}
 		}
 		t.client, t.seen = t.proxy.NewClient(hooks), map[egress.Decision]bool{}
-		t.open, t.cut = context.WithCancel(ctx)
+		t.open, t.cut = context.WithCancel(context.Background())
 	}
 	t.mu.Unlock()
-	if t.open.Err() == nil {
-		t.client.Serve(t.open, request)
+	// To derive it from open lets a cut take effect before decided returns.
+	serving, cancel := context.WithCancel(t.open)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	if serving.Err() == nil {
+		t.client.Serve(serving, request)
 	}
 }
 

@@ -53,7 +53,7 @@ func (r *relay) forward(conn net.Conn, first protocol.Message) {
 		return
 	}
 	splice(conn, stream, func() {
-		if _, ok := first.(protocol.Forward); ok {
+		if first != nil {
 			go r.hangUp(stream.StreamID())
 		}
 	})
