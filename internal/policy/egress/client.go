@@ -79,25 +79,20 @@ type session struct {
 	in   *headReader
 	// overLimit is set if the container held all the connections that it may.
 	overLimit bool
+	// ended is set if the connection is the inside of a tunnel, whose requests the proxy reads.
+	ended *endedTunnel
+	// server is nil, or the connection that the last request went over.
+	server *serverConn
 }
 
-// open decides a request, dials, and reports. If the connection is nil, the route's decision says why.
-func (s *session) open(ctx context.Context, req request) (net.Conn, route) {
-	var r route
-	if s.overLimit {
-		r.Host, r.Port = printable(req.host, maxName), req.port
-		reason := fmt.Sprintf("the connection to %s is one more than the %d that a command may hold",
-			r.Host, MaxConnections)
-		r = r.refuse(&refusal{reason: reason})
-	} else {
-		r = s.proxy.decide(ctx, req, s.hooks.Approve)
+// decide does not report its decision.
+func (s *session) decide(ctx context.Context, req request) route {
+	if !s.overLimit {
+		return s.proxy.decide(ctx, req, s.hooks.Approve)
 	}
-	var server net.Conn
-	if r.Allowed && r.Failed == "" {
-		server = s.proxy.dial(ctx, &r, req.plain)
-	}
-	s.hooks.Decided(r.Decision)
-	return server, r
+	r := route{Decision: Decision{Host: printable(req.host, maxName), Port: req.port}}
+	return r.refuse(&refusal{reason: fmt.Sprintf("the connection to %s is one more than the %d that a command may hold",
+		r.Host, MaxConnections)})
 }
 
 // headReader is a buffered reader that can bound the head of a message, and then let its body through.

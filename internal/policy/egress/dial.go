@@ -43,6 +43,8 @@ func (p *Proxy) dial(ctx context.Context, r *route, plainHTTP bool) net.Conn {
 // dialChecked tries the route's addresses in turn. IPv4 goes first: where it is missing it fails at once, while
 // broken IPv6 often hangs.
 func (p *Proxy) dialChecked(ctx context.Context, r *route) (net.Conn, error) {
+	// The requests of a tunnel share its addresses.
+	r.addrs = slices.Clone(r.addrs)
 	slices.SortStableFunc(r.addrs, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	var first error
 	for i, addr := range r.addrs {

@@ -3,100 +3,118 @@ package egress
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"log"
-	"maps"
-	"net"
 	"net/http"
-	"net/http/httputil"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 )
 
-// forward sends one request over dialed, relays the response, and closes dialed. It reports whether another request
+// errSwitched stops the relay of a response that starts a WebSocket.
+var errSwitched = errors.New("the server has switched protocols")
+
+// forward decides one HTTP/1 request on a route, sends it, and relays the response. It reports whether another request
 // may follow on the client's connection.
-func (s *session) forward(ctx context.Context, req *http.Request, dialed net.Conn, r route) bool {
-	defer dialed.Close()
-	defer context.AfterFunc(ctx, func() { dialed.Close() })()
-	server := &connTransport{conn: dialed, abort: dialed.Close}
-	if r.forwarded(req.URL.Scheme == "http") {
-		server.via = r.via
+func (s *session) forward(ctx context.Context, req *http.Request, r route) bool {
+	// Any other protocol would carry requests that nobody checks. Outside a tunnel, a WebSocket too must open one.
+	if s.ended == nil || !strings.EqualFold(req.Header.Get("Upgrade"), "websocket") {
+		req.Header.Del("Upgrade")
 	}
-	// BusyBox's wget and some libraries leave TLS to the proxy.
-	if req.URL.Scheme == "https" {
-		var err error
-		if server.conn, err = startTLS(ctx, dialed, r.Host); err != nil {
-			s.respond(http.StatusBadGateway, fmt.Sprintf("TLS with %s failed: %v", r.Host, err))
-			return false
-		}
-	}
-
-	upload := trackBody(req.Body, req.ContentLength, server.abort)
-	req.Body = io.NopCloser(upload)
-	// ReverseProxy would pass these two on. A client that wants another protocol must use a tunnel.
-	req.Header.Del("Upgrade")
+	// ReverseProxy would pass this on, but the response gets no trailers.
 	req.Header.Del("Te")
-	client := &responseWriter{conn: s.conn, req: req, header: http.Header{}}
-	proxy := httputil.ReverseProxy{
-		Rewrite:   func(pr *httputil.ProxyRequest) { rewrite(pr, r.target) },
-		Transport: server,
-		ModifyResponse: func(response *http.Response) error {
-			client.prepare(response, server.abort)
-			return screen(response, server.via != nil && server.via.User != nil)
-		},
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			failure, ok := errors.AsType[*statusError](err)
-			if !ok {
-				failure = &statusError{http.StatusBadGateway, "the server gave no valid answer"}
-			}
-			s.respond(failure.status, failure.text)
-		},
-		BufferPool: &copyBuffers,
-		ErrorLog:   log.New(io.Discard, "", 0),
+	x := s.admitWaiting(req, r)
+	if x.Allowed && x.Failed == "" {
+		s.connect(ctx, &x.route, req.URL.Scheme)
 	}
-	proxy.ServeHTTP(client, req)
-	keepAlive := client.finish()
+	s.hooks.Decided(x.Decision)
+	if answer := s.answerTo(x.Decision); answer != nil {
+		s.respond(answer.status, answer.text)
+		return false
+	} else if ctx.Err() != nil {
+		return false
+	}
 
-	dialed.Close()
+	upload := trackBody(req.Body, req.ContentLength, s.server.abort)
+	req.Body = io.NopCloser(upload)
+	client := &responseWriter{conn: s.conn, req: req, header: http.Header{}}
+	var switched *http.Response
+	whole, err := x.relay(ctx, client, s.transport(ctx, x), func(response *http.Response) error {
+		if response.StatusCode == http.StatusSwitchingProtocols {
+			switched = response
+			return errSwitched
+		}
+		client.prepare(response, s.server.hasBuffered())
+		return screen(response, s.server.via != nil && s.server.via.User != nil)
+	})
+	switch {
+	case errors.Is(err, errSwitched) && upload.complete.Load():
+		s.joinWebSocket(x, switched)
+	case errors.Is(err, errStale):
+		// The client's connection has been used before too, so it knows what to do when that closes.
+	case err != nil:
+		answer := answerFor(err)
+		s.respond(answer.status, answer.text)
+	}
+	keepAlive := client.finish(whole)
+
 	if !upload.complete.Load() {
 		// What the client sends next is the rest of the body, and no request.
 		keepAlive = false
 		_ = s.conn.SetReadDeadline(past())
 	}
-	server.sending.Wait()
+	if !keepAlive || !s.server.rest() {
+		s.disconnect()
+	}
 	return keepAlive
 }
 
-// rewrite addresses a request to the target that was decided on, whatever Host the client wrote.
-func rewrite(pr *httputil.ProxyRequest, t target) {
-	in, out := pr.In, pr.Out
-	out.Host = strings.TrimSuffix(t.String(), ":"+defaultPort(in.URL.Scheme))
-	out.URL.Host, out.URL.User, out.Trailer, out.Close = out.Host, nil, nil, true
-	dropProxyHeaders(out.Header)
-
-	// ReverseProxy has cleaned the query and removed these headers, to protect a server behind it. Here they are
-	// between the client and a server of its own choice.
-	out.URL.RawQuery = in.URL.RawQuery
-	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values, ok := in.Header[name]; ok && !httpguts.HeaderValuesContainsToken(in.Header["Connection"], name) {
-			out.Header[name] = values
-		}
+// admitWaiting is admit for a client that may be waiting for 100 Continue. Unless the rules need to see the body, it is
+// left to the server to send that.
+func (s *session) admitWaiting(req *http.Request, r route) *exchange {
+	if !strings.EqualFold(req.Header.Get("Expect"), "100-continue") || !req.ProtoAtLeast(1, 1) {
+		return s.admit(req, r)
 	}
+	body := &promptedBody{ReadCloser: req.Body, prompt: func() {
+		req.Header.Del("Expect")
+		_, _ = io.WriteString(s.conn, "HTTP/1.1 100 Continue\r\n\r\n")
+	}}
+	req.Body = body
+	defer func() { body.prompt = nil }()
+	return s.admit(req, r)
 }
 
-func dropProxyHeaders(header http.Header) {
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Proxy-") })
+// promptedBody calls prompt, unless that is nil, before the first read.
+type promptedBody struct {
+	io.ReadCloser
+	prompt func()
 }
 
-// statusError is a response of the proxy's own, which takes the place of the server's.
-type statusError struct {
-	status int
-	text   string
+func (b *promptedBody) Read(p []byte) (int, error) {
+	if b.prompt != nil {
+		b.prompt()
+		b.prompt = nil
+	}
+	return b.ReadCloser.Read(p)
 }
 
-func (e *statusError) Error() string { return e.text }
+// transport sends over the session's connection. If the server has closed that just now, it repeats a request that only
+// reads over a new one.
+func (s *session) transport(ctx context.Context, x *exchange) http.RoundTripper {
+	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		response, err := s.server.RoundTrip(req)
+		if !errors.Is(err, errStale) || req.Body != nil || req.Method != http.MethodGet && req.Method != http.MethodHead {
+			return response, err
+		}
+		s.disconnect()
+		if s.connect(ctx, &x.route, req.URL.Scheme); s.server == nil {
+			s.hooks.Decided(x.Decision)
+			return nil, s.answerTo(x.Decision)
+		}
+		return s.server.RoundTrip(req)
+	})
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 // screen rejects a response that the client must not see. If the host's proxy was sent credentials, only the status
 // of an error passes, since its error page may quote them.
@@ -108,4 +126,27 @@ func screen(response *http.Response, sentCredentials bool) error {
 		return &statusError{status, http.StatusText(status) + ", through the host's proxy"}
 	}
 	return nil
+}
+
+// joinWebSocket passes on the response that starts a WebSocket, and then its frames until either side ends.
+func (s *session) joinWebSocket(x *exchange, response *http.Response) {
+	server, scrubber := s.server, x.vault.Scrubber()
+	<-server.sent
+	scrubber.Header(response.Header)
+	head := &responseWriter{conn: s.conn, req: x.req, header: response.Header}
+	head.writeHead(response.StatusCode, http.StatusText(response.StatusCode))
+
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(server.conn, s.in)
+		closeWrite(server.conn)
+	}()
+	if x.scrubbed {
+		_ = scrubber.CopyWebSocket(s.conn, server.in)
+	} else {
+		_, _ = io.Copy(s.conn, server.in)
+	}
+	_, _ = server.abort(), s.conn.SetReadDeadline(past())
+	<-sent
 }

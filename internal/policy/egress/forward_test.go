@@ -84,7 +84,7 @@ func TestBodiesStreamBothWays(t *testing.T) {
 
 func TestServerMayAnswerBeforeTheRequest(t *testing.T) {
 	p := rawSite(t, func(conn *net.TCPConn) {
-		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi")
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nhi")
 		_, _ = io.Copy(io.Discard, conn)
 	})
 	for range 20 {

@@ -1,13 +1,17 @@
 // Package egress is the host's side of the proxy through which containers reach the network. It speaks HTTP and
-// SOCKS5, decides each request, and dials. It knows nothing of containers: it is given their connections.
+// SOCKS5, decides each request, and dials. For a host with a credential or a rule for paths it also ends TLS, and
+// decides each request inside. It knows nothing of containers: it is given their connections.
 package egress
 
 import (
 	"context"
+	"crypto/x509"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
+
+	"github.com/nestbox/nestbox/internal/policy/egress/inject"
 )
 
 // Resolver looks up names. *net.Resolver is one.
@@ -25,6 +29,8 @@ type Config struct {
 	Getenv func(string) string
 	// Interfaces gives the host's own addresses, which never count as public.
 	Interfaces func() ([]netip.Addr, error)
+	// Roots are the authorities that a server's certificate must come from, where the proxy makes the TLS connection.
+	Roots *x509.CertPool
 }
 
 // Who made a decision.
@@ -48,6 +54,8 @@ type Decision struct {
 	By string
 	// Failed says why an allowed request got no connection.
 	Failed string
+	// Method and Path are set for an HTTP request that the proxy has read. Credential names those that it was given.
+	Method, Path, Credential string
 }
 
 // Explanation is the Reason of a refusal with its Flag, if it has one.
@@ -61,7 +69,8 @@ func (d Decision) Explanation() string {
 // Hooks are called for one container's requests. Any may be nil.
 type Hooks struct {
 	// Decided is called for each request, after the dial and before any of the container's bytes go out, from many
-	// goroutines. A tunnel that is then refused for its TLS server name gets a second call.
+	// goroutines. A tunnel that is then refused for its TLS server name gets a second call. One that the proxy ends
+	// gets a call before any dial, and another for each request in it.
 	Decided func(Decision)
 	// Approve offers the user a host that no rule covers. A Proxy shows one prompt at a time and remembers the
 	// answer, unless ctx ended first. Approve must return when ctx ends.
@@ -72,9 +81,10 @@ type Hooks struct {
 
 // Proxy holds the policy of a run and the user's answers. It is safe for concurrent use.
 type Proxy struct {
-	config    Config
-	upstream  upstream
-	approvals *approvals
+	config      Config
+	upstream    upstream
+	approvals   *approvals
+	credentials *Credentials
 }
 
 // New does no I/O. It fails only if Policy.Check does.
@@ -95,5 +105,8 @@ func New(config Config) (*Proxy, error) {
 	if config.Interfaces == nil {
 		config.Interfaces = interfaceAddresses
 	}
-	return &Proxy{config: config, upstream: newUpstream(config.Getenv), approvals: newApprovals()}, nil
+	return &Proxy{
+		config: config, upstream: newUpstream(config.Getenv), approvals: newApprovals(),
+		credentials: NewCredentials(nil, new(inject.Vault)),
+	}, nil
 }

@@ -18,7 +18,7 @@ func (s *session) respond(status int, text string) {
 	_, _ = fmt.Fprintf(s.conn, format, status, text, len(text)+1, text)
 }
 
-// responseWriter is the http.ResponseWriter for a server's response to req. It buffers nothing and adds no header but
+// responseWriter is the http.ResponseWriter for a server's response to req. It delays nothing and adds no header but
 // those that frame the body.
 type responseWriter struct {
 	conn   io.Writer
@@ -27,19 +27,22 @@ type responseWriter struct {
 
 	// prepare sets these from the final response.
 	reason  string
-	body    *trackedBody
 	chunked bool
+	// bodyFollows is set if the body's start is at hand, so that the head can go out in one write with it.
+	bodyFollows bool
 
 	wroteHead bool
-	chunk     []byte
-	err       error
+	// pending is what has not been sent yet.
+	pending []byte
+	err     error
 }
 
-// prepare chooses the framing of the final response, and tracks its body. abort closes the server's connection.
-func (w *responseWriter) prepare(response *http.Response, abort func() error) {
+// prepare chooses the framing of the final response. arrived says that more than its head has come.
+func (w *responseWriter) prepare(response *http.Response, arrived bool) {
 	length, status := response.ContentLength, response.StatusCode
 	_, w.reason, _ = strings.Cut(response.Status, " ")
-	w.chunked = response.Body != http.NoBody && length < 0 && w.req.ProtoAtLeast(1, 1)
+	bodiless := w.req.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified
+	w.chunked, w.bodyFollows = !bodiless && length < 0 && w.req.ProtoAtLeast(1, 1), arrived && length > 0
 	if w.chunked {
 		response.Header.Set("Transfer-Encoding", "chunked")
 	} else if length >= 0 && status != http.StatusNoContent && status != http.StatusNotModified {
@@ -48,8 +51,7 @@ func (w *responseWriter) prepare(response *http.Response, abort func() error) {
 	if !w.keepAlive() {
 		response.Header.Set("Connection", "close")
 	}
-	w.body = trackBody(response.Body, length, abort)
-	response.Body, response.Trailer = w.body, nil
+	response.Trailer = nil
 }
 
 func (w *responseWriter) keepAlive() bool { return w.req.ProtoAtLeast(1, 1) && !w.req.Close }
@@ -69,21 +71,30 @@ func (w *responseWriter) WriteHeader(status int) {
 		w.header.Del("Connection")
 		w.header.Del("Keep-Alive")
 	}
+	w.writeHead(status, reason)
+}
+
+func (w *responseWriter) writeHead(status int, reason string) {
 	dropProxyHeaders(w.header)
 	var head bytes.Buffer
 	fmt.Fprintf(&head, "HTTP/1.1 %d %s\r\n", status, printable(reason, maxFailure))
 	_ = w.header.Write(&head)
 	head.WriteString("\r\n")
-	w.send(head.Bytes())
+	if w.pending = head.Bytes(); !w.bodyFollows {
+		w.flush()
+	}
 }
 
 // Write sends a chunk in one write, where httputil's chunked writer takes three.
 func (w *responseWriter) Write(p []byte) (int, error) {
-	if w.chunked {
-		w.chunk = fmt.Appendf(w.chunk[:0], "%x\r\n", len(p))
-		w.chunk = append(append(w.chunk, p...), "\r\n"...)
-		w.send(w.chunk)
-	} else {
+	switch {
+	case w.chunked:
+		w.pending = append(append(fmt.Appendf(w.pending, "%x\r\n", len(p)), p...), "\r\n"...)
+		w.flush()
+	case len(w.pending) > 0:
+		w.pending = append(w.pending, p...)
+		w.flush()
+	default:
 		w.send(p)
 	}
 	if w.err != nil {
@@ -92,16 +103,22 @@ func (w *responseWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (w *responseWriter) flush() {
+	w.send(w.pending)
+	w.pending = w.pending[:0]
+}
+
 func (w *responseWriter) send(data []byte) {
-	if w.err == nil {
+	if w.err == nil && len(data) > 0 {
 		_, w.err = w.conn.Write(data)
 	}
 }
 
 // finish ends the response, and reports whether the connection can carry another. A body that was cut off gets no last
 // chunk, so that it does not look whole.
-func (w *responseWriter) finish() bool {
-	if !w.wroteHead || !w.body.complete.Load() {
+func (w *responseWriter) finish(whole bool) bool {
+	w.flush()
+	if !w.wroteHead || !whole {
 		return false
 	}
 	if w.chunked {

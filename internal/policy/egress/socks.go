@@ -45,15 +45,16 @@ func (s *session) serveSOCKS(ctx context.Context) {
 		reply(code)
 		return
 	}
-	switch server, r := s.open(ctx, req); {
-	case server != nil:
-		reply(socksSucceeded)
-		s.tunnel(ctx, server, r)
-	case r.Allowed:
-		reply(socksUnreachable)
-	default:
-		reply(socksNotAllowed)
-	}
+	s.openTunnel(ctx, req, func(d Decision) {
+		switch {
+		case !d.Allowed:
+			reply(socksNotAllowed)
+		case d.Failed != "":
+			reply(socksUnreachable)
+		default:
+			reply(socksSucceeded)
+		}
+	})
 }
 
 // readSOCKSRequest returns a request to connect, or the code of the reply that turns it down.

@@ -18,6 +18,23 @@ const (
 	firstRecordType, lastRecordType = 20, 23
 )
 
+// openTunnel decides a request for a tunnel, has answer tell the client, and serves the tunnel until it ends.
+func (s *session) openTunnel(ctx context.Context, req request, answer func(Decision)) {
+	r := s.decide(ctx, req)
+	var server net.Conn
+	// A tunnel that the proxy ends is dialed for its first request that is allowed.
+	if r.Allowed && r.Failed == "" && !s.proxy.ends(r) {
+		server = s.proxy.dial(ctx, &r, false)
+	}
+	s.hooks.Decided(r.Decision)
+	answer(r.Decision)
+	if server != nil {
+		s.tunnel(ctx, server, r)
+	} else if r.Allowed && r.Failed == "" {
+		s.endTunnel(ctx, r)
+	}
+}
+
 // tunnel relays both ways until both have ended, and closes server. The server's bytes pass at once, since in some
 // protocols it speaks first; the client's bytes wait until its TLS server name has been checked.
 func (s *session) tunnel(ctx context.Context, server net.Conn, r route) {
@@ -53,10 +70,14 @@ func (s *session) tunnel(ctx context.Context, server net.Conn, r route) {
 	}
 	// After a failed write the server's last bytes may still be in transit, so that too is only a half-close.
 	_ = pump(server, io.MultiReader(bytes.NewReader(hello), s.in), make([]byte, copyBuffer/4))
-	if half, ok := server.(interface{ CloseWrite() error }); ok {
+	closeWrite(server)
+}
+
+func closeWrite(conn net.Conn) {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	} else {
-		server.Close()
+		conn.Close()
 	}
 }
 
@@ -71,11 +92,18 @@ func checkHello(in *bufio.Reader, t target) ([]byte, *refusal) {
 	if !ok {
 		return nil, &refusal{reason: fmt.Sprintf("the TLS greeting for %s cannot be read", t)}
 	}
-	if named, err := parseHost(name); name != "" && (err != nil || named != t.host) {
-		return nil, &refusal{reason: fmt.Sprintf("the TLS server name %q differs from the tunnel's host %s",
-			printable(name, maxName), t.host)}
+	if why := checkServerName(name, t); why != nil {
+		return nil, why
 	}
 	return taken.Bytes(), nil
+}
+
+func checkServerName(name string, t target) *refusal {
+	if named, err := parseHost(name); name != "" && (err != nil || named != t.host) {
+		return &refusal{reason: fmt.Sprintf("the TLS server name %q differs from the tunnel's host %s",
+			printable(name, maxName), t.host)}
+	}
+	return nil
 }
 
 // startsTLS counts records of every type, since servers skip some before the ClientHello. On the port of HTTPS it

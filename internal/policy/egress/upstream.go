@@ -93,22 +93,12 @@ func authorize(header http.Header, via *url.URL) {
 func (p *Proxy) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) {
 	conn, err := p.config.Dial(ctx, "tcp", proxyAddress(via))
 	if err == nil && via.Scheme == "https" {
-		conn, err = startTLS(ctx, conn, via.Hostname())
+		conn, err = startTLS(ctx, conn, &tls.Config{ServerName: via.Hostname(), RootCAs: p.config.Roots})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the host's proxy cannot be reached: %w", err)
 	}
 	return conn, nil
-}
-
-// startTLS closes conn if it fails.
-func startTLS(ctx context.Context, conn net.Conn, name string) (net.Conn, error) {
-	secured := tls.Client(conn, &tls.Config{ServerName: name})
-	if err := secured.HandshakeContext(ctx); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return secured, nil
 }
 
 func (p *Proxy) tunnelThrough(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
