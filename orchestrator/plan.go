@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/relocate"
+	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/run/skills"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
@@ -35,7 +36,8 @@ type plan struct {
 	shell    container.State
 	warnings []string
 	// skills are the user's own.
-	skills []string
+	skills   []string
+	services []service.Definition
 	// check starts in checkDir.
 	check    verify.Check
 	checkDir string
@@ -79,6 +81,9 @@ func planWithoutWorkspace(options Options) (p *plan, err error) {
 		return nil, err
 	}
 	if p.rights, err = options.permissions(); err != nil {
+		return nil, err
+	}
+	if p.services, err = options.services(); err != nil {
 		return nil, err
 	}
 	if p.from.resumed != nil {

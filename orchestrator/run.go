@@ -30,6 +30,8 @@ type Run struct {
 	supervisor *run.Supervisor
 	root       *run.Root
 	chat       *run.Chat
+	// stopListed, if set, ends the services of Options.Services.
+	stopListed func()
 	// closers release what Start has opened, in order.
 	closers []func() error
 }
@@ -45,6 +47,9 @@ func (r *Run) Err() error { return r.life.Err() }
 func (r *Run) End(reason error) error {
 	problems := &multierror.Error{ErrorFormat: func(errs []error) string { return errors.Join(errs...).Error() }}
 	problems = multierror.Append(problems, r.stopServices())
+	if r.stopListed != nil {
+		r.stopListed()
+	}
 	r.life.Fail(errors.New("the run has ended"))
 	problems = multierror.Append(problems, r.closeAll())
 	end := r.endEvent(cmp.Or(reason, r.log.Flush(context.Background())))

@@ -132,7 +132,9 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	}
 	r.supervisor = &run.Supervisor{
 		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Pending: held,
-		Prompts:  &run.Prompts{Environment: p.environment(options), Containers: containers, UserSkills: p.skills},
+		Prompts: &run.Prompts{
+			Environment: p.environment(options), Containers: containers, Redactor: p.redactor, UserSkills: p.skills,
+		},
 		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
 	}
 	root := run.NewRootAgent(p.rights, p.shell, services, options.Budget.parallel(containers.Info()))
@@ -144,7 +146,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
 		Check: p.check, CheckDir: p.checkDir,
 	}
-	return nil
+	return r.startServices(ctx, p.services, containers)
 }
 
 func (r *Run) onEnd(release func()) {

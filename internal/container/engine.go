@@ -15,7 +15,7 @@ type Engine interface {
 	// On an error nothing is left running.
 	Start(ctx context.Context, mounts []Mount, connect func(pipe io.ReadWriteCloser) error) (Container, error)
 	// Variant makes the variant's image, and returns a prepared Engine that shares this one's run and volumes. Closing
-	// it does nothing. Of the Facts, only Image and Env are its own.
+	// it does nothing. Of the Facts, only Image, Config and Env are its own.
 	Variant(ctx context.Context, v Variant) (Engine, Facts, error)
 	// Release removes the volumes of Scratch, Overlay and CacheLayer mounts, once their containers are gone.
 	Release(ctx context.Context, mounts []Mount) error
@@ -84,6 +84,8 @@ type User struct {
 // Facts is what Prepare found.
 type Facts struct {
 	Image string
+	// Config is set for an AsBuilt Variant.
+	Config ImageConfig
 	// Engine names the engine and its version.
 	Engine string
 	CPUs   int

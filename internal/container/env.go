@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -37,6 +38,11 @@ var unattendedEnv = []protocol.Raw{
 
 // environment returns the environment variables of a fresh command in a container that sent hello.
 func (p *Pool) environment(hello protocol.Hello, spec Spec) protocol.Variables {
+	if p.asBuilt {
+		env := protocol.Variables{}
+		env.Apply(slices.Concat(hello.Env, protocol.Convert[protocol.Raw](spec.Env)))
+		return env
+	}
 	env := protocol.Variables{"LANG": "C.UTF-8"}
 	env.Apply(hello.Env)
 	env.Apply(protocol.Convert[protocol.Raw](p.imageEnv))

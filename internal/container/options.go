@@ -68,6 +68,8 @@ type Info struct {
 	EngineMemory int64
 	Image        string
 	User         string
+	// Config is set for an AsBuilt Variant.
+	Config ImageConfig
 	// Remote says why the engine does not see this machine's files, and is empty if it does. A Bind then fails.
 	Remote string
 	// Limits has every default filled in.

@@ -39,8 +39,10 @@ type Pool struct {
 	info   Info
 	// imageEnv holds the environment variables that the image needs besides its own.
 	imageEnv []string
-	warm     *warmSet
-	disk     diskGuard
+	// asBuilt is as in Variant.
+	asBuilt bool
+	warm    *warmSet
+	disk    diskGuard
 }
 
 // NewPool prepares the engine and returns a Pool on it. The Pool owns the engine, and closes it even on an error.

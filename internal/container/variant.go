@@ -18,6 +18,20 @@ type Variant struct {
 	Root bool
 	// WritableSystem lets a command write the image's files. What it writes goes with its container.
 	WritableSystem bool
+	// AsBuilt is for a service's image, which runs as its maker meant it to: with its own user, accounts, variables and
+	// volumes, and a WritableSystem. It is Root if that user is. RunAs, as USER[:GROUP], replaces the image's user.
+	AsBuilt bool
+	RunAs   string
+}
+
+// ImageConfig is what an image says of how to run it.
+type ImageConfig struct {
+	Entrypoint, Command []string
+	Dir                 string
+	// Ports are the TCP ports that it exposes, in order.
+	Ports []uint16
+	// Healthcheck is a program and its arguments, or empty.
+	Healthcheck []string
 }
 
 // Variant returns a Pool that shares p's engine, labels and volumes. The caller closes it before p.
@@ -26,8 +40,9 @@ func (p *Pool) Variant(ctx context.Context, v Variant) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	variant := p.sibling(engine, v.Root)
+	variant := p.sibling(engine, v.Root || v.AsBuilt)
 	variant.info.Image, variant.imageEnv = facts.Image, facts.Env
+	variant.info.Config, variant.asBuilt = facts.Config, v.AsBuilt
 	if v.User != nil && !v.Root {
 		variant.info.User = v.User.Name
 	}

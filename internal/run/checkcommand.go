@@ -34,6 +34,12 @@ func (c *checker) run(ctx context.Context, tree snapshot.Hash) (verify.Result, e
 	defer discard()
 	runner := a.forService(a.Rights, c.shell, nil)
 	runner.Workspace, runner.Services = files, a.Services.ForSubagent()
+	// What the agent has put into a database of its own is no part of its result.
+	stopListed, err := s.Executor.startListed(ctx, runner, a.Services.PerCopy(), " (check)")
+	defer stopListed()
+	if err != nil {
+		return verify.Result{}, err
+	}
 
 	printed := output.NewCapture(s.Redactor)
 	command := s.checkCommand(c.check, c.rated)

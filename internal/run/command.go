@@ -28,6 +28,8 @@ const (
 	FromUser
 	// FromCheck is the command that the user has given to --until.
 	FromCheck
+	// FromSettings is a service or an MCP server that the user has listed.
+	FromSettings
 )
 
 // treatment is how the Executor treats the commands of an Origin.
@@ -46,11 +48,12 @@ type treatment struct {
 
 func (o Origin) treatment() treatment {
 	return [...]treatment{
-		FromModel: {keepsServices: true},
-		FromAsk:   {shown: true},
-		FromFile:  {},
-		FromUser:  {trusted: true, foreground: true, shown: true},
-		FromCheck: {unrated: true},
+		FromModel:    {keepsServices: true},
+		FromAsk:      {shown: true},
+		FromFile:     {},
+		FromUser:     {trusted: true, foreground: true, shown: true},
+		FromCheck:    {unrated: true},
+		FromSettings: {unrated: true},
 	}[o]
 }
 
@@ -81,6 +84,8 @@ type Command struct {
 	// service is set for one, and starter is then the decision on the command that started it.
 	service *service.Service
 	starter *decision
+	// listed is set for a service that runs in an image of its own.
+	listed *listedInstance
 }
 
 // text is the command as the journal has it.
@@ -89,6 +94,9 @@ func (c Command) text() string { return cmp.Or(quoteArgv(c.Spec.Argv), c.Spec.Sc
 func (c Command) serviceName() string {
 	if c.service == nil {
 		return ""
+	}
+	if c.listed != nil {
+		return c.listed.recordedName
 	}
 	return c.service.Name
 }

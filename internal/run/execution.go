@@ -41,7 +41,7 @@ func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {
 }
 
 func (x *execution) writesHost() bool {
-	return x.agent.Workspace.WritesHost() && !x.decision.rights.Confined
+	return x.listed == nil && x.agent.Workspace.WritesHost() && !x.decision.rights.Confined
 }
 
 // beginWriting tells the masks and the checkpoints that changes to the user's files may be the command's.
@@ -72,6 +72,9 @@ func (x *execution) denied() bool {
 
 // buildSpec gives a command its mounts, variables, limits and grant.
 func (e *Executor) buildSpec(x *execution) container.Spec {
+	if x.listed != nil {
+		return listedSpec(x)
+	}
 	a, treatment, spec := x.agent, x.Origin.treatment(), x.Spec
 	spec.Mounts = mountsOf(a, x.Origin, x.decision.rights)
 	spec.Dir, spec.State = a.Workspace.Host.Location.Root, a.Shell

@@ -142,6 +142,9 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 		UID: a.Workspace.Host.Location.UID, User: e.User, Intent: c.Intent, Explanation: c.Explanation,
 		Profile: a.Rights.Profile, Decision: journal.DecisionRun, By: d.by, Confined: d.rights.Confined, Check: c.check,
 	}
+	if c.listed != nil {
+		start.Image, start.UID, start.User = c.listed.Definition.Image, 0, cmp.Or(c.listed.User, "the image's")
+	}
 	if d.rating != nil {
 		start.Tier, start.Reasons = d.rating.Tier.String(), d.rating.Reasons
 	}
@@ -168,14 +171,18 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 
 	e.ran.Add(1)
 	endWriting := x.beginWriting()
-	result, err := e.Runner.Run(ctx, spec)
+	runner := e.Runner
+	if x.listed != nil {
+		runner = x.listed.Runner
+	}
+	result, err := runner.Run(ctx, spec)
 	endWriting(result)
 	if x.service == nil && !treatment.keepsServices {
 		a.Services.StopAll()
 	}
 	e.Checkpoints.Touch()
-	// No command follows a foreground one before its commits are imported.
-	if !treatment.foreground {
+	// No command follows a foreground one before its commits are imported, and a listed service makes none.
+	if !treatment.foreground && x.listed == nil {
 		if err := a.Workspace.BackUpCommits(); err != nil {
 			e.Log.Notice(a.ID, err.Error())
 		}

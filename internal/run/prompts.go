@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/instructions"
@@ -24,6 +25,7 @@ type Prompts struct {
 	// Environment is completed by Supervisor.Probe.
 	Environment prompt.Environment
 	Containers  Prober
+	Redactor    *redact.Redactor
 	// UserSkills is what skills.Find has found.
 	UserSkills []string
 
@@ -79,7 +81,7 @@ func (p *Prompts) system(loop *Loop, kind mounts.Kind) string {
 	facts := prompt.Agent{
 		Depth: a.depth(), Dir: a.Shell.Dir, Kind: kind, Rights: a.Rights,
 		CanCommit: a.Workspace.HasGit(), Masked: loop.newlyMasked(), Mounts: a.Workspace.Extra(),
-		NoVision: traits.Known && !traits.Vision,
+		Services: describeListed(a, p.Redactor), NoVision: traits.Known && !traits.Vision,
 	}
 	// Only a copy lacks anything, and the answer would have to wait for the root's first snapshot.
 	if kind == mounts.Private || p.Environment.Sandbox.Remote != "" {

@@ -22,7 +22,10 @@ func (e *Executor) answerService(
 	if asked.Verb == rpc.ServiceStop && starter.denied() {
 		return rpc.Answer{Code: codeFailed, Error: "a command that is rated low cannot stop a service"}
 	}
-	if dir := string(asked.Dir); asked.Verb == rpc.ServiceStart && starter.hasOwnScratch(dir) {
+	if asked.Verb == rpc.ServiceStart && len(asked.Argv) == 0 && starter.denied() {
+		return rpc.Answer{Code: codeFailed, Error: "a command that is rated low cannot start a service from an image"}
+	}
+	if dir := string(asked.Dir); len(asked.Argv) > 0 && starter.hasOwnScratch(dir) {
 		// It would start in the workspace instead, and a file server would show that.
 		return rpc.Answer{Code: codeFailed, Error: "under exec a service has a /tmp and a $HOME of its own, " +
 			"so it cannot start in " + dir + "; use a directory of the workspace"}
@@ -58,12 +61,17 @@ func (e *Executor) runService(ctx context.Context, a *Agent, c Command, started 
 		}
 	}
 	outcome, err := e.Run(ctx, a, c)
+	return endingOf(outcome, err, c.advisor)
+}
+
+// endingOf says how a service ended, in words that follow its name.
+func endingOf(outcome Outcome, err error, advisor *advisor) string {
 	switch {
 	case outcome.Refused != "":
 		return "was refused: " + outcome.Refused
 	case err != nil:
 		return err.Error()
 	}
-	notes := c.advisor.tell(outcome.obstacles()...)
+	notes := advisor.tell(outcome.obstacles()...)
 	return strings.Join(append([]string{fmt.Sprintf("ended with code %d", outcome.ExitCode)}, notes...), "; ")
 }

@@ -247,6 +247,11 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	if err := hold(s.Pending, life, a, private); err != nil {
 		return err
 	}
+	stopListed, err := s.Executor.StartListed(ctx, a, a.Services.PerCopy())
+	defer stopListed()
+	if err != nil {
+		work = func(context.Context) (string, error) { return "", err }
+	}
 	cancelCollect := func() {}
 	if t.IsScript {
 		// A script is often over in the time that a container takes to start.

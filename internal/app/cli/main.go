@@ -38,6 +38,8 @@ func Main(args []string) int {
 		return exitCode(guestcopy.Main(args[2:], os.Stdin, os.Stdout))
 	case len(args) == 4 && args[1] == protocol.ModeCache && inContainer():
 		return exitCode(cachecopy.Main(args[2], args[3], os.Stdin, os.Stdout))
+	case len(args) > 3 && args[1] == protocol.ModeService && inContainer():
+		return guestcmd.Probed(args[2:], os.Stdout)
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
 		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
 	case len(args) > 2 && args[1] == protocol.ModeFilter && inContainer():

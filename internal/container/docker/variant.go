@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,6 +20,10 @@ func (e *Engine) Variant(ctx context.Context, v container.Variant) (_ container.
 			"only the run's own commands can have the host image; name another")}
 	}
 	variant := e.derive(v)
+	if v.AsBuilt {
+		facts, err := variant.prepareAsBuilt(ctx)
+		return variant, facts, err
+	}
 	setup := e.setup
 	setup.Image = v.Image
 	if v.User != nil {
@@ -46,4 +51,5 @@ func (e *Engine) applyVariant(config *containertypes.Config, host *containertype
 		host.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"}
 		config.User = "0:0"
 	}
+	config.User = cmp.Or(e.variant.RunAs, config.User)
 }

@@ -1,7 +1,10 @@
 package guest
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -46,10 +49,28 @@ func (m *diskMeter) total() int64 {
 	}
 	slices.Sort(pids)
 	for _, pid := range pids {
-		data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/io")
-		total += netWrites(string(data))
+		total += netWrites(readAsOwner("/proc/" + strconv.Itoa(pid) + "/io"))
 	}
 	return total
+}
+
+// readAsOwner also reads the account of a process that began as root and has become another user's, as a database does.
+// Only that user may, and a guest that can have such a process can be that user for a moment.
+func readAsOwner(path string) string {
+	data, err := os.ReadFile(path)
+	var file unix.Stat_t
+	if !errors.Is(err, fs.ErrPermission) || os.Geteuid() != 0 || unix.Stat(path, &file) != nil || file.Uid == 0 {
+		return string(data)
+	}
+	// These ids belong to the thread. A guest that may not change them reads nothing.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_, _ = unix.Setfsgid(int(file.Gid)), unix.Setfsuid(int(file.Uid))
+	data, _ = os.ReadFile(path)
+	_, _ = unix.Setfsuid(0), unix.Setfsgid(os.Getegid())
+	// The change has reset this to the system's default.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	return string(data)
 }
 
 // netWrites leaves out what was deleted before it reached the disk.
@@ -71,10 +92,10 @@ func (m *diskMeter) report(control *protocol.Conn, written int64, dirs []string)
 
 // nearlyFull means under 1 GiB free, or under a twentieth of a small disk.
 func nearlyFull(dir string) bool {
-	var fs unix.Statfs_t
-	if unix.Statfs(dir, &fs) != nil {
+	var disk unix.Statfs_t
+	if unix.Statfs(dir, &disk) != nil {
 		return false
 	}
-	block := uint64(fs.Bsize)
-	return fs.Bavail*block < min(1<<30, fs.Blocks*block/20)
+	block := uint64(disk.Bsize)
+	return disk.Bavail*block < min(1<<30, disk.Blocks*block/20)
 }

@@ -49,12 +49,13 @@ func Commands() []string {
 
 // The first argument of the binary when it runs inside a container.
 const (
-	ModeGuest  = "__guest"  // PID 1
-	ModeLoop   = "__loop"   // a subagent's loop
-	ModeCopy   = "__copy"   // writes or reads a private workspace
-	ModeCache  = "__cache"  // copies a cache
-	ModeProbe  = "__probe"  // the mount probe
-	ModeFilter = "__filter" // git's filter driver
+	ModeGuest   = "__guest"   // PID 1
+	ModeLoop    = "__loop"    // a subagent's loop
+	ModeCopy    = "__copy"    // writes or reads a private workspace
+	ModeCache   = "__cache"   // copies a cache
+	ModeProbe   = "__probe"   // the mount probe
+	ModeFilter  = "__filter"  // git's filter driver
+	ModeService = "__service" // a listed service with its readiness check
 )
 
 // MaxStreams bounds the requests that one container has open. The guest queues what is over it; the host ends

@@ -14,6 +14,7 @@ import (
 )
 
 const serviceUsage = `usage: svc start NAME [--port N]... -- COMMAND [ARGUMENT...]
+       svc start NAME    (a service from an image, which the user has listed)
        svc logs NAME
        svc list
        svc stop NAME

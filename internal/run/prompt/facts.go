@@ -57,7 +57,8 @@ type Agent struct {
 	// Masked and LeftOut are paths from the workspace's root: secret files, and what its copy lacks.
 	Masked, LeftOut []string
 	// Mounts are the user's own.
-	Mounts []container.Mount
+	Mounts   []container.Mount
+	Services []Service
 	// NoVision is set if its model is known not to read pictures.
 	NoVision bool
 	// Instructions are the project's, from the root down to Dir.

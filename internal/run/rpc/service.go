@@ -17,7 +17,13 @@ const (
 	ServiceList  = "list"
 )
 
-// Service is a request of the `svc` command, and gets an Answer.
+// The verbs of the program that tries a listed service's probe. It first waits for the ports.
+const (
+	ServiceAwaitPorts = "await-ports"
+	ServiceReady      = "ready"
+)
+
+// Service is a request of the `svc` command, and gets an Answer. A start without Argv is of a listed service.
 type Service struct {
 	Verb, Name string
 	Ports      []uint16
@@ -53,7 +59,7 @@ func CheckService(r Service) error {
 		return errors.New("list takes no name")
 	case r.Verb != ServiceList && CheckServiceName(r.Name) != nil:
 		return CheckServiceName(r.Name)
-	case start && len(r.Argv) == 0:
+	case len(r.Ports) > 0 && len(r.Argv) == 0:
 		return errors.New("there is no command to run; put it after --")
 	case size > maxCommand:
 		return fmt.Errorf("the command is over %d KiB; put it in a file", maxCommand>>10)

@@ -36,3 +36,9 @@ func (l *Log) String() string {
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
+
+// Tail returns the last lines.
+func (l *Log) Tail(lines int) string {
+	all := strings.Split(strings.TrimRight(l.String(), "\n"), "\n")
+	return strings.Join(all[max(len(all)-lines, 0):], "\n")
+}

@@ -20,18 +20,21 @@ type Launch struct {
 // Answer serves one valid `svc` command. caller leads to the container in which that runs.
 func (s *Set) Answer(ctx context.Context, request rpc.Service, caller container.Link, launch Launch) rpc.Answer {
 	defer s.freePorts(caller, request.Name)
-	switch request.Verb {
-	case rpc.ServiceStart:
-		return s.answerStart(ctx, request, caller, launch)
-	case rpc.ServiceList:
+	holder, image := s.holderOf(request.Name)
+	switch {
+	case request.Verb == rpc.ServiceList:
 		return rpc.Answer{Text: s.table()}
+	case request.Verb == rpc.ServiceStart && len(request.Argv) > 0:
+		return s.answerStart(ctx, request, caller, launch)
+	case image != nil:
+		return s.answerListed(ctx, request, caller, holder, image)
+	case request.Verb == rpc.ServiceStart:
+		return s.notListed(request.Name)
 	}
 	one := s.find(request.Name)
 	switch {
 	case one == nil:
-		return rpc.Answer{
-			Code: 1, Error: "this agent has no service " + request.Name + "; `svc list` shows those that it has",
-		}
+		return failure("this agent has no service %s; `svc list` shows those that it has", request.Name)
 	case request.Verb == rpc.ServiceLogs:
 		return rpc.Answer{Text: one.Log.String()}
 	}
@@ -40,27 +43,30 @@ func (s *Set) Answer(ctx context.Context, request rpc.Service, caller container.
 }
 
 func (s *Set) answerStart(ctx context.Context, request rpc.Service, caller container.Link, launch Launch) rpc.Answer {
-	life, cancel := context.WithCancelCause(s.life)
-	one := &Service{
-		Name: request.Name, Command: launch.Command, ports: request.Ports,
-		cancel: cancel, started: make(chan struct{}), ended: make(chan struct{}),
+	if err := checkFree(s.Listed(), request.Name, request.Ports); err != nil {
+		return failure("%v", err)
 	}
-	if err := s.add(one); err != nil {
-		cancel(nil)
-		return rpc.Answer{Code: 1, Error: err.Error()}
+	one := &Service{Name: request.Name}
+	for _, p := range request.Ports {
+		one.ports = append(one.ports, port{p, p})
 	}
-	go func() { one.end(s.run(life, one, caller, launch)) }()
-	select {
-	case <-one.started:
-	case <-one.ended:
-	case <-ctx.Done():
-		// A start that nobody waits for any more is given up, with its question to the user.
-		if !one.hasStarted() {
-			cancel(errStopped)
-			<-one.ended
+	run := launch.Run
+	launch.Run = func(ctx context.Context, one *Service, started func(container.Link)) string {
+		for _, p := range request.Ports {
+			if err := caller.Listen(p); err != nil {
+				return fmt.Sprintf("was not started: this command cannot give it port %d (%v); choose another", p, err)
+			}
 		}
+		return run(ctx, one, started)
 	}
-
+	if err := s.start(ctx, one, launch); err != nil {
+		return failure("%v", err)
+	}
+	if len(one.ports) == 0 {
+		one.sleep(ctx, earlyExit)
+	}
+	ctx, cancel := context.WithTimeout(ctx, portTimeout)
+	defer cancel()
 	open := one.awaitPorts(ctx)
 	switch {
 	case one.hasEnded():
@@ -72,26 +78,60 @@ func (s *Set) answerStart(ctx context.Context, request rpc.Service, caller conta
 				"wait longer, or check --port against `svc logs %[1]s`", one.Name, portTimeout)}
 	}
 	text := one.Name + " is running"
-	for _, port := range one.ports {
-		text += fmt.Sprintf(", at localhost:%d", port)
+	for _, p := range request.Ports {
+		text += fmt.Sprintf(", at localhost:%d", p)
 	}
 	return rpc.Answer{Text: text}
 }
 
-// run returns how the service ended.
-func (s *Set) run(ctx context.Context, one *Service, caller container.Link, launch Launch) string {
-	if !s.quota.TryAcquire(1) {
-		return fmt.Sprintf("was not started: a run may have %d services at once", maxPerRun)
+// Start starts a service without ports for nestbox's own use. It returns once the service runs or has ended.
+func (s *Set) Start(ctx context.Context, name string, launch Launch) (*Service, error) {
+	one := &Service{Name: name, builtIn: true}
+	return one, s.start(ctx, one, launch)
+}
+
+// start returns once the service runs or has ended.
+func (s *Set) start(ctx context.Context, one *Service, launch Launch) error {
+	if _, err := s.begin(one, launch); err != nil {
+		return err
 	}
-	defer s.quota.Release(1)
-	for _, port := range one.ports {
-		if err := caller.Listen(port); err != nil {
-			return fmt.Sprintf("was not started: this command cannot give it port %d (%v); choose another", port, err)
+	select {
+	case <-one.started:
+	case <-one.ended:
+	case <-ctx.Done():
+		// A start that nobody waits for any more is given up, with its question to the user.
+		if !one.hasStarted() {
+			one.cancel(errStopped)
+			<-one.ended
 		}
+	}
+	return nil
+}
+
+// begin adds a service and runs it in the background.
+func (s *Set) begin(one *Service, launch Launch) (*Service, error) {
+	life, cancel := context.WithCancelCause(s.life)
+	one.Command, one.cancel, one.started, one.ended = launch.Command, cancel, make(chan struct{}), make(chan struct{})
+	if err := s.add(one); err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	go func() { one.end(s.run(life, one, launch)) }()
+	return one, nil
+}
+
+// run returns how the service ended.
+func (s *Set) run(ctx context.Context, one *Service, launch Launch) string {
+	// The user's list and the number of agents at work bound the others.
+	if one.isAgentsOwn() {
+		if !s.quota.TryAcquire(1) {
+			return fmt.Sprintf("was not started: a run may have %d services at once", maxPerRun)
+		}
+		defer s.quota.Release(1)
 	}
 	return launch.Run(ctx, one, func(link container.Link) {
 		one.link = link
 		close(one.started)
-		s.introduce(one)
+		s.introduce(one, true)
 	})
 }

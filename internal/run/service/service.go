@@ -4,17 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/nestbox/nestbox/internal/container"
-)
-
-const (
-	// portTimeout is how long `svc start` waits for a service's ports, and portPoll how often it tries them.
-	portTimeout, portPoll = 30 * time.Second, 50 * time.Millisecond
-	// earlyExit is how long it waits for the failure of a service without ports.
-	earlyExit = 500 * time.Millisecond
 )
 
 var errStopped = errors.New("was stopped")
@@ -27,7 +20,11 @@ type Service struct {
 	// Log takes its output.
 	Log Log
 
-	ports  []uint16
+	ports []port
+	// image is set for a service that the user has listed, and builtIn for one that Set.Start has started.
+	image   *Image
+	builtIn bool
+
 	cancel context.CancelCauseFunc
 	// started is closed when link is set, and ended when ending is.
 	started, ended chan struct{}
@@ -35,10 +32,34 @@ type Service struct {
 	ending         string
 	// endKnown is set when the agent knows that the service has ended.
 	endKnown atomic.Bool
+	// probePassed and wasReady are for a listed service.
+	probePassed, wasReady atomic.Bool
 }
 
 // Stop ends the service for a reason that its agent will read. It does not wait.
 func (s *Service) Stop(reason error) { s.cancel(fmt.Errorf("%w: %w", errStopped, reason)) }
+
+// Ending returns how the service has ended, in words that follow its name, or "" while it runs.
+func (s *Service) Ending() string {
+	if !s.hasEnded() {
+		return ""
+	}
+	return s.ending
+}
+
+// Close ends the service and waits for that. It leaves no news for the agent.
+func (s *Service) Close() { stop(s) }
+
+func (s *Service) isAgentsOwn() bool { return s.image == nil && !s.builtIn }
+
+// listensOn reports whether the service needs that port of its own container. It may be nil.
+func (s *Service) listensOn(number uint16) bool {
+	if s == nil {
+		return false
+	}
+	isTarget := slices.ContainsFunc(s.ports, func(p port) bool { return p.target == number })
+	return isTarget || s.image != nil && slices.Contains(s.image.exposed, number)
+}
 
 func (s *Service) hasStarted() bool { return isClosed(s.started) }
 func (s *Service) hasEnded() bool   { return isClosed(s.ended) }
@@ -66,35 +87,5 @@ func stop(services ...*Service) {
 	for _, one := range services {
 		<-one.ended
 		one.endKnown.Store(true)
-	}
-}
-
-// awaitPorts reports whether the service has opened them all.
-func (s *Service) awaitPorts(ctx context.Context) bool {
-	if len(s.ports) == 0 {
-		s.sleep(ctx, earlyExit)
-		return true
-	}
-	ctx, cancel := context.WithTimeout(ctx, portTimeout)
-	defer cancel()
-	for _, port := range s.ports {
-		for !s.hasStarted() || s.link.Connect(ctx, port, nil) != nil {
-			if !s.sleep(ctx, portPoll) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// sleep reports whether the time passed before the service or ctx ended.
-func (s *Service) sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-s.ended:
-		return false
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

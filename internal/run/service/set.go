@@ -1,9 +1,11 @@
 // Package service keeps the services of agents: commands that run beside an agent's later ones, and that those reach
-// on localhost. It also listens on the host for the ports that the user has published. It starts no container itself:
-// it is given a function that runs a command.
+// on localhost. An agent starts its own with `svc`. Those that the user has listed run in images of their own, and
+// are shared. The package also listens on the host for the ports that the user has published. It starts no container
+// itself: it is given a function that runs a command.
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,15 +26,26 @@ const (
 	maxRemembered = 32
 )
 
-// Set holds one agent's services. No other agent reaches them, since that one may have fewer rights. It is safe for
+// Set holds one agent's services. No other agent reaches them, since that one may have fewer rights. Listed
+// services are in Sets of their own, which an agent's Set leads to, but which lead to no agent's. It is safe for
 // concurrent use.
 type Set struct {
 	// life and quota are the run's.
 	life  context.Context
 	quota *semaphore.Weighted
+	// outer holds the nearest listed services, or is nil.
+	outer *Set
+
+	// images, launch and owner are set where the Set holds listed services. Only the owner's agent may stop them.
+	images   []*Image
+	launch   Launcher
+	owner    *Set
+	starting sync.Mutex
 
 	mu   sync.Mutex
 	list []*Service
+	// told holds the listed services of whose end the agent has had the news.
+	told []*Service
 	// foreground is the command that the user typed, while it runs.
 	foreground container.Link
 }
@@ -42,8 +55,8 @@ func NewSet(life context.Context) *Set {
 	return &Set{life: life, quota: semaphore.NewWeighted(maxPerRun)}
 }
 
-// ForSubagent returns an empty Set that shares the run's limit with s.
-func (s *Set) ForSubagent() *Set { return &Set{life: s.life, quota: s.quota} }
+// ForSubagent returns an empty Set that shares the run's limit and the listed services with s.
+func (s *Set) ForSubagent() *Set { return &Set{life: s.life, quota: s.quota, outer: s.outer} }
 
 // Used reports whether the agent has ever started a service.
 func (s *Set) Used() bool {
@@ -74,7 +87,9 @@ func (s *Set) add(added *Service) error {
 	defer s.mu.Unlock()
 	running := 0
 	for _, other := range s.list {
-		shared := slices.IndexFunc(other.ports, func(port uint16) bool { return slices.Contains(added.ports, port) })
+		shared := slices.IndexFunc(other.ports, func(p port) bool {
+			return slices.Contains(localPorts(added.ports), p.local)
+		})
 		switch {
 		case other.hasEnded():
 			continue
@@ -82,7 +97,9 @@ func (s *Set) add(added *Service) error {
 			return fmt.Errorf("%s is running already; to start it anew, first run: svc stop %[1]s", other.Name)
 		case shared >= 0:
 			return fmt.Errorf("the service %s has port %d; choose another, or run: svc stop %[1]s",
-				other.Name, other.ports[shared])
+				other.Name, other.ports[shared].local)
+		case !other.isAgentsOwn() || !added.isAgentsOwn():
+			continue
 		}
 		running++
 		if running == maxPerAgent {
@@ -110,7 +127,21 @@ func (s *Set) News() []string {
 			notes = append(notes, fmt.Sprintf("the service %s %s; see `svc logs %[1]s`", one.Name, one.ending))
 		}
 	}
+	for _, image := range s.Listed() {
+		one := s.instanceOf(image)
+		if one != nil && one.hasEnded() && !one.endKnown.Load() && !slices.Contains(s.told, one) {
+			s.told = append(s.told, one)
+			notes = append(notes, fmt.Sprintf(
+				"the service %s %s; see `svc logs %[1]s`, and `svc start %[1]s` starts it anew", one.Name, one.ending))
+		}
+	}
 	return notes
+}
+
+// instanceOf returns the instance of a listed service that the agent reaches, or nil if none has been started.
+func (s *Set) instanceOf(image *Image) *Service {
+	holder, _ := s.holderOf(image.Name)
+	return holder.find(image.Name)
 }
 
 func (s *Set) table() string {
@@ -119,16 +150,22 @@ func (s *Set) table() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "NAME\tPORTS\tSTATE\tCOMMAND")
+	row := func(name string, ports []port, state, command string) {
+		list := strings.ReplaceAll(strings.Trim(fmt.Sprint(localPorts(ports)), "[]"), " ", ",")
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, cmp.Or(list, "-"), state, truncate.Beginning(command))
+	}
+	for _, image := range s.Listed() {
+		state := "not started"
+		if one := s.instanceOf(image); one != nil {
+			state = cmp.Or(one.Ending(), "running")
+		}
+		row(image.Name, image.ports, state, "(the image "+image.Image+")")
+	}
 	for _, one := range s.list {
-		state, ports := "running", "-"
 		if one.hasEnded() {
-			state = one.ending
 			one.endKnown.Store(true)
 		}
-		if len(one.ports) > 0 {
-			ports = strings.ReplaceAll(strings.Trim(fmt.Sprint(one.ports), "[]"), " ", ",")
-		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", one.Name, ports, state, truncate.Beginning(one.Command))
+		row(one.Name, one.ports, cmp.Or(one.Ending(), "running"), one.Command)
 	}
 	_ = table.Flush()
 	return text.String()

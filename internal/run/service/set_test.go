@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 )
@@ -29,7 +30,7 @@ func listening() *containertest.Link {
 }
 
 func startRequest(name string, ports ...uint16) rpc.Service {
-	return rpc.Service{Verb: rpc.ServiceStart, Name: name, Ports: ports}
+	return rpc.Service{Verb: rpc.ServiceStart, Argv: []protocol.Raw{"serve"}, Name: name, Ports: ports}
 }
 
 func want(t *testing.T, answer rpc.Answer, code int, text string) {

@@ -79,11 +79,14 @@ func Load(state, id string) (*Record, error) {
 		case *journal.RunEnd:
 			r.Ended, r.status = true, e.Status
 		case *journal.CommandStart:
-			if e.Decision != journal.DecisionRefused {
+			// A service from an image cannot write the workspace.
+			if e.Decision != journal.DecisionRefused && e.Image == "" {
 				running[agent+" "+e.Service] = last
 			}
 		case *journal.CommandEnd:
-			r.busy = append(r.busy, span{from: running[agent+" "+e.Service], to: last})
+			if from, ok := running[agent+" "+e.Service]; ok || e.Service == "" {
+				r.busy = append(r.busy, span{from: from, to: last})
+			}
 			delete(running, agent+" "+e.Service)
 		case *journal.Snapshot:
 			// Only a service runs past the end of a turn.
