@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// allowed lists what is copied from the host, directories with all that they hold.
+// allowed lists what is copied from the host even though the machine has generated or
+// edited it, directories with all that they hold. addPristine finds the rest.
 // An entry belongs here only if tools fail without it and it is no place for a
 // secret. That rules out pip.conf, npmrc, gitconfig, environment and profile.d.
 var allowed = []string{
@@ -35,14 +36,24 @@ var allowed = []string{
 	// Parts of language installs that distributions move out of /usr.
 	"etc/java*", "etc/maven/m2.conf", "etc/maven/logging", "etc/m2.conf", "etc/python3*/sitecustomize.py",
 	"etc/R/ldpaths", "etc/R/Makeconf", "etc/R/Renviron", "etc/clang",
+
+	// Catalogs that packages register themselves in.
+	"etc/xml", "etc/sgml", "var/lib/xml-core", "var/lib/sgml-base", "etc/texmf/web2c", "etc/texmf/ls-R",
+}
+
+// generatedDirs hold what packages install or generate outside /usr. They are too large to copy, and are mounted.
+var generatedDirs = []string{
+	"var/cache/fontconfig", "var/lib/texmf", "var/lib/ghc", "var/lib/gems", "var/lib/aspell", "var/lib/ispell",
 }
 
 // secretNames are left out wherever they occur.
 var secretNames = []string{"private", "settings.xml", "*.key", "*.password", "*.p12", "*.pfx"}
 
-func hasSecretName(name string) bool {
-	for _, pattern := range secretNames {
-		if ok, _ := path.Match(pattern, path.Base(name)); ok {
+func hasSecretName(name string) bool { return matchesAny(secretNames, path.Base(name)) }
+
+func matchesAny(patterns []string, name string) bool {
+	for _, pattern := range patterns {
+		if ok, _ := path.Match(pattern, name); ok {
 			return true
 		}
 	}
@@ -62,7 +73,7 @@ func holdsSecret(data []byte) bool {
 		}
 		name := strings.ToLower(string(bytes.TrimSpace(key)))
 		// In every stock openssl.cnf, challengePassword is the text of a prompt.
-		if strings.HasSuffix(name, "password") && !strings.HasPrefix(name, "#") && name != "challengepassword" {
+		if strings.HasSuffix(name, "password") && !strings.ContainsAny(name[:1], "#;") && name != "challengepassword" {
 			return true
 		}
 	}

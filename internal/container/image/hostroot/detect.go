@@ -18,12 +18,17 @@ type Layout struct {
 	// Env has PATH and the toolchains' home variables, as NAME=VALUE. Every path
 	// in it is under Binds or in the workspace.
 	Env []string
+	// Files go into the image: the links that lead to programs under Binds, and to the workspace.
+	Files []File
 }
+
+// maxBinds bounds the mounts, since each one adds to the start of every container.
+const maxBinds = 200
 
 // homeVariables are passed on when what they point at is mounted.
 var homeVariables = []string{
 	"JAVA_HOME", "GOROOT", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "ANT_HOME", "KOTLIN_HOME", "SCALA_HOME",
-	"GROOVY_HOME", "DOTNET_ROOT", "VIRTUAL_ENV",
+	"GROOVY_HOME", "DOTNET_ROOT",
 }
 
 // Detect works out the layout from the host's PATH and version managers, for a
@@ -31,22 +36,26 @@ var homeVariables = []string{
 //
 // The workspace is not trusted. Its version files can choose among the versions
 // that a manager has installed, and nothing in it can cause any other mount.
-func Detect(workspace string) Layout {
-	return detectUnder("/", workspace)
-}
+func Detect(workspace string) Layout { return detect("/", workspace, false).layout() }
+
+// DetectWithTools adds the programs that the user has installed outside the system's directories.
+func DetectWithTools(workspace string) Layout { return detect("/", workspace, true).layout() }
 
 type detector struct {
 	*resolver
-	home     string
-	managers []installation
+	root, home string
+	shareTools bool
+	managers   []installation
 
 	binds    []string
-	programs []string // the PATH so far
+	files    []File
+	programs []string        // the PATH so far
+	done     map[string]bool // the programs, directories and installs that have been looked at
 }
 
-// detectUnder takes the system's directories from root.
-func detectUnder(root, workspace string) Layout {
-	d := &detector{resolver: newResolver(workspace)}
+// detect takes the system's directories from root.
+func detect(root, workspace string, shareTools bool) *detector {
+	d := &detector{resolver: newResolver(workspace), root: root, shareTools: shareTools, done: map[string]bool{}}
 	d.home, _ = os.UserHomeDir()
 	d.managers = d.findManagers()
 
@@ -55,6 +64,10 @@ func detectUnder(root, workspace string) Layout {
 			d.bind(filepath.Join(root, name))
 		}
 	}
+	for _, name := range generatedDirs {
+		d.bind(filepath.Join(root, name))
+	}
+	d.bindActiveVenv()
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
 		d.addEntry(entry)
 	}
@@ -63,10 +76,37 @@ func detectUnder(root, workspace string) Layout {
 		d.addEntry(filepath.Join(root, name))
 	}
 	d.bindVenvInterpreters()
+	d.linkToWorkspace()
+	if shareTools {
+		for _, dir := range d.knownToolDirs() {
+			d.addEntry(dir)
+		}
+		d.addUserSite()
+	}
+	return d
+}
 
-	hide := d.hidden(root)
+func (d *detector) layout() Layout {
+	hide := d.hidden(d.root)
 	d.programs = slices.DeleteFunc(d.programs, func(dir string) bool { return withinAny(hide, dir) })
-	return Layout{Binds: d.binds, Hide: hide, Env: d.environment()}
+	files := slices.DeleteFunc(d.files, func(f File) bool { return withinAny(d.binds, "/"+f.Name) })
+	return Layout{Binds: d.binds, Hide: hide, Env: d.environment(), Files: files}
+}
+
+// linkToWorkspace repeats the link through which the user has entered the workspace. What their tools have written
+// there, such as a virtual environment's scripts, may name it by that path.
+func (d *detector) linkToWorkspace() {
+	dir := currentDir()
+	if p, _ := d.resolve(dir); !within(d.realWorkspace, p.path) {
+		return
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		parent, _ := d.resolve(filepath.Dir(dir))
+		p, _ := d.resolve(dir)
+		if parent.path == filepath.Dir(dir) && !parent.tainted && p.path != dir && !d.inSystem(dir) {
+			d.addLink(dir, p.path)
+		}
+	}
 }
 
 // addEntry adds what stands for one entry of the host's PATH in a container.
@@ -83,6 +123,9 @@ func (d *detector) addEntry(entry string) {
 		}
 		d.bindInstallOf(dir.path)
 		d.addStandalone(dir.path)
+		if d.shareTools {
+			d.shareDir(dir.path)
+		}
 	}
 	d.addPrograms(dir.path)
 }
@@ -115,18 +158,23 @@ func (d *detector) inside(path string) (string, bool) {
 }
 
 // bind mounts dir, unless the workspace has a say in what it is, or it would
-// expose the whole home directory.
+// expose the whole home directory, or the workspace without its masks.
 func (d *detector) bind(dir string) {
 	source, ok := d.resolve(dir)
-	if !ok || source.tainted || withinAny(d.binds, dir) {
+	if !ok || source.tainted || withinAny(d.binds, dir) || len(d.binds) >= maxBinds {
 		return
 	}
 	// A system account's home may be a system directory, such as /usr/sbin.
-	home, ok := d.resolve(d.home)
-	if ok && within(source.path, home.path) && !slices.Contains(systemDirs, filepath.Base(dir)) {
+	if (d.holdsHome(dir) || within(source.path, d.realWorkspace)) && !d.inSystem(dir) {
 		return
 	}
 	d.binds = append(slices.DeleteFunc(d.binds, func(b string) bool { return within(dir, b) }), dir)
+}
+
+func (d *detector) holdsHome(dir string) bool {
+	p, _ := d.resolve(dir)
+	home, ok := d.resolve(d.home)
+	return ok && within(p.path, home.path)
 }
 
 // standalone lists toolchains that are unpacked anywhere, by a program in their
@@ -181,6 +229,12 @@ func (d *detector) environment() []string {
 	for _, name := range homeVariables {
 		if inside, ok := d.inside(os.Getenv(name)); ok {
 			env = append(env, name+"="+inside)
+		}
+	}
+	// Only parts of an environment outside the workspace are mounted.
+	for _, name := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
+		if bin, ok := d.inside(filepath.Join(os.Getenv(name), "bin")); ok {
+			env = append(env, name+"="+filepath.Dir(bin))
 		}
 	}
 	return env

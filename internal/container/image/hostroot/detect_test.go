@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (h host) detect() Layout { return detectUnder(h.root, h.root+"/ws") }
+func (h host) detect() Layout { return detect(h.root, h.root+"/ws", false).layout() }
 
 func TestDetect(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -37,8 +37,8 @@ rpc: files
 `
 
 // Files returns the skeleton root, sorted by name, so parents come first. It
-// has the mount points and links for the system's directories, and the allowed part
-// of /etc as far as every user of the host can read it.
+// has the mount points and links for the system's directories, and the allowed and
+// the pristine parts of /etc as far as every user of the host can read them.
 //
 // The caller adds /tmp, and passwd, group, hosts and gitconfig in /etc.
 func Files() ([]File, error) {
@@ -77,6 +77,7 @@ func (s skeleton) build() error {
 			return err
 		}
 	}
+	s.addPristine()
 	return nil
 }
 

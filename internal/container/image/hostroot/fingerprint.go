@@ -12,7 +12,7 @@ import (
 
 // layoutVersion must rise whenever Files gives something else for the same
 // host, unless the change is to the allowed list, which is hashed.
-const layoutVersion = 1
+const layoutVersion = 2
 
 // witnesses are files that reveal changes deep inside allowed directories, which do not touch the
 // directory itself: the files that people edit or tools regenerate, and the package
@@ -21,7 +21,7 @@ var witnesses = []string{
 	"etc/ssl/certs/ca-certificates.crt", "etc/ssl/certs/java/cacerts",
 	"etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "etc/ca-certificates/extracted/tls-ca-bundle.pem",
 	"etc/java*/security", "etc/java*/security/java.security", "etc/java*/net.properties", "etc/fonts/conf.d",
-	"var/lib/dpkg/status", "var/lib/rpm/rpmdb.sqlite", "var/lib/rpm/Packages",
+	"var/lib/dpkg/status", "var/lib/rpm/rpmdb.sqlite", "var/lib/rpm/Packages", "usr/lib/sysimage/rpm/Packages.db",
 	"var/lib/pacman/local", "lib/apk/db/installed",
 }
 

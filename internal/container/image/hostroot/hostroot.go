@@ -1,7 +1,6 @@
 // Package hostroot says what the "host" image is made of: a skeleton root with
 // a small /etc (Files), and the host directories that are mounted into it to supply
-// the programs (Detect). It only reads the file system: it starts no process
-// and does not talk to the engine.
+// the programs (Detect). It changes nothing, and does not talk to the engine.
 package hostroot
 
 import (
@@ -22,7 +21,11 @@ func below(dir, path string) (rel string, ok bool) {
 	case path:
 		return "", true
 	}
-	return strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator))+string(filepath.Separator))
+	separator := string(filepath.Separator)
+	if rel, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, separator)+separator); ok {
+		return rel, true
+	}
+	return "", false
 }
 
 func within(dir, path string) bool {

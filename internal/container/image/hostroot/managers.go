@@ -65,6 +65,13 @@ func knownManagers() []manager {
 			roots: []string{"$UV_PYTHON_INSTALL_DIR", "$XDG_DATA_HOME/uv/python", "~/.local/share/uv/python"},
 			depth: 1, python: true,
 		},
+		{roots: []string{"$RYE_HOME", "~/.rye"}, store: "py", depth: 1, python: true},
+		{roots: []string{"$XDG_DATA_HOME/pdm", "~/.local/share/pdm"}, store: "python", depth: 1, python: true},
+		{roots: []string{"$XDG_DATA_HOME/hatch", "~/.local/share/hatch"}, store: "pythons", depth: 1, python: true},
+		{
+			roots: []string{"$XDG_DATA_HOME/pypoetry", "~/.local/share/pypoetry"},
+			store: "python", depth: 1, python: true,
+		},
 		{
 			roots: []string{"$RUNNER_TOOL_CACHE", "$AGENT_TOOLSDIRECTORY", "/opt/hostedtoolcache"},
 			depth: 3, python: true,
@@ -109,12 +116,22 @@ func (d *detector) expandRoot(pattern string) string {
 	case strings.HasPrefix(first, "$"):
 		base = os.Getenv(first[1:])
 	default:
-		return pattern
+		return filepath.Join(d.root, pattern)
 	}
 	if base == "" {
 		return ""
 	}
 	return filepath.Join(base, rest)
+}
+
+func (d *detector) expandRoots(patterns []string) []string {
+	var roots []string
+	for _, pattern := range patterns {
+		if root := d.expandRoot(pattern); root != "" {
+			roots = append(roots, root)
+		}
+	}
+	return roots
 }
 
 func (m installation) hasShimsIn(d *detector, dir string) bool {
@@ -180,30 +197,27 @@ func (d *detector) ifExists(dir, name string) string {
 	return ""
 }
 
-// bindVenvInterpreters mounts the Python that the workspace's virtual
-// environment was made from, which need not be the one on the PATH.
-func (d *detector) bindVenvInterpreters() {
-	for _, venv := range []string{".venv", "venv"} {
-		home := filepath.Clean(setting(d.readWorkspace(venv+"/pyvenv.cfg"), "", "home"))
-		for _, m := range d.managers {
-			rel, ok := below(m.versions, home)
-			if !ok || !m.python {
-				continue
-			}
+// bindVersionOf is bindInstallOf for a path that a link or a script names. It mounts the version as the path spells
+// it too, which may be an alias.
+func (d *detector) bindVersionOf(path string) bool {
+	for _, m := range d.managers {
+		for _, store := range []string{m.versions, m.realVersions} {
+			rel, inStore := below(store, path)
 			version, ok := m.versionOf(rel)
-			if ok && d.exists(filepath.Join(version, "bin/python")) && d.bindInstallOf(version) {
-				// The environment's links use this name, which may be an alias.
-				d.bindAlias(version, m)
+			if inStore && ok && d.bindInstallOf(version) {
+				name, _ := below(m.versions, version)
+				d.bindAlias(filepath.Join(store, name), m)
+				return true
 			}
 		}
 	}
+	return false
 }
 
-// bindAlias mounts alias at its own path too, if it is another name for a whole
-// version of m.
+// bindAlias mounts alias at its own path too, if it is another name for a version of m, or for a directory in one.
 func (d *detector) bindAlias(alias string, m installation) {
 	p, _ := d.resolve(alias)
-	if rel, ok := below(m.realVersions, p.path); ok && strings.Count(rel, string(filepath.Separator)) == m.depth-1 {
+	if rel, ok := below(m.realVersions, p.path); ok && strings.Count(rel, string(filepath.Separator)) >= m.depth-1 {
 		d.bind(alias)
 	}
 }

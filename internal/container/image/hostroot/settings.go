@@ -29,24 +29,31 @@ func (d *detector) readHost(path string) string {
 	return readBelow(filepath.Dir(p.path), filepath.Base(p.path))
 }
 
-// readBelow follows no link below dir, and does not wait for a named pipe's
+// openBelow follows no link below dir, and does not wait for a named pipe's
 // writer. It opens one element at a time, so swapping a directory for a link
 // meanwhile gains nothing.
-func readBelow(dir, name string) string {
+func openBelow(dir, name string) (*os.File, error) {
 	const flags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY
 	fd, err := unix.Open(dir, flags|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return ""
+		return nil, err
 	}
 	for element := range strings.SplitSeq(name, "/") {
 		next, err := unix.Openat(fd, element, flags|unix.O_NOFOLLOW, 0)
 		_ = unix.Close(fd)
 		if err != nil {
-			return ""
+			return nil, err
 		}
 		fd = next
 	}
-	f := os.NewFile(uintptr(fd), name)
+	return os.NewFile(uintptr(fd), filepath.Join(dir, name)), nil
+}
+
+func readBelow(dir, name string) string {
+	f, err := openBelow(dir, name)
+	if err != nil {
+		return ""
+	}
 	defer func() { _ = f.Close() }()
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return ""
