@@ -19,6 +19,7 @@ type process struct {
 	// At a terminal, stdout has both streams.
 	stdout, stderr transcript
 	terminal       *os.File
+	emulator       *emulator
 	ended          chan struct{}
 }
 
@@ -69,6 +70,7 @@ func (p *process) startAtTerminal() *process {
 }
 
 func (p *process) resize(rows, cols uint16) {
+	p.emulated().Resize(int(cols), int(rows))
 	check(p.w.t, pty.Setsize(p.terminal, &pty.Winsize{Rows: rows, Cols: cols}))
 }
 

@@ -39,7 +39,7 @@ task *
 // enter types at the next prompt of a conversation.
 func (p *process) enter(keys string) {
 	p.w.t.Helper()
-	p.expect(&p.stdout, "\n> ")
+	p.expect(&p.stdout, "\x1b[?2004h")
 	p.press(keys)
 }
 
@@ -64,7 +64,7 @@ func TestConversationEditsAndRemembersLines(t *testing.T) {
 	p.enter("wrldx" + backspace + left + left + left + "o" + ctrlA + "héllo \r")
 	p.expect(&p.stdout, "<héllo world> after 2")
 	p.enter("dropped" + ctrlC)
-	p.enter(up + " again\r")
+	p.press(up + " again\r")
 	p.expect(&p.stdout, "<héllo world again> after 4")
 	p.enter(ctrlD)
 	p.exits(0).checkTerminalIsRestored()
@@ -121,7 +121,7 @@ func TestConversationEndsOnSIGTERM(t *testing.T) {
 	w.model(chat)
 	p := w.command().startAtTerminal()
 	p.enter("half a line")
-	p.expect(&p.stdout, "line")
+	p.sees("half a line")
 	p.signal(syscall.SIGTERM)
 	p.exits(130).checkTerminalIsRestored()
 }

@@ -5,54 +5,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 )
 
-// screenOf returns what a terminal shows, history included, after it has obeyed the codes that the live tree uses.
-func screenOf(output string) string {
-	rows, row, column := [][]rune{nil}, 0, 0
-	for _, token := range regexp.MustCompile(`(?s)\x1b\[[0-9;?]*[A-Za-z]|.`).FindAllString(output, -1) {
-		switch isCode := len(token) > 1 && token[0] == '\x1b'; {
-		case token == "\r":
-			column = 0
-		case token == "\n":
-			row++
-			if row == len(rows) {
-				rows = append(rows, nil)
-			}
-		case token == "\x1b[J":
-			rows, rows[row] = rows[:row+1], rows[row][:min(column, len(rows[row]))]
-		case isCode && strings.HasSuffix(token, "A"):
-			up, _ := strconv.Atoi(token[2 : len(token)-1])
-			row = max(row-up, 0)
-		case !isCode:
-			for len(rows[row]) <= column {
-				rows[row] = append(rows[row], ' ')
-			}
-			rows[row][column] = []rune(token)[0]
-			column++
-		}
-	}
-	var text strings.Builder
-	for _, line := range rows {
-		text.WriteString(strings.TrimRight(string(line), " ") + "\n")
-	}
-	return text.String()
-}
-
-// sees waits until the terminal shows a match of pattern.
-func (p *process) sees(pattern string) {
-	p.w.t.Helper()
-	wanted := regexp.MustCompile(pattern)
-	p.w.waitFor("the screen to show "+pattern, func() bool { return wanted.MatchString(screenOf(p.stdout.String())) })
-}
-
 func (p *process) checkTreeIsGone() {
 	p.w.t.Helper()
-	if screen := screenOf(p.stdout.String()); regexp.MustCompile(`[├└┃]|at work`).MatchString(screen) {
+	if screen := p.screen(); regexp.MustCompile(`[├└┃]|at work`).MatchString(screen) {
 		p.w.t.Errorf("a part of the tree is left:\n%s", screen)
 	}
 }
@@ -79,7 +39,7 @@ func TestTheTreeShowsAgentsAndLeavesOnlyLines(t *testing.T) {
 	p.exits(0).checkTerminalIsRestored()
 	p.sees(`\[1\] task: inner\n\[1\] answer: fine\n(?s:.*)\nthe answer is fine\n(?s:.*)1 subagent`)
 	p.checkTreeIsGone()
-	if screen := screenOf(p.stdout.String()); strings.Count(screen, "the answer is") != 1 {
+	if screen := p.screen(); strings.Count(screen, "the answer is") != 1 {
 		t.Errorf("the answer is not there once:\n%s", screen)
 	}
 	if regexp.MustCompile(`\x1b\[[0-9;]*m`).MatchString(p.stdout.String()) {

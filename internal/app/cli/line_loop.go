@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nestbox/nestbox/internal/app/editor"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/textfile"
@@ -40,11 +41,14 @@ func (s *session) eachLine(ctx context.Context, signals *signals, loop lineLoop)
 	if interactive {
 		fmt.Fprintln(os.Stderr, loop.greeting)
 	}
-	editor := tui.NewPrompt(filepath.Join(state, loop.historyFile))
-	defer editor.Close()
+	read, remember := tui.NewLines().Read, func(string) {}
+	if interactive && tui.IsTerminal(os.Stdout) && tui.CanDraw(os.Stderr) {
+		history := editor.OpenHistory(filepath.Join(state, loop.historyFile))
+		read, remember = history.Read, history.Add
+	}
 	quitWords := append([]string{"q", "exit", "quit", "/exit", "/quit"}, loop.extraQuitWords...)
 	for {
-		line, err := editor.Read(ctx)
+		line, err := read(ctx)
 		switch {
 		case errors.Is(err, io.EOF) && interactive:
 			fmt.Fprintln(os.Stderr)
@@ -56,7 +60,7 @@ func (s *session) eachLine(ctx context.Context, signals *signals, loop lineLoop)
 		case line == "":
 			continue
 		}
-		editor.Remember(line)
+		remember(line)
 		turn, done := signals.forTurn()
 		err = loop.handle(turn, line)
 		done()

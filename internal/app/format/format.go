@@ -37,6 +37,19 @@ func Plural(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// Count gives a number in a few characters, and nothing for 0.
+func Count(n int) string {
+	switch {
+	case n == 0:
+		return ""
+	case n < 1000:
+		return fmt.Sprint(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.1fM", float64(n)/1e6)
+}
+
 // Spent gives the tokens, and the cost if it is known.
 func Spent(usage agent.Usage) string {
 	text := Plural(usage.TotalTokens, "token")

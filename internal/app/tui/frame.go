@@ -155,7 +155,7 @@ func (t *agentTree) line(r row, w window, nameWidth int, now time.Time) string {
 	figures := ""
 	if w.Columns >= narrow {
 		elapsed := cmp.Or(r.ended, now).Sub(r.began)
-		figures = fmt.Sprintf(" %*s %*s", timeWidth, shortDuration(elapsed), tokensWidth, shortCount(r.tokens))
+		figures = fmt.Sprintf(" %*s %*s", timeWidth, shortDuration(elapsed), tokensWidth, format.Count(r.tokens))
 	}
 	name := fill(r.branch+r.id, nameWidth)
 	room := w.Columns - nameWidth - stateWidth - 3 - len(figures)
@@ -214,7 +214,7 @@ func (t *agentTree) totals(working, hidden int) string {
 		parts = append(parts, fmt.Sprintf("%d failed", t.failed))
 	}
 	if t.run.Usage.TotalTokens > 0 {
-		parts = append(parts, shortCount(t.run.Usage.TotalTokens)+" tokens")
+		parts = append(parts, format.Count(t.run.Usage.TotalTokens)+" tokens")
 	}
 	if t.run.Usage.Priced {
 		parts = append(parts, format.Money(t.run.Usage.Cost))
@@ -239,18 +239,6 @@ func shortDuration(d time.Duration) string {
 	default:
 		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
 	}
-}
-
-func shortCount(n int) string {
-	switch {
-	case n == 0:
-		return ""
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 999_950:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
 // ruler measures the branches and "…" as one cell in every locale, as terminals do by default.

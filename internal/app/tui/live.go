@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -72,7 +73,7 @@ func NewLiveDisplay(ctx context.Context, terminal *os.File) (d *Display, text fu
 	eraseOnSuspend.Do(watchSuspend)
 	drawing.Go(func() { l.draw(ctx, closed) })
 
-	lines := scrollback(Progress(l), l)
+	lines := Scrollback(l)
 	d = NewDisplay(func(event journal.Event) {
 		lines(event)
 		l.mu.Lock()
@@ -95,10 +96,10 @@ func setOnScreen(l *live) {
 	onScreen = l
 }
 
-// scrollback passes on the events that get a permanent line above the tree: all of the root's, and for a subagent
+// Scrollback is Progress for the events that get a permanent line above the tree: all of the root's, and for a subagent
 // its task, its end and its refused commands.
-func scrollback(progress func(journal.Event), l *live) func(journal.Event) {
-	starts := map[string]*journal.AgentStart{}
+func Scrollback(w io.Writer) func(journal.Event) {
+	progress, starts := Progress(w), map[string]*journal.AgentStart{}
 	return func(event journal.Event) {
 		if id := event.Head().Agent; id != journal.Root {
 			switch e := event.(type) {
@@ -106,7 +107,7 @@ func scrollback(progress func(journal.Event), l *live) func(journal.Event) {
 				return
 			case *journal.CommandStart:
 				if e.Decision == journal.DecisionRefused {
-					printLines(l, id, "refused: ", []string{oneLine(e.Command, lineWidth)})
+					printLines(w, id, "refused: ", []string{oneLine(e.Command, lineWidth)})
 				}
 				return
 			case *journal.AgentStart:

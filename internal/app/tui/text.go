@@ -1,5 +1,5 @@
 // Package tui is the terminal interface: lines of progress and a live tree of agents, both drawn from the journal's
-// events, approval prompts, and the line editor of a conversation.
+// events, and questions to the user.
 package tui
 
 import (

@@ -1,0 +1,76 @@
+package editor
+
+import (
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+// burstGap is shorter than the time between two keys that a person types.
+const burstGap = 30 * time.Millisecond
+
+// Bursts finds the pastes that a terminal does not mark as such. It holds each Enter back for a moment, and takes it
+// for a line break if more text follows at once.
+type Bursts struct {
+	// Lines says that the terminal sends whole lines, in which Enter arrives as Ctrl-J.
+	Lines bool
+
+	// held has the line breaks and tabs that wait, as they were typed.
+	held    string
+	last    time.Time
+	pasting bool
+}
+
+// burstEnd is sent when no key may have followed the one at that time.
+type burstEnd time.Time
+
+// Filter takes each message of a program, and returns those to act on in its place.
+func (b *Bursts) Filter(msg tea.Msg) ([]tea.Msg, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.KeyPressMsg:
+		return b.key(msg, time.Now())
+	case tea.PasteMsg:
+		b.last = time.Now()
+		return append(b.release(), msg), nil
+	case burstEnd:
+		if b.last.Equal(time.Time(msg)) {
+			return b.release(), nil
+		}
+		return nil, nil
+	}
+	return []tea.Msg{msg}, nil
+}
+
+func (b *Bursts) key(key tea.KeyPressMsg, now time.Time) ([]tea.Msg, tea.Cmd) {
+	quick := now.Sub(b.last) < burstGap || b.held != ""
+	b.last, b.pasting = now, b.pasting && quick
+	switch name := key.Keystroke(); {
+	case name == "enter":
+		b.held += "\r"
+	case name == "ctrl+j" && (quick || b.Lines):
+		b.held += "\n"
+	case name == "tab" && (b.pasting || b.held != "" || b.Lines):
+		b.held += "\t"
+	case key.Text != "" && b.held != "":
+		text := b.held
+		b.held, b.pasting = "", true
+		return []tea.Msg{tea.PasteMsg{Content: text + key.Text}}, nil
+	default:
+		return append(b.release(), key), nil
+	}
+	return nil, tea.Tick(burstGap, func(time.Time) tea.Msg { return burstEnd(now) })
+}
+
+// release ends a burst. Its last line break is Enter.
+func (b *Bursts) release() (msgs []tea.Msg) {
+	text, entered := strings.CutSuffix(clean(b.held), "\n")
+	b.held = ""
+	if text != "" {
+		msgs = append(msgs, tea.PasteMsg{Content: text})
+	}
+	if entered {
+		msgs = append(msgs, tea.KeyPressMsg{Code: tea.KeyEnter})
+	}
+	return msgs
+}
