@@ -80,6 +80,9 @@ type Agent struct {
 	// Window is the model's context window in tokens. Near it, or at an OverflowError, Run shrinks History: old
 	// results first, then old turns, which the Model is asked to summarise. The task stays. Zero means unknown.
 	Window int
+	// Steer, if set, returns what the user has written since it was last called. Run calls it before each model call and
+	// each tool call. Once it returns messages, the reply's remaining calls are not run, and the model reads them.
+	Steer func(ctx context.Context) []Message
 
 	capacity capacity
 }
@@ -103,6 +106,7 @@ func (a *Agent) Run(ctx context.Context, task string) (string, error) {
 		if a.MaxSteps > 0 && step == a.MaxSteps {
 			return "", fmt.Errorf("%w after %d model calls", ErrStepLimit, step)
 		}
+		a.History = append(a.History, a.steer(ctx)...)
 		reply, err := a.nextReply(ctx, specs)
 		if err != nil {
 			return "", stopReason(ctx, err)
@@ -127,12 +131,19 @@ func (a *Agent) Run(ctx context.Context, task string) (string, error) {
 // runCalls runs a reply's calls in order, and gives each a result even when one of them stops the agent.
 func (a *Agent) runCalls(ctx context.Context, reply Reply, specs []ToolSpec) error {
 	var stop error
+	var steering []Message
 	for i, call := range reply.Message.Calls {
 		if stop == nil {
 			stop = ctx.Err()
 		}
+		if stop == nil && len(steering) == 0 {
+			steering = a.steer(ctx)
+		}
 		var result Result
 		switch {
+		case len(steering) > 0:
+			result.Text = "Not run: the user has sent a message, which follows. " +
+				"Send this call again if it is still right."
 		case stop != nil:
 			result.Text = "Not run: the turn was stopped before this call."
 		case reply.Cut && i == len(reply.Message.Calls)-1:
@@ -144,7 +155,15 @@ func (a *Agent) runCalls(ctx context.Context, reply Reply, specs []ToolSpec) err
 		a.History = append(a.History,
 			Message{Role: RoleTool, CallID: call.ID, Text: result.Text, Images: result.Images})
 	}
+	a.History = append(a.History, steering...)
 	return stop
+}
+
+func (a *Agent) steer(ctx context.Context) []Message {
+	if a.Steer == nil {
+		return nil
+	}
+	return a.Steer(ctx)
 }
 
 func (a *Agent) runCall(ctx context.Context, call Call, specs []ToolSpec) (Result, error) {
