@@ -17,10 +17,10 @@ func (r *Run) Attach(images ...agent.Image) error {
 	if len(r.chat.Attached)+len(images) > picture.MaxCount {
 		return optionsError(fmt.Errorf("a task may have %d pictures", picture.MaxCount))
 	}
+	if err := picture.Check(images); err != nil {
+		return optionsError(err)
+	}
 	for _, image := range images {
-		if len(image.Data) == 0 || len(image.Data) > picture.MaxData {
-			return optionsError(fmt.Errorf("a picture has %d bytes; make it with ReadImage", len(image.Data)))
-		}
 		name, err := r.log.Images().Save(image)
 		if err != nil {
 			return err

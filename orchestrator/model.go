@@ -82,7 +82,7 @@ func NewModel(options ModelOptions) (agent.Model, error) {
 	if err != nil {
 		return nil, optionsError(err)
 	}
-	m := &clientModel{client: client, subagents: client}
+	m := &clientModel{client: client, subagents: client, options: options}
 	if options.SubagentModel != "" {
 		m.subagents = client.WithModel(options.SubagentModel)
 	}
@@ -98,7 +98,10 @@ func newClient(config model.Config) (*model.Client, error) {
 }
 
 // clientModel is a model from NewModel, of which a run knows more than agent.Model tells.
-type clientModel struct{ client, subagents *model.Client }
+type clientModel struct {
+	client, subagents *model.Client
+	options           ModelOptions
+}
 
 func (m *clientModel) Complete(ctx context.Context, request agent.Request) (agent.Reply, error) {
 	return m.client.Complete(ctx, request)

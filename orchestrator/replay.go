@@ -17,7 +17,7 @@ func (r *Run) Replay(ctx context.Context) (answer string, err error) {
 	}
 	ctx, done := r.call(ctx)
 	defer done(&err)
-	answer, err = r.chat.Replay(ctx, r.from.replayed)
+	answer, err = r.conversation.Replay(ctx, r.from.replayed)
 	r.noteCheck(err)
 	return answer, err
 }

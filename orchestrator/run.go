@@ -10,6 +10,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/conversation"
 	"github.com/nestbox/nestbox/internal/run/verify"
 )
 
@@ -27,9 +28,10 @@ type Run struct {
 	// checked says that the last result was put to the command of a check.
 	checked bool
 
-	supervisor *run.Supervisor
-	root       *run.Root
-	chat       *run.Chat
+	supervisor   *run.Supervisor
+	root         *run.Root
+	chat         *run.Chat
+	conversation *conversation.Conversation
 	// stopListed, if set, ends the services of Options.Services.
 	stopListed func()
 	// closers release what Start has opened, in order.

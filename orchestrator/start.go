@@ -15,6 +15,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/audit"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/conversation"
 	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/run/undo"
@@ -126,7 +127,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Scope:  scope,
 		Runner: masks.Runner(containers), Proxies: p.proxies, Checkpoints: r.newCheckpoints(p, files.Workspace().Host),
 		Gate: run.Gate{
-			Approver: newApprover(options.Ask, p.redactor, r.log), Deadline: meter.Deadline, Redactor: p.redactor,
+			Desk: newDesk(options.Ask, p.redactor, r.log), Deadline: meter.Deadline, Redactor: p.redactor,
 		},
 		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User,
 	}
@@ -146,6 +147,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
 		Check: p.check, CheckDir: p.checkDir,
 	}
+	r.conversation = conversation.New(r.chat, p.stateDir, r.id)
 	return r.startServices(ctx, p.services, containers)
 }
 

@@ -41,6 +41,8 @@ type CommandStart struct {
 	Decision string `json:"decision"`
 	By       string `json:"by"`
 	Why      string `json:"why,omitempty"`
+	// Always says that the user has allowed commands of its kind for the rest of the run.
+	Always bool `json:"always,omitempty"`
 	// Confined commands run with the workspace read-only and no network.
 	Confined bool `json:"confined,omitempty"`
 }

@@ -185,6 +185,9 @@ type TurnStart struct {
 	// Check is what the result must pass, and CheckDir is the directory in which its command starts.
 	Check    *Check `json:"check,omitempty"`
 	CheckDir string `json:"check_dir,omitempty"`
+	Additions
+	// Commit is what a review's copy had checked out.
+	Commit string `json:"commit,omitempty"`
 }
 
 // TurnEnd ends the root's work on it.
@@ -211,6 +214,10 @@ type ModelReply struct {
 const (
 	HistoryShrunk  = "shrunk"
 	HistoryResumed = "resumed"
+	// These are the user's doing.
+	HistoryCompacted = "compacted"
+	HistoryCleared   = "cleared"
+	HistoryRewound   = "rewound"
 )
 
 // History replaces an agent's conversation so far. Only the root's has Messages, which leave out the system prompt.
@@ -218,6 +225,11 @@ type History struct {
 	Header
 	Reason   string          `json:"reason"`
 	Messages []agent.Message `json:"messages,omitempty"`
+	// Notes replace those that have yet to reach the model, unless the reason is HistoryShrunk.
+	Notes []string `json:"notes,omitempty"`
+	// Check and CheckDir are those of a resumed run, as in TurnStart.
+	Check    *Check `json:"check,omitempty"`
+	CheckDir string `json:"check_dir,omitempty"`
 }
 
 // Difference is a place where a replay departs from its recording. For a subagent that only one of the two
@@ -284,6 +296,11 @@ var prototypes = map[string]Event{
 	"agent.end":     (*AgentEnd)(nil),
 	"turn.start":    (*TurnStart)(nil),
 	"turn.end":      (*TurnEnd)(nil),
+	"message":       (*Message)(nil),
+	"shell":         (*Shell)(nil),
+	"note":          (*Note)(nil),
+	"revert":        (*Revert)(nil),
+	"setting":       (*Setting)(nil),
 	"model.reply":   (*ModelReply)(nil),
 	"ask.request":   (*AskRequest)(nil),
 	"history":       (*History)(nil),

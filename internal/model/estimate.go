@@ -17,6 +17,9 @@ func tokens(size int) int {
 	return (size + bytesPerToken - 1) / bytesPerToken
 }
 
+// Estimate returns about how many tokens a request's prompt has.
+func Estimate(req agent.Request) int { return estimatePrompt(req) + estimateImages(req) }
+
 // estimatePrompt is right for ordinary text.
 func estimatePrompt(req agent.Request) int {
 	size := 0

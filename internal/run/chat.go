@@ -1,7 +1,9 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/base/truncate"
@@ -23,37 +25,48 @@ type Chat struct {
 	CheckDir string
 	// Attached are stored pictures, which go with the next task.
 	Attached []agent.Image
+	// Steer, if set, returns what the user has written during a turn.
+	Steer func(ctx context.Context) []Input
 
 	// loop is nil before the first turn.
 	loop   *agent.Agent
 	answer string
+	// notes go to the model with the user's next message.
+	notes []string
 }
 
 // Answer returns that of the last turn.
 func (c *Chat) Answer() string { return c.answer }
 
-// Turn gives the root agent a task, and returns its redacted answer.
-func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error) {
-	root, s := c.Root, c.Supervisor
-	err = root.Do(ctx, func() error {
+// Do does a piece of the root's work in the conversation, which it starts if this is the first.
+func (c *Chat) Do(ctx context.Context, work func() error) error {
+	return c.Root.Do(ctx, func() error {
+		defer c.Root.Agent.Rest()
 		if c.loop == nil {
 			if err := c.start(ctx); err != nil {
 				return err
 			}
 		}
-		task = s.Redactor.String(task)
-		start := &journal.TurnStart{Task: task, Check: c.Check.Record()}
-		if start.Check != nil {
-			start.CheckDir = c.CheckDir
+		return work()
+	})
+}
+
+// Turn gives the root agent a task, and returns its redacted answer.
+func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error) {
+	return c.Send(ctx, func() (Input, error) { return Input{Text: task}, nil })
+}
+
+// Send is Turn for a task that compose makes, once the sandbox has the user's files.
+func (c *Chat) Send(ctx context.Context, compose func() (Input, error)) (answer string, err error) {
+	root, s := c.Root, c.Supervisor
+	err = c.Do(ctx, func() error {
+		in, err := compose()
+		if err == nil {
+			err = c.beginTurn(in)
 		}
-		if task != "" {
-			start.Images, c.Attached = c.Attached, nil
-			c.loop.History = append(c.loop.History,
-				agent.Message{Role: agent.RoleUser, Text: task, Images: start.Images})
+		if err != nil {
+			return err
 		}
-		s.Log.Record(journal.Root, start)
-		root.Loop.BeginTurn()
-		root.Agent.Task = truncate.Beginning(task)
 		text, err := c.work(ctx)
 		root.Loop.recordLoopResults(c.loop.History)
 		root.Agent.Rest()
@@ -71,6 +84,28 @@ func (c *Chat) Turn(ctx context.Context, task string) (answer string, err error)
 	return answer, err
 }
 
+func (c *Chat) beginTurn(in Input) error {
+	if text := c.withNotes(&in); text != "" {
+		in.Images, c.Attached = append(c.Attached, in.Images...), nil
+		c.loop.History = append(c.loop.History, agent.Message{Role: agent.RoleUser, Text: text, Images: in.Images})
+	}
+	if len(c.loop.History) == 1 {
+		return WithKind(ErrOptions,
+			errors.New("the conversation is empty, so there is nothing to go on with; give a task"))
+	}
+	start := &journal.TurnStart{
+		Task: in.Text, Images: in.Images, Additions: in.Additions, Check: c.Check.Record(),
+		Commit: c.Root.ReviewedCommit(),
+	}
+	if start.Check != nil {
+		start.CheckDir = c.CheckDir
+	}
+	c.Supervisor.Log.Record(journal.Root, start)
+	c.Root.Loop.BeginTurn()
+	c.Root.Agent.Task = truncate.Beginning(cmp.Or(in.Text, in.Skill))
+	return nil
+}
+
 func (c *Chat) start(ctx context.Context) error {
 	s, a, loop := c.Supervisor, c.Root.Agent, c.Root.Loop
 	if err := s.Probe(ctx, a); err != nil {
@@ -79,20 +114,11 @@ func (c *Chat) start(ctx context.Context) error {
 	kind := a.Workspace.Kind()
 	system := s.Prompts.system(loop, kind) + s.Redactor.String(c.Check.Instructions())
 	s.Log.Record(a.ID, &journal.AgentStart{View: string(kind), State: journal.State(a.Shell), System: system})
-	c.loop = &agent.Agent{
-		Model: loop.Model, Tools: []agent.Tool{loop.Tool}, Window: loop.model.Info.Window,
-		History: []agent.Message{{Role: agent.RoleSystem, Text: system}},
+	c.loop = c.newAgent([]agent.Message{{Role: agent.RoleSystem, Text: system}})
+	if c.Resumed == nil {
+		return nil
 	}
-	if c.Resumed != nil {
-		// With the history in it, this journal can be resumed without the one before.
-		history := c.Resumed.History()
-		for _, m := range history {
-			if err := s.Log.Images().Share(c.Resumed.Images, m.Images); err != nil {
-				return err
-			}
-		}
-		s.Log.Record(a.ID, &journal.History{Reason: journal.HistoryResumed, Messages: history})
-		c.loop.History = append(c.loop.History, history...)
-	}
-	return nil
+	// With the history in it, this journal can be resumed without the one before.
+	notes := append(c.Resumed.PendingNotes(), c.notes...)
+	return c.Replace(journal.HistoryResumed, c.Resumed.History(), notes, c.Resumed.Images)
 }

@@ -28,6 +28,8 @@ const (
 	FromUser
 	// FromCheck is the command that the user has given to --until.
 	FromCheck
+	// FromPrompt was typed in a conversation, whose model reads its output.
+	FromPrompt
 	// FromSettings is a service or an MCP server that the user has listed.
 	FromSettings
 )
@@ -52,6 +54,7 @@ func (o Origin) treatment() treatment {
 		FromAsk:      {shown: true},
 		FromFile:     {},
 		FromUser:     {trusted: true, foreground: true, shown: true},
+		FromPrompt:   {unrated: true, keepsServices: true},
 		FromCheck:    {unrated: true},
 		FromSettings: {unrated: true},
 	}[o]

@@ -31,6 +31,8 @@ type Executor struct {
 	Limits      Limits
 	// User is the name of the user that commands run as.
 	User string
+	// Output, if set, gets the redacted output of each command that the user does not see anyway, as it comes.
+	Output func(agent, call, text string)
 
 	ran, refused atomic.Int64
 }
@@ -145,6 +147,7 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 	if c.listed != nil {
 		start.Image, start.UID, start.User = c.listed.Definition.Image, 0, cmp.Or(c.listed.User, "the image's")
 	}
+	start.Always = d.always
 	if d.rating != nil {
 		start.Tier, start.Reasons = d.rating.Tier.String(), d.rating.Reasons
 	}
@@ -164,6 +167,7 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 			return container.Result{State: a.Shell}, err
 		}
 	}
+	flushLive := e.showLive(x, &spec)
 	var redacted []*redact.Writer
 	if !treatment.trusted {
 		redacted = e.redactStreams(&spec, a.Rights.FullOutput, logged)
@@ -193,6 +197,7 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 			// A writer that fails has already stopped the command.
 			_ = w.Flush()
 		}
+		flushLive()
 	}
 	return result, err
 }

@@ -10,31 +10,15 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/approval"
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
-
-// Approver asks a person for consent.
-type Approver interface {
-	// Approve is called from many goroutines, and must return when ctx ends. An error means that there was no answer.
-	Approve(ctx context.Context, request ApprovalRequest) (bool, error)
-}
-
-// ApprovalRequest is about a command or, if Host is set, about a connection. Its texts are not redacted, and all but
-// Agent may come from a model.
-type ApprovalRequest struct {
-	// Agent names who asks, as in "subagent 1.2".
-	Agent                     string
-	Command, Dir, Explanation string
-	Rating                    risk.Rating
-	// Host is HOST:PORT. Consent holds for the rest of the run.
-	Host string
-}
 
 // Gate decides whether a command runs. The agent's permissions must allow it and, above their Approve tier, a person
 // must too.
 type Gate struct {
-	// Approver is nil where there is nobody to ask.
-	Approver Approver
+	// Desk is nil where there is nobody to ask.
+	Desk *approval.Desk
 	// Deadline is the run's, or nil.
 	Deadline *clock.Timer
 	Redactor *redact.Redactor
@@ -46,6 +30,8 @@ type decision struct {
 	rating *risk.Rating
 	// by is journal.ByPolicy or journal.ByUser.
 	by string
+	// always is set if the user has allowed commands of its kind.
+	always bool
 	// refusal is empty for a command that may run, with these rights.
 	refusal note
 	rights  policy.Permissions
@@ -55,7 +41,7 @@ func (d decision) refused() bool { return d.refusal != note{} }
 
 // NeedsApproval reports whether a person will be asked about a command with this rating.
 func (g Gate) NeedsApproval(a *Agent, rating risk.Rating) bool {
-	return g.Approver != nil && rating.Tier > a.Rights.Approve && rating.Tier <= a.Rights.MaxRisk
+	return g.Desk != nil && rating.Tier > a.Rights.Approve && rating.Tier <= a.Rights.MaxRisk
 }
 
 func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Coverage) decision {
@@ -78,34 +64,43 @@ func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Cov
 	case c.starter != nil && c.starter.rating != nil && rating.Tier <= c.starter.rating.Tier:
 		// The command that starts the service had that tier too, and was approved.
 		d.by = c.starter.by
-	case g.Approver == nil:
+	case g.Desk == nil:
 		d.refusal = remedyNote(rated+", which needs a person's approval, and there is no terminal to ask at",
 			fmt.Sprintf("; --approve %s would let it run", rating.Tier), "")
 	default:
-		approved, err := g.approve(ctx, a, ApprovalRequest{
-			Command: c.Spec.Script, Dir: a.Shell.Dir, Explanation: c.Explanation, Rating: rating,
+		verdict, err := g.approve(ctx, a, approval.Request{
+			Call: c.Call, Command: c.Spec.Script, Dir: a.Shell.Dir, Explanation: c.Explanation,
+			Rating: rating, Kinds: rating.Kinds(a.Rights.Approve),
 		})
 		if err != nil {
 			d.refusal = plainNote(fmt.Sprintf("%s, and the question to the user got no answer (%v)", rated, err))
 			break
 		}
-		d.by = journal.ByUser
-		if !approved {
-			d.refusal = plainNote(rated + ", and the user declined it")
+		d.by, d.always = journal.ByUser, verdict.Always
+		if !verdict.Allow {
+			d.refusal = plainNote(rated + ", and the user declined it" + saying(verdict))
 		}
 	}
 	return d
 }
 
+// saying returns a clause with the reason that the user has given for a refusal, or "".
+func saying(verdict approval.Verdict) string {
+	if verdict.Reason == "" {
+		return ""
+	}
+	return `, saying: "` + verdict.Reason + `"`
+}
+
 // approve asks the person. Meanwhile the run's deadline stands still, and so do the time-outs of the commands that wait
 // for the agent.
-func (g Gate) approve(ctx context.Context, a *Agent, request ApprovalRequest) (bool, error) {
+func (g Gate) approve(ctx context.Context, a *Agent, request approval.Request) (approval.Verdict, error) {
 	defer g.Deadline.Hold()()
 	for _, caller := range a.waiting {
 		defer caller.Hold()()
 	}
-	request.Agent = a.name()
-	return g.Approver.Approve(ctx, request)
+	request.Agent = a.ID
+	return g.Desk.Approve(ctx, request)
 }
 
 // rightsAt returns what a command of that tier may do. Where medium needs approval, a command that was wrongly rated

@@ -54,6 +54,8 @@ type conversation struct {
 	lastText  string
 	// openCalls lists the calls of the last step whose results are not in the journal yet.
 	openCalls []string
+	// lastCalls lists all of them.
+	lastCalls []string
 	// knownMasked are the masked files that the agent has been told of.
 	knownMasked []string
 	// instructions is nil for an agent whose model runs outside nestbox.
@@ -63,10 +65,13 @@ type conversation struct {
 // BeginTurn gives the agent its whole budget of steps again.
 func (c *conversation) BeginTurn() { c.earlierSteps, c.sideCalls = c.steps, 0 }
 
-// BeginOutsideStep counts a step whose model runs outside nestbox, as a turn of its own.
-func (c *conversation) BeginOutsideStep() {
+// BeginOutsideStep counts a step whose model runs outside nestbox, or that has none, as a turn of its own. It returns
+// the step's number.
+func (c *conversation) BeginOutsideStep() int {
 	c.steps++
+	c.lastCalls = nil
 	c.BeginTurn()
+	return c.steps
 }
 
 // OwnModel returns the model that the agent was given. It is nil if it has none, as in a replay.
@@ -92,11 +97,13 @@ func (c *conversation) recordResult(result *journal.ToolResult) {
 // recordLoopResults records the results that the loop wrote by itself, such as that of an unknown tool.
 func (c *conversation) recordLoopResults(history []agent.Message) {
 	first := len(history)
-	for first > 0 && history[first-1].Role == agent.RoleTool {
+	for first > 0 && history[first-1].Role != agent.RoleAssistant {
 		first--
 	}
 	for _, message := range history[first:] {
-		c.recordResult(&journal.ToolResult{Call: message.CallID, Text: message.Text})
+		if message.Role == agent.RoleTool {
+			c.recordResult(&journal.ToolResult{Call: message.CallID, Text: message.Text})
+		}
 	}
 }
 

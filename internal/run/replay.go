@@ -13,10 +13,24 @@ import (
 )
 
 // Replay has the recorded replies, those of subagents too, take the model's place for each of the recording's turns. It
-// returns the last answer, and an error if a result differs from the recorded one.
-func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer string, err error) {
+// returns the last answer, and an error if a result differs from the recorded one. other does again what the user did
+// between those turns, and may find a difference too.
+func (c *Chat) Replay(
+	ctx context.Context, recording *transcript.Run, other func(*transcript.Action) (*journal.Difference, error),
+) (answer string, err error) {
 	whole := replayer{log: c.Supervisor.Log, differences: new(atomic.Int64)}
-	for _, turn := range recording.Turns {
+	for _, action := range recording.Actions {
+		turn := action.Turn
+		if turn == nil {
+			var difference *journal.Difference
+			if difference, err = other(action); err != nil {
+				break
+			}
+			if difference != nil {
+				whole.record(c.Root.Agent, difference)
+			}
+			continue
+		}
 		player := recording.Play(turn, c.Root.Agent.Workspace.Host.Location.Root)
 		c.Root.Loop.model = whole.model(player)
 		check, dir := player.Check()
@@ -24,11 +38,12 @@ func (c *Chat) Replay(ctx context.Context, recording *transcript.Run) (answer st
 		if err := c.Check.Validate(); err != nil {
 			return "", WithKind(ErrOptions, fmt.Errorf("the recording's check cannot be used: %w", err))
 		}
-		c.Attached = turn.Images
-		if err := c.Supervisor.Log.Images().Share(recording.Images, turn.Images); err != nil {
+		if err := c.Supervisor.Log.Images().Share(recording.Images, turn.UserImages()); err != nil {
 			return "", err
 		}
-		answer, err = c.Turn(ctx, player.Task())
+		answer, err = c.Send(ctx, func() (Input, error) {
+			return Input{Text: player.Task(), Images: turn.Images, Additions: player.Additions()}, nil
+		})
 		// A conversation went on after a turn that was stopped.
 		_, stopped := errors.AsType[*transcript.EndError](err)
 		if err != nil && !stopped && !errors.Is(err, ErrUnverified) {

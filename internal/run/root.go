@@ -29,6 +29,8 @@ type Root struct {
 	rules       sync.Once
 	// branch is nil unless the work goes on one.
 	branch *rootBranch
+	// edits is nil unless a display watches them.
+	edits *editWatch
 }
 
 // NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
@@ -78,6 +80,7 @@ func (r *Root) Begin(ctx context.Context) error {
 		return err
 	}
 	r.checkpoints.Begin(ctx, r.Loop.steps)
+	r.showEdits(ctx, false)
 	return nil
 }
 
@@ -85,7 +88,7 @@ func (r *Root) hold() error { return hold(r.pending, r.life, r.Agent, r.Files.Co
 
 func (r *Root) checkpointStep() {
 	sync := r.Files.Sync()
-	r.checkpoints.Step(r.Loop.steps, func(ctx context.Context) {
+	commandRan := r.checkpoints.Step(r.Loop.steps, func(ctx context.Context) {
 		if sync != nil {
 			sync.PullStep(ctx)
 			r.recordAside(sync)
@@ -93,6 +96,17 @@ func (r *Root) checkpointStep() {
 			_ = holdChanges(r.pending, r.Agent, r.Files.Copy())
 		}
 	})
+	if commandRan {
+		r.showEdits(r.life.Context(), true)
+	}
+}
+
+// ReviewedCommit returns what the copy of a review has checked out, or "". The commit of a branch is the run's to move.
+func (r *Root) ReviewedCommit() string {
+	if r.Files.Review() == nil || r.branch != nil {
+		return ""
+	}
+	return r.Files.Review().Head()
 }
 
 // End secures the changes of a piece of work that ended with err, even if ctx has ended. It returns err, or else what
@@ -107,7 +121,10 @@ func (r *Root) End(ctx context.Context, err error) error {
 		r.warn(pullErr.Error())
 	}
 	err = cmp.Or(err, pullErr)
-	r.checkpoints.End(r.Loop.steps)
+	if r.checkpoints.End(r.Loop.steps) {
+		r.showEdits(ctx, true)
+		<-r.checkpoints.Idle()
+	}
 	if wasAlive {
 		err = cmp.Or(err, r.life.Err())
 	}

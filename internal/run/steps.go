@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
@@ -122,4 +123,5 @@ func (s *Steps) beginStep(request agent.Request, reply agent.Reply) {
 	for _, call := range reply.Message.Calls {
 		s.openCalls = append(s.openCalls, call.ID)
 	}
+	s.lastCalls = slices.Clone(s.openCalls)
 }

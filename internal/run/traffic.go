@@ -13,6 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
+	"github.com/nestbox/nestbox/internal/run/approval"
 )
 
 const (
@@ -72,10 +73,15 @@ func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *t
 		// Rules that make no proxy allow nothing.
 		own, _ := rights.Network.Proxy()
 		t.proxy, t.final = cmp.Or(own, e.Proxies.offline), true
-	case e.Gate.Approver != nil:
+	case e.Gate.Desk != nil:
 		t.approve = func(ctx context.Context, endpoint string) bool {
-			approved, err := e.Gate.approve(ctx, a, ApprovalRequest{Host: endpoint})
-			return approved && err == nil
+			verdict, _ := e.Gate.approve(ctx, a, approval.Request{Call: c.Call, Host: endpoint})
+			if !verdict.Allow && verdict.Reason != "" {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				t.failures = append(t.failures, plainNote("network: the user declined "+endpoint+saying(verdict)))
+			}
+			return verdict.Allow
 		}
 	}
 	return t

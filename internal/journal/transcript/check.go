@@ -50,23 +50,22 @@ func (l *loader) addCheck(a *Agent, event journal.Event) {
 	case *journal.TurnEnd:
 		if turn.hasAttempts() && e.Status == journal.StatusOK {
 			answer := agent.Message{Role: agent.RoleAssistant, Text: e.Answer}
-			l.since = append(l.since, historyItem{step: newStep(agent.Reply{Message: answer})})
+			l.addRootStep(newStep(agent.Reply{Message: answer}))
 		}
 	}
 }
 
-// LastCheck returns the check of the root's last turn, or nil, and the directory in which its command starts.
+// LastCheck returns the check that held at the run's end, or nil, and the directory in which its command starts.
 func (r *Run) LastCheck() (check *journal.Check, dir string) {
-	if len(r.Turns) == 0 {
-		return nil, ""
-	}
-	last := r.Turns[len(r.Turns)-1]
-	return last.Check, r.moved.move(last.checkDir)
+	return r.lastCheck, r.moved.move(r.lastCheckDir)
 }
 
 // Result is Answer, but an answer counts only once it has passed its turn's check.
 func (r *Run) Result() (answer string, finished bool) {
-	if check, _ := r.LastCheck(); check == nil {
+	if r.idle {
+		return agent.Answer(r.History()), true
+	}
+	if len(r.Turns) == 0 || r.Turns[len(r.Turns)-1].Check == nil {
 		return r.Answer()
 	}
 	if end := r.Turns[len(r.Turns)-1].End; end != nil && end.Status == journal.StatusOK {

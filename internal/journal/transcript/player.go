@@ -37,6 +37,8 @@ type Player struct {
 
 	mu      sync.Mutex
 	replied int
+	// steered counts the user's messages that have been played.
+	steered int
 	played  map[*Turn]bool
 }
 

@@ -35,6 +35,7 @@ type Run struct {
 	Unrunnable map[int]string
 	// Images holds the pictures that the events name, unless the journal has been copied without them.
 	Images journal.Images
+	conversation
 
 	firstState journal.State
 	// moved is set by LoadToResume and MoveMap.
@@ -55,6 +56,8 @@ type Turn struct {
 	// End is nil for a turn that was cut off.
 	End        *journal.Outcome
 	occurrence int
+	additions  journal.Additions
+	steering   []steering
 	// own stands for the script of an agent that has no steps, and holds the subagents that it started.
 	own Call
 	checking
@@ -81,6 +84,14 @@ var ErrNoTask = errors.New("gave no task to a model")
 
 // Load reads the journal at path.
 func Load(path string) (*Run, error) {
+	r, err := read(path)
+	if err == nil && len(r.Turns) == 0 && r.Map == nil && !r.idle {
+		return nil, fmt.Errorf("run %s %w; choose another run", r.Start.Run, ErrNoTask)
+	}
+	return r, err
+}
+
+func read(path string) (*Run, error) {
 	const hint = "give a run's events.jsonl, or what --json printed"
 	file, err := os.Open(path)
 	if err != nil {
@@ -101,9 +112,6 @@ func Load(path string) (*Run, error) {
 	if l.Start == nil {
 		return nil, fmt.Errorf("%s has no run.start event; %s", path, hint)
 	}
-	if len(l.Turns) == 0 && l.Map == nil {
-		return nil, fmt.Errorf("run %s %w; choose another run", l.Start.Run, ErrNoTask)
-	}
 	l.Images = journal.ImagesOf(path)
 	return l.Run, nil
 }
@@ -114,6 +122,9 @@ type loader struct {
 	tree *Tree
 	// turns holds each agent's latest turn.
 	turns map[*Agent]*Turn
+	// exchange is the one that is open, or nil. filesEnded is set once its last snapshot has been taken.
+	exchange   *Exchange
+	filesEnded bool
 }
 
 func (l *loader) add(event journal.Event) {
@@ -122,6 +133,9 @@ func (l *loader) add(event journal.Event) {
 	if turn == nil {
 		// What happens outside any turn cannot be replayed and is not kept.
 		turn = &Turn{}
+	}
+	if isRoot {
+		l.addConversation(event)
 	}
 	switch e := event.(type) {
 	case *journal.RunStart:
@@ -136,15 +150,8 @@ func (l *loader) add(event journal.Event) {
 			call.Subagents = append(call.Subagents, l.turns[a])
 		}
 	case *journal.TurnStart:
-		l.turns[a] = &Turn{Agent: a.ID, Task: e.Task, Images: e.Images}
-		l.Turns = append(l.Turns, l.turns[a])
-		if e.Task != "" {
-			l.since = append(l.since, historyItem{task: e.Task, images: e.Images})
-		}
-	case *journal.History:
-		if isRoot {
-			l.history, l.since = e.Messages, nil
-		}
+		l.turns[a] = &Turn{Agent: a.ID, Task: e.Task, Images: e.Images, additions: e.Additions}
+		l.Turns, l.Actions = append(l.Turns, l.turns[a]), append(l.Actions, &Action{Turn: l.turns[a]})
 	case *journal.ModelReply:
 		if e.Summary {
 			break
@@ -153,7 +160,7 @@ func (l *loader) add(event journal.Event) {
 		step.redacted = e.Redacted
 		turn.Steps = append(turn.Steps, step)
 		if isRoot {
-			l.since = append(l.since, historyItem{step: step})
+			l.addRootStep(step)
 		}
 	case *journal.CommandStart:
 		turn.call(len(turn.Steps), e.Call).Started = e.Decision != journal.DecisionRefused
@@ -185,6 +192,11 @@ func (l *loader) add(event journal.Event) {
 		turn.End = &e.Outcome
 	}
 	l.addCheck(a, event)
+}
+
+func (l *loader) addRootStep(step *Step) {
+	l.since = append(l.since, historyItem{step: step})
+	l.say(historyItem{step: step})
 }
 
 func newStep(reply agent.Reply) *Step {

@@ -75,7 +75,7 @@ func (r *rater) write(target word, truncates bool) {
 		case truncates && p != "" && r.env.NotUndoable != nil && r.env.NotUndoable(p):
 			r.raise(High, "overwrites "+printable(p)+", which undo does not cover")
 		default:
-			r.raise(Medium, "writes "+printable(target.shown))
+			r.raiseAs(Medium, "writes "+printable(target.shown), "writes files")
 		}
 	}
 }

@@ -51,15 +51,6 @@ type scope struct {
 	flow  flow
 }
 
-func (r *rater) raise(tier Tier, reason string) {
-	if tier > r.rating.Tier {
-		r.rating = Rating{Tier: tier}
-	}
-	if have := r.rating.Reasons; tier == r.rating.Tier && len(have) < maxReasons && !slices.Contains(have, reason) {
-		r.rating.Reasons = append(r.rating.Reasons, reason)
-	}
-}
-
 // printable shortens a script's text and replaces its control characters, since a terminal shows the reasons.
 func printable(text string) string {
 	runes := []rune(text)
@@ -90,7 +81,7 @@ func (r *rater) script(src string, sc scope) {
 		return
 	}
 	if !whole {
-		r.raise(High, "does not parse as bash")
+		r.raiseAlone(High, "does not parse as bash")
 	}
 	sc.src, sc.flow.script = src, r.inner+1
 	for _, stmt := range stmts {
@@ -252,7 +243,7 @@ func (r *rater) command(argv []word, sc scope) {
 		sc.stage.deny("runs a download as a command")
 	}
 	if first.split || first.glob || strings.Contains(c.name, unknown) {
-		r.raise(High, "the command's name is computed")
+		r.raiseAlone(High, "the command's name is computed")
 		return
 	}
 	inSystemDir := among("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(first.text))
@@ -260,7 +251,7 @@ func (r *rater) command(argv []word, sc scope) {
 		r.raise(Medium, "runs the program "+printable(first.shown))
 	}
 	if slices.Contains(r.rules.DoubleConfirm, c.name) {
-		c.raise(High, "is in security.require_double_confirm")
+		r.raiseAlone(High, printable(c.name)+" is in security.require_double_confirm")
 	}
 	c.apply()
 }

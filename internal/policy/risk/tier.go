@@ -40,6 +40,9 @@ type Rating struct {
 	Reasons []string
 	// Unrated marks a script that is forbidden because it is past a limit, which its one reason names.
 	Unrated bool
+
+	// findings holds the risks of all tiers.
+	findings []finding
 }
 
 // Rules are the user's additions to the table.

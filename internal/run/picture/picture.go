@@ -57,6 +57,19 @@ func Read(file io.Reader) (agent.Image, error) {
 	return Encode(small.PNG)
 }
 
+// Check returns an error unless the pictures are from Read, and few enough for one task.
+func Check(images []agent.Image) error {
+	if len(images) > MaxCount {
+		return fmt.Errorf("a task may have %d pictures", MaxCount)
+	}
+	for _, image := range images {
+		if len(image.Data) == 0 || len(image.Data) > MaxData {
+			return fmt.Errorf("a picture has %d bytes; make it with ReadImage", len(image.Data))
+		}
+	}
+	return nil
+}
+
 // Small is a picture at the size at which a model sees it.
 type Small struct {
 	PNG            []byte

@@ -11,6 +11,8 @@ type Skill struct {
 	Name, Description string
 	// Path is where commands see its SKILL.md.
 	Path string
+	// Manual marks a skill that only a person invokes, and that no prompt lists.
+	Manual bool
 }
 
 // expectedPrograms are those that a model would try without looking.

@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 )
 

@@ -20,8 +20,6 @@ const (
 	maxDescription = 1024
 )
 
-var errManual = errors.New("it is only for a person to invoke")
-
 type frontMatter struct {
 	Name        string `yaml:"name"`
 	Description string `yaml:"description"`
@@ -47,12 +45,9 @@ func parse(at string, data []byte) (prompt.Skill, error) {
 	}
 	skill := prompt.Skill{
 		Name:        oneLine(cmp.Or(strings.TrimSpace(front.Name), path.Base(path.Dir(at))), maxName),
-		Description: oneLine(front.Description, maxDescription), Path: at,
+		Description: oneLine(front.Description, maxDescription), Path: at, Manual: front.Manual,
 	}
-	switch {
-	case front.Manual:
-		return skill, errManual
-	case skill.Description == "":
+	if skill.Description == "" && !skill.Manual {
 		return skill, errors.New("it has no description; add one that says when to use the skill")
 	}
 	return skill, nil

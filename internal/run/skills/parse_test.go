@@ -34,7 +34,6 @@ func TestWhatIsNoSkill(t *testing.T) {
 		"---\nname: a\n---":                 "no description",
 		"---\n- a\n---":                     "not valid",
 		"-\x00-\x00-\x00":                   "save the file as UTF-8",
-		"---\ndescription: a\ndisable-model-invocation: true\n---": errManual.Error(),
 	} {
 		if _, err := parse("/dir/SKILL.md", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", text, err, want)
@@ -51,5 +50,13 @@ func TestChooseStopsAtTheLimit(t *testing.T) {
 	chosen := Choose(all, func(text string) { warnings = append(warnings, text) })
 	if len(chosen) != maxSkills || len(warnings) != 1 || !strings.Contains(warnings[0], "so 100 and those after") {
 		t.Errorf("got %d skills and the warnings %q", len(chosen), warnings)
+	}
+}
+
+func TestAManualSkillIsOnlyForAPerson(t *testing.T) {
+	skill, err := parse("/deploy/SKILL.md", []byte("---\ndisable-model-invocation: true\n---"))
+	all, quiet := []prompt.Skill{skill}, func(string) {}
+	if err != nil || len(Choose(all, quiet)) != 0 || len(firstOfEach(all, quiet)) != 1 {
+		t.Errorf("got %+v, %v", skill, err)
 	}
 }

@@ -62,13 +62,18 @@ func readInWorkspace(host *workspace.Host, name string) (prompt.Skill, error) {
 
 // warnOf is silent about what is no skill at all, such as a README beside the skills.
 func warnOf(name string, err error, warn func(string)) {
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, errManual) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		warn(fmt.Sprintf("%s is left out: %v", name, err))
 	}
 }
 
-// Choose returns the first skill of each name, up to the limit, sorted by name.
+// Choose returns the skills that a model is told of.
 func Choose(all []prompt.Skill, warn func(string)) []prompt.Skill {
+	return firstOfEach(slices.DeleteFunc(slices.Clone(all), func(s prompt.Skill) bool { return s.Manual }), warn)
+}
+
+// firstOfEach returns the first skill of each name, up to the limit, sorted by name.
+func firstOfEach(all []prompt.Skill, warn func(string)) []prompt.Skill {
 	var chosen []prompt.Skill
 	for _, skill := range all {
 		if slices.ContainsFunc(chosen, func(other prompt.Skill) bool { return other.Name == skill.Name }) {

@@ -85,27 +85,32 @@ type entry struct {
 
 // load returns a skill with the entries of its copy. One that lies in the workspace needs none.
 func load(host *workspace.Host, file, name string) (prompt.Skill, []entry, error) {
-	file, err := locate.Resolve(file)
-	if err != nil {
-		return prompt.Skill{}, nil, err
+	skill, dir, err := describe(host, file, name)
+	if err != nil || dir == "" {
+		return skill, nil, err
+	}
+	content, err := readTree(dir, name)
+	return skill, content, err
+}
+
+// describe returns a skill and, unless it lies in the workspace, the directory to copy.
+func describe(host *workspace.Host, file, name string) (_ prompt.Skill, dir string, err error) {
+	if file, err = locate.Resolve(file); err != nil {
+		return prompt.Skill{}, "", err
 	}
 	if rel, inside := strings.CutPrefix(file, host.Location.Root+"/"); inside {
 		skill, err := readInWorkspace(host, rel)
-		return skill, nil, err
+		return skill, "", err
 	}
 	if path.Base(file) != skillFile {
-		return prompt.Skill{}, nil, fmt.Errorf("it links to a file that is not named %s", skillFile)
+		return prompt.Skill{}, "", fmt.Errorf("it links to a file that is not named %s", skillFile)
 	}
 	head, _, err := locate.ReadFile(path.Dir(file), skillFile, maxHead)
 	if err != nil {
-		return prompt.Skill{}, nil, err
+		return prompt.Skill{}, "", err
 	}
 	skill, err := parse(path.Join(mounts.Skills().Target, name, skillFile), head)
-	if err != nil {
-		return skill, nil, err
-	}
-	content, err := readTree(path.Dir(file), name)
-	return skill, content, err
+	return skill, path.Dir(file), err
 }
 
 // readTree returns the entries that put a directory at name. It leaves out hidden files and those with the name of a

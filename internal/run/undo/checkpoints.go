@@ -63,18 +63,21 @@ func (c *Checkpoints) Touch() { c.dirty.Store(true) }
 
 // Step starts the snapshot of a step's end, if a command has run since the last. It first calls fetch, which brings
 // the step's changes to the user's directory if they were made elsewhere.
-func (c *Checkpoints) Step(step int, fetch func(context.Context)) {
+func (c *Checkpoints) Step(step int, fetch func(context.Context)) (commandRan bool) {
 	if !c.dirty.Swap(false) {
-		return
+		return false
 	}
 	c.enqueue(func() {
 		fetch(context.Background())
 		c.mark(context.Background(), journal.AtStep, step)
 	})
+	return true
 }
 
-// End takes the last snapshot of a piece of work, unless its first was given up.
-func (c *Checkpoints) End(step int) {
+// End takes the last snapshot of a piece of work, unless its first was given up. It reports whether a command has
+// run since the last Step.
+func (c *Checkpoints) End(step int) (commandRan bool) {
+	commandRan = c.dirty.Swap(false)
 	c.enqueue(func() {
 		if c.recorder.start != nil {
 			c.stopWatching()
@@ -82,12 +85,16 @@ func (c *Checkpoints) End(step int) {
 		}
 	})
 	<-c.Idle()
+	return commandRan
 }
 
 func (c *Checkpoints) enqueue(take func()) {
-	if c.mode != Recorded {
-		return
+	if c.mode == Recorded {
+		c.after(take)
 	}
+}
+
+func (c *Checkpoints) after(do func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	earlier, done := c.pending, make(chan struct{})
@@ -95,7 +102,7 @@ func (c *Checkpoints) enqueue(take func()) {
 	go func() {
 		defer close(done)
 		<-earlier
-		take()
+		do()
 	}()
 }
 

@@ -28,6 +28,8 @@ type Record struct {
 	served []*journal.Snapshot
 	// kept holds each private agent's last change set.
 	kept map[string]*journal.Changes
+	// reviewed holds all of the root's.
+	reviewed []*journal.Changes
 	// rules is nil for a run that has none on record.
 	rules *journal.IgnoreRules
 	aside []*journal.Aside
@@ -117,6 +119,9 @@ func Load(state, id string) (*Record, error) {
 		case *journal.Changes:
 			if e.Fate != journal.FateMade {
 				r.kept[agent] = e
+			}
+			if agent == journal.Root && e.Fate != journal.FateMade {
+				r.reviewed = append(r.reviewed, e)
 			}
 			if agent == journal.Root && e.Fate != journal.FateBranched {
 				r.Count += e.Added + e.Changed + e.Deleted

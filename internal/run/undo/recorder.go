@@ -29,6 +29,8 @@ type Recorder struct {
 	last snapshot.Hash
 	// start is what the current turn's changes are counted from. It is nil between turns.
 	start *point
+	// recent are the last two snapshots.
+	recent [2]*journal.Snapshot
 }
 
 // point is a snapshot with its masked paths.
@@ -66,7 +68,7 @@ func (r *Recorder) Mark(ctx context.Context, at string, step int) error {
 	if err := r.Record(event); err != nil {
 		return err
 	}
-	r.last = tree
+	r.last, r.recent = tree, [2]*journal.Snapshot{r.recent[1], event}
 	switch at {
 	case journal.AtStart:
 		r.start = &now

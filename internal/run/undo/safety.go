@@ -21,14 +21,7 @@ func (r *Record) checkSafe(p plan, now snapshot.Hash, back []snapshot.Change, st
 	reasons := maps.Clone(p.unsure)
 	reasons["these files have changed again since the run"] = changed
 	reasons["these have moved again in git since the run"] = staleRefs
-	// What the run has moved out of a directory that no snapshot covers looks new, and would be deleted.
-	if slices.ContainsFunc(back, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent }) {
-		const why = "these were too large to be covered and are gone, so the run's new files may be their only copy"
-		reasons[why] = r.vanished()
-	}
-	const derived = "these seem to come from files that were too large to be covered and are gone, " +
-		"so this may be their only copy"
-	if reasons[derived], err = r.fromUncovered(back); err != nil {
+	if err := r.addOnlyCopies(reasons, back); err != nil {
 		return err
 	}
 	if text := listByReason(reasons); text != "" {
@@ -37,6 +30,20 @@ func (r *Record) checkSafe(p plan, now snapshot.Hash, back []snapshot.Change, st
 			" undoes it all the same, and that can be undone too")
 	}
 	return nil
+}
+
+// addOnlyCopies adds the reasons to think that an undo would take away the only copy of what no snapshot covers.
+func (r *Record) addOnlyCopies(reasons map[string][]string, back []snapshot.Change) error {
+	// What the run has moved out of a directory that no snapshot covers looks new, and would be deleted.
+	if slices.ContainsFunc(back, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Absent }) {
+		const why = "these were too large to be covered and are gone, so the run's new files may be their only copy"
+		reasons[why] = append(reasons[why], r.vanished()...)
+	}
+	const derived = "these seem to come from files that were too large to be covered and are gone, " +
+		"so this may be their only copy"
+	alike, err := r.fromUncovered(back)
+	reasons[derived] = append(reasons[derived], alike...)
+	return err
 }
 
 func (r *Record) leftOut() []string {

@@ -33,27 +33,14 @@ func WritePatch(
 
 // writeSection does not check its writes: w keeps the first error, and Flush returns it.
 func writeSection(w *bufio.Writer, s *snapshot.Store, sec section) error {
-	from, to := quotePath("a/"+sec.from), quotePath("b/"+sec.to)
-	oldMode, newMode := gitMode(sec.before), gitMode(sec.after)
-	sameContent := sec.before.Hash == sec.after.Hash
-	if sameContent && oldMode == newMode && sec.from == sec.to {
+	sameContent, sameMode := sec.before.Hash == sec.after.Hash, gitMode(sec.before) == gitMode(sec.after)
+	if sameContent && sameMode && sec.from == sec.to {
 		return nil
 	}
-	fmt.Fprintf(w, "diff --git %s %s\n", from, to)
+	from, to := writeHeader(w, sec)
 	keptMode := ""
-	switch {
-	case sec.from != sec.to:
-		fmt.Fprintf(w, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath(sec.from), quotePath(sec.to))
-	case sec.before.Kind == snapshot.Absent:
-		from = "/dev/null"
-		fmt.Fprintf(w, "new file mode %s\n", newMode)
-	case sec.after.Kind == snapshot.Absent:
-		to = "/dev/null"
-		fmt.Fprintf(w, "deleted file mode %s\n", oldMode)
-	case oldMode != newMode:
-		fmt.Fprintf(w, "old mode %s\nnew mode %s\n", oldMode, newMode)
-	default:
-		keptMode = " " + oldMode
+	if sameMode && sec.before.Kind != snapshot.Absent && sec.after.Kind != snapshot.Absent {
+		keptMode = " " + gitMode(sec.before)
 	}
 	if sameContent {
 		return nil
@@ -78,6 +65,26 @@ func writeSection(w *bufio.Writer, s *snapshot.Store, sec section) error {
 		writeHunks(w, a, b)
 	}
 	return nil
+}
+
+// writeHeader returns the names that the section's hunks go by.
+func writeHeader(w *bufio.Writer, sec section) (from, to string) {
+	from, to = quotePath("a/"+sec.from), quotePath("b/"+sec.to)
+	oldMode, newMode := gitMode(sec.before), gitMode(sec.after)
+	fmt.Fprintf(w, "diff --git %s %s\n", from, to)
+	switch {
+	case sec.from != sec.to:
+		fmt.Fprintf(w, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath(sec.from), quotePath(sec.to))
+	case sec.before.Kind == snapshot.Absent:
+		from = "/dev/null"
+		fmt.Fprintf(w, "new file mode %s\n", newMode)
+	case sec.after.Kind == snapshot.Absent:
+		to = "/dev/null"
+		fmt.Fprintf(w, "deleted file mode %s\n", oldMode)
+	case oldMode != newMode:
+		fmt.Fprintf(w, "old mode %s\nnew mode %s\n", oldMode, newMode)
+	}
+	return from, to
 }
 
 // readLines returns the lines of both sides of a section, if both are text.
