@@ -17,6 +17,8 @@ type Engine interface {
 	// Variant makes the variant's image, and returns a prepared Engine that shares this one's run and volumes. Closing
 	// it does nothing. Of the Facts, only Image, Config and Env are its own.
 	Variant(ctx context.Context, v Variant) (Engine, Facts, error)
+	// Builder returns what makes and finds the images of set-ups.
+	Builder() Builder
 	// Release removes the volumes of Scratch, Overlay and CacheLayer mounts, once their containers are gone.
 	Release(ctx context.Context, mounts []Mount) error
 	// Close removes all that is left of the run but its caches and claimed volumes.

@@ -46,14 +46,21 @@ func (p *Pool) environment(hello protocol.Hello, spec Spec) protocol.Variables {
 	env := protocol.Variables{"LANG": "C.UTF-8"}
 	env.Apply(hello.Env)
 	env.Apply(protocol.Convert[protocol.Raw](p.imageEnv))
-	env.Apply(toolEnv)
+	env["PATH"] = cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin")
+	p.applyExported(env)
+	if p.building {
+		env.Apply(buildEnv)
+		env["PATH"] += ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
+	} else {
+		env.Apply(toolEnv)
+		env["PATH"] += ":" + Home + "/.local/bin:" + Home + "/go/bin"
+	}
 	if spec.Terminal == nil {
 		env.Apply(unattendedEnv)
 	} else {
 		env["TERM"] = "xterm-256color"
 	}
 	env["USER"], env["LOGNAME"], env["SHELL"] = p.info.User, p.info.User, hello.Shell
-	env["PATH"] = cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin") + ":" + Home + "/.local/bin:" + Home + "/go/bin"
 	env.Apply(protocol.Convert[protocol.Raw](spec.Env))
 	env["PATH"] = protocol.BinDir + ":" + env["PATH"]
 	return env

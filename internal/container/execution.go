@@ -33,6 +33,8 @@ type execution struct {
 	spec  Spec
 	base  protocol.Variables
 	guard *diskGuard
+	// atEnd, if set, is called when the command has ended and its container is still there.
+	atEnd func(*execution, Result) error
 	// stops holds the limit for which the host ends the command.
 	stops chan Limit
 	// linked is closed when the stream of stdin, which must be the first, has been opened.
@@ -124,6 +126,8 @@ func (x *execution) run(ctx context.Context) (Result, error) {
 		return result, output.error
 	case err != nil && stoppedFor == "":
 		return result, x.Explain(fmt.Errorf("container %.12s ended before its command did (%w)", x.ID(), err))
+	case x.atEnd != nil:
+		return result, x.atEnd(x, result)
 	}
 	return result, nil
 }
@@ -240,6 +244,9 @@ func (x *execution) followResizes(ctx context.Context) {
 func (r *Result) fill(exit protocol.Exit) {
 	r.ExitCode, r.DirGone, r.Leftover = exit.Code, exit.DirGone, exit.Leftover
 	r.Dropped = protocol.Convert[string](exit.Dropped)
+	if exit.Reads != nil {
+		r.Reads, r.ReadsUnknown = protocol.Convert[string](exit.Reads.Paths), exit.Reads.Unknown
+	}
 	if exit.State != nil {
 		r.State = State{Dir: string(exit.State.Dir), Env: protocol.Convert[string](exit.State.Env)}
 	}

@@ -39,6 +39,9 @@ type Pool struct {
 	info   Info
 	// imageEnv holds the environment variables that the image needs besides its own.
 	imageEnv []string
+	// exported holds the variables that the image's set-up has left, and building is set for the pool of a Build.
+	exported []string
+	building bool
 	// asBuilt is as in Variant.
 	asBuilt bool
 	warm    *warmSet

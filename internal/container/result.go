@@ -30,6 +30,10 @@ type Result struct {
 	DirGone bool
 	// Leftover is set when processes of the command were still running at its end, and were killed.
 	Leftover bool
+	// Reads are the files that the command has read below Spec.Watch, and the directories that it has listed, as paths
+	// from there. ReadsUnknown is set if there is no such list.
+	Reads        []string
+	ReadsUnknown bool
 	// OutputCut is set when Run gave up waiting for the command's output, as it does when a write is stuck. The
 	// output then ends at an arbitrary byte, and that write may still be under way: do not flush the writers.
 	OutputCut bool

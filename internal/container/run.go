@@ -14,7 +14,11 @@ import (
 // A command that fails or hits a limit is a Result. An error means that the sandbox failed, that a write to Stdout
 // or Stderr failed, or that ctx ended: then it is the cause of ctx. Whatever happens, a command runs at most once.
 func (p *Pool) Run(ctx context.Context, spec Spec) (Result, error) {
-	x := &execution{spec: spec, guard: &p.disk, stops: make(chan Limit, 1), linked: make(chan struct{})}
+	return p.run(ctx, spec, nil)
+}
+
+func (p *Pool) run(ctx context.Context, spec Spec, atEnd func(*execution, Result) error) (Result, error) {
+	x := &execution{spec: spec, guard: &p.disk, stops: make(chan Limit, 1), linked: make(chan struct{}), atEnd: atEnd}
 	if err := p.assign(ctx, x); err != nil {
 		return Result{State: spec.State}, err
 	}
@@ -76,9 +80,13 @@ func (p *Pool) execMessage(spec Spec) protocol.Exec {
 		Dir:   protocol.Raw(cmp.Or(spec.Dir, Home)),
 		State: protocol.State{Dir: protocol.Raw(spec.State.Dir), Env: protocol.Convert[protocol.Raw](spec.State.Env)},
 		Stdin: spec.Stdin != nil, SplitStderr: spec.Stderr != nil, Timeout: spec.Timeout, Ports: spec.Ports,
+		KeptHome: spec.KeptHome, Watch: protocol.Raw(spec.Watch),
 	}
 	if !spec.NoDiskLimit {
 		exec.DiskLimit = max(p.info.Limits.Disk, 0)
+	}
+	if p.building {
+		exec.Writable = []string{"/"}
 	}
 	for _, m := range spec.Mounts {
 		if !m.ReadOnly && m.Kind != Memory {

@@ -254,6 +254,13 @@ func remove(c *instance) {
 func (w *warmSet) close() {
 	w.mu.Lock()
 	w.closed = true
+	w.mu.Unlock()
+	w.drain()
+}
+
+// drain returns when every container is gone, and none is starting.
+func (w *warmSet) drain() {
+	w.mu.Lock()
 	for _, s := range w.spares {
 		w.discard(s)
 	}

@@ -24,6 +24,10 @@ type Spec struct {
 	Env []string
 	// CAs are certificates in PEM that the command's TLS clients are to trust, besides those that they would anyway.
 	CAs string
+	// KeptHome adds to Home, as links, what it lacks of protocol.KeptHome.
+	KeptHome bool
+	// Watch, if set, is the directory of Result.Reads.
+	Watch string
 	// State is the Result.State of the command before.
 	State State
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container/cachecopy"
 	"github.com/nestbox/nestbox/internal/container/guest"
+	"github.com/nestbox/nestbox/internal/container/guestsetup"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -42,6 +43,8 @@ func Main(args []string) int {
 		return guestcmd.Probed(args[2:], os.Stdout)
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
 		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
+	case len(args) > 3 && args[1] == protocol.ModeSetup && inContainer():
+		return exitCode(guestsetup.Main(args[2:], os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeFilter && inContainer():
 		return exitCode(gitfilter.Main(args[2:], os.Stdin, os.Stdout, os.Stderr))
 	}

@@ -37,6 +37,9 @@ func (e *Engine) Variant(context.Context, container.Variant) (container.Engine, 
 	return nil, container.Facts{}, errors.ErrUnsupported
 }
 
+// Builder implements container.Engine. The fake has none.
+func (e *Engine) Builder() container.Builder { return nil }
+
 // Release implements container.Engine.
 func (*Engine) Release(context.Context, []container.Mount) error { return nil }
 

@@ -104,12 +104,17 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 			e.addMount(host, m)
 		}
 	}
+	for _, layer := range e.layered {
+		if !slices.ContainsFunc(mounts, func(own container.Mount) bool { return own.Target == layer.Target }) {
+			host.Mounts = append(host.Mounts, layer)
+		}
+	}
 	for _, m := range mounts {
 		e.addMount(host, m)
 	}
 	// SELinux keeps a labelled container from the user's files and from /usr, and their labels are not ours to change.
 	hasBind := slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Type == mount.TypeBind })
-	if e.info.has("selinux") && hasBind {
+	if e.info.has("selinux") && (hasBind || len(e.layered) > 0) {
 		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
 	}
 	e.applyVariant(config, host)

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docker/docker/api/types/mount"
+	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
@@ -45,13 +47,18 @@ type Engine struct {
 	host  hostFacts
 	setup container.Setup
 	guest image.Binary
-	image string
+	// image is what containers start from. base identifies what is below the guest and any set-up.
+	image, base string
 	// local is set when the engine shares this machine's kernel and its files.
 	local bool
 	// confirm fails unless the engine is as Prepare took it to be.
 	confirm func() error
 	// common are the mounts of every container.
 	common []container.Mount
+	// layered are further ones, which show this machine's directories with a set-up's changes.
+	layered []mount.Mount
+	// moreCapabilities are added to those of a root variant.
+	moreCapabilities []string
 }
 
 // objects is what an Engine and its variants know of the run's containers and volumes.
@@ -64,6 +71,8 @@ type objects struct {
 	made sync.Map
 	// started counts all containers, and ending those that are being removed.
 	started, ending atomic.Int64
+	// heldBuilds are the locks of the set-up images that the run uses.
+	heldBuilds []*flock.Flock
 	// background holds the work that Prepare has begun.
 	background sync.WaitGroup
 }
@@ -137,7 +146,7 @@ type hostFacts struct {
 func (e *Engine) chooseImage(
 	ctx context.Context, info description, setup container.Setup, support bindSupport, host hostFacts,
 ) (_ container.Facts, err error) {
-	e.local, e.common = support.system, nil
+	e.local, e.common, e.layered = support.system, nil, nil
 	switch {
 	case setup.Image == "" && e.local:
 		setup.Image = image.Host
@@ -198,6 +207,9 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	err := e.removeUnclaimed(ctx)
 	e.background.Wait()
+	for _, lock := range e.heldBuilds {
+		_ = lock.Close()
+	}
 	return joinErrors(e.api.Explain(ctx, err), e.api.Close())
 }
 

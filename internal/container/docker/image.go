@@ -24,22 +24,33 @@ import (
 
 // ensureImage returns the image that containers start from: the base with the guest on top.
 func (e *Engine) ensureImage(ctx context.Context, host hostFacts) (string, error) {
-	agent := image.Agent{
-		Guest: e.guest, User: e.setup.User, GitConfig: host.identity(), OwnVarTmp: e.info.mountsVarTmp(),
-	}
+	var base string
 	var err error
 	switch e.setup.Image {
 	case image.Host:
-		agent.HostFingerprint = host.fingerprint()
+		e.base = host.fingerprint()
+		return e.ensureAgent(ctx, "")
 	case image.Toolbox:
-		agent.Base, err = e.ensureToolbox(ctx)
+		base, err = e.ensureToolbox(ctx)
 	default:
-		agent.Base, err = e.ensureBase(ctx, e.setup.Image)
+		base, err = e.ensureBase(ctx, e.setup.Image)
 	}
 	if err != nil {
 		return "", err
 	}
-	agent.ReadEtc = func(etc map[string]string) error { return e.readEtc(ctx, agent.Base, etc) }
+	e.base = base
+	return e.ensureAgent(ctx, base)
+}
+
+// ensureAgent puts the guest and the user on an image or, if base is empty, on the host image's skeleton.
+func (e *Engine) ensureAgent(ctx context.Context, base string) (string, error) {
+	agent := image.Agent{
+		Base: base, Guest: e.guest, User: e.setup.User, GitConfig: e.host.identity(), OwnVarTmp: e.info.mountsVarTmp(),
+		ReadEtc: func(etc map[string]string) error { return e.readEtc(ctx, base, etc) },
+	}
+	if base == "" {
+		agent.HostFingerprint = e.host.fingerprint()
+	}
 	return e.ensureBuilt(ctx, agent.Recipe())
 }
 

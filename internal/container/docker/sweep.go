@@ -82,8 +82,8 @@ func (e *Engine) RemoveCaches(ctx context.Context, chosen func(workspace string)
 	})
 }
 
-// Clean removes what dead runs have left, old images, and the caches of the given workspace and of those that are gone.
-// It warns of volumes that may hold work.
+// Clean removes what dead runs have left, old images, those of set-ups, and the caches of the given workspace and of
+// those that are gone. It warns of volumes that may hold work.
 func (e *Engine) Clean(ctx context.Context, cacheOf string, warn func(string)) (Removed, error) {
 	removed, sweepErr := e.sweep(ctx)
 	orphanErr := e.warnOfOrphans(ctx, warn)
@@ -93,7 +93,9 @@ func (e *Engine) Clean(ctx context.Context, cacheOf string, warn func(string)) (
 		return workspace == cacheOf || errors.Is(err, fs.ErrNotExist)
 	})
 	removed.Images, imageErr = e.removeOldImages(ctx)
-	return removed, joinErrors(sweepErr, orphanErr, cacheErr, imageErr)
+	builds, buildErr := e.removeBuilds(ctx)
+	removed.Images += builds
+	return removed, joinErrors(sweepErr, orphanErr, cacheErr, imageErr, buildErr)
 }
 
 func (e *Engine) removeOldImages(ctx context.Context) (int, error) {
@@ -105,6 +107,7 @@ func (e *Engine) removeOldImages(ctx context.Context) (int, error) {
 	removeOldGuestFiles()
 	ours := withLabel(labelImage)
 	ours.Add("reference", "nestbox/agent")
+	ours.Add("reference", "nestbox/project")
 	list, err := e.api.ImageList(ctx, image.ListOptions{Filters: ours})
 	if err != nil {
 		return 0, fmt.Errorf("cannot list images: %w", err)

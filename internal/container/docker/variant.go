@@ -49,6 +49,7 @@ func (e *Engine) applyVariant(config *containertypes.Config, host *containertype
 	if e.variant.Root {
 		// The guest needs KILL to end what has become another user's. None of these reaches beyond the container.
 		host.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"}
+		host.CapAdd = append(host.CapAdd, e.moreCapabilities...)
 		config.User = "0:0"
 	}
 	config.User = cmp.Or(e.variant.RunAs, config.User)

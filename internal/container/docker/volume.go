@@ -57,9 +57,11 @@ func (e *Engine) overlay(lower, upper, work string, more ...string) *mount.Volum
 	// one before it is still being taken down.
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,redirect_dir=on,index=off", lower, upper, work)
 	options = strings.Join(append([]string{options}, more...), ",")
-	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: &mount.Driver{
-		Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options},
-	}}
+	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: overlayDriver(options)}
+}
+
+func overlayDriver(options string) *mount.Driver {
+	return &mount.Driver{Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options}}
 }
 
 // Release implements container.Engine.

@@ -82,6 +82,7 @@ func enterable(dir string) bool { return dir != "" && unix.Access(dir+"/.", unix
 
 // run returns when every process of the command has ended and all of its output is sent.
 func (c *command) run() (protocol.Exit, error) {
+	reads := watchReads(string(c.spec.Watch))
 	c.start()
 	if err := c.streams.connect(c.session, c.control); err != nil {
 		return c.exit, err
@@ -98,6 +99,7 @@ func (c *command) run() (protocol.Exit, error) {
 	c.killAll()
 	c.streams.awaitSent()
 
+	c.exit.Reads = reads()
 	c.exit.OutOfMemory = c.cgroup.oomKills() > 0
 	c.exit.OutOfPIDs = c.cgroup.refusedForks() > 0
 	c.exit.OutOfDisk = c.exit.OutOfDisk || c.overDisk(c.disk.reaped())

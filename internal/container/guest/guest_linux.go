@@ -108,6 +108,9 @@ func (g *guest) serve() error {
 			return g.control.Send(protocol.Ready{Problem: "cannot write the trusted certificates: " + err.Error()})
 		}
 	}
+	if spec.KeptHome {
+		linkKept(protocol.KeptHome, protocol.Home)
+	}
 	cmd, err := g.newCommand(spec, takeShell())
 	if err != nil {
 		return g.control.Send(protocol.Ready{Problem: err.Error()})

@@ -82,6 +82,10 @@ type Exec struct {
 	Masks []Mask `json:"Covers"`
 	// Ports are listened on, where that is possible, and their connections forwarded.
 	Ports []uint16
+	// KeptHome links what Home lacks to the directory of that name.
+	KeptHome bool
+	// Watch, if set, is the directory of Exit.Reads.
+	Watch Raw
 	// Trust, if set, has the guest write the files in TrustDir.
 	Trust *Trust `json:",omitempty"`
 }
@@ -134,10 +138,19 @@ type Exit struct {
 	// Leftover is set when processes were still running at the command's end.
 	Leftover bool
 
+	// Reads is nil without Exec.Watch.
+	Reads *Reads
+
 	// Stopped is set when Stop ended the command.
 	Stopped bool
 
 	TimedOut, OutOfMemory, OutOfPIDs, OutOfDisk bool
+}
+
+// Reads lists the files that a command has read and the directories that it has listed, unless that is Unknown.
+type Reads struct {
+	Paths   []Raw
+	Unknown bool
 }
 
 // Kind implements Message.

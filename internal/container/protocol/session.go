@@ -20,6 +20,8 @@ const (
 	// LayerDir and CopyDir are where the volumes of private workspaces are written and read. They are the user's.
 	LayerDir = Root + "/layer"
 	CopyDir  = Root + "/copy"
+	// KeptHome holds, in the cache, what the install commands have left in Home.
+	KeptHome = Home + "/.cache/nestbox-home"
 	// SkillsDir shows a copy of the user's skills.
 	SkillsDir = Root + "/skills"
 	// Socket is where a process reaches the host: the guest turns each connection into a stream. An
@@ -55,6 +57,7 @@ const (
 	ModeCache   = "__cache"   // copies a cache
 	ModeProbe   = "__probe"   // the mount probe
 	ModeFilter  = "__filter"  // git's filter driver
+	ModeSetup   = "__setup"   // prepares the layers of a set-up on the host image
 	ModeService = "__service" // a listed service with its readiness check
 )
 

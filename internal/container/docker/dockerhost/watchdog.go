@@ -144,7 +144,7 @@ func (t watchedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 func mayTakeLong(req *http.Request) bool {
 	dir, last := path.Split(req.URL.Path)
 	pull := path.Base(dir) == "images" && last == "create"
-	return req.Method == http.MethodDelete || pull || last == "build" || last == "wait"
+	return req.Method == http.MethodDelete || pull || last == "build" || last == "commit" || last == "wait"
 }
 
 type releasingBody struct {
