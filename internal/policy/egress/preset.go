@@ -42,12 +42,15 @@ var presets = []preset{
 	{name: "@go", hosts: []string{"proxy.golang.org", "sum.golang.org", googleStorage}, read: []string{
 		"GET proxy.golang.org", "GET sum.golang.org", "GET " + googleStorage + "/proxy-golang-org-prod/*",
 	}},
+	{name: "@gradle", hosts: []string{"services.gradle.org", "plugins.gradle.org", "plugins-artifacts.gradle.org"}},
+	{name: "@maven", hosts: []string{"repo.maven.apache.org", "repo1.maven.org"}},
 	{name: "@npm", hosts: []string{"registry.npmjs.org", "registry.yarnpkg.com"}, read: []string{
 		"GET registry.npmjs.org", "GET registry.yarnpkg.com",
 		// An install posts the names of its packages for an audit.
 		"POST registry.npmjs.org/-/npm/v1/security/*", "POST registry.yarnpkg.com/-/npm/v1/security/*",
 	}},
 	{name: "@pypi", hosts: []string{"pypi.org", "files.pythonhosted.org"}},
+	{name: "@rubygems", hosts: []string{"rubygems.org", "index.rubygems.org"}},
 }
 
 func presetRules(name string) ([]Rule, error) {
