@@ -3,6 +3,7 @@ package egress
 import (
 	"bufio"
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -71,6 +72,9 @@ type fakeNet struct {
 	names, servers, env map[string]string
 	lookups, dials      syncList[string]
 	decisions           syncList[Decision]
+	// credentials and roots may be nil.
+	credentials *Credentials
+	roots       *x509.CertPool
 }
 
 func newFakeNet() *fakeNet {
@@ -102,11 +106,14 @@ func (n *fakeNet) dial(ctx context.Context, network, address string) (net.Conn, 
 func (n *fakeNet) proxy(t testing.TB, policy Policy) *Proxy {
 	t.Helper()
 	p, err := New(Config{
-		Policy: policy, Resolver: n, Dial: n.dial,
+		Policy: policy, Resolver: n, Dial: n.dial, Roots: n.roots,
 		Getenv:     func(name string) string { return n.env[name] },
 		Interfaces: func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr(ownIP)}, nil },
 	})
 	check(t, err)
+	if n.credentials != nil {
+		return p.With(n.credentials)
+	}
 	return p
 }
 
@@ -190,8 +197,10 @@ func (n *fakeNet) site(t testing.TB, handler http.HandlerFunc) {
 // peer is a client that writes its requests by hand.
 type peer struct {
 	*net.TCPConn
-	t  testing.TB
-	in *bufio.Reader
+	t testing.TB
+	// in and out are above any TLS.
+	in  *bufio.Reader
+	out io.Writer
 }
 
 func connect(t testing.TB, address string) peer {
@@ -199,12 +208,12 @@ func connect(t testing.TB, address string) peer {
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	check(t, conn.SetDeadline(time.Now().Add(testTimeout)))
-	return peer{conn.(*net.TCPConn), t, bufio.NewReader(conn)}
+	return peer{conn.(*net.TCPConn), t, bufio.NewReader(conn), conn}
 }
 
 func (p peer) send(text string) peer {
 	p.t.Helper()
-	_, err := io.WriteString(p, text)
+	_, err := io.WriteString(p.out, text)
 	check(p.t, err)
 	return p
 }
