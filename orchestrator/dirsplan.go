@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -18,6 +19,9 @@ import (
 // prepare works out the tasks and their directories. For a new map it refuses all that any directory would refuse at
 // its start. A resume goes on with those directories that it can still use.
 func (d *dirsRun) prepare(ctx context.Context, tasks Fanout, optionsOf func(string) (Options, error)) (err error) {
+	if d.options, err = d.options.readCredentials(ctx); err != nil {
+		return err
+	}
 	if err := d.planWhole(tasks); err != nil {
 		return err
 	}
@@ -25,6 +29,10 @@ func (d *dirsRun) prepare(ctx context.Context, tasks Fanout, optionsOf func(stri
 	for _, dir := range d.dirs {
 		options, err := optionsOf(dir.Path)
 		options.Workspace, options.StateDir, options.Resume, options.Ask = dir.Path, d.stateDir, "", nil
+		if slices.Equal(options.Secrets.Credentials, d.options.Secrets.Credentials) {
+			// Their commands run once for all directories.
+			options.vault = d.options.vault
+		}
 		if resumed := d.from.resumed; resumed != nil {
 			options.ceiling = &resumed.Start.Policy
 		} else if err == nil {

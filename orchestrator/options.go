@@ -9,6 +9,7 @@ import (
 	"github.com/nestbox/nestbox/agent"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy/egress/inject"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -95,6 +96,8 @@ type Options struct {
 
 	// ceiling is the policy of the map that MapDirs resumes, which holds for each of its directories.
 	ceiling *journal.Policy
+	// vault holds the values of the credentials, once they have been read.
+	vault *inject.Vault
 }
 
 // Undo configures the snapshots that `nestbox diff` and `nestbox undo` work from.
@@ -144,6 +147,8 @@ type Secrets struct {
 	Files []string
 	// Values are redacted from results, answers and the journal.
 	Values []string
+	// Credentials are used at the proxy, and never enter a container.
+	Credentials []Credential
 }
 
 // Budget bounds a whole tree of agents.

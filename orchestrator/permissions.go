@@ -24,6 +24,9 @@ func (o Options) permissions() (policy.Permissions, error) {
 	for _, m := range o.Mounts {
 		rights.Mounts = append(rights.Mounts, policy.Mount{Source: m.Source, Target: m.Target, Writable: !m.ReadOnly})
 	}
+	if err == nil {
+		rights.Credentials, err = o.Secrets.bindings()
+	}
 	return rights, err
 }
 
@@ -34,6 +37,7 @@ func recordPolicy(p policy.Permissions, mounts []container.Mount) journal.Policy
 		Network: "none", AllowHosts: p.Network.Allow, DenyHosts: p.Network.Deny, Publish: p.Network.Publish,
 		Approve: p.Approve.String(), MaxRisk: p.MaxRisk.String(), Profile: p.Profile, FullOutput: p.FullOutput,
 		Forbidden: p.Rules.Forbidden, Allowlist: p.Rules.Allowlist, DoubleConfirm: p.Rules.DoubleConfirm,
+		Credentials: p.Credentials,
 	}
 	if p.Network.Open {
 		record.Network = "open"
@@ -60,7 +64,7 @@ func recordedPermissions(record journal.Policy) policy.Permissions {
 		Rules: risk.Rules{
 			Forbidden: record.Forbidden, Allowlist: record.Allowlist, DoubleConfirm: record.DoubleConfirm,
 		},
-		Mask: record.Mask, Unmask: record.Unmask, Env: record.Env,
+		Mask: record.Mask, Unmask: record.Unmask, Env: record.Env, Credentials: record.Credentials,
 	}
 	for _, m := range record.Mounts {
 		rights.Mounts = append(rights.Mounts, policy.Mount(m))

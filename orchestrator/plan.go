@@ -70,13 +70,17 @@ func makePlan(options Options) (p *plan, err error) {
 	if err := p.chooseBranch(options.Branch); err != nil {
 		return nil, err
 	}
-	p.proxies, err = run.NewProxies(p.rights.Network)
-	return p, err
+	if p.proxies, err = run.NewProxies(p.rights, options.vault); err != nil {
+		return nil, err
+	}
+	p.warnings = append(p.warnings, p.proxies.Warnings()...)
+	return p, nil
 }
 
 // planWithoutWorkspace works out the recordings, the rights and the models.
 func planWithoutWorkspace(options Options) (p *plan, err error) {
-	p = &plan{redactor: redact.New(slices.Concat(options.Secrets.Values, options.modelKeys())...)}
+	secrets := slices.Concat(options.Secrets.Values, options.credentialValues(), options.modelKeys())
+	p = &plan{redactor: redact.New(secrets...)}
 	if p.from, err = loadRecordings(options); err != nil {
 		return nil, err
 	}

@@ -112,5 +112,9 @@ func narrowForResume(want policy.Permissions, record journal.Policy) (got policy
 		warnings = append(warnings,
 			"the resumed run had hosts, mounts or variables that this one lacks; to keep them, give their flags again")
 	}
+	if len(then.Credentials) > len(got.Credentials) {
+		warnings = append(warnings, "the resumed run had credentials that this one lacks; to keep them, give "+
+			"--credential again")
+	}
 	return got, warnings
 }

@@ -45,7 +45,10 @@ func openBackend(ctx context.Context, options container.Options) (pool, error) {
 }
 
 func start(ctx context.Context, options Options, open openPool) (*Run, error) {
-	options = options.withDefaults()
+	options, err := options.withDefaults().readCredentials(ctx)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), optionsError(err))
+	}
 	r := &Run{id: journal.NewID(), began: time.Now(), life: run.NewLife()}
 	recovered, err := recoverResumed(ctx, options, open)
 	if err != nil {

@@ -94,6 +94,8 @@ type Policy struct {
 	Mounts     []Mount  `json:"mounts,omitempty"`
 	// Env names the environment variables that the user passed in. Their values stay out of the record.
 	Env []string `json:"env,omitempty"`
+	// Credentials holds one NAME@HOST for each host that a credential is bound to.
+	Credentials []string `json:"credentials,omitempty"`
 }
 
 // Budget bounds the whole tree. A negative value is no limit.
@@ -248,10 +250,16 @@ type Difference struct {
 type Network struct {
 	Header
 	Call    string `json:"call,omitempty"`
+	Service string `json:"service,omitempty"`
 	Host    string `json:"host"`
 	Port    int    `json:"port"`
-	Allowed bool   `json:"allowed"`
-	Reason  string `json:"reason"`
+	// Method and Path are set for an HTTP request that the proxy has read. Path has no query. Credential names those
+	// that the request was given, separated by commas.
+	Method     string `json:"method,omitempty"`
+	Path       string `json:"path,omitempty"`
+	Credential string `json:"credential,omitempty"`
+	Allowed    bool   `json:"allowed"`
+	Reason     string `json:"reason"`
 	// By is "policy" or "user".
 	By      string `json:"by"`
 	Address string `json:"address,omitempty"`

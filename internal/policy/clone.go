@@ -5,7 +5,7 @@ import "slices"
 // Clone returns permissions that share no list with p.
 func (p Permissions) Clone() Permissions {
 	for _, list := range []*[]string{
-		&p.Network.Allow, &p.Network.Deny, &p.Network.Publish, &p.Mask, &p.Unmask, &p.Env,
+		&p.Network.Allow, &p.Network.Deny, &p.Network.Publish, &p.Mask, &p.Unmask, &p.Env, &p.Credentials,
 		&p.Rules.Forbidden, &p.Rules.Allowlist, &p.Rules.DoubleConfirm,
 	} {
 		*list = slices.Clone(*list)

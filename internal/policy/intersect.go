@@ -14,8 +14,8 @@ import (
 // Intersect returns the stricter of each permission. Values and mount targets are those of want. A Confined result is
 // also ReadOnly, with read-only mounts and an empty Network.
 //
-// dropped lists the environment variables, unmasked files, hosts, ports and mounts that want has and got lacks, each
-// as the flag that requests it. It never holds the value of an environment variable.
+// dropped lists the environment variables, credentials, unmasked files, hosts, ports and mounts that want has and got
+// lacks, each as the flag that requests it. It never holds the value of an environment variable.
 func Intersect(want, limit Permissions) (got Permissions, dropped []string) {
 	want, limit = want.applyConfinement(), limit.applyConfinement()
 	got = Permissions{
@@ -37,6 +37,7 @@ func Intersect(want, limit Permissions) (got Permissions, dropped []string) {
 	}
 	var drops dropList
 	got.Env = drops.env(want.Env, limit.Env)
+	got.Credentials = drops.keep("--credential", want.Credentials, memberOf(limit.Credentials))
 	got.Unmask = drops.keep("--unmask", want.Unmask, memberOf(limit.Unmask))
 	got.Network = drops.network(want.Network, limit.Network)
 	got.Mounts = drops.mounts(want.Mounts, limit.Mounts)

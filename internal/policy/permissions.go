@@ -32,6 +32,8 @@ type Permissions struct {
 	Mask, Unmask []string
 	// Env holds NAME=VALUE, or NAME alone in a limit. Entries are compared by name.
 	Env []string
+	// Credentials holds one NAME@HOST for each host that may be sent a credential. It allows none of them.
+	Credentials []string
 	// Mounts are compared by Source, which the caller has resolved.
 	Mounts []Mount
 }

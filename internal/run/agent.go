@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
@@ -35,6 +36,8 @@ type Agent struct {
 	onlyAttempts bool
 	// cacheLayer is set by Executor.LayerCache.
 	cacheLayer string
+	// proxy is set by Proxies.narrowed.
+	proxy *egress.Proxy
 	// waiting are the requests of the commands that wait for this agent, at every level above it.
 	waiting []*container.Request
 	// prewarmed cancels each container that has been started for a command to come.

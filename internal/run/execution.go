@@ -11,9 +11,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/policy"
-	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
@@ -78,7 +76,8 @@ func (e *Executor) buildSpec(x *execution) container.Spec {
 	a, treatment, spec := x.agent, x.Origin.treatment(), x.Spec
 	spec.Mounts = mountsOf(a, x.Origin, x.decision.rights)
 	spec.Dir, spec.State = a.Workspace.Host.Location.Root, a.Shell
-	spec.Env = slices.Concat(egress.Env(protocol.ProxyAddress), gitsync.Env(), a.Rights.Env, x.Spec.Env)
+	spec.Env = slices.Concat(x.traffic.env(), gitsync.Env(), a.Rights.Env, x.Spec.Env)
+	spec.CAs += x.traffic.proxy.CA()
 	spec.Ports = slices.AppendSeq(a.Services.Ports(x.service), maps.Keys(x.Ports))
 	spec.Serve = e.grant(x).server()
 	if x.service != nil {

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
@@ -19,27 +19,16 @@ import (
 const (
 	// maxDecisions bounds what one command can add to the journal. Past it the command gets no more connections.
 	maxDecisions = 1000
+	// maxPaths bounds its allowed requests that are on record with their path. Later ones are there without it.
+	maxPaths = 20_000
 	// maxNetworkNotes bounds what it can add to its result.
 	maxNetworkNotes = 5
 )
 
-// Proxies are the egress proxies of a run.
-type Proxies struct {
-	// online remembers the hosts that the user has approved. offline refuses all, for confined commands.
-	online, offline *egress.Proxy
-}
-
-// NewProxies returns the proxies of a run with that network policy.
-func NewProxies(network policy.Network) (proxies Proxies, err error) {
-	if proxies.online, err = network.Proxy(); err == nil {
-		proxies.offline, err = policy.Network{}.Proxy()
-	}
-	return proxies, err
-}
-
 // traffic is one command's use of an egress proxy.
 type traffic struct {
-	proxy *egress.Proxy
+	proxy       *egress.Proxy
+	credentials *egress.Credentials
 	// confined and final are as in the command's permissions.
 	confined, final bool
 	// approve is nil where nobody can allow a further host.
@@ -48,9 +37,11 @@ type traffic struct {
 	record  func(egress.Decision) bool
 	advisor *advisor
 
-	mu       sync.Mutex
-	client   *egress.Client
-	seen     map[egress.Decision]bool
+	mu     sync.Mutex
+	client *egress.Client
+	seen   map[egress.Decision]bool
+	// paths counts the decisions in seen that maxPaths bounds, and maxDecisions the others.
+	paths    int
 	failures []note
 	// open ends when a decision cannot be recorded. Nothing may go out after that.
 	open context.Context
@@ -58,11 +49,14 @@ type traffic struct {
 }
 
 func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *traffic {
-	t := &traffic{proxy: e.Proxies.online, confined: rights.Confined, advisor: c.advisor}
+	t := &traffic{
+		proxy: e.Proxies.online, credentials: e.Proxies.credentials, confined: rights.Confined, advisor: c.advisor,
+	}
 	t.record = func(d egress.Decision) bool {
 		e.Log.Record(a.ID, &journal.Network{
-			Call: c.Call, Host: d.Host, Port: d.Port, Allowed: d.Allowed, Reason: d.Reason, By: d.By,
-			Address: d.Address, Error: d.Failed,
+			Call: c.Call, Service: c.serviceName(), Host: d.Host, Port: d.Port,
+			Method: d.Method, Path: d.Path, Credential: d.Credential,
+			Allowed: d.Allowed, Reason: d.Reason, By: d.By, Address: d.Address, Error: d.Failed,
 		})
 		return e.Life.Err() == nil
 	}
@@ -70,9 +64,7 @@ func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *t
 	case rights.Confined:
 		t.proxy = e.Proxies.offline
 	case rights.FinalNetwork:
-		// Rules that make no proxy allow nothing.
-		own, _ := rights.Network.Proxy()
-		t.proxy, t.final = cmp.Or(own, e.Proxies.offline), true
+		t.proxy, t.final = e.Proxies.narrowed(a), true
 	case e.Gate.Desk != nil:
 		t.approve = func(ctx context.Context, endpoint string) bool {
 			verdict, _ := e.Gate.approve(ctx, a, approval.Request{Call: c.Call, Host: endpoint})
@@ -85,6 +77,11 @@ func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *t
 		}
 	}
 	return t
+}
+
+// env points the command's tools at the proxy, and gives them the placeholders of the run's credentials.
+func (t *traffic) env() []string {
+	return slices.Concat(egress.Env(protocol.ProxyAddress), t.credentials.Env())
 }
 
 func (t *traffic) serve(ctx context.Context, request *container.Request) {
@@ -114,17 +111,27 @@ func (t *traffic) serve(ctx context.Context, request *container.Request) {
 func (t *traffic) decided(d egress.Decision) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// One install may fetch thousands of paths, and must not lose its connections for that.
+	fetched := d.Allowed && d.Failed == "" && d.Path != ""
+	if fetched && t.paths == maxPaths {
+		d.Path, fetched = "", false
+	}
 	if t.seen[d] || t.open.Err() != nil {
 		return
 	}
 	t.seen[d] = true
-	if !t.record(d) || len(t.seen) >= maxDecisions {
+	if fetched {
+		t.paths++
+	}
+	if !t.record(d) || t.exhausted() {
 		t.cut()
 	}
 	if n := t.describe(d); n != (note{}) && !slices.Contains(t.failures, n) {
 		t.failures = append(t.failures, n)
 	}
 }
+
+func (t *traffic) exhausted() bool { return len(t.seen)-t.paths >= maxDecisions }
 
 // explain words a refusal for the program that has asked, which is likely to print it.
 func (t *traffic) explain(d egress.Decision) string {
@@ -141,7 +148,9 @@ func (t *traffic) describe(d egress.Decision) note {
 		return plainNote(subject + " is allowed, but could not be reached: " + d.Failed)
 	case t.confined:
 		return plainNote(subject + " was refused: a command that is rated low has no network")
-	case t.final:
+	case t.final && d.Flag != "" && d.Method != "":
+		return plainNote(subject + " was refused: the agent that started you did not allow you " + d.Method + " " + d.Path)
+	case t.final && d.Flag != "":
 		return plainNote(subject + " was refused: the agent that started you did not allow you this host")
 	case d.Flag != "":
 		return remedyNote(subject+" was refused: "+d.Reason, "; the user can allow it with "+d.Flag,
@@ -158,7 +167,7 @@ func (t *traffic) notes() []note {
 	if more := len(t.failures) - len(notes); more > 0 {
 		notes = append(notes, plainNote(fmt.Sprintf("network: %d more hosts were not reached", more)))
 	}
-	if len(t.seen) >= maxDecisions {
+	if t.exhausted() {
 		notes = append(notes, plainNote(
 			fmt.Sprintf("network: one command may try %d hosts, so its connections were closed", maxDecisions)))
 	}

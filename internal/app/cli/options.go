@@ -78,6 +78,9 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 	if err := checkWorkspaceFlag(c); err != nil {
 		return options, err
 	}
+	if err := cfg.CheckCredentials(); err != nil {
+		return options, usageError(err)
+	}
 	if tui.CanAsk() {
 		options.Ask = tui.Ask
 	}
@@ -120,6 +123,9 @@ func secrets(cfg *config.Config) orchestrator.Secrets {
 	for _, entry := range cfg.Secrets {
 		_, value, _ := strings.Cut(entry, "=")
 		s.Values = append(s.Values, value)
+	}
+	for _, credential := range cfg.Bound {
+		s.Credentials = append(s.Credentials, orchestrator.Credential(credential))
 	}
 	return s
 }

@@ -52,6 +52,8 @@ type Config struct {
 	policy.Permissions
 	// Secrets are NAME=VALUE, like Env, and their values are to be redacted.
 	Secrets []string
+	// Bound are the credentials that only the proxy gets.
+	Bound []Credential
 
 	// ApproveSet says that Approve is not the default.
 	ApproveSet bool
@@ -165,6 +167,11 @@ func (c *Config) scrub(text string) string {
 	for _, entry := range c.Secrets {
 		_, secret, _ := strings.Cut(entry, "=")
 		secrets = append(secrets, secret)
+	}
+	for _, credential := range c.Bound {
+		if len(credential.Value) >= shortestSecret {
+			secrets = append(secrets, credential.Value)
+		}
 	}
 	// One may be a part of another.
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })

@@ -114,6 +114,10 @@ func (p *fileParser) read(s Setting, node *yaml.Node) {
 		p.readPrices(node)
 		return
 	}
+	if s.mapping && node.Kind == yaml.MappingNode {
+		p.readMapping(s, node)
+		return
+	}
 	items := []*yaml.Node{node}
 	if s.Shape == List && node.Kind == yaml.SequenceNode {
 		items = node.Content
@@ -145,6 +149,17 @@ func (p *fileParser) read(s Setting, node *yaml.Node) {
 			v := value{text: text, source: p.position(item), rank: rankFile, file: p.path}
 			p.values[s.Key] = append(p.values[s.Key], v)
 		}
+	}
+}
+
+func (p *fileParser) readMapping(s Setting, node *yaml.Node) {
+	for key, item := range p.pairs(node, s.Key) {
+		if item.Kind != yaml.ScalarNode || isNull(item) || !strings.HasPrefix(item.Tag, "!!") {
+			p.problem(item, s.Key+" takes one text for each name; put quotes around one that starts with [, { or !")
+			continue
+		}
+		v := value{text: key.Value + "=" + item.Value, source: p.position(key), rank: rankFile, file: p.path}
+		p.values[s.Key] = append(p.values[s.Key], v)
 	}
 }
 

@@ -53,6 +53,8 @@ type Setting struct {
 	project func(text string) error
 	// userOnly keeps a setting from the workspace's file even when --config names that.
 	userOnly bool
+	// mapping lets a file write the items NAME=VALUE of a list as lines `NAME: VALUE`.
+	mapping bool
 	// path is set if a value starts with a path, which in a file is relative to that file.
 	path bool
 	// toFileValue converts the value of a flag, an environment variable or Default, where the file's key has
@@ -209,5 +211,5 @@ func Settings() []Setting {
 		{Flag: "log-level", Key: "logging.level", Group: GroupLogging, Default: "info",
 			Usage: "the `LEVEL` of detail on stderr: error, warn or info",
 			field: into(func(c *Config) *LogLevel { return &c.LogLevel }, parseLogLevel, nil)},
-	}, policySettings(), askSettings())
+	}, credentialSettings(), policySettings(), askSettings())
 }

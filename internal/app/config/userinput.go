@@ -79,7 +79,7 @@ func (c *Config) settle(from userInput, root string) (problems []error) {
 			}
 		}
 	}
-	problems = append(problems, c.applyPolicy(from.in, from.policy)...)
+	problems = slices.Concat(problems, c.findCredentialCommands(), c.applyPolicy(from.in, from.policy))
 	c.capAtTimeout()
 	return problems
 }

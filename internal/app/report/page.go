@@ -74,6 +74,7 @@ type Command struct {
 type Connection struct {
 	Time                             time.Time
 	Agent, Target, By, Reason, Error string
+	Method, Path, Credential         string
 	Allowed                          bool
 }
 

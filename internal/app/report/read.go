@@ -98,6 +98,9 @@ func describePolicy(p journal.Policy) string {
 	if len(p.AllowHosts) > 0 {
 		parts = append(parts, "allowed hosts "+strings.Join(p.AllowHosts, " "))
 	}
+	if len(p.Credentials) > 0 {
+		parts = append(parts, "credentials "+strings.Join(p.Credentials, " "))
+	}
 	return strings.Join(parts, ", ")
 }
 
@@ -123,6 +126,7 @@ func (r *reader) add(event journal.Event) {
 			r.Network = append(r.Network, Connection{
 				Time: e.Time, Agent: line(e.Agent), Target: line(net.JoinHostPort(e.Host, strconv.Itoa(e.Port))),
 				Allowed: e.Allowed, By: line(e.By), Reason: line(e.Reason), Error: line(e.Error),
+				Method: line(e.Method), Path: line(e.Path), Credential: line(e.Credential),
 			})
 		}
 	case *journal.Notice:

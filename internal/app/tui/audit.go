@@ -61,6 +61,16 @@ func LogEntry(r *audit.Record) string {
 	field("tier", append([]string{cmp.Or(r.Tier, "not rated")}, r.Reasons...)...)
 	field("decision", r.Decision+" by "+r.By, r.Why)
 	field("profile", r.Profile)
+	for _, request := range r.Requests {
+		verdict := "refused"
+		if request.Allowed {
+			verdict = "with " + request.Credential
+		}
+		field("request", requestLine(request.Method, request.Host, request.Port, request.Path), verdict)
+	}
+	if r.MoreRequests > 0 {
+		field("request", fmt.Sprintf("%d more are in the journal", r.MoreRequests))
+	}
 	if r.ExitCode != nil {
 		took := time.Duration(*r.DurationMS) * time.Millisecond
 		field("outcome", fmt.Sprintf("exit %d in %s", *r.ExitCode, took), strings.Join(r.Limits, ", "), r.Error)

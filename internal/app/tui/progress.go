@@ -45,7 +45,7 @@ func Progress(w io.Writer) func(journal.Event) {
 	notices := Notices(w)
 	var subagents []agentTotals
 	var rows mapProgress
-	answers := claims{}
+	answers, uses := claims{}, credentialUses{}
 	started, inReview := false, false
 	return func(event journal.Event) {
 		show := func(prefix string, lines ...string) { printLines(w, event.Head().Agent, prefix, lines) }
@@ -95,6 +95,8 @@ func Progress(w io.Writer) func(journal.Event) {
 			}
 			show("$ ", lines[:min(len(lines), 1)]...)
 			show("> ", lines[min(len(lines), 1):]...)
+		case *journal.Network:
+			show("  ", uses.add(e)...)
 		case *journal.ToolResult:
 			// A project's instructions follow the notes after an empty line.
 			advice, _, _ := strings.Cut(e.Advice, "\n\n")

@@ -101,6 +101,12 @@ func (r *reader) add(event journal.Event) {
 		s.Task = cmp.Or(s.Task, e.Intent, e.Command)
 		r.running[e] = newRecord(TypeCommand, r.tree, e)
 		r.records = append(r.records, r.running[e])
+	case *journal.Network:
+		for command, record := range r.running {
+			if madeBy(command, e) {
+				record.addRequest(e)
+			}
+		}
 	case *journal.CommandEnd:
 		if at.Command != nil {
 			r.running[at.Command].setOutcome(e)

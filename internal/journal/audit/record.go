@@ -49,6 +49,10 @@ type Record struct {
 	Limits     []string `json:"limits,omitempty"`
 	Error      string   `json:"error,omitempty"`
 	Output     string   `json:"output,omitempty"`
+
+	// Only Read sets Requests. MoreRequests counts those that it has left out.
+	Requests     []Request `json:"requests,omitempty"`
+	MoreRequests int       `json:"more_requests,omitempty"`
 }
 
 // newRecord returns the record of the decision on a command of the tree's run.

@@ -29,11 +29,13 @@ func (p *Proxy) With(credentials *Credentials) *Proxy {
 }
 
 // CA returns the certificate that commands must trust, as PEM. It is "" if the proxy ends TLS for no host.
-func (p *Proxy) CA() (string, error) {
+func (p *Proxy) CA() string {
 	if len(p.credentials.bindings) == 0 && !p.config.Policy.inspectsAny() {
-		return "", nil
+		return ""
 	}
-	return p.credentials.authority.PEM()
+	// An authority that cannot be made issues nothing either, and that failure is reported.
+	certificate, _ := p.credentials.authority.PEM()
+	return certificate
 }
 
 // Warnings names each credential that no rule lets commands use.

@@ -80,6 +80,7 @@ func (e Environment) facts(a Agent) []string {
 		"Limits for each command: " + e.describeLimits() + "." + e.describeLonger(),
 		describeNetwork(a.Rights.Network, e.CanApprove && !a.Rights.FinalNetwork && !a.Rights.Confined),
 	}
+	facts = append(facts, describeCredentials(a.Rights.Credentials)...)
 	if hasLocalGoProxy(a.Rights.Env) {
 		facts = append(facts, "The Go modules that the user has downloaded need no network: go gets them as usual, "+
 			"from the directory that GOPROXY names.")
