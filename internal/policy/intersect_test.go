@@ -199,7 +199,7 @@ func randomPermissions(r *rand.Rand) Permissions {
 		Approve: risk.Tier(r.IntN(4)), MaxRisk: risk.Tier(r.IntN(4)),
 		Rules:   risk.Rules{Forbidden: some(items), Allowlist: some(items), DoubleConfirm: some(items)},
 		Profile: strings.Join(some(items), ""),
-		Mask:    some(items), Unmask: some(items), Env: some("A=1 A=2 B C=1"),
+		Mask:    some(items), Unmask: some(items), Env: some("A=1 A=2 B C=1"), Credentials: some(items),
 	}
 	for _, source := range some("a a b c") {
 		p.Mounts = append(p.Mounts, Mount{Source: source, Writable: flip()})
