@@ -17,6 +17,8 @@ type AskOptions struct {
 	MaxLength int
 	// Save names a saved command to write once a command has succeeded. Saved names one to run, with no model.
 	Save, Saved string
+	// Elsewhere, if set, is the user's directory, in whose place the run has an empty workspace. The model is told.
+	Elsewhere string
 	// The streams are the command's, and may be nil. Its output is redacted.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -33,7 +35,7 @@ func (r *Run) Ask(ctx context.Context, request string, options *AskOptions) (_ s
 	defer done(&err)
 	result, err := options.conversation.Ask(ctx, r.supervisor, r.root, ask.Request{
 		Text: request, DryRun: options.DryRun, NoExplain: options.NoExplain, ListFiles: options.ListFiles,
-		MaxLength: options.MaxLength, Save: options.Save, Saved: options.Saved,
+		MaxLength: options.MaxLength, Save: options.Save, Saved: options.Saved, Elsewhere: options.Elsewhere,
 		Stdin: options.Stdin, Stdout: options.Stdout, Stderr: options.Stderr, Say: afterEvents(r.log, options.Say),
 	})
 	return publicResult(result), err

@@ -28,7 +28,8 @@ func askCommand(signals *signals) *cli.Command {
 		Description: `The model proposes a command, and nestbox asks you first if its risk tier is
 above --approve. The command's output goes to stdout and everything else to
 stderr. Piped stdin goes to the command. Without a request, nestbox reads one
-request after another.
+request after another. In your home directory and in /, the command gets an
+empty workspace, unless -C names one.
 
 Examples:
   nestbox ask "the ten IPs with most requests in access.log"
@@ -58,6 +59,11 @@ func askAction(c *cli.Context, signals *signals) error {
 		DryRun: c.Bool("dry-run"), NoExplain: c.Bool("no-explain"), ListFiles: c.Bool("list-files"),
 		MaxLength: cfg.AskMaxLength, Save: c.String("save"), Saved: c.String("saved"),
 	}
+	done, err := useEmptyWorkspace(&options, how)
+	if err != nil {
+		return err
+	}
+	defer done()
 	return withSession(c.Context, options, commandOutput(cfg), func(s *session) error {
 		if !c.Args().Present() && how.Saved == "" {
 			return s.askEachLine(c.Context, signals, how)

@@ -26,7 +26,7 @@ type Request struct {
 	Text                         string
 	DryRun, NoExplain, ListFiles bool
 	MaxLength                    int
-	Save, Saved                  string
+	Save, Saved, Elsewhere       string
 	Stdin                        io.Reader
 	Stdout, Stderr               io.Writer
 	Say                          func(text string)
@@ -109,6 +109,7 @@ func (c *Conversation) probe(ctx context.Context, s *run.Supervisor, a *run.Agen
 		}
 	}
 	c.env.Dir, c.env.Piped, c.env.MaxLength, c.env.Listing = a.Shell.Dir, request.Stdin != nil, request.MaxLength, ""
+	c.env.Elsewhere = request.Elsewhere
 	if request.ListFiles {
 		c.env.Listing, err = s.Executor.Inspect(ctx, a, ListingScript, 4*maxOutput)
 	}

@@ -21,6 +21,8 @@ type Environment struct {
 	Listing   string
 	Piped     bool
 	MaxLength int
+	// Elsewhere is the user's directory, if Dir is an empty one in its place.
+	Elsewhere string
 }
 
 const rules = `You turn a request into one shell command. Reply with one JSON object and nothing else:
@@ -46,6 +48,11 @@ func (p Environment) SystemPrompt() string {
 	}
 	fmt.Fprintf(&out, "\nDirectory: %s\nUser: %s (uid %d)\nSystem: %s\nShell: %s\nPrograms: %s\n",
 		p.Dir, p.User, p.UID, p.System, p.Shell, strings.Join(p.Programs, " "))
+	if p.Elsewhere != "" {
+		fmt.Fprintf(&out, "That directory is empty. The user is in %s, which the container does not have. "+
+			`For a request about their files, set "host" to true and give the command that they would run there.`+"\n",
+			p.Elsewhere)
+	}
 	if len(p.Mounts) > 0 {
 		fmt.Fprintf(&out, "Also mounted: %s\n", strings.Join(p.Mounts, ", "))
 	}

@@ -28,6 +28,9 @@ type Workspace struct {
 	Warnings []string
 }
 
+// ErrTooWide is the error for a directory that is a workspace only if the user names it.
+var ErrTooWide = errors.New("which holds all of your files")
+
 // Find returns the workspace: exactly the directory named, or if that is empty, the git repository around the
 // current directory, else the current directory.
 func Find(named string) (*Workspace, error) {
@@ -59,8 +62,8 @@ func Locate(named string) (root, dir string, err error) {
 	if named == "" {
 		root = repositoryAround(dir)
 		if home, err := os.UserHomeDir(); root == "/" || err == nil && holds(root, home) {
-			return "", "", fmt.Errorf("the workspace would be %s, which holds all of your files; "+
-				"change to a project's directory, or name the directory that you mean with -C", root)
+			return "", "", fmt.Errorf("the workspace would be %s, %w; "+
+				"change to a project's directory, or name the directory that you mean with -C", root, ErrTooWide)
 		}
 	}
 	switch {
