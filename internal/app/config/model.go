@@ -128,6 +128,14 @@ func (c *Config) explain(env dotEnv, chosen choice, trustHelps bool, workspace s
 	}
 }
 
+// keyChoices are for a user who has set up no model yet.
+const keyChoices = `
+  A provider:     export ANTHROPIC_API_KEY=... and give --model NAME
+                  (or OPENAI_, GEMINI_, DEEPSEEK_, ZHIPU_, OPENROUTER_API_KEY)
+  A local model:  nestbox --provider ollama --model NAME
+  Another server: nestbox --base-url URL --model NAME
+  No model:       nestbox demo`
+
 // missingKey says what to set if the server is known to need a key and has none.
 func (s sources) missingKey(c choice) string {
 	p, _ := model.PresetByName(c.provider.text)
@@ -139,9 +147,8 @@ func (s sources) missingKey(c choice) string {
 	case c.key.text != "" || len(at.KeyVariables) == 0:
 		return ""
 	case c.provider.source == "default":
-		return "no API key: set NESTBOX_API_KEY or a provider's variable such as OPENAI_API_KEY, or give " +
-			"--provider ollama or --base-url for a server that needs none. `nestbox demo` runs without a model" +
-			s.extraKeyAdvice()
+		return "no API key: set NESTBOX_API_KEY or a provider's own variable, or use a server that needs none" +
+			s.extraKeyAdvice() + keyChoices
 	case len(p.KeyVariables) == 0:
 		p = at
 	}
