@@ -13,7 +13,8 @@ func logCommand() *cli.Command {
 	return &cli.Command{
 		Name: "log", Usage: "show a run's commands, and why each ran or was refused", ArgsUsage: "[RUN|FILE]",
 		Description: `Each entry has the command, its risk tier, who allowed or refused it, and how it
-ended. FILE is a run's journal, events.jsonl.
+ended. Its step is the number that "nestbox undo --to" takes. FILE is a run's
+journal, events.jsonl.
 
 ` + runArgumentHelp + `
 That is never an undo or an apply.

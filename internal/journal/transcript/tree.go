@@ -26,8 +26,12 @@ type Tree struct {
 	Usage agent.Usage
 	// Commands counts the commands that were started, and Refused the others.
 	Subagents, Commands, Refused int
+	// Step is the root's current step, as `undo --to` counts them.
+	Step int
 
 	agents map[string]*Agent
+	// stepsBefore counts the root's steps before its current piece of work.
+	stepsBefore int
 }
 
 // Agent is the root or a subagent.
@@ -88,8 +92,21 @@ func (t *Tree) Add(event journal.Event) Place {
 		a.Status, a.Ended = e.Status, e.Time
 	case *journal.ModelReply:
 		t.Usage, a.Usage = t.Usage.Plus(e.Usage), a.Usage.Plus(e.Usage)
+		if a == t.Root {
+			t.Step = e.Step
+		}
+	case *journal.Shell:
+		t.Step = e.Step
+	case *journal.Snapshot:
+		if e.At == journal.AtStart {
+			t.stepsBefore = e.Step
+		}
 	case *journal.CommandStart:
 		t.startCommand(a, e)
+		// The call of a model that runs outside nestbox has no reply to number it.
+		if e.Call != "" && a == t.Root {
+			t.Step = max(t.Step, t.stepsBefore+1)
+		}
 		command = e
 	case *journal.CommandEnd:
 		command = a.endCommand(e.Call, e.Service)
