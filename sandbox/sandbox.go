@@ -38,7 +38,11 @@ type Options struct {
 	Shared []string
 	// UID and GID are who commands run as.
 	UID, GID int
-	Limits   Limits
+	// User, as NAME[:GID] or UID[:GID], takes their place. A name is one of the image's.
+	User string
+	// ShareTools adds to the "host" image the programs that the user has installed outside the system's directories.
+	ShareTools bool
+	Limits     Limits
 	// ID is the value of the label nestbox.run. It must be new to the engine. The default is random.
 	ID string
 	// Progress shows pulls and builds.

@@ -50,8 +50,9 @@ func wantFilled(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
 	switch {
 	case slices.Contains([]string{
-		"Options.Claim", "Options.Adopt", "Spec.Mounts.Durable", "Spec.CAs",
+		"Spec.Umask", "Options.Claim", "Options.Adopt", "Spec.Mounts.Durable", "Spec.CAs",
 		"Options.NoOverlays", "Options.Warn", "Spec.Mounts.CacheOf", "Spec.Mounts.Interleaved",
+		"Spec.KeptHome", "Spec.Watch",
 	}, path):
 		// Only a run keeps volumes for a later recovery, and puts layers over the cache.
 		if !v.IsZero() {

@@ -50,7 +50,11 @@ type Setup struct {
 	// Claim and Adopt are as in Options.
 	Claim string
 	Adopt bool
+	// User owns the files of Shared. Commands run as that user, unless RunAs is set, which is as Options.User.
 	User  User
+	RunAs string
+	// ShareTools is as in Options.
+	ShareTools bool
 	// A limit of zero is off.
 	Memory int64
 	CPUs   float64
@@ -77,12 +81,6 @@ func (e LimitError) Error() string { return e.Err.Error() }
 // AllCPUs as Setup.CPUs stands for the engine's count.
 const AllCPUs = -1
 
-// User is who commands run as.
-type User struct {
-	UID, GID int
-	Name     string
-}
-
 // Facts is what Prepare found.
 type Facts struct {
 	Image string
@@ -95,6 +93,9 @@ type Facts struct {
 	// Remote is empty if the engine is proven to see Setup.Shared. Otherwise it says why not, and Start must get
 	// no Bind.
 	Remote string
+	// User is who commands run as, with the ids that they see. NotOwner is as in Info.
+	User     User
+	NotOwner bool
 	// Env holds environment variables that the image needs besides its own.
 	Env      []string
 	Warnings []string

@@ -53,7 +53,11 @@ func (p *Pool) environment(hello protocol.Hello, spec Spec) protocol.Variables {
 		env["PATH"] += ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 	} else {
 		env.Apply(toolEnv)
-		env["PATH"] += ":" + Home + "/.local/bin:" + Home + "/go/bin"
+		allowInstalls(env)
+	}
+	if p.info.UID == 0 && !p.building {
+		// tar would take itself for root, and fail to give files away.
+		env["TAR_OPTIONS"] = "--no-same-owner"
 	}
 	if spec.Terminal == nil {
 		env.Apply(unattendedEnv)

@@ -31,7 +31,11 @@ type Options struct {
 	Shared []string
 	// UID and GID are who commands run as.
 	UID, GID int
-	Limits   Limits
+	// User, as NAME[:GID] or UID[:GID], takes their place. A name is one of the image's.
+	User string
+	// ShareTools adds to the "host" image the programs that the user has installed outside the system's directories.
+	ShareTools bool
+	Limits     Limits
 	// ID is the value of the label nestbox.run. It must be new to the engine, but for Adopt. The default is random.
 	ID string
 	// Claim is a directory of the host, RUNS/ID/NAME. While it holds any file, the Durable volumes outlast the Pool and
@@ -67,7 +71,10 @@ type Info struct {
 	EngineCPUs   int
 	EngineMemory int64
 	Image        string
-	User         string
+	// User and UID are who commands run as. NotOwner is set if Options.User has made that another than Options.UID.
+	User     string
+	UID      int
+	NotOwner bool
 	// Config is set for an AsBuilt Variant.
 	Config ImageConfig
 	// Remote says why the engine does not see this machine's files, and is empty if it does. A Bind then fails.
@@ -78,3 +85,6 @@ type Info struct {
 	Shell, System string
 	Warnings      []string
 }
+
+// NeedsCopy reports that commands cannot work in the workspace itself.
+func (i Info) NeedsCopy() bool { return i.Remote != "" || i.NotOwner }

@@ -10,10 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
@@ -58,7 +55,8 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 		Image: options.Image, ToolboxBase: options.ToolboxBase, Guest: options.Guest, Runtime: options.Runtime,
 		Project: options.Project, Shared: options.Shared, Progress: cmp.Or(options.Progress, io.Discard),
 		Claim: options.Claim, Adopt: options.Adopt, NoOverlays: options.NoOverlays, Warn: options.Warn,
-		User:   User{UID: options.UID, GID: options.GID, Name: userName(options.UID)},
+		User:  User{UID: options.UID, GID: options.GID, Name: userName(options.UID)},
+		RunAs: options.User, ShareTools: options.ShareTools,
 		Memory: max(limits.Memory, 0), CPUs: max(limits.CPUs, 0), PIDs: max(limits.PIDs, 0),
 	}
 	if limits.CPUs == 0 {
@@ -77,21 +75,16 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 	if facts.Remote != "" {
 		engine = remoteEngine(engine, facts.Remote)
 	}
+	user := cmp.Or(facts.User, setup.User)
 	limits.CPUs = cmp.Or(limits.CPUs, float64(facts.CPUs))
 	return &Pool{
 		engine: engine, imageEnv: facts.Env, warm: newWarmSet(engine, facts.CPUs),
 		info: Info{
 			Engine: facts.Engine, EngineCPUs: facts.CPUs, EngineMemory: facts.Memory, Image: facts.Image,
-			User: setup.User.Name, Remote: facts.Remote, Limits: limits, Warnings: facts.Warnings,
+			User: user.Name, UID: user.UID, NotOwner: facts.NotOwner,
+			Remote: facts.Remote, Limits: limits, Warnings: facts.Warnings,
 		},
 	}, nil
-}
-
-func userName(uid int) string {
-	if found, err := user.LookupId(strconv.Itoa(uid)); err == nil && !strings.ContainsAny(found.Username, ":\n") {
-		return found.Username
-	}
-	return "user"
 }
 
 // Info returns what is known without starting a container.

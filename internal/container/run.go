@@ -82,6 +82,7 @@ func (p *Pool) execMessage(spec Spec) protocol.Exec {
 		Stdin: spec.Stdin != nil, SplitStderr: spec.Stderr != nil, Timeout: spec.Timeout, Ports: spec.Ports,
 		KeptHome: spec.KeptHome, Watch: protocol.Raw(spec.Watch),
 	}
+	exec.Umask = spec.Umask
 	if !spec.NoDiskLimit {
 		exec.DiskLimit = max(p.info.Limits.Disk, 0)
 	}

@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"io"
+	"io/fs"
 	"time"
 )
 
@@ -28,6 +29,8 @@ type Spec struct {
 	KeptHome bool
 	// Watch, if set, is the directory of Result.Reads.
 	Watch string
+	// Umask is the engine's if it is nil.
+	Umask *fs.FileMode
 	// State is the Result.State of the command before.
 	State State
 

@@ -8,15 +8,6 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
-// bundleVariables returns the environment variables in which TLS clients look for a file of certificates.
-func bundleVariables() []string {
-	return []string{
-		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "HTTPLIB2_CA_CERTS",
-		"NODE_EXTRA_CA_CERTS", "DENO_CERT", "CARGO_HTTP_CAINFO", "BUNDLE_SSL_CA_CERT", "AWS_CA_BUNDLE",
-		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "HEX_CACERTS_PATH", "NIX_SSL_CERT_FILE",
-	}
-}
-
 // addTrust points the clients in env at the files that the guest makes from the result. Those include the files that
 // env has named so far, so nothing loses trust. Without cas it does nothing and returns nil.
 func addTrust(env protocol.Variables, cas string) *protocol.Trust {
@@ -24,7 +15,7 @@ func addTrust(env protocol.Variables, cas string) *protocol.Trust {
 		return nil
 	}
 	trust := &protocol.Trust{CAs: cas}
-	for _, name := range bundleVariables() {
+	for _, name := range protocol.BundleVariables() {
 		if file := env[name]; file != "" && !slices.Contains(trust.Files, file) {
 			trust.Files = append(trust.Files, file)
 		}

@@ -44,7 +44,7 @@ func (p *Pool) Variant(ctx context.Context, v Variant) (*Pool, error) {
 	variant.info.Image, variant.imageEnv = facts.Image, facts.Env
 	variant.info.Config, variant.asBuilt = facts.Config, v.AsBuilt
 	if v.User != nil && !v.Root {
-		variant.info.User = v.User.Name
+		variant.info.User, variant.info.UID = v.User.Name, v.User.UID
 	}
 	return variant, nil
 }

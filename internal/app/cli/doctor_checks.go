@@ -100,7 +100,7 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 func poolOptions(o sandbox.Options, w *locate.Workspace, layout *mounts.Layout) container.Options {
 	options := container.Options{
 		Image: o.Image, ToolboxBase: o.ToolboxBase, Guest: o.Guest, Runtime: o.Runtime,
-		Limits: container.Limits(o.Limits), Progress: o.Progress,
+		Limits: container.Limits(o.Limits), Progress: o.Progress, User: o.User, ShareTools: o.ShareTools,
 	}
 	if w != nil {
 		options.Project, options.UID, options.GID = w.Root, w.UID, w.GID

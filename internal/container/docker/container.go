@@ -92,10 +92,6 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 	if setup.PIDs > 0 {
 		host.PidsLimit = &setup.PIDs
 	}
-	// tar would take itself for root, and fail to give files away.
-	if e.info.rootIsUser() {
-		config.Env = []string{"TAR_OPTIONS=--no-same-owner"}
-	}
 	if !e.local {
 		host.ExtraHosts = []string{hostname + ":127.0.0.1"}
 	}

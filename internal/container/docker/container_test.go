@@ -52,8 +52,8 @@ func TestContainerUserAndLabel(t *testing.T) {
 
 func TestDesktopForLinuxRunsAsRoot(t *testing.T) {
 	config, _ := prepared(t, description{LinuxDesktop: true}).configure(nil)
-	if config.User != "0:0" || len(config.Env) != 1 {
-		t.Errorf("got the user %s and the environment variables %q", config.User, config.Env)
+	if config.User != "0:0" {
+		t.Errorf("got the user %s", config.User)
 	}
 }
 

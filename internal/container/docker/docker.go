@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,8 @@ type Engine struct {
 	host  hostFacts
 	setup container.Setup
 	guest image.Binary
+	// inherited is what each image gets from this machine.
+	inherited image.Inherited
 	// image is what containers start from. base identifies what is below the guest and any set-up.
 	image, base string
 	// local is set when the engine shares this machine's kernel and its files.
@@ -105,7 +108,7 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 	sameNamespace := make(chan bool, 1)
 	go func() { sameNamespace <- e.api.Socket != "" && mountprobe.SameNamespace(e.api.Socket) }()
 	host := hostFacts{
-		layout:      sync.OnceValue(func() hostroot.Layout { return hostroot.Detect(setup.Project) }),
+		layout:      sync.OnceValue(func() hostroot.Layout { return detectLayout(setup) }),
 		fingerprint: sync.OnceValue(hostroot.Fingerprint),
 		identity:    sync.OnceValue(func() string { return image.GitIdentity(ctx) }),
 	}
@@ -190,7 +193,9 @@ func (e *Engine) chooseImage(
 		}
 		facts.Env = layout.Env
 	}
+	facts.Env = slices.Concat(facts.Env, e.inherit())
 	e.image, err = e.ensureImage(ctx, host)
+	facts.User, facts.NotOwner = e.setup.User, e.setup.User.UID != setup.User.UID
 	return facts, err
 }
 

@@ -28,8 +28,6 @@ func (e *Engine) ensureImage(ctx context.Context, host hostFacts) (string, error
 	var err error
 	switch e.setup.Image {
 	case image.Host:
-		e.base = host.fingerprint()
-		return e.ensureAgent(ctx, "")
 	case image.Toolbox:
 		base, err = e.ensureToolbox(ctx)
 	default:
@@ -38,14 +36,20 @@ func (e *Engine) ensureImage(ctx context.Context, host hostFacts) (string, error
 	if err != nil {
 		return "", err
 	}
+	if err := e.chooseUser(ctx, base); err != nil {
+		return "", err
+	}
 	e.base = base
+	if base == "" {
+		e.base = host.fingerprint()
+	}
 	return e.ensureAgent(ctx, base)
 }
 
 // ensureAgent puts the guest and the user on an image or, if base is empty, on the host image's skeleton.
 func (e *Engine) ensureAgent(ctx context.Context, base string) (string, error) {
 	agent := image.Agent{
-		Base: base, Guest: e.guest, User: e.setup.User, GitConfig: e.host.identity(), OwnVarTmp: e.info.mountsVarTmp(),
+		Base: base, Guest: e.guest, User: e.setup.User, GitConfig: e.host.identity(), Inherited: e.inherited,
 		ReadEtc: func(etc map[string]string) error { return e.readEtc(ctx, base, etc) },
 	}
 	if base == "" {

@@ -69,6 +69,9 @@ func (g *guest) newCommand(spec protocol.Exec, shell *primed) (*command, error) 
 		}
 		c.argv = shellArgv(g.shell, privateDir, string(spec.Script))
 	}
+	if spec.Umask != nil {
+		unix.Umask(int(*spec.Umask))
+	}
 	if shell.adopt(c) {
 		c.primed, c.streams = shell, shell.streams
 		return c, nil

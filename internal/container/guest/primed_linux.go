@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -91,6 +92,9 @@ func (p *primed) adopt(c *command) bool {
 		return false
 	}
 	setup, same := setupScript(c.dir, c.env)
+	if c.spec.Umask != nil {
+		setup += "; umask " + strconv.FormatUint(uint64(*c.spec.Umask), 8)
+	}
 	same = same && slices.Equal(c.argv, p.argv) && !c.spec.Stdin && !c.spec.SplitStderr && c.spec.Terminal == nil
 	if same && os.WriteFile(filepath.Join(privateDir, "setup"), []byte(setup), 0o600) == nil {
 		if ended, _ := unix.Wait4(p.pid, nil, unix.WNOHANG, nil); ended == 0 {
@@ -121,7 +125,9 @@ func setupScript(dir string, env protocol.Variables) (script string, same bool) 
 		}
 		out.WriteString(" " + name + "=" + quote(value))
 	}
-	return out.String(), env["LANG"] == primedLocale && filepath.IsAbs(dir) && dir == filepath.Clean(dir)
+	// bash changes its locale with the variable, and the character set stays the same.
+	sameEncoding := strings.HasSuffix(env["LANG"], ".UTF-8")
+	return out.String(), sameEncoding && filepath.IsAbs(dir) && dir == filepath.Clean(dir)
 }
 
 // readAtStart reports a variable that bash or the C library reads only when it starts, or that bash keeps for itself.

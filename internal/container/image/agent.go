@@ -12,6 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/images"
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/image/hostenv"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -21,6 +22,9 @@ const (
 	tempDirMode = fs.ModeDir | fs.ModeSticky | 0o777
 )
 
+// chromiumFlags is read by Debian's Chromium. Its own sandbox needs namespaces, which a command cannot make.
+const chromiumFlags = `export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox"` + "\n"
+
 // Agent describes the image that containers start from: a base with the guest and the user on top.
 type Agent struct {
 	// Base is the id of an image. If it is empty, the base is the skeleton root of the host image.
@@ -29,13 +33,21 @@ type Agent struct {
 	HostFingerprint string
 	// ReadEtc replaces each entry of etc with the file of that name in Base's /etc, where there is one.
 	ReadEtc func(etc map[string]string) error
-	// OwnVarTmp makes the host image's /var/tmp a directory instead of a link to /tmp.
-	OwnVarTmp bool
 
 	Guest Binary
 	User  container.User
 	// GitConfig is added to /etc/gitconfig.
 	GitConfig string
+	Inherited
+}
+
+// Inherited is what an image gets from this machine, whatever its base.
+type Inherited struct {
+	// OwnVarTmp makes the host image's /var/tmp a directory instead of a link to /tmp.
+	OwnVarTmp bool
+	// Files are added, and belong to the user if they are in $HOME. They must be small, since each start hashes them.
+	Files       []hostroot.File
+	Authorities hostenv.Authorities
 }
 
 // Recipe returns the recipe of images/Dockerfile.agent.
@@ -44,7 +56,8 @@ func (a Agent) Recipe() Recipe {
 	return Recipe{
 		Name: "agent", Dockerfile: images.Agent, Offline: true, files: a.files,
 		Args: map[string]string{"BASE": base, "OWNER": fmt.Sprintf("%d:%d", a.User.UID, a.User.GID)},
-		key:  fmt.Sprintf("%q %q %q %v %q %q", base, a.HostFingerprint, a.Guest.ID, a.User, a.GitConfig, images.Agent),
+		key: fmt.Sprintf("%q %q %q %v %q %q %t %q %q", base, a.HostFingerprint, a.Guest.ID, a.User, a.GitConfig,
+			images.Agent, a.OwnVarTmp, a.Files, a.Authorities.Stamp),
 	}
 }
 
@@ -66,6 +79,13 @@ func (a Agent) files() ([]hostroot.File, error) {
 	} {
 		files = append(files, hostroot.File{Name: "home" + strings.TrimPrefix(dir, protocol.Root), Mode: dirMode})
 	}
+	for _, file := range a.Files {
+		file.Name = path.Join("root", file.Name)
+		if inHome, ok := strings.CutPrefix(file.Name, "root"+protocol.Home+"/"); ok {
+			file.Name = "home" + strings.TrimPrefix(protocol.Home, protocol.Root) + "/" + inHome
+		}
+		files = append(files, file)
+	}
 	return files, nil
 }
 
@@ -75,6 +95,11 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 		return nil, err
 	}
 	etc := map[string]string{"passwd": "root:x:0:0:root:/root:/bin/sh\n", "group": "root:x:0:\n", "gitconfig": ""}
+	if a.Authorities.Stamp != "" {
+		for _, name := range hostenv.SystemBundles {
+			etc[name] = ""
+		}
+	}
 	var root []hostroot.File
 	if a.Base == "" {
 		root, err = hostroot.Files()
@@ -87,8 +112,16 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 	if i := slices.IndexFunc(root, func(f hostroot.File) bool { return f.Name == "var/tmp" }); i >= 0 && a.OwnVarTmp {
 		root[i] = hostroot.File{Name: "var/tmp", Mode: tempDirMode}
 	}
+	if a.Authorities.Stamp != "" {
+		var own []byte
+		for _, name := range hostenv.SystemBundles {
+			own = append(own, etc[name]...)
+		}
+		root = append(root, hostroot.File{Name: hostenv.BundlePath, Mode: 0o644, Data: a.Authorities.Bundle(own)})
+	}
 	root = append(root,
 		hostroot.File{Name: "tmp", Mode: tempDirMode},
+		hostroot.File{Name: "etc/chromium.d/nestbox", Mode: 0o644, Data: []byte(chromiumFlags)},
 		hostroot.File{Name: "etc/passwd", Mode: 0o644, Data: withUser(etc["passwd"], a.User)},
 		hostroot.File{Name: "etc/group", Mode: 0o644, Data: withGroup(etc["group"], a.User)},
 		hostroot.File{Name: "etc/gitconfig", Mode: 0o644, Data: []byte(etc["gitconfig"] + "\n" + a.GitConfig)},

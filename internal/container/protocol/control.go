@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"encoding/base64"
+	"io/fs"
 	"time"
 )
 
@@ -68,6 +69,8 @@ type Exec struct {
 	// Env is added to the image's variables to give the base variables.
 	Env   []Raw
 	State State
+	// Umask, if set, replaces the engine's.
+	Umask *fs.FileMode
 	// Stdin announces a second stream. Without it the command reads /dev/null.
 	Stdin bool
 	// SplitStderr keeps stderr apart. Without it both streams share one pipe, and so keep their order.
