@@ -52,7 +52,7 @@ var badRules = map[string]string{
 	".a.test":                        "*.example.com",
 	"*.10.0.0.1":                     "write a range",
 	"@pipy":                          "Did you mean @pypi?",
-	"@maven":                         "@apt, @crates, @github, @go, @npm, @pypi",
+	"@nuget":                         "@apt, @crates, @github, @go, @gradle, @maven, @npm, @pypi, @rubygems",
 	"@npm:8080":                      "takes no port",
 	"a.test:0":                       "1 to 65535",
 	"a.test:65536":                   "1 to 65535",
