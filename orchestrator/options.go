@@ -49,6 +49,8 @@ type Options struct {
 	Secrets   Secrets
 	// Services start in their order, and are ready when Start returns.
 	Services []Service
+	// MCPServers are for the shell command `mcp`.
+	MCPServers []MCPServer
 	// KeepServices lets the root's services outlast a Turn, until End.
 	KeepServices bool
 	// Ask puts a question to a person, one at a time, and returns the line typed. Without it, what needs a

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/mcp"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/relocate"
 	"github.com/nestbox/nestbox/internal/run/service"
@@ -38,6 +39,7 @@ type plan struct {
 	// skills are the user's own.
 	skills   []string
 	services []service.Definition
+	mcp      *mcp.Sessions
 	// check starts in checkDir.
 	check    verify.Check
 	checkDir string
@@ -87,9 +89,6 @@ func planWithoutWorkspace(options Options) (p *plan, err error) {
 	if p.rights, err = options.permissions(); err != nil {
 		return nil, err
 	}
-	if p.services, err = options.services(); err != nil {
-		return nil, err
-	}
 	if p.from.resumed != nil {
 		if err := p.restoreRestrictions(&p.from.resumed.Start.Policy); err != nil {
 			return nil, err
@@ -99,6 +98,9 @@ func planWithoutWorkspace(options Options) (p *plan, err error) {
 	if options.ceiling != nil {
 		// The map has given the warnings.
 		p.rights, _ = narrowForResume(p.rights, *options.ceiling)
+	}
+	if err := p.planServers(options); err != nil {
+		return nil, err
 	}
 	p.rootModel, p.subagentModel, err = options.models()
 	return p, err
@@ -144,7 +146,7 @@ func (p *plan) environment(options Options) prompt.Environment {
 		Root: p.location.Root, UID: p.location.UID, IsRepository: len(p.location.Git) > 0,
 		Steps: options.Budget.Steps, Notes: p.redactor.String(options.Notes),
 		CanApprove: options.Ask != nil, HasSecrets: len(options.Secrets.Values) > 0, Resumed: p.from.resumed != nil,
-		ToBranch: p.branch != nil,
+		ToBranch: p.branch != nil, MCPServers: p.mcp.Servers(),
 	}
 	if options.Budget.Agents > 0 {
 		env.Levels = options.Budget.Depth
@@ -156,7 +158,7 @@ func (p *plan) startEvent(kind string, userMounts []container.Mount, budget Budg
 	event := &journal.RunStart{
 		Nestbox: version.String(), Kind: kind, Model: p.rootModel.Info.Name,
 		Workspace: p.location.Root, Identity: locate.Identity(p.location.Root), Dir: p.location.Dir,
-		Policy: recordPolicy(p.rights, userMounts),
+		Policy: p.withServers(recordPolicy(p.rights, userMounts)),
 		Budget: journal.Budget{
 			Depth: budget.Depth, Agents: budget.Agents, Steps: budget.Steps, Tokens: budget.Tokens, Cost: budget.Cost,
 			DeadlineMS: limitMS(budget.Deadline),

@@ -52,6 +52,9 @@ func (r *Run) End(reason error) error {
 	if r.stopListed != nil {
 		r.stopListed()
 	}
+	if r.root != nil {
+		r.supervisor.Executor.CloseMCP(r.root.Agent)
+	}
 	r.life.Fail(errors.New("the run has ended"))
 	problems = multierror.Append(problems, r.closeAll())
 	end := r.endEvent(cmp.Or(reason, r.log.Flush(context.Background())))

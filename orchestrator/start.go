@@ -132,7 +132,7 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Gate: run.Gate{
 			Desk: newDesk(options.Ask, p.redactor, r.log), Deadline: meter.Deadline, Redactor: p.redactor,
 		},
-		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User,
+		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User, MCP: p.mcp,
 	}
 	r.supervisor = &run.Supervisor{
 		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Pending: held,

@@ -96,6 +96,9 @@ type Policy struct {
 	Env []string `json:"env,omitempty"`
 	// Credentials holds one NAME@HOST for each host that a credential is bound to.
 	Credentials []string `json:"credentials,omitempty"`
+	// Services and MCPServers name those that the user has listed.
+	Services   []string `json:"services,omitempty"`
+	MCPServers []string `json:"mcp_servers,omitempty"`
 }
 
 // Budget bounds the whole tree. A negative value is no limit.
@@ -316,6 +319,8 @@ var prototypes = map[string]Event{
 	"command.start": (*CommandStart)(nil),
 	"command.end":   (*CommandEnd)(nil),
 	"network":       (*Network)(nil),
+	"mcp.call":      (*MCPCall)(nil),
+	"mcp.result":    (*MCPResult)(nil),
 	"snapshot":      (*Snapshot)(nil),
 	"changes":       (*Changes)(nil),
 	"ignore.rules":  (*IgnoreRules)(nil),

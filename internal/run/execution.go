@@ -131,6 +131,9 @@ func (e *Executor) grant(x *execution) Grant {
 		grant.Service = func(ctx context.Context, request *container.Request, service rpc.Service) rpc.Answer {
 			return e.answerService(ctx, x, request, service)
 		}
+		grant.MCP = func(ctx context.Context, request *container.Request, asked rpc.MCP) rpc.Answer {
+			return e.answerMCP(ctx, x, request, asked)
+		}
 	}
 	if x.gallery != nil {
 		grant.Picture = x.gallery.answer

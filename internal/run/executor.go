@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/mcp"
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
 
@@ -29,12 +30,14 @@ type Executor struct {
 	Proxies     Proxies
 	Checkpoints *undo.Checkpoints
 	Limits      Limits
+	// MCP may be nil.
+	MCP *mcp.Sessions
 	// User is the name of the user that commands run as.
 	User string
 	// Output, if set, gets the redacted output of each command that the user does not see anyway, as it comes.
 	Output func(agent, call, text string)
 
-	ran, refused atomic.Int64
+	ran, refused, mcpCalls atomic.Int64
 }
 
 // Counts returns how many commands have run, and how many were refused.

@@ -22,6 +22,8 @@ type Grant struct {
 	// Spawn answers `agent`, and Service answers `svc`.
 	Spawn   func(ctx context.Context, request *container.Request, spawn rpc.Spawn) rpc.Answer
 	Service func(ctx context.Context, request *container.Request, service rpc.Service) rpc.Answer
+	// MCP answers `mcp`.
+	MCP func(ctx context.Context, request *container.Request, asked rpc.MCP) rpc.Answer
 	// GiveUp answers `give_up`.
 	GiveUp func(rpc.GiveUp) rpc.Answer
 	// Picture answers `view_image`.
@@ -73,6 +75,10 @@ func (s *grantServer) serve(ctx context.Context, request *container.Request) {
 		_ = conn.Send(g.Service(ctx, request, first.service))
 	case kind == protocol.KindService:
 		_ = conn.Send(usageAnswer("a service cannot start or stop services; do that from a command"))
+	case kind == protocol.KindMCP && g.MCP != nil:
+		_ = conn.Send(g.MCP(ctx, request, first.mcp))
+	case kind == protocol.KindMCP:
+		_ = conn.Send(usageAnswer("a service cannot use MCP servers; do that from a command"))
 	case kind == protocol.KindGiveUp && g.GiveUp != nil:
 		_ = conn.Send(g.GiveUp(first.giveUp))
 	case kind == protocol.KindGiveUp:
@@ -93,6 +99,7 @@ type opening struct {
 	kind    protocol.Kind
 	spawn   rpc.Spawn
 	service rpc.Service
+	mcp     rpc.MCP
 	giveUp  rpc.GiveUp
 	picture rpc.Picture
 	forward protocol.Forward
@@ -112,9 +119,11 @@ func (s *grantServer) readOpening(ctx context.Context, conn *protocol.Conn) (fir
 		s.unread.Release(held)
 	}()
 	frame, err := conn.Next(protocol.KindSpawn, protocol.KindJoin, protocol.KindProxy, protocol.KindService,
-		protocol.KindGiveUp, protocol.KindPicture, protocol.KindForward)
+		protocol.KindGiveUp, protocol.KindPicture, protocol.KindForward, protocol.KindMCP)
 	conn.Forget()
-	for _, m := range []protocol.Message{&first.spawn, &first.service, &first.giveUp, &first.picture, &first.forward} {
+	for _, m := range []protocol.Message{
+		&first.spawn, &first.service, &first.mcp, &first.giveUp, &first.picture, &first.forward,
+	} {
 		if err == nil && m.Kind() == frame.Kind {
 			err = frame.Decode(m)
 		}

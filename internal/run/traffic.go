@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -84,8 +86,10 @@ func (t *traffic) env() []string {
 	return slices.Concat(egress.Env(protocol.ProxyAddress), t.credentials.Env())
 }
 
-func (t *traffic) serve(ctx context.Context, request *container.Request) {
+// begin makes the proxy's client, at the command's first request. request may be nil if nobody can approve.
+func (t *traffic) begin(request *container.Request) {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.client == nil {
 		hooks := egress.Hooks{Decided: t.decided, Explain: t.explain}
 		if t.approve != nil {
@@ -98,14 +102,47 @@ func (t *traffic) serve(ctx context.Context, request *container.Request) {
 		t.client, t.seen = t.proxy.NewClient(hooks), map[egress.Decision]bool{}
 		t.open, t.cut = context.WithCancel(context.Background())
 	}
-	t.mu.Unlock()
+}
+
+// within returns a context that ends with ctx, or with a cut.
+func (t *traffic) within(ctx context.Context) (context.Context, context.CancelFunc) {
 	// To derive it from open lets a cut take effect before decided returns.
 	serving, cancel := context.WithCancel(t.open)
+	stop := context.AfterFunc(ctx, cancel)
+	return serving, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (t *traffic) serve(ctx context.Context, request *container.Request) {
+	t.begin(request)
+	serving, cancel := t.within(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
 	if serving.Err() == nil {
 		t.client.Serve(serving, request)
 	}
+}
+
+// transport sends the requests that the host makes for the command, until ctx ends.
+func (t *traffic) transport(ctx context.Context, request *container.Request) http.RoundTripper {
+	t.begin(request)
+	return hostRequests{t, ctx}
+}
+
+type hostRequests struct {
+	traffic *traffic
+	command context.Context
+}
+
+func (h hostRequests) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := cmp.Or(context.Cause(h.command), h.traffic.open.Err()); err != nil {
+		return nil, err
+	}
+	// The response's body outlasts this call, but not the command.
+	ctx, cancel := h.traffic.within(request.Context())
+	context.AfterFunc(h.command, cancel)
+	return h.traffic.client.RoundTrip(request.WithContext(ctx))
 }
 
 func (t *traffic) decided(d egress.Decision) {

@@ -25,6 +25,8 @@ func Main(args []string) int {
 		return guestcmd.Agent(args[1:], os.Stdin, os.Stdout, os.Stderr)
 	case name == protocol.CommandService && inContainer():
 		return guestcmd.Service(args[1:], os.Stdout, os.Stderr)
+	case name == protocol.CommandMCP && inContainer():
+		return guestcmd.MCP(args[1:], os.Stdin, os.Stdout, os.Stderr)
 	case name == protocol.CommandGiveUp && inContainer():
 		return guestcmd.GiveUp(args[1:], os.Stdout, os.Stderr)
 	case name == protocol.CommandViewImage && inContainer():

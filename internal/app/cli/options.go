@@ -81,6 +81,9 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 	if err := cfg.CheckCredentials(); err != nil {
 		return options, usageError(err)
 	}
+	if err := addServers(&options, cfg); err != nil {
+		return options, err
+	}
 	if tui.CanAsk() {
 		options.Ask = tui.Ask
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/effort"
 	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/run/service"
 )
 
 // Config holds the settings in force. A zero field leaves the choice to the package that uses it.
@@ -47,6 +48,9 @@ type Config struct {
 	MaxDepth, MaxAgents, MaxSteps, MaxTokens, Parallel int
 	Deadline                                           time.Duration
 	MaxCost                                            float64
+
+	Services   []service.Definition
+	MCPServers []MCPServer
 
 	// The sources of its Mounts are as the user wrote them, and not yet resolved.
 	policy.Permissions

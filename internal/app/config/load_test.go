@@ -221,7 +221,9 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		keyLogPath: {"log", ""}, keyAskTemperature: {"1", ""}, keyAskTimeout: {"1h", "5"},
 		"security.max_command_length": {"501", "80"}, keyMaxTimeout: {"1h", "1m"},
 		"sandbox.no_user_skills": {"false", "true"},
-		keyCredentials:           {"TOKEN@github", ""}, keyCredentialCommands: {"{A: b}", ""},
+		"network.allow_push":     {"a.example/o/r:b", ""},
+		keyServices:              {"{db: redis}", ""}, keyMCPServers: {"{a: {command: x}}", ""},
+		keyCredentials: {"TOKEN@github", ""}, keyCredentialCommands: {"{A: b}", ""},
 	}
 	for _, s := range Settings() {
 		tc, ok := cases[s.Key]

@@ -207,5 +207,5 @@ func (c *Config) checkKeyStaysOut() []error {
 				"use another key for commands", flag, name))
 		}
 	}
-	return problems
+	return append(problems, c.checkKeyStaysOutOfServers()...)
 }

@@ -48,6 +48,14 @@ func parseFile(path string, data []byte, settings []Setting) (parsedFile, []erro
 			p.readProfiles(body)
 			continue
 		}
+		if section.Value == keyServices {
+			p.readServices(body)
+			continue
+		}
+		if section.Value == keyMCPServers {
+			p.readMCPServers(body)
+			continue
+		}
 		if !slices.Contains(p.sections, section.Value) {
 			p.unknown("", section)
 			continue

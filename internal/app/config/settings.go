@@ -208,6 +208,8 @@ func Settings() []Setting {
 			Usage: "pass the environment variable `NAME` to commands, and redact its value from their output",
 			field: onto(func(c *Config) *[]string { return &c.Secrets }, parseSecret), redact: redactEnv},
 
+		servicesSetting(), mcpServersSetting(),
+
 		{Flag: "log-level", Key: "logging.level", Group: GroupLogging, Default: "info",
 			Usage: "the `LEVEL` of detail on stderr: error, warn or info",
 			field: into(func(c *Config) *LogLevel { return &c.LogLevel }, parseLogLevel, nil)},

@@ -189,6 +189,10 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 		if c != nil {
 			c.Pictures = r.addPictures(e.Images)
 		}
+	case *journal.MCPCall:
+		r.addText(a, fmt.Sprintf("MCP call %d", e.ID), e.Server+" "+e.Tool+" "+e.Arguments)
+	case *journal.MCPResult:
+		r.addText(a, fmt.Sprintf("MCP call %d failed", e.ID), e.Error)
 	case *journal.CheckResult:
 		r.addCheck(a, e)
 	case *journal.Restored:
@@ -251,6 +255,9 @@ func (r *reader) startCommand(a *Agent, e *journal.CommandStart) {
 		Anchor: r.items, Line: line(e.Command), Service: line(e.Service), Dir: line(e.Dir), Confined: e.Confined,
 		Tier: line(e.Tier), Reasons: r.long(strings.Join(e.Reasons, "; ")), By: line(e.By), Why: r.long(e.Why),
 		Class: unfinished, Result: "no end on record", Span: Span{From: e.Time}, Check: e.Check,
+	}
+	if e.Image != "" {
+		c.Service = line(e.Service + ", in the image " + e.Image)
 	}
 	if c.Line != e.Command {
 		c.Script = r.long(e.Command)

@@ -56,6 +56,7 @@ func LogEntry(r *audit.Record) string {
 			fmt.Fprintf(&out, "  %-12s %s\n", name+":", SafeField(strings.Join(parts, "; ")))
 		}
 	}
+	field("service", r.Service, r.Image)
 	field("intent", r.Intent)
 	field("explanation", r.Explanation)
 	field("tier", append([]string{cmp.Or(r.Tier, "not rated")}, r.Reasons...)...)
@@ -70,6 +71,9 @@ func LogEntry(r *audit.Record) string {
 	}
 	if r.MoreRequests > 0 {
 		field("request", fmt.Sprintf("%d more are in the journal", r.MoreRequests))
+	}
+	for _, call := range r.MCP {
+		field("mcp", call.Server+" "+call.Tool+" "+call.Arguments, call.Error)
 	}
 	if r.ExitCode != nil {
 		took := time.Duration(*r.DurationMS) * time.Millisecond

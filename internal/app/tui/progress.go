@@ -85,6 +85,10 @@ func Progress(w io.Writer) func(journal.Event) {
 			}
 		case *journal.CommandStart:
 			lines := excerpt(e.Command, 6, 2*lineWidth)
+			if e.Image != "" {
+				show("service ", oneLine(e.Service+": the image "+e.Image, lineWidth))
+				break
+			}
 			if e.Service != "" {
 				show("service ", oneLine(e.Service+": "+e.Command, lineWidth))
 				break
@@ -97,6 +101,8 @@ func Progress(w io.Writer) func(journal.Event) {
 			show("> ", lines[min(len(lines), 1):]...)
 		case *journal.Network:
 			show("  ", uses.add(e)...)
+		case *journal.MCPCall:
+			show("mcp: ", oneLine(e.Server+" "+e.Tool, lineWidth))
 		case *journal.ToolResult:
 			// A project's instructions follow the notes after an empty line.
 			advice, _, _ := strings.Cut(e.Advice, "\n\n")

@@ -51,6 +51,7 @@ const (
 	KindGiveUp
 	KindPicture
 	KindLookUp
+	KindMCP
 )
 
 const headerSize = 5
@@ -72,7 +73,7 @@ func (k Kind) limit() int {
 	// JSON may write a byte as six. These hold six times a task, a reply, a reply with a patch, and a history.
 	case KindExec, KindSpawn, KindService, KindAssignment:
 		return 16 << 20
-	case KindCompletion, KindCall:
+	case KindCompletion, KindCall, KindMCP:
 		return 32 << 20
 	case KindAnswer:
 		return 40 << 20

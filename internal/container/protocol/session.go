@@ -35,6 +35,7 @@ const (
 const (
 	CommandAgent     = "agent"
 	CommandService   = "svc"
+	CommandMCP       = "mcp"
 	CommandGiveUp    = "give_up"
 	CommandViewImage = "view_image"
 	// Models call CommandApplyPatch by both names.
@@ -46,6 +47,7 @@ const (
 func Commands() []string {
 	return []string{
 		CommandAgent, CommandService, CommandGiveUp, CommandViewImage, CommandApplyPatch, CommandApplyPatchAlias,
+		CommandMCP,
 	}
 }
 

@@ -102,6 +102,12 @@ func (a *Appender) recordOf(event journal.Event) *Record {
 			record.setOutcome(e)
 			return record
 		}
+	case *journal.MCPCall:
+		if at.Command != nil {
+			record := newRecord(TypeMCP, a.tree, at.Command)
+			record.addMCPCall(e)
+			return record
+		}
 	case *journal.AgentEnd:
 		a.tree.Forget(at.Agent)
 	}

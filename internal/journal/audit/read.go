@@ -46,7 +46,9 @@ func Read(path string) (Summary, []*Record, error) {
 	if live {
 		summary.Status = string(journal.Running)
 	}
-	r := &reader{tree: transcript.NewTree(), running: map[*journal.CommandStart]*Record{}, summary: summary}
+	r := &reader{
+		tree: transcript.NewTree(), running: map[*journal.CommandStart]*Record{}, calls: map[int]*MCPCall{}, summary: summary,
+	}
 	for lines := bufio.NewReader(file); err == nil; {
 		var line []byte
 		line, err = textfile.ReadLine(lines, textfile.MaxRecord)
@@ -78,6 +80,8 @@ type reader struct {
 	records []*Record
 	// running holds the records that have no outcome yet.
 	running map[*journal.CommandStart]*Record
+	// calls holds the MCP calls that have no result yet, by their ids.
+	calls map[int]*MCPCall
 }
 
 func (r *reader) add(event journal.Event) {
@@ -111,6 +115,15 @@ func (r *reader) add(event journal.Event) {
 		if at.Command != nil {
 			r.running[at.Command].setOutcome(e)
 			delete(r.running, at.Command)
+		}
+	case *journal.MCPCall:
+		if at.Command != nil {
+			r.calls[e.ID] = r.running[at.Command].addMCPCall(e)
+		}
+	case *journal.MCPResult:
+		if call := r.calls[e.ID]; call != nil {
+			call.DurationMS, call.Error = &e.DurationMS, e.Error
+			delete(r.calls, e.ID)
 		}
 	case *journal.RunEnd:
 		s.Status, s.Tokens = string(e.Status), e.Usage.TotalTokens

@@ -17,6 +17,8 @@ const (
 	TypeDecision = "decision"
 	TypeOutcome  = "outcome"
 	TypeCommand  = "command"
+	// TypeMCP comes between the two, before each call that the command makes of an MCP server.
+	TypeMCP = "mcp"
 )
 
 // Record is one command. Run and Seq identify it: Seq and Time are those of its decision in the journal.
@@ -32,6 +34,7 @@ type Record struct {
 	User        string    `json:"user"`
 	Dir         string    `json:"dir"`
 	Service     string    `json:"service,omitempty"`
+	Image       string    `json:"image,omitempty"`
 	Command     string    `json:"command"`
 	Intent      string    `json:"intent"`
 	Explanation string    `json:"explanation"`
@@ -43,12 +46,13 @@ type Record struct {
 	Confined    bool      `json:"confined,omitempty"`
 	Profile     string    `json:"profile"`
 	// ExitCode and DurationMS are nil unless the command is known to have ended.
-	ExitCode   *int     `json:"exit_code"`
-	DurationMS *int64   `json:"duration_ms"`
-	Container  string   `json:"container"`
-	Limits     []string `json:"limits,omitempty"`
-	Error      string   `json:"error,omitempty"`
-	Output     string   `json:"output,omitempty"`
+	ExitCode   *int       `json:"exit_code"`
+	DurationMS *int64     `json:"duration_ms"`
+	Container  string     `json:"container"`
+	Limits     []string   `json:"limits,omitempty"`
+	Error      string     `json:"error,omitempty"`
+	Output     string     `json:"output,omitempty"`
+	MCP        []*MCPCall `json:"mcp,omitempty"`
 
 	// Only Read sets Requests. MoreRequests counts those that it has left out.
 	Requests     []Request `json:"requests,omitempty"`
@@ -59,7 +63,7 @@ type Record struct {
 func newRecord(recordType string, tree *transcript.Tree, e *journal.CommandStart) *Record {
 	r := &Record{
 		V: Version, Type: recordType, Time: e.Time, Run: e.Run, Seq: e.Seq, Agent: e.Agent, Parent: e.Parent,
-		UID: e.UID, User: e.User, Dir: e.Dir, Service: e.Service, Command: e.Command,
+		UID: e.UID, User: e.User, Dir: e.Dir, Service: e.Service, Image: e.Image, Command: e.Command,
 		Intent: e.Intent, Explanation: e.Explanation, Tier: e.Tier, Reasons: e.Reasons,
 		Decision: e.Decision, By: e.By, Why: e.Why, Confined: e.Confined, Profile: e.Profile,
 	}

@@ -110,6 +110,11 @@ func (t *Tree) Add(event journal.Event) Place {
 		command = e
 	case *journal.CommandEnd:
 		command = a.endCommand(e.Call, e.Service)
+	case *journal.MCPCall:
+		calls := func(c *journal.CommandStart) bool { return c.Call == e.Call && c.Service == "" }
+		if i := slices.IndexFunc(a.Running, calls); i >= 0 {
+			command = a.Running[i]
+		}
 	case *journal.ToolResult:
 		if a.awaitingResult != nil && a.awaitingResult.Call == e.Call {
 			command, a.awaitingResult = a.awaitingResult, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
 
@@ -40,8 +41,9 @@ type Environment struct {
 	HasSecrets bool
 	Resumed    bool
 	// ToBranch is set if the work on a task goes on a branch.
-	ToBranch bool
-	Skills   []Skill
+	ToBranch   bool
+	Skills     []Skill
+	MCPServers []rpc.MCPServer
 	// Notes are the user's standing notes.
 	Notes string
 }

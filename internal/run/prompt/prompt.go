@@ -33,7 +33,7 @@ func (e Environment) SystemPrompt(a Agent) string {
 	} else {
 		text.WriteString("\n# Subagents\nYou are at the depth limit, so `agent` would fail. Do the work yourself.\n")
 	}
-	text.WriteString(describeServices(a.Services) + describeSkills(e.Skills))
+	text.WriteString(describeServices(a.Services) + describeMCP(e.MCPServers) + describeSkills(e.Skills))
 	if e.Notes != "" {
 		text.WriteString("\n# The user's standing notes\n" + e.Notes + "\n")
 	}

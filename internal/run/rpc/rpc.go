@@ -1,8 +1,8 @@
 // Package rpc holds what a process in a container may ask of a run. Each request is a stream on the container's pipe,
 // in the frames of package protocol.
 //
-// A command's container may send Spawn, Service, Picture or GiveUp, and gets an Answer. Closing the stream ends a
-// subagent. Or it may send Proxy, after which the stream is a connection to the egress proxy.
+// A command's container may send Spawn, Service, MCP, Picture or GiveUp, and gets an Answer. Closing the stream ends
+// a subagent. Or it may send Proxy, after which the stream is a connection to the egress proxy.
 //
 // A subagent's container may send Join and gets its Assignment. On that stream it then sends any number of
 // Complete and Call, each of which has a reply, and then its Answer. The receipt is a CallResult, which is empty unless
