@@ -86,7 +86,7 @@ func (p *Pool) execMessage(spec Spec) protocol.Exec {
 	if !spec.NoDiskLimit {
 		exec.DiskLimit = max(p.info.Limits.Disk, 0)
 	}
-	if p.building {
+	if p.building || p.asBuilt {
 		exec.Writable = []string{"/"}
 	}
 	for _, m := range spec.Mounts {

@@ -57,6 +57,12 @@ func mcpAction(c *cli.Context) error {
 		ReadOnly:  options.ReadOnly && !slices.ContainsFunc(options.Mounts, writable),
 		Network:   options.Network.Open || len(options.Network.Allow) > 0,
 	}
+	for _, service := range options.Services {
+		offer.Services = append(offer.Services, service.Name)
+	}
+	for _, server := range options.MCPServers {
+		offer.MCPServers = append(offer.MCPServers, server.Name)
+	}
 	open := func(ctx context.Context, serve func(mcpserver.Call) error) error {
 		// Since ctx ends first, a review is not offered at the client's terminal.
 		return withSession(ctx, options, warnings(cfg, false), func(s *session) error {

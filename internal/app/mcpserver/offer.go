@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -14,6 +15,8 @@ type Offer struct {
 	ReadOnly, Network bool
 	// Agent adds the tool of that name.
 	Agent bool
+	// Services and MCPServers name those that the user has listed.
+	Services, MCPServers []string
 }
 
 func (o Offer) instructions() string {
@@ -24,8 +27,16 @@ func (o Offer) instructions() string {
 	if o.Network {
 		network = "only the network that the user has allowed, through the proxy in HTTP_PROXY"
 	}
-	return fmt.Sprintf("Commands run in a sandbox, where they %s the workspace %s and have %s. "+
+	text := fmt.Sprintf("Commands run in a sandbox, where they %s the workspace %s and have %s. "+
 		"System directories are read-only, and secret files such as .env read as empty.", access, o.Workspace, network)
+	if len(o.Services) > 0 {
+		text += " The user's services are on localhost, and `svc list` shows their ports: " +
+			strings.Join(o.Services, ", ") + "."
+	}
+	if len(o.MCPServers) > 0 {
+		text += " The command `mcp` reaches these MCP servers: " + strings.Join(o.MCPServers, ", ") + "."
+	}
+	return text
 }
 
 func (o Offer) tools() []*sdk.Tool {

@@ -27,6 +27,9 @@ func findShell() (string, error) {
 			return path, nil
 		}
 	}
+	if _, err := os.Stat(protocol.ShellOptional); err == nil {
+		return "", nil
+	}
 	return "", errors.New("the image has neither bash nor sh; choose an --image with a shell")
 }
 

@@ -21,6 +21,7 @@ func GuestRecipe(base string, guest Binary) Recipe {
 				{Name: "root/tmp", Mode: tempDirMode},
 				{Name: "root" + protocol.Root, Mode: dirMode},
 				{Name: "root" + protocol.GuestPath, Mode: 0o755, Data: binary},
+				{Name: "root" + protocol.ShellOptional, Mode: 0o644},
 				{Name: "home", Mode: dirMode},
 				{Name: "home/home", Mode: dirMode},
 			}, err

@@ -24,6 +24,8 @@ const (
 	KeptHome = Home + "/.cache/nestbox-home"
 	// SkillsDir shows a copy of the user's skills.
 	SkillsDir = Root + "/skills"
+	// ShellOptional is a file in the image of a service, which runs no script and may have no shell.
+	ShellOptional = Root + "/shell-optional"
 	// Socket is where a process reaches the host: the guest turns each connection into a stream. An
 	// abstract socket belongs to the network namespace, so no other container can reach it.
 	Socket = "@nestbox"

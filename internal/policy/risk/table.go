@@ -37,6 +37,7 @@ func programs() []rule {
 		{names: "python pypy perl ruby node nodejs php lua deno bun Rscript pwsh",
 			tier: Medium, why: "runs a program", check: interpreter},
 		{names: "svc", verbs: "stop", tier: Medium, why: "stops a service of the sandbox"},
+		{names: "mcp", tier: Medium, why: "uses an MCP server"},
 		{names: "systemctl service", tier: Medium, why: "manages services"},
 
 		{names: "dd", check: dd},
