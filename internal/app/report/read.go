@@ -157,13 +157,11 @@ func (r *reader) addSubagent(node *transcript.Agent, e *journal.AgentStart) {
 
 // addToAgent takes an event of a. If it belongs to a command that is on the page, c is that command.
 func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
+	r.addConversation(a, event)
 	switch e := event.(type) {
 	case *journal.TurnStart:
 		a.Task = cmp.Or(a.Task, line(e.Task), "the task of run "+r.From)
-		r.addText(a, "Task", e.Task)
-		if pictures := r.addPictures(e.Images); len(pictures) > 0 {
-			a.Entries = append(a.Entries, &Entry{Label: "Attached", Pictures: pictures})
-		}
+		r.addMessage(a, "Task", e.Task, e.Additions, e.Images)
 	case *journal.AskRequest:
 		a.Task = cmp.Or(a.Task, line(e.Text))
 		r.addText(a, "Request", e.Text)
