@@ -48,6 +48,9 @@ func LogEntry(r *audit.Record) string {
 		agent += " of " + r.Parent
 	}
 	heading := fmt.Sprintf("%s  agent %s  %s (uid %d)  %s", r.Time.Format(time.RFC3339), agent, r.User, r.UID, r.Dir)
+	if r.Step > 0 {
+		heading += fmt.Sprintf("  step %d", r.Step)
+	}
 	fmt.Fprintf(&out, "\n%s\n", SafeField(heading))
 	fmt.Fprintf(&out, "  $ %s\n", strings.ReplaceAll(Safe(strings.TrimSuffix(r.Command, "\n")), "\n", "\n  > "))
 	field := func(name string, parts ...string) {
@@ -60,7 +63,11 @@ func LogEntry(r *audit.Record) string {
 	field("intent", r.Intent)
 	field("explanation", r.Explanation)
 	field("tier", append([]string{cmp.Or(r.Tier, "not rated")}, r.Reasons...)...)
-	field("decision", r.Decision+" by "+r.By, r.Why)
+	if r.Always {
+		field("decision", r.Decision+" by "+r.By, "its kind is allowed for the rest of the run")
+	} else {
+		field("decision", r.Decision+" by "+r.By, r.Why)
+	}
 	field("profile", r.Profile)
 	for _, request := range r.Requests {
 		verdict := "refused"

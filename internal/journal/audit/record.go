@@ -21,13 +21,15 @@ const (
 	TypeMCP = "mcp"
 )
 
-// Record is one command. Run and Seq identify it: Seq and Time are those of its decision in the journal.
+// Record is one command. Run and Seq identify it: Seq and Time are those of its decision in the journal. Step is
+// the root's step that it is part of, or 0 in a run without steps.
 type Record struct {
 	V           int       `json:"v"`
 	Type        string    `json:"type"`
 	Time        time.Time `json:"time"`
 	Run         string    `json:"run"`
 	Seq         int       `json:"seq"`
+	Step        int       `json:"step"`
 	Agent       string    `json:"agent"`
 	Parent      string    `json:"parent"`
 	UID         int       `json:"uid"`
@@ -43,6 +45,7 @@ type Record struct {
 	Decision    string    `json:"decision"`
 	By          string    `json:"by"`
 	Why         string    `json:"why,omitempty"`
+	Always      bool      `json:"always,omitempty"`
 	Confined    bool      `json:"confined,omitempty"`
 	Profile     string    `json:"profile"`
 	// ExitCode and DurationMS are nil unless the command is known to have ended.
@@ -66,6 +69,7 @@ func newRecord(recordType string, tree *transcript.Tree, e *journal.CommandStart
 		UID: e.UID, User: e.User, Dir: e.Dir, Service: e.Service, Image: e.Image, Command: e.Command,
 		Intent: e.Intent, Explanation: e.Explanation, Tier: e.Tier, Reasons: e.Reasons,
 		Decision: e.Decision, By: e.By, Why: e.Why, Confined: e.Confined, Profile: e.Profile,
+		Step: tree.Step, Always: e.Always,
 	}
 	if r.Profile == "" && tree.Start != nil {
 		r.Profile = tree.Start.Policy.Profile
