@@ -79,6 +79,8 @@ type Options struct {
 	// Resume is the path of the journal of a run to go on with, in its workspace, and under the stricter of its
 	// policy and this one. Replay is the path of a journal for Run.Replay.
 	Resume, Replay string
+	// Overrides are exempt from the resumed run's policy.
+	Overrides Overrides
 	// Trace gets each request to a model from NewModel in one Write, exactly but for redaction and indentation.
 	Trace io.Writer
 

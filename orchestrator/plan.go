@@ -93,11 +93,11 @@ func planWithoutWorkspace(options Options) (p *plan, err error) {
 		if err := p.restoreRestrictions(&p.from.resumed.Start.Policy); err != nil {
 			return nil, err
 		}
-		p.rights, p.warnings = narrowForResume(p.rights, p.from.resumed.Start.Policy)
+		p.rights, p.warnings = narrowForResume(p.rights, p.from.resumed.Start.Policy, options.Overrides)
 	}
 	if options.ceiling != nil {
 		// The map has given the warnings.
-		p.rights, _ = narrowForResume(p.rights, *options.ceiling)
+		p.rights, _ = narrowForResume(p.rights, *options.ceiling, options.Overrides)
 	}
 	if err := p.planServers(options); err != nil {
 		return nil, err

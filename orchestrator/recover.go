@@ -103,7 +103,7 @@ func (r *Run) adopt(ctx context.Context, options Options, work *recovery.Recover
 		return optionsError(err)
 	}
 	if start := journal.StartOf(options.StateDir, r.id); start != nil {
-		p.rights, _ = narrowForResume(p.rights, start.Policy)
+		p.rights, _ = narrowForResume(p.rights, start.Policy, Overrides{})
 	}
 	p.rights.Mounts, p.rights.ReadOnly = nil, false
 	options.Workspace = cmp.Or(options.Workspace, origin.Workspace)

@@ -81,7 +81,9 @@ func (r recordings) ignoreRules() (tree snapshot.Hash) {
 }
 
 // narrowForResume returns what both runs allow, with warnings on where they differ.
-func narrowForResume(want policy.Permissions, record journal.Policy) (got policy.Permissions, warnings []string) {
+func narrowForResume(
+	want policy.Permissions, record journal.Policy, overrides Overrides,
+) (got policy.Permissions, warnings []string) {
 	// The record has resolved paths, so those are compared. A path that cannot be resolved is not in it.
 	given := want.Mounts
 	want.Mounts = slices.Clone(given)
@@ -91,7 +93,9 @@ func narrowForResume(want policy.Permissions, record journal.Policy) (got policy
 		}
 	}
 	then := recordedPermissions(record)
-	got, dropped := policy.Intersect(want, then)
+	got, dropped := policy.Intersect(want, overrides.widen(then, want))
+	resolved := got
+	resolved.Mounts = slices.Clone(got.Mounts)
 	// Those that are left are in their old order, and are mounted by the paths that the user gave.
 	next := 0
 	for i, m := range want.Mounts {
@@ -102,13 +106,16 @@ func narrowForResume(want policy.Permissions, record journal.Policy) (got policy
 	}
 	if len(dropped) > 0 {
 		warnings = append(warnings,
-			"the resumed run did not allow this, and the stricter policy applies: "+strings.Join(dropped, ", "))
+			"the resumed run did not allow this, and the stricter policy applies: "+strings.Join(dropped, ", ")+
+				"; only a flag can allow it")
+	}
+	if then.Review && !got.Review {
+		warnings = append(warnings, "the changes of the resumed review stay out of the workspace until you apply them")
 	}
 	if then.Profile != "" {
 		warnings = append(warnings, "the resumed run had the profile "+then.Profile+", which still holds")
 	}
-	if then.Network.Open && !got.Network.Open || len(then.Network.Allow) > len(got.Network.Allow) ||
-		len(then.Mounts) > len(got.Mounts) || len(then.Env) > len(got.Env) {
+	if _, lacking := policy.Intersect(then, resolved); slices.ContainsFunc(lacking, grantsAccess) {
 		warnings = append(warnings,
 			"the resumed run had hosts, mounts or variables that this one lacks; to keep them, give their flags again")
 	}
@@ -117,4 +124,10 @@ func narrowForResume(want policy.Permissions, record journal.Policy) (got policy
 			"--credential again")
 	}
 	return got, warnings
+}
+
+// grantsAccess reports whether a flag that Intersect has dropped is for a host, a mount or a variable.
+func grantsAccess(flag string) bool {
+	name, _, _ := strings.Cut(flag, " ")
+	return slices.Contains([]string{"--network", "--allow-host", "--mount", "--env"}, name)
 }

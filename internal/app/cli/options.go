@@ -59,7 +59,7 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 		Timeout: cfg.Timeout, MaxTimeout: cfg.MaxTimeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
 		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
 		Undo:    orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
-		Network: orchestrator.Network(cfg.Network),
+		Network: orchestrator.Network(cfg.Network), Overrides: overrides(cfg),
 		Policy: orchestrator.Policy{
 			Approve: cfg.Approve.String(), MaxRisk: cfg.MaxRisk.String(),
 			Profile: cfg.Profile, FullOutput: cfg.FullOutput,
