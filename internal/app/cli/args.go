@@ -89,6 +89,8 @@ func splitArgs(args []string, known []cli.Flag) (line commandLine, err error) {
 		case args[0] == "--":
 			line.literal = args[1:]
 			return line, nil
+		case len(line.words) > 0 && line.words[0] == "resume" && isBarePick(args):
+			line.flags, args = append(line.flags, flagArg{pickRunFlag, "--" + pickRunFlag}), args[1:]
 		case isFlag(args[0]):
 			var flag flagArg
 			if flag, args, err = cutFlag(args, known); err != nil {

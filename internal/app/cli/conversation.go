@@ -8,9 +8,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/slash"
 	"github.com/nestbox/nestbox/internal/base/suggest"
 )
+
+// historyFile, in the state directory, keeps what was entered in conversations.
+const historyFile = "history"
 
 // conversationAction is `nestbox` without a command.
 func conversationAction(c *cli.Context, signals *signals) error {
@@ -25,19 +28,22 @@ func conversationAction(c *cli.Context, signals *signals) error {
 	if err != nil {
 		return err
 	}
+	if canChat(c) {
+		return holdChat(c, signals, cfg, options, pictures, false)
+	}
 	options.KeepServices = true
 	return withSession(c.Context, options, progress(c, cfg), withPictures(pictures, func(s *session) error {
 		return s.converse(c.Context, signals)
 	}))
 }
 
-// converse takes a turn for each line of stdin.
+// converse takes a turn for each line of stdin, where a program is at either end.
 func (s *session) converse(ctx context.Context, signals *signals) error {
 	// New notes go with the next task, since a change to the system prompt would invalidate the provider's cache.
 	newNotes := ""
 	return s.eachLine(ctx, signals, lineLoop{
 		greeting:          "Type a task, or /remember TEXT. Ctrl-C stops a turn; q, exit or Ctrl-D leaves.",
-		historyFile:       "history",
+		historyFile:       historyFile,
 		survivesInterrupt: true,
 		handle: func(ctx context.Context, line string) error {
 			word := strings.Fields(line)[0]
@@ -58,13 +64,12 @@ func (s *session) converse(ctx context.Context, signals *signals) error {
 
 // addNote saves a note, and returns the text that tells the model of it.
 func addNote(text string) (string, error) {
-	if text == "" {
-		return "", usageError(errors.New("write /remember TEXT"))
-	}
-	path, err := config.AddNote(text)
-	if err != nil {
+	path, forModel, err := slash.Remember(text)
+	if errors.Is(err, slash.ErrUsage) {
+		return "", usageError(err)
+	} else if err != nil {
 		return "", err
 	}
 	say("remembered in " + path)
-	return "\n\nA new standing note of the user's: " + text, nil
+	return forModel, nil
 }

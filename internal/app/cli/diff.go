@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/app/render"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/run/undo"
@@ -44,7 +45,7 @@ Examples:
 	}
 }
 
-// showChanges prints a run's patch. For a terminal it escapes control characters, and folds ignored files.
+// showChanges prints a run's patch. For a terminal it escapes control characters, adds colour, and folds ignored files.
 func showChanges(ctx context.Context, to *os.File, record *undo.Record, options undo.ShowOptions) error {
 	out := bufio.NewWriter(to)
 	var w io.Writer = out
@@ -56,7 +57,9 @@ func showChanges(ctx context.Context, to *os.File, record *undo.Record, options 
 	if options.Ignored == undo.FoldIgnored && left.Folded.Count > 0 {
 		fmt.Fprintf(w, "%s (in full when piped)\n", left.Folded)
 	}
-	_, _ = out.WriteString(tui.Safe(whole.String()))
+	for _, line := range render.UserTheme().Diff(whole.String()) {
+		fmt.Fprintln(out, line)
+	}
 	err = errors.Join(err, out.Flush())
 	if err == nil && len(left.Omitted) > 0 {
 		say("not in the patch, which cannot hold empty directories, some modes, git directories or secrets: " +

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/app/chat"
 	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -18,6 +19,8 @@ type output struct {
 	show func(journal.Event)
 	// live puts the tree of agents on stderr, in place of show.
 	live bool
+	// feed takes all that the run has to show to a conversation at a terminal, in place of show.
+	feed *chat.Feed
 	// auditLog is the file that gets the command records of all runs, or "".
 	auditLog string
 }
@@ -25,9 +28,8 @@ type output struct {
 // progress is the output of a command that runs an agent.
 func progress(c *cli.Context, cfg *config.Config) output {
 	out := output{json: c.Bool("json"), auditLog: cfg.LogPath}
-	trace := c.String("trace")
 	switch {
-	case trace != "" && trace != "false":
+	case tracing(c):
 		out.show = tui.Trace(os.Stderr)
 	case out.json:
 	case cfg.LogLevel == config.LogInfo:
@@ -37,6 +39,8 @@ func progress(c *cli.Context, cfg *config.Config) output {
 	}
 	return out
 }
+
+func tracing(c *cli.Context) bool { return c.String("trace") != "" && c.String("trace") != "false" }
 
 // warnings is the output of a command that shows no progress. withChanges adds the files that the run changed.
 func warnings(cfg *config.Config, withChanges bool) output {

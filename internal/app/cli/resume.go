@@ -19,17 +19,21 @@ import (
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]",
-		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag(), retryFlag(), branchFlag()),
+		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag(), retryFlag(), branchFlag(),
+			boolFlag(pickRunFlag, "choose the run from a list of recent ones, as --pick without a value does")),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. The run gets only what both its original policy and
 the current settings allow, so repeat flags such as --allow-host. Commits and
 changes that a run of any kind has left in its sandbox are recovered first.
 The run's --until and other checks still hold, unless you give new ones.
+At a terminal and without TEXT, it shows the last exchanges and goes on as a
+conversation.
 
 ` + runArgumentHelp + `
 
 Examples:
   nestbox resume
+  nestbox resume --pick
   nestbox resume "now add a test for it"
   nestbox resume --retry
   nestbox resume 20261225-1011 --max-steps 300`,
@@ -41,6 +45,13 @@ func resumeAction(c *cli.Context, signals *signals) error {
 	words, ref := c.Args().Slice(), ""
 	if len(words) > 0 && journal.LooksLikeID(words[0]) {
 		ref, words = words[0], words[1:]
+	}
+	if c.Bool(pickRunFlag) {
+		picked, err := pickRun(c, ref)
+		if err != nil || picked == "" {
+			return err
+		}
+		ref = picked
 	}
 	path, err := findJournal(c, ref, resumable)
 	if err != nil {
@@ -70,8 +81,8 @@ func resumeAction(c *cli.Context, signals *signals) error {
 	return resumeMap(c, path, recorded)
 }
 
-// resumeAgent continues a run that is not a map. If the run has finished and there is no new message, it starts a
-// conversation at a terminal, and elsewhere prints the answer again.
+// resumeAgent continues a run that is not a map. If nothing new is asked of it, it becomes a conversation at a
+// terminal. Elsewhere it finishes its task, or prints its answer again.
 func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transcript.Run, words []string) error {
 	input, pictures, err := readInput(c)
 	if err != nil {
@@ -95,7 +106,8 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 		return err
 	}
 	answer, finished := recorded.Result()
-	idle := finished && message == "" && !hasCheckFlags(c) && branch == "" && !recorded.BranchIsDue()
+	nothingNew := message == "" && !hasCheckFlags(c) && branch == "" && !recorded.BranchIsDue()
+	idle := finished && nothingNew
 	if idle && (!tui.IsTerminal(os.Stdin) || c.Bool("no-stdin")) {
 		if c.Bool("json") {
 			return usageError(fmt.Errorf("run %s has finished; give TEXT to go on", recorded.Start.Run))
@@ -108,6 +120,9 @@ func resumeAgent(c *cli.Context, signals *signals, path string, recorded *transc
 		return err
 	}
 	options.Resume, options.Check, options.Branch = path, check, branch
+	if nothingNew && canChat(c) {
+		return holdChat(c, signals, cfg, options, pictures, !finished)
+	}
 	return withSession(c.Context, options, progress(c, cfg), withPictures(pictures, func(s *session) error {
 		if idle {
 			return s.converse(c.Context, signals)

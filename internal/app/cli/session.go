@@ -57,6 +57,9 @@ func newSession(ctx context.Context, options *orchestrator.Options, out output) 
 	if options.Trace != nil {
 		options.Trace = s.display.InOrder(options.Trace)
 	}
+	if out.feed != nil {
+		out.feed.Connect(options)
+	}
 	return s
 }
 

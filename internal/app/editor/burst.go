@@ -10,8 +10,8 @@ import (
 // burstGap is shorter than the time between two keys that a person types.
 const burstGap = 30 * time.Millisecond
 
-// Bursts finds the pastes that a terminal does not mark as such. It holds each Enter back for a moment, and takes it
-// for a line break if more text follows at once.
+// Bursts finds the pastes that a terminal does not mark as such. It holds back an Enter that comes at once after
+// another key, and takes it for a line break if more text follows at once.
 type Bursts struct {
 	// Lines says that the terminal sends whole lines, in which Enter arrives as Ctrl-J.
 	Lines bool
@@ -31,7 +31,6 @@ func (b *Bursts) Filter(msg tea.Msg) ([]tea.Msg, tea.Cmd) {
 	case tea.KeyPressMsg:
 		return b.key(msg, time.Now())
 	case tea.PasteMsg:
-		b.last = time.Now()
 		return append(b.release(), msg), nil
 	case burstEnd:
 		if b.last.Equal(time.Time(msg)) {
@@ -46,7 +45,7 @@ func (b *Bursts) key(key tea.KeyPressMsg, now time.Time) ([]tea.Msg, tea.Cmd) {
 	quick := now.Sub(b.last) < burstGap || b.held != ""
 	b.last, b.pasting = now, b.pasting && quick
 	switch name := key.Keystroke(); {
-	case name == "enter":
+	case name == "enter" && quick:
 		b.held += "\r"
 	case name == "ctrl+j" && (quick || b.Lines):
 		b.held += "\n"
