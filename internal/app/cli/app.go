@@ -43,7 +43,7 @@ func newApp(signals *signals) *cli.App {
 			runCommand(), askCommand(signals), resumeCommand(signals), execCommand(), mapCommand(),
 			diffCommand(), undoCommand(), applyCommand(),
 			runsCommand(), logCommand(), verifyCommand(), reportCommand(),
-			checkCommand(), mcpCommand(),
+			checkCommand(), mcpCommand(), acpCommand(),
 			demoCommand(), doctorCommand(), configCommand(), cleanCommand(), completionCommand(), helpCommand(),
 		},
 		// A path or a value may hold commas.

@@ -20,7 +20,8 @@ func loadConfig(c *cli.Context) (*config.Config, error) {
 	}
 	in := configInput(c)
 	var asking sync.Mutex
-	if c.Command.Name != "config" && tui.CanAsk() {
+	// The terminal of `nestbox acp` belongs to its editor.
+	if c.Command.Name != "config" && c.Command.Name != "acp" && tui.CanAsk() {
 		ask := func(question string) (bool, error) {
 			asking.Lock()
 			defer asking.Unlock()

@@ -61,7 +61,7 @@ func Locate(named string) (root, dir string, err error) {
 	root = dir
 	if named == "" {
 		root = repositoryAround(dir)
-		if home, err := os.UserHomeDir(); root == "/" || err == nil && holds(root, home) {
+		if TooWide(root) {
 			return "", "", fmt.Errorf("the workspace would be %s, %w; "+
 				"change to a project's directory, or name the directory that you mean with -C", root, ErrTooWide)
 		}
@@ -86,6 +86,12 @@ func Resolve(path string) (string, error) {
 		err = pathErr.Err
 	}
 	return path, err
+}
+
+// TooWide reports whether a directory holds all of the user's files, so that only -C makes it a workspace.
+func TooWide(dir string) bool {
+	home, err := os.UserHomeDir()
+	return dir == "/" || err == nil && holds(dir, home)
 }
 
 func holds(dir, path string) bool {
