@@ -25,7 +25,7 @@ func TestArrange(t *testing.T) {
 		"run --max-depth -1 task":        "run --max-depth=-1 -- task",
 		"run task --read-only=false":     "run --read-only=false -- task",
 		"resume --pick":                  "resume --pick-run --",
-		"resume --pick add_a_test":       "resume --pick-run -- add a test",
+		"resume --pick add_a_test":       "resume --pick-run -- add_a_test",
 		"resume --pick smallest":         "resume --pick=smallest --",
 		"run exec":                       "run -- exec",
 		"run docter":                     "run -- docter",
