@@ -27,6 +27,7 @@ func MapDirs(
 	if optionsOf == nil {
 		optionsOf = func(string) (Options, error) { return options, nil }
 	}
+	options.began = time.Now()
 	d := &dirsRun{options: options.withDefaults(), open: openBackend}
 	return d.run(ctx, tasks, optionsOf, report)
 }

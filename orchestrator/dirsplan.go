@@ -41,6 +41,7 @@ func (d *dirsRun) prepare(ctx context.Context, tasks Fanout, optionsOf func(stri
 		if err != nil {
 			return fmt.Errorf("%s: %w", dir.Path, err)
 		}
+		options.began = d.options.began
 		d.optionsOf[dir] = options
 	}
 	return nil

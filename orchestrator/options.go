@@ -58,7 +58,8 @@ type Options struct {
 	Ask func(ctx context.Context, question string) (string, error)
 
 	// Sandbox gives the image, the guest and each command's limits. The run sets its Project, UID, GID and ID.
-	Sandbox sandbox.Options
+	Sandbox     sandbox.Options
+	Environment Environment
 	// Timeout bounds one command, and AgentWait the time that it may spend besides on waiting for subagents.
 	Timeout, AgentWait time.Duration
 	// MaxTimeout is the longest time-out that a model can ask for in a call. The default is Timeout if that is set,
@@ -98,6 +99,8 @@ type Options struct {
 	// written. Commands cannot change the file, unless you put it in a writable entry of Mounts.
 	AuditLog string
 
+	// began is when MapDirs was called, so that its runs rebuild an environment once between them.
+	began time.Time
 	// ceiling is the policy of the map that MapDirs resumes, which holds for each of its directories.
 	ceiling *journal.Policy
 	// vault holds the values of the credentials, once they have been read.

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/environment"
 	"github.com/nestbox/nestbox/internal/run/mcp"
 	"github.com/nestbox/nestbox/internal/run/prompt"
 	"github.com/nestbox/nestbox/internal/run/relocate"
@@ -43,6 +44,7 @@ type plan struct {
 	// check starts in checkDir.
 	check    verify.Check
 	checkDir string
+	project  environment.Plan
 	// branch is nil unless the root's work goes on one.
 	branch *journal.Branch
 }
@@ -67,6 +69,9 @@ func makePlan(options Options) (p *plan, err error) {
 		return nil, err
 	}
 	if p.check, p.checkDir, err = p.firstCheck(options.Check, warn); err != nil {
+		return nil, err
+	}
+	if p.project, err = p.planEnvironment(options, warn); err != nil {
 		return nil, err
 	}
 	if err := p.chooseBranch(options.Branch); err != nil {

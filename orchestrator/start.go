@@ -143,15 +143,19 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	}
 	root := run.NewRootAgent(p.rights, p.shell, services, options.Budget.parallel(containers.Info()))
 	r.root = r.supervisor.NewRoot(r.id, root, p.rootModel, files, afterEvents(r.log, options.Text))
-	if p.branch != nil {
-		r.root.WorkOnBranch(*p.branch)
-	}
 	r.chat = &run.Chat{
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
 		Check: p.check, CheckDir: p.checkDir,
 	}
 	r.conversation = conversation.New(r.chat, p.stateDir, r.id)
-	return r.startServices(ctx, p.services, containers)
+	if err := r.makeEnvironment(ctx, p, containers); err != nil {
+		return err
+	}
+	// This comes last, since making the environment is no result for the branch.
+	if p.branch != nil {
+		r.root.WorkOnBranch(*p.branch)
+	}
+	return nil
 }
 
 func (r *Run) onEnd(release func()) {
@@ -237,7 +241,7 @@ func (r *Run) openPending(p *plan, options Options, containers pool) *pending.Di
 
 func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {
 	setup := containerOptions(options.Sandbox)
-	setup.NoOverlays = options.PlainCopies
+	setup.Image, setup.NoOverlays = p.project.Image, options.PlainCopies
 	containers, err := r.openContainers(ctx, p, setup, open)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,8 @@ type CommandStart struct {
 	Image string `json:"image,omitempty"`
 	// Check marks the command of --until, which runs on a copy of the agent's files.
 	Check bool `json:"check,omitempty"`
+	// Phase is set for a command that prepares the project's environment.
+	Phase string `json:"phase,omitempty"`
 	// Command is the script. For `exec` it is the arguments, quoted for a shell.
 	Command string `json:"command"`
 	Dir     string `json:"dir"`

@@ -303,6 +303,7 @@ type RunEnd struct {
 var prototypes = map[string]Event{
 	"run.start":     (*RunStart)(nil),
 	"sandbox.ready": (*SandboxReady)(nil),
+	"environment":   (*Environment)(nil),
 	"agent.start":   (*AgentStart)(nil),
 	"agent.end":     (*AgentEnd)(nil),
 	"turn.start":    (*TurnStart)(nil),

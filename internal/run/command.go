@@ -32,6 +32,8 @@ const (
 	FromPrompt
 	// FromSettings is a service or an MCP server that the user has listed.
 	FromSettings
+	// FromEnvironment prepares the project's environment.
+	FromEnvironment
 )
 
 // treatment is how the Executor treats the commands of an Origin.
@@ -50,13 +52,14 @@ type treatment struct {
 
 func (o Origin) treatment() treatment {
 	return [...]treatment{
-		FromModel:    {keepsServices: true},
-		FromAsk:      {shown: true},
-		FromFile:     {},
-		FromUser:     {trusted: true, foreground: true, shown: true},
-		FromPrompt:   {unrated: true, keepsServices: true},
-		FromCheck:    {unrated: true},
-		FromSettings: {unrated: true},
+		FromModel:       {keepsServices: true},
+		FromAsk:         {shown: true},
+		FromFile:        {},
+		FromUser:        {trusted: true, foreground: true, shown: true},
+		FromPrompt:      {unrated: true, keepsServices: true},
+		FromCheck:       {unrated: true},
+		FromSettings:    {unrated: true},
+		FromEnvironment: {unrated: true, keepsServices: true},
 	}[o]
 }
 
@@ -73,6 +76,8 @@ type Command struct {
 	Intent, Explanation, Risk string
 	// Ports are added to the command's Grant, and to those of its services.
 	Ports map[uint16]PortHandler
+	// Stage is for the Origin FromEnvironment.
+	Stage Stage
 
 	// advisor is set if a model reads how the command ends, and not a person.
 	advisor *advisor

@@ -39,7 +39,7 @@ func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {
 }
 
 func (x *execution) writesHost() bool {
-	return x.listed == nil && x.agent.Workspace.WritesHost() && !x.decision.rights.Confined
+	return x.listed == nil && x.Stage.AsRoot == nil && x.agent.Workspace.WritesHost() && !x.decision.rights.Confined
 }
 
 // beginWriting tells the masks and the checkpoints that changes to the user's files may be the command's.
@@ -75,6 +75,10 @@ func (e *Executor) buildSpec(x *execution) container.Spec {
 	}
 	a, treatment, spec := x.agent, x.Origin.treatment(), x.Spec
 	spec.Mounts = mountsOf(a, x.Origin, x.decision.rights)
+	spec.KeptHome = e.KeptHome
+	if x.Stage.Mounts != nil {
+		spec.Mounts, spec.KeptHome = x.Stage.Mounts, false
+	}
 	spec.Dir, spec.State = a.Workspace.Host.Location.Root, a.Shell
 	spec.Env = slices.Concat(x.traffic.env(), gitsync.Env(), a.Rights.Env, x.Spec.Env)
 	spec.CAs += x.traffic.proxy.CA()
@@ -127,7 +131,7 @@ func (e *Executor) grant(x *execution) Grant {
 	if !x.decision.rights.Confined {
 		grant.Ports = x.Ports
 	}
-	if x.service == nil {
+	if x.service == nil && !x.Stage.OwnNetwork {
 		grant.Service = func(ctx context.Context, request *container.Request, service rpc.Service) rpc.Answer {
 			return e.answerService(ctx, x, request, service)
 		}

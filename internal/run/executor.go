@@ -34,6 +34,8 @@ type Executor struct {
 	MCP *mcp.Sessions
 	// User is the name of the user that commands run as.
 	User string
+	// KeptHome gives every $HOME what the install commands have left in theirs.
+	KeptHome bool
 	// Output, if set, gets the redacted output of each command that the user does not see anyway, as it comes.
 	Output func(agent, call, text string)
 
@@ -72,7 +74,7 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		err = e.Life.SandboxFailed(ctx, err)
 		end.Error = err.Error()
 	}
-	if !c.check && (result.State.Dir != a.Shell.Dir || !slices.Equal(result.State.Env, a.Shell.Env)) {
+	if !c.check && c.Origin != FromEnvironment && (result.State.Dir != a.Shell.Dir || !slices.Equal(result.State.Env, a.Shell.Env)) {
 		a.Shell = result.State
 		end.State = new(journal.State(a.Shell))
 	}
@@ -150,7 +152,10 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 	if c.listed != nil {
 		start.Image, start.UID, start.User = c.listed.Definition.Image, 0, cmp.Or(c.listed.User, "the image's")
 	}
-	start.Always = d.always
+	if c.Stage.AsRoot != nil {
+		start.UID, start.User = 0, "root"
+	}
+	start.Always, start.Phase = d.always, c.Stage.Phase
 	if d.rating != nil {
 		start.Tier, start.Reasons = d.rating.Tier.String(), d.rating.Reasons
 	}
@@ -178,11 +183,13 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 
 	e.ran.Add(1)
 	endWriting := x.beginWriting()
-	runner := e.Runner
+	run := e.Runner.Run
 	if x.listed != nil {
-		runner = x.listed.Runner
+		run = x.listed.Runner.Run
+	} else if x.Stage.AsRoot != nil {
+		run = x.Stage.AsRoot
 	}
-	result, err := runner.Run(ctx, spec)
+	result, err := run(ctx, spec)
 	endWriting(result)
 	if x.service == nil && !treatment.keepsServices {
 		a.Services.StopAll()

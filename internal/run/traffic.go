@@ -66,7 +66,7 @@ func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *t
 	case rights.Confined:
 		t.proxy = e.Proxies.offline
 	case rights.FinalNetwork:
-		t.proxy, t.final = e.Proxies.narrowed(a), true
+		t.proxy, t.final = e.Proxies.narrowed(a), !c.Stage.OwnNetwork
 	case e.Gate.Desk != nil:
 		t.approve = func(ctx context.Context, endpoint string) bool {
 			verdict, _ := e.Gate.approve(ctx, a, approval.Request{Call: c.Call, Host: endpoint})

@@ -84,6 +84,10 @@ func Progress(w io.Writer) func(journal.Event) {
 				show("", excerpt(e.Message.Text, 6, 2*lineWidth)...)
 			}
 		case *journal.CommandStart:
+			// A notice has announced it.
+			if e.Phase == journal.PhaseSetup || e.Phase == journal.PhaseInstall {
+				break
+			}
 			lines := excerpt(e.Command, 6, 2*lineWidth)
 			if e.Image != "" {
 				show("service ", oneLine(e.Service+": the image "+e.Image, lineWidth))

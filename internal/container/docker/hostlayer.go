@@ -69,7 +69,7 @@ func (d *draft) layOverHost(ctx context.Context, options container.BuildOptions)
 	d.common = slices.DeleteFunc(d.common, func(m container.Mount) bool { return slices.Contains(fromHost, m) })
 
 	archive, omitted, err := hostpackages.Archive(
-		hostpackages.Options{Root: "/", User: user, Reachable: options.Reachable})
+		hostpackages.Options{Root: "/", User: user, Mounted: conceal.Dirs, Reachable: options.Reachable})
 	argument, jsonErr := json.Marshal(conceal)
 	d.prelude, d.omitted = &container.Spec{
 		Argv: []string{"/bin/sh", "-c", preludeScript, "sh", string(argument)}, Stdin: bytes.NewReader(archive),

@@ -17,6 +17,8 @@ type Run struct {
 	Turns []*Turn
 	// State is the root's last working directory and environment.
 	State journal.State
+	// Environment is nil for a run without one.
+	Environment *journal.Environment
 	// Kept is the last change set of a review.
 	Kept *journal.Changes
 	// IgnoreRules is the tree of its ignore rules, or "".
@@ -174,6 +176,8 @@ func (l *loader) add(event journal.Event) {
 		if isRoot && (e.Fate == journal.FateKept || e.Fate == journal.FateBranched) {
 			l.Kept = e
 		}
+	case *journal.Environment:
+		l.Environment = e
 	case *journal.Branch:
 		l.Branch = e
 	case *journal.Refs:

@@ -45,6 +45,8 @@ type Options struct {
 	// Root is the machine's root directory.
 	Root string
 	User container.User
+	// Mounted are the directories that the set-up gets from the machine anyway.
+	Mounted []string
 	// Reachable reports whether the set-up can reach HOST:PORT.
 	Reachable func(endpoint string) bool
 }
@@ -69,6 +71,9 @@ func Archive(options Options) (archive []byte, omitted []string, err error) {
 		}
 		omitted = t.addSources(options.Reachable)
 	}
+	maps.DeleteFunc(t.entries, func(name string, _ entry) bool {
+		return slices.ContainsFunc(options.Mounted, func(dir string) bool { return strings.HasPrefix("/"+name+"/", dir+"/") })
+	})
 	archive, err = t.pack()
 	return archive, omitted, err
 }

@@ -1,0 +1,221 @@
+package environment
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/policy/egress"
+	"github.com/nestbox/nestbox/internal/run"
+)
+
+// An image's key has two parts. The recipe is known beforehand: the base, the commands and the hosts. Which files the
+// commands read is known only afterwards, so an index keeps that for each recipe, and a later run tries each entry.
+
+// maxIndexed bounds the entries of an index, and maxRecorded the paths in the journal.
+const maxIndexed, maxRecorded = 16, 100
+
+// reads are the workspace's paths that one build has read.
+type reads struct {
+	Inputs []input `json:"inputs,omitempty"`
+	// All is set if they are not known, so that any change to the workspace counts.
+	All bool `json:"all,omitempty"`
+}
+
+func (r reads) paths() (paths []string) {
+	for _, one := range r.Inputs {
+		paths = append(paths, one.Path)
+	}
+	return paths
+}
+
+// notForSetup chooses what a set-up's copy of the workspace lacks. The install phase makes it, after the set-up.
+func notForSetup(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
+		return name == ".git" || name == "node_modules" || name == ".venv"
+	})
+}
+
+// setupEnv returns the variables of set-up commands, and those that are part of the key. An image outlives the run, so
+// the commands get a secret only if they name it.
+func (m *Maker) setupEnv() (env, inKey []string) {
+	for _, entry := range m.Root.Agent.Rights.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		named := slices.ContainsFunc(m.Setup, func(command string) bool { return strings.Contains(command, name) })
+		if named || !m.isSecret(entry) {
+			env = append(env, entry)
+		}
+		if named && !m.isSecret(entry) {
+			inKey = append(inKey, entry)
+		}
+	}
+	return env, inKey
+}
+
+func (m *Maker) isSecret(text string) bool { return m.Executor.Redactor.String(text) != text }
+
+func (m *Maker) recipe() string {
+	var commands, named []string
+	for _, command := range m.Setup {
+		commands = append(commands, m.Executor.Redactor.String(command))
+	}
+	// A command can test for a file without reading it.
+	f := m.files()
+	for _, name := range namedPaths(commands) {
+		named = append(named, f.kind(name))
+	}
+	_, env := m.setupEnv()
+	return digest([]string{m.Images.Base()}, commands, slices.Compact(slices.Sorted(slices.Values(m.Hosts))), env, named)
+}
+
+func (m *Maker) key(ctx context.Context, recipe string, r reads) (string, error) {
+	if r.All {
+		tree, err := m.Root.Agent.Workspace.Freeze(ctx)
+		return digest([]string{recipe, tree.String()}), err
+	}
+	return digest([]string{recipe}, versions(m.files().current(r.Inputs))), nil
+}
+
+// setUp gives the run the image of its set-up, and builds that unless the engine has it.
+func (m *Maker) setUp(ctx context.Context, event *journal.Environment) error {
+	support, err := appdir.Support()
+	if err != nil {
+		return err
+	}
+	recipe := m.recipe()
+	index := filepath.Join(support, "setup", recipe+".json")
+	if found, err := m.find(ctx, recipe, index, event); found || err != nil {
+		return err
+	}
+	unlock, err := m.lock(ctx, index, "set-up")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if found, err := m.find(ctx, recipe, index, event); found || err != nil {
+		return err
+	}
+
+	began := time.Now()
+	key, read, err := m.build(ctx, recipe)
+	if err != nil {
+		return err
+	}
+	others := slices.DeleteFunc(load[[]reads](index), func(r reads) bool {
+		return r.All == read.All && slices.Equal(r.paths(), read.paths())
+	})
+	if err := save(index, append([]reads{read}, others[:min(len(others), maxIndexed-1)]...)); err != nil {
+		m.notice("the next run may have to repeat the set-up: %v", err)
+	}
+	found, err := m.use(ctx, key, read, time.Time{}, event)
+	if err == nil && !found {
+		err = run.SandboxError(errors.New("the set-up's image was removed as soon as it was made; run this again"))
+	}
+	if event.Built = true; err == nil {
+		m.notice("the set-up took %v, and later runs reuse it", time.Since(began).Round(time.Second))
+	}
+	return err
+}
+
+func (m *Maker) find(ctx context.Context, recipe, index string, event *journal.Environment) (found bool, err error) {
+	// Most set-ups read nothing, and are found even without an index.
+	for _, r := range append(load[[]reads](index), reads{}) {
+		key, err := m.key(ctx, recipe, r)
+		if err == nil {
+			found, err = m.use(ctx, key, r, m.Rebuild, event)
+		}
+		if found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}
+
+func (m *Maker) use(
+	ctx context.Context, key string, r reads, since time.Time, event *journal.Environment,
+) (found bool, err error) {
+	if found, err = m.Images.UseImage(ctx, key, since); err != nil {
+		return false, m.Executor.Life.SandboxFailed(ctx, err)
+	}
+	event.Key, event.Reads = key, r.paths()[:min(len(r.Inputs), maxRecorded)]
+	return found, nil
+}
+
+// build runs the commands on a copy of the workspace, and saves their image.
+func (m *Maker) build(ctx context.Context, recipe string) (key string, read reads, err error) {
+	failed := func(err error) (string, reads, error) { return "", reads{}, m.Executor.Life.SandboxFailed(ctx, err) }
+	m.notice("preparing the set-up")
+	copied := time.Now()
+	w := m.Root.Agent.Workspace
+	workspace, err := w.Throwaway(ctx, notForSetup)
+	if err != nil {
+		return failed(err)
+	}
+	build, err := m.Images.NewBuild(ctx, container.BuildOptions{
+		Owner: m.StateDir, Reachable: func(endpoint string) bool { return egress.Covers(m.Hosts, false, endpoint) },
+	})
+	if err != nil {
+		return failed(err)
+	}
+	defer build.Close()
+
+	tmp := container.Mount{Kind: container.Scratch, Source: "setup-tmp", Target: "/tmp"}
+	stage := run.Stage{Mounts: []container.Mount{workspace}, OwnNetwork: true, AsRoot: build.Run}
+	if workspace.Target != tmp.Target {
+		stage.Mounts = append(stage.Mounts, tmp)
+	}
+	env, _ := m.setupEnv()
+	results, err := m.runPhase(ctx, m.setup(), stage, env, container.Spec{Watch: workspace.Target})
+	if errors.Is(err, errFailed) && len(build.Omitted) > 0 && strings.Contains(strings.Join(m.Setup, " "), "apt") {
+		err = fmt.Errorf("%w\nThese package sources of this machine were left out, since no --setup-allow-host allows "+
+			"them or they need a credential: %s", err, truncate.List(build.Omitted))
+	}
+	if err != nil {
+		return "", read, err
+	}
+
+	read = m.readsOf(results)
+	if key, err = m.key(ctx, recipe, read); err != nil {
+		return "", read, err
+	}
+	if m.changedSince(read, copied) {
+		// The image is of neither version, so no other run must find it.
+		key = rand.Text()
+	}
+	exported := slices.DeleteFunc(results[len(results)-1].State.Env, m.isSecret)
+	if err := build.Save(ctx, key, exported); err != nil {
+		return failed(err)
+	}
+	return key, read, nil
+}
+
+func (m *Maker) readsOf(results []container.Result) (read reads) {
+	var paths []string
+	for _, result := range results {
+		if result.ReadsUnknown {
+			m.notice("it is not known which files the set-up has read, so it runs again after any change to them")
+			return reads{All: true}
+		}
+		paths = append(paths, result.Reads...)
+	}
+	// The list comes from a container.
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsLocal(path) })
+	return reads{Inputs: m.files().current(inputsAt(paths))}
+}
+
+func (m *Maker) changedSince(r reads, then time.Time) bool {
+	return slices.ContainsFunc(r.Inputs, func(one input) bool {
+		stamp, err := safefs.StatBelow(m.workspace(), one.Path)
+		return err == nil && stamp.Ctime > then.UnixNano()
+	})
+}
