@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -41,7 +42,11 @@ func acpAction(c *cli.Context) error {
 
 // sessionSetup reads the settings anew for each session, since each has its own workspace.
 func sessionSetup(c *cli.Context, workspace, fallbackModel string) (acp.Setup, error) {
-	if root, err := locate.Resolve(workspace); err == nil && locate.TooWide(root) {
+	root, err := locate.Resolve(workspace)
+	if err != nil {
+		return acp.Setup{}, fmt.Errorf("cannot use the editor's directory: %w", err)
+	}
+	if locate.TooWide(root) {
 		return acp.Setup{}, errors.New(root + " holds all of your files; open a project's directory in the editor")
 	}
 	if err := c.Set("C", workspace); err != nil {
