@@ -30,6 +30,8 @@ func commonFlags(command string) []string {
 		return strings.Fields("--template --parallel --exec --read-only --fail-fast --junit --model --max-tokens")
 	case "mcp":
 		return strings.Fields("-C --allow-host --read-only --image --approve --model")
+	case "acp":
+		return strings.Fields("--allow-host --read-only --image --approve --model")
 	case "demo":
 		return strings.Fields("--image --json")
 	case "doctor":
