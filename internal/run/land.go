@@ -36,15 +36,7 @@ func (s *Supervisor) Land(ctx context.Context, into *workspace.Workspace, attemp
 	if attempt.Err != nil {
 		fate = journal.FateKept
 	}
-	changes, err := recordChanges(s.Log, into.Host, changeSet{
-		agent: attempt.Agent, fate: fate, base: attempt.Base, tree: attempt.Tree, conflicts: conflictsOf(attempt.Err),
-	})
-	asideErr := recordAside(s.Log, into.Host, attempt.Agent, aside)
-	if err == nil {
-		s.Secured(attempt)
-	}
-	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err, asideErr)
-	return attempt
+	return s.record(into.Host, attempt, changeSet{fate: fate, conflicts: conflictsOf(attempt.Err)}, aside)
 }
 
 // Keep records a private attempt's changes for `nestbox apply`, however it ended. It returns the attempt with its
@@ -53,11 +45,19 @@ func (s *Supervisor) Keep(from *workspace.Workspace, attempt Attempt) Attempt {
 	if attempt.Base == (snapshot.Hash{}) {
 		return attempt
 	}
-	changes, err := KeepChanges(s.Log, from.Host, attempt.Agent, attempt.Base, attempt.Tree)
+	return s.record(from.Host, attempt, changeSet{fate: journal.FateKept}, nil)
+}
+
+// record puts what became of an attempt's changes on record, after which its copy may go. It returns the attempt with
+// its Changes, and with the record's error if it had none.
+func (s *Supervisor) record(host *workspace.Host, attempt Attempt, set changeSet, aside []snapshot.Change) Attempt {
+	set.agent, set.base, set.tree = attempt.Agent, attempt.Base, attempt.Tree
+	changes, err := recordChanges(s.Log, host, set)
+	asideErr := recordAside(s.Log, host, attempt.Agent, aside)
 	if err == nil {
 		s.Secured(attempt)
 	}
-	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err)
+	attempt.Changes, attempt.Err = changes, cmp.Or(attempt.Err, err, asideErr)
 	return attempt
 }
 
