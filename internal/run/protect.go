@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
@@ -141,7 +142,7 @@ func (p *protection) write(ctx context.Context, from, to snapshot.Hash) ([]strin
 	}
 	ignored := diff.IgnoredIn(w.Host.Store, w.Host.Rules(), p.base, from)
 	changes = slices.DeleteFunc(changes, func(c snapshot.Change) bool {
-		return verify.IsBytecode(c.Path) && ignored.Covers(c)
+		return ignore.IsBytecode(c.Path) && ignored.Covers(c)
 	})
 	if err := p.keepReplaced(changes); err != nil {
 		return nil, err

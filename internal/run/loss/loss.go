@@ -76,13 +76,5 @@ func (f Files) allIgnored(name string, glob bool) bool {
 func (f Files) ignored(name string) bool {
 	rel, inside := strings.CutPrefix(name, f.Root+"/")
 	info, err := os.Stat(name)
-	if !inside {
-		return false
-	}
-	rules, mayBeDir := f.Rules(), err != nil || info.IsDir()
-	// A new directory may be only in a private copy, so nothing but its name tells that it is a tool's cache.
-	isCache, _ := path.Match(".*_cache", path.Base(rel))
-	// Projects ignore Python's bytecode by its directory, and delete it by its extension.
-	return path.Ext(rel) == ".pyc" || rules.Ignored(rel, mayBeDir) ||
-		mayBeDir && (rules.IgnoresItself(rel) || isCache && rules.IsNew(rel))
+	return inside && f.Rules().Disposable(rel, err != nil || info.IsDir())
 }

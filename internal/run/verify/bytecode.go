@@ -3,9 +3,9 @@ package verify
 import (
 	"path"
 	"strings"
-)
 
-const bytecodeDir = "__pycache__"
+	"github.com/nestbox/nestbox/internal/workspace/ignore"
+)
 
 // withBytecode adds the patterns for what Python compiles the matches to. Python runs that in place of its source if
 // the two agree in size and in the second of the last change, as they can after an edit that was put back.
@@ -14,11 +14,8 @@ func withBytecode(patterns []string) []string {
 	for _, pattern := range patterns {
 		dir, name := path.Split(pattern)
 		if stem, isSource := strings.CutSuffix(name, ".py"); isSource || strings.HasSuffix(name, "*") && name != "**" {
-			all = append(all, dir+bytecodeDir+"/"+stem+".*.pyc")
+			all = append(all, dir+ignore.BytecodeDir+"/"+stem+".*.pyc")
 		}
 	}
 	return all
 }
-
-// IsBytecode reports whether a path is in Python's cache, which changes whenever an agent runs the tests.
-func IsBytecode(file string) bool { return strings.Contains("/"+file+"/", "/"+bytecodeDir+"/") }
