@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -24,13 +25,24 @@ const maxExpanded = 10_000
 
 // Schema is a JSON Schema that is ready for use. It is safe for concurrent use.
 type Schema struct {
-	text     string
-	resolved *jsonschema.Resolved
+	// source is what it was compiled from.
+	source, text string
+	resolved     *jsonschema.Resolved
 }
+
+// latest is the schema that was compiled last. Each row of a map, each task and each try asks for its check's schema,
+// which nearly always is the same one.
+var latest atomic.Pointer[Schema]
 
 // Compile reads the user's schema from the content of its file. It fetches nothing.
 func Compile(data []byte) (*Schema, error) {
+	if s := latest.Load(); s != nil && s.source == string(data) {
+		return s, nil
+	}
 	s, _, err := compile(data)
+	if err == nil {
+		latest.Store(s)
+	}
 	return s, err
 }
 
@@ -71,7 +83,7 @@ func compile(data []byte) (*Schema, *graph, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the schema is not valid: %w", err)
 	}
-	return &Schema{text: compact(text), resolved: resolved}, parts, nil
+	return &Schema{source: string(data), text: compact(text), resolved: resolved}, parts, nil
 }
 
 func parse(text string) (*jsonschema.Schema, error) {
