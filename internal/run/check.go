@@ -137,7 +137,7 @@ func (s *Supervisor) Verify(ctx context.Context, parent *Agent, t Task, tree sna
 	c.stored = true
 	if len(t.Check.Protect) > 0 && t.Base != (snapshot.Hash{}) {
 		var err error
-		guard := guardOf(parent, t.Base, t.Check.Protect, t.Shell.Dir)
+		guard := guardOf(parent, t.Base, compileGlobs(parent, t.Check.Protect, t.Shell.Dir))
 		if tree, err = guard.RestoreDated(tree); err != nil {
 			return err
 		}

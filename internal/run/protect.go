@@ -29,8 +29,7 @@ type protection struct {
 	supervisor *Supervisor
 	agent      *Agent
 	base       snapshot.Hash
-	globs      []string
-	dir        string
+	globs      *verify.Globs
 	// leftOut are the protected files that no snapshot has.
 	leftOut verify.Stamps
 }
@@ -48,7 +47,7 @@ func (s *Supervisor) protect(
 			return nil, err
 		}
 	}
-	p := &protection{supervisor: s, agent: a, base: base, globs: globs, dir: dir}
+	p := &protection{supervisor: s, agent: a, base: base, globs: compileGlobs(a, globs, dir)}
 	p.leftOut = p.stampLeftOut()
 	for _, glob := range p.guard().Unmatched() {
 		if _, warned := s.unmatched.LoadOrStore(glob, true); !warned && len(p.leftOut) == 0 {
@@ -63,7 +62,7 @@ func (s *Supervisor) protect(
 	return p, nil
 }
 
-func (p *protection) guard() *verify.Guard { return guardOf(p.agent, p.base, p.globs, p.dir) }
+func (p *protection) guard() *verify.Guard { return guardOf(p.agent, p.base, p.globs) }
 
 func (p *protection) stampLeftOut() verify.Stamps {
 	w := p.agent.Workspace
@@ -73,11 +72,14 @@ func (p *protection) stampLeftOut() verify.Stamps {
 	return p.guard().Stamp(w.Host.Dir.LeftOut(), w.Host.Rules().Ignored)
 }
 
-func guardOf(a *Agent, base snapshot.Hash, globs []string, dir string) *verify.Guard {
+func compileGlobs(a *Agent, globs []string, dir string) *verify.Globs {
+	return verify.CompileGlobs(globs, a.Workspace.Host.Location.Root, dir)
+}
+
+// guardOf is called for each use, since the masks change.
+func guardOf(a *Agent, base snapshot.Hash, globs *verify.Globs) *verify.Guard {
 	host := a.Workspace.Host
-	return &verify.Guard{
-		Store: host.Store, Base: base, Globs: globs, Root: host.Location.Root, Dir: dir, Exempt: host.Protected(),
-	}
+	return &verify.Guard{Store: host.Store, Base: base, Globs: globs, Exempt: host.Protected()}
 }
 
 // end records that the paths are as they began, so that a resume need not put them back.

@@ -17,44 +17,51 @@ const maxRounds = 64
 type Guard struct {
 	Store *snapshot.Store
 	Base  snapshot.Hash
-	// Globs were given in Dir. Root is the workspace's path.
-	Globs     []string
-	Root, Dir string
+	Globs *Globs
 	// Exempt are paths, from the root, that no tree has as commands see them: mount points and masked files.
 	Exempt []string
 }
 
-// anchored returns the patterns, from the root, that a user's globs stand for.
-func (g *Guard) anchored(userGlobs ...string) (patterns []string) {
-	for _, glob := range userGlobs {
-		patterns = append(patterns, anchor(glob, g.Root, g.Dir)...)
-	}
-	return patterns
+// Globs are a user's globs, compiled.
+type Globs struct {
+	given     []string
+	root, dir string
+	// all matches what any of them does, and withBytecode what Python compiles that to as well.
+	all, withBytecode *globs
 }
 
-func (g *Guard) compile(userGlobs ...string) *globs { return compile(g.anchored(userGlobs...)) }
+// CompileGlobs takes globs that were given in dir, in the workspace at root.
+func CompileGlobs(given []string, root, dir string) *Globs {
+	var patterns []string
+	for _, glob := range given {
+		patterns = append(patterns, anchor(glob, root, dir)...)
+	}
+	return &Globs{
+		given: given, root: root, dir: dir, all: compile(patterns), withBytecode: compile(withBytecode(patterns)),
+	}
+}
 
 func (g *Guard) matches(tree snapshot.Hash, globs *globs) ([]match, error) {
-	return (&walker{store: g.Store, globs: globs, root: g.Root, exempt: g.Exempt}).walk(tree)
+	return (&walker{store: g.Store, globs: globs, root: g.Globs.root, exempt: g.Exempt}).walk(tree)
 }
 
 // Unmatched returns the globs that match nothing in the Base, as a misspelt one does.
 func (g *Guard) Unmatched() []string {
-	return slices.DeleteFunc(slices.Clone(g.Globs), func(glob string) bool {
-		found, err := g.matches(g.Base, g.compile(glob))
+	return slices.DeleteFunc(slices.Clone(g.Globs.given), func(glob string) bool {
+		found, err := g.matches(g.Base, compile(anchor(glob, g.Globs.root, g.Globs.dir)))
 		return len(found) > 0 || err != nil
 	})
 }
 
 // Covers returns a function that reports whether a glob matches a path from the root, or a directory above it.
 func (g *Guard) Covers() func(path string) bool {
-	globs := g.compile(g.Globs...)
+	globs := g.Globs.all
 	return func(path string) bool { return globs.matches(globs.at(path)) }
 }
 
 // Reaches is Covers that also reports a directory in which a glob could match.
 func (g *Guard) Reaches() func(path string, isDir bool) bool {
-	globs := g.compile(g.Globs...)
+	globs := g.Globs.all
 	return func(path string, isDir bool) bool {
 		reached := globs.at(path)
 		return globs.matches(reached) || isDir && len(reached) > 0
@@ -68,7 +75,7 @@ func (g *Guard) Restore(tree snapshot.Hash) (snapshot.Hash, error) {
 	if err != nil || len(changes) == 0 {
 		return tree, err
 	}
-	globs := compile(withBytecode(g.anchored(g.Globs...)))
+	globs := g.Globs.withBytecode
 	protected, err := g.matches(g.Base, globs)
 	if err != nil {
 		return tree, err

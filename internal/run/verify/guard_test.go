@@ -87,7 +87,7 @@ func TestRestore(t *testing.T) {
 		},
 	} {
 		guard := &Guard{
-			Store: store, Base: treeOf(t, store, c.base), Globs: strings.Fields(c.globs), Root: "/w", Dir: "/w" + c.dir,
+			Store: store, Base: treeOf(t, store, c.base), Globs: CompileGlobs(strings.Fields(c.globs), "/w", "/w"+c.dir),
 			Exempt: []string{".git"},
 		}
 		got, err := guard.Restore(treeOf(t, store, c.left))
@@ -125,7 +125,7 @@ func TestRestoreKeepsMatchesAndLeavesTheRest(t *testing.T) {
 				want[path] = content
 			}
 		}
-		guard := &Guard{Store: store, Base: stored(base), Globs: []string{glob}, Root: "/w", Dir: "/w"}
+		guard := &Guard{Store: store, Base: stored(base), Globs: CompileGlobs([]string{glob}, "/w", "/w")}
 		got, err := guard.Restore(stored(left))
 		wrong, _ := store.Diff(stored(want), got)
 		wrong = slices.DeleteFunc(wrong, func(c snapshot.Change) bool { return c.After.Kind == snapshot.Dir })
@@ -137,7 +137,8 @@ func TestRestoreKeepsMatchesAndLeavesTheRest(t *testing.T) {
 
 func TestUnmatched(t *testing.T) {
 	store := openStore(t)
-	guard := &Guard{Store: store, Base: treeOf(t, store, "t/a=1"), Globs: []string{"t", "tset"}, Root: "/w", Dir: "/w"}
+	globs := CompileGlobs([]string{"t", "tset"}, "/w", "/w")
+	guard := &Guard{Store: store, Base: treeOf(t, store, "t/a=1"), Globs: globs}
 	if got := guard.Unmatched(); !slices.Equal(got, []string{"tset"}) {
 		t.Errorf("got %q", got)
 	}
@@ -156,7 +157,7 @@ func TestStampsWatchWhatIsNamedOrNotIgnored(t *testing.T) {
 		}
 	}
 	all := []string{"data/a.csv", "data/b", "deps/a.t", "big/a.t"}
-	guard := &Guard{Globs: []string{"data/*.csv", "*.t"}, Root: root, Dir: root}
+	guard := &Guard{Globs: CompileGlobs([]string{"data/*.csv", "*.t"}, root, root)}
 	ignored := func(path string, _ bool) bool { return path != "big" }
 	write("1", all...)
 	before := guard.Stamp(leftOut, ignored)

@@ -16,7 +16,7 @@ type Stamps map[string]safefs.Stamp
 // Stamp returns the Stamps of the protected files at and below some paths of the user's directory. It passes over a
 // path that is ignored, unless a glob names it: *.test.js is not about node_modules, which an install may change.
 func (g *Guard) Stamp(leftOut []string, ignored func(path string, isDir bool) bool) Stamps {
-	globs, stamps := g.compile(g.Globs...), Stamps{}
+	globs, stamps := g.Globs.all, Stamps{}
 	for _, top := range leftOut {
 		reached := globs.at(top)
 		named := slices.ContainsFunc(reached, func(at int) bool { return !slices.Contains(globs.start, at) })
@@ -24,8 +24,8 @@ func (g *Guard) Stamp(leftOut []string, ignored func(path string, isDir bool) bo
 			continue
 		}
 		// What cannot be read has no stamp, which is a change too.
-		_ = filepath.WalkDir(filepath.Join(g.Root, top), func(file string, entry fs.DirEntry, err error) error {
-			path := strings.TrimPrefix(file, g.Root+"/")
+		_ = filepath.WalkDir(filepath.Join(g.Globs.root, top), func(file string, entry fs.DirEntry, err error) error {
+			path := strings.TrimPrefix(file, g.Globs.root+"/")
 			if err == nil && !entry.IsDir() && globs.matches(globs.at(path)) {
 				stamps[path], _ = safefs.Lstat(file)
 			}
