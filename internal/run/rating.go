@@ -1,7 +1,6 @@
 package run
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -15,9 +14,10 @@ import (
 
 // rate rates an agent's next command. The model's own word on the risk can only raise the tier.
 func (g Gate) rate(a *Agent, c Command, coverage undo.Coverage) risk.Rating {
+	files := writableFiles(a.Workspace, coverage)
 	env := risk.Environment{
 		UID: a.Workspace.Host.Location.UID, Dir: a.Shell.Dir, Home: container.Home, Uncovered: coverage.None(),
-		NotUndoable: func(path string) bool { return notUndoable(a.Workspace, coverage, path) },
+		NotUndoable: files.Overwrites,
 	}
 	if c.Origin != FromAsk {
 		variables := slices.Concat(a.Rights.Env, c.Spec.Env, a.Shell.Env)
@@ -27,7 +27,7 @@ func (g Gate) rate(a *Agent, c Command, coverage undo.Coverage) risk.Rating {
 				variables[i], _, _ = strings.Cut(entry, "=")
 			}
 		}
-		env.Sandbox = writableFiles(a.Workspace, coverage).Sandbox(variables)
+		env.Sandbox = files.Sandbox(variables)
 	}
 	rating := a.Rights.Rules.Rate(c.Spec.Script, env)
 	if claimed, err := risk.ParseTier(c.Risk); err == nil && claimed > rating.Tier {
@@ -37,7 +37,7 @@ func (g Gate) rate(a *Agent, c Command, coverage undo.Coverage) risk.Rating {
 }
 
 func writableFiles(w *workspace.Workspace, coverage undo.Coverage) loss.Files {
-	files := loss.Files{Root: w.Host.Location.Root, Rules: w.Host.Rules}
+	files := loss.Files{Root: w.Host.Location.Root, Rules: w.Host.Rules, Sources: map[string]string{}}
 	if coverage.None() {
 		files.NotUndoable = []string{files.Root}
 	}
@@ -46,22 +46,8 @@ func writableFiles(w *workspace.Workspace, coverage undo.Coverage) loss.Files {
 	}
 	for _, m := range w.Extra() {
 		if !m.ReadOnly {
-			files.NotUndoable = append(files.NotUndoable, m.Target)
+			files.NotUndoable, files.Sources[m.Target] = append(files.NotUndoable, m.Target), m.Source
 		}
 	}
 	return files
-}
-
-// notUndoable reports whether a path in a container is a file of the host's that undo could not bring back.
-func notUndoable(w *workspace.Workspace, coverage undo.Coverage, path string) bool {
-	source, mounted := w.HostSource(path)
-	if !mounted {
-		rel, inside := strings.CutPrefix(path, w.Host.Location.Root+"/")
-		if !inside || coverage.Covers(rel) {
-			return false
-		}
-		source = path
-	}
-	info, err := os.Lstat(source)
-	return err == nil && !info.IsDir()
 }

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/volume"
@@ -153,14 +152,4 @@ func (w *Workspace) Merge(ctx context.Context, base, tree snapshot.Hash) (aside 
 		return nil, err
 	}
 	return m.Aside, nil
-}
-
-// HostSource returns the host's path behind a path in a container, if one of the user's writable mounts holds it.
-func (w *Workspace) HostSource(path string) (source string, found bool) {
-	for _, m := range slices.Backward(w.Extra()) {
-		if !m.ReadOnly && locate.Within(path, m.Target) {
-			return m.Source + path[len(m.Target):], true
-		}
-	}
-	return "", false
 }

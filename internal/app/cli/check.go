@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -110,26 +109,19 @@ func riskEnvironment(c *cli.Context) (risk.Environment, error) {
 	if err := syscall.Stat(owned, &stat); err != nil {
 		return risk.Environment{}, fmt.Errorf("cannot find the owner of %s: %w", owned, err)
 	}
-	env := risk.Environment{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, NotUndoable: func(path string) bool {
-		for _, covered := range []string{root, "/tmp", "/dev"} {
-			if covered != "" && strings.HasPrefix(filepath.Clean(path), covered+"/") {
-				return false
-			}
+	files := loss.Files{Root: root, Unconfined: true, Rules: sync.OnceValue(func() *ignore.Rules {
+		location, err := locate.Find(root)
+		if err != nil {
+			return nil
 		}
-		info, err := os.Stat(path)
-		return err == nil && info.Mode().IsRegular()
-	}}
+		return ignore.Read(location, ignore.UserSettings(location))
+	})}
+	env := risk.Environment{UID: int(stat.Uid), Dir: dir, Home: sandbox.Home, NotUndoable: files.Overwrites}
 	if c.IsSet("uid") {
 		env.UID = int(c.Uint("uid"))
 	}
 	if !c.Bool("ask") {
-		env.Sandbox = loss.Files{Root: root, Rules: sync.OnceValue(func() *ignore.Rules {
-			location, err := locate.Find(root)
-			if err != nil {
-				return nil
-			}
-			return ignore.Read(location, ignore.UserSettings(location))
-		})}.Sandbox(nil)
+		env.Sandbox = files.Sandbox(nil)
 	}
 	return env, nil
 }

@@ -2,6 +2,7 @@
 package loss
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/policy/risk"
 	"github.com/nestbox/nestbox/internal/workspace/ignore"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // Files describes what a command can write. Its paths are absolute, as the container has them.
@@ -21,6 +23,31 @@ type Files struct {
 	Rules func() *ignore.Rules
 	// NotUndoable lists the user's files and directories that a command can write, and that undo does not cover.
 	NotUndoable []string
+	// Sources holds the host's path for each of those that is mounted from elsewhere.
+	Sources map[string]string
+	// Unconfined counts the host's files around the workspace as a command's to overwrite, for a command that may be
+	// meant for the host.
+	Unconfined bool
+}
+
+// Overwrites reports whether a write to a path would replace a file that undo could not bring back.
+func (f Files) Overwrites(name string) bool {
+	holds := func(dir string) bool { return dir != "" && locate.Within(name, dir) }
+	var inner string
+	for _, dir := range f.NotUndoable {
+		if holds(dir) && len(dir) > len(inner) {
+			inner = dir
+		}
+	}
+	if inner == "" {
+		if !f.Unconfined || slices.ContainsFunc([]string{f.Root, "/tmp", "/dev"}, holds) {
+			return false
+		}
+		info, err := os.Stat(name)
+		return err == nil && info.Mode().IsRegular()
+	}
+	info, err := os.Lstat(cmp.Or(f.Sources[inner], inner) + name[len(inner):])
+	return err == nil && !info.IsDir()
 }
 
 // Sandbox returns what the rating may know of a command that starts with these variables.

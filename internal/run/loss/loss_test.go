@@ -49,3 +49,27 @@ func TestLossOfAPath(t *testing.T) {
 		}
 	}
 }
+
+func TestOverwrites(t *testing.T) {
+	root, mounted := t.TempDir(), t.TempDir()
+	for _, file := range []string{root + "/covered", root + "/big", mounted + "/file"} {
+		if err := os.WriteFile(file, nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files := Files{
+		Root: root, NotUndoable: []string{root + "/big", "/mnt/data"}, Sources: map[string]string{"/mnt/data": mounted},
+	}
+	for name, want := range map[string]bool{
+		root + "/big": true, "/mnt/data/file": true,
+		root + "/covered": false, "/mnt/data/new": false, "/mnt/data": false, "/etc/passwd": false,
+	} {
+		if files.Overwrites(name) != want {
+			t.Errorf("%s: want %v", name, want)
+		}
+	}
+	files.Unconfined = true
+	if !files.Overwrites("/etc/passwd") || files.Overwrites(root+"/covered") {
+		t.Error("the host's files are not told from the workspace's")
+	}
+}

@@ -3,12 +3,10 @@ package undo
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // Mode says whether a run takes checkpoints, and if not, why.
@@ -158,8 +156,3 @@ func (c Coverage) None() bool { return c.mode == Unprotected }
 
 // LeftOut lists the paths, from the workspace's root, that the snapshots lack.
 func (c Coverage) LeftOut() []string { return c.leftOut }
-
-// Covers reports whether a change to a path, given from the workspace's root, can be taken back.
-func (c Coverage) Covers(path string) bool {
-	return !c.None() && !slices.ContainsFunc(c.leftOut, func(out string) bool { return locate.Within(path, out) })
-}
