@@ -122,7 +122,7 @@ func (r *Run) adopt(ctx context.Context, options Options, work *recovery.Recover
 	setup := containerOptions(options.Sandbox)
 	setup.Image, setup.Adopt = cmp.Or(setup.Image, origin.Image), true
 	setup.ToolboxBase = cmp.Or(origin.ToolboxBase, setup.ToolboxBase)
-	setup.Runtime = cmp.Or(setup.Runtime, origin.Runtime)
+	setup.Runtime, setup.User = cmp.Or(setup.Runtime, origin.Runtime), origin.User
 	options.Undo.Size = max(options.Undo.maxBytes(), origin.MaxBytes)
 	containers, err := r.openContainers(ctx, p, setup, open)
 	if err != nil {

@@ -133,6 +133,8 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 			Desk: newDesk(options.Ask, p.redactor, r.log), Deadline: meter.Deadline, Redactor: p.redactor,
 		},
 		Limits: options.commandLimits(containers.Info().Limits), User: containers.Info().User, MCP: p.mcp,
+		UID: p.uid(containers.Info()), Defaults: processDefaults(containers.Info()),
+		Hints: p.newAdviser(options, containers.Info()),
 	}
 	r.supervisor = &run.Supervisor{
 		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Pending: held,
@@ -231,6 +233,7 @@ func (r *Run) openPending(p *plan, options Options, containers pool) *pending.Di
 	held := pending.New(p.stateDir, r.id, pending.Origin{
 		Workspace: p.location.Root, MaxBytes: options.Undo.maxBytes(),
 		Image: containers.Info().Image, ToolboxBase: options.Sandbox.ToolboxBase, Runtime: options.Sandbox.Runtime,
+		User: options.Sandbox.User,
 	})
 	r.closers = append(r.closers, func() error {
 		waiting, err := held.Close()
@@ -256,6 +259,9 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 		},
 	})
 	if info.Remote == "" {
+		if info.NotOwner {
+			r.warn(fmt.Sprintf("uid %d does not own the workspace, so commands work on a copy", info.UID))
+		}
 		return containers, nil
 	}
 	if err := p.layout.CheckRemote(info.Remote); err != nil {
@@ -280,7 +286,7 @@ func (r *Run) openWorkspace(
 		Plain: options.PlainCopies, Warn: r.warn,
 	}
 	choice := workspace.RootOptions{
-		Run: r.id, GitDirs: held.GitDirs, Remote: containers.Info().Remote != "", Review: p.rights.Review,
+		Run: r.id, GitDirs: held.GitDirs, Remote: containers.Info().NeedsCopy(), Review: p.rights.Review,
 		OwnMasks: len(p.rights.Mask) > 0, Warn: r.warn,
 	}
 	if p.branch != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/run/hint"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
@@ -27,6 +28,7 @@ type execution struct {
 	writer *workspace.Writer
 	// blocked is set when a confined command asks for what it cannot have.
 	blocked atomic.Bool
+	tail    hint.Tail
 }
 
 func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {
@@ -82,6 +84,10 @@ func (e *Executor) buildSpec(x *execution) container.Spec {
 	spec.Dir, spec.State = a.Workspace.Host.Location.Root, a.Shell
 	spec.Env = slices.Concat(x.traffic.env(), gitsync.Env(), a.Rights.Env, x.Spec.Env)
 	spec.CAs += x.traffic.proxy.CA()
+	// A set-up makes a system, which is the same for every user.
+	if x.Stage.AsRoot == nil {
+		spec.Env, spec.Umask = slices.Concat(e.Defaults.Env, spec.Env), e.Defaults.Umask
+	}
 	spec.Ports = slices.AppendSeq(a.Services.Ports(x.service), maps.Keys(x.Ports))
 	spec.Serve = e.grant(x).server()
 	if x.service != nil {

@@ -11,9 +11,11 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/image/hostenv"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/hint"
 	"github.com/nestbox/nestbox/internal/run/mcp"
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
@@ -32,8 +34,12 @@ type Executor struct {
 	Limits      Limits
 	// MCP may be nil.
 	MCP *mcp.Sessions
-	// User is the name of the user that commands run as.
+	// User and UID are who commands run as.
 	User string
+	UID  int
+	// Defaults are what they inherit from the user's own process.
+	Defaults hostenv.Defaults
+	Hints    *hint.Adviser
 	// KeptHome gives every $HOME what the install commands have left in theirs.
 	KeptHome bool
 	// Output, if set, gets the redacted output of each command that the user does not see anyway, as it comes.
@@ -79,6 +85,7 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		end.State = new(journal.State(a.Shell))
 	}
 	e.Log.Record(a.ID, end)
+	e.giveHints(x, result.ExitCode)
 	limits := e.Limits
 	limits.Timeout = cmp.Or(c.Spec.Timeout, limits.Timeout)
 	return Outcome{
@@ -146,7 +153,7 @@ func (e *Executor) awaitCheckpoints(ctx context.Context, a *Agent, origin Origin
 func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 	start := &journal.CommandStart{
 		Parent: a.parentID(), Call: c.Call, Service: c.serviceName(), Command: c.text(), Dir: a.Shell.Dir,
-		UID: a.Workspace.Host.Location.UID, User: e.User, Intent: c.Intent, Explanation: c.Explanation,
+		UID: e.UID, User: e.User, Intent: c.Intent, Explanation: c.Explanation,
 		Profile: a.Rights.Profile, Decision: journal.DecisionRun, By: d.by, Confined: d.rights.Confined, Check: c.check,
 	}
 	if c.listed != nil {
@@ -176,6 +183,7 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 		}
 	}
 	flushLive := e.showLive(x, &spec)
+	spec.Stdout, spec.Stderr = x.tail.Tee(spec.Stdout), x.tail.Tee(spec.Stderr)
 	var redacted []*redact.Writer
 	if !treatment.trusted {
 		redacted = e.redactStreams(&spec, a.Rights.FullOutput, logged)

@@ -84,7 +84,7 @@ func (p *Prompts) system(loop *Loop, kind mounts.Kind) string {
 		Services: describeListed(a, p.Redactor), NoVision: traits.Known && !traits.Vision,
 	}
 	// Only a copy lacks anything, and the answer would have to wait for the root's first snapshot.
-	if kind == mounts.Private || p.Environment.Sandbox.Remote != "" {
+	if kind == mounts.Private || p.Environment.Sandbox.NeedsCopy() {
 		facts.LeftOut = a.Workspace.Host.Dir.LeftOut()
 	}
 	if p.instructions != nil {

@@ -84,14 +84,18 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 		return
 	}
 	mode := "mounted"
-	if info.Remote == "" {
+	uid := w.UID
+	switch {
+	case info.Remote == "" && info.NotOwner:
+		mode, uid = "copied and synced back, since that user does not own it", info.UID
+	case info.Remote == "":
 		err = checkMount(ctx, pool, w.Root, layout, options.ReadOnly)
-	} else {
+	default:
 		mode = "copied to the engine and back, since the engine cannot see it (" + info.Remote + ")"
 		err = layout.CheckRemote(info.Remote)
 	}
 	if d.passes("workspace", err) {
-		d.print("ok", "workspace", fmt.Sprintf("%s, as %s (uid %d), %s", w.Root, info.User, w.UID, mode))
+		d.print("ok", "workspace", fmt.Sprintf("%s, as %s (uid %d), %s", w.Root, info.User, uid, mode))
 		d.warn("workspace", w.Warnings)
 	}
 }

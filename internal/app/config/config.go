@@ -34,6 +34,8 @@ type Config struct {
 	StallTimeout time.Duration
 
 	Image, ToolboxBase, Guest, Runtime string
+	User                               string
+	ShareTools                         bool
 	ShareGoModules, PlainCopies        bool
 	NoUserSkills                       bool
 	SnapshotSize                       int64

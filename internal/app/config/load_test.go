@@ -210,6 +210,7 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		"network.deny": {"", "a.example"}, "security.mask": {"", "a"}, "sandbox.review": {"false", "true"},
 		"sandbox.no_undo": {"true", "false"}, "sandbox.snapshot_size": {"1m", ""},
 		"sandbox.plain_copies": {"true", ""}, "sandbox.read_only": {"false", "true"},
+		"sandbox.user": {"1000", ""}, "sandbox.share_tools": {"true", "false"},
 		"sandbox.share_go_modules": {"true", "false"}, "network.mode": {"open", "none"},
 		"sandbox.memory": {"0", "1g"}, "sandbox.cpus": {"off", "0.5"}, "sandbox.pids": {"2000", "64"},
 		"sandbox.disk": {"11g", "1g"}, "sandbox.max_output": {"off", "1m"}, "sandbox.timeout": {"0", "9"},

@@ -42,6 +42,7 @@ type Origin struct {
 	Image       string `json:"image"`
 	ToolboxBase string `json:"toolbox_base,omitempty"`
 	Runtime     string `json:"runtime,omitempty"`
+	User        string `json:"user,omitempty"`
 	// MaxBytes is how much the run would have taken from a copy or a git directory.
 	MaxBytes int64 `json:"max_bytes"`
 }

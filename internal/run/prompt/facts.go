@@ -74,6 +74,9 @@ func (e Environment) facts(a Agent) []string {
 		mounts.ReadOnly: "It is read-only.",
 		mounts.Private:  "It is a private copy, and what you change in its files is merged later.",
 	}[a.Kind]
+	if e.Sandbox.NotOwner {
+		e.UID = e.Sandbox.UID
+	}
 	facts := []string{
 		fmt.Sprintf("The workspace is %s. %s You start in %s.", e.Root, access, a.Dir),
 		fmt.Sprintf("You are the user %s (uid %d), without privileges, on %s. The shell is %s.",
@@ -109,7 +112,7 @@ func (e Environment) facts(a Agent) []string {
 // fileFacts describe git, what a copy lacks, and the user's mounts.
 func (e Environment) fileFacts(a Agent) []string {
 	var facts []string
-	remote := e.Sandbox.Remote != ""
+	remote := e.Sandbox.NeedsCopy()
 	switch {
 	case a.CanCommit && a.Kind == mounts.Plain:
 		facts = append(facts, "git works, add and commit too. Branches, tags and the index reach the user's "+

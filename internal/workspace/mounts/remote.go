@@ -8,9 +8,9 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
-// Remote returns the layout for an engine that cannot bind-mount the host's files. It and all layouts derived from it
-// leave out the host's directories in and around the workspace. The workspace's own bind mount stays, so that no
-// container starts until Synced or Private has put a volume in its place.
+// Remote returns the layout for an engine that cannot bind-mount the host's files, or a user who does not own them. It
+// and all layouts derived from it leave out the host's directories in and around the workspace. The workspace's own
+// bind mount stays, so that no container starts until Synced or Private has put a volume in its place.
 func (l *Layout) Remote() *Layout {
 	remote := *l
 	remote.remote = true
@@ -27,7 +27,8 @@ func (l *Layout) Synced(volume container.Mount) *Layout {
 }
 
 func (l *Layout) skippedOnRemote(m container.Mount) bool {
-	return l.remote && m.Kind == container.Bind && m.Target != l.workspace.Root
+	return l.remote && m.Kind == container.Bind && m.Target != l.workspace.Root &&
+		!slices.ContainsFunc(l.Extra(), func(extra container.Mount) bool { return extra.Target == m.Target })
 }
 
 // CheckRemote refuses the user's extra mounts, which a remote engine cannot provide. why says why it counts as remote.
