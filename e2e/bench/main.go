@@ -25,6 +25,7 @@ var measures = []struct {
 	{"latency", (*bench).latency},
 	{"throughput", (*bench).throughput},
 	{"exec", (*bench).oneCommand},
+	{"environment", (*bench).cachedEnvironment},
 	{"fanout", (*bench).fanOut},
 	{"gotest", (*bench).goTests},
 	{"proxy", (*bench).proxy},

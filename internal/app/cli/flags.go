@@ -25,7 +25,7 @@ func settingFlags(groups ...config.Group) []cli.Flag {
 		groups = append(groups, config.GroupPolicy)
 	}
 	if slices.Contains(groups, config.GroupSandbox) {
-		groups = append(groups, config.GroupNetwork, config.GroupSecrets, config.GroupLogging)
+		groups = append(groups, config.GroupSetup, config.GroupNetwork, config.GroupSecrets, config.GroupLogging)
 		flags = append(flags, &cli.BoolFlag{
 			Name: "trust", Category: string(config.GroupSandbox),
 			Usage: "for this run, grant what the project's nestbox.yaml, devcontainer.json or Dockerfile asks for",

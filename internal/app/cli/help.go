@@ -112,8 +112,8 @@ func writeCommandHelp(page *helpPage, command *cli.Command) {
 	// Ungrouped flags belong to this command or to few, so they come first.
 	page.table("General", flagRows(append(byGroup[""], byGroup[helpGroup]...)))
 	for _, group := range []config.Group{
-		config.GroupAsk, groupCheck, config.GroupModel, config.GroupSandbox, config.GroupNetwork, config.GroupSecrets,
-		config.GroupPolicy, config.GroupLimits, config.GroupBudget, config.GroupLogging,
+		config.GroupAsk, groupCheck, config.GroupModel, config.GroupSandbox, config.GroupSetup, config.GroupNetwork,
+		config.GroupSecrets, config.GroupPolicy, config.GroupLimits, config.GroupBudget, config.GroupLogging,
 	} {
 		page.table(string(group), flagRows(byGroup[string(group)]))
 	}

@@ -70,6 +70,10 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 			User: cfg.User, ShareTools: cfg.ShareTools,
 			Limits: sandbox.Limits{Memory: cfg.Memory, CPUs: cfg.CPUs, PIDs: int64(cfg.PIDs), Disk: cfg.Disk},
 		},
+		Environment: orchestrator.Environment{
+			Setup: cfg.Setup.Commands, Install: cfg.Setup.Install, Start: cfg.Setup.Start,
+			Allow: cfg.Setup.Allow, Rebuild: cfg.Setup.Rebuild,
+		},
 		Budget: orchestrator.Budget{
 			// In the settings 0 means no subagents, but in Options it means the default.
 			Depth: cmp.Or(cfg.MaxDepth, -1), Agents: cmp.Or(cfg.MaxAgents, -1), Parallel: cfg.Parallel,

@@ -10,6 +10,7 @@ import (
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/environment"
 	"github.com/nestbox/nestbox/internal/run/undo"
 )
 
@@ -45,6 +46,9 @@ func undoAction(c *cli.Context, record *undo.Record) error {
 		return nil
 	case err == nil:
 		say("undid run " + record.Start.Run)
+		if state, _ := appdir.State(); c.Uint("to") == 0 {
+			return environment.Undone(state, record.Start.Workspace, record.Start.Run)
+		}
 	}
 	return err
 }

@@ -40,6 +40,8 @@ type Config struct {
 	NoUserSkills                       bool
 	SnapshotSize                       int64
 
+	Setup Setup
+
 	Memory, Disk       int64
 	MaxOutput          int64
 	CPUs               float64

@@ -207,6 +207,8 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		"sandbox.guest": {"g", ""}, "sandbox.runtime": {"r", ""}, "sandbox.mounts": {"/etc", ""},
 		"sandbox.env": {"TOKEN", ""}, "logging.level": {"error", ""}, "network.allow": {"a.example", ""},
 		"security.unmask": {".env", ""}, "security.secrets": {"TOKEN", ""}, "network.publish": {"8000", ""},
+		"setup.commands": {"make", ""}, "setup.install": {"make", ""}, "setup.start": {"make", ""},
+		"setup.allow": {"a.example", ""}, "setup.rebuild": {"true", ""},
 		"network.deny": {"", "a.example"}, "security.mask": {"", "a"}, "sandbox.review": {"false", "true"},
 		"sandbox.no_undo": {"true", "false"}, "sandbox.snapshot_size": {"1m", ""},
 		"sandbox.plain_copies": {"true", ""}, "sandbox.read_only": {"false", "true"},

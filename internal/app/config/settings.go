@@ -15,6 +15,7 @@ type Group string
 const (
 	GroupModel   Group = "Model"
 	GroupSandbox Group = "Sandbox"
+	GroupSetup   Group = "The project's environment"
 	GroupLimits  Group = `Limits for each command ("off" removes a limit)`
 	GroupBudget  Group = "Budget for the whole run"
 	GroupNetwork Group = "Network"
@@ -219,5 +220,5 @@ func Settings() []Setting {
 		{Flag: "log-level", Key: "logging.level", Group: GroupLogging, Default: "info",
 			Usage: "the `LEVEL` of detail on stderr: error, warn or info",
 			field: into(func(c *Config) *LogLevel { return &c.LogLevel }, parseLogLevel, nil)},
-	}, credentialSettings(), policySettings(), askSettings())
+	}, credentialSettings(), setupSettings(), policySettings(), askSettings())
 }
