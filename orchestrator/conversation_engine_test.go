@@ -97,13 +97,18 @@ func TestAConversationInEachKindOfWorkspace(t *testing.T) {
 			}
 
 			w.write("mine", "mine")
+			c.shell("git commit -q --allow-empty -m third; cd dir")
+			c.listing("")(c.Undo(t.Context(), false))
 			c.listing("changed a +0-1, deleted link +0-1, deleted new file +0-1")(c.Undo(t.Context(), false))
 			const look = "cat a; git log --format=%s; git status --short a"
-			inside, _, err := c.Shell(t.Context(), look)
+			inside, _, err := c.Shell(t.Context(), "cd ..; "+look)
 			w.check(err)
 			if outside := w.onHost(look + "; cat mine"); inside != "one\nfirst\n" || outside != "one\nfirst\nmine" {
 				t.Errorf("after the undo the sandbox has %q, and the user %q", inside, outside)
 			}
+			c.listing("")(c.Rewind(t.Context(), 4, false))
+			c.say("where?")
+			w.wantIn(c.model.heard(), "starts in "+w.dir+"/dir]", "starts in "+w.dir+"]\n\nwhere?")
 		})
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Frontend is what shows a run to a person. Any field may be nil. Its texts are redacted, but may hold control
-// characters. Options.Events has all earlier events before one of its functions is called.
+// characters. Options.Events has the events that a call is about before that call.
 type Frontend struct {
 	// Approve takes the place of Options.Ask. Calls come one at a time, and must return when ctx ends.
 	// An error refuses.
@@ -59,12 +59,7 @@ func (c *Conversation) connect(f Frontend) {
 		}
 		s.Executor.Gate.Desk = approval.NewDesk(person)
 	}
-	if f.Output != nil {
-		s.Executor.Output = func(agent, call, text string) {
-			flush(r.log)
-			f.Output(agent, call, text)
-		}
-	}
+	s.Executor.Output = f.Output
 	if f.Edited != nil {
 		r.root.WatchEdits(func(calls []string, edits undo.Edits) {
 			// The end of the turn has the same changes, and reports what goes wrong.

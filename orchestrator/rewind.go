@@ -14,7 +14,8 @@ type Turn struct {
 	// Text is the task as it was typed, or the script of a Shell.
 	Text          string
 	Shell, Undone bool
-	// Messages are all that was said, even if the model now has only a summary. A Shell has one, with its output.
+	// Messages are all that was said, even if the model now has only a summary. Their pictures have no Data. A Shell
+	// has one message, with its output.
 	Messages []agent.Message
 }
 

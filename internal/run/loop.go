@@ -63,13 +63,12 @@ type conversation struct {
 }
 
 // BeginTurn gives the agent its whole budget of steps again.
-func (c *conversation) BeginTurn() { c.earlierSteps, c.sideCalls = c.steps, 0 }
+func (c *conversation) BeginTurn() { c.earlierSteps, c.sideCalls, c.lastCalls = c.steps, 0, nil }
 
 // BeginOutsideStep counts a step whose model runs outside nestbox, or that has none, as a turn of its own. It returns
 // the step's number.
 func (c *conversation) BeginOutsideStep() int {
 	c.steps++
-	c.lastCalls = nil
 	c.BeginTurn()
 	return c.steps
 }

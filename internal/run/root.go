@@ -80,7 +80,7 @@ func (r *Root) Begin(ctx context.Context) error {
 		return err
 	}
 	r.checkpoints.Begin(ctx, r.Loop.steps)
-	r.showEdits(ctx, false)
+	r.beginEdits(ctx)
 	return nil
 }
 
@@ -97,7 +97,7 @@ func (r *Root) checkpointStep() {
 		}
 	})
 	if commandRan {
-		r.showEdits(r.life.Context(), true)
+		r.showEdits(r.life.Context(), false)
 	}
 }
 
@@ -192,6 +192,9 @@ func (r *Root) keepReview(ctx context.Context, workErr error) error {
 		err = diskOrSandbox(err)
 	} else {
 		err = r.keep(changeSet{base: review.Base(), tree: tree})
+	}
+	if r.edits != nil {
+		r.edits.reviewed = tree
 	}
 	if workErr != nil && err != nil {
 		r.warn(err.Error())

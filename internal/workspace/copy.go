@@ -28,6 +28,9 @@ func (c *Copy) Base() snapshot.Hash { return c.base }
 // PrewarmCollect starts the container that Collect needs. Call cancel before Collect.
 func (c *Copy) PrewarmCollect() (cancel func()) { return c.volume.PrewarmRead() }
 
+// Heavy reports whether the last Collect had much to read, as each later one will.
+func (c *Copy) Heavy() bool { return c.volume.Heavy() }
+
 // Collect returns the tree that the copy holds, without what can never be merged. It warns if that leaves out anything
 // of the agent's making.
 func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, error) {

@@ -22,9 +22,10 @@ func resumeCommand(signals *signals) *cli.Command {
 		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag(), retryFlag(), branchFlag(),
 			boolFlag(pickRunFlag, "choose the run from a list of recent ones, as --pick without a value does")),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
-stopped is not run again. The run gets only what both its original policy and
-the current settings allow, so repeat flags such as --allow-host. Commits and
-changes that a run of any kind has left in its sandbox are recovered first.
+stopped is not run again. A flag that you give wins. Otherwise the run gets only
+what both its original policy and the current settings allow, so repeat flags
+such as --allow-host. Commits and changes that a run of any kind has left in its
+sandbox are recovered first.
 The run's --until and other checks still hold, unless you give new ones.
 At a terminal and without TEXT, it shows the last exchanges and goes on as a
 conversation.

@@ -14,8 +14,8 @@ type Exchange struct {
 	// Text is the task or the command, as it was typed.
 	Text          string
 	Shell, Undone bool
-	// Commit is as in journal.TurnStart.
-	Commit string
+	// Commit is as in journal.TurnStart. Dir is where the root's shell was when the turn began.
+	Commit, Dir string
 	// Parts are the events of its work. A turn that a later run went on with has several.
 	Parts []Part
 
@@ -89,6 +89,7 @@ func (l *loader) addToCourse(event journal.Event) {
 
 func (l *loader) beginExchange(e *Exchange, at journal.Header) {
 	l.endExchange(at.Seq)
+	e.Dir = l.State.Dir
 	e.Parts = []Part{{Run: at.Run, After: at.Seq, Before: math.MaxInt}}
 	e.before = &Run{history: l.history, since: l.since, conversation: conversation{Notes: l.Notes}}
 	l.exchange, l.filesEnded, l.course = e, false, append(l.course, courseItem{exchange: e})
@@ -155,7 +156,7 @@ func (t *Timeline) add(item courseItem, of *Run) {
 		last := t.Turns[n-1]
 		last.Parts, last.said = append(last.Parts, e.Parts...), append(last.said, e.said...)
 	default:
-		e.before.moved, e.before.Images = of.moved, of.Images
+		e.before.moved, e.before.Images, e.Dir = of.moved, of.Images, of.moved.move(e.Dir)
 		t.Turns = append(t.Turns, e)
 	}
 }

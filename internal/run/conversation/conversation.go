@@ -21,6 +21,8 @@ type Conversation struct {
 	stateDir, runID string
 	// checkNote tells the model of a check that differs from the one in its system prompt.
 	checkNote string
+	// firstDir is where its system prompt says that it is.
+	firstDir string
 
 	mu     sync.Mutex
 	queue  []Message
@@ -33,6 +35,7 @@ type Conversation struct {
 func New(chat *run.Chat, stateDir, runID string) *Conversation {
 	c := &Conversation{
 		chat: chat, host: chat.Root.Agent.Workspace.Host, log: chat.Supervisor.Log, stateDir: stateDir, runID: runID,
+		firstDir: chat.Root.Agent.Shell.Dir,
 	}
 	chat.Steer = c.takeQueued
 	c.refresh()

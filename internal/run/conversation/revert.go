@@ -83,7 +83,7 @@ func (c *Conversation) Undo(ctx context.Context, force bool) (undo.Edits, error)
 		if err != nil {
 			return undo.Edits{}, err
 		}
-		if !work.IsEmpty() {
+		if !work.IsEmpty() || !t.Turns[i].Undone && c.reviewHasCommitted(t.Turns[i]) {
 			return c.revert(ctx, t, &journal.Revert{Turn: i + 1}, force)
 		}
 	}
@@ -168,14 +168,18 @@ func (c *Conversation) revertFiles(
 	if _, conflict := errors.AsType[undo.ConflictError](err); conflict {
 		return done, run.WithKind(run.ErrConflict, err)
 	}
-	// The git directory of a review lasts only as long as its run.
-	hasCommitted := first.Commit != "" && first.Commit != c.chat.Root.ReviewedCommit()
-	if err == nil && hasCommitted && first.Parts[0].Run == c.runID {
+	if err == nil && c.reviewHasCommitted(first) {
 		if err := files.Review().ResetHead(context.WithoutCancel(ctx), first.Commit); err != nil {
 			c.warn("the files are taken back, but the commits of those turns stay: " + err.Error())
 		}
 	}
 	return done, err
+}
+
+// reviewHasCommitted reports whether the HEAD of a review has moved since a turn began. Its git directory lasts only as
+// long as its run.
+func (c *Conversation) reviewHasCommitted(since *transcript.Exchange) bool {
+	return since.Commit != "" && since.Parts[0].Run == c.runID && since.Commit != c.chat.Root.ReviewedCommit()
 }
 
 func (c *Conversation) rewindHistory(t transcript.Timeline, turn int) error {
@@ -187,7 +191,7 @@ func (c *Conversation) rewindHistory(t transcript.Timeline, turn int) error {
 	if turn > 1 && t.Turns[turn-2].Undone && t.Turns[turn-1].Undone {
 		c.tellUndone(t.Turns[turn-2], nil)
 	}
-	c.repeatCheck()
+	c.restate(t.Turns[turn-1].Dir)
 	return nil
 }
 

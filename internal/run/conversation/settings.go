@@ -47,12 +47,20 @@ func (c *Conversation) Until(command string) error {
 	if command != "" {
 		c.checkNote = "[The user has set a new check. " + strings.TrimSpace(check.Instructions()) + "]"
 	}
-	c.repeatCheck()
+	c.chat.Tell(&journal.Note{Text: c.checkNote})
 	return nil
 }
 
-// repeatCheck tells the model of the check, which a new history may lack.
-func (c *Conversation) repeatCheck() {
+// tellDir tells the model where its shell is, unless that is where it believes.
+func (c *Conversation) tellDir(believed string) {
+	if dir := c.chat.Root.Agent.Shell.Dir; dir != believed {
+		c.chat.Tell(&journal.Note{Text: "[Your next command starts in " + dir + "]"})
+	}
+}
+
+// restate tells the model what a new history lacks: where its shell is, and a check that has changed.
+func (c *Conversation) restate(believedDir string) {
+	c.tellDir(believedDir)
 	if c.checkNote != "" {
 		c.chat.Tell(&journal.Note{Text: c.checkNote})
 	}
@@ -65,7 +73,7 @@ func (c *Conversation) Compact(ctx context.Context, focus string) error {
 	return c.chat.Do(ctx, func() error {
 		err := c.chat.Compact(ctx, focus)
 		if err == nil {
-			c.repeatCheck()
+			c.restate(c.firstDir)
 		}
 		return err
 	})
@@ -75,7 +83,7 @@ func (c *Conversation) Compact(ctx context.Context, focus string) error {
 func (c *Conversation) Clear(ctx context.Context) error {
 	defer c.refresh()
 	return c.chat.Do(ctx, func() error {
-		defer c.repeatCheck()
+		defer c.restate(c.firstDir)
 		return c.chat.Replace(journal.HistoryCleared, nil, nil, "")
 	})
 }

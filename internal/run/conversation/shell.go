@@ -44,6 +44,7 @@ func (c *Conversation) shell(
 		root.Agent.Task = truncate.Beginning(s.Redactor.String(script))
 		capture := output.NewCapture(s.Redactor)
 		command.Spec.Stdout = capture
+		defer c.tellDir(root.Agent.Shell.Dir)
 		outcome, err = s.Executor.Run(ctx, root.Agent, command)
 		c.log.Notice(journal.Root, outcome.Notes()...)
 		printed = capture.End(!outcome.OutputCut).Text

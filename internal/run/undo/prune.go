@@ -258,6 +258,10 @@ func (r *Record) trees() []snapshot.Hash {
 	for _, kept := range r.kept {
 		names = append(names, kept.Base, kept.Tree)
 	}
+	// A conversation that is resumed can be rewound to any of these.
+	for _, earlier := range r.reviewed {
+		names = append(names, earlier.Tree)
+	}
 	for _, e := range r.aside {
 		names = append(names, e.Tree)
 	}
