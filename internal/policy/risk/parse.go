@@ -14,6 +14,10 @@ const (
 	maxSize    = 2 << 20
 	maxNesting = 100
 	maxChain   = 5000
+	// maxParts bounds the commands, words and expansions, which cost far more time and memory than plain text does.
+	maxParts = 100_000
+	// stride is how much of a script is parsed before its parts are counted again.
+	stride = 128 << 10
 	// maxWrappers counts commands that run one another, such as env, eval and bash -c.
 	maxWrappers = 24
 	// maxInner and maxInnerSize bound the texts that a script hands to shells, of which one may be read many times.
@@ -25,15 +29,21 @@ var (
 	errSize  = fmt.Errorf("the command is over the limit of %d MiB; write large files in parts", maxSize>>20)
 	errDepth = fmt.Errorf("the command is over the limit of %d levels of nesting or %d links in a chain; "+
 		"split it into simpler lines", maxNesting, maxChain)
+	errParts = errors.New("the command is over the limit of 100,000 commands, words and expansions; " +
+		"put data in a quoted here-document, or split it")
 	errWrappers = fmt.Errorf("the command has over %d levels of eval, bash -c and other wrappers; run it directly",
 		maxWrappers)
 	errInner = fmt.Errorf("the command hands over 10,000 scripts or %d MiB to shells; split it", maxInnerSize>>20)
 )
 
 // parse returns the statements before any syntax error, which bash would run, and whether that is all of them.
-func parse(script string) (stmts []*syntax.Stmt, whole bool, err error) {
+// It takes their parts from what is left of maxParts.
+func parse(script string, partsLeft *int) (stmts []*syntax.Stmt, whole bool, err error) {
 	if len(script) > maxSize {
 		return nil, false, errSize
+	}
+	if outgrows(script, *partsLeft) {
+		return nil, false, errParts
 	}
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(script)) {
 		// The parser has a bound of its own, above ours, which keeps it from overflowing the stack.
@@ -44,9 +54,43 @@ func parse(script string) (stmts []*syntax.Stmt, whole bool, err error) {
 		} else if tooDeep(stmt) {
 			return nil, false, errDepth
 		}
+		*partsLeft -= parts(stmt)
+		if *partsLeft < 0 {
+			return nil, false, errParts
+		}
 		stmts = append(stmts, stmt)
 	}
 	return stmts, true, nil
+}
+
+// outgrows reports whether the beginning of a script already has too many parts. The parser cannot be stopped within
+// a statement, so this gives it ever more of the script, and has it close what is left open.
+func outgrows(script string, limit int) bool {
+	for end := stride; end < len(script); end += stride {
+		count := 0
+		for stmt := range syntax.NewParser(syntax.RecoverErrors(4 * maxNesting)).
+			StmtsSeq(strings.NewReader(script[:end])) {
+			count += parts(stmt)
+			if count > limit {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func parts(stmt *syntax.Stmt) (count int) {
+	if stmt == nil {
+		return 0
+	}
+	syntax.Walk(stmt, func(node syntax.Node) bool {
+		switch node.(type) {
+		case *syntax.Stmt, syntax.WordPart:
+			count++
+		}
+		return count <= maxParts
+	})
+	return count
 }
 
 // tooDeep reports whether a statement exceeds maxNesting or maxChain. A chain such as a && b && c looks flat, but each

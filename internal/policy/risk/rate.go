@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -14,7 +15,7 @@ const maxReasons = 5
 
 // Rate rates a bash script without running any of it. The reasons are those of the highest tier found.
 func (r Rules) Rate(script string, env Environment) Rating {
-	w := rater{rules: r, env: env, dirs: []string{env.Dir}, fetched: map[string]bool{}}
+	w := rater{rules: r, env: env, dirs: []string{env.Dir}, fetched: map[string]bool{}, partsLeft: maxParts}
 	w.vars = variablesOf(cmp.Or(env.Sandbox, &Sandbox{}).Env)
 	w.script(script, scope{})
 	if w.limitErr != nil {
@@ -36,7 +37,8 @@ type rater struct {
 	fetched   map[string]bool // variables that hold a download
 	vars      map[string]*variable
 
-	inner, innerSize int   // the scripts handed to shells
+	inner, innerSize int // the scripts handed to shells
+	partsLeft        int
 	limitErr         error // the first limit that was exceeded
 }
 
@@ -53,7 +55,7 @@ type scope struct {
 
 // printable shortens a script's text and replaces its control characters, since a terminal shows the reasons.
 func printable(text string) string {
-	runes := []rune(text)
+	runes := []rune(text[:min(len(text), 50*utf8.UTFMax)])
 	if len(runes) > 48 {
 		runes = append(runes[:47], '…')
 	}
@@ -75,7 +77,7 @@ func (r *rater) script(src string, sc scope) {
 	if r.limitErr != nil {
 		return
 	}
-	stmts, whole, err := parse(src)
+	stmts, whole, err := parse(src, &r.partsLeft)
 	if err != nil {
 		r.limitErr = err
 		return
