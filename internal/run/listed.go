@@ -75,7 +75,7 @@ func describeListed(a *Agent, redactor *redact.Redactor) (services []prompt.Serv
 func listedSpec(x *execution) container.Spec {
 	spec, peers := x.Spec, x.agent.Services
 	spec.Argv, spec.Dir, spec.Env = x.listed.ContainerArgv(), x.listed.Dir, x.listed.Env
-	spec.Ports = peers.Ports(x.service)
+	spec.State, spec.Ports = x.agent.Shell, peers.Ports(x.service)
 	spec.Serve = Grant{
 		Service: func(ctx context.Context, _ *container.Request, asked rpc.Service) rpc.Answer {
 			return x.service.AnswerProbe(ctx, asked)

@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/nestbox/nestbox/internal/run/mcp"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/orchestrator"
 )
@@ -26,7 +27,9 @@ func (r remote) connect(
 	return connect(ctx, &sdk.StreamableClientTransport{
 		Endpoint: r.endpoint.String(), HTTPClient: &http.Client{Transport: authorized{r, network}},
 		// Each request is on behalf of one command, so none may stay open.
-		DisableStandaloneSSE: true, MaxEventSize: rpc.MaxMCPResult,
+		DisableStandaloneSSE: true,
+		// boundedBody bounds the events.
+		MaxEventSize: -1,
 	})
 }
 
@@ -53,15 +56,29 @@ func (a authorized) RoundTrip(request *http.Request) (*http.Response, error) {
 		_ = response.Body.Close()
 		return nil, errors.New("it answers 401 Unauthorized; the user must give it a valid token in its headers")
 	}
-	response.Body = http.MaxBytesReader(nil, response.Body, rpc.MaxMCPResult)
+	response.Body = boundedBody{http.MaxBytesReader(nil, response.Body, rpc.MaxMCPResult), request.Context()}
 	return response, nil
 }
 
-// plain returns the cause of a request that failed on its way. The library's words around it name the URL, which may
-// hold a token.
-func plain(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
+type abortKey struct{}
+
+// abortable returns the context of a call, which a response that is too large ends with that cause. The library would
+// take it for a stream that has broken off.
+func abortable(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, abort := context.WithCancelCause(ctx)
+	return context.WithValue(ctx, abortKey{}, abort), abort
+}
+
+type boundedBody struct {
+	io.ReadCloser
+	call context.Context
+}
+
+func (b boundedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	if abort, ok := b.call.Value(abortKey{}).(context.CancelCauseFunc); ok && tooLarge {
+		abort(mcp.ErrTooLarge)
 	}
-	return err
+	return n, err
 }

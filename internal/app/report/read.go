@@ -261,7 +261,7 @@ func (r *reader) startCommand(a *Agent, e *journal.CommandStart) {
 		c.Script = r.long(e.Command)
 	}
 	a.Entries = append(a.Entries, &Entry{Command: c})
-	if a.Task == "" {
+	if a.Task == "" && e.Service == "" {
 		a.Task = c.Line
 	}
 	if e.Decision == journal.DecisionRefused {
@@ -280,6 +280,10 @@ func (r *reader) endCommand(c *Command, e *journal.CommandEnd) {
 	}
 	if e.Error != "" {
 		c.Class, c.Result, c.Why = "failed", "stopped", r.long(e.Error)
+	}
+	// That is how a service ends when all goes well.
+	if e.Service != "" && e.Error == "was stopped" {
+		c.Class, c.Why = "ok", ""
 	}
 	c.Output, c.fullOutput = r.long(e.Output), e.Output != ""
 }

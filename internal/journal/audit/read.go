@@ -102,7 +102,9 @@ func (r *reader) add(event journal.Event) {
 	case *journal.AskRequest:
 		s.Task = cmp.Or(s.Task, e.Text)
 	case *journal.CommandStart:
-		s.Task = cmp.Or(s.Task, e.Intent, e.Command)
+		if e.Service == "" {
+			s.Task = cmp.Or(s.Task, e.Intent, e.Command)
+		}
 		r.running[e] = newRecord(TypeCommand, r.tree, e)
 		r.records = append(r.records, r.running[e])
 	case *journal.Network:

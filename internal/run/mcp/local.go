@@ -37,30 +37,22 @@ func (c *connection) connectLocal(ctx context.Context, caller Caller, server Ser
 		return err
 	}
 	if c.session, err = server.Connect(ctx, stdio{fromServer, toServer}, nil); err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
 		_ = fromServer.Close()
-		c.awaitEnd()
+		c.endProcess()
 		err = c.withLog(err)
-		c.process.Close()
 	}
 	return err
 }
 
-// explain says what became of a local server, if its end is what made a request fail.
-func (c *connection) explain(err error) error {
-	if c.process == nil || !c.awaitEnd() {
-		return err
-	}
-	return c.withLog(err)
+// endProcess follows the end of a session.
+func (c *connection) endProcess() {
+	c.broken.Store(!c.process.AwaitEnd(endGrace))
+	c.process.Close()
 }
 
-func (c *connection) awaitEnd() bool { return c.process.AwaitEnd(endGrace) }
-
 func (c *connection) withLog(err error) error {
-	if ending := c.process.Ending(); ending != "" {
-		c.process.Close()
+	// If nestbox has stopped it for a broken session, err says more.
+	if ending := c.process.Ending(); ending != "" && !c.broken.Load() {
 		err = errors.New("the server " + ending)
 	}
 	if log := strings.TrimSpace(c.process.Log.Tail(failureLines)); log != "" {

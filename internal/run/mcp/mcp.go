@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/run/rpc"
@@ -35,6 +36,12 @@ type Session = interface {
 	Wait() error
 	Close() error
 }
+
+// ErrExpired is a Session's error for a request that the server has not looked at, since it no longer knows the session.
+var ErrExpired = errors.New("the server has forgotten the session")
+
+// ErrTooLarge is for a message of a server.
+var ErrTooLarge = errors.New("its answer is over the limit of 16 MiB; ask for less")
 
 // Server has the fields of orchestrator.MCPServer.
 type Server struct {
@@ -75,6 +82,10 @@ type connection struct {
 	session Session
 	// process is nil for a remote server.
 	process *service.Service
+	// broken is set if the session has ended before the process.
+	broken atomic.Bool
+	// gone is closed when the session has ended, and the next caller would open another.
+	gone chan struct{}
 }
 
 // New checks the servers, and starts none.
@@ -121,7 +132,15 @@ func (s *Sessions) Check(name string) error {
 }
 
 // Do sends a valid request for the tools of a server that Check has accepted, or for a call of one.
-func (s *Sessions) Do(ctx context.Context, caller Caller, request rpc.MCP) (result json.RawMessage, err error) {
+func (s *Sessions) Do(ctx context.Context, caller Caller, request rpc.MCP) (json.RawMessage, error) {
+	result, err := s.try(ctx, caller, request)
+	if errors.Is(err, ErrExpired) {
+		return s.try(ctx, caller, request)
+	}
+	return result, err
+}
+
+func (s *Sessions) try(ctx context.Context, caller Caller, request rpc.MCP) (result json.RawMessage, err error) {
 	server := s.servers[slices.IndexFunc(s.servers, func(one Server) bool { return one.Name == request.Server })]
 	ctx = withTransport(ctx, caller.Transport)
 	c, err := s.connection(ctx, caller, server)
@@ -137,7 +156,7 @@ func (s *Sessions) Do(ctx context.Context, caller Caller, request rpc.MCP) (resu
 	case err != nil:
 		return nil, c.explain(err)
 	case len(result) > rpc.MaxMCPResult:
-		return nil, fmt.Errorf("the result is over the limit of %d MiB; ask for less", rpc.MaxMCPResult>>20)
+		return nil, ErrTooLarge
 	}
 	return result, nil
 }
@@ -153,7 +172,7 @@ func (s *Sessions) connection(ctx context.Context, caller Caller, server Server)
 		s.mu.Lock()
 		c, known := s.open[at]
 		if !known {
-			c = &connection{ready: make(chan struct{})}
+			c = &connection{ready: make(chan struct{}), gone: make(chan struct{})}
 			s.open[at] = c
 		}
 		s.mu.Unlock()
@@ -189,12 +208,26 @@ func (s *Sessions) connect(ctx context.Context, caller Caller, server Server, at
 	go func() {
 		_ = c.session.Wait()
 		if c.process != nil {
-			c.awaitEnd()
-			c.process.Close()
+			c.endProcess()
 		}
 		s.forget(at, c)
+		close(c.gone)
 	}()
 	return nil
+}
+
+// explain waits to see whether a request has failed because its session has ended. It then says what became of a local
+// server.
+func (c *connection) explain(err error) error {
+	select {
+	case <-c.gone:
+	case <-time.After(2 * endGrace):
+		return err
+	}
+	if c.process == nil || errors.Is(err, ErrTooLarge) {
+		return err
+	}
+	return c.withLog(err)
 }
 
 func (s *Sessions) forget(at place, c *connection) {
