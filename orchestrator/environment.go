@@ -64,6 +64,7 @@ func (p *plan) planEnvironment(options Options, warn func(string)) (environment.
 
 // makeEnvironment makes the project's environment, and starts its services.
 func (r *Run) makeEnvironment(ctx context.Context, p *plan, containers pool) error {
+	r.supervisor.Prompts.Environment.Prepared = p.project.Summary(p.redactor)
 	// A fake has no images.
 	images, _ := containers.(environment.Images)
 	maker := &environment.Maker{

@@ -28,13 +28,22 @@ type Builder interface {
 // last Commit. Close removes all of it that is not saved.
 type Draft interface {
 	Engine
-	// Prelude returns a command that must run, and be committed, before any other, and what it leaves out. It may be
-	// nil. If the sandbox cannot run it, the engine cannot make this kind of image.
-	Prelude() (spec *Spec, omitted []string)
+	Facts() DraftFacts
 	// Commit takes the files of a container that is still there.
 	Commit(ctx context.Context, id string) error
 	// Save gives the last Commit its key. No container may be left.
 	Save(ctx context.Context, key string, env []string) error
+}
+
+// DraftFacts is what a Build must know of its Draft.
+type DraftFacts struct {
+	// User is who the image is for.
+	User User
+	// Prelude, if set, must run and be committed before any other command. If the sandbox cannot run it, the engine
+	// cannot make this kind of image.
+	Prelude *Spec
+	// Omitted is as in Build.
+	Omitted []string
 }
 
 // BuildOptions describe a Build.
@@ -47,7 +56,7 @@ type BuildOptions struct {
 
 // Build makes an image from commands, which run one after the other.
 type Build struct {
-	// Omitted says what the commands lack of this machine's package sources, for someone whose command has failed.
+	// Omitted names the hosts of this machine's package sources that the commands do not get.
 	Omitted []string
 
 	draft Draft
@@ -81,10 +90,12 @@ func (p *Pool) NewBuild(ctx context.Context, options BuildOptions) (*Build, erro
 	if err != nil {
 		return nil, err
 	}
-	b := &Build{draft: draft, pool: p.sibling(draft, true)}
-	b.pool.building = true
-	prelude, omitted := draft.Prelude()
-	if b.Omitted = omitted; prelude == nil {
+	facts := draft.Facts()
+	b := &Build{Omitted: facts.Omitted, draft: draft, pool: p.sibling(draft, true)}
+	b.pool.building, b.pool.imageEnv = true, append(slices.Clip(p.imageEnv),
+		fmt.Sprint("NESTBOX_UID=", facts.User.UID), fmt.Sprint("NESTBOX_GID=", facts.User.GID))
+	prelude := facts.Prelude
+	if prelude == nil {
 		return b, nil
 	}
 	output := truncate.New(2000)

@@ -49,7 +49,9 @@ func (b builder) NewDraft(ctx context.Context, options container.BuildOptions) (
 	return d, nil
 }
 
-func (d *draft) Prelude() (*container.Spec, []string) { return d.prelude, d.omitted }
+func (d *draft) Facts() container.DraftFacts {
+	return container.DraftFacts{User: d.setup.User, Prelude: d.prelude, Omitted: d.omitted}
+}
 
 func (d *draft) Commit(ctx context.Context, id string) error { return d.commit(ctx, id, "", d.labels) }
 

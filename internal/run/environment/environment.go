@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
@@ -37,6 +38,14 @@ type Plan struct {
 
 // Empty reports whether there is no command.
 func (p Plan) Empty() bool { return len(p.Setup)+len(p.Install)+len(p.Start) == 0 }
+
+// Summary returns the beginning of each command, for a model.
+func (p Plan) Summary(redactor *redact.Redactor) (lines []string) {
+	for _, command := range slices.Concat(p.Setup, p.Install, p.Start) {
+		lines = append(lines, firstLine(redactor.String(command)))
+	}
+	return lines
+}
 
 // Check refuses a plan that cannot be carried out.
 func (p Plan) Check() error {

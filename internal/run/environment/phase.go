@@ -56,13 +56,14 @@ func (m *Maker) runPhase(
 	}
 	agent := m.Root.Agent.ForStage(env, network)
 	for i, command := range p.commands {
-		name := p.name
+		// A secret that has been cut short would no longer be found.
+		name, shown := p.name, firstLine(m.Executor.Redactor.String(command))
 		if len(p.commands) > 1 {
 			name = fmt.Sprintf("%s %d of %d", p.name, i+1, len(p.commands))
 		}
 		// These run every time, so only a slow one is worth a line.
 		if p.id != journal.PhaseStart {
-			m.notice("%s: %s", name, firstLine(command))
+			m.notice("%s: %s", name, shown)
 		}
 		output := &tail{}
 		spec.Script, spec.Stdout = command, output
@@ -72,7 +73,7 @@ func (m *Maker) runPhase(
 			return nil, err
 		}
 		if outcome.ExitCode != 0 || len(outcome.Hit) > 0 {
-			return nil, m.failure(p, command, outcome, output, stage.OwnNetwork)
+			return nil, m.failure(p, shown, outcome, output, stage.OwnNetwork)
 		}
 		agent.Shell.Env, results = outcome.State.Env, append(results, outcome.Result)
 	}
@@ -99,16 +100,16 @@ func (m *Maker) failure(p phase, command string, outcome run.Outcome, output *ta
 	if len(outcome.Hit) > 0 {
 		how = "ran into a limit"
 	}
-	lines := []string{fmt.Sprintf("the %s command `%s` %s%s", p.name, firstLine(command), how, p.afterFailure)}
+	lines := []string{fmt.Sprintf("the %s command `%s` %s%s", p.name, command, how, p.afterFailure)}
 	if end := output.last(tailLines); end != "" {
 		lines[0] += ". Its output ends:"
 		lines = append(lines, "  "+strings.ReplaceAll(end, "\n", "\n  "))
 	}
-	text := strings.Join(append(lines, outcome.Notes()...), "\n")
+	text := m.Executor.Redactor.String(strings.Join(append(lines, outcome.Notes()...), "\n"))
 	if setupHosts {
 		text = forSetup(text)
 	}
-	return run.WithKind(errors.Join(errFailed, run.ErrSandbox), errors.New(m.Executor.Redactor.String(text)))
+	return run.WithKind(errors.Join(errFailed, run.ErrSandbox), errors.New(text))
 }
 
 // forSetup rewords what the proxy says, which knows only the flag of the run's own hosts.

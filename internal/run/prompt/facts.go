@@ -44,6 +44,8 @@ type Environment struct {
 	ToBranch   bool
 	Skills     []Skill
 	MCPServers []rpc.MCPServer
+	// Prepared are the commands that have made the project's environment.
+	Prepared []string
 	// Notes are the user's standing notes.
 	Notes string
 }
@@ -84,6 +86,10 @@ func (e Environment) facts(a Agent) []string {
 		"The system's directories are read-only, so system packages cannot be installed. /tmp and $HOME are writable.",
 		"Limits for each command: " + e.describeLimits() + "." + e.describeLonger(),
 		describeNetwork(a.Rights.Network, e.CanApprove && !a.Rights.FinalNetwork && !a.Rights.Confined),
+	}
+	if len(e.Prepared) > 0 {
+		facts = append(facts, "The environment was prepared with `"+strings.Join(e.Prepared, "`, `")+
+			"`, so you need not install what these provide.")
 	}
 	facts = append(facts, describeCredentials(a.Rights.Credentials)...)
 	if hasLocalGoProxy(a.Rights.Env) {
