@@ -22,12 +22,12 @@ func cleanCommand() *cli.Command {
 	return &cli.Command{
 		Name: "clean", Usage: "remove old snapshots and the leftovers of killed runs",
 		Description: `Removes the containers and volumes of runs that are no longer running, the
-caches of workspaces that no longer exist, and nestbox's images that are over a
-week old. It also removes old snapshots, after which those runs cannot be undone,
-and those runs' refs below refs/nestbox/. Changes that were never applied stay
-until you give --discard, and commits that no branch has are saved to a bundle.
-Work that a killed run left in its sandbox is named, and stays until --discard.
-A run in progress is never touched.
+caches of workspaces that no longer exist, the images of --setup, and nestbox's
+other images that are over a week old. It also removes old snapshots, after
+which those runs cannot be undone, and those runs' refs below refs/nestbox/.
+Changes that were never applied stay until you give --discard, and commits that
+no branch has are saved to a bundle. Work that a killed run left in its sandbox
+is named, and stays until --discard. A run in progress is never touched.
 
 Examples:
   nestbox clean

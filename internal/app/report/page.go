@@ -61,6 +61,8 @@ type Command struct {
 	Tier, Reasons, By, Why, Result, Output string
 	// Class is "ok", "failed", "refused" or "unfinished".
 	Class string
+	// Phase is set for a command that prepares the environment.
+	Phase string
 	// Check marks the command of --until.
 	Confined, Check bool
 	Pictures        []*Picture

@@ -253,6 +253,7 @@ func (r *reader) startCommand(a *Agent, e *journal.CommandStart) {
 		Anchor: r.items, Line: line(e.Command), Service: line(e.Service), Dir: line(e.Dir), Confined: e.Confined,
 		Tier: line(e.Tier), Reasons: r.long(strings.Join(e.Reasons, "; ")), By: line(e.By), Why: r.long(e.Why),
 		Class: unfinished, Result: "no end on record", Span: Span{From: e.Time}, Check: e.Check,
+		Phase: line(e.Phase),
 	}
 	if e.Image != "" {
 		c.Service = line(e.Service + ", in the image " + e.Image)

@@ -37,6 +37,7 @@ type Record struct {
 	Dir         string    `json:"dir"`
 	Service     string    `json:"service,omitempty"`
 	Image       string    `json:"image,omitempty"`
+	Phase       string    `json:"phase,omitempty"`
 	Command     string    `json:"command"`
 	Intent      string    `json:"intent"`
 	Explanation string    `json:"explanation"`
@@ -69,7 +70,7 @@ func newRecord(recordType string, tree *transcript.Tree, e *journal.CommandStart
 		UID: e.UID, User: e.User, Dir: e.Dir, Service: e.Service, Image: e.Image, Command: e.Command,
 		Intent: e.Intent, Explanation: e.Explanation, Tier: e.Tier, Reasons: e.Reasons,
 		Decision: e.Decision, By: e.By, Why: e.Why, Confined: e.Confined, Profile: e.Profile,
-		Step: tree.Step, Always: e.Always,
+		Step: tree.Step, Phase: e.Phase, Always: e.Always,
 	}
 	if r.Profile == "" && tree.Start != nil {
 		r.Profile = tree.Start.Policy.Profile
