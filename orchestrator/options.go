@@ -60,6 +60,13 @@ type Options struct {
 	// Sandbox gives the image, the guest and each command's limits. The run sets its Project, UID, GID and ID.
 	Sandbox     sandbox.Options
 	Environment Environment
+	// Dockerfile, if set, is built to give the image, unless Sandbox names one. ImageFile is only for the journal: the
+	// file that the image and the Environment were read from.
+	Dockerfile *Dockerfile
+	ImageFile  string
+	// PreferRecorded lets a resumed or replayed run keep its image and its Environment's commands, whatever these
+	// options give.
+	PreferRecorded bool
 	// Timeout bounds one command, and AgentWait the time that it may spend besides on waiting for subagents.
 	Timeout, AgentWait time.Duration
 	// MaxTimeout is the longest time-out that a model can ask for in a call. The default is Timeout if that is set,

@@ -71,7 +71,7 @@ func makePlan(options Options) (p *plan, err error) {
 	if p.check, p.checkDir, err = p.firstCheck(options.Check, warn); err != nil {
 		return nil, err
 	}
-	if p.project, err = p.planEnvironment(options, warn); err != nil {
+	if p.project, err = p.planEnvironment(p.preferRecorded(options), warn); err != nil {
 		return nil, err
 	}
 	if err := p.chooseBranch(options.Branch); err != nil {

@@ -115,6 +115,9 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	defer r.onEnd(masks.Close)
 	gitSettings := workspace.PreloadGitSettings(ctx, p.location, p.layout, masks)
 	defer gitSettings()
+	if p.project.Image, err = r.chooseImage(ctx, p, options, masks); err != nil {
+		return err
+	}
 	containers, err := r.openSandbox(ctx, p, options, open)
 	if err != nil {
 		return err
@@ -252,7 +255,7 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 	info := containers.Info()
 	r.log.Notice(journal.Root, info.Warnings...)
 	r.log.Record(journal.Root, &journal.SandboxReady{
-		Engine: info.Engine, Image: info.Image, Parallel: options.Budget.parallel(info),
+		Engine: info.Engine, Image: info.Image, ImageFile: options.ImageFile, Parallel: options.Budget.parallel(info),
 		Limits: journal.Limits{
 			Memory: info.Limits.Memory, CPUs: info.Limits.CPUs, PIDs: info.Limits.PIDs, Disk: info.Limits.Disk,
 			TimeoutMS: limitMS(options.Timeout),

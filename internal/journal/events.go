@@ -154,6 +154,8 @@ type SandboxReady struct {
 	Image    string `json:"image"`
 	Limits   Limits `json:"limits"`
 	Parallel int    `json:"parallel"`
+	// ImageFile is the Dockerfile or devcontainer.json that the user named as the image, if any.
+	ImageFile string `json:"image_file,omitempty"`
 }
 
 // AgentStart begins an agent. Parent, Call, Task and Occurrence identify a subagent whatever the timing was.

@@ -44,7 +44,8 @@ func newApp(signals *signals) *cli.App {
 			diffCommand(), undoCommand(), applyCommand(),
 			runsCommand(), logCommand(), verifyCommand(), reportCommand(),
 			checkCommand(), mcpCommand(), acpCommand(),
-			demoCommand(), doctorCommand(), configCommand(), cleanCommand(), completionCommand(), helpCommand(),
+			demoCommand(), doctorCommand(), initCommand(), configCommand(),
+			cleanCommand(), completionCommand(), helpCommand(),
 		},
 		// A path or a value may hold commas.
 		DisableSliceFlagSeparator: true,

@@ -17,7 +17,9 @@ func execCommand() *cli.Command {
 	return &cli.Command{
 		Name: "exec", Usage: "run one command in the sandbox, without an agent", ArgsUsage: "-- COMMAND [ARGUMENT...]",
 		Flags: slices.Concat(
-			settingFlags(config.GroupSandbox, config.GroupLimits), gatewayFlags(), []cli.Flag{noStdinFlag()}),
+			settingFlags(config.GroupSandbox, config.GroupLimits), gatewayFlags(), []cli.Flag{
+				boolFlag("test", "run the project's setup.test_command, at its root, in place of COMMAND"), noStdinFlag(),
+			}),
 		Description: `stdin, stdout, stderr and the exit code pass through. The exit code is 124 after
 a timeout, and 125 if nestbox itself fails. At a terminal, the command gets a
 terminal and has no timeout. Flags go before the command. Those for the model
@@ -25,6 +27,7 @@ and the budget need --model-gateway.
 
 Examples:
   nestbox exec -- make test
+  nestbox exec --test
   nestbox exec --memory 512m --read-only -- python3 analyse.py < data.csv
   nestbox exec --model-gateway --max-tokens 500k -- python3 my_agent.py
   nestbox exec -- bash`,
@@ -33,12 +36,18 @@ Examples:
 }
 
 func execAction(c *cli.Context) error {
-	if !c.Args().Present() {
+	if !c.Args().Present() && !c.Bool("test") {
 		return errors.New("there is no command to run; write `nestbox exec -- COMMAND`")
 	}
 	cfg, options, err := loadOptions(c)
 	if err != nil {
 		return err
+	}
+	argv := c.Args().Slice()
+	if c.Bool("test") {
+		if argv, err = testCommand(c, cfg); err != nil {
+			return err
+		}
 	}
 	if options.Model, err = gatewayModel(c, cfg); err != nil {
 		return err
@@ -48,7 +57,7 @@ func execAction(c *cli.Context) error {
 		options.Ask = nil
 	}
 	command := orchestrator.Command{
-		Argv: c.Args().Slice(), Stdout: os.Stdout, Stderr: os.Stderr, ModelGateway: options.Model != nil,
+		Argv: argv, Stdout: os.Stdout, Stderr: os.Stderr, ModelGateway: options.Model != nil,
 	}
 	if !c.Bool("no-stdin") {
 		command.Stdin = os.Stdin

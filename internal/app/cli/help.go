@@ -26,6 +26,8 @@ func commonFlags(command string) []string {
 		return strings.Fields("--dry-run --save --saved --approve --no-explain --model --timeout")
 	case "exec":
 		return strings.Fields("--allow-host --read-only --image --mount --env --publish --memory --timeout")
+	case "init":
+		return strings.Fields("--test --print --trust --image -C")
 	case "map":
 		return strings.Fields("--template --parallel --exec --read-only --fail-fast --junit --model --max-tokens")
 	case "mcp":

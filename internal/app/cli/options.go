@@ -80,6 +80,8 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 			Steps: cfg.MaxSteps, Tokens: cfg.MaxTokens, Cost: cfg.MaxCost, Deadline: cfg.Deadline,
 		},
 	}
+	options.Dockerfile, options.ImageFile = (*orchestrator.Dockerfile)(cfg.Dockerfile), cfg.ImageFile
+	options.PreferRecorded = cfg.LeavesEnvironmentToProject()
 	if err := checkWorkspaceFlag(c); err != nil {
 		return options, err
 	}

@@ -36,6 +36,11 @@ func replay(c *cli.Context) error {
 		if path, err = findJournal(c, path, nil); err != nil {
 			return err
 		}
+		if recorded, err := transcript.Load(path); err == nil {
+			if err := repeatImageFile(c, recorded); err != nil {
+				return err
+			}
+		}
 	}
 	cfg, options, err := loadOptions(c)
 	if err != nil {

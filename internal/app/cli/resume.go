@@ -71,6 +71,9 @@ func resumeAction(c *cli.Context, signals *signals) error {
 			return err
 		}
 	}
+	if err := repeatImageFile(c, recorded); err != nil {
+		return err
+	}
 	if recorded.Map == nil {
 		return resumeAgent(c, signals, path, recorded, words)
 	}
@@ -80,6 +83,18 @@ func resumeAction(c *cli.Context, signals *signals) error {
 			recorded.Start.Run))
 	}
 	return resumeMap(c, path, recorded)
+}
+
+// repeatImageFile names the file that a run had as its image again, for the user and the services that it asks for.
+func repeatImageFile(c *cli.Context, recorded *transcript.Run) error {
+	if recorded.Sandbox == nil || c.IsSet("image") {
+		return nil
+	}
+	// Without the file, the run still has its image and its commands.
+	if _, err := os.Stat(recorded.Sandbox.ImageFile); err != nil {
+		return nil //nolint:nilerr // See above.
+	}
+	return c.Set("image", recorded.Sandbox.ImageFile)
 }
 
 // resumeAgent continues a run that is not a map. If nothing new is asked of it, it becomes a conversation at a

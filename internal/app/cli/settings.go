@@ -65,6 +65,8 @@ func configInput(c *cli.Context) config.Input {
 		Flags: givenFlags(c), File: c.String("config"), Workspace: c.String("C"),
 		Ask:         c.Command.Name == "ask",
 		Trust:       c.Bool("trust"),
+		Runs:        hasFlag(c, "trust") && c.Command.Name != "config",
+		Recorded:    c.Command.Name == "resume" || c.IsSet("replay"),
 		NoWorkspace: !hasFlag(c, "C"),
 		NeedsModel:  hasFlag(c, "model") && !c.IsSet("replay") && !c.Bool("exec") && !c.IsSet("saved"),
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/effort"
 	"github.com/nestbox/nestbox/internal/policy"
@@ -41,6 +42,12 @@ type Config struct {
 	SnapshotSize                       int64
 
 	Setup Setup
+	// Dockerfile, if set, is built to give the image.
+	Dockerfile *dockerfile.Build
+	// ImageFile is the Dockerfile or devcontainer.json that the user has named as the image, if any.
+	ImageFile string
+	// TestCommand is a shell command.
+	TestCommand string
 
 	Memory, Disk       int64
 	MaxOutput          int64

@@ -32,6 +32,8 @@ type Input struct {
 	// ConfirmProject is Confirm for what a project asks for, and Trust grants that for this once.
 	ConfirmProject func(question string) (bool, error)
 	Trust          bool
+	// Runs is set for a command that starts containers, and Recorded if it resumes or replays a run.
+	Runs, Recorded bool
 	// machine is nil outside tests.
 	machine *machineInfo
 }

@@ -223,6 +223,7 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		keyForbidden: {"", "rm"}, keyDoubleConfirm: {"", "rm"}, keyFullOutput: {"false", "true"},
 		keyLogPath: {"log", ""}, keyAskTemperature: {"1", ""}, keyAskTimeout: {"1h", "5"},
 		"security.max_command_length": {"501", "80"}, keyMaxTimeout: {"1h", "1m"},
+		"setup.test_command":     {"make test", ""},
 		"sandbox.no_user_skills": {"false", "true"},
 		"network.allow_push":     {"a.example/o/r:b", ""},
 		keyServices:              {"{db: redis}", ""}, keyMCPServers: {"{a: {command: x}}", ""},

@@ -79,7 +79,7 @@ func TestOnlyAYesIsRemembered(t *testing.T) {
 	if !slices.Equal(images, []string{"theirs", "", "", "theirs", "theirs"}) || len(questions) != 2 {
 		t.Fatalf("the images are %q, after %d questions", images, len(questions))
 	}
-	m.contains(questions[0], "sandbox.image: theirs\n", `sandbox.env: "A=1\n  network.allow: x"`)
+	m.contains(questions[0], "sandbox.image: theirs\n", `"sandbox.env: A=1\n  network.allow: x"`)
 }
 
 func TestTrustGivesAProjectNothingOfTheHost(t *testing.T) {

@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
 
 // projectTrust is the stored form of the user's trust in the files of one workspace.
@@ -16,8 +20,9 @@ type projectTrust struct {
 }
 
 type fileTrust struct {
-	// Digest covers what the file asked for.
-	Digest string `json:"digest"`
+	// Digest covers what the file asked for, and Context the files that its build copied.
+	Digest  string `json:"digest"`
+	Context string `json:"context,omitempty"`
 }
 
 // readProjectTrust takes a record that cannot be read for no trust.
@@ -34,42 +39,84 @@ func readProjectTrust(root string) projectTrust {
 	return stored
 }
 
-func (r request) storeTrust(root string) error {
+// ownBuild returns the build that a request leads to, or nil.
+func (r *request) ownBuild() *dockerfile.Build {
+	if r.image != nil {
+		return r.image.build
+	}
+	return r.build
+}
+
+func (r *request) storeTrust(root string) error {
+	trust := fileTrust{Digest: digest(r.lines...)}
+	if build := r.ownBuild(); build != nil {
+		files, err := build.List(context.Background(), nil)
+		if err != nil {
+			return err
+		}
+		trust.Context = files.Digest()
+	}
 	record := readProjectTrust(root)
-	record.Files[r.path] = fileTrust{Digest: digest(r.lines...)}
+	record.Files[r.path] = trust
 	return writeTrust(filepath.Join(root, workspaceFile), record)
 }
 
 // distrust says why a request is not trusted, to follow the name of its file. It is "" for one that is.
-func distrust(root string, r request) string {
+func (r *request) distrust(root string) string {
 	switch stored, known := readProjectTrust(root).Files[r.path]; {
 	case !known:
 		return "you have not trusted"
-	case stored.Digest != digest(r.lines...):
-		return "has changed since you trusted it"
+	case stored.Digest == digest(r.lines...):
+		return ""
+	case r.image != nil || r.build != nil && r.build.Path != r.path:
+		return "has changed since you trusted it, or names a file that has"
 	}
-	return ""
+	return "has changed since you trusted it"
 }
 
-// decide reports whether a request is trusted, and asks the user if they have not said.
-func decide(root string, r request, in Input) (bool, error) {
-	why := distrust(root, r)
-	if in.Trust || why == "" || in.ConfirmProject == nil {
-		return in.Trust || why == "", nil
+// remedy follows the name of a file that is not trusted.
+func (r *request) remedy(root string) string {
+	return fmt.Sprintf(", which %s; read it, then run `nestbox config trust %s` or give --trust",
+		r.distrust(root), r.name)
+}
+
+// decide reports whether a request is trusted, and asks the user if they have not said. A build that is trusted from
+// the record is held to the files that it had then.
+func (r *request) decide(root string, in Input) (bool, error) {
+	if in.Trust {
+		return true, nil
 	}
-	yes, err := in.ConfirmProject(fmt.Sprintf("%s, which %s, asks for:\n%s\nTrust it until this changes?",
-		r.path, why, r.shown()))
-	if err != nil || !yes {
-		return false, err
+	if why := r.distrust(root); why != "" && in.ConfirmProject != nil {
+		yes, err := in.ConfirmProject(fmt.Sprintf("%s, which %s, asks for:\n%s\nTrust it until this changes?",
+			r.path, why, r.shown()))
+		if err == nil && yes {
+			err = r.storeTrust(root)
+		}
+		if err != nil {
+			return false, err
+		}
 	}
-	return true, r.storeTrust(root)
+	stored := readProjectTrust(root).Files[r.path]
+	if build := r.ownBuild(); build != nil {
+		build.Trusted = cmp.Or(stored.Context, "nothing")
+	}
+	return stored.Digest == digest(r.lines...), nil
 }
 
 // trustProject records the user's trust in what a file asks for, and shows it.
 func trustProject(root, name string) (string, error) {
-	r := readRequest(root, Settings())
-	if filepath.Base(name) != workspaceFile {
-		return "", fmt.Errorf("cannot trust %q; name .env or %s", name, workspaceFile)
+	var r *request
+	var err error
+	switch {
+	case filepath.Base(name) == workspaceFile:
+		r, err = readRequest(root, Settings())
+	case namesFile(name):
+		r, err = readImage(root, value{text: name, source: "config trust"})
+	default:
+		err = fmt.Errorf("cannot trust %q; name .env, %s, devcontainer or the path of a Dockerfile", name, workspaceFile)
+	}
+	if err != nil {
+		return "", err
 	} else if len(r.lines) == 0 {
 		return "", fmt.Errorf("%w: %s asks for nothing; `nestbox config` shows what is wrong with it, if anything",
 			errNothingToTrust, r.path)

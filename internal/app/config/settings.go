@@ -90,7 +90,7 @@ func Settings() []Setting {
 		{Flag: "image", Key: "sandbox.image", Group: GroupSandbox,
 			Otherwise: "host with a local Linux engine, else toolbox",
 			Usage: "run commands in `IMAGE`, which is host (this machine's own programs), " +
-				"toolbox (common tools on Debian) or any image with a shell",
+				"toolbox (common tools on Debian), devcontainer, the path of a Dockerfile, or any image with a shell",
 			field: into(func(c *Config) *string { return &c.Image }, asIs, nil), project: anyValue},
 		{Flag: "toolbox-base", Key: "sandbox.toolbox_base", Group: GroupSandbox, Otherwise: "debian:stable-slim",
 			Usage: "the Debian or Ubuntu `IMAGE` that toolbox is built from",

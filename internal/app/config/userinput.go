@@ -49,13 +49,13 @@ func dropUserOnly(file parsedFile, settings []Setting) (problems []error) {
 // layer puts one file over another. If the upper chooses a model's server, the lower's model settings are left out,
 // so that its key goes to no other server.
 func layer(lower, upper parsedFile) parsedFile {
-	values := map[string][]value{}
-	maps.Copy(values, lower.values)
+	values := maps.Clone(lower.values)
 	if len(upper.values[keyProvider])+len(upper.values[keyBaseURL])+len(upper.values[keyAPIKey]) > 0 {
 		maps.DeleteFunc(values, func(key string, _ []value) bool { return strings.HasPrefix(key, "llm.") })
 	}
-	for key, more := range upper.values {
-		values[key] = slices.Concat(values[key], more)
+	values = concatValues(values, upper.values)
+	if images := upper.values[keyImage]; len(images) > 0 {
+		values[keyImage] = images
 	}
 	return parsedFile{values: values, profiles: upper.profiles}
 }
@@ -63,9 +63,10 @@ func layer(lower, upper parsedFile) parsedFile {
 // settle puts the user's settings in force, with what the project at root is granted. root may be "".
 func (c *Config) settle(from userInput, root string) (problems []error) {
 	var project map[string][]value
+	var image *request
 	if root != "" {
 		var err error
-		if project, err = c.granted(root, from); err != nil {
+		if project, image, err = c.granted(root, from); err != nil {
 			problems = append(problems, err)
 		}
 	}
@@ -78,6 +79,12 @@ func (c *Config) settle(from userInput, root string) (problems []error) {
 				problems = append(problems, s.invalid(v, err))
 			}
 		}
+	}
+	if image != nil {
+		c.Image, c.Dockerfile = image.reference, image.build
+	} else if namesFile(c.Image) {
+		// It is for the commands that work in a project.
+		c.Image = ""
 	}
 	problems = slices.Concat(problems, c.findCredentialCommands(), c.applyPolicy(from.in, from.policy))
 	c.capAtTimeout()

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/nestbox/nestbox/internal/container/docker"
+	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
 
@@ -16,4 +17,14 @@ func Build(ctx context.Context, job dockerfile.Job) (dockerfile.Image, error) {
 	}
 	built, err := engine.BuildProject(ctx, job)
 	return built, errors.Join(err, engine.Disconnect())
+}
+
+// HasImage reports whether the engine has an image.
+func HasImage(ctx context.Context, name string) (bool, error) {
+	engine, err := dockerhost.Connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	_, missing := engine.ImageInspect(ctx, name)
+	return missing == nil, engine.Close()
 }

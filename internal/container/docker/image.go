@@ -19,6 +19,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/image"
+	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
@@ -65,7 +66,10 @@ func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 			"cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
 	}
 	found, err := e.api.ImageInspect(ctx, ref)
-	if cerrdefs.IsNotFound(err) {
+	if cerrdefs.IsNotFound(err) && strings.HasPrefix(ref, dockerfile.Repository) {
+		return "", container.SetupError{Err: fmt.Errorf("the engine no longer has %s, which was built from a "+
+			"Dockerfile; to build it again, name that file or the devcontainer with --image, and trust it", ref)}
+	} else if cerrdefs.IsNotFound(err) {
 		if err := e.api.Pull(ctx, ref, e.setup.Progress); err != nil {
 			return "", err
 		}

@@ -17,6 +17,8 @@ type Run struct {
 	Turns []*Turn
 	// State is the root's last working directory and environment.
 	State journal.State
+	// Sandbox is nil for a run that failed before it had one.
+	Sandbox *journal.SandboxReady
 	// Environment is nil for a run without one.
 	Environment *journal.Environment
 	// Kept is the last change set of a review.
@@ -176,6 +178,8 @@ func (l *loader) add(event journal.Event) {
 		if isRoot && (e.Fate == journal.FateKept || e.Fate == journal.FateBranched) {
 			l.Kept = e
 		}
+	case *journal.SandboxReady:
+		l.Sandbox = e
 	case *journal.Environment:
 		l.Environment = e
 	case *journal.Branch:
