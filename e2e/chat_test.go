@@ -194,7 +194,7 @@ func TestChatApprovalIsNeverAnsweredByTypedText(t *testing.T) {
 			p.press("no, leave the caches alone\r")
 			p.sees(`rm -rf old\n(?s:.*)no, REASON.*\n(┃ |answer)>\n`)
 			p.press("always\r")
-			p.sees(`leave the caches alone(?s:.*)tokens(?s:.*)\n> yes\n`)
+			p.sees(`leave the caches alone(?s:.*)tokens(?s:.*)\n(>|not sent:) yes\n`)
 			p.signal(syscall.SIGTERM)
 			p.exits(130).checkTerminalIsRestored()
 			w.holds("caches/a", "")

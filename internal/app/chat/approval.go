@@ -36,7 +36,10 @@ type pauseOver struct{}
 
 func (f *Feed) approve(ctx context.Context, a orchestrator.Approval) (orchestrator.Verdict, error) {
 	q := &question{Approval: a, verdict: make(chan orchestrator.Verdict, 1), answer: editor.New(&editor.History{})}
-	f.update(func() { f.lines, f.question = append(f.lines, spaced(q.lines(f.theme))...), q })
+	f.update(func() {
+		f.emit(spaced(q.lines(f.theme)))
+		f.question = q
+	})
 	defer f.update(func() { f.question = nil })
 	select {
 	case verdict := <-q.verdict:
@@ -151,6 +154,15 @@ func (m *model) openQuestion() tea.Cmd {
 	return nil
 }
 
+// asking reports whether a question has the keyboard.
+func (m *model) asking() bool { return m.question != nil && m.question.open }
+
+func (m *model) settle(verdict orchestrator.Verdict) {
+	m.question.answered = true
+	m.question.verdict <- verdict
+	m.question = nil
+}
+
 // answerWith takes a key or a paste while the question is open.
 func (m *model) answerWith(msg tea.Msg) {
 	q := m.question
@@ -162,11 +174,10 @@ func (m *model) answerWith(msg tea.Msg) {
 	verdict, ok := q.read(line)
 	switch word := strings.ToLower(line); {
 	case ok:
-		q.answered, m.question = true, nil
 		if !m.plain {
 			m.Feed.print(render.Indent(m.theme.Lines(render.Bold, line), m.theme.Paint(render.Yellow, "┃ "), "  ")...)
 		}
-		q.verdict <- verdict
+		m.settle(verdict)
 		return
 	case word == "", word == "y", word == "a", word == "always":
 		q.hint = "Type one of the answers above."

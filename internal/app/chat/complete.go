@@ -15,8 +15,8 @@ func (m *model) complete(before string) (int, []editor.Candidate) {
 	if commands := completeCommand(before, m.commands.Commands()); len(commands) > 0 {
 		return 0, commands
 	}
-	workspace, _ := m.Feed.begun()
-	return completePath(before, workspace, m.conversation.Status().Dir)
+	start, _ := m.Feed.begun()
+	return completePath(before, start.Workspace, m.conversation.Status().Dir)
 }
 
 func completeCommand(before string, commands []slash.Command) (candidates []editor.Candidate) {

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/nestbox/nestbox/internal/app/editor"
 	"github.com/nestbox/nestbox/internal/app/render"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -32,15 +31,16 @@ type Feed struct {
 	progress func(journal.Event)
 	rendered strings.Builder
 	// terse leaves all events to progress.
-	terse     bool
-	tree      *tui.Tree
-	tails     tails
-	workspace string
-	// delivered shows the queued messages that the model has got. They stay out of the scrollback until it replies,
-	// since the diff of the step before them may be yet to come.
-	delivered []string
-	// turns counts the turns and !commands that have begun.
+	terse bool
+	tree  *tui.Tree
+	tails tails
+	start *journal.RunStart
+	// early are the lines that begin a step: queued messages, and the text before a command. They stay in the view
+	// until other lines follow, since the diff of the step before may be yet to come.
+	early []string
+	// turns counts the turns and !commands that have begun. inShell says that the last is a !command.
 	turns    int
+	inShell  bool
 	question *question
 }
 
@@ -48,6 +48,7 @@ type Feed struct {
 // no diffs are shown.
 func NewFeed(progress func(io.Writer) func(journal.Event)) *Feed {
 	f := &Feed{theme: render.UserTheme(), changed: make(chan struct{}, 1), tree: tui.NewTree(), terse: progress != nil}
+	f.start = &journal.RunStart{}
 	if progress == nil {
 		progress = tui.Scrollback
 	}
@@ -75,22 +76,33 @@ func (f *Feed) add(event journal.Event) {
 	f.tree.Add(event)
 	switch e := event.(type) {
 	case *journal.RunStart:
-		f.workspace = e.Workspace
-	case *journal.TurnStart, *journal.Shell:
-		f.turns++
-	case *journal.Message:
-		f.delivered = slices.Concat(f.delivered, spaced(editor.Echo(f.theme, e.Text)), attached(f.theme, e.Files))
-		return
-	case *journal.ModelReply, *journal.TurnEnd:
-		f.lines, f.delivered = append(f.lines, f.delivered...), nil
+		f.start = e
+	case *journal.TurnStart:
+		f.turns, f.inShell = f.turns+1, false
+	case *journal.Shell:
+		f.turns, f.inShell = f.turns+1, true
 	case *journal.CommandEnd:
 		if e.Service == "" {
 			f.tails.drop(e.Agent)
 		}
 	}
 	f.progress(event)
-	f.lines = append(f.lines, f.linesOf(event, f.rendered.String())...)
+	lines := f.linesOf(event, f.rendered.String())
 	f.rendered.Reset()
+	switch event.(type) {
+	case *journal.Message, *journal.ModelReply:
+		if !f.terse {
+			f.early, lines = append(f.early, lines...), nil
+		}
+	}
+	f.emit(lines)
+}
+
+// emit adds lines to the scrollback. The caller holds mu.
+func (f *Feed) emit(lines []string) {
+	if len(lines) > 0 {
+		f.lines, f.early = append(append(f.lines, f.early...), lines...), nil
+	}
 }
 
 func (f *Feed) reply(delta string) { f.update(func() { f.tree.AddText(delta) }) }
@@ -102,7 +114,8 @@ func (w textWriter) Write(p []byte) (int, error) {
 	w.update(func() {
 		text := w.partial + string(p)
 		end := strings.LastIndexByte(text, '\n') + 1
-		w.lines, w.partial = append(w.lines, w.theme.Lines(render.Normal, text[:end])...), text[end:]
+		w.emit(w.theme.Lines(render.Normal, text[:end]))
+		w.partial = text[end:]
 	})
 	return len(p), nil
 }
@@ -110,7 +123,7 @@ func (w textWriter) Write(p []byte) (int, error) {
 func (f *Feed) output(agent, _, text string) { f.update(func() { f.tails.add(agent, text) }) }
 
 // print adds painted lines to the scrollback.
-func (f *Feed) print(lines ...string) { f.update(func() { f.lines = append(f.lines, lines...) }) }
+func (f *Feed) print(lines ...string) { f.update(func() { f.emit(lines) }) }
 
 func (f *Feed) update(change func()) {
 	f.mu.Lock()
@@ -141,18 +154,18 @@ func (f *Feed) take() (lines []string, open *question) {
 	return lines, f.question
 }
 
-// begun returns the workspace, and how many turns have begun in it.
-func (f *Feed) begun() (workspace string, turns int) {
+// begun returns the run's first event, and how many turns have begun.
+func (f *Feed) begun() (start *journal.RunStart, turns int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.workspace, f.turns
+	return f.start, f.turns
 }
 
 // frame returns at most that many rows of the work in progress.
 func (f *Feed) frame(width, rows int) []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	lines := slices.Concat(f.delivered, f.tails.view(f.theme, width, tailRows))
+	lines := slices.Concat(f.early, f.tails.view(f.theme, width, tailRows))
 	lines = lines[max(len(lines)-rows*2/3, 0):]
 	return append(lines, f.tree.Frame(width, rows-len(lines), f.theme.Colour, time.Now())...)
 }

@@ -10,7 +10,6 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/nestbox/nestbox/internal/app/editor"
 	"github.com/nestbox/nestbox/internal/app/render"
 	"github.com/nestbox/nestbox/internal/app/slash"
 	"github.com/nestbox/nestbox/internal/app/tui"
@@ -39,7 +38,7 @@ type jobEnded struct {
 
 // begin starts what was entered, which has been understood before.
 func (m *model) begin(line string, in slash.Input) tea.Cmd {
-	m.Feed.print(spaced(editor.Echo(m.theme, line))...)
+	m.Feed.print(echo(m.theme, line)...)
 	switch {
 	case in.Command != nil:
 		return m.start(&job{label: "/" + in.Command.Name}, func(ctx context.Context) (slash.Result, error) {
@@ -75,7 +74,7 @@ func (m *model) start(j *job, work func(context.Context) (slash.Result, error)) 
 }
 
 func (m *model) runTurn(ctx context.Context, message orchestrator.Message) error {
-	_, before := m.Feed.begun()
+	start, before := m.Feed.begun()
 	answer, err := m.commands.Send(ctx, message)
 	switch {
 	case err != nil:
@@ -85,20 +84,31 @@ func (m *model) runTurn(ctx context.Context, message orchestrator.Message) error
 	default:
 		m.Feed.print(spaced(m.theme.Markdown(tui.Answer(answer), columns()))...)
 	}
-	if _, turns := m.Feed.begun(); turns > before && m.ctx.Err() == nil {
-		// Without snapshots, the summary names no files.
-		changes, _ := m.conversation.Diff(m.ctx, -1)
-		m.Feed.print(spaced(summary(m.theme, changes, m.conversation.Status()))...)
+	if changes, began := m.changesOfTurn(before); began {
+		m.Feed.print(spaced(summary(m.theme, changes, m.conversation.Status(), start.Policy.Review))...)
 	}
 	return err
 }
 
+// changesOfTurn returns what the last turn has changed, if one has begun since the feed counted that many. Without
+// snapshots it knows of no changes.
+func (m *model) changesOfTurn(before int) (_ orchestrator.Changes, began bool) {
+	if _, turns := m.Feed.begun(); turns == before || m.ctx.Err() != nil {
+		return orchestrator.Changes{}, false
+	}
+	changes, _ := m.conversation.Diff(m.ctx, -1)
+	return changes, true
+}
+
 func (m *model) runShell(ctx context.Context, script string) error {
+	_, before := m.Feed.begun()
 	output, code, err := m.conversation.Shell(ctx, script)
 	m.Feed.print(m.theme.Lines(render.Normal, output)...)
 	if note := fmt.Sprintf("[exit code %d]", code); err == nil && code != 0 && !strings.Contains(output, note) {
 		m.Feed.print(m.theme.Paint(render.Red, note))
 	}
+	changes, _ := m.changesOfTurn(before)
+	m.Feed.print(stepDiff(m.theme, changes, columns())...)
 	m.printError(err)
 	return err
 }
@@ -107,7 +117,7 @@ func (m *model) runCommand(ctx context.Context, in slash.Input) (slash.Result, e
 	result, err := m.commands.Run(ctx, in)
 	m.Feed.print(m.theme.Diff(result.Patch)...)
 	if len(result.Choices) == 0 || m.plain {
-		m.Feed.print(m.theme.Lines(render.Normal, result.Text)...)
+		m.Feed.print(prose(m.theme, render.Normal, result.Text)...)
 	}
 	if in.Command.Name == "help" {
 		m.Feed.print(spaced(m.theme.Lines(render.Normal, m.keysHelp()))...)
@@ -119,7 +129,7 @@ func (m *model) runCommand(ctx context.Context, in slash.Input) (slash.Result, e
 // printError leaves out an error that ends the conversation, since that is printed when nestbox exits.
 func (m *model) printError(err error) {
 	if err != nil && m.Run.Err() == nil && m.ctx.Err() == nil {
-		m.Feed.print(m.theme.Lines(render.Red, "nestbox: "+err.Error())...)
+		m.Feed.print(prose(m.theme, render.Red, "nestbox: "+err.Error())...)
 	}
 }
 
@@ -144,6 +154,10 @@ func (m *model) finish(ended jobEnded) tea.Cmd {
 		m.picker = newPicker(ended.result.Question, labels(m.choices))
 	default:
 		m.editor.Prepend(ended.result.Draft)
+	}
+	if m.plain && m.editor.Text() != "" {
+		// There the text that was set aside for a question could not be erased.
+		m.Feed.print(m.theme.Lines(render.Yellow, "not sent: "+m.editor.Take())...)
 	}
 	return m.advance()
 }

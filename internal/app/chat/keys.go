@@ -1,8 +1,30 @@
 package chat
 
 import (
+	"errors"
+	"io"
+	"os"
+
 	tea "charm.land/bubbletea/v2"
+
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/orchestrator"
 )
+
+// keyboard is stdin without the silent end at which Bubble Tea would wait for ever.
+type keyboard struct{ *os.File }
+
+func (k keyboard) Read(p []byte) (int, error) {
+	n, err := k.File.Read(p)
+	switch {
+	case !errors.Is(err, io.EOF):
+		return n, err
+	case tui.IsTerminal(k.File):
+		// That is how a terminal that edits lines itself reports Ctrl-D.
+		return copy(p, "\x04"), nil
+	}
+	return 0, errors.New("the terminal has been closed")
+}
 
 func (m *model) keysHelp() string {
 	if m.plain {
@@ -29,16 +51,21 @@ func (m *model) input(msg tea.Msg) tea.Cmd {
 		return tea.Suspend
 	case name == "ctrl+l":
 		return tea.ClearScreen
-	case m.picker != nil:
-		return m.pick(msg)
-	case m.question != nil && m.question.open && !stops:
+	case m.asking() && stops && m.job == nil:
+		// A service may ask between turns.
+		m.settle(orchestrator.Verdict{})
+		return nil
+	case m.asking() && !stops:
 		if name == "ctrl+j" {
 			msg = tea.KeyPressMsg{Code: tea.KeyEnter}
 		}
 		m.answerWith(msg)
 		return nil
-	case m.editor.Modal():
+	case m.picker != nil:
+		return m.pick(msg)
+	case m.editor.Modal() && !m.asking():
 	case stops && m.job != nil:
+		m.lastKey = ""
 		m.interrupt()
 		return nil
 	case name == "ctrl+d" && m.editor.Text() == "":

@@ -16,6 +16,7 @@ import (
 
 // How many lines of each thing stay in the scrollback.
 const (
+	echoHead, echoTail     = 20, 5
 	commandLines           = 3
 	resultHead, resultTail = 2, 5
 	fileLines, stepLines   = 30, 60
@@ -26,6 +27,9 @@ const (
 // linesOf returns an event's lines for the scrollback. usual is how a run without a conversation shows it.
 func (f *Feed) linesOf(event journal.Event, usual string) []string {
 	t := f.theme
+	if e, queued := event.(*journal.Message); queued {
+		return append(echo(t, e.Text), attached(t, e.Files)...)
+	}
 	if f.terse || event.Head().Agent != journal.Root {
 		return t.Lines(render.Normal, usual)
 	}
@@ -54,12 +58,12 @@ func (f *Feed) linesOf(event journal.Event, usual string) []string {
 		return result(t, e.Text+advice)
 	case *journal.Changes:
 		// The turn's summary takes the place of the first line. A warning may follow it.
-		if e.Fate == journal.FateMade || e.Added+e.Changed+e.Deleted == 0 {
+		if e.Fate != journal.FateBranched {
 			_, usual, _ = strings.Cut(usual, "\n")
 		}
-		return t.Lines(render.Yellow, usual)
+		return prose(t, render.Yellow, usual)
 	case *journal.Notice:
-		return t.Lines(render.Yellow, usual)
+		return prose(t, render.Yellow, usual)
 	}
 	return t.Lines(render.Normal, usual)
 }
@@ -70,6 +74,19 @@ func spaced(lines []string) []string {
 		return nil
 	}
 	return append([]string{""}, lines...)
+}
+
+// echo shows what was entered.
+func echo(t render.Theme, text string) []string {
+	return spaced(abridge(t, editor.Echo(t, text), echoHead, echoTail))
+}
+
+// prose wraps a message of nestbox's own.
+func prose(t render.Theme, style render.Style, text string) (lines []string) {
+	for _, line := range t.Lines(style, text) {
+		lines = append(lines, render.Wrap(line, columns())...)
+	}
+	return lines
 }
 
 func attached(t render.Theme, files []string) []string {
@@ -104,11 +121,14 @@ func result(t render.Theme, text string) []string {
 	return render.Indent(lines, "  ", "  ")
 }
 
-// edited shows the beginning of what one step has changed.
+// edited shows the beginning of what one step has changed. For a !command that comes later, below its output.
 func (f *Feed) edited(_ []string, changes orchestrator.Changes) {
-	if !f.terse {
-		f.print(stepDiff(f.theme, changes, columns())...)
-	}
+	lines := stepDiff(f.theme, changes, columns())
+	f.update(func() {
+		if !f.terse && !f.inShell {
+			f.lines = append(f.lines, lines...)
+		}
+	})
 }
 
 func stepDiff(t render.Theme, changes orchestrator.Changes, width int) []string {
@@ -135,14 +155,17 @@ func stepDiff(t render.Theme, changes orchestrator.Changes, width int) []string 
 }
 
 // summary ends a turn.
-func summary(t render.Theme, changes orchestrator.Changes, status orchestrator.Status) []string {
+func summary(t render.Theme, changes orchestrator.Changes, status orchestrator.Status, review bool) []string {
 	parts := []string{format.Spent(status.Turn)}
 	if status.Context > 0 {
 		parts = append(parts, "context "+format.Count(status.Context)+slash.Share(status, ", %d%% of %s"))
 	}
-	lines := render.Wrap(t.Paint(render.Dim, strings.Join(parts, " · ")), columns())
+	lines := prose(t, render.Dim, strings.Join(parts, " · "))
 	if files := slash.Files(changes); files != "" {
-		return append(render.Wrap(t.Paint(render.Green, "changed "+files), columns()), lines...)
+		if review {
+			files += "; kept for review when you leave"
+		}
+		return append(prose(t, render.Green, "changed "+files), lines...)
 	}
 	return lines
 }
@@ -154,7 +177,7 @@ func exchanges(t render.Theme, turns []orchestrator.Turn) []string {
 		lines, turns = t.Lines(render.Dim, "… "+format.Plural(earlier, "earlier turn")), turns[earlier:]
 	}
 	for _, turn := range turns {
-		lines = append(lines, spaced(abridge(t, editor.Echo(t, slash.Typed(turn)), 10, 0))...)
+		lines = append(lines, echo(t, slash.Typed(turn))...)
 		lines = append(lines, exchange(t, turn)...)
 	}
 	return lines
@@ -168,7 +191,7 @@ func exchange(t render.Theme, turn orchestrator.Turn) (lines []string) {
 		case turn.Shell:
 			lines = result(t, message.Text)
 		case message.Role == agent.RoleUser && i > 0:
-			lines = append(lines, abridge(t, editor.Echo(t, message.Text), commandLines, 0)...)
+			lines = append(lines, echo(t, message.Text)...)
 		case message.Role == agent.RoleAssistant && len(message.Calls) == 0:
 			answer = message.Text
 		}

@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"errors"
 	"io"
 	"os"
 
@@ -13,19 +12,7 @@ import (
 // A terminal that cannot move its cursor stays in its usual mode, in which it edits and echoes each line itself. The
 // model is the same, and nothing but finished lines and a prompt is printed.
 
-// cookedInput passes Ctrl-D on as a key. In that mode the terminal reports it as the end of the input.
-type cookedInput struct{ *os.File }
-
-func (c cookedInput) Read(p []byte) (int, error) {
-	n, err := c.File.Read(p)
-	if errors.Is(err, io.EOF) && term.IsTerminal(int(c.Fd())) {
-		return copy(p, "\x04"), nil
-	}
-	return n, err
-}
-
-// printPlain prints the new lines, and then the prompt if it is the user's turn. The prompt has the text that was set
-// aside for a question.
+// printPlain prints the new lines, and then the prompt if it is the user's turn.
 func (m *model) printPlain() {
 	if len(m.unprinted) > 0 {
 		if m.cooked != nil {
@@ -38,10 +25,10 @@ func (m *model) printPlain() {
 	}
 	switch {
 	case m.prompted || m.leaving:
-	case m.question != nil && m.question.open:
+	case m.asking():
 		_, _ = io.WriteString(os.Stderr, "answer"+editor.Prompt)
 	case m.job == nil:
-		_, _ = io.WriteString(os.Stderr, "\n"+editor.Prompt+m.theme.Paint("", m.editor.Text()))
+		_, _ = io.WriteString(os.Stderr, "\n"+editor.Prompt)
 	default:
 		return
 	}

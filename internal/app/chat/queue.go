@@ -7,7 +7,6 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/nestbox/nestbox/internal/app/editor"
 	"github.com/nestbox/nestbox/internal/app/render"
 	"github.com/nestbox/nestbox/internal/app/slash"
 	"github.com/nestbox/nestbox/internal/run/prompt"
@@ -39,11 +38,11 @@ func (m *model) enter() tea.Cmd {
 	}
 	switch {
 	case err != nil:
-		m.Feed.print(spaced(abridge(m.theme, editor.Echo(m.theme, line), commandLines, 0))...)
+		m.Feed.print(echo(m.theme, line)...)
 		m.printError(err)
 		m.prompted = false
 	case in.Command != nil && in.Command.Anytime && m.job != nil:
-		m.Feed.print(spaced(editor.Echo(m.theme, line))...)
+		m.Feed.print(echo(m.theme, line)...)
 		_, _ = m.runCommand(context.Background(), in)
 	default:
 		m.waiting = append(m.waiting, line)

@@ -42,13 +42,17 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) inputView(rows int) ([]string, *tea.Cursor) {
-	if m.picker != nil {
+	switch {
+	case m.asking():
+		return m.answerView(rows)
+	case m.picker != nil:
 		return m.picker.view(m.theme, rows)
 	}
+	return m.editor.View(m.theme, m.width, rows)
+}
+
+func (m *model) answerView(rows int) ([]string, *tea.Cursor) {
 	q := m.question
-	if q == nil || !q.open {
-		return m.editor.View(m.theme, m.width, rows)
-	}
 	bar := m.theme.Paint(render.Yellow, "┃ ")
 	var lines []string
 	for _, choice := range append(q.choices(), q.hint) {
@@ -83,7 +87,7 @@ func (m *model) queueView(rows int) []string {
 	for _, line := range m.queued() {
 		add("queued: ", line)
 	}
-	if m.question != nil && m.question.open && m.editor.Text() != "" {
+	if m.asking() && m.editor.Text() != "" {
 		add("set aside: ", m.editor.Text())
 	}
 	if hidden := len(lines) - rows + 1; len(lines) > rows && rows > 0 {
@@ -94,11 +98,11 @@ func (m *model) queueView(rows int) []string {
 
 func (m *model) status() string {
 	switch {
-	case m.picker != nil:
+	case m.picker != nil && !m.asking():
 		return pickerHelp
 	case m.job != nil && m.job.stopping:
 		return "stopping…"
-	case m.question != nil && m.question.open:
+	case m.asking():
 		return "Enter answers · Esc refuses and stops the turn"
 	case m.question != nil:
 		return "A question waits. It takes the keyboard when you pause."
@@ -107,7 +111,7 @@ func (m *model) status() string {
 	case m.job != nil:
 		return "Esc interrupts · Enter queues a message"
 	case m.lastKey == "ctrl+c":
-		return "Ctrl-D leaves · Ctrl-Y brings the text back"
+		return "Ctrl-D leaves · Ctrl-Y brings cut text back"
 	}
 	status := m.conversation.Status()
 	parts := []string{status.Model}

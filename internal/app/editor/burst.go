@@ -16,10 +16,9 @@ type Bursts struct {
 	// Lines says that the terminal sends whole lines, in which Enter arrives as Ctrl-J.
 	Lines bool
 
-	// held has the line breaks and tabs that wait, as they were typed.
-	held    string
-	last    time.Time
-	pasting bool
+	// held is the burst from its first line break on, as it was typed.
+	held []byte
+	last time.Time
 }
 
 // burstEnd is sent when no key may have followed the one at that time.
@@ -42,29 +41,27 @@ func (b *Bursts) Filter(msg tea.Msg) ([]tea.Msg, tea.Cmd) {
 }
 
 func (b *Bursts) key(key tea.KeyPressMsg, now time.Time) ([]tea.Msg, tea.Cmd) {
-	quick := now.Sub(b.last) < burstGap || b.held != ""
-	b.last, b.pasting = now, b.pasting && quick
+	quick := now.Sub(b.last) < burstGap || len(b.held) > 0
+	b.last = now
 	switch name := key.Keystroke(); {
 	case name == "enter" && quick:
-		b.held += "\r"
+		b.held = append(b.held, '\r')
 	case name == "ctrl+j" && (quick || b.Lines):
-		b.held += "\n"
-	case name == "tab" && (b.pasting || b.held != "" || b.Lines):
-		b.held += "\t"
-	case key.Text != "" && b.held != "":
-		text := b.held
-		b.held, b.pasting = "", true
-		return []tea.Msg{tea.PasteMsg{Content: text + key.Text}}, nil
+		b.held = append(b.held, '\n')
+	case name == "tab" && (len(b.held) > 0 || b.Lines):
+		b.held = append(b.held, '\t')
+	case key.Text != "" && len(b.held) > 0:
+		b.held = append(b.held, key.Text...)
 	default:
 		return append(b.release(), key), nil
 	}
 	return nil, tea.Tick(burstGap, func(time.Time) tea.Msg { return burstEnd(now) })
 }
 
-// release ends a burst. Its last line break is Enter.
+// release ends a burst. A line break at its very end is Enter.
 func (b *Bursts) release() (msgs []tea.Msg) {
-	text, entered := strings.CutSuffix(clean(b.held), "\n")
-	b.held = ""
+	text, entered := strings.CutSuffix(clean(string(b.held)), "\n")
+	b.held = nil
 	if text != "" {
 		msgs = append(msgs, tea.PasteMsg{Content: text})
 	}

@@ -44,7 +44,7 @@ func (e *Editor) External(ctx context.Context) tea.Cmd {
 	}
 	// As for git, the variable is a line of shell. The editor starts outside the workspace, whose .exrc it might obey.
 	command := exec.CommandContext(ctx, "/bin/sh", "-c", program+` "$@"`, program, path)
-	command.Dir = dir
+	command.Dir, command.Stdin = dir, os.Stdin
 	return tea.ExecProcess(command, finish)
 }
 

@@ -65,17 +65,26 @@ func breakLine(line string, offset, width int) (rows [][]glyph) {
 		row, column = append(row, glyph{offset, column, shown}), column+size
 	}
 	for characters := graphemes.FromString(line); characters.Next(); offset += len(characters.Value()) {
-		shown := format.Safe(characters.Value())
-		if shown == "\t" {
-			shown = strings.Repeat(" ", tabWidth)
-		}
-		add(shown, render.Width(shown))
+		shown, size := show(characters.Value())
+		add(shown, size)
 		if shown == " " {
 			wordStart = len(row)
 		}
 	}
 	add("", 0)
 	return append(rows, row)
+}
+
+// show returns what stands for a character, and its width.
+func show(character string) (string, int) {
+	switch {
+	case character == "\t":
+		return strings.Repeat(" ", tabWidth), tabWidth
+	case len(character) == 1 && character >= " " && character <= "~":
+		return character, 1
+	}
+	shown := format.Safe(character)
+	return shown, render.Width(shown)
 }
 
 // offsetIn returns where the cursor goes when it moves to another row.
