@@ -58,7 +58,7 @@ func (f *Feed) linesOf(event journal.Event, usual string) []string {
 		return result(t, e.Text+advice)
 	case *journal.Changes:
 		// The turn's summary takes the place of the first line. A warning may follow it.
-		if e.Fate != journal.FateBranched {
+		if e.Fate == journal.FateMade || e.Fate == journal.FateKept && f.start.Policy.Review {
 			_, usual, _ = strings.Cut(usual, "\n")
 		}
 		return prose(t, render.Yellow, usual)

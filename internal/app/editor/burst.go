@@ -1,14 +1,19 @@
 package editor
 
 import (
+	"bytes"
 	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 )
 
-// burstGap is shorter than the time between two keys that a person types.
-const burstGap = 30 * time.Millisecond
+const (
+	// burstGap is shorter than the time between two keys that a person types.
+	burstGap = 30 * time.Millisecond
+	// pasteGap ends a burst that is known to be a paste, which a slow link or a busy machine may hold up.
+	pasteGap = 300 * time.Millisecond
+)
 
 // Bursts finds the pastes that a terminal does not mark as such. It holds back an Enter that comes at once after
 // another key, and takes it for a line break if more text follows at once.
@@ -55,7 +60,11 @@ func (b *Bursts) key(key tea.KeyPressMsg, now time.Time) ([]tea.Msg, tea.Cmd) {
 	default:
 		return append(b.release(), key), nil
 	}
-	return nil, tea.Tick(burstGap, func(time.Time) tea.Msg { return burstEnd(now) })
+	gap := burstGap
+	if len(bytes.TrimSpace(b.held)) > 0 {
+		gap = pasteGap
+	}
+	return nil, tea.Tick(gap, func(time.Time) tea.Msg { return burstEnd(now) })
 }
 
 // release ends a burst. A line break at its very end is Enter.
