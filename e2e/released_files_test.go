@@ -160,7 +160,8 @@ func TestReleasedRunResumesWithItsHistoryAndPolicy(t *testing.T) {
 	w.command("resume").start().exits(0).printed(treeAnswer)
 
 	w.model("task more\n$ rm -rf notes\n$ cat summary\n= {messages} messages: {all}")
-	out, _ := w.run(0, "resume", "more", "--approve", "high")
+	w.env = append(w.env, "NESTBOX_APPROVE=high")
+	out, _ := w.run(0, "resume", "more")
 	// The system prompt, the release's eight messages, the new task, and two calls with their results.
 	wantAll(t, out, "14 messages: [refused, and not run", "all is well\n")
 	w.holds("notes/todo", "keep this\n")

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,7 +54,7 @@ func TestResumeNeverRunsACommandAgain(t *testing.T) {
 	}
 }
 
-func TestResumeTakesTheStricterPolicy(t *testing.T) {
+func TestResumeTakesTheStricterPolicyUnlessAFlagSaysOtherwise(t *testing.T) {
 	w := newWorld(t)
 	data := tempDir(t)
 	w.write("private", "hunter")
@@ -62,11 +64,12 @@ func TestResumeTakesTheStricterPolicy(t *testing.T) {
 		$ cat private; touch new /data/new; echo "[$KEPT$ADDED]"`)
 	w.run(0, "run", "first", "--read-only", "--mask", "private", "--mount", data+":/data", "--env", "KEPT=old",
 		"--allow-host", "*.a.test", "--allow-host", "gone.test", "--deny-host", "bad.test")
+	first, settings := w.lastRun(), filepath.Join(tempDir(t), "config.yaml")
+	check(t, os.WriteFile(settings, []byte(`{sandbox: {mounts: ["`+data+`:/data:rw"], env: [KEPT=new, ADDED=1]},
+ security: {unmask: [private]}, network: {allow: [x.a.test, b.test]}}`), 0o600))
 	// From another directory, by its id.
-	p := w.command("resume", w.lastRun(), "second", "--mount", data+":/data:rw",
-		"--env", "KEPT=new", "--env", "ADDED=1",
-		"--unmask", "private", "--allow-host", "x.a.test", "--allow-host", "b.test")
-	p.Dir = data
+	p := w.command("resume", first, "second", "--config", settings)
+	p.Dir, p.Env = data, append(slices.Clone(p.Env), "NESTBOX_READ_ONLY=false", "NESTBOX_NETWORK=none")
 	p.start().exits(0)
 	out := p.stdout.String()
 	if strings.Count(out, "Read-only file system") != 2 || strings.Contains(out, "hunter") ||
@@ -78,6 +81,14 @@ func TestResumeTakesTheStricterPolicy(t *testing.T) {
 	policy := w.runs()[1].Policy
 	if strings.Join(policy.AllowHosts, " ")+" but "+strings.Join(policy.DenyHosts, " ") != "x.a.test but bad.test" {
 		t.Errorf("the policy is %+v", policy)
+	}
+
+	out, _ = w.run(0, "resume", first, "second", "--config", settings, "--read-only=false", "--mount", data+":/typed:rw",
+		"--env", "ADDED=2", "--unmask", "private", "--allow-host", "c.test", "--allow-host", "bad.test")
+	policy = w.runs()[2].Policy
+	if out != "hunter[new2]\n" || strings.Join(policy.AllowHosts, " ") != "x.a.test c.test bad.test" ||
+		len(policy.DenyHosts) > 0 {
+		t.Errorf("with flags, the command saw %q under %+v", out, policy)
 	}
 	if _, stderr := w.run(2, "resume", "ffffff"); !strings.Contains(stderr, "there is no run") {
 		t.Errorf("an unknown id gave: %s", stderr)
