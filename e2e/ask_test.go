@@ -9,6 +9,30 @@ import (
 	"github.com/nestbox/nestbox/internal/model/scripted"
 )
 
+func TestAskWorksWhereThereIsNoWorkspace(t *testing.T) {
+	w := newWorld(t)
+	temporary := tempDir(t)
+	w.env = append(w.env, "HOME="+w.workspace, "TMPDIR="+temporary)
+	w.touch("mine")
+	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
+		if !strings.Contains(c.System, "That directory is empty") {
+			t.Errorf("the prompt is %s", c.System)
+		}
+		return scripted.Answer(`{"command": "ls -A | wc -l"}`)
+	})
+	for dir, flag := range map[string]string{w.workspace: "--no-explain", "/": "--dry-run"} {
+		p := w.command("ask", flag, "count")
+		p.Dir = dir
+		want := map[string]string{"--no-explain": "0\n", "--dry-run": "ls -A | wc -l\n"}[flag]
+		if got := p.start().exits(0).stdout.String(); got != want {
+			t.Errorf("in %s it prints %q, want %q", dir, got, want)
+		}
+	}
+	if left, _ := filepath.Glob(temporary + "/nestbox-empty-*"); len(left) > 0 {
+		t.Errorf("%q are left", left)
+	}
+}
+
 func TestAskConversationAtTerminal(t *testing.T) {
 	w := newWorld(t)
 	w.env = append(w.env, "NESTBOX_APPROVE=")
