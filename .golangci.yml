@@ -129,11 +129,12 @@ linters:
           files: ["$all", "!**/internal/model/**", "!$test"]
           deny:
             - {pkg: github.com/sashabaranov/go-openai, desc: see docs/design/architecture.md}
-        anthropic-sdk:
+        official-sdks:
           list-mode: lax
           files: ["$all", "!$test"]
           deny:
             - {pkg: github.com/anthropics/anthropic-sdk-go, desc: every container would pay for its start-up}
+            - {pkg: github.com/openai/openai-go, desc: every container would pay for its start-up}
         urfave-cli:
           list-mode: lax
           files: ["$all", "!**/internal/app/cli/**", "!$test"]

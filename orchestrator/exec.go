@@ -7,7 +7,6 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
-	"github.com/nestbox/nestbox/internal/model/gateway"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -20,8 +19,11 @@ type Command struct {
 	// Terminal also lifts the time-out.
 	Terminal <-chan sandbox.WindowSize
 	// ModelGateway serves the run's Model, which must be from NewModel, on the command's loopback and under the run's
-	// Budget. The command finds it in OPENAI_BASE_URL, and never holds the key.
+	// Budget. The command finds it in OPENAI_BASE_URL and ANTHROPIC_BASE_URL, and never holds the key.
 	ModelGateway bool
+	// FailIfSpent makes Exec return ErrBudget if the gateway has refused a call for the Budget's sake, however the
+	// command then ends.
+	FailIfSpent bool
 }
 
 // Exec runs one command, with a /tmp and a $HOME of its own. Its output is not redacted. Each limit that it
@@ -39,10 +41,12 @@ func (r *Run) Exec(ctx context.Context, c Command) (_ sandbox.Result, err error)
 		Argv: c.Argv, Stdin: c.Stdin, Terminal: container.Sizes(c.Terminal),
 		Stdout: run.CancelOnError(c.Stdout, cancel), Stderr: run.CancelOnError(c.Stderr, cancel),
 	}}
+	var relay *run.Relay
 	if c.ModelGateway {
-		if err := r.addGateway(&command); err != nil {
+		if err := r.supervisor.Gateway.Check(); err != nil {
 			return sandbox.Result{}, err
 		}
+		relay = r.supervisor.AddGateway(r.root.Agent, &command)
 	}
 	var outcome run.Outcome
 	err = r.root.Do(ctx, func() (err error) {
@@ -50,17 +54,8 @@ func (r *Run) Exec(ctx context.Context, c Command) (_ sandbox.Result, err error)
 		r.log.Notice(journal.Root, outcome.Notes()...)
 		return err
 	})
-	return publicResult(outcome.Result), err
-}
-
-// addGateway serves the run's model on a command's localhost.
-func (r *Run) addGateway(c *run.Command) error {
-	m, ok := r.root.Loop.OwnModel().(*clientModel)
-	if !ok {
-		return optionsError(errors.New("the model gateway needs a run whose model is from NewModel"))
+	if err == nil && c.FailIfSpent {
+		err = relay.Closed()
 	}
-	relay := &run.Relay{Agent: r.root.Agent, Client: m.client, Meter: r.supervisor.Meter, Life: r.life}
-	g := gateway.New(m.client.Info().Name, relay, r.supervisor.Redactor)
-	c.Spec.Env, c.Ports = g.Env(), map[uint16]run.PortHandler{gateway.Port: g.ServeConn}
-	return nil
+	return publicResult(outcome.Result), err
 }

@@ -19,6 +19,8 @@ type Fanout struct {
 	Rows []Row
 	// Exec runs each task as a shell command. It needs no model, unless it starts subagents.
 	Exec bool
+	// ModelGateway is as in Command, for each task of Exec. A task that is refused a call for the budget's sake fails.
+	ModelGateway bool
 	// Shared lets all tasks work in the workspace itself. Otherwise each has a private copy of one snapshot, and
 	// they are merged in the order of Tasks.
 	Shared bool
@@ -96,6 +98,13 @@ func (r *Run) runMap(ctx context.Context, m *fanout.Map, report func(fanout.Row)
 	if err := m.Plan.Validate(); err != nil {
 		return optionsError(err)
 	}
+	if m.Plan.ModelGateway && m.Replay != nil {
+		return optionsError(errors.New("the tasks of that map called the model themselves, and the journal does not " +
+			"keep their requests, so it cannot be replayed; give the file to `nestbox map` again"))
+	}
+	if err := r.supervisor.Gateway.Check(); m.Plan.ModelGateway && err != nil {
+		return err
+	}
 	if err := m.CheckBranches(ctx, r.root.Agent.Workspace.Host.Location); err != nil {
 		return cmp.Or(context.Cause(ctx), optionsError(err))
 	}
@@ -135,6 +144,7 @@ func (r *Run) newMap(tasks Fanout) *fanout.Map {
 func (f Fanout) plan() journal.MapStart {
 	plan := journal.MapStart{
 		Tasks: slices.Clone(f.Tasks), Exec: f.Exec, FailFast: f.FailFast, Retry: f.Retry, View: string(mounts.Private),
+		ModelGateway: f.ModelGateway,
 	}
 	if f.Shared {
 		plan.View = string(mounts.Plain)

@@ -51,6 +51,7 @@ type Options struct {
 	Services []Service
 	// MCPServers are for the shell command `mcp`.
 	MCPServers []MCPServer
+	Gateway    Gateway
 	// KeepServices lets the root's services outlast a Turn, until End.
 	KeepServices bool
 	// Ask puts a question to a person, one at a time, and returns the line typed. Without it, what needs a

@@ -88,6 +88,9 @@ func makePlan(options Options) (p *plan, err error) {
 func planWithoutWorkspace(options Options) (p *plan, err error) {
 	secrets := slices.Concat(options.Secrets.Values, options.credentialValues(), options.modelKeys())
 	p = &plan{redactor: redact.New(secrets...)}
+	if err := options.Gateway.check(); err != nil {
+		return nil, err
+	}
 	if p.from, err = loadRecordings(options); err != nil {
 		return nil, err
 	}
@@ -125,6 +128,7 @@ func (p *plan) findDirs(options Options) (err error) {
 	}
 	p.skills = skills.Find(options.Skills)
 	layout.ReadOnly, layout.Skills = p.rights.ReadOnly, len(p.skills) > 0
+	layout.Programs = options.Gateway.needs()
 	for _, m := range p.rights.Mounts {
 		bind := container.Mount{Source: m.Source, Target: m.Target, ReadOnly: !m.Writable}
 		layout.Mounts = append(layout.Mounts, bind)

@@ -140,7 +140,8 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 		Hints: p.newAdviser(options, containers.Info()),
 	}
 	r.supervisor = &run.Supervisor{
-		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Pending: held,
+		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Gateway: options.gateway(),
+		Pending: held,
 		Prompts: &run.Prompts{
 			Environment: p.environment(options), Containers: containers, Redactor: p.redactor, UserSkills: p.skills,
 		},

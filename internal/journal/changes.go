@@ -112,6 +112,8 @@ type MapStart struct {
 	Redacted []int `json:"redacted"`
 	// Exec says that the tasks are shell commands.
 	Exec bool `json:"exec,omitempty"`
+	// ModelGateway says that those commands can call the model.
+	ModelGateway bool `json:"model_gateway,omitempty"`
 	// View is "private", "plain" or "read-only".
 	View     string `json:"view"`
 	FailFast bool   `json:"fail_fast,omitempty"`

@@ -18,8 +18,8 @@ type Dialect interface {
 
 // An Exchange is one POST request, and the means to read the answer to it.
 type Exchange struct {
-	// Path is appended to the base URL.
-	Path string
+	// Path is appended to BaseURL, which is by default that of the Config, and must be on the same host.
+	BaseURL, Path string
 	// Header carries the API key in the form that the API wants. The Client adds Content-Type.
 	Header http.Header
 	// Body is JSON.
@@ -34,13 +34,30 @@ type Exchange struct {
 	// Adapt learns from the failure of this request, and reports whether the next one will be encoded differently.
 	// If so, the Client sends that at once and does not count it as a retry.
 	Adapt func(failure *Error) bool
+
+	// onHeader and onPing, if set, get the parts of an answer that only the author of a relayed request has a use for.
+	onHeader func(http.Header)
+	onPing   func(Event)
 }
 
 // An Event is the data of one server-sent event. An event named "error" arrives as {"error": DATA}.
 type Event struct {
 	Data []byte
+	// Name is what the stream calls the event, if anything.
+	Name string
 	// Whole is set when Data is the entire body of a reply that was not streamed.
 	Whole bool
+}
+
+// IsPing reports an event that only keeps the connection alive. No Decoder gets one.
+func (e Event) IsPing() bool { return e.Name == "ping" }
+
+// Sent returns Data as the server sent it.
+func (e Event) Sent() []byte {
+	if e.Name == "error" {
+		return e.Data[len(`{"error":`) : len(e.Data)-len("}")]
+	}
+	return e.Data
 }
 
 // A Decoder builds one reply from its events.
@@ -65,4 +82,6 @@ type Progress struct {
 	Calls           int
 	// Usage holds only what the server has reported. The Client estimates the rest.
 	Usage agent.Usage
+	// HourWrites counts those of the Usage's cache writes that are kept for an hour, and so cost more.
+	HourWrites int
 }

@@ -89,8 +89,8 @@ func TestAnyDialectGetsRetriesAndMetering(t *testing.T) {
 func TestAnyDialectIsRelayed(t *testing.T) {
 	f := dialPlain.Fake(t, model.Config{}, Streaming(SSE(`"hello"`, `"stop"`, `"unread"`)))
 	var emitted string
-	reply, err := f.Relay(t.Context(), model.Relayed{Emit: func(data []byte, _ bool) error {
-		emitted += string(data)
+	reply, err := f.Relay(t.Context(), model.Relayed{Emit: func(event model.Event) error {
+		emitted += string(event.Data)
 		return nil
 	}})
 	if err != nil || emitted != `"hello""stop"` || reply.Usage.CompletionTokens != 2 {

@@ -46,6 +46,8 @@ type Error struct {
 	server, what, remedy string
 	// text is the provider's whole error text, in lower case. It is for matching and is never shown.
 	text string
+	// body is what came with Status, unless it quotes the key.
+	body []byte
 	// code is the provider's name or number for the failure.
 	code string
 	// meaning is Status, or the status that an error inside a reply stands for.
@@ -71,6 +73,9 @@ func (e *Error) Error() string {
 
 // Code is the provider's name for the failure, if it gave one.
 func (e *Error) Code() string { return e.code }
+
+// Body is the body of a refusal as the provider sent it, or nil if that quotes a part of the key.
+func (e *Error) Body() []byte { return e.body }
 
 // RetryAfter is the wait that the server asked for, or 0.
 func (e *Error) RetryAfter() time.Duration { return e.after }
@@ -111,7 +116,22 @@ func (c *Client) explain(err error) *Error {
 	}
 	e.server, e.what, e.Message = c.clean(c.config.BaseURL), c.clean(e.what), c.clean(e.Message)
 	e.code, e.text = c.clean(e.code), strings.ReplaceAll(e.text, c.secret(), "")
+	if c.quotesKey(string(e.body)) {
+		e.body = nil
+	}
 	return e
+}
+
+// quotesKey also finds a key that is partly masked, as providers quote one that they do not accept.
+func (c *Client) quotesKey(text string) bool {
+	const telling = 6
+	key := c.config.APIKey
+	for i := 0; i+telling <= len(key); i++ {
+		if strings.Contains(text, key[i:i+telling]) {
+			return true
+		}
+	}
+	return len(key) >= minKeyLength && strings.Contains(text, key[len(key)-minKeyLength:])
 }
 
 // secret is the key as it would appear in Error.text, or "" for a placeholder.

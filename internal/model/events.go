@@ -31,8 +31,8 @@ func streamedEvents(body io.Reader) iter.Seq2[Event, error] {
 		lines.Split(splitLines())
 		var parser eventParser
 		deliver := func() bool {
-			for _, data := range parser.ready {
-				if string(data) == endMarker || !yield(Event{Data: data}, nil) {
+			for _, event := range parser.ready {
+				if string(event.Data) == endMarker || !yield(event, nil) {
 					return false
 				}
 			}
@@ -86,8 +86,8 @@ func splitLines() bufio.SplitFunc {
 
 // eventParser gathers lines into events.
 type eventParser struct {
-	// ready holds the data of finished events. The other fields describe the event that is being read.
-	ready     [][]byte
+	// ready holds the finished events. The other fields describe the event that is being read.
+	ready     []Event
 	name      string
 	data      []byte
 	dataLines int
@@ -144,12 +144,11 @@ func (p *eventParser) end() {
 
 func (p *eventParser) dispatch() {
 	switch data := bytes.TrimSpace(p.data); {
-	// A ping is a keep-alive, like a comment.
-	case len(data) == 0, p.name == "ping":
+	case len(data) == 0:
 	case p.name == "error":
-		p.ready = append(p.ready, asError(data))
+		p.ready = append(p.ready, Event{Name: p.name, Data: asError(data)})
 	default:
-		p.ready = append(p.ready, data)
+		p.ready = append(p.ready, Event{Name: p.name, Data: data})
 	}
 	*p = eventParser{ready: p.ready}
 }

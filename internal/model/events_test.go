@@ -14,7 +14,9 @@ func collect(body io.Reader) (data []string, err error) {
 		if err != nil {
 			return data, err
 		}
-		data = append(data, string(event.Data))
+		if !event.IsPing() {
+			data = append(data, string(event.Data))
+		}
 	}
 	return data, nil
 }

@@ -33,7 +33,7 @@ func TestUsersPriceAppliesUnlessTheProviderReportsACost(t *testing.T) {
 	for usage, want := range map[string]float64{counts: 14, counts + `,"cost":0.5`: 0.5, counts + `,"cost":0`: 0} {
 		f := dial.Fake(t, config, Streaming(SSE(Hello, `{"usage":{`+usage+`}}`, Done)))
 		relayed, err := f.Relay(t.Context(), model.Relayed{
-			Fields: map[string]json.RawMessage{}, Emit: func([]byte, bool) error { return nil },
+			Fields: map[string]json.RawMessage{}, Emit: func(model.Event) error { return nil },
 		})
 		own := f.MustComplete(Question()).Usage
 		if err != nil || own != relayed.Usage || !own.Priced || own.Cost != want {

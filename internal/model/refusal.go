@@ -28,7 +28,7 @@ func statusError(resp *http.Response, body []byte) *Error {
 		return e
 	}
 	e.read(body, 0)
-	e.meaning = status
+	e.meaning, e.body = status, body
 	e.classify()
 	// Anthropic's and OpenAI's servers know best whether a failure will pass.
 	switch resp.Header.Get("X-Should-Retry") {

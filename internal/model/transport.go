@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -77,11 +78,20 @@ func (c *Client) send(ctx context.Context, client *http.Client, exchange Exchang
 		_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBytes) // A failure costs only the connection.
 	}()
 
+	if exchange.onHeader != nil {
+		exchange.onHeader(resp.Header)
+	}
 	events, err := eventsOf(resp)
 	if err != nil {
 		return causeOr(ctx, err)
 	}
 	for event, err := range events {
+		if event.IsPing() {
+			if exchange.onPing != nil {
+				exchange.onPing(event)
+			}
+			continue
+		}
 		watchdog.Stop()
 		if err != nil && errors.Is(context.Cause(ctx), errStalled) {
 			return errors.Join(err, errStalled)
@@ -97,7 +107,7 @@ func (c *Client) send(ctx context.Context, client *http.Client, exchange Exchang
 }
 
 func (c *Client) newRequest(ctx context.Context, exchange Exchange) (*http.Request, error) {
-	url := c.config.BaseURL + exchange.Path
+	url := cmp.Or(exchange.BaseURL, c.config.BaseURL) + exchange.Path
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(exchange.Body))
 	if err != nil {
 		return nil, err

@@ -79,6 +79,8 @@ type Command struct {
 	// Stage is for the Origin FromEnvironment.
 	Stage Stage
 
+	// programs are as in Gateway.
+	programs map[string]string
 	// advisor is set if a model reads how the command ends, and not a person.
 	advisor *advisor
 	// check marks the command of a Check, whoever chose it. Its Spec may have a Timeout of its own.

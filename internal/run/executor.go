@@ -176,7 +176,7 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 
 // execute runs a command that the Gate has let through. logged gets its output if the policy wants that on record.
 func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) (container.Result, error) {
-	a, treatment, spec := x.agent, x.Origin.treatment(), e.buildSpec(x)
+	a, treatment, spec := x.agent, x.Origin.treatment(), withPrograms(e.buildSpec(x), x.programs)
 	if treatment.shown {
 		if err := e.Log.Flush(ctx); err != nil {
 			return container.Result{State: a.Shell}, err

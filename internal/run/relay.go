@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ type Relay struct {
 
 // Relay meters a request and sends it to the model.
 func (r *Relay) Relay(ctx context.Context, request model.Relayed) error {
+	if request.Count {
+		return r.count(ctx, request)
+	}
 	step, err := r.nextStep()
 	if err != nil {
 		return err
@@ -53,6 +57,25 @@ func (r *Relay) Relay(ctx context.Context, request model.Relayed) error {
 		r.warn(fmt.Sprintf("model call %d failed: %v", step, err))
 	}
 	return err
+}
+
+// count is no step and costs nothing. A program that is refused a count makes its own estimate, so that is no news.
+func (r *Relay) count(ctx context.Context, request model.Relayed) error {
+	if err := cmp.Or(r.Closed(), r.Meter.Spent()); err != nil {
+		return err
+	}
+	_, err := r.Client.Relay(ctx, request)
+	return err
+}
+
+// Closed returns the reason why calls are refused, or nil. A nil Relay has refused none.
+func (r *Relay) Closed() error {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.closed
 }
 
 func (r *Relay) nextStep() (int, error) {

@@ -36,6 +36,8 @@ type Supervisor struct {
 	Requests *RequestMonitor
 	// Model is that of subagents. It is the zero value in a run that has none.
 	Model Model
+	// Gateway serves the model to commands.
+	Gateway Gateway
 	// Pending holds the work that is only in the sandbox.
 	Pending *pending.Dir
 
@@ -63,6 +65,8 @@ type Task struct {
 	// Prompt is for the model. With IsScript it is a shell script, which runs with no model.
 	Prompt   string
 	IsScript bool
+	// ModelGateway lets the script call the model.
+	ModelGateway bool
 	// Rights are narrowed to the parent's.
 	Rights    policy.Permissions
 	Shell     container.State
@@ -175,7 +179,7 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 		checker.judge.Once()
 		checker.replay = s.modelFor(a, t).replay
 		return checker.around(t.Base, func(ctx context.Context) (answer string, err error) {
-			if answer, err = s.runScript(ctx, a, t.Prompt, checker.replay); err == nil {
+			if answer, err = s.runScript(ctx, a, t, checker.replay); err == nil {
 				answer, _, err = checker.answer(ctx, answer)
 			}
 			return answer, err
@@ -210,13 +214,22 @@ func (s *Supervisor) modelFor(a *Agent, t Task) Model {
 }
 
 // runScript runs a task that is a shell script. Its stdout is the answer.
-func (s *Supervisor) runScript(ctx context.Context, a *Agent, script string, replay *replayer) (string, error) {
+func (s *Supervisor) runScript(ctx context.Context, a *Agent, t Task, replay *replayer) (string, error) {
 	stdout, stderr, resignation := truncate.New(maxScriptAnswer), truncate.New(2000), new(resignation)
-	outcome, err := s.Executor.Run(ctx, a, Command{
-		Origin: FromFile, Spec: container.Spec{Script: script, Stdout: stdout, Stderr: stderr},
+	command := Command{
+		Origin: FromFile, Spec: container.Spec{Script: t.Prompt, Stdout: stdout, Stderr: stderr},
 		spawn: s.newDelegation(a, "", replay).serve, resignation: resignation,
-	})
-	err = cmp.Or(err, resignation.err(s.Redactor.String))
+	}
+	var relay *Relay
+	if t.ModelGateway {
+		relay = s.AddGateway(a, &command)
+	}
+	outcome, err := s.Executor.Run(ctx, a, command)
+	err = cmp.Or(err, resignation.err(s.Redactor.String), relay.Closed())
+	if errors.Is(err, errNoMoreCalls) {
+		// The other tasks would fare no better, and a resume does them all.
+		s.Life.Fail(err)
+	}
 	switch {
 	case err != nil:
 	case outcome.Refused != "":

@@ -33,7 +33,12 @@ func New(config model.Config) (*model.Client, error) {
 	if strings.HasSuffix(strings.TrimRight(strings.TrimSpace(config.BaseURL), "/"), messagesPath) {
 		return nil, errors.New("the base URL ends in /messages: remove that part, which is added to each request")
 	}
-	return model.New(config, &dialect{compatible: openai.NewDialect(), learned: map[string]quirks{}})
+	return model.New(config, NewDialect())
+}
+
+// NewDialect returns the dialect alone, for a server whose client speaks another one.
+func NewDialect() model.Dialect {
+	return &dialect{compatible: openai.NewDialect(), learned: map[string]quirks{}}
 }
 
 type dialect struct {
@@ -62,13 +67,6 @@ func (d *dialect) Encode(config model.Config, req agent.Request) (model.Exchange
 	if !s.noCache {
 		exchange.CacheKey = promptcache.Key(config.Model, req)
 	}
-	return exchange, err
-}
-
-// Forward implements model.Dialect. The programs behind the gateway write OpenAI's requests.
-func (d *dialect) Forward(config model.Config, r model.Relayed) (model.Exchange, error) {
-	exchange, err := d.compatible.Forward(config, r)
-	exchange.Path = versionPath(config.BaseURL) + exchange.Path
 	return exchange, err
 }
 

@@ -50,6 +50,12 @@ type usage struct {
 	Details    struct {
 		Thinking int `json:"thinking_tokens"`
 	} `json:"output_tokens_details"`
+	Writes struct {
+		Hour int `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
+	// Iterations are the server's own steps. Those of the Type "compaction" are paid for besides the totals.
+	Iterations []usage `json:"iterations"`
+	Type       string  `json:"type"`
 	// Cost is OpenRouter's.
 	Cost *float64 `json:"cost"`
 }
@@ -61,6 +67,11 @@ func (u *usage) total() agent.Usage {
 	total := agent.Usage{
 		PromptTokens: u.Input + u.CacheRead + u.CacheWrite, CachedTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
 		CompletionTokens: u.Output, ReasoningTokens: u.Details.Thinking,
+	}
+	for _, step := range u.Iterations {
+		if step.Type == "compaction" {
+			total = total.Plus(step.total())
+		}
 	}
 	if u.Cost != nil && *u.Cost >= 0 {
 		total.Cost, total.Priced = *u.Cost, true

@@ -125,7 +125,7 @@ func (d *decoder) End(brokeOff error) error {
 
 func (d *decoder) Progress() model.Progress {
 	progress := d.progress
-	progress.Usage = d.usage.total()
+	progress.Usage, progress.HourWrites = d.usage.total(), d.usage.Writes.Hour
 	if d.stop.Reason == "" {
 		// The count at the start of a stream says nothing of what was written before it broke off.
 		progress.Usage.CompletionTokens = 0

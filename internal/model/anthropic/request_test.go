@@ -167,7 +167,7 @@ func TestChosen(t *testing.T) {
 	WantError(t, err, "ends in /messages")
 }
 
-// The gateway's programs speak Chat Completions, which Anthropic serves beside its own API.
+// A program behind the gateway may speak Chat Completions, which Anthropic serves beside its own API.
 func TestPathsAndKeys(t *testing.T) {
 	for _, base := range []string{"http://localhost/a/v1/", "http://localhost/a"} {
 		var seen []string
@@ -182,7 +182,7 @@ func TestPathsAndKeys(t *testing.T) {
 		f := dial.Fake(t, config, noting(greet()), noting(Greet()))
 		f.MustComplete(Question())
 		reply, err := f.Relay(t.Context(), model.Relayed{
-			Fields: map[string]json.RawMessage{"stream": []byte("true")}, Emit: func([]byte, bool) error { return nil },
+			Fields: map[string]json.RawMessage{"stream": []byte("true")}, Emit: func(model.Event) error { return nil },
 		})
 		want := []string{"/a/v1/messages", apiVersion, Key, "", "/a/v1/chat/completions", "", "", "Bearer " + Key}
 		if err != nil || reply.Message.Text != "hello" || !slices.Equal(seen, want) {

@@ -1,15 +1,10 @@
-// Package gateway is the OpenAI-compatible server that a sandboxed command sees in the provider's place. It passes on
-// requests for completions and nothing else.
+// Package gateway is the server that a sandboxed command sees in the provider's place. It speaks OpenAI's Chat
+// Completions and Responses APIs and Anthropic's Messages API, and passes on requests for replies and nothing else.
 package gateway
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -19,19 +14,24 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/model"
+	"github.com/nestbox/nestbox/internal/model/anthropic"
 )
 
 const (
 	// Port is where the gateway listens on a container's loopback.
 	Port = 61081
+	// DummyKey is what a command has in the key's place. Any other would do as well.
+	DummyKey = "sk-nestbox-gateway-dummy"
 
-	maxBody = 16 << 20
 	// maxRequests are read and relayed at once. Further ones wait.
 	maxRequests = 16
 	// maxConnections are served at once. Further ones are closed.
 	maxConnections = 512
 	maxHeader      = 64 << 10
 )
+
+// URL returns the gateway's address in a container, without /v1.
+func URL() string { return "http://127.0.0.1:" + strconv.Itoa(Port) }
 
 // Upstream is the run behind a gateway. Its methods are called concurrently.
 type Upstream interface {
@@ -42,87 +42,122 @@ type Upstream interface {
 	Refused(why string)
 }
 
+// Options describe a gateway.
+type Options struct {
+	// Client only says what the model is. Requests go through Upstream.
+	Client   *model.Client
+	Upstream Upstream
+	// Redactor's secrets are removed from requests and replies.
+	Redactor *redact.Redactor
+	// Allowed names the fields and types that are passed on although the gateway does not know them. See CheckAllowed.
+	Allowed []string
+}
+
 // Gateway is an http.Handler.
 type Gateway struct {
-	model                 string
+	client                *model.Client
 	upstream              Upstream
 	redactor              *redact.Redactor
+	allowed               []string
+	messages              model.Dialect
 	requests, connections *semaphore.Weighted
 }
 
-// New returns a gateway to the named model. The redactor's secrets are removed from requests and replies.
-func New(model string, upstream Upstream, redactor *redact.Redactor) *Gateway {
+// New returns a gateway.
+func New(o Options) *Gateway {
 	return &Gateway{
-		model: model, upstream: upstream, redactor: redactor,
+		client: o.Client, upstream: o.Upstream, redactor: o.Redactor, allowed: o.Allowed,
+		messages: anthropic.NewDialect(),
 		requests: semaphore.NewWeighted(maxRequests), connections: semaphore.NewWeighted(maxConnections),
 	}
 }
 
 // Env returns the environment variables that point the usual clients at the gateway.
 func (g *Gateway) Env() []string {
-	url := "http://" + net.JoinHostPort("127.0.0.1", strconv.Itoa(Port)) + "/v1"
-	return []string{
-		"OPENAI_BASE_URL=" + url, "OPENAI_API_BASE=" + url, "OPENAI_API_KEY=sk-nestbox-gateway-dummy",
-		"OPENAI_MODEL=" + g.model, "OPENAI_MODEL_NAME=" + g.model,
+	name, url := g.client.Info().Name, URL()
+	env := []string{
+		"OPENAI_BASE_URL=" + url + "/v1", "OPENAI_API_BASE=" + url + "/v1", "OPENAI_API_KEY=" + DummyKey,
+		"OPENAI_MODEL=" + name, "OPENAI_MODEL_NAME=" + name,
+	}
+	// Some programs choose their API by the keys that they find.
+	if g.client.CheckAPI(model.MessagesAPI) == nil {
+		env = append(env, "ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY="+DummyKey, "ANTHROPIC_MODEL="+name)
+	}
+	return env
+}
+
+// ServeHTTP passes on no path, and no header or query but the Messages API's own.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch route := r.Method + " " + r.URL.Path; {
+	case route == "POST /v1/chat/completions":
+		g.relay(w, r, model.Relayed{API: model.ChatAPI})
+	case route == "POST /v1/responses":
+		g.relay(w, r, model.Relayed{API: model.ResponsesAPI})
+	case route == "POST /v1/messages", route == "POST /v1/messages/count_tokens":
+		g.relay(w, r, model.Relayed{
+			API: model.MessagesAPI, Dialect: g.messages, Header: g.anthropicHeaders(r.Header),
+			Count: r.URL.Path != "/v1/messages", Beta: r.URL.Query().Get("beta") == "true",
+		})
+	case route == "GET /v1/models":
+		writeJSON(w, http.StatusOK, struct {
+			Object  string      `json:"object"`
+			Data    []modelInfo `json:"data"`
+			HasMore bool        `json:"has_more"`
+		}{Object: "list", Data: []modelInfo{g.describeModel()}})
+	case strings.HasPrefix(route, "GET /v1/models/"):
+		// Every name leads to the one model.
+		writeJSON(w, http.StatusOK, g.describeModel())
+	case r.Method == http.MethodHead:
+		// Claude Code opens its connection with one.
+		w.WriteHeader(http.StatusNotFound)
+	default:
+		g.refuse(g.newReply(w, r, ""), http.StatusNotFound, fmt.Errorf("%.100q is not served; there are only "+
+			"POST /v1/chat/completions, /v1/responses, /v1/messages and /v1/messages/count_tokens, and GET /v1/models",
+			route))
 	}
 }
 
+// modelInfo has OpenAI's fields and then Anthropic's.
 type modelInfo struct {
 	ID      string `json:"id"`
 	Object  string `json:"object"`
 	Created int    `json:"created"`
 	OwnedBy string `json:"owned_by"`
+
+	Type        string    `json:"type"`
+	DisplayName string    `json:"display_name"`
+	CreatedAt   time.Time `json:"created_at"`
+	Window      int       `json:"max_input_tokens,omitempty"`
 }
 
-// ServeHTTP passes on no header, path or query in either direction.
-func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	info := modelInfo{ID: g.model, Object: "model", OwnedBy: "nestbox"}
-	switch route := r.Method + " " + r.URL.Path; {
-	case route == "POST /v1/chat/completions":
-		g.complete(w, r, false)
-	case route == "POST /v1/responses":
-		g.complete(w, r, true)
-	case route == "GET /v1/models":
-		writeJSON(w, http.StatusOK, struct {
-			Object string      `json:"object"`
-			Data   []modelInfo `json:"data"`
-		}{"list", []modelInfo{info}})
-	case strings.HasPrefix(route, "GET /v1/models/"):
-		// Every name leads to the one model.
-		writeJSON(w, http.StatusOK, info)
-	default:
-		g.refuse(w, http.StatusNotFound, fmt.Sprintf("%.100q is not served; there are only POST /v1/chat/completions, "+
-			"POST /v1/responses and GET /v1/models", route))
+func (g *Gateway) describeModel() modelInfo {
+	info := g.client.Info()
+	return modelInfo{
+		ID: info.Name, Object: "model", OwnedBy: "nestbox",
+		Type: "model", DisplayName: info.Name, CreatedAt: time.Unix(0, 0).UTC(), Window: info.Window,
 	}
 }
 
-func (g *Gateway) complete(w http.ResponseWriter, r *http.Request, responses bool) {
+// relay completes a request with the body of r, and answers it.
+func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, request model.Relayed) {
 	if g.requests.Acquire(r.Context(), 1) != nil {
 		return
 	}
 	defer g.requests.Release(1)
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		why := fmt.Sprintf("the body is over %d MiB; send less at once", maxBody>>20)
-		g.refuse(w, http.StatusRequestEntityTooLarge, why)
-		return
+	out := g.newReply(w, r, request.API)
+	fields, status, err := g.readRequest(w, r, request.API)
+	if err == nil {
+		err = g.client.CheckAPI(request.API)
 	}
-	var compact bytes.Buffer
-	if err != nil || json.Compact(&compact, body) != nil {
-		g.refuse(w, http.StatusBadRequest, "the body is not valid JSON; send one object, uncompressed")
-		return
-	}
-	fields, err := sanitise(g.redactor.JSON(compact.Bytes()), responses)
 	if err != nil {
-		g.refuse(w, http.StatusBadRequest, err.Error())
+		g.refuse(out, status, err)
 		return
 	}
-	out := &reply{
-		w: w, redactor: g.redactor, responses: responses,
-		wantsUsage: string(fields["stream_options"]) == `{"include_usage":true}`,
-	}
-	err = g.upstream.Relay(r.Context(), model.Relayed{Responses: responses, Fields: fields, Emit: out.emit})
-	switch {
+	out.wantsUsage = string(fields["stream_options"]) == `{"include_usage":true}` ||
+		string(fields["usage"]) == `{"include":true}`
+	request.Fields, request.Emit = fields, out.emit
+	request.Answered = func(header http.Header) { g.passHeaders(w.Header(), header, request.API) }
+	switch err = g.upstream.Relay(r.Context(), request); {
 	case err == nil:
 		out.end()
 	case r.Context().Err() != nil:
@@ -132,35 +167,22 @@ func (g *Gateway) complete(w http.ResponseWriter, r *http.Request, responses boo
 	}
 }
 
-func (g *Gateway) refuse(w http.ResponseWriter, status int, why string) {
-	g.upstream.Refused(why)
-	failure{
-		status: status, final: true, Message: "nestbox: " + why,
-		Type: "invalid_request_error", Code: "gateway_refused",
-	}.write(w)
-}
-
-// explain keeps a provider's status and message, by which programs recognise a rate limit or a full context window.
-func (g *Gateway) explain(err error) failure {
-	cause, ok := errors.AsType[*model.Error](err)
-	if !ok {
-		// OpenAI says this with 429, which clients retry.
-		return failure{
-			status: http.StatusPaymentRequired, final: true, Message: "nestbox: " + err.Error(),
-			Type: "insufficient_quota", Code: "budget_spent",
+// passHeaders copies the provider's advice on retries, and the Messages API's own headers.
+func (g *Gateway) passHeaders(to, from http.Header, api model.API) {
+	if api == model.MessagesAPI {
+		for name, values := range g.anthropicHeaders(from) {
+			to[name] = values
 		}
 	}
-	f := failure{
-		status: cause.Status, after: cause.RetryAfter().Round(time.Second),
-		Message: g.redactor.String(cause.Message), Type: "provider_error", Code: g.redactor.String(cause.Code()),
+	if advice := from.Get("X-Should-Retry"); advice == "true" || advice == "false" {
+		to.Set("X-Should-Retry", advice)
 	}
-	switch {
-	case f.status == http.StatusUnauthorized || f.status == http.StatusForbidden:
-		// Providers quote a part of a key that they do not accept.
-		f.Message = "nestbox: the provider refused the key or its rights; run `nestbox doctor` on the host"
-	case f.status < http.StatusBadRequest || f.status > 599:
-		f.final, f.status = f.status != 0, http.StatusBadGateway
-		f.Message = "nestbox: the model's server failed; nestbox's stderr and the run's journal say how"
-	}
-	return f
+}
+
+func (g *Gateway) refuse(out *reply, status int, why error) {
+	g.upstream.Refused(why.Error())
+	out.fail(failure{
+		status: status, final: true, Message: "nestbox: " + why.Error(),
+		Type: "invalid_request_error", Code: "gateway_refused",
+	})
 }

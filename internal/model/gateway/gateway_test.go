@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,6 +23,7 @@ const (
 	key       = "sk-the-real-key-0123456789"
 	chat      = "/v1/chat/completions"
 	responses = "/v1/responses"
+	messages  = "/v1/messages"
 )
 
 // rig is a gateway between a client and a provider, with the real model client as its upstream.
@@ -42,7 +44,7 @@ func newRig(t *testing.T, provider http.HandlerFunc) *rig {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if r.Header.Get("Authorization") != "Bearer "+key || r.Header.Get("OpenAI-Project") != "" ||
-			r.URL.RawQuery != "" {
+			r.URL.RawQuery != "" && r.URL.RawQuery != "beta=true" {
 			t.Errorf("the provider got %v with %v", r.URL, r.Header)
 		}
 		g.mu.Lock()
@@ -61,7 +63,9 @@ func newRig(t *testing.T, provider http.HandlerFunc) *rig {
 		t.Fatal(err)
 	}
 	g.url = "http://" + listener.Addr().String()
-	gateway := New("pinned", g, redact.New(key, "a&secret-value"))
+	gateway := New(Options{
+		Client: g.client, Upstream: g, Redactor: redact.New(key, "a&secret-value"), Allowed: []string{"fresh"},
+	})
 	var conns sync.WaitGroup
 	conns.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -93,11 +97,15 @@ func (g *rig) requests() string {
 }
 
 // post returns the status, the headers about retries and the body, and "cut" after one that broke off.
-func (g *rig) post(path, body string) string {
+// header holds names and values.
+func (g *rig) post(path, body string, header ...string) string {
 	g.t.Helper()
 	url := g.url + path + "?model=other"
 	request, _ := http.NewRequestWithContext(g.t.Context(), http.MethodPost, url, strings.NewReader(body))
 	request.Header.Set("OpenAI-Project", "another")
+	for pair := range slices.Chunk(header, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		g.t.Fatal(err)
@@ -136,22 +144,22 @@ func TestWhatIsSent(t *testing.T) {
 			`{"model":"pinned","stream":true,"stream_options":{"include_usage":true}}`},
 		{chat, `{"messages":[{"role":"assistant","content":null,"audio":null,"Content":"x",` +
 			`"tool_calls":[{"id":"1","index":0}]}]}`,
-			`{"messages":[{"content":null,"role":"assistant","tool_calls":[{"id":"1"}]}],"model":"pinned"}`},
+			`{"messages":[{"role":"assistant","content":null,"tool_calls":[{"id":"1"}]}],"model":"pinned"}`},
 		{chat, `{"messages":[{"content": "a&secret-value"}]}`,
 			`{"messages":[{"content":"` + redact.Mark + `"}],"model":"pinned"}`},
 		{chat, `{"tools":[{"type":"web_search","type":"function","function":{"parameters":` + schema + `}}],` +
 			`"tool_choice":"auto"}`,
 			`{"model":"pinned","tool_choice":"auto",` +
-				`"tools":[{"function":{"parameters":` + schema + `},"type":"function"}]}`},
+				`"tools":[{"type":"function","function":{"parameters":` + schema + `}}]}`},
 		{chat, `{"response_format":{"type":"json_schema","json_schema":{"schema":` + schema + `}}}`,
-			`{"model":"pinned","response_format":{"json_schema":{"schema":` + schema + `},"type":"json_schema"}}`},
+			`{"model":"pinned","response_format":{"type":"json_schema","json_schema":{"schema":` + schema + `}}}`},
 		{chat, `{"messages":[{"content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AA"}}]}]}`,
-			`{"messages":[{"content":[{"image_url":{"url":"data:image/png;base64,AA"},"type":"image_url"}]}],` +
+			`{"messages":[{"content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AA"}}]}],` +
 				`"model":"pinned"}`},
 		{responses, `{"store":true,"input":[{"id":"msg_1","role":"user","content":"hi"},` +
 			`{"type":"reasoning","id":"rs_1"},` +
 			`{"type":"reasoning","id":"rs_2","encrypted_content":"sealed"}]}`,
-			`{"input":[{"content":"hi","role":"user"},{"encrypted_content":"sealed","type":"reasoning"}],` +
+			`{"input":[{"role":"user","content":"hi"},{"type":"reasoning","encrypted_content":"sealed"}],` +
 				`"model":"pinned","store":false}`},
 	} {
 		g := newRig(t, answer(200, "application/json", "{}"))
@@ -236,7 +244,7 @@ func TestWhatComesBack(t *testing.T) {
 		{"named events", responses, `{"stream":true}`, answer(200, sse, completed),
 			"200  event: response.completed\n", completed, 11},
 		{"a rate limit", chat, `{}`, answer(429, whole, `{"error":{"message":"slow down `+key+`","code":"rate"}}`),
-			`429 7 {"error":{"message":"slow down [key]"`, `"code":"rate"}}` + "\n", 0},
+			`429 7 {"error":{"message":"slow down [key]"`, `"code":"rate"}}`, 0},
 		{"a part of the key", chat, `{}`, answer(401, whole, `{"error":{"message":"bad key `+key[:14]+`***"}}`),
 			"401 ", "", 0},
 		{"a redirect", chat, `{}`, answer(307, whole, ""), "502 false", "", 0},

@@ -10,17 +10,17 @@ import (
 // Forward implements model.Dialect. It sets the model's name, and asks for the usage of a stream.
 func (d *dialect) Forward(config model.Config, r model.Relayed) (model.Exchange, error) {
 	s := newSettings(config, d.quirksOf(config.Model))
-	s.responses, s.limit, s.limitName, s.temperature, s.effort = r.Responses, 0, "", nil, ""
+	s.responses, s.limit, s.limitName, s.temperature, s.effort = r.API == model.ResponsesAPI, 0, "", nil, ""
 
-	fields := maps.Clone(r.Fields)
-	fields["model"] = encode(s.model)
+	r.Fields = maps.Clone(r.Fields)
+	fields := r.Fields
 	delete(fields, "stream_options")
 	asksForUsage := string(fields["stream"]) == "true" && !s.responses && !s.noStreamOptions
 	if asksForUsage {
 		fields["stream_options"] = json.RawMessage(`{"include_usage":true}`)
 	}
 	manyChoices := fields["n"] != nil && string(fields["n"]) != "1"
-	body, err := json.Marshal(fields)
+	body, err := r.Body(s.model)
 	return model.Exchange{
 		Path: s.path(), Header: authorization(config.APIKey), Body: body,
 		NewDecoder: func(func(string)) model.Decoder {

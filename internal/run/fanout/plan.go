@@ -36,6 +36,8 @@ func (p *Plan) Validate() error {
 		}
 	}
 	switch {
+	case p.ModelGateway && !p.Exec:
+		return errors.New("--model-gateway is for tasks that are commands; add --exec")
 	case p.private():
 	case p.hasBranches():
 		return errors.New("--branch needs a private copy for each task; leave out --shared and --read-only")

@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -55,6 +56,22 @@ func (l *Layout) addMount(m container.Mount) error {
 		}
 	}
 	return nil
+}
+
+// addPrograms adds the mounts of options.Programs, but for those that the user or another program has asked for too.
+func (l *Layout) addPrograms(options Options) (added []container.Mount, _ error) {
+	for _, path := range options.Programs {
+		same := func(m container.Mount) bool { return cmp.Or(m.Target, m.Source) == path }
+		if slices.ContainsFunc(options.Mounts, same) || slices.ContainsFunc(added, same) {
+			continue
+		}
+		m := container.Mount{Source: path, ReadOnly: true}
+		if err := l.addMount(m); err != nil {
+			return nil, fmt.Errorf("cannot mount the program at %s: %w", path, err)
+		}
+		added = append(added, m)
+	}
+	return added, nil
 }
 
 // checkSockets refuses a bind through which a command could drive an engine, and so the host.

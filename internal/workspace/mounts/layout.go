@@ -31,6 +31,9 @@ type Options struct {
 	ReadOnly bool
 	// Mounts are the user's extra directories and files of the host. An empty Target is the Source's own path.
 	Mounts []container.Mount
+	// Programs are files and directories to mount read-only at their own paths. Unlike Mounts, a remote engine does
+	// without them.
+	Programs []string
 	// Hidden are directories of the host that no container may see.
 	Hidden []string
 	// Private are directories of the host that a container sees only through a mount of the user's that names them.
@@ -49,7 +52,8 @@ type Layout struct {
 	kind      Kind
 	name      string
 	workspace *locate.Workspace
-	// binds are the host's directories and files, in order the workspace, its git directories and the user's mounts.
+	// binds are the host's directories and files, in order the workspace, its git directories, the programs and the
+	// user's mounts.
 	binds []container.Mount
 	// firstExtra is the index in binds of the user's first mount.
 	firstExtra      int
@@ -100,13 +104,18 @@ func New(w *locate.Workspace, options Options) (*Layout, error) {
 			l.binds = append(l.binds, container.Mount{Source: path, Target: path, ReadOnly: true})
 		}
 	}
+	programs, err := l.addPrograms(options)
+	if err != nil {
+		return nil, err
+	}
 	l.firstExtra = len(l.binds)
 	for _, m := range options.Mounts {
 		if err := l.addMount(m); err != nil {
 			return nil, fmt.Errorf("--mount %s: %w", m.Source, err)
 		}
 	}
-	if err := errors.Join(l.checkSockets(existing(options.Sockets)), l.checkSources(options.Mounts)); err != nil {
+	given := slices.Concat(programs, options.Mounts)
+	if err := errors.Join(l.checkSockets(existing(options.Sockets)), l.checkSources(given)); err != nil {
 		return nil, err
 	}
 	return l, nil
