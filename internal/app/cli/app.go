@@ -41,6 +41,7 @@ func newApp(signals *signals) *cli.App {
 		Action:      func(c *cli.Context) error { return conversationAction(c, signals) },
 		Commands: []*cli.Command{
 			runCommand(), askCommand(signals), resumeCommand(signals), execCommand(), mapCommand(),
+			withCommand(),
 			diffCommand(), undoCommand(), applyCommand(),
 			runsCommand(), logCommand(), verifyCommand(), reportCommand(),
 			checkCommand(), mcpCommand(), acpCommand(),

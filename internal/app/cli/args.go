@@ -56,7 +56,7 @@ func arrange(app *cli.App, args []string) (name string, arranged []string, err e
 type commandLine struct {
 	flags []flagArg
 	words []string
-	// literal is all after "--", or from the program of `exec` or `check` on.
+	// literal is all after "--", or from the program of `exec`, `with` or `check` on.
 	literal []string
 }
 
@@ -98,6 +98,7 @@ func splitArgs(args []string, known []cli.Flag) (line commandLine, err error) {
 			}
 			line.flags = append(line.flags, flag)
 		case slices.Equal(line.words, []string{"exec"}),
+			slices.Equal(line.words, []string{"with"}),
 			slices.Equal(line.words, []string{"check"}) && beginsBareCommand(args):
 			line.literal = args
 			return line, nil

@@ -33,6 +33,7 @@ func inDirs(
 		o, err := runOptions(c, own)
 		o.Model, o.Notes, o.Trace, o.Check = options.Model, options.Notes, options.Trace, options.Check
 		o.Protected, o.AuditLog = options.Protected, out.auditLog
+		o.Gateway = options.Gateway
 		if !own.NoUserSkills {
 			o.Skills = options.Skills
 		}

@@ -52,17 +52,21 @@ func execAction(c *cli.Context) error {
 	if options.Model, err = gatewayModel(c, cfg); err != nil {
 		return err
 	}
+	command := orchestrator.Command{Argv: argv, ModelGateway: options.Model != nil}
+	return execute(c, options, commandOutput(cfg), command)
+}
+
+// execute is a whole run of one command, with the streams of nestbox itself.
+func execute(c *cli.Context, options orchestrator.Options, out output, command orchestrator.Command) error {
 	if tui.IsTerminal(os.Stdin) && !c.Bool("no-stdin") {
 		// What is typed belongs to the command.
 		options.Ask = nil
 	}
-	command := orchestrator.Command{
-		Argv: argv, Stdout: os.Stdout, Stderr: os.Stderr, ModelGateway: options.Model != nil,
-	}
+	command.Stdout, command.Stderr = os.Stdout, os.Stderr
 	if !c.Bool("no-stdin") {
 		command.Stdin = os.Stdin
 	}
-	return withSession(c.Context, options, commandOutput(cfg), func(s *session) error {
+	return withSession(c.Context, options, out, func(s *session) error {
 		return s.exec(c.Context, command)
 	})
 }

@@ -12,11 +12,29 @@ import (
 
 // gatewayFlags are --model-gateway and the flags of the model and the budget that apply to the gateway.
 func gatewayFlags() []cli.Flag {
-	flags := []cli.Flag{&cli.BoolFlag{
-		Name: "model-gateway", Category: string(config.GroupModel),
-		Usage: "let the command call the model at $OPENAI_BASE_URL, within the budget and without the API key",
-	}}
-	for _, flag := range settingFlags(config.GroupModel, config.GroupBudget) {
+	return append([]cli.Flag{modelGatewayFlag()}, gatewaySettingFlags()...)
+}
+
+func modelGatewayFlag() cli.Flag {
+	return &cli.BoolFlag{
+		Name: "model-gateway", Category: string(config.GroupGateway),
+		Usage: "let the command call the model at $OPENAI_BASE_URL or $ANTHROPIC_BASE_URL, " +
+			"within the budget and without the API key",
+	}
+}
+
+// groupFlags are the flags of one group of settings alone.
+func groupFlags(group config.Group) (flags []cli.Flag) {
+	for _, s := range settingsTable() {
+		if s.Group == group {
+			flags = append(flags, settingFlag(s))
+		}
+	}
+	return flags
+}
+
+func gatewaySettingFlags() (flags []cli.Flag) {
+	for _, flag := range settingFlags(config.GroupModel, config.GroupGateway, config.GroupBudget) {
 		if slices.Contains(gatewaySettings(), flag.Names()[0]) {
 			flags = append(flags, flag)
 		}
@@ -25,7 +43,10 @@ func gatewayFlags() []cli.Flag {
 }
 
 func gatewaySettings() []string {
-	return []string{"provider", "model", "base-url", "price", "stall-timeout", "max-steps", "max-tokens", "max-cost"}
+	return []string{
+		"provider", "model", "base-url", "api", "price", "context-window", "stall-timeout", "gateway-allow",
+		"max-steps", "max-tokens", "max-cost",
+	}
 }
 
 // gatewayModel returns nil without --model-gateway.

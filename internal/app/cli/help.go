@@ -24,6 +24,8 @@ func commonFlags(command string) []string {
 		return strings.Fields("--model -C --allow-host --max-steps --max-tokens --json")
 	case "ask":
 		return strings.Fields("--dry-run --save --saved --approve --no-explain --model --timeout")
+	case "with":
+		return strings.Fields("--model -C --allow-host --max-cost --review --image")
 	case "exec":
 		return strings.Fields("--allow-host --read-only --image --mount --env --publish --memory --timeout")
 	case "init":
@@ -114,8 +116,9 @@ func writeCommandHelp(page *helpPage, command *cli.Command) {
 	// Ungrouped flags belong to this command or to few, so they come first.
 	page.table("General", flagRows(append(byGroup[""], byGroup[helpGroup]...)))
 	for _, group := range []config.Group{
-		config.GroupAsk, groupCheck, config.GroupModel, config.GroupSandbox, config.GroupSetup, config.GroupNetwork,
-		config.GroupSecrets, config.GroupPolicy, config.GroupLimits, config.GroupBudget, config.GroupLogging,
+		config.GroupAsk, groupCheck, config.GroupModel, config.GroupGateway, config.GroupSandbox, config.GroupSetup,
+		config.GroupNetwork, config.GroupSecrets, config.GroupPolicy, config.GroupLimits, config.GroupBudget,
+		config.GroupLogging,
 	} {
 		page.table(string(group), flagRows(byGroup[string(group)]))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/config"
+	"github.com/nestbox/nestbox/internal/app/recipe"
 	"github.com/nestbox/nestbox/internal/app/report"
 	"github.com/nestbox/nestbox/internal/app/taskfile"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -42,10 +43,12 @@ Examples:
   nestbox map tasks.txt -j 8
   ls pkg | nestbox map - --template 'Add tests for pkg/{}'
   nestbox map cases.csv --exec --template './check {input}' --junit out.xml
+  nestbox map tasks.txt --exec --model-gateway --template 'codex exec {}'
   ls -d repos/* | nestbox map - --dirs --template 'Upgrade to Go 1.26'
   nestbox map pkgs.csv --template 'Port {name} to the new API' \
     --until 'go test ./{name}/...' --branch 'port/{name}'`,
-		Flags: append(append(agentFlags(), checkFlags()...), junitFlag(), retryFlag(), replayFlag(),
+		Flags: append(slices.Concat(agentFlags(), checkFlags(), groupFlags(config.GroupGateway)),
+			modelGatewayFlag(), junitFlag(), retryFlag(), replayFlag(),
 			&cli.StringFlag{
 				Name: "branch", Usage: "start from HEAD, and commit each task's result to a new branch `NAME`",
 			},
@@ -57,7 +60,7 @@ Examples:
 				Name: "format", Usage: "read FILE as `FORMAT`: lines, jsonl or csv",
 				DefaultText: "guessed from its name and content",
 			},
-			boolFlag("exec", "run each task as a shell command, without a model"),
+			boolFlag("exec", "run each task as a shell command, not as a prompt"),
 			boolFlag("dirs", "run each task in the directory that its column \"dir\" names"),
 			boolFlag("shared", "let all tasks work in the workspace itself, not on copies"),
 			boolFlag("fail-fast", "stop the tasks after the first that fails")),
@@ -74,8 +77,12 @@ func mapAction(c *cli.Context) error {
 	}
 	fanout := orchestrator.Fanout{
 		Exec: c.Bool("exec"), Shared: c.Bool("shared"), FailFast: c.Bool("fail-fast"), Retry: c.Bool("retry"),
+		ModelGateway: c.Bool("model-gateway"),
 	}
-	cfg, options, err := mapOptions(c, fanout.Exec, "")
+	if fanout.ModelGateway && !fanout.Exec {
+		return usageError(errors.New("--model-gateway is for tasks that are commands; add --exec"))
+	}
+	cfg, options, err := mapOptions(c, fanout.Exec, fanout.ModelGateway, "")
 	if err != nil {
 		return err
 	}
@@ -88,6 +95,15 @@ func mapAction(c *cli.Context) error {
 	if fanout.Rows, err = readRows(c, options.Check); err != nil {
 		return err
 	}
+	if fanout.ModelGateway {
+		var scripts []string
+		for _, row := range fanout.Rows {
+			scripts = append(scripts, row.Task)
+		}
+		if err := addAgents(&options, cfg, recipe.MentionedIn(scripts)); err != nil {
+			return err
+		}
+	}
 	if c.Bool("dirs") {
 		return runMap(c, cfg, options, fanout, inDirs)
 	}
@@ -97,10 +113,20 @@ func mapAction(c *cli.Context) error {
 	return runMap(c, cfg, options, fanout, inWorkspace)
 }
 
-// mapOptions gives a map of shell commands a model only if one is set up, for their subagents.
-func mapOptions(c *cli.Context, exec bool, fallbackModel string) (*config.Config, orchestrator.Options, error) {
-	cfg, options, err := agentOptions(c, fallbackModel)
-	if onlyModelFailed := err != nil && cfg != nil; onlyModelFailed && exec && !c.IsSet("model") {
+// mapOptions gives a map of shell commands a model only if one is set up, for their subagents, or if they have the
+// gateway.
+func mapOptions(
+	c *cli.Context, exec, gateway bool, fallbackModel string,
+) (*config.Config, orchestrator.Options, error) {
+	in := configInput(c)
+	if gateway {
+		in = sessionInput(c)
+	} else if c.IsSet("gateway-allow") {
+		return nil, orchestrator.Options{}, usageError(
+			errors.New("--gateway-allow has no effect on a map without --model-gateway; leave it out"))
+	}
+	cfg, options, err := agentOptionsFrom(c, in, fallbackModel)
+	if onlyModelFailed := err != nil && cfg != nil; onlyModelFailed && exec && !gateway && !c.IsSet("model") {
 		options.Model, err = nil, nil
 	}
 	if err == nil {
@@ -149,7 +175,10 @@ func resumeMap(c *cli.Context, path string, recorded *transcript.Run) error {
 	if c.IsSet("branch") {
 		return usageError(errors.New("a resumed map keeps the branches of its tasks; leave --branch out"))
 	}
-	cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Start.Model)
+	cfg, options, err := mapOptions(c, recorded.Map.Exec, recorded.Map.ModelGateway, recorded.Start.Model)
+	if err == nil && recorded.Map.ModelGateway {
+		err = addAgents(&options, cfg, recipe.MentionedIn(recorded.Map.Tasks))
+	}
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,11 @@ import (
 
 // loadOptions returns the settings, and the options of a run without a model.
 func loadOptions(c *cli.Context) (*config.Config, orchestrator.Options, error) {
-	cfg, err := loadConfig(c)
+	return loadOptionsFrom(c, configInput(c))
+}
+
+func loadOptionsFrom(c *cli.Context, in config.Input) (*config.Config, orchestrator.Options, error) {
+	cfg, err := loadConfigFrom(c, in)
 	if err != nil {
 		return nil, orchestrator.Options{}, err
 	}
@@ -31,7 +35,13 @@ func loadOptions(c *cli.Context) (*config.Config, orchestrator.Options, error) {
 // agentOptions is loadOptions for a run with a model: the user's or, if they have chosen none, fallbackModel. If only
 // the model is at fault, it returns the settings and the other options with the error.
 func agentOptions(c *cli.Context, fallbackModel string) (*config.Config, orchestrator.Options, error) {
-	cfg, options, err := loadOptions(c)
+	return agentOptionsFrom(c, configInput(c), fallbackModel)
+}
+
+func agentOptionsFrom(
+	c *cli.Context, in config.Input, fallbackModel string,
+) (*config.Config, orchestrator.Options, error) {
+	cfg, options, err := loadOptionsFrom(c, in)
 	if err != nil {
 		return nil, options, err
 	}
@@ -60,6 +70,7 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
 		Undo:    orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
 		Network: orchestrator.Network(cfg.Network), Overrides: overrides(cfg),
+		Gateway: orchestrator.Gateway{Allow: cfg.GatewayAllow},
 		Policy: orchestrator.Policy{
 			Approve: cfg.Approve.String(), MaxRisk: cfg.MaxRisk.String(),
 			Profile: cfg.Profile, FullOutput: cfg.FullOutput,

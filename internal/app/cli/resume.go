@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nestbox/nestbox/internal/app/config"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -19,7 +21,8 @@ import (
 func resumeCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name: "resume", Usage: "continue a finished, interrupted or killed run", ArgsUsage: "[RUN] [TEXT]",
-		Flags: append(append(agentFlags(), checkFlags()...), attachFlag(), junitFlag(), retryFlag(), branchFlag(),
+		Flags: append(slices.Concat(agentFlags(), checkFlags(), groupFlags(config.GroupGateway)),
+			attachFlag(), junitFlag(), retryFlag(), branchFlag(),
 			boolFlag(pickRunFlag, "choose the run from a list of recent ones, as --pick without a value does")),
 		Description: `TEXT is your next message to the agent. A command that was running when the run
 stopped is not run again. A flag that you give wins. Otherwise the run gets only

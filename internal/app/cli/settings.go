@@ -14,11 +14,12 @@ import (
 )
 
 // loadConfig returns the effective settings and prints the warnings about them, so call it once.
-func loadConfig(c *cli.Context) (*config.Config, error) {
+func loadConfig(c *cli.Context) (*config.Config, error) { return loadConfigFrom(c, configInput(c)) }
+
+func loadConfigFrom(c *cli.Context, in config.Input) (*config.Config, error) {
 	if c.IsSet("config") && c.String("config") == "" {
 		return nil, usageError(errors.New("--config is empty; give it a file"))
 	}
-	in := configInput(c)
 	var asking sync.Mutex
 	// The terminal of `nestbox acp` belongs to its editor.
 	if c.Command.Name != "config" && c.Command.Name != "acp" && tui.CanAsk() {

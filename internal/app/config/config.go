@@ -33,6 +33,7 @@ type Config struct {
 	// Retries and StallTimeout may be Off.
 	Retries      int
 	StallTimeout time.Duration
+	GatewayAllow []string
 
 	Image, ToolboxBase, Guest, Runtime string
 	User                               string

@@ -27,6 +27,8 @@ type Input struct {
 	NeedsModel bool
 	// Ask is for `nestbox ask`, where only low commands run without approval by default.
 	Ask bool
+	// Session is for a run whose commands are other agents. See SessionDefault.
+	Session bool
 	// Confirm prompts the user for yes or no. It is nil if there is nobody to prompt.
 	Confirm func(question string) (bool, error)
 	// ConfirmProject is Confirm for what a project asks for, and Trust grants that for this once.

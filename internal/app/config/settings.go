@@ -86,7 +86,7 @@ func (s Setting) shown(text string) string {
 
 // Settings returns the table. It is a function so that the guest does not pay for it at its start.
 func Settings() []Setting {
-	return slices.Concat(llmSettings(), []Setting{
+	return slices.Concat(llmSettings(), gatewaySettings(), []Setting{
 		{Flag: "image", Key: "sandbox.image", Group: GroupSandbox,
 			Otherwise: "host with a local Linux engine, else toolbox",
 			Usage: "run commands in `IMAGE`, which is host (this machine's own programs), " +

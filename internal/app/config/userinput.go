@@ -20,7 +20,7 @@ type userInput struct {
 
 // readUserInput reads the user's file, or that of --config.
 func (c *Config) readUserInput(in Input, root string) (userInput, []error) {
-	from := userInput{in: in, settings: Settings(), root: root}
+	from := userInput{in: in, settings: settingsFor(in), root: root}
 	file, problems := c.readUserFile(in.File, from.settings)
 	from.file, from.policy = file, policySources{own: file}
 	switch {
