@@ -132,7 +132,7 @@ func Settings() []Setting {
 			Usage: "let commands read this machine's Go module cache, private modules included",
 			field: into(func(c *Config) *bool { return &c.ShareGoModules }, parseSwitch, turnsOff)},
 		{Flag: "share-tools", Key: "sandbox.share_tools", Group: GroupSandbox, Shape: Switch, Default: "false",
-			Usage: "let commands on the host image run the tools in ~/.local/bin, ~/go/bin, conda, Homebrew and the like",
+			Usage: "let the host image run your tools in ~/.local/bin, ~/go/bin, conda, Homebrew and the like",
 			field: into(func(c *Config) *bool { return &c.ShareTools }, parseSwitch, turnsOff)},
 		{Flag: "no-user-skills", Key: "sandbox.no_user_skills", Group: GroupSandbox, Shape: Switch, Default: "false",
 			Usage: "keep your skills, in ~/.agents/skills and ~/.claude/skills, out of the sandbox",

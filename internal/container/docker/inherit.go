@@ -42,7 +42,8 @@ func (e *Engine) inherit() []string {
 
 func inVarTmp(path string) bool { return isWithin(path, "/var/tmp") }
 
-// chooseUser puts the user that Setup.RunAs names in the owner's place. base is the image's id, or empty for the host's.
+// chooseUser puts the user that Setup.RunAs names in the owner's place. base is the image's id, or empty for the
+// host image.
 func (e *Engine) chooseUser(ctx context.Context, base string) (err error) {
 	if e.setup.RunAs == "" {
 		return nil

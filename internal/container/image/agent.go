@@ -76,6 +76,8 @@ func (a Agent) files() ([]hostroot.File, error) {
 	for _, dir := range []string{
 		protocol.Root, protocol.Home, protocol.Home + "/.cache", protocol.LayerDir, protocol.CopyDir,
 		protocol.SkillsDir,
+		// npm fails to list the global packages without it.
+		protocol.Home + "/.local", protocol.Home + "/.local/lib",
 	} {
 		files = append(files, hostroot.File{Name: "home" + strings.TrimPrefix(dir, protocol.Root), Mode: dirMode})
 	}
@@ -94,7 +96,10 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	etc := map[string]string{"passwd": "root:x:0:0:root:/root:/bin/sh\n", "group": "root:x:0:\n", "gitconfig": ""}
+	etc := map[string]string{
+		"passwd": "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
+		"group":  "root:x:0:\nnogroup:x:65534:\n", "gitconfig": "",
+	}
 	if a.Authorities.Stamp != "" {
 		for _, name := range hostenv.SystemBundles {
 			etc[name] = ""

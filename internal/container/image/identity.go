@@ -9,18 +9,24 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
-// GitIdentity returns a git configuration with the user's name and e-mail address, and nothing else of theirs.
+// GitIdentity returns a git configuration with the user's name, e-mail address and default branch, and nothing
+// else of theirs.
 func GitIdentity(ctx context.Context) string {
 	values, plain := readIdentity()
 	if !plain {
 		values = queryIdentity(ctx)
 	}
-	text, quote := "[safe]\n\tdirectory = *\n[user]\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	text, quote := "[safe]\n\tdirectory = *\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	if branch := values["defaultbranch"]; branch != "" {
+		text += "[init]\n\tdefaultBranch = \"" + quote.Replace(branch) + "\"\n"
+	}
+	text += "[user]\n"
 	for _, key := range []string{"name", "email"} {
 		if values[key] != "" {
 			text += "\t" + key + ` = "` + quote.Replace(values[key]) + "\"\n"
@@ -47,7 +53,7 @@ func readIdentity() (values map[string]string, plain bool) {
 			config.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil {
 			return nil, false
 		}
-		for _, option := range file.Section("user").Options {
+		for _, option := range slices.Concat(file.Section("user").Options, file.Section("init").Options) {
 			if strings.Contains(option.Value, "\n") {
 				return nil, false
 			}
@@ -58,7 +64,8 @@ func readIdentity() (values map[string]string, plain bool) {
 }
 
 func queryIdentity(ctx context.Context) map[string]string {
-	cmd := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--get-regexp", `^user\.(name|email)$`)
+	cmd := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--get-regexp",
+		`^(user\.(name|email)|init\.defaultbranch)$`)
 	// Away from the workspace, whose git directory is not to be trusted.
 	cmd.Dir = "/"
 	// No git, or no identity, is no error.
@@ -66,7 +73,8 @@ func queryIdentity(ctx context.Context) map[string]string {
 	values := map[string]string{}
 	for line := range strings.Lines(string(out)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		values[strings.TrimPrefix(key, "user.")] = value
+		_, name, _ := strings.Cut(key, ".")
+		values[name] = value
 	}
 	return values
 }

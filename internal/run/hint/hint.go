@@ -122,6 +122,8 @@ var rootSigns = []string{
 	`"root" execution`, "to run mysqld as root", "to run mariadbd as root", "running homebrew as root",
 	"cannot change ownership", "failed to preserve ownership", "can't set user=", "rsync: [generator] chown",
 	"rsync: [receiver] chown", "cannot set groups", "setgroups", "chown(",
+	// tar as root does not open a read-only directory up before it fills it.
+	"cannot mkdir: permission denied", "cannot open: permission denied", "tar: can't create directory",
 }
 
 func (a *Adviser) onRoot(c Command) []string {

@@ -24,6 +24,11 @@ var registries = []registry{
 		"make a virtual environment in the workspace",
 	},
 	{"--allow-host @crates", "crates", "cargo fetch", "run `cargo vendor` on this machine"},
+	{"--allow-host @rubygems", "gems", "bundle install", "run `bundle cache` on this machine"},
+	{
+		"--allow-host @maven", "Maven artifacts", "mvn dependency:go-offline",
+		"add --mount ~/.m2/repository:/m2 --env MAVEN_OPTS=-Dmaven.repo.local=/m2 for those that this machine has",
+	},
 }
 
 const shareGoModules = "add --share-go-modules for those that this machine has"
@@ -37,8 +42,9 @@ func onPackages(c Command) (hints []string) {
 		if r.local == shareGoModules && slices.ContainsFunc(c.Env, isLocalGoProxy) {
 			r.local = "run `go mod download` on this machine, which lacks them too"
 		}
+		forSetup := strings.Replace(r.flag, "--", "--setup-", 1)
 		hints = append(hints, fmt.Sprintf("%s cannot be downloaded: %s, or fetch them first with --install '%s' %s, "+
-			"or let commands do it with %s", r.what, r.local, r.fetch, strings.Replace(r.flag, "--", "--setup-", 1), r.flag))
+			"or let commands do it with %s", r.what, r.local, r.fetch, forSetup, r.flag))
 	}
 	return hints
 }

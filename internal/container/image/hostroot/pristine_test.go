@@ -17,7 +17,8 @@ func dpkgDigest(text string) string { return fmt.Sprintf("%x", md5.Sum([]byte(te
 func TestOnlyPristineFilesOfEtc(t *testing.T) {
 	const token, url = `{"api_token": "0123456789"}`, "index https://me:word@example.com/simple"
 	h := newHost(t,
-		"/var/lib/dpkg/status: Conffiles:\n /etc/tool/stock "+dpkgDigest("stock")+"\n /etc/tool/edited "+dpkgDigest("old")+
+		"/var/lib/dpkg/status: Conffiles:\n /etc/tool/stock "+dpkgDigest("stock")+
+			"\n /etc/tool/edited "+dpkgDigest("old")+
 			"\n /etc/firm/a "+dpkgDigest(token)+"\n /etc/firm/b "+dpkgDigest(url),
 		"/var/lib/dpkg/info/tool.md5sums: "+dpkgDigest("template")+"  usr/share/tool/template",
 		"/etc/tool/stock: stock", "/etc/tool/edited: new", "/etc/tool/copied: template", "/etc/tool/local: mine",

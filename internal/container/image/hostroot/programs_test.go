@@ -49,8 +49,8 @@ func TestSharedTools(t *testing.T) {
 				"/u/3.12.1/bin/python",
 			},
 			env: "UV_PYTHON_INSTALL_DIR=/u",
-			binds: "/home/.local/bin /home/.local/share/uv/tools/ruff/bin /home/.local/share/uv/tools/ruff/pyvenv.cfg " +
-				"/u/3.12.1 /u/3.12",
+			binds: "/home/.local/bin /home/.local/share/uv/tools/ruff/bin " +
+				"/home/.local/share/uv/tools/ruff/pyvenv.cfg /u/3.12.1 /u/3.12",
 			path: "/usr/bin:/home/.local/bin",
 		},
 		"pip --user": {
@@ -64,8 +64,10 @@ func TestSharedTools(t *testing.T) {
 			env:   "PATH=/c/bin", binds: "/c/bin /c/lib", path: "/c/bin:/usr/bin",
 		},
 		"Homebrew": {
-			files: []string{"/b/bin/a -> ../Cellar/a/1/bin/a", "/b/Cellar/a/1/bin/a", "/b/opt/", "/b/etc/npmrc", "/b/var/"},
-			env:   "PATH=/b/bin", binds: "/b/bin /b/Cellar /b/opt", path: "/b/bin:/usr/bin",
+			files: []string{
+				"/b/bin/a -> ../Cellar/a/1/bin/a", "/b/Cellar/a/1/bin/a", "/b/opt/", "/b/etc/npmrc", "/b/var/",
+			},
+			env: "PATH=/b/bin", binds: "/b/bin /b/Cellar /b/opt", path: "/b/bin:/usr/bin",
 		},
 		"Nix": {
 			files: []string{"/nix/store/x-profile/bin/a", "/home/.nix-profile -> /nix/store/x-profile", "/nix/var/"},
