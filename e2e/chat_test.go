@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
 )
@@ -86,7 +87,9 @@ func TestChatTakesWhatIsTyped(t *testing.T) {
 	p.resize(24, 120)
 	p.exchange("", "after 10 messages")
 	p.exchange("/hlep", `did you mean /help\?`)
-	p.exchange("/hel\t", `/rewind(?s:.*)Ctrl-G`)
+	p.press("/hel")
+	p.sees("> /hel\n  /help · list the commands")
+	p.exchange("\t", `/rewind(?s:.*)Ctrl-G`)
 	p.exchange("/etc/hosts is a path", "after 12 messages")
 	p.press(ctrlD)
 	p.exits(0).checkTerminalIsRestored()
@@ -184,6 +187,12 @@ func TestChatApprovalIsNeverAnsweredByTypedText(t *testing.T) {
 			w.env = append(w.env, "TERM="+kind, "NO_COLOR=1")
 			p := w.command("--approve", "medium", "--no-undo").startAtTerminal()
 			p.sees(`\n>\n`)
+			p.press("two\r  lines")
+			p.sees(`  lines\n`)
+			// A person's Enter does not follow a paste at once.
+			time.Sleep(time.Second)
+			p.press("\r")
+			p.sees(`after 2 messages(?s:.*)\n>\n`)
 			p.press("risky\r")
 			p.sees(`\$ until`)
 			p.press("yes")
@@ -197,6 +206,7 @@ func TestChatApprovalIsNeverAnsweredByTypedText(t *testing.T) {
 			p.sees(`leave the caches alone(?s:.*)tokens(?s:.*)\n(>|not sent:) yes\n`)
 			p.signal(syscall.SIGTERM)
 			p.exits(130).checkTerminalIsRestored()
+			w.wantTasks("two\n  lines", "risky")
 			w.holds("caches/a", "")
 			w.lacks("old", "older")
 			if told := eventsOf[*journal.ToolResult](w, w.lastRun())[1].Text; !strings.Contains(told, "leave the caches") {

@@ -125,11 +125,9 @@ func (m *model) ask(q *question) tea.Cmd {
 	if m.question != nil {
 		m.editor.Update(tea.PasteMsg{Content: m.question.answer.Take()})
 	}
-	m.restoreMode()
 	if m.question = q; q == nil {
 		return nil
 	}
-	m.readEachKey()
 	return m.postpone()
 }
 
@@ -146,7 +144,6 @@ func (m *model) openQuestion() tea.Cmd {
 		return m.postpone()
 	default:
 		q.open, m.prompted = true, false
-		m.restoreMode()
 		if m.plain {
 			m.Feed.print(m.theme.Lines(render.Normal, strings.Join(q.choices(), "\n"))...)
 		}

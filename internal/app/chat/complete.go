@@ -19,6 +19,24 @@ func (m *model) complete(before string) (int, []editor.Candidate) {
 	return completePath(before, start.Workspace, m.conversation.Status().Dir)
 }
 
+// commandHint says what the command that is being typed does, or which ones it may become.
+func (m *model) commandHint() string {
+	if !strings.HasPrefix(m.editor.Text(), "/") || m.editor.Modal() {
+		return ""
+	}
+	word, _, hasArgs := strings.Cut(m.editor.Text(), " ")
+	candidates := completeCommand(word, m.commands.Commands())
+	var names string
+	for _, c := range candidates {
+		if c.Text == word+" " || len(candidates) == 1 && !hasArgs {
+			return strings.TrimSpace(c.Label) + " · " + c.Help
+		} else if !hasArgs {
+			names += c.Text
+		}
+	}
+	return names
+}
+
 func completeCommand(before string, commands []slash.Command) (candidates []editor.Candidate) {
 	for _, c := range commands {
 		if name := "/" + c.Name; strings.HasPrefix(name, before) {

@@ -38,7 +38,7 @@ type jobEnded struct {
 
 // begin starts what was entered, which has been understood before.
 func (m *model) begin(line string, in slash.Input) tea.Cmd {
-	m.Feed.print(echo(m.theme, line)...)
+	m.echo(line)
 	switch {
 	case in.Command != nil:
 		return m.start(&job{label: "/" + in.Command.Name}, func(ctx context.Context) (slash.Result, error) {
@@ -180,7 +180,7 @@ func (m *model) abandon() {
 		m.interrupt()
 		<-m.job.over
 	}
-	m.restoreMode()
+	m.readEachKey(false)
 	m.unqueue()
 	if m.question != nil {
 		m.editor.Update(tea.PasteMsg{Content: m.question.answer.Text()})

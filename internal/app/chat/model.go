@@ -96,11 +96,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	}
 	lines, question := m.Feed.take()
 	m.unprinted = append(m.unprinted, lines...)
+	cmds = append(cmds, m.ask(question))
 	if m.plain {
-		cmds = append(cmds, m.ask(question))
+		m.readEachKey(m.bursts.Holding() || m.question != nil && !m.asking())
 		m.printPlain()
 	} else {
-		cmds = append(cmds, m.ask(question), m.printSome())
+		cmds = append(cmds, m.printSome())
 	}
 	// What is still unprinted then follows the program.
 	if m.leaving && m.printing == 0 {

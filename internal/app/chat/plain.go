@@ -35,16 +35,14 @@ func (m *model) printPlain() {
 	m.prompted = true
 }
 
-// readEachKey makes the terminal hand over a line that has been begun, so that its end cannot answer a question.
-func (m *model) readEachKey() {
-	if m.plain {
-		m.cooked, _ = term.MakeRaw(int(os.Stdin.Fd()))
-	}
-}
-
-func (m *model) restoreMode() {
-	if m.cooked != nil {
-		_ = term.Restore(int(os.Stdin.Fd()), m.cooked)
+// readEachKey, while it is on, makes the terminal hand over a line that has been begun. That may be the end of a paste,
+// or a text whose end must not answer a question.
+func (m *model) readEachKey(on bool) {
+	switch fd := int(os.Stdin.Fd()); {
+	case on && m.cooked == nil:
+		m.cooked, _ = term.MakeRaw(fd)
+	case !on && m.cooked != nil:
+		_ = term.Restore(fd, m.cooked)
 		m.cooked = nil
 	}
 }

@@ -38,11 +38,10 @@ func (m *model) enter() tea.Cmd {
 	}
 	switch {
 	case err != nil:
-		m.Feed.print(echo(m.theme, line)...)
+		m.echo(line)
 		m.printError(err)
-		m.prompted = false
 	case in.Command != nil && in.Command.Anytime && m.job != nil:
-		m.Feed.print(echo(m.theme, line)...)
+		m.echo(line)
 		_, _ = m.runCommand(context.Background(), in)
 	default:
 		m.waiting = append(m.waiting, line)
@@ -51,6 +50,14 @@ func (m *model) enter() tea.Cmd {
 		}
 	}
 	return m.advance()
+}
+
+// echo puts what was entered in the scrollback, unless a plain terminal has just shown it after the prompt.
+func (m *model) echo(line string) {
+	if !m.prompted {
+		m.Feed.print(echo(m.theme, line)...)
+	}
+	m.prompted = false
 }
 
 // advance starts the first line that waits if nothing runs, and hands the messages after it to a running turn.

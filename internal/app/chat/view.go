@@ -97,6 +97,7 @@ func (m *model) queueView(rows int) []string {
 }
 
 func (m *model) status() string {
+	hint := m.commandHint()
 	switch {
 	case m.picker != nil && !m.asking():
 		return pickerHelp
@@ -106,6 +107,8 @@ func (m *model) status() string {
 		return "Enter answers · Esc refuses and stops the turn"
 	case m.question != nil:
 		return "A question waits. It takes the keyboard when you pause."
+	case hint != "":
+		return hint
 	case m.job != nil && len(m.queued()) > 0:
 		return "Esc interrupts · Up takes the last message back"
 	case m.job != nil:

@@ -45,17 +45,20 @@ func (b *Bursts) Filter(msg tea.Msg) ([]tea.Msg, tea.Cmd) {
 	return []tea.Msg{msg}, nil
 }
 
+// Holding reports whether a burst has yet to end.
+func (b *Bursts) Holding() bool { return len(b.held) > 0 }
+
 func (b *Bursts) key(key tea.KeyPressMsg, now time.Time) ([]tea.Msg, tea.Cmd) {
-	quick := now.Sub(b.last) < burstGap || len(b.held) > 0
+	quick := now.Sub(b.last) < burstGap || b.Holding()
 	b.last = now
 	switch name := key.Keystroke(); {
 	case name == "enter" && quick:
 		b.held = append(b.held, '\r')
 	case name == "ctrl+j" && (quick || b.Lines):
 		b.held = append(b.held, '\n')
-	case name == "tab" && (len(b.held) > 0 || b.Lines):
+	case name == "tab" && (b.Holding() || b.Lines):
 		b.held = append(b.held, '\t')
-	case key.Text != "" && len(b.held) > 0:
+	case key.Text != "" && b.Holding():
 		b.held = append(b.held, key.Text...)
 	default:
 		return append(b.release(), key), nil
