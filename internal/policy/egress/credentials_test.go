@@ -6,12 +6,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -36,7 +38,7 @@ func (n *fakeNet) bind(t testing.TB, text string) string {
 // secureSite is a server with a certificate that the host trusts, behind a proxy.
 type secureSite struct {
 	*fakeNet
-	t                  *testing.T
+	t                  testing.TB
 	proxy, placeholder string
 	// seen has the Host and Authorization of each request.
 	seen        syncList[string]
@@ -44,7 +46,7 @@ type secureSite struct {
 }
 
 // newSecureSite serves site.test, to which T is bound, and other.test, with TLS and without.
-func newSecureSite(t *testing.T, allow string, handler http.HandlerFunc) *secureSite {
+func newSecureSite(t testing.TB, allow string, handler http.HandlerFunc) *secureSite {
 	s := &secureSite{fakeNet: newFakeNet(), t: t}
 	s.names["other.test"], s.placeholder = publicIP, s.bind(t, "T@site.test,"+HostLoopback+":3000")
 	logged := func(w http.ResponseWriter, r *http.Request) {
@@ -357,4 +359,27 @@ func TestTheHostsProxyCarriesOnlyTLS(t *testing.T) {
 	s.proxy = s.serve(t, Policy{Allow: rules(t, "site.test")})
 	equal(t, []string{s.open().send(s.get("/")).reply().body}, "Bearer "+s.placeholder)
 	equal(t, append(s.seen.all(), append(s.dials.all(), outer.last(t).Method)...), "site.test Bearer "+token, hostProxy, "")
+}
+
+// BenchmarkEndedTunnel leaves the pipe out, as a connection that the guest has handed over does.
+func BenchmarkEndedTunnel(b *testing.B) {
+	body := make([]byte, 16<<20)
+	s := newSecureSite(b, "site.test", func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.Path[1:])
+		w.Header().Set("Content-Length", r.URL.Path[1:])
+		_, _ = w.Write(body[:size])
+	})
+	client := s.fakeNet.proxy(b, Policy{Allow: rules(b, "site.test")}).NewClient(Hooks{})
+	s.proxy = listen(b, func(conn *net.TCPConn) { client.Serve(b.Context(), conn) })
+	for _, size := range []int{16, len(body)} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			b.SetBytes(int64(size))
+			for p := s.open(); b.Loop(); {
+				response, err := http.ReadResponse(p.send(s.get("/"+strconv.Itoa(size))).in, nil)
+				check(b, err)
+				_, err = io.Copy(io.Discard, response.Body)
+				check(b, errors.Join(err, response.Body.Close()))
+			}
+		})
+	}
 }

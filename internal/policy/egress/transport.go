@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -41,14 +43,14 @@ type serverConn struct {
 	sendErr error
 	// body is the last response's, unless that is also the connection's last.
 	body *trackedBody
-	// stirred gets a result when a connection at rest has something to read, or ends. It is nil for a new one.
-	stirred chan error
+	// used is set once it has been kept for another request.
+	used bool
 }
 
 // connect gives the session a connection along an allowed route, and notes in that the address or the failure. It keeps
 // the one that the session has, if it can.
 func (s *session) connect(ctx context.Context, r *route, scheme string) {
-	if kept := s.server; kept != nil && kept.scheme == scheme && kept.target == r.target && len(kept.stirred) == 0 {
+	if kept := s.server; kept != nil && kept.scheme == scheme && kept.target == r.target && kept.isQuiet() {
 		r.Address = kept.address
 		return
 	}
@@ -88,7 +90,7 @@ func (s *session) disconnect() {
 
 func (c *serverConn) RoundTrip(req *http.Request) (*http.Response, error) {
 	c.send(req)
-	if c.stirred != nil && <-c.stirred != nil {
+	if _, err := c.in.Peek(1); err != nil && c.used {
 		return nil, errStale
 	}
 	for {
@@ -160,16 +162,28 @@ func (c *serverConn) rest() bool {
 	case <-time.After(lastWrite):
 		return false
 	}
-	if c.sendErr != nil || c.body == nil || !c.body.complete.Load() {
+	c.used = true
+	return c.sendErr == nil && c.body != nil && c.body.complete.Load()
+}
+
+// isQuiet reports whether the server has neither closed a connection at rest nor sent anything on it. It asks the
+// kernel, since a goroutine that waited to read would cost each request a switch of threads.
+func (c *serverConn) isQuiet() (quiet bool) {
+	conn := c.conn
+	for secured, ok := conn.(*tls.Conn); ok; secured, ok = conn.(*tls.Conn) {
+		conn = secured.NetConn()
+	}
+	socket, ok := conn.(syscall.Conn)
+	if !ok || c.hasBuffered() {
 		return false
 	}
-	stirred := make(chan error, 1)
-	c.stirred = stirred
-	go func() {
-		_, err := c.in.Peek(1)
-		stirred <- err
-	}()
-	return true
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+			quiet = errors.Is(err, syscall.EAGAIN)
+		})
+	}
+	return quiet
 }
 
 // trackedBody is a request's or a response's body that notes whether it has been read to its end.
