@@ -50,7 +50,7 @@ func wantFilled(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
 	switch {
 	case slices.Contains([]string{
-		"Spec.Umask", "Options.Claim", "Options.Adopt", "Spec.Mounts.Durable", "Spec.CAs",
+		"Spec.Umask", "Options.Claim", "Options.Adopt", "Spec.Mounts.Durable", "Spec.CAs", "Options.Handover",
 		"Options.NoOverlays", "Options.Warn", "Spec.Mounts.CacheOf", "Spec.Mounts.Interleaved",
 		"Spec.KeptHome", "Spec.Watch",
 	}, path):

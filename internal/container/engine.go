@@ -59,8 +59,8 @@ type Setup struct {
 	Memory int64
 	CPUs   float64
 	PIDs   int64
-	// NoOverlays is as in Options.
-	NoOverlays bool
+	// NoOverlays and Handover are as in Options.
+	NoOverlays, Handover bool
 	// Progress shows pulls and builds.
 	Progress io.Writer
 	// Warn may be nil.
@@ -93,6 +93,9 @@ type Facts struct {
 	// Remote is empty if the engine is proven to see Setup.Shared. Otherwise it says why not, and Start must get
 	// no Bind.
 	Remote string
+	// HandoverDir is set for a Setup with Handover, if containers share this machine's kernel. It is a private
+	// directory that the engine can mount from.
+	HandoverDir string
 	// User is who commands run as, with the ids that they see. NotOwner is as in Info.
 	User     User
 	NotOwner bool

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,6 +90,13 @@ func (x *execution) run(ctx context.Context) (Result, error) {
 		link := newLink(x.session)
 		if x.spec.Started != nil {
 			helpers.Go(func() { x.spec.Started(inner, link) })
+		}
+		if x.handover != nil {
+			helpers.Go(func() {
+				serveHandedOver(inner, x.handover, &helpers, func(conn net.Conn) {
+					x.answer(inner, &Request{Conn: conn, Proxy: true, Link: link, Timer: timer, Base: x.base})
+				})
+			})
 		}
 		x.serve(inner, timer, link, &helpers)
 	})
@@ -222,13 +230,17 @@ func (x *execution) serve(ctx context.Context, timer *clock.Timer, link Link, ha
 			return
 		}
 		handlers.Go(func() {
-			if x.spec.Serve != nil {
-				x.spec.Serve(ctx, &Request{Conn: stream, ID: stream.StreamID(), Link: link, Timer: timer, Base: x.base})
-			}
+			x.answer(ctx, &Request{Conn: stream, ID: stream.StreamID(), Link: link, Timer: timer, Base: x.base})
 			_ = stream.Close()
 			// Unread bytes would keep the guest from closing its half.
 			_, _ = io.Copy(io.Discard, stream)
 		})
+	}
+}
+
+func (x *execution) answer(ctx context.Context, request *Request) {
+	if x.spec.Serve != nil {
+		x.spec.Serve(ctx, request)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path"
 	"slices"
@@ -27,6 +28,8 @@ type instance struct {
 	stream  *yamux.Stream
 	control *protocol.Conn
 	hello   protocol.Hello
+	// handover is nil unless the guest hands connections over.
+	handover *net.UnixConn
 	// sources are the host's files as they were when they were mounted. The engine follows links.
 	sources map[string]os.FileInfo
 	masks   []maskMount
@@ -40,7 +43,7 @@ func (e unfitError) Unwrap() error { return e.error }
 func mountsKey(mounts []Mount) string { return fmt.Sprintf("%#v", mounts) }
 
 // startInstance returns a container that has said hello. On an error it may also return one to remove.
-func startInstance(engine Engine, mounts []Mount) (*instance, error) {
+func startInstance(engine Engine, mounts []Mount, handoverDir string) (*instance, error) {
 	c := &instance{key: mountsKey(mounts), sources: map[string]os.FileInfo{}}
 	all, err := c.resolveMounts(mounts)
 	if err == nil {
@@ -49,6 +52,11 @@ func startInstance(engine Engine, mounts []Mount) (*instance, error) {
 	}
 	if err != nil {
 		return nil, unfitError{err}
+	}
+	offer := offerHandover(handoverDir)
+	if offer != nil {
+		defer offer.withdraw()
+		all = append(all, offer.mount())
 	}
 	// A start is never cancelled: the engine would finish it anyway, and leave a container that nobody knows.
 	c.Container, err = engine.Start(context.Background(), all, func(pipe io.ReadWriteCloser) (err error) {
@@ -78,7 +86,18 @@ func startInstance(engine Engine, mounts []Mount) (*instance, error) {
 	if c.hello.Problem != "" {
 		return c, unfitError{errors.New(c.hello.Problem)}
 	}
-	return c, nil
+	if offer != nil && c.hello.Handover {
+		c.handover, err = offer.accept()
+	}
+	return c, err
+}
+
+// Remove implements Container.
+func (c *instance) Remove(ctx context.Context) error {
+	if c.handover != nil {
+		_ = c.handover.Close()
+	}
+	return c.Container.Remove(ctx)
 }
 
 // resolveMounts checks the mounts, remembers their sources, and adds the directories that every command needs.

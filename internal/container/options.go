@@ -46,6 +46,9 @@ type Options struct {
 	Adopt bool
 	// NoOverlays makes every CacheLayer a copy.
 	NoOverlays bool
+	// Handover lets guests hand connections to the proxy over to the host, where the engine allows that. It makes them
+	// several times faster, and costs each container a mount.
+	Handover bool
 	// Progress shows pulls and builds.
 	Progress io.Writer
 	// Warn, if set, is told of what turns out to work less well on this engine.

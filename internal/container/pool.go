@@ -56,7 +56,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 		Project: options.Project, Shared: options.Shared, Progress: cmp.Or(options.Progress, io.Discard),
 		Claim: options.Claim, Adopt: options.Adopt, NoOverlays: options.NoOverlays, Warn: options.Warn,
 		User:  User{UID: options.UID, GID: options.GID, Name: userName(options.UID)},
-		RunAs: options.User, ShareTools: options.ShareTools,
+		RunAs: options.User, ShareTools: options.ShareTools, Handover: options.Handover,
 		Memory: max(limits.Memory, 0), CPUs: max(limits.CPUs, 0), PIDs: max(limits.PIDs, 0),
 	}
 	if limits.CPUs == 0 {
@@ -78,7 +78,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 	user := cmp.Or(facts.User, setup.User)
 	limits.CPUs = cmp.Or(limits.CPUs, float64(facts.CPUs))
 	return &Pool{
-		engine: engine, imageEnv: facts.Env, warm: newWarmSet(engine, facts.CPUs),
+		engine: engine, imageEnv: facts.Env, warm: newWarmSet(engine, facts.CPUs, facts.HandoverDir),
 		info: Info{
 			Engine: facts.Engine, EngineCPUs: facts.CPUs, EngineMemory: facts.Memory, Image: facts.Image,
 			User: user.Name, UID: user.UID, NotOwner: facts.NotOwner,

@@ -13,6 +13,9 @@ type Request struct {
 	net.Conn
 	// ID is unique among the container's requests. A protocol.Forward names a request by it.
 	ID uint32
+	// Proxy marks a connection to the proxy's port that the guest has handed over. It has no ID, no frame comes before
+	// its bytes, and a write fails once its client has gone.
+	Proxy bool
 	// Link leads back into the same container.
 	Link Link
 	// Timer is the command's Timeout, and is nil if there is none.

@@ -18,6 +18,8 @@ const attempts = 3
 // for a command that was announced, since an unused container costs as much as a used one.
 type warmSet struct {
 	engine Engine
+	// handoverDir is as in Facts.
+	handoverDir string
 	// size bounds the spares.
 	size int
 	// starting bounds the starts under way. More starts than cores only slow each other.
@@ -48,10 +50,10 @@ type demand struct {
 	count  int
 }
 
-func newWarmSet(engine Engine, cpus int) *warmSet {
+func newWarmSet(engine Engine, cpus int, handoverDir string) *warmSet {
 	return &warmSet{
 		engine: engine, size: min(8*max(cpus, 1), 64), starting: semaphore.NewWeighted(int64(max(cpus, 1) + 1)),
-		demands: map[string]*demand{},
+		demands: map[string]*demand{}, handoverDir: handoverDir,
 	}
 }
 
@@ -113,7 +115,7 @@ func (w *warmSet) start(key string, mounts []Mount) *spare {
 			return
 		}
 		defer w.starting.Release(1)
-		s.container, s.err = startInstance(w.engine, mounts)
+		s.container, s.err = startInstance(w.engine, mounts, w.handoverDir)
 	})
 	return s
 }

@@ -60,7 +60,7 @@ func (p *Pool) sibling(engine Engine, root bool) *Pool {
 	} else if info.Remote != "" {
 		engine = remoteEngine(engine, info.Remote)
 	}
-	return &Pool{engine: engine, info: info, imageEnv: p.imageEnv, warm: newWarmSet(engine, info.EngineCPUs)}
+	return &Pool{engine: engine, info: info, imageEnv: p.imageEnv, warm: newWarmSet(engine, info.EngineCPUs, "")}
 }
 
 // remoteEngine returns an engine that cannot see this machine's files as one that refuses every Bind, since it might

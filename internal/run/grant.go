@@ -61,6 +61,12 @@ type grantServer struct {
 
 func (s *grantServer) serve(ctx context.Context, request *container.Request) {
 	g, conn := s.grant, protocol.NewConn(request)
+	if request.Proxy {
+		if g.Proxy != nil {
+			g.Proxy(ctx, request)
+		}
+		return
+	}
 	first := s.readOpening(ctx, conn)
 	// A Send fails only if the process is gone, and then nobody waits for the answer.
 	switch kind := first.kind; {

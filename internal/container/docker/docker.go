@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -176,6 +177,9 @@ func (e *Engine) chooseImage(
 			return facts, err
 		}
 		e.common = append(e.common, container.Mount{Source: hosts, Target: "/etc/hosts", ReadOnly: true})
+		if setup.Handover && facts.Remote == "" {
+			facts.HandoverDir = filepath.Dir(hosts)
+		}
 	}
 	if e.local && readsThroughFUSE(info.Driver) {
 		// Without it the image's own copy serves.

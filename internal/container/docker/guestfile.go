@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/image"
 )
 
@@ -54,11 +55,17 @@ func copyProgram(from, to string) error {
 	return pending.CloseAtomicallyReplace()
 }
 
-// removeOldGuestFiles may be called only while no run is live.
+// removeOldGuestFiles may be called only while no run is live. It also removes the sockets of guests that never started.
 func removeOldGuestFiles() {
 	dir, err := appdir.Support()
 	if err != nil {
 		return
+	}
+	offers, _ := filepath.Glob(filepath.Join(dir, container.HandoverPrefix+"*"))
+	for _, offer := range offers {
+		if info, err := os.Stat(offer); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.RemoveAll(offer)
+		}
 	}
 	files, _ := filepath.Glob(filepath.Join(dir, "guest-*"))
 	for _, file := range files {

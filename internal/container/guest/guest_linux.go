@@ -33,6 +33,8 @@ type guest struct {
 	cgroup  cgroup
 	disk    *diskMeter
 	ports   *ports
+	// handover is nil unless the host takes connections to the proxy's port over.
+	handover *net.UnixConn
 	// oomScore is /proc/self/oom_score_adj, which cannot be opened once the guest is not dumpable.
 	oomScore *os.File
 }
@@ -84,7 +86,7 @@ func (g *guest) serve() error {
 	if err := g.prepare(); err != nil {
 		hello.Problem = err.Error()
 	}
-	hello.Shell = g.shell
+	hello.Shell, hello.Handover = g.shell, g.handover != nil
 	var spec protocol.Exec
 	if err := g.control.Send(hello); err != nil {
 		return err
@@ -153,7 +155,8 @@ func (g *guest) prepare() error {
 	if err != nil {
 		return err
 	}
-	relay := newRelay(g.session)
+	g.handover = dialHandover()
+	relay := newRelay(g.session, g.handover)
 	g.ports = newPorts(relay)
 	go relay.serve(listener, nil)
 	go relay.serve(proxy, proxyRequest{})

@@ -13,15 +13,20 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
+// downloadBuffer is the most that one write passes from the host to a connection.
+const downloadBuffer = 128 << 10
+
 // relay turns connections from inside the container into streams to the host, without reading them.
 type relay struct {
 	session *yamux.Session
 	// streams bounds the open streams, so that an eager command waits instead of breaking the host's bound.
 	streams *semaphore.Weighted
+	// handover, unless it is nil, takes the connections to the proxy's port in the place of the pipe.
+	handover *net.UnixConn
 }
 
-func newRelay(session *yamux.Session) *relay {
-	return &relay{session: session, streams: semaphore.NewWeighted(protocol.MaxStreams)}
+func newRelay(session *yamux.Session, handover *net.UnixConn) *relay {
+	return &relay{session: session, streams: semaphore.NewWeighted(protocol.MaxStreams), handover: handover}
 }
 
 // acquire waits for room for a stream. Without a context that can end, it cannot fail.
@@ -36,6 +41,10 @@ func (r *relay) serve(listener net.Listener, first protocol.Message) {
 		} else if err != nil {
 			// Out of descriptors or memory, which passes.
 			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		if first == (proxyRequest{}) && handOver(r.handover, conn) {
+			_ = conn.Close()
 			continue
 		}
 		r.acquire()
@@ -79,7 +88,8 @@ func splice(conn net.Conn, stream *yamux.Stream, gone func()) {
 		// yamux closes only the sending half.
 		_ = stream.Close()
 	}()
-	if _, err := io.Copy(conn, stream); err != nil {
+	// The wrapper hides ReadFrom, which would take small steps.
+	if _, err := io.CopyBuffer(struct{ io.Writer }{conn}, stream, make([]byte, downloadBuffer)); err != nil {
 		gone()
 	}
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {

@@ -49,6 +49,8 @@ type Hello struct {
 	System string
 	// Env holds the image's variables.
 	Env []Raw
+	// Handover is set if the guest has connected to the socket in HandoverDir.
+	Handover bool `json:",omitempty"`
 	// Problem says why the container is unfit, if it is.
 	Problem string
 }
