@@ -80,7 +80,7 @@ func makePlan(options Options) (p *plan, err error) {
 	if p.proxies, err = run.NewProxies(p.rights, options.vault); err != nil {
 		return nil, err
 	}
-	p.warnings = append(p.warnings, p.proxies.Warnings()...)
+	p.warnings = append(p.warnings, p.proxies.Warnings(p.rights.Network, p.project.Network.Allow)...)
 	return p, nil
 }
 

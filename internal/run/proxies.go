@@ -1,6 +1,8 @@
 package run
 
 import (
+	"slices"
+
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/policy/egress/inject"
@@ -41,8 +43,15 @@ func (p Proxies) enforcing(network policy.Network) (*egress.Proxy, error) {
 	return proxy.With(p.credentials), nil
 }
 
-// Warnings names each credential that the run's rules do not let commands use.
-func (p Proxies) Warnings() []string { return p.online.Warnings() }
+// Warnings names each credential that neither the run's network nor the rules of its set-up let commands use.
+func (p Proxies) Warnings(network policy.Network, setupHosts []string) []string {
+	network.Allow = slices.Concat(network.Allow, setupHosts)
+	either, err := p.enforcing(network)
+	if err != nil {
+		return nil
+	}
+	return either.Warnings()
+}
 
 // narrowed returns the proxy of an agent whose parent has chosen its network.
 func (p Proxies) narrowed(a *Agent) *egress.Proxy {
