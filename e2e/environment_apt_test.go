@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,14 +19,15 @@ func (w *world) aptRepository(t *testing.T, script string) []string {
 	w.onHost("cd " + dir + "\n" + script + "\napt-ftparchive packages . >Packages")
 	address := serveOnHost(t, http.FileServer(http.Dir(dir)).ServeHTTP)
 	return []string{
-		"--setup-allow-host", address, w.setup("echo deb [trusted=yes] http://" + address + " ./ >/etc/apt/sources.list"),
+		"--setup-allow-host", address,
+		w.setup("echo deb [trusted=yes] http://" + address + " ./ >/etc/apt/sources.list"),
 	}
 }
 
-// runLong is run for a nestbox that has minutes of work.
-func (w *world) runLong(args ...string) (stdout string) {
+// execLong runs a script after a set-up that may take minutes.
+func (w *world) execLong(flags []string, script string) (stdout string) {
 	w.t.Helper()
-	p := w.command(args...).start()
+	p := w.command(slices.Concat([]string{"exec"}, flags, []string{"--", "sh", "-c", script})...).start()
 	select {
 	case <-p.ended:
 	case <-time.After(15 * waitLimit):
@@ -43,13 +45,13 @@ func TestEnvironmentsInstallPostgreSQLWithoutTouchingTheMachine(t *testing.T) {
 		w.onHost("chown 4242:4242 .")
 	}
 	flags = append(flags,
-		"--setup", "apt-get purge -y postgresql-common postgresql-client-common && ! ls /usr/lib/postgresql/*/bin/initdb",
+		"--setup", "apt-get purge -y postgresql-client-common && ! ls /usr/lib/postgresql/*/bin/initdb",
 		"--setup", "apt-get update && apt-get install -y postgresql")
 	const query = `PATH=$(echo /usr/lib/postgresql/*/bin):$PATH; initdb /tmp/data >/dev/null &&
 		pg_ctl -s -D /tmp/data -l /tmp/log -o '-k /tmp' start && /usr/bin/psql -h localhost -Atc 'select 6*7' postgres
 		ls /etc/postgresql/*; touch /usr/a 2>/dev/null || echo read-only`
 	const want = "42\nmain\nread-only\n"
-	wantText(t, "the first run", w.runLong(append(append([]string{"exec"}, flags...), "--", "sh", "-c", query)...), want)
+	wantText(t, "the first run", w.execLong(flags, query), want)
 	w.wantPhases("setup setup setup")
 	if len(eventsOf[*journal.Network](w, w.lastRun())) == 0 {
 		t.Error("the journal has no connection of the set-up's")
@@ -62,12 +64,11 @@ func TestEnvironmentsInstallAPackageThatTheMachineLacks(t *testing.T) {
 	w := setupWorld(t)
 	flags := w.aptRepository(t, `mkdir -p p/DEBIAN p/usr/bin p/etc; echo hello >p/etc/greeting
 		printf '#!/bin/sh\ncat /etc/greeting; stat -c %%U /var/lib/greeter\n' >p/usr/bin/greet
-		printf 'Package: greeter\nVersion: 1\nArchitecture: all\nDepends: passwd\nMaintainer: none\nDescription: greets\n' \
-			>p/DEBIAN/control
+		printf 'Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: a\n' >p/DEBIAN/control
 		printf '#!/bin/sh -e\nuseradd -rmd /var/lib/greeter greeter; su greeter -c "touch ~/a"\n' >p/DEBIAN/postinst
 		chmod -R 755 p; dpkg-deb --root-owner-group -b p . >/dev/null`)
 	flags = append(flags, "--setup", "apt-get update && apt-get install -y greeter")
-	stdout := w.runLong(append(append([]string{"exec"}, flags...), "--", "greet")...)
+	stdout := w.execLong(flags, "greet")
 	wantText(t, "the package's program", stdout, "hello\ngreeter\n")
 	w.hostPrints("ls /usr/bin/greet /etc/greeting 2>/dev/null || grep -c ^greeter: /etc/passwd || true", "0\n")
 
@@ -75,7 +76,7 @@ func TestEnvironmentsInstallAPackageThatTheMachineLacks(t *testing.T) {
 	for _, name := range w.volumes(w.setupLabel()) {
 		check(t, w.engine().VolumeRemove(t.Context(), name, false))
 	}
-	stdout = w.runLong(append(append([]string{"exec"}, flags...), "--", "greet")...)
+	stdout = w.execLong(flags, "greet")
 	wantText(t, "after the loss of the volumes", stdout, "hello\ngreeter\n")
 
 	w.run(0, "clean")

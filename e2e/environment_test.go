@@ -101,8 +101,8 @@ func TestInstallRunsAgainOnlyWhenItMust(t *testing.T) {
 	registry := serveOnHost(t, echoPath)
 	w.onHost("echo 1 >package-lock.json; echo node_modules >.gitignore")
 	flags := []string{"--image", containertest.Busybox(t), "--setup-allow-host", registry, "--install",
-		"mkdir -p node_modules ~/.local && wget -qO node_modules/a http://" + registry + "/$(cat package-lock.json) && " +
-			"echo home >~/.local/b && echo cache >~/.cache/c"}
+		"mkdir -p node_modules ~/.local && wget -qO node_modules/a http://" + registry +
+			"/$(cat package-lock.json) && echo home >~/.local/b && echo cache >~/.cache/c"}
 	look := "cat node_modules/a ~/.local/b ~/.cache/c; wget -q http://" + registry + " 2>/dev/null || echo offline"
 	const rest = "\nhome\ncache\noffline\n"
 	w.execIn(flags, look, "served /1"+rest, "install")
@@ -229,8 +229,8 @@ func TestEnvironmentsShowRootNoMoreThanACommandSees(t *testing.T) {
 	w.onHost(`chown 4242:4242 .; cd ` + tools + `; chmod 755 .; mkdir -p bin pkg/tool closed; touch VERSION bin/go
 		chmod +x bin/go; echo open >open; echo secret | tee key >closed/key; chmod 600 key; chmod 700 closed`)
 	w.env = append(w.env, "PATH="+tools+"/bin:/usr/bin:/bin")
-	w.execIn([]string{w.setup(fmt.Sprintf(
-		`cd %s; cat open key closed/key >/usr/seen 2>/dev/null; echo new >open; grep -c '\$' /etc/shadow >>/usr/seen; :`,
-		tools))}, "cat /usr/seen "+tools+"/open; id -u", "open\n0\nnew\n4242\n", "setup")
+	setup := w.setup("cd " + tools + `; { cat open key closed/key; grep -c '\$' /etc/shadow; } >/usr/seen 2>/dev/null
+		echo new >open`)
+	w.execIn([]string{setup}, "cat /usr/seen "+tools+"/open; id -u", "open\n0\nnew\n4242\n", "setup")
 	w.hostPrints("cd "+tools+"; cat open key closed/key; test ! -e /usr/seen", "open\nsecret\nsecret\n")
 }

@@ -33,8 +33,8 @@ type Environment struct {
 func (p *plan) planEnvironment(options Options, warn func(string)) (environment.Plan, error) {
 	given := options.Environment
 	e := environment.Plan{
-		Image: options.Sandbox.Image, Setup: given.Setup, Install: given.Install, Start: given.Start, Hosts: given.Allow,
-		Network: policy.Network{Allow: given.Allow, Deny: p.rights.Network.Deny},
+		Image: options.Sandbox.Image, Setup: given.Setup, Install: given.Install, Start: given.Start,
+		Hosts: given.Allow, Network: policy.Network{Allow: given.Allow, Deny: p.rights.Network.Deny},
 	}
 	if given.Rebuild {
 		e.Rebuild = cmp.Or(options.began, time.Now())
@@ -68,7 +68,8 @@ func (r *Run) makeEnvironment(ctx context.Context, p *plan, containers pool) err
 	// A fake has no images.
 	images, _ := containers.(environment.Images)
 	maker := &environment.Maker{
-		Plan: p.project, Executor: r.supervisor.Executor, Root: r.root, Images: images, StateDir: p.stateDir, RunID: r.id,
+		Plan: p.project, Executor: r.supervisor.Executor, Root: r.root, Images: images,
+		StateDir: p.stateDir, RunID: r.id,
 		Fresh: !p.from.resumesCopy(), OnBranch: p.branch != nil, Remote: containers.Info().NeedsCopy(),
 	}
 	return maker.Make(ctx, func() error { return r.startServices(ctx, p.services, containers) })

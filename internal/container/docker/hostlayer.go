@@ -34,7 +34,7 @@ const workSuffix, writableSuffix, readOnlySuffix = "-work", "-rw", "-ro"
 // preludeScript gets the package database on stdin. No package may start a server, and apt has only what is sent.
 const preludeScript = protocol.GuestPath + " " + protocol.ModeSetup + " " + guestsetup.DoConceal + ` "$1" &&
 rm -rf /etc/apt && tar -xpf - -C / --numeric-owner && if [ -d /var/lib/dpkg ]; then
-	rm -f /usr/sbin/policy-rc.d && printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d && chmod 755 /usr/sbin/policy-rc.d
+	cd /usr/sbin && rm -f policy-rc.d && printf '#!/bin/sh\nexit 101\n' >policy-rc.d && chmod 755 policy-rc.d
 fi`
 
 // hostMounts returns the common mounts that show or hide this machine's programs.

@@ -61,7 +61,9 @@ func (e *Engine) overlay(lower, upper, work string, more ...string) *mount.Volum
 }
 
 func overlayDriver(options string) *mount.Driver {
-	return &mount.Driver{Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options}}
+	return &mount.Driver{
+		Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": options},
+	}
 }
 
 // Release implements container.Engine.

@@ -45,8 +45,8 @@ func TestReadsAreWhatACommandDependsOn(t *testing.T) {
 
 func TestKeptHomeFillsOnlyTheGaps(t *testing.T) {
 	dir := t.TempDir()
-	shellIn(t, dir, "mkdir -p kept/.local/bin kept/go home/.local; echo kept | tee kept/rc kept/go/a >kept/.local/bin/b"+
-		"; echo own >home/rc")
+	shellIn(t, dir, "mkdir -p kept/.local/bin kept/go home/.local; "+
+		"echo kept | tee kept/rc kept/go/a >kept/.local/bin/b; echo own >home/rc")
 	linkKept(dir+"/kept", dir+"/home")
 	linkKept(dir+"/kept", dir+"/home")
 	if got := shellIn(t, dir+"/home", "cat rc go/a .local/bin/b; ls go"); got != "own\nkept\nkept\na\n" {

@@ -14,7 +14,8 @@ func TestConcealLeavesWhatTheUserCanRead(t *testing.T) {
 		"open": 0o644, "owner": 0o600, "group": 0o640, "closed/open": 0o644, "etc/open": 0o644,
 	} {
 		path := filepath.Join(dir, name)
-		if os.MkdirAll(filepath.Dir(path), 0o755) != nil || os.WriteFile(path, nil, 0) != nil || os.Chmod(path, mode) != nil {
+		if os.MkdirAll(filepath.Dir(path), 0o755) != nil || os.WriteFile(path, nil, 0) != nil ||
+			os.Chmod(path, mode) != nil {
 			t.Fatal("cannot write", name)
 		}
 	}

@@ -43,7 +43,8 @@ func TestOutputs(t *testing.T) {
 		{"node_modules node_modules/.bin node_modules/a", "", "node_modules node_modules/a"},
 		{"", ".venv .venv/1 .venv/2 .venv/3 .venv/4 .venv/5 .venv/6", ".venv .venv/1 .venv/2 .venv/3 .venv/4 .venv/5"},
 	} {
-		if got := strings.Join(outputs(sortedFields(c.before), sortedFields(c.before+" "+c.added)), " "); got != c.want {
+		got := strings.Join(outputs(sortedFields(c.before), sortedFields(c.before+" "+c.added)), " ")
+		if got != c.want {
 			t.Errorf("%q added to %q gives %q, want %q", c.added, c.before, got, c.want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/base/sorted"
 )
 
 const (
@@ -109,7 +110,7 @@ func (f files) names() (names []string) {
 
 func inputsAt(paths []string) []input {
 	var inputs []input
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+	for _, name := range sorted.Union(paths) {
 		inputs = append(inputs, input{Path: name})
 	}
 	return inputs

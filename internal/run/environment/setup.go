@@ -12,6 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -75,7 +76,7 @@ func (m *Maker) recipe() string {
 		named = append(named, f.kind(name))
 	}
 	_, env := m.setupEnv()
-	return digest([]string{m.Images.Base()}, commands, slices.Compact(slices.Sorted(slices.Values(m.Hosts))), env, named)
+	return digest([]string{m.Images.Base()}, commands, sorted.Union(m.Hosts), env, named)
 }
 
 func (m *Maker) key(ctx context.Context, recipe string, r reads) (string, error) {

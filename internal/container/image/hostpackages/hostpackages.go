@@ -72,7 +72,8 @@ func Archive(options Options) (archive []byte, omitted []string, err error) {
 		omitted = t.addSources(options.Reachable)
 	}
 	maps.DeleteFunc(t.entries, func(name string, _ entry) bool {
-		return slices.ContainsFunc(options.Mounted, func(dir string) bool { return strings.HasPrefix("/"+name+"/", dir+"/") })
+		holds := func(dir string) bool { return strings.HasPrefix("/"+name+"/", dir+"/") }
+		return slices.ContainsFunc(options.Mounted, holds)
 	})
 	archive, err = t.pack()
 	return archive, omitted, err

@@ -51,11 +51,12 @@ func TestArchiveHoldsThePackageDatabaseAndNoSecret(t *testing.T) {
 		"var/lib/a/data": "SECRET", "var/lib/dpkg/closed": "SECRET", "etc/shadow": "root:SECRET:::::::\n",
 		"etc/apt/auth.conf": "SECRET", "etc/apt/auth.conf.d/a.conf": "SECRET", "etc/apt/apt.conf.d/proxy": "SECRET",
 		"etc/apt/keyrings/a.asc": "public", "etc/apt/keyrings/b.asc": "BEGIN PGP PRIVATE KEY BLOCK SECRET",
-		"etc/apt/sources.list.d/closed.list": "deb http://example.com/SECRET a b\n",
-		"etc/apt/sources.list":               "# SECRET\ndeb http://u:SECRET@example.com/ a b\ndeb http://example.com/ a b # SECRET\n",
-		"etc/passwd":                         "root:SECRET:0:0:SECRET:/root:/bin/sh\nSECRET:x:1001:1001::/home/a:/bin/sh\n+\n",
-		"etc/group":                          "root:x:0:SECRET\nSECRET:x:1001:\n",
-	}, "example.com:80")
+		"etc/apt/sources.list.d/closed.list": "deb http://a.test/SECRET a b\n",
+
+		"etc/apt/sources.list": "# SECRET\ndeb http://u:SECRET@a.test/ a b\ndeb http://a.test/ a b # SECRET\n",
+		"etc/passwd":           "root:SECRET:0:0:SECRET:/root:/bin/sh\nSECRET:x:1001:1001::/:/bin/sh\n+\n",
+		"etc/group":            "root:x:0:SECRET\nSECRET:x:1001:\n",
+	}, "a.test:80")
 	for name, text := range got {
 		if strings.Contains(name+text, "SECRET") {
 			t.Errorf("%s holds %q", name, text)
@@ -63,7 +64,7 @@ func TestArchiveHoldsThePackageDatabaseAndNoSecret(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"var/lib/dpkg/status": "Package: a\n", "var/lib/a": "", "etc/apt/keyrings/a.asc": "public",
-		"etc/apt/sources.list": "deb http://example.com/ a b\n", "etc/group": "root:x:0:\nme:x:1000:\n",
+		"etc/apt/sources.list": "deb http://a.test/ a b\n", "etc/group": "root:x:0:\nme:x:1000:\n",
 		"etc/passwd": "root:x:0:0::/root:/bin/sh\nme:x:1000:1000::" + container.Home + ":/bin/sh\n",
 	} {
 		if text, found := got[name]; !found || text != want {
@@ -84,7 +85,8 @@ func TestOnlyReachableSourcesAreKept(t *testing.T) {
 		{"a.list", "deb cdrom:[Debian 12]/ s main\ndeb file:/srv ./\ndeb [\ndeb", "", ""},
 		{"a.list.save", "deb " + debian + " s main", "", ""},
 		{
-			"a.sources", "Types: deb\nuris: https://a.example\n " + debian + "\nSuites: s\n\n\nURIs: https://b.example\n",
+			"a.sources",
+			"Types: deb\nuris: https://a.example\n " + debian + "\nSuites: s\n\n\nURIs: https://b.example\n",
 			"URIs: " + debian + "\nTypes: deb\nSuites: s\n\n", "a.example b.example",
 		},
 		{
