@@ -27,7 +27,8 @@ type Variant struct {
 // ImageConfig is what an image says of how to run it.
 type ImageConfig struct {
 	Entrypoint, Command []string
-	Dir                 string
+	// User is who it starts as here, as USER[:GROUP].
+	Dir, User string
 	// Ports are the TCP ports that it exposes, in order.
 	Ports []uint16
 	// Healthcheck is a program and its arguments, or empty.

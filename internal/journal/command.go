@@ -21,7 +21,7 @@ type CommandStart struct {
 	Call   string `json:"call,omitempty"`
 	// Service names the service that the command is. It runs alongside the agent's later commands.
 	Service string `json:"service,omitempty"`
-	// Image is set for a service that runs in an image of its own, without the workspace. UID then says nothing.
+	// Image is set for a service that runs in an image of its own, without the workspace. UID is then -1.
 	Image string `json:"image,omitempty"`
 	// Check marks the command of --until, which runs on a copy of the agent's files.
 	Check bool `json:"check,omitempty"`

@@ -157,7 +157,7 @@ func (e *Executor) recordDecision(a *Agent, c Command, d decision) error {
 		Profile: a.Rights.Profile, Decision: journal.DecisionRun, By: d.by, Confined: d.rights.Confined, Check: c.check,
 	}
 	if c.listed != nil {
-		start.Image, start.UID, start.User = c.listed.Definition.Image, 0, cmp.Or(c.listed.User, "the image's")
+		start.Image, start.UID, start.User = c.listed.Definition.Image, -1, c.listed.StartsAs
 	}
 	if c.Stage.AsRoot != nil {
 		start.UID, start.User = 0, "root"

@@ -77,7 +77,7 @@ func (e *Executor) mcpCaller(ctx context.Context, caller *execution, request *co
 	host := caller.agent.highestEqual()
 	launch := func(server mcp.Server, stdin io.Reader, stdout func(log io.Writer) io.Writer) service.Launch {
 		// Nothing that a model has exported reaches the server, and it starts at the workspace's root.
-		a := host.forService(host.Rights, container.State{}, nil)
+		a := host.forService(host.Rights, container.State{Dir: host.Workspace.Host.Location.Root}, nil)
 		return service.Launch{
 			Command: quoteArgv(server.Command),
 			Run: func(ctx context.Context, one *service.Service, started func(container.Link)) string {

@@ -47,7 +47,11 @@ func LogEntry(r *audit.Record) string {
 	if r.Parent != "" {
 		agent += " of " + r.Parent
 	}
-	heading := fmt.Sprintf("%s  agent %s  %s (uid %d)  %s", r.Time.Format(time.RFC3339), agent, r.User, r.UID, r.Dir)
+	user := fmt.Sprintf("%s (uid %d)", r.User, r.UID)
+	if r.Image != "" {
+		user = "the image's user " + r.User
+	}
+	heading := fmt.Sprintf("%s  agent %s  %s  %s", r.Time.Format(time.RFC3339), agent, user, r.Dir)
 	if r.Step > 0 {
 		heading += fmt.Sprintf("  step %d", r.Step)
 	}

@@ -32,15 +32,15 @@ func (e *Engine) prepareAsBuilt(ctx context.Context) (facts container.Facts, err
 		return facts, fmt.Errorf("cannot inspect the image %s: %w", v.Image, err)
 	}
 	config := cmp.Or(found.Config, new(imagespec.DockerOCIImageConfig))
-	v.RunAs, v.WritableSystem = cmp.Or(v.RunAs, config.User, "0:0"), true
+	v.RunAs, v.WritableSystem = cmp.Or(v.RunAs, config.User, "0"), true
 	user, _, _ := strings.Cut(v.RunAs, ":")
 	v.Root = user == "root" || user == "0"
 	e.image, err = e.ensureBuilt(ctx, image.GuestRecipe(base, e.guest))
-	return container.Facts{Image: v.Image, Config: imageConfig(config)}, err
+	return container.Facts{Image: v.Image, Config: imageConfig(config, v.RunAs)}, err
 }
 
-func imageConfig(from *imagespec.DockerOCIImageConfig) container.ImageConfig {
-	config := container.ImageConfig{Entrypoint: from.Entrypoint, Command: from.Cmd, Dir: from.WorkingDir}
+func imageConfig(from *imagespec.DockerOCIImageConfig, user string) container.ImageConfig {
+	config := container.ImageConfig{Entrypoint: from.Entrypoint, Command: from.Cmd, Dir: from.WorkingDir, User: user}
 	for exposed := range from.ExposedPorts {
 		if port := nat.Port(exposed); port.Proto() == "tcp" && port.Int() > 0 {
 			config.Ports = append(config.Ports, uint16(port.Int()))

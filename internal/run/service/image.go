@@ -23,9 +23,9 @@ type Image struct {
 	Definition
 	// Runner runs commands in the image.
 	Runner container.Runner
-	// Argv and Dir are the service's program and where it starts.
-	Argv []string
-	Dir  string
+	// Argv, Dir and StartsAs are the service's program, and where and as whom it starts.
+	Argv          []string
+	Dir, StartsAs string
 
 	ports []port
 	// exposed are the image's own ports. Unless the user has chosen some, they are all forwarded.
@@ -76,7 +76,8 @@ func Prepare(ctx context.Context, definitions []Definition, open OpenImage) ([]*
 
 func newImage(d Definition, runner container.Runner, config container.ImageConfig) (*Image, error) {
 	image := &Image{
-		Definition: d, Runner: runner, Dir: cmp.Or(config.Dir, "/"), exposed: config.Ports, probe: config.Healthcheck,
+		Definition: d, Runner: runner, Dir: cmp.Or(config.Dir, "/"), StartsAs: config.User,
+		exposed: config.Ports, probe: config.Healthcheck,
 	}
 	switch {
 	case len(d.Entrypoint) > 0:
