@@ -55,6 +55,16 @@ func (c *cuts) check() error {
 	if c.inARow < maxCuts {
 		return nil
 	}
-	return fmt.Errorf("%w %d times in a row; raise --reply-tokens, lower --effort, or ask for less at once",
-		ErrCut, c.inARow)
+	return cutError{c.inARow}
 }
+
+// cutError is ErrCut with what the user can do about it.
+type cutError struct{ inARow int }
+
+func (e cutError) Error() string {
+	return fmt.Sprintf("%v %d times in a row; %s", ErrCut, e.inARow, e.Remedy())
+}
+func (cutError) Remedy() string {
+	return "raise --reply-tokens, lower --effort, or ask for less at once"
+}
+func (cutError) Unwrap() error { return ErrCut }

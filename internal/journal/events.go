@@ -55,6 +55,8 @@ type Outcome struct {
 	Status Status `json:"status"`
 	Answer string `json:"answer"`
 	Error  string `json:"error,omitempty"`
+	// Remedy is the part of Error that names a setting to raise, if a subagent's caller is told something else.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // State is an agent's working directory, and its environment variables as changes: NAME=VALUE sets one, and NAME

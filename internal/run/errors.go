@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"syscall"
 
+	"github.com/nestbox/nestbox/internal/base/remedy"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/verify"
@@ -58,7 +59,7 @@ func OutcomeOf(answer string, err error) journal.Outcome {
 	if err == nil {
 		return journal.Outcome{Status: journal.StatusOK, Answer: answer}
 	}
-	outcome := journal.Outcome{Status: journal.StatusFailed, Answer: answer, Error: err.Error()}
+	outcome := journal.Outcome{Status: journal.StatusFailed, Answer: answer, Error: err.Error(), Remedy: remedy.Of(err)}
 	switch {
 	case errors.Is(err, ErrBudget):
 		outcome.Status = journal.StatusBudget

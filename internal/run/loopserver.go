@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/remedy"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -102,7 +103,7 @@ func (s *loopServer) handle(ctx context.Context, frame protocol.Frame) (protocol
 		if answer.Error != "" {
 			cause := truncate.New(maxLoopOutput)
 			_, _ = cause.Write([]byte(answer.Error))
-			return nil, errors.New(cause.String())
+			return nil, remedy.Mark(errors.New(cause.String()), truncate.Beginning(answer.Remedy))
 		}
 		text, feedback, err := s.checker.answer(ctx, answer.Text)
 		if err != nil && !errors.Is(err, ErrUnverified) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/base/remedy"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -81,13 +82,13 @@ func forModel(notes []note) (texts []string) {
 	return texts
 }
 
-// failureNote describes the error of a subagent to its caller. It goes by the text, which is all that a replay has.
+// failureNote describes the error of a subagent to its caller.
 func failureNote(err error) note {
 	text := "the subagent failed: " + err.Error()
-	for _, remedy := range []string{raiseSteps, "; raise --reply-tokens"} {
-		if at := strings.Index(text, remedy); at >= 0 {
-			return remedyNote(text[:at], text[at:], "; give a subagent a smaller task, or do the rest yourself")
-		}
+	advice := remedy.Of(err)
+	what, _, found := strings.Cut(text, "; "+advice)
+	if advice == "" || !found {
+		return plainNote(text)
 	}
-	return plainNote(text)
+	return remedyNote(what, text[len(what):], "; give a subagent a smaller task, or do the rest yourself")
 }

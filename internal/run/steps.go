@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/remedy"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/model"
@@ -15,9 +16,6 @@ import (
 
 // maxSideCalls bounds the model calls that an agent makes between two steps, to shrink its history.
 const maxSideCalls = 32
-
-// raiseSteps ends the error of an agent that has run out of steps.
-const raiseSteps = "; raise it with --max-steps"
 
 // Steps is one agent's agent.Model. It counts the agent's steps, and sends each call through the Meter.
 type Steps struct {
@@ -98,8 +96,9 @@ func (s *Steps) admit() error {
 	case s.executor.Life.Err() != nil:
 		return s.executor.Life.Err()
 	case s.meter.outOfSteps(s.stepsInTurn()):
+		const raise = "raise it with --max-steps"
 		return WithKind(ErrBudget,
-			fmt.Errorf("step limit: no answer after %d model calls%s", s.stepsInTurn(), raiseSteps))
+			remedy.Mark(fmt.Errorf("step limit: no answer after %d model calls; %s", s.stepsInTurn(), raise), raise))
 	}
 	return nil
 }

@@ -29,6 +29,20 @@ func (e *EndError) Error() string {
 	return e.Recorded.Error
 }
 
+// Remedy is that of the recorded error.
+func (e *EndError) Remedy() string {
+	if e.Recorded == nil {
+		return ""
+	}
+	// Journals that lack the field have one of these.
+	for _, earlier := range []string{"raise it with --max-steps", "raise --reply-tokens"} {
+		if e.Recorded.Remedy == "" && strings.Contains(e.Recorded.Error, earlier) {
+			return earlier
+		}
+	}
+	return e.Recorded.Remedy
+}
+
 // Player is the agent.Model of one recorded turn.
 type Player struct {
 	turn *Turn

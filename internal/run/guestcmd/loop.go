@@ -9,6 +9,7 @@ import (
 	"net"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/base/remedy"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 )
@@ -38,7 +39,8 @@ func Loop(ctx context.Context, conn io.ReadWriter) error {
 		text, err := loop.RunWithImages(ctx, task, images)
 		if err != nil {
 			// The host knows its own errors, but not those of the loop, such as a reply that is always cut.
-			return errors.Join(err, h.conn.Ask(rpc.Answer{Error: err.Error()}, &rpc.CallResult{}))
+			failure := rpc.Answer{Error: err.Error(), Remedy: remedy.Of(err)}
+			return errors.Join(err, h.conn.Ask(failure, &rpc.CallResult{}))
 		}
 		// The host's receipt keeps the container alive until the answer has arrived.
 		var receipt rpc.CallResult

@@ -48,7 +48,9 @@ type Check struct {
 type Answer struct {
 	Text  string
 	Error string
-	Code  int
+	// Remedy is the part of a loop's Error that only the user can act on.
+	Remedy string
+	Code   int
 	// Patch holds the changes of a private subagent that were not merged, for `agent` to save at PatchPath.
 	Patch     []byte
 	PatchPath string
