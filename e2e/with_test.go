@@ -101,3 +101,12 @@ func TestMapFansAnInstalledAgentOut(t *testing.T) {
 		t.Errorf("a replay gave %s", stderr)
 	}
 }
+
+// A remote engine can mount nothing, so the agent is the image's. This one lacks it.
+func TestWithOnARemoteEngine(t *testing.T) {
+	w := newAgentWorld(t)
+	w.behindTLS()
+	if _, stderr := w.run(127, "with", "claude"); !strings.Contains(stderr, "the image has no claude") {
+		t.Errorf("got %s", stderr)
+	}
+}

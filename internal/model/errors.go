@@ -74,7 +74,7 @@ func (e *Error) Error() string {
 // Code is the provider's name for the failure, if it gave one.
 func (e *Error) Code() string { return e.code }
 
-// Body is the body of a refusal as the provider sent it, or nil if that quotes a part of the key.
+// Body is the body of a refusal as the provider sent it, or nil if that quotes the key.
 func (e *Error) Body() []byte { return e.body }
 
 // RetryAfter is the wait that the server asked for, or 0.
@@ -116,22 +116,28 @@ func (c *Client) explain(err error) *Error {
 	}
 	e.server, e.what, e.Message = c.clean(c.config.BaseURL), c.clean(e.what), c.clean(e.Message)
 	e.code, e.text = c.clean(e.code), strings.ReplaceAll(e.text, c.secret(), "")
-	if c.quotesKey(string(e.body)) {
+	if c.quotesKey(e) {
 		e.body = nil
 	}
 	return e
 }
 
 // quotesKey also finds a key that is partly masked, as providers quote one that they do not accept.
-func (c *Client) quotesKey(text string) bool {
+func (c *Client) quotesKey(e *Error) bool {
 	const telling = 6
-	key := c.config.APIKey
+	key, text := c.config.APIKey, string(e.body)
+	if len(key) < minKeyLength {
+		return false
+	}
+	if e.Status != http.StatusUnauthorized && e.Status != http.StatusForbidden {
+		return strings.Contains(text, key) || strings.Contains(text, url.QueryEscape(key))
+	}
 	for i := 0; i+telling <= len(key); i++ {
 		if strings.Contains(text, key[i:i+telling]) {
 			return true
 		}
 	}
-	return len(key) >= minKeyLength && strings.Contains(text, key[len(key)-minKeyLength:])
+	return strings.Contains(text, key[len(key)-minKeyLength:])
 }
 
 // secret is the key as it would appear in Error.text, or "" for a placeholder.
