@@ -5,7 +5,7 @@ import "errors"
 // In returns the settings of a further workspace: the user's own with what that project is granted, as both
 // workspaces' files tighten them. They name no model, and their Warnings are only those about the further workspace.
 func (c *Config) In(root string) (*Config, error) {
-	next := &Config{File: c.File, KeyFile: c.KeyFile, keys: c.keys, values: map[string][]value{}}
+	next := &Config{File: c.File, KeyFile: c.KeyFile, keys: c.keys, from: c.from, values: map[string][]value{}}
 	problems := next.settle(*c.from, root)
 	if first := c.from.root; first != "" && first != root {
 		warnings := next.Warnings
