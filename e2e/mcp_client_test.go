@@ -17,6 +17,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/journal"
 )
 
@@ -160,4 +161,22 @@ func TestARemoteMCPServerKeepsItsTokenOnTheHost(t *testing.T) {
 	w.env = append(w.env, "TOKEN=another-token")
 	_, stderr = w.run(1, "exec", "--allow-host", hostRule(site), "--", "mcp", "list", "tracker")
 	wantAll(t, stderr, "tracker: it answers 401")
+}
+
+func TestEnvironmentsServersWorkInAReviewOnARemoteEngine(t *testing.T) {
+	requireSuite(t, "environments")
+	w := remoteWorld(t, true)
+	w.onHost("echo notes-server >>.git/info/exclude; cp " + built(t, notesServer) + " .")
+	w.configure("services: {web: " + containertest.WebServer(t) + "}\nmcp_servers: {notes: {command: ./notes-server}}")
+	w.model(`task work
+		$ mkdir sub; cd sub; wget -Y off -qO- localhost:8000/who; mcp call notes write '{"text": "made"}'
+		= {last}`)
+	image := containertest.Busybox(t)
+	stdout, _ := w.run(0, "run", "work", "--review", "--image", image)
+	wantAll(t, stdout, "hello from www in /data\nwritten")
+	w.hostPrints("test -e made || echo kept", "kept\n")
+	run := w.lastRun()
+	w.run(0, "run", "--replay", run, "--review", "--image", image)
+	w.run(0, "apply", run)
+	w.hostPrints("ls made", "made\n")
 }
