@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/container/containertest"
@@ -139,4 +140,24 @@ func TestClientsStillTrustWhatTheyDid(t *testing.T) {
 	w.command(site.shell(curlWithToken+`https://$SITE/whoami
 		test $(grep -c BEGIN $SSL_CERT_FILE) -gt 100
 		openssl verify own.pem`, "--env", "NODE_EXTRA_CA_CERTS=own.pem")...).start().exits(0).printed("welcome\nown.pem: OK\n")
+}
+
+func TestClientsInASetUpLeaveNoValueInItsImage(t *testing.T) {
+	requireSuite(t, "clients")
+	w := setupWorld(t)
+	site := w.privateSite()
+	args := []string{
+		"exec", "--image", containertest.ToolboxBase(t), "--credential", "TOKEN@" + site.host,
+		"--setup-allow-host", site.host,
+		w.setup("date +%N >/opt/built; export KEPT=$TOKEN; " + curlWithToken + "https://" + site.host + "/echo >/opt/echo"),
+		"--", "sh", "-c", `cut -c1-18 /opt/echo; echo $KEPT | cut -c1-11; cat /opt/built`,
+	}
+	first, stderr := w.run(0, args...)
+	if !strings.HasPrefix(first, "Bearer ghp_nestbox\nghp_nestbox\n") || strings.Contains(stderr, "no rule allows") {
+		t.Errorf("got %q and %q", first, stderr)
+	}
+	w.env = append(w.env, "TOKEN=ghp_"+strings.Repeat("Z", 36))
+	if again, _ := w.run(0, args...); again != first {
+		t.Errorf("with a new token the image was built again: %q", again)
+	}
 }

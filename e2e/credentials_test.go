@@ -181,8 +181,25 @@ func TestACredentialComesFromACommandOfTheUsersOwn(t *testing.T) {
 	}
 }
 
-func TestAnAbandonedDownloadStops(t *testing.T) {
+func TestNoSocketOfTheHostsIsLeftForACommand(t *testing.T) {
 	w := newWorld(t)
+	server := serveOnHost(t, echoPath)
+	w.command("exec", "--allow-host", server, "--", "sh", "-ec", "ls -A /dev/nestbox; curl -sS http://"+server+"/a").
+		start().exits(0).printed("served /a\n")
+	w.command("exec", "--", "test", "-e", "/dev/nestbox").start().exits(1)
+	w.hostPrints("ls $XDG_CACHE_HOME/nestbox | grep -c handover || true", "0\n")
+}
+
+func TestAnAbandonedDownloadStops(t *testing.T) {
+	t.Run("handed over", func(t *testing.T) { abandonDownloads(t, newWorld(t)) })
+	t.Run("over the pipe", func(t *testing.T) {
+		w := remoteWorld(t, false)
+		w.env = append(w.env, "NESTBOX_IMAGE="+containertest.ToolboxBase(t))
+		abandonDownloads(t, w)
+	})
+}
+
+func abandonDownloads(t *testing.T, w *world) {
 	site, stopped := w.privateSite(), make(chan struct{}, 3)
 	endless := func(w http.ResponseWriter, _ *http.Request) {
 		for err := error(nil); err == nil; {
