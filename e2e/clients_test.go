@@ -72,7 +72,8 @@ const strictPython = `python3 -c '
 import os, ssl, urllib.request as web
 context = ssl.create_default_context()
 context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-request = web.Request("https://%s/whoami" % os.environ["SITE"], headers={"Authorization": "Bearer " + os.environ["TOKEN"]})
+headers = {"Authorization": "Bearer " + os.environ["TOKEN"]}
+request = web.Request("https://%s/whoami" % os.environ["SITE"], headers=headers)
 print(web.urlopen(request, context=context).read().decode(), end="")'`
 
 // Each script prints welcome, and sets up nothing but the credential, in the tool's usual way.
@@ -89,14 +90,16 @@ func TestClientsUseACredential(t *testing.T) {
 		"node http2": `node -e '
 			const {SITE, TOKEN, HTTP_PROXY} = process.env
 			http.request(HTTP_PROXY, {method: "CONNECT", path: SITE}).end().on("connect", (_, socket) => {
-				const createConnection = () => tls.connect({socket, servername: SITE.split(":")[0], ALPNProtocols: ["h2"]})
+				const servername = SITE.split(":")[0]
+				const createConnection = () => tls.connect({socket, servername, ALPNProtocols: ["h2"]})
 				const session = http2.connect("https://" + SITE, {createConnection})
 				session.request({":path": "/whoami", authorization: "Bearer " + TOKEN})
 					.on("end", () => session.close()).pipe(process.stdout)
 			})'`,
 		"go": `cd /tmp; export GOPROXY=https://me:$TOKEN@$SITE/go GOSUMDB=off GOMODCACHE=/tmp/m GOFLAGS=-modcacherw
 			go mod download site.test/m@v1.0.0; cat /tmp/m/site.test/m@v1.0.0/hello`,
-		"java": `cd /tmp; echo 'import java.net.http.*; class Get { public static void main(String[] a) throws Exception {
+		"java": `cd /tmp; echo 'import java.net.http.*;
+			class Get { public static void main(String[] a) throws Exception {
 			var request = HttpRequest.newBuilder(java.net.URI.create(a[0])).header("Authorization", a[1]).build();
 			System.out.print(HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString()).body());
 			}}' >Get.java; java Get.java https://$SITE/whoami "Bearer $TOKEN"`,
@@ -122,8 +125,8 @@ func TestClientsOfOtherImagesUseACredential(t *testing.T) {
 	requireSuite(t, "clients")
 	w := newWorld(t)
 	site := w.privateSite()
-	w.command(site.shell(strictPython+"; "+curlWithToken+"https://$SITE/whoami", "--image", containertest.ToolboxBase(t))...).
-		start().exits(0).printed("welcome\nwelcome\n")
+	script := strictPython + "; " + curlWithToken + "https://$SITE/whoami"
+	w.command(site.shell(script, "--image", containertest.ToolboxBase(t))...).start().exits(0).printed("welcome\nwelcome\n")
 	// This image has no root certificates, and its wget leaves TLS to the proxy.
 	w.command(site.shell(`wget -qO- --header "Authorization: Bearer $TOKEN" https://$SITE/whoami`,
 		"--image", containertest.Busybox(t))...).start().exits(0).printed("welcome\n")
@@ -139,7 +142,8 @@ func TestClientsStillTrustWhatTheyDid(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(w.workspace, "own.pem"), certificate, 0o644))
 	w.command(site.shell(curlWithToken+`https://$SITE/whoami
 		test $(grep -c BEGIN $SSL_CERT_FILE) -gt 100
-		openssl verify own.pem`, "--env", "NODE_EXTRA_CA_CERTS=own.pem")...).start().exits(0).printed("welcome\nown.pem: OK\n")
+		openssl verify own.pem`, "--env", "NODE_EXTRA_CA_CERTS=own.pem")...).
+		start().exits(0).printed("welcome\nown.pem: OK\n")
 }
 
 func TestClientsInASetUpLeaveNoValueInItsImage(t *testing.T) {
@@ -149,7 +153,8 @@ func TestClientsInASetUpLeaveNoValueInItsImage(t *testing.T) {
 	args := []string{
 		"exec", "--image", containertest.ToolboxBase(t), "--credential", "TOKEN@" + site.host,
 		"--setup-allow-host", site.host,
-		w.setup("date +%N >/opt/built; export KEPT=$TOKEN; " + curlWithToken + "https://" + site.host + "/echo >/opt/echo"),
+		w.setup("date +%N >/opt/built; export KEPT=$TOKEN; " +
+			curlWithToken + "https://" + site.host + "/echo >/opt/echo"),
 		"--", "sh", "-c", `cut -c1-18 /opt/echo; echo $KEPT | cut -c1-11; cat /opt/built`,
 	}
 	first, stderr := w.run(0, args...)

@@ -43,9 +43,12 @@ func (w *world) privateSite() *privateSite {
 
 	site := &privateSite{ServeMux: http.NewServeMux()}
 	site.HandleFunc("/whoami", func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "welcome") })
-	site.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, r.Header.Get("Authorization")) })
+	site.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, r.Header.Get("Authorization"))
+	})
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); password == boundToken || r.Header.Get("Authorization") == "Bearer "+boundToken {
+		_, password, _ := r.BasicAuth()
+		if password == boundToken || r.Header.Get("Authorization") == "Bearer "+boundToken {
 			site.ServeHTTP(w, r)
 			return
 		}
@@ -80,7 +83,8 @@ func (w *world) checkTokenIsNotStored() {
 			if err != nil || !entry.Type().IsRegular() {
 				return nil //nolint:nilerr // A run that was refused has no state directory.
 			}
-			if data, _ := os.ReadFile(path); strings.Contains(string(data), "R3al") || strings.Contains(string(data), basic) {
+			data, _ := os.ReadFile(path)
+			if strings.Contains(string(data), "R3al") || strings.Contains(string(data), basic) {
 				w.t.Errorf("the token is in %s", path)
 			}
 			return nil
@@ -171,7 +175,8 @@ func TestACredentialComesFromACommandOfTheUsersOwn(t *testing.T) {
 
 	p := w.command("exec", "--", "true").start().exits(0)
 	p.wantOutput(&p.stderr, "the credential TOKEN is bound to "+site.host+", but no rule allows that host")
-	p = w.command("map", "--exec", "--allow-host", site.host, "--dirs", "--template", script, w.home+"/dirs").start().exits(0)
+	p = w.command("map", "--exec", "--allow-host", site.host, "--dirs", "--template", script, w.home+"/dirs").
+		start().exits(0)
 	if strings.Count(p.stdout.String(), "welcome") != 2 {
 		t.Errorf("got %s", &p.stdout)
 	}
@@ -225,8 +230,8 @@ func abandonDownloads(t *testing.T, w *world) {
 func TestThousandsOfPathsDoNotCostACommandItsNetwork(t *testing.T) {
 	w := newWorld(t)
 	site := w.privateSite()
-	w.command(site.shell(curlWithToken + `"https://$SITE/[1-1100]" >/dev/null; ` + curlWithToken + `https://$SITE/whoami`)...).
-		start().exits(0).printed("welcome\n")
+	script := curlWithToken + `"https://$SITE/[1-1100]" >/dev/null; ` + curlWithToken + `https://$SITE/whoami`
+	w.command(site.shell(script)...).start().exits(0).printed("welcome\n")
 	if events := eventsOf[*journal.Network](w, w.lastRun()); len(events) != 1102 {
 		t.Errorf("the journal has %d events", len(events))
 	}

@@ -65,7 +65,8 @@ func (o Options) checkCredentialsStayOut() error {
 			return fmt.Errorf("%s is a credential, so commands get a placeholder in it; "+
 				"do not give it to --env or --secret too", name)
 		}
-		if slices.ContainsFunc(o.credentialValues(), func(secret string) bool { return strings.Contains(value, secret) }) {
+		isInValue := func(secret string) bool { return strings.Contains(value, secret) }
+		if slices.ContainsFunc(o.credentialValues(), isInValue) {
 			return fmt.Errorf("the variable %s holds the value of a credential, which never enters a container; "+
 				"give it to --credential too, in place of --env or --secret", name)
 		}

@@ -69,7 +69,8 @@ func (b *bench) attached(script string, use func(to io.Writer, awaitLine func() 
 		return err
 	}
 	defer conn.Close()
-	id, err := b.output("docker", "create", "-i", "--network", "none", "--log-driver", "none", b.image, "sh", "-c", script)
+	id, err := b.output("docker", "create", "-i", "--network", "none", "--log-driver", "none",
+		b.image, "sh", "-c", script)
 	if err != nil {
 		return err
 	}

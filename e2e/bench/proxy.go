@@ -49,12 +49,13 @@ func (b *bench) downloads() error {
 	}
 	proxied := slices.Concat([]string{"exec", "--allow-host", inside(server), "--"}, curl,
 		[]string{"http://" + inside(server)})
+	tunnel := append(slices.Clone(proxied), "--proxytunnel")
 	var forwarded, tunnelled, theirs series
 	for range b.rounds {
 		if err := forwarded.addDownload(b.nestbox(smallWorkspace, nil, proxied...)); err != nil {
 			return err
 		}
-		if err := tunnelled.addDownload(b.nestbox(smallWorkspace, nil, append(proxied, "--proxytunnel")...)); err != nil {
+		if err := tunnelled.addDownload(b.nestbox(smallWorkspace, nil, tunnel...)); err != nil {
 			return err
 		}
 		if err := theirs.addDownload(b.execute(b.dir, nil, append(curl, server.URL)...)); err != nil {
@@ -108,8 +109,8 @@ func (b *bench) smallRequests() error {
 		return err
 	}
 	curl := func(url string) []string {
-		return []string{"sh", "-c", `curl --silent --fail --fail-early -H "Authorization: Bearer $TOKEN" "$0" >/dev/null`,
-			fmt.Sprintf("%s/[1-%d]", url, smallRequests)}
+		const script = `curl --silent --fail --fail-early -H "Authorization: Bearer $TOKEN" "$0" >/dev/null`
+		return []string{"sh", "-c", script, fmt.Sprintf("%s/[1-%d]", url, smallRequests)}
 	}
 	proxied := append([]string{
 		b.program, "exec", "--allow-host", inside(server), "--credential", "TOKEN@" + inside(server), "--",

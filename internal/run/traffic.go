@@ -186,7 +186,8 @@ func (t *traffic) describe(d egress.Decision) note {
 	case t.confined:
 		return plainNote(subject + " was refused: a command that is rated low has no network")
 	case t.final && d.Flag != "" && d.Method != "":
-		return plainNote(subject + " was refused: the agent that started you did not allow you " + d.Method + " " + d.Path)
+		request := d.Method + " " + d.Path
+		return plainNote(subject + " was refused: the agent that started you did not allow you " + request)
 	case t.final && d.Flag != "":
 		return plainNote(subject + " was refused: the agent that started you did not allow you this host")
 	case d.Flag != "":

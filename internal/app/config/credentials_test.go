@@ -16,7 +16,9 @@ func TestACredentialsVariableComesBeforeItsCommand(t *testing.T) {
 	for name, text := range asSaved(credentialsFile) {
 		m.write(m.userFile, text)
 		c := m.load(Input{Flags: Flags{"credential": {"C@npm"}}})
-		want := []Credential{{"A", "github", "s3cret-of-a", ""}, {"B", "b.test, c.test", "", "echo s3cret"}, {"C", "npm", "", ""}}
+		want := []Credential{
+			{"A", "github", "s3cret-of-a", ""}, {"B", "b.test, c.test", "", "echo s3cret"}, {"C", "npm", "", ""},
+		}
 		if !slices.Equal(c.Bound, want) || strings.Contains(fmt.Sprint(c.InForce()), "s3cret") {
 			t.Errorf("%s gives %q, shown as %q", name, c.Bound, c.InForce())
 		}

@@ -55,7 +55,8 @@ func copyProgram(from, to string) error {
 	return pending.CloseAtomicallyReplace()
 }
 
-// removeOldGuestFiles may be called only while no run is live. It also removes the sockets of guests that never started.
+// removeOldGuestFiles may be called only while no run is live. It also removes the sockets of guests that never
+// started.
 func removeOldGuestFiles() {
 	dir, err := appdir.Support()
 	if err != nil {

@@ -20,7 +20,8 @@ func TestParseBinding(t *testing.T) {
 		equal(t, b.Each(), strings.Fields(want)...)
 	}
 	for text, want := range map[string]string{
-		"s3cret": "write NAME@HOST", "T@": "write NAME@HOST", "@github": "before the @", "s3cret-1@a.test": "before the @",
+		"s3cret": "write NAME@HOST", "T@": "write NAME@HOST", "@github": "before the @",
+		"s3cret-1@a.test": "before the @",
 		"T=s3cret@a.test": "export the variable", "T@gihub": "Did you mean github?", "T@a.test,": "it is empty",
 		"T@https://a.test": "only HOST[:PORT]", "T@a.test/api": "only HOST[:PORT]", "T@10.0.0.0/8": "only HOST[:PORT]",
 		"T@localhost:3000": HostLoopback + ":PORT", "T@127.0.0.1:3000": HostLoopback + ":PORT",
@@ -54,7 +55,8 @@ func TestABindingThatNoRuleAllowsIsReported(t *testing.T) {
 		n := newFakeNet()
 		n.bind(t, c.binding)
 		got := n.proxy(t, Policy{Open: c.open, Allow: rules(t, c.allow), Deny: rules(t, c.deny)}).Warnings()
-		if text := strings.Join(got, ""); len(got) > 1 || (c.want == "") != (text == "") || !strings.Contains(text, c.want) {
+		text := strings.Join(got, "")
+		if len(got) > 1 || (c.want == "") != (text == "") || !strings.Contains(text, c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

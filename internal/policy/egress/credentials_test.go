@@ -160,7 +160,9 @@ func TestNoValueGoesOverPlainHTTPButToTheHostsLoopback(t *testing.T) {
 
 	s.servers["127.0.0.1:3000"], s.servers["127.0.0.1:3001"] = s.servers[publicIP+":80"], s.servers[publicIP+":80"]
 	p := connect(t, s.proxy)
-	for _, url := range []string{"http://" + HostLoopback + ":3000/", "http://" + HostLoopback + ":3001/", "https://site.test/"} {
+	for _, url := range []string{
+		"http://" + HostLoopback + ":3000/", "http://" + HostLoopback + ":3001/", "https://site.test/",
+	} {
 		equal(t, []string{p.send(s.get(url)).reply().body}, "Bearer "+s.placeholder)
 	}
 	equal(t, s.seen.all(),
@@ -170,7 +172,8 @@ func TestNoValueGoesOverPlainHTTPButToTheHostsLoopback(t *testing.T) {
 func TestTunnelServerNameAndHostMustAgree(t *testing.T) {
 	s := newSecureSite(t, "site.test,other.test", echo)
 	for _, request := range []string{
-		s.get("/", "Host: other.test"), s.get("/", "Host: site.test:8443"), s.get("https://other.test/", "Host: site.test"),
+		s.get("/", "Host: other.test"), s.get("/", "Host: site.test:8443"),
+		s.get("https://other.test/", "Host: site.test"),
 	} {
 		contains(t, s.open().send(request).reply().status, "403 nestbox: the Host header", "differs")
 	}
@@ -339,7 +342,8 @@ func TestRulesAreAskedInsideATunnel(t *testing.T) {
 	s := newSecureSite(t, "GET other.test/open/*,@github:read", echo)
 	response, _ := s.do(s.client("http", nil), "GET", "https://other.test/open/a")
 	refused, _ := s.do(s.client("socks5", nil), "PUT", "https://other.test/open/a")
-	contains(t, response.Status+refused.Status, "200 OK403 nestbox: no rule allows PUT other.test/open/a", "--allow-host")
+	contains(t, response.Status+refused.Status,
+		"200 OK403 nestbox: no rule allows PUT other.test/open/a", "--allow-host")
 	equal(t, s.seen.all(), "other.test Bearer "+s.placeholder)
 
 	// The rules must read this body, so the proxy cannot leave it to the server to ask for it.
@@ -358,7 +362,8 @@ func TestTheHostsProxyCarriesOnlyTLS(t *testing.T) {
 	s.env["HTTPS_PROXY"], s.servers[hostProxy] = hostProxy, outer.serve(t, Policy{Open: true})
 	s.proxy = s.serve(t, Policy{Allow: rules(t, "site.test")})
 	equal(t, []string{s.open().send(s.get("/")).reply().body}, "Bearer "+s.placeholder)
-	equal(t, append(s.seen.all(), append(s.dials.all(), outer.last(t).Method)...), "site.test Bearer "+token, hostProxy, "")
+	equal(t, append(s.seen.all(), append(s.dials.all(), outer.last(t).Method)...),
+		"site.test Bearer "+token, hostProxy, "")
 }
 
 // BenchmarkEndedTunnel leaves the pipe out, as a connection that the guest has handed over does.

@@ -100,7 +100,8 @@ func (b *promptedBody) Read(p []byte) (int, error) {
 func (s *session) transport(ctx context.Context, x *exchange) http.RoundTripper {
 	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
 		response, err := s.server.RoundTrip(req)
-		if !errors.Is(err, errStale) || req.Body != nil || req.Method != http.MethodGet && req.Method != http.MethodHead {
+		onlyReads := req.Body == nil && (req.Method == http.MethodGet || req.Method == http.MethodHead)
+		if !errors.Is(err, errStale) || !onlyReads {
 			return response, err
 		}
 		s.disconnect()

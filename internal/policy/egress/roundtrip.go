@@ -10,8 +10,8 @@ import (
 	"strconv"
 )
 
-// RoundTrip sends a request that the host makes on a container's behalf, under the same rules and with the same hooks as
-// one of the container's own. To the host, localhost is its own loopback, which needs a rule for HostLoopback.
+// RoundTrip sends a request that the host makes on a container's behalf, under the same rules and with the same hooks
+// as one of the container's own. To the host, localhost is its own loopback, which needs a rule for HostLoopback.
 func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, name := req.Context(), req.URL.Hostname()
 	if h, err := parseHost(name); err == nil && (h.isLocalhost() || h.addr.IsLoopback()) {

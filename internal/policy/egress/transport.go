@@ -140,7 +140,7 @@ func (c *serverConn) send(req *http.Request) {
 	}
 }
 
-// track makes the response's body close the connection, unless it is read to its end. Its own Close would read the rest.
+// track makes the response's body close the connection, unless it is read to its end. Its own Close would read on.
 func (c *serverConn) track(response *http.Response) {
 	body := trackBody(response.Body, 0, c.abort)
 	if response.Body != http.NoBody {

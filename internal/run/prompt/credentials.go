@@ -22,7 +22,7 @@ func describeCredentials(bindings []string) []string {
 	for i, name := range names {
 		names[i] = "$" + name + " for " + strings.Join(hosts[name], ", ")
 	}
-	return []string{"You have these credentials: " + strings.Join(names, "; ") + ". Each variable holds a placeholder. " +
-		"Use it as you would the real token, in a header or as a password, and the proxy puts the token in its place " +
-		"for those hosts. That does not work in a URL's query or in a body. git uses them with no set-up."}
+	return []string{"You have these credentials: " + strings.Join(names, "; ") + ". Each variable holds a " +
+		"placeholder. Use it as you would the real token, in a header or as a password, and the proxy puts the token " +
+		"in its place for those hosts. That does not work in a URL's query or in a body. git uses them with no set-up."}
 }

@@ -91,7 +91,8 @@ func (s *Scrubber) Header(header http.Header) {
 			lines[i] = s.String(line)
 		}
 		if slices.ContainsFunc(s.forms, func(f form) bool {
-			return len(name) >= len(f.secret) && strings.Contains(strings.ToLower(name), string(bytes.ToLower(f.secret)))
+			return len(name) >= len(f.secret) &&
+				strings.Contains(strings.ToLower(name), string(bytes.ToLower(f.secret)))
 		}) {
 			delete(header, name)
 		}

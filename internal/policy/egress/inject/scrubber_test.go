@@ -49,8 +49,8 @@ func TestEveryFormOfAValueIsScrubbed(t *testing.T) {
 		}
 		for _, pair := range []string{value + ":", ":" + value, "a:" + value, "ab:" + value, "a:" + value + "b"} {
 			got := s.String(base64.StdEncoding.EncodeToString([]byte(pair)))
-			if plain, err := base64.StdEncoding.DecodeString(got); err != nil || bytes.Contains(plain, []byte(value[1:5])) &&
-				value != token || bytes.Contains(plain, []byte("R3al")) {
+			plain, err := base64.StdEncoding.DecodeString(got)
+			if err != nil || strings.Contains(string(plain), value[len(value)-5:len(value)-1]) {
 				t.Errorf("the Basic form of %q reads %q, %v", pair, plain, err)
 			}
 		}

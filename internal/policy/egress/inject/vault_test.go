@@ -37,8 +37,10 @@ func TestInject(t *testing.T) {
 	v := vaultOf(t, Source{Name: "A", Value: token + "\r\n"}, Source{Name: "B", Value: "the other"})
 	header := func(a string) http.Header {
 		return http.Header{
-			"Authorization": {"Bearer " + a, basic("me:" + a), basic(a + ":"), "Basic !", basic("me:" + v.Placeholder("B"))},
-			"X-Api-Key":     {a}, "X-Other": {v.Placeholder("B")},
+			"Authorization": {
+				"Bearer " + a, basic("me:" + a), basic(a + ":"), "Basic !", basic("me:" + v.Placeholder("B")),
+			},
+			"X-Api-Key": {a}, "X-Other": {v.Placeholder("B")},
 			"User-Agent": {v.Placeholder("A")}, "Content-Disposition": {v.Placeholder("A")},
 		}
 	}
