@@ -126,7 +126,8 @@ func TestClientsOfOtherImagesUseACredential(t *testing.T) {
 	w := newWorld(t)
 	site := w.privateSite()
 	script := strictPython + "; " + curlWithToken + "https://$SITE/whoami"
-	w.command(site.shell(script, "--image", containertest.ToolboxBase(t))...).start().exits(0).printed("welcome\nwelcome\n")
+	w.command(site.shell(script, "--image", containertest.ToolboxBase(t))...).
+		start().exits(0).printed("welcome\nwelcome\n")
 	// This image has no root certificates, and its wget leaves TLS to the proxy.
 	w.command(site.shell(`wget -qO- --header "Authorization: Bearer $TOKEN" https://$SITE/whoami`,
 		"--image", containertest.Busybox(t))...).start().exits(0).printed("welcome\n")

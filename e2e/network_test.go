@@ -39,7 +39,8 @@ func (w *world) verdicts() []string {
 	for _, e := range eventsOf[*journal.Network](w, w.lastRun()) {
 		verdicts = append(verdicts, fmt.Sprintf("%s:%d %t by %s", e.Host, e.Port, e.Allowed, e.By))
 	}
-	return verdicts
+	// Requests to one host have an event each if they differ.
+	return slices.Compact(verdicts)
 }
 
 func (w *world) checkVerdicts(want ...string) {

@@ -21,7 +21,7 @@ import (
 const (
 	// maxDecisions bounds what one command can add to the journal. Past it the command gets no more connections.
 	maxDecisions = 1000
-	// maxPaths bounds its allowed requests that are on record with their path. Later ones are there without it.
+	// maxPaths bounds its further requests to those hosts. Later ones are on record without their path.
 	maxPaths = 20_000
 	// maxNetworkNotes bounds what it can add to its result.
 	maxNetworkNotes = 5
@@ -43,8 +43,9 @@ type traffic struct {
 	client *egress.Client
 	seen   map[egress.Decision]bool
 	// paths counts the decisions in seen that maxPaths bounds, and maxDecisions the others.
-	paths    int
-	failures []note
+	paths     int
+	endpoints map[string]bool
+	failures  []note
 	// open ends when a decision cannot be recorded. Nothing may go out after that.
 	open context.Context
 	cut  context.CancelFunc
@@ -100,6 +101,7 @@ func (t *traffic) begin(request *container.Request) {
 			}
 		}
 		t.client, t.seen = t.proxy.NewClient(hooks), map[egress.Decision]bool{}
+		t.endpoints = map[string]bool{}
 		t.open, t.cut = context.WithCancel(context.Background())
 	}
 }
@@ -149,21 +151,21 @@ func (t *traffic) decided(d egress.Decision) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// One install may fetch thousands of paths, and must not lose its connections for that.
-	fetched := d.Allowed && d.Failed == "" && d.Path != ""
-	if fetched && t.paths == maxPaths {
-		d.Path, fetched = "", false
+	if t.paths == maxPaths {
+		d.Path = ""
 	}
 	if t.seen[d] || t.open.Err() != nil {
 		return
 	}
 	t.seen[d] = true
-	if fetched {
+	if d.Path != "" && t.endpoints[endpointOf(d)] {
 		t.paths++
 	}
+	t.endpoints[endpointOf(d)] = true
 	if !t.record(d) || t.exhausted() {
 		t.cut()
 	}
-	if n := t.describe(d); n != (note{}) && !slices.Contains(t.failures, n) {
+	if n := t.describe(d); n != (note{}) && len(t.failures) < maxDecisions && !slices.Contains(t.failures, n) {
 		t.failures = append(t.failures, n)
 	}
 }
