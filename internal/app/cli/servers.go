@@ -11,6 +11,7 @@ func addServers(options *orchestrator.Options, cfg *config.Config) error {
 	for _, d := range cfg.Services {
 		options.Services = append(options.Services, orchestrator.Service(d))
 	}
+	options.Secrets.Values = append(options.Secrets.Values, cfg.ServiceSecrets...)
 	var servers []mcpclient.Server
 	hasRemote := false
 	for _, server := range cfg.MCPServers {

@@ -63,6 +63,8 @@ type Config struct {
 
 	Services   []service.Definition
 	MCPServers []MCPServer
+	// ServiceSecrets are the values that services get from the user's environment. They are to be redacted.
+	ServiceSecrets []string
 
 	// The sources of its Mounts are as the user wrote them, and not yet resolved.
 	policy.Permissions

@@ -59,6 +59,9 @@ func TestServersAreReadHoweverTheFileIsSaved(t *testing.T) {
 		if !reflect.DeepEqual(c.Services, services) || !reflect.DeepEqual(c.MCPServers, mcp) {
 			t.Errorf("%s: got %+v and %+v", how, c.Services, c.MCPServers)
 		}
+		if !reflect.DeepEqual(c.ServiceSecrets, []string{"passed-value"}) {
+			t.Errorf("%s: the secrets are %q", how, c.ServiceSecrets)
+		}
 		for _, secret := range []string{"passed-value", "1.10", "in-the-url", "Bearer"} {
 			if strings.Contains(fmt.Sprint(c.InForce()), secret) {
 				t.Errorf("%s: `nestbox config` would show %s", how, secret)

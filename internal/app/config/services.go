@@ -14,6 +14,9 @@ import (
 
 const keyServices = "services"
 
+// shortestPassword keeps a value such as "true" from being redacted wherever it occurs.
+const shortestPassword = 8
+
 func servicesSetting() Setting {
 	return Setting{
 		Key: keyServices, Group: GroupSandbox, Shape: List,
@@ -67,6 +70,9 @@ func addService(c *Config, text string) error {
 		// An image's variables may have names that a shell's cannot, such as discovery.type.
 		if !strings.Contains(d.Env[i], "=") {
 			d.Env[i], err = parseEnv(d.Env[i])
+			if _, value, _ := strings.Cut(d.Env[i], "="); len(value) >= shortestPassword {
+				c.ServiceSecrets = append(slices.Clip(c.ServiceSecrets), value)
+			}
 		}
 	}
 	if err != nil {
