@@ -61,8 +61,8 @@ type Engine struct {
 	common []container.Mount
 	// layered are further ones, which show this machine's directories with a set-up's changes.
 	layered []mount.Mount
-	// moreCapabilities are added to those of a root variant.
-	moreCapabilities []string
+	// draftLabels are set for a draft. Its volumes have them, and its containers pass them on to their commits.
+	draftLabels map[string]string
 }
 
 // objects is what an Engine and its variants know of the run's containers and volumes.

@@ -20,9 +20,8 @@ import (
 // draft implements container.Draft.
 type draft struct {
 	*Engine
-	id     string
-	labels map[string]string
-	saved  bool
+	id    string
+	saved bool
 
 	// These are set for the host image.
 	hostLayers []hostLayer
@@ -35,9 +34,7 @@ func (b builder) NewDraft(ctx context.Context, options container.BuildOptions) (
 	d := &draft{
 		Engine: b.derive(container.Variant{Root: true, WritableSystem: true}), id: strings.ToLower(rand.Text()[:12]),
 	}
-	// rpm and pacman enter the root that they install to, and some packages give a program a capability.
-	d.moreCapabilities = []string{"SETFCAP", "SYS_CHROOT"}
-	d.labels = map[string]string{labelBuild: d.id, labelBuildOwner: options.Owner, labelOwner: d.owner}
+	d.draftLabels = map[string]string{labelBuild: d.id, labelBuildOwner: options.Owner, labelOwner: d.owner}
 	if err := d.holdBuild(ctx, d.id); err != nil {
 		return nil, err
 	}
@@ -53,12 +50,11 @@ func (d *draft) Facts() container.DraftFacts {
 	return container.DraftFacts{User: d.setup.User, Prelude: d.prelude, Omitted: d.omitted}
 }
 
-func (d *draft) Commit(ctx context.Context, id string) error { return d.commit(ctx, id, "", d.labels) }
+func (d *draft) Commit(ctx context.Context, id string) error { return d.commit(ctx, id, "") }
 
-func (d *draft) commit(ctx context.Context, id, tag string, labels map[string]string) error {
+func (d *draft) commit(ctx context.Context, id, tag string) error {
 	// A commit is never cancelled: the engine would finish it anyway, after the draft has been removed.
-	made, err := d.api.ContainerCommit(context.WithoutCancel(ctx), id,
-		containertypes.CommitOptions{Reference: tag, Config: &containertypes.Config{Labels: labels}})
+	made, err := d.api.ContainerCommit(context.WithoutCancel(ctx), id, containertypes.CommitOptions{Reference: tag})
 	if err != nil {
 		return d.api.Explain(ctx, fmt.Errorf("cannot save what the set-up has left: %w", err))
 	}
@@ -76,15 +72,16 @@ func (d *draft) Save(ctx context.Context, key string, env []string) (err error) 
 	if err != nil {
 		return err
 	}
-	labels := maps.Clone(d.labels)
+	labels := d.labels()
+	maps.Copy(labels, d.draftLabels)
 	labels[labelBuilt] = string(data)
 	// Only a commit gives an image labels. This container never starts.
-	config := &containertypes.Config{Image: d.image, Entrypoint: []string{protocol.GuestPath}, Labels: d.Engine.labels()}
+	config := &containertypes.Config{Image: d.image, Entrypoint: []string{protocol.GuestPath}, Labels: labels}
 	holder, err := d.api.ContainerCreate(ctx, config, &containertypes.HostConfig{NetworkMode: "none"}, nil, nil, "")
 	if err != nil {
 		return err
 	}
-	err = d.commit(ctx, holder.ID, builtTag(key), labels)
+	err = d.commit(ctx, holder.ID, builtTag(key))
 	d.saved = err == nil
 	return errors.Join(err, d.removeContainer(ctx, holder.ID))
 }

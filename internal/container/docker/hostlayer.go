@@ -79,8 +79,8 @@ func (d *draft) layOverHost(ctx context.Context, options container.BuildOptions)
 
 func (d *draft) addLayer(ctx context.Context, dir string) error {
 	layer := hostLayer{Dir: dir, Volume: fmt.Sprintf("nestbox-setup-%s-%d", d.id, len(d.hostLayers))}
-	upper, upperErr := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: layer.Volume, Labels: d.labels})
-	work, workErr := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: layer.Volume + workSuffix, Labels: d.labels})
+	upper, upperErr := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: layer.Volume, Labels: d.draftLabels})
+	work, workErr := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: layer.Volume + workSuffix, Labels: d.draftLabels})
 	if err := errors.Join(upperErr, workErr); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (d *draft) addLayer(ctx context.Context, dir string) error {
 	}
 	// With metacopy, a changed file would depend on the machine's staying as it is.
 	options := d.overlay(dir, upper.Mountpoint, work.Mountpoint, "metacopy=off")
-	options.Labels = d.labels
+	options.Labels = d.draftLabels
 	d.hostLayers = append(d.hostLayers, layer)
 	d.layered = append(d.layered,
 		mount.Mount{Type: mount.TypeVolume, Source: layer.Volume + writableSuffix, Target: dir, VolumeOptions: options})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	containertypes "github.com/docker/docker/api/types/container"
@@ -49,8 +50,12 @@ func (e *Engine) applyVariant(config *containertypes.Config, host *containertype
 	if e.variant.Root {
 		// The guest needs KILL to end what has become another user's. None of these reaches beyond the container.
 		host.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"}
-		host.CapAdd = append(host.CapAdd, e.moreCapabilities...)
 		config.User = "0:0"
+	}
+	if e.draftLabels != nil {
+		// rpm and pacman enter the root that they install to, and some packages give a program a capability.
+		host.CapAdd = append(host.CapAdd, "SETFCAP", "SYS_CHROOT")
+		maps.Copy(config.Labels, e.draftLabels)
 	}
 	config.User = cmp.Or(e.variant.RunAs, config.User)
 }
