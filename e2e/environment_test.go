@@ -106,6 +106,7 @@ func TestInstallRunsAgainOnlyWhenItMust(t *testing.T) {
 	look := "cat node_modules/a ~/.local/b ~/.cache/c; wget -q http://" + registry + " 2>/dev/null || echo offline"
 	const rest = "\nhome\ncache\noffline\n"
 	w.execIn(flags, look, "served /1"+rest, "install")
+	w.hostPrints("nestbox runs | grep -c ' sh -c '", "1\n")
 	w.onHost("echo more >source")
 	w.execIn(flags, look, "served /1"+rest, "")
 	w.onHost("echo 2 >package-lock.json")

@@ -77,11 +77,11 @@ func heldBack(show func(journal.Event)) func(journal.Event) {
 		held = append(held, event)
 		switch event := event.(type) {
 		case *journal.CommandStart:
-			if event.Service == "" {
+			if event.Service == "" && event.Phase == "" {
 				running++
 			}
 		case *journal.CommandEnd:
-			if event.Service == "" {
+			if event.Service == "" && running > 0 {
 				running--
 			}
 		case *journal.RunEnd:

@@ -262,7 +262,7 @@ func (r *reader) startCommand(a *Agent, e *journal.CommandStart) {
 		c.Script = r.long(e.Command)
 	}
 	a.Entries = append(a.Entries, &Entry{Command: c})
-	if a.Task == "" && e.Service == "" {
+	if a.Task == "" && e.Service == "" && e.Phase == "" {
 		a.Task = c.Line
 	}
 	if e.Decision == journal.DecisionRefused {

@@ -102,7 +102,7 @@ func (r *reader) add(event journal.Event) {
 	case *journal.AskRequest:
 		s.Task = cmp.Or(s.Task, e.Text)
 	case *journal.CommandStart:
-		if e.Service == "" {
+		if e.Service == "" && e.Phase == "" {
 			s.Task = cmp.Or(s.Task, e.Intent, e.Command)
 		}
 		r.running[e] = newRecord(TypeCommand, r.tree, e)

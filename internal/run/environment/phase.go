@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +89,8 @@ func (m *Maker) showProgress(name string, output *tail) (stop func()) {
 			case <-done:
 				return
 			case <-time.After(progressEvery):
-				m.notice("%s, %v: %s", name, time.Since(began).Round(time.Second), firstLine(output.last(1)))
+				latest := cmp.Or(firstLine(output.last(1)), "no output yet")
+				m.notice("%s, %v: %s", name, time.Since(began).Round(time.Second), latest)
 			}
 		}
 	}()
