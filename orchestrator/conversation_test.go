@@ -164,7 +164,8 @@ func TestAMessageThatCannotBeSentStaysQueued(t *testing.T) {
 func TestTheModelSeesTheUsersCommand(t *testing.T) {
 	const script = "task *\n= ok"
 	w := newWorld(t)
-	c := w.talk(script, Options{Secrets: Secrets{Values: []string{"hunter22"}}, Policy: Policy{Approve: "none"}}, Frontend{})
+	options := Options{Secrets: Secrets{Values: []string{"hunter22"}}, Policy: Policy{Approve: "none"}}
+	c := w.talk(script, options, Frontend{})
 	output, code, err := c.Shell(t.Context(), "echo made >file; echo hunter''22; exit 3")
 	if err != nil || code != 3 || !strings.Contains(output, "[redacted]") {
 		t.Fatalf("got %q, %d, %v", output, code, err)
@@ -218,7 +219,8 @@ func TestCompactAndClear(t *testing.T) {
 	resumed := w.talk(script, Options{Resume: c.end()}, Frontend{})
 	_, err := resumed.Send(t.Context(), Message{})
 	w.wantError(err, ErrOptions, "nothing to go on with")
-	if resumed.say("new"); resumed.model.heard() != "user: new" {
+	resumed.say("new")
+	if resumed.model.heard() != "user: new" {
 		t.Errorf("the model has %s", resumed.model.heard())
 	}
 	resumed.wantTurns("new")
@@ -243,13 +245,14 @@ func TestSettingsHoldOnResume(t *testing.T) {
 	}
 	w.check(r.End(nil))
 
-	resumed := w.talk(script, Options{Resume: w.journalOf(r), Network: Network{Allow: []string{"good.test"}}}, Frontend{})
+	allowed := []string{"good.test"}
+	resumed := w.talk(script, Options{Resume: w.journalOf(r), Network: Network{Allow: allowed}}, Frontend{})
 	_, err := resumed.Send(t.Context(), Message{Text: "third"})
 	w.wantError(err, ErrUnverified, "")
 	w.wantIn(resumed.model.heard(), "reach good.test", "must exit with 0:\n```sh\nexit 1")
 	w.check(resumed.Until(""))
 	resumed.say("fourth")
-	if got := eventsOf[*journal.RunStart](w, resumed.run)[0].Policy.AllowHosts; !slices.Equal(got, []string{"good.test"}) {
+	if got := eventsOf[*journal.RunStart](w, resumed.run)[0].Policy.AllowHosts; !slices.Equal(got, allowed) {
 		t.Errorf("the resumed run may reach %q", got)
 	}
 }
@@ -258,7 +261,8 @@ func TestStatusCountsTheTurnAndTheRun(t *testing.T) {
 	c := newWorld(t).talk("task *\ntokens 100\n$ :\ntokens 300\n= ok", Options{ContextWindow: 9000}, Frontend{})
 	c.say("one")
 	c.say("two")
-	if s := c.Status(); s.Turn.TotalTokens != 400 || s.Total.TotalTokens != 800 || s.Context != 300 || s.Window != 9000 {
+	s := c.Status()
+	if s.Turn.TotalTokens != 400 || s.Total.TotalTokens != 800 || s.Context != 300 || s.Window != 9000 {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -266,7 +270,8 @@ func TestStatusCountsTheTurnAndTheRun(t *testing.T) {
 func TestLiveOutputIsRedacted(t *testing.T) {
 	var mu sync.Mutex
 	shown := map[string]string{}
-	const script = "task top\n$ printf 'a hun'; printf '\\033[1mter22\\n'; turn; agent sub\ntask sub\n$ echo below\n= ok"
+	const script = "task top\n$ printf 'a hun'; printf '\\033[1mter22\\n'; turn; agent sub\n" +
+		"task sub\n$ echo below\n= ok"
 	c := newWorld(t).talk(script, Options{Secrets: Secrets{Values: []string{"hunter22"}}}, Frontend{
 		Output: func(agent, call, text string) {
 			mu.Lock()
@@ -308,5 +313,11 @@ func TestApprovalsAsData(t *testing.T) {
 	}
 	if second := eventsOf[*journal.CommandStart](c.world, c.run)[1]; !second.Always || second.By != journal.ByUser {
 		t.Errorf("the second command is on record as %+v", second)
+	}
+	// What the user has declined stays so, whatever the replay's policy allows.
+	replay := c.start("", Options{Replay: c.end(), Policy: Policy{Approve: "high"}})
+	_, err := replay.Replay(t.Context())
+	if ran, refused := replay.supervisor.Executor.Counts(); err != nil || ran != 3 || refused != 3 {
+		t.Errorf("the replay ran %d commands and refused %d: %v", ran, refused, err)
 	}
 }

@@ -51,7 +51,9 @@ func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Cov
 	rating := g.rate(a, c, coverage)
 	d := decision{rating: &rating, by: journal.ByPolicy, rights: rightsAt(rating.Tier, a.Rights)}
 	rated := fmt.Sprintf("it is rated %s (%s)", rating.Tier, strings.Join(rating.Reasons, "; "))
-	switch {
+	switch declined := c.declinedInRecording(); {
+	case declined != "":
+		d.by, d.refusal = journal.ByUser, plainNote(declined)
 	case rating.Unrated:
 		d.refusal = plainNote(rating.Reasons[0])
 	case rating.Tier == risk.Forbidden:
@@ -82,6 +84,14 @@ func (g Gate) decide(ctx context.Context, a *Agent, c Command, coverage undo.Cov
 		}
 	}
 	return d
+}
+
+// declinedInRecording returns, in a replay, why the user did not let a call run. It must not run now either.
+func (c Command) declinedInRecording() string {
+	if c.advisor == nil || c.advisor.replay == nil || c.service != nil {
+		return ""
+	}
+	return c.advisor.replay.player.Declined(c.Call)
 }
 
 // saying returns a clause with the reason that the user has given for a refusal, or "".

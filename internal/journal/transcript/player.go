@@ -86,6 +86,13 @@ func (p *Player) Result(call string) string {
 	return ""
 }
 
+// Declined returns why a call of the last reply did not run, if the user refused it.
+func (p *Player) Declined(call string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.paths.move(p.turn.call(p.replied, call).Declined)
+}
+
 // WasTold reports whether any recorded result of the turn holds the text.
 func (p *Player) WasTold(text string) bool {
 	p.mu.Lock()

@@ -78,6 +78,8 @@ type Step struct {
 // Call is what the journal has of one tool call.
 type Call struct {
 	Started bool
+	// Declined is why the command did not run, if the user refused it.
+	Declined string
 	// Result is nil for a call that was cut off.
 	Result    *journal.ToolResult
 	Subagents []*Turn
@@ -168,6 +170,9 @@ func (l *loader) add(event journal.Event) {
 		}
 	case *journal.CommandStart:
 		turn.call(len(turn.Steps), e.Call).Started = e.Decision != journal.DecisionRefused
+		if e.Decision == journal.DecisionRefused && e.By == journal.ByUser && e.Service == "" && !e.Check {
+			turn.call(len(turn.Steps), e.Call).Declined = e.Why
+		}
 	case *journal.CommandEnd:
 		if isRoot && e.State != nil {
 			l.State = *e.State
