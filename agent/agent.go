@@ -80,8 +80,8 @@ type Agent struct {
 	// Window is the model's context window in tokens. Near it, or at an OverflowError, Run shrinks History: old
 	// results first, then old turns, which the Model is asked to summarise. The task stays. Zero means unknown.
 	Window int
-	// Steer, if set, returns what the user has written since it was last called. Run calls it before each model call and
-	// each tool call. Once it returns messages, the reply's remaining calls are not run, and the model reads them.
+	// Steer, if set, returns what the user has written since it was last called. Run calls it before each model call
+	// and each tool call. Once it returns messages, the reply's remaining calls are not run, and the model reads them.
 	Steer func(ctx context.Context) []Message
 
 	capacity capacity

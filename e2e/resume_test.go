@@ -83,8 +83,9 @@ func TestResumeTakesTheStricterPolicyUnlessAFlagSaysOtherwise(t *testing.T) {
 		t.Errorf("the policy is %+v", policy)
 	}
 
-	out, _ = w.run(0, "resume", first, "second", "--config", settings, "--read-only=false", "--mount", data+":/typed:rw",
-		"--env", "ADDED=2", "--unmask", "private", "--allow-host", "c.test", "--allow-host", "bad.test")
+	out, _ = w.run(0, "resume", first, "second", "--config", settings, "--read-only=false",
+		"--mount", data+":/typed:rw", "--env", "ADDED=2",
+		"--unmask", "private", "--allow-host", "c.test", "--allow-host", "bad.test")
 	policy = w.runs()[2].Policy
 	if out != "hunter[new2]\n" || strings.Join(policy.AllowHosts, " ") != "x.a.test c.test bad.test" ||
 		len(policy.DenyHosts) > 0 {

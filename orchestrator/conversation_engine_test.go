@@ -82,7 +82,8 @@ func TestAConversationInEachKindOfWorkspace(t *testing.T) {
 			}})
 			w.check(err)
 			last := c.model.last[len(c.model.last)-1]
-			w.wantIn(last.Text, "Ship it slowly.", "```\nmade\n```", "```\nentry\n```", "```\nhi\n```", "empty or masked")
+			w.wantIn(last.Text, "Ship it slowly.",
+				"```\nmade\n```", "```\nentry\n```", "```\nhi\n```", "empty or masked")
 			if strings.Contains(last.Text, "secret-value") || len(last.Images) != 1 || last.Images[0].Width != 40 {
 				t.Errorf("the model has %d pictures and %s", len(last.Images), last.Text)
 			}

@@ -55,7 +55,8 @@ func (t talk) listing(want string) func(Changes, error) {
 func listChanges(changes Changes) string {
 	var list []string
 	for _, f := range changes.Files {
-		list = append(list, strings.TrimSpace(fmt.Sprintf("%s %s +%d-%d %s", f.Status, f.Path, f.Added, f.Deleted, f.Omitted)))
+		line := fmt.Sprintf("%s %s +%d-%d %s", f.Status, f.Path, f.Added, f.Deleted, f.Omitted)
+		list = append(list, strings.TrimSpace(line))
 	}
 	if changes.Ignored > 0 {
 		list = append(list, fmt.Sprint(changes.Ignored, " ignored"))
@@ -159,7 +160,8 @@ func TestRewindReachesTurnsFromBeforeAResume(t *testing.T) {
 		}
 		c.sees("one", "1")
 		c.listing("changed file +1-1, deleted one +0-1")(c.Rewind(w.Context(), 1, false))
-		if c.say("anew"); c.model.heard() != "user: anew" {
+		c.say("anew")
+		if c.model.heard() != "user: anew" {
 			w.Errorf("the model has %s", c.model.heard())
 		}
 	})
@@ -174,6 +176,7 @@ func TestRewindKeepsTheUsersEdits(t *testing.T) {
 	w.write("mine", "mine")
 	c.say("two")
 	w.write("two", "mine too")
+	c.listing("changed file +2-1, added one +1-0, added two +1-0")(c.Diff(t.Context(), 0))
 
 	_, err := c.Rewind(t.Context(), 1, false)
 	w.wantError(err, ErrConflict, "in the same places:\n  two\n")
@@ -212,6 +215,20 @@ func TestUndoOfTheRunAgreesWithItsLog(t *testing.T) {
 	}
 }
 
+func TestUndoOfTheRunPassesOverATurnThatIsUndone(t *testing.T) {
+	w := newWorld(t)
+	w.write("file", lines)
+	c := w.talk(editor, Options{}, Frontend{})
+	c.shell("echo 3 >three")
+	c.say("one")
+	w.write("file", "A\nb\nMINE\nd\ne\n")
+	c.listing("changed file +1-1, deleted one +0-1")(c.Undo(t.Context(), false))
+	c.end()
+	w.check(w.undoRun(c.run.ID(), 0))
+	w.wantFile("file", "a\nb\nMINE\nd\ne")
+	w.wantFile("three", "missing")
+}
+
 func TestRewindWithoutSnapshotsNeedsForce(t *testing.T) {
 	w := newWorld(t)
 	c := w.talk(editor, Options{Undo: Undo{Off: true}, Policy: Policy{Approve: "high"}}, Frontend{})
@@ -248,7 +265,8 @@ func TestNoRevertLosesALineOfTheUsers(t *testing.T) {
 	w.write("file", text())
 	c := w.talk(editor, Options{}, Frontend{})
 	for round := range 30 {
-		switch slot := random.IntN(slots); random.IntN(6) {
+		slot := random.IntN(slots)
+		switch random.IntN(6) {
 		case 0, 1:
 			mine[slot] = round
 			w.write("file", text())

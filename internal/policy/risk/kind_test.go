@@ -8,8 +8,9 @@ import (
 func TestKinds(t *testing.T) {
 	rules := Rules{Allowlist: []string{"sudo ls"}, DoubleConfirm: []string{"mv"}}
 	for script, want := range map[string]string{
-		"echo >a; echo >b":                  "writes files",
-		"go test; rm -r src":                "go builds, tests or installs; rm deletes files; rm deletes folders recursively",
+		"echo >a; echo >b": "writes files",
+		"go test; rm -r src": "go builds, tests or installs; rm deletes files; " +
+			"rm deletes folders recursively",
 		"git push --force":                  "git push changes the repository; git push rewrites the remote",
 		"rm a; mv a b":                      "",
 		"rm a; sudo ls":                     "",

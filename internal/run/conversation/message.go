@@ -127,7 +127,8 @@ func (c *Conversation) compose(ctx context.Context, m Message) (in run.Input, er
 	}
 	in.Images = append(in.Images, attached.Images...)
 	in.Files = slices.DeleteFunc(attached.Paths, func(path string) bool { return path == skill.Path })
-	if text += attached.Text; text != m.Text {
+	text += attached.Text
+	if text != m.Text {
 		in.Prompt = text
 	}
 	return in, nil

@@ -32,7 +32,8 @@ func (c *Conversation) Allow(rule string) error {
 func (c *Conversation) Until(command string) error {
 	defer c.refresh()
 	check := c.chat.Check
-	if check.Until = command; command == "" {
+	check.Until = command
+	if command == "" {
 		check.Timeout, check.Attempts, check.Pick = 0, 0, ""
 		if check.Schema == "" {
 			check.Tries = 0

@@ -59,7 +59,7 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 			}
 			continue
 		}
-		p.add(sum, byRun, doubtAbout(from, to, others))
+		p.add(r.store, sum, byRun, doubtAbout(from, to, others))
 	}
 	maps.DeleteFunc(sum, func(_ string, c snapshot.Change) bool { return c.Before == c.After })
 	keepDirsOf(users, sum)
@@ -69,10 +69,15 @@ func (r *Record) changesAfter(ctx context.Context, step int, all bool) (plan, er
 }
 
 // add adds the changes between two snapshots to those before. doubt, if not empty, says why they may not be the run's.
-func (p plan) add(sum map[string]snapshot.Change, changes []snapshot.Change, doubt string) {
+func (p plan) add(store *snapshot.Store, sum map[string]snapshot.Change, changes []snapshot.Change, doubt string) {
 	for _, c := range changes {
 		if earlier, again := sum[c.Path]; again {
 			if earlier.After != c.Before {
+				// The run may have taken its own change back, around one of the user's.
+				if users, ok := diff.MergeFile(store, earlier.After, c.Before, earlier.Before); ok && users == c.After {
+					delete(sum, c.Path)
+					continue
+				}
 				p.unsure[alsoByUser] = append(p.unsure[alsoByUser], c.Path)
 			}
 			c.Before = earlier.Before

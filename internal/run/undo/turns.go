@@ -143,11 +143,20 @@ func (w *Work) add(s step) {
 // IsEmpty reports whether the turns have changed neither files nor git's refs.
 func (w *Work) IsEmpty() bool { return len(w.Edits().Changes)+len(w.moves)+len(w.Gaps) == 0 }
 
-// Edits returns the sum of the changes.
+// Edits returns the sum of the changes. What the user has changed between them is on both sides, where it can be.
 func (w *Work) Edits() (sum Edits) {
-	changes, p := map[string]snapshot.Change{}, plan{unsure: map[string][]string{}}
+	changes := map[string]snapshot.Change{}
 	for _, s := range w.steps {
-		p.add(changes, s.Changes, "")
+		for _, c := range s.Changes {
+			if earlier, again := changes[c.Path]; again {
+				users, ok := diff.MergeFile(w.host.Store, earlier.After, c.Before, earlier.Before)
+				if !ok {
+					users = earlier.Before
+				}
+				c.Before = users
+			}
+			changes[c.Path] = c
+		}
 		sum.snapshots = append(sum.snapshots, s.snapshots...)
 	}
 	if n := len(w.steps); n > 0 {

@@ -29,7 +29,8 @@ func Describe(
 ) (files []File, err error) {
 	secret, room := secrets(changes, hide), int64(maxAllText)
 	for _, c := range changes {
-		if c.Before, c.After = withoutDir(c.Before), withoutDir(c.After); c.Before == c.After {
+		c.Before, c.After = withoutDir(c.Before), withoutDir(c.After)
+		if c.Before == c.After {
 			continue
 		}
 		file, size := File{Path: c.Path, Status: "changed"}, c.Before.Size+c.After.Size

@@ -36,6 +36,15 @@ func Merge(s *snapshot.Store, base, ours, theirs snapshot.Hash, ignored Ignored)
 	return Merged{tree, m.conflicts, m.aside}, nil
 }
 
+// MergeFile is Merge for three versions of one file. ok is false if they conflict.
+func MergeFile(s *snapshot.Store, base, ours, theirs snapshot.Entry) (merged snapshot.Entry, ok bool) {
+	if base.Kind != snapshot.File || ours.Kind != snapshot.File || theirs.Kind != snapshot.File {
+		return merged, false
+	}
+	merged, ok, err := (&merger{store: s}).file(base, ours, theirs)
+	return merged, ok && err == nil
+}
+
 type merger struct {
 	store     *snapshot.Store
 	ignored   Ignored
