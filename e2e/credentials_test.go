@@ -116,24 +116,29 @@ func TestACredentialIsUsedButNeverEntersTheSandbox(t *testing.T) {
 func TestGitUsesACredentialWithNoSetUp(t *testing.T) {
 	w := newWorld(t)
 	site, served := w.privateSite(), tempDir(t)
-	w.hostPrints(`cd `+served+`; git init -qb main --bare r.git; git -C r.git config http.receivepack true`, "")
+	w.hostPrints(`cd `+served+`; git init -qb main --bare me/r.git; git -C me/r.git config http.receivepack true`, "")
 	git, err := exec.LookPath("git")
 	check(t, err)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{
 		"GIT_PROJECT_ROOT=" + served, "GIT_HTTP_EXPORT_ALL=1",
 	}}
-	site.HandleFunc("/r.git/", func(w http.ResponseWriter, r *http.Request) {
+	site.HandleFunc("/me/r.git/", func(w http.ResponseWriter, r *http.Request) {
 		// git reads a body of unknown length to its end, but package cgi would refuse it.
 		r.TransferEncoding = nil
 		backend.ServeHTTP(w, r)
 	})
 	// The push is larger than git's buffer, and so is sent in chunks.
 	out, _ := w.run(0, site.shell(`cd /tmp; git init -qb main a; cd a; head -c 3000000 /dev/urandom >big; git add big
-		git -c user.name=a -c user.email=a@site.test commit -qm first; git push -q https://$SITE/r.git main
-		git clone -q https://$SITE/r.git ../b; cmp big ../b/big; git -C ../b log --format=%s`)...)
+		git -c user.name=a -c user.email=a@site.test commit -qm first; git push -q https://$SITE/me/r.git main
+		git clone -q https://$SITE/me/r.git ../b; cmp big ../b/big; git -C ../b log --format=%s`)...)
 	if out != "first\n" {
 		t.Errorf("got %q", out)
 	}
+	p := w.command("exec", "--review", "--credential", "TOKEN@"+site.host, "--allow-push", site.host+"/me/r:fix/*", "--",
+		"sh", "-ec", `git clone -q https://$0/me/r.git /tmp/r; cd /tmp/r; git push -q origin main:fix/a
+			! git push -q origin main:other`, site.host).start().exits(0)
+	p.wantOutput(&p.stderr, "no rule allows a push of refs/heads/other")
+	w.hostPrints("git -C "+served+"/me/r.git branch", "  fix/a\n* main\n")
 }
 
 func TestCredentialsWorkInSubagentsOnARemoteEngineAndOnlyAsRecorded(t *testing.T) {

@@ -162,3 +162,22 @@ func TestToolsGiveUpAndShowTheRefusal(t *testing.T) {
 		})
 	}
 }
+
+func TestGitAnswersWithThePlaceholderOnlyForBoundHosts(t *testing.T) {
+	n := newFakeNet()
+	placeholder := n.bind(t, "T@site.test,*.corp.test:8443")
+	s := newShell(t, n.serve(t, Policy{}))
+	s.env = append(append(s.env, "GIT_TERMINAL_PROMPT=0"), n.credentials.Env()...)
+	for _, remote := range []string{"git@site.test:me/r.git", "ssh://git@site.test/me/r.git"} {
+		contains(t, s.run("git ls-remote --get-url "+remote), "https://site.test/me/r.git")
+	}
+	for url, want := range map[string]string{
+		"https://site.test/r":           "username=x-access-token\npassword=" + placeholder,
+		"https://me@a.corp.test:8443/r": "username=me\npassword=" + placeholder,
+		"https://other.test/r":          "[exit 128]",
+		"http://site.test/r":            "[exit 128]",
+	} {
+		s.write("fill", "echo url="+url+" | git credential fill")
+		contains(t, s.run("sh fill"), want)
+	}
+}
