@@ -249,6 +249,7 @@ func (r *Run) openPending(p *plan, options Options, containers pool) *pending.Di
 func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open openPool) (pool, error) {
 	setup := containerOptions(options.Sandbox)
 	setup.Image, setup.NoOverlays = p.project.Image, options.PlainCopies
+	setup.Handover = p.rights.Network.Open || len(p.rights.Network.Allow) > 0
 	containers, err := r.openContainers(ctx, p, setup, open)
 	if err != nil {
 		return nil, err
