@@ -65,7 +65,7 @@ func TestAListedServiceThatFailsShowsWhy(t *testing.T) {
 		code int
 		want []string
 	}{
-		{`command: [sh, -c, "echo no password; exit 3"]`, 125, []string{"ended with code 3 before it was", "no password"}},
+		{`command: [sh, -c, "echo no password; exit 3"]`, 125, []string{"code 3 before it was", "no password"}},
 		{"user: www", 125, []string{"it ran as www", "Permission denied"}},
 		{"ready: echo not yet; false, ready_timeout: 3s", 125, []string{"readiness check within 3s", "not yet"}},
 		{"user: nobody-here", 125, []string{"the service web", "nobody-here"}},

@@ -57,12 +57,14 @@ func TestALocalMCPServerIsAShellCommand(t *testing.T) {
 		$ export PLAIN=models; mcp list; mcp describe notes count
 		$ mcp call notes count '{"text": "n"}'; echo '{"text": "PLAIN"}' | mcp call notes env -
 		> mcp call notes env '{"text": "NOTES_TOKEN"}' | rev; mcp call notes write '{"text": "made"}'
-		$ mcp call notes count '{"text": 1}' >/dev/null; echo code $?; mcp call nope x; mcp call notes count '{'; echo code $?
+		$ mcp call notes count '{"text": 1}' >/dev/null; echo code $?; mcp call nope x
+		> mcp call notes count '{'; echo code $?
 		$ mcp call notes crash '{"text": "last words"}'; mcp call notes count '{"text": "anew"}'
 		= {system} {all}`)
 	stdout, _ := w.run(0, "run", "work")
 	wantAll(t, stdout,
-		"- notes: The team's notes", "notes count  Counts its calls.\nnotes crash", "as long as the server.\nArguments: {",
+		"- notes: The team's notes", "notes count  Counts its calls.\nnotes crash",
+		"as long as the server.\nArguments: {",
 		"n1\nPLAIN=plain\n]detcader[=NEKOT_SETON\nwritten", "count has failed\ncode 1", `no server "nope", only notes`,
 		"are not JSON", "code 2", "notes: the server ended with code 1", "added 1 package", "last words\nanew1")
 	if system, _, _ := strings.Cut(stdout, "notes count"); strings.Contains(system, "Counts its calls") {
@@ -125,7 +127,8 @@ func TestARemoteMCPServerKeepsItsTokenOnTheHost(t *testing.T) {
 		handler.ServeHTTP(out, request)
 	}))
 	defer site.Close()
-	settings := "mcp_servers:\n  tracker:\n    url: " + site.URL + "/mcp\n    headers: {Authorization: 'Bearer ${TOKEN}'}"
+	settings := "mcp_servers:\n  tracker:\n    url: " + site.URL + "/mcp\n" +
+		"    headers: {Authorization: 'Bearer ${TOKEN}'}"
 	w.configure(settings)
 	w.env = append(w.env, "TOKEN="+token)
 

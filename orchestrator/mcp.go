@@ -17,11 +17,11 @@ import (
 type MCPServer struct {
 	// Description tells the model what the server is for.
 	Name, Description string
-	// Command, if set, runs in the sandbox when the server is first used, with the NAME=VALUE entries of Env. Without one
-	// the server is remote.
+	// Command, if set, runs in the sandbox when the server is first used, with the NAME=VALUE entries of Env. Without
+	// one the server is remote.
 	Command, Env []string
-	// Connect opens a session. For a local server it is given stdio. For a remote one it is given a transport that holds
-	// each request to the network policy of the command that it serves, and knows that command by the request's context.
+	// Connect opens a session. For a local server it is given stdio. For a remote one it is given a transport that
+	// holds each request to the network policy of the command that it serves, which it knows by the request's context.
 	Connect func(ctx context.Context, stdio io.ReadWriteCloser, transport http.RoundTripper) (MCPSession, error)
 }
 
@@ -71,7 +71,8 @@ func (p *plan) planServers(options Options) (err error) {
 func (p *plan) warnOfMissing(kind string, then, now []string) {
 	for _, name := range then {
 		if !slices.Contains(now, name) {
-			p.warnings = append(p.warnings, "the recorded run had the "+kind+" "+name+", which your settings no longer list")
+			p.warnings = append(p.warnings,
+				"the recorded run had the "+kind+" "+name+", which your settings no longer list")
 		}
 	}
 }

@@ -60,7 +60,8 @@ func (e *Executor) startListed(
 func describeListed(a *Agent, redactor *redact.Redactor) (services []prompt.Service) {
 	for _, image := range a.Services.Listed() {
 		described := prompt.Service{
-			Name: image.Name, Image: image.Image, Address: image.Address(), PerCopy: image.PerCopy, OnDemand: image.OnDemand,
+			Name: image.Name, Image: image.Image, Address: image.Address(),
+			PerCopy: image.PerCopy, OnDemand: image.OnDemand,
 		}
 		for _, entry := range image.Env {
 			described.Env = append(described.Env, redactor.String(entry))

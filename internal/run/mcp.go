@@ -82,7 +82,8 @@ func (e *Executor) mcpCaller(ctx context.Context, caller *execution, request *co
 			Command: quoteArgv(server.Command),
 			Run: func(ctx context.Context, one *service.Service, started func(container.Link)) string {
 				return e.Redactor.String(e.runService(ctx, a, Command{
-					Origin: FromSettings, Intent: "the MCP server " + server.Name, service: one, advisor: caller.advisor,
+					Origin: FromSettings, Intent: "the MCP server " + server.Name, service: one,
+					advisor: caller.advisor,
 					Spec: container.Spec{
 						Argv: server.Command, Env: server.Env, Stdin: stdin, Stdout: stdout(&one.Log), Stderr: &one.Log,
 					},

@@ -63,7 +63,7 @@ func (p *fileParser) readMCPServers(section *yaml.Node) {
 	}
 }
 
-// addMCPServer leaves out a server that needs a variable which is not set, so that runs which do not need it still work.
+// addMCPServer leaves out a server whose variable is not set, so that runs which do not need it still work.
 func addMCPServer(c *Config, text string) error {
 	var s MCPServer
 	if err := json.Unmarshal([]byte(text), &s); err != nil {

@@ -45,7 +45,10 @@ func TestServersAreReadHoweverTheFileIsSaved(t *testing.T) {
 		Ready: "pg_isready -U $POSTGRES_USER", ReadyTimeout: 30 * time.Second, PerCopy: true,
 	}}
 	mcp := []MCPServer{
-		{Name: "files", Command: "npx", Args: []string{"-y", "files", ".", "$1 ${"}, Env: []string{"PASSED=passed-value"}},
+		{
+			Name: "files", Command: "npx", Args: []string{"-y", "files", ".", "$1 ${"},
+			Env: []string{"PASSED=passed-value"},
+		},
 		{
 			Name: "tracker", URL: "https://tracker.example/mcp?key=in-the-url",
 			Headers: map[string]string{"Authorization": "Bearer passed-value"},

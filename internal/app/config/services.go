@@ -80,7 +80,8 @@ func addService(c *Config, text string) error {
 	} else if err := d.Check(); err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(slices.Clone(c.Services), func(old service.Definition) bool { return old.Name == d.Name })
+	replaced := func(old service.Definition) bool { return old.Name == d.Name }
+	others := slices.DeleteFunc(slices.Clone(c.Services), replaced)
 	if len(others) == service.MaxDefinitions {
 		return fmt.Errorf("there may be %d services; remove some", service.MaxDefinitions)
 	}

@@ -25,17 +25,19 @@ func TestALocalServerStartsOnceForEachSetAndAgainAfterItsEnd(t *testing.T) {
 	server, _ := serveTools(t, nil)
 	var starts atomic.Int64
 	launch := func(_ mcp.Server, stdin io.Reader, stdout func(io.Writer) io.Writer) service.Launch {
-		return service.Launch{Run: func(ctx context.Context, one *service.Service, started func(container.Link)) string {
+		run := func(ctx context.Context, one *service.Service, started func(container.Link)) string {
 			starts.Add(1)
 			started(new(containertest.Link))
 			out := stdout(&one.Log)
 			for _, part := range []string{"npm warn ", "{deprecated}\n", "\n"} {
 				_, _ = io.WriteString(out, part)
 			}
-			go func() { _ = server.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(stdin), Writer: nopCloser{out}}) }()
+			transport := &sdk.IOTransport{Reader: io.NopCloser(stdin), Writer: nopCloser{out}}
+			go func() { _ = server.Run(ctx, transport) }()
 			<-ctx.Done()
 			return "was stopped"
-		}}
+		}
+		return service.Launch{Run: run}
 	}
 	listed, _ := Server{Name: "s", Command: "server"}.forRun()
 	sessions, _ := mcp.New([]mcp.Server{mcp.Server(listed)})

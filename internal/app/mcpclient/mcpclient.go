@@ -72,7 +72,8 @@ func (s Server) forRun() (orchestrator.MCPServer, error) {
 	}
 	header := http.Header{}
 	for name, value := range s.Headers {
-		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		value = strings.TrimSpace(value)
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return server, fmt.Errorf("the header %.40q holds a character that HTTP does not allow", name)
 		}
 		header.Set(name, value)

@@ -23,18 +23,21 @@ func TestAddNamesServersForAShellAndFindsTheirSecrets(t *testing.T) {
 	var options orchestrator.Options
 	err := Add(&options,
 		Server{Name: "My Files!", Command: "old"},
-		Server{Name: "My Files", Command: "new", Env: []string{"API_KEY=a-long-key", "MODE=production", "USE_KEY=true"}},
-		Server{Name: "日本", URL: "https://me:the-password@a.example/?token=in-the-url&v=2025-01-01", Headers: map[string]string{
-			"Authorization": "Bearer the-bearer", "Accept-Language": "en-GB-oxendict",
-		}})
+		Server{Name: "My Files", Command: "new", Env: []string{"KEY=a-long-key", "MODE=production", "A_KEY=on"}},
+		Server{
+			Name: "日本", URL: "https://me:the-password@a.example/?token=in-the-url&v=2025-01-01",
+			Headers: map[string]string{"Authorization": "Bearer the-bearer", "Accept-Language": "en-GB-oxendict"},
+		})
 	if err != nil {
 		t.Fatal(err)
 	}
 	servers := options.MCPServers
-	if len(servers) != 2 || servers[0].Name != "My-Files" || servers[0].Command[0] != "new" || servers[1].Name != "server" {
+	if len(servers) != 2 || servers[0].Name != "My-Files" || servers[0].Command[0] != "new" ||
+		servers[1].Name != "server" {
 		t.Errorf("got %+v", servers)
 	}
-	if want := []string{"a-long-key", "the-bearer", "the-password", "in-the-url"}; !slices.Equal(options.Secrets.Values, want) {
+	want := []string{"a-long-key", "the-bearer", "the-password", "in-the-url"}
+	if !slices.Equal(options.Secrets.Values, want) {
 		t.Errorf("the secrets are %q", options.Secrets.Values)
 	}
 }
@@ -82,7 +85,8 @@ func serveTools(t *testing.T, options *sdk.StreamableHTTPOptions) (*sdk.Server, 
 	} {
 		server.AddTool(&sdk.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)},
 			func(_ context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text(call.Params.Arguments)}}}, nil
+				content := &sdk.TextContent{Text: text(call.Params.Arguments)}
+				return &sdk.CallToolResult{Content: []sdk.Content{content}}, nil
 			})
 	}
 	site := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, options))

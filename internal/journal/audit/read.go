@@ -47,7 +47,8 @@ func Read(path string) (Summary, []*Record, error) {
 		summary.Status = string(journal.Running)
 	}
 	r := &reader{
-		tree: transcript.NewTree(), running: map[*journal.CommandStart]*Record{}, calls: map[int]*MCPCall{}, summary: summary,
+		tree: transcript.NewTree(), running: map[*journal.CommandStart]*Record{}, calls: map[int]*MCPCall{},
+		summary: summary,
 	}
 	for lines := bufio.NewReader(file); err == nil; {
 		var line []byte

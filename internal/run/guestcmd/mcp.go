@@ -47,7 +47,8 @@ func (e mcpError) Error() string { return e.text }
 
 // MCP is the `mcp` command. It returns the exit code.
 func MCP(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	if len(args) > 0 && !slices.Contains([]string{"list", "describe", "call", "help", "--help", "-h", "--json"}, args[0]) {
+	own := []string{"list", "describe", "call", "help", "--help", "-h", "--json"}
+	if len(args) > 0 && !slices.Contains(own, args[0]) {
 		runNamesake(args)
 	}
 	return mcpCommand{ask: rpc.CallHost, stdin: stdin, stdout: stdout, stderr: stderr}.run(args)

@@ -37,7 +37,7 @@ type Session = interface {
 	Close() error
 }
 
-// ErrExpired is a Session's error for a request that the server has not looked at, since it no longer knows the session.
+// ErrExpired is for a request that the server has not looked at, since it no longer knows the session.
 var ErrExpired = errors.New("the server has forgotten the session")
 
 // ErrTooLarge is for a message of a server.
@@ -241,6 +241,9 @@ func (s *Sessions) forget(at place, c *connection) {
 // Close ends the sessions with remote servers, through transport. Local servers end as the services that they are. No
 // request may be under way.
 func (s *Sessions) Close(transport http.RoundTripper) {
+	if s == nil {
+		return
+	}
 	s.remote.last.Store(&transport)
 	var closing sync.WaitGroup
 	s.mu.Lock()

@@ -98,8 +98,9 @@ func (s *Set) startImage(ctx context.Context, image *Image) (*Service, error) {
 
 // hint explains the failures that come from the sandbox and not from the image.
 func (i *Image) hint(log string) string {
+	log = strings.ToLower(log)
 	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(log), word) })
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(log, word) })
 	}
 	switch {
 	case i.User != "" && has("operation not permitted", "permission denied"):

@@ -95,7 +95,8 @@ func TestADefinitionOverridesItsImageAsInDocker(t *testing.T) {
 
 func TestADefinitionThatDoesNotFitItsImageIsTheUsersFault(t *testing.T) {
 	for want, config := range map[string]container.ImageConfig{
-		"has no command": {}, "exposes no TCP port": {Command: []string{"x"}}, "the service a has port 5432": database(),
+		"has no command": {}, "exposes no TCP port": {Command: []string{"x"}},
+		"the service a has port 5432": database(),
 	} {
 		_, err := prepare(config, Definition{Name: "a"}, Definition{Name: "b"})
 		if _, own := errors.AsType[container.SetupError](err); !own || !strings.Contains(err.Error(), want) {
@@ -191,7 +192,8 @@ func TestAListedServiceIsReadyWithItsPortsAndItsProbe(t *testing.T) {
 		exposesMore := database()
 		exposesMore.Ports = []uint16{15, 5432}
 		began := time.Now()
-		if err := start(Definition{Ready: "x"}, exposesMore, time.Minute); err != nil || time.Since(began) < time.Minute {
+		err := start(Definition{Ready: "x"}, exposesMore, time.Minute)
+		if err != nil || time.Since(began) < time.Minute {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}
 		for want, d := range map[string]Definition{
