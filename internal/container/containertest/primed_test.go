@@ -47,6 +47,7 @@ func TestAShellThatWasStartedEarlyIsLikeAnyOther(t *testing.T) {
 			"start-up":      {Env: []string{"BASH_ENV=" + x.dir + "/rc", "BASH_FUNC_f%%=() { :; }"}},
 			"odd name":      {Env: []string{"a.b=1"}},
 			"locale":        {Env: []string{"LANG=C", "WIDE=三"}},
+			"other locale":  {Env: []string{"LANG=xx_XX.UTF-8", "WIDE=三"}},
 			"old directory": {Env: []string{"OLDPWD=/gone"}},
 		} {
 			early := x.afterWaiting(t, idle, container.Spec{Script: describe, State: state})

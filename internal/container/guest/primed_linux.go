@@ -118,6 +118,10 @@ func (p *primed) release() {
 func setupScript(dir string, env protocol.Variables) (script string, same bool) {
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	var out strings.Builder
+	if env["LANG"] != primedLocale {
+		// bash follows the variable. It stays in C if it lacks that locale, as it would at its start.
+		out.WriteString("LANG=C; ")
+	}
 	out.WriteString("cd " + quote(dir) + " || exit; unset OLDPWD; export OLDPWD")
 	for name, value := range env {
 		if !syntax.ValidName(name) || readAtStart(name) || name == "OLDPWD" && !enterable(value) {
@@ -125,9 +129,7 @@ func setupScript(dir string, env protocol.Variables) (script string, same bool) 
 		}
 		out.WriteString(" " + name + "=" + quote(value))
 	}
-	// bash changes its locale with the variable, and the character set stays the same.
-	sameEncoding := strings.HasSuffix(env["LANG"], ".UTF-8")
-	return out.String(), sameEncoding && filepath.IsAbs(dir) && dir == filepath.Clean(dir)
+	return out.String(), strings.HasSuffix(env["LANG"], ".UTF-8") && filepath.IsAbs(dir) && dir == filepath.Clean(dir)
 }
 
 // readAtStart reports a variable that bash or the C library reads only when it starts, or that bash keeps for itself.
