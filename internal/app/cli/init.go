@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -114,6 +115,13 @@ func propose(root, image string) (detect.Proposal, error) {
 	proposal := detect.Propose(detect.Parts(root), machine)
 	if image != "" {
 		proposal.Image = image
+	}
+	if len(found) > 0 && (image == "devcontainer" || image == found[0]) {
+		// The run reports a file that cannot be read.
+		own, _ := devcontainer.Read(root, found[0])
+		proposal.Install = slices.DeleteFunc(proposal.Install, func(command string) bool {
+			return strings.Contains(strings.Join(own.Install, "\n"), command)
+		})
 	}
 	if len(proposal.Parts) == 0 && image == "" {
 		return proposal, fmt.Errorf("found no Go, Node.js, Python, Rust, Java or Ruby project in %s, nor a "+

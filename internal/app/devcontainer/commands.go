@@ -140,7 +140,7 @@ func (r *reader) addStart(script string) {
 		script = found.asUser
 	}
 	if found.inBackground {
-		script = fmt.Sprintf("svc start devcontainer-%d -- %s", len(r.Start)+1, quote(script+"\nwait"))
+		script = fmt.Sprintf("svc start devcontainer-%d -- sh -c %s", len(r.Start)+1, quote(script+"\nwait"))
 	}
 	if script != "" {
 		r.Start = append(r.Start, r.enclose("", script))
@@ -155,5 +155,9 @@ func (r *reader) enclose(shims, script string) string {
 	if shims != "" {
 		script = "PATH=" + shims + ":$PATH; " + script
 	}
-	return "( " + script + "\n)"
+	// A comment, a here-document or a final backslash would swallow a parenthesis on its line.
+	if strings.ContainsAny(script, "#\n\\") {
+		script += "\n"
+	}
+	return "( " + script + " )"
 }

@@ -130,7 +130,7 @@ func TestACommandGoesToThePhasesThatCanDoItsWork(t *testing.T) {
 
 func TestStartCommands(t *testing.T) {
 	c, _ := read(t, `{"image": "i", "postStartCommand": {"a": "nohup server &", "b": "sudo service x start && echo b"}}`)
-	contains(t, strings.Join(c.Start, ""), "svc start devcontainer-1 -- ", "true && echo b")
+	contains(t, strings.Join(c.Start, ""), "svc start devcontainer-1 -- sh -c ", "true && echo b")
 	contains(t, strings.Join(c.Notes, ""), "left out: sudo service x start")
 }
 

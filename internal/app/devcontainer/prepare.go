@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // These are the parts of the first set-up command, which runs as root in any POSIX shell.
@@ -27,7 +29,7 @@ func probeShell(user, probe string) string {
 		homes = fmt.Sprintf(`"$(grep -e ^%s: -e :x:%[1]s: /etc/passwd | cut -d: -f6)" /home/%[1]s`, quote(name))
 	}
 	script := "for home in /root " + homes + `; do
-	[ -d "$home" ] && [ "$home" != "$HOME" ] && [ "$home" != "$last" ] || continue
+	[ -d "$home" ] && [ "$home" != ` + container.Home + ` ] && [ "$home" != "$last" ] || continue
 	last=$home
 	chmod a+rx "$home"
 	[ -d "$home/.rustup" ] && export RUSTUP_HOME="${RUSTUP_HOME:-$home/.rustup}"
