@@ -34,7 +34,8 @@ func (c Config) CheckAPI(api API) error {
 		maker = Anthropic
 	}
 	return fmt.Errorf("the provider %s does not offer %s, and nestbox does not translate between APIs; "+
-		"use --provider %s or %s, or add --api %s if your server has it", c.Provider, api.Title(), maker, OpenRouter, api)
+		"use --provider %s or %s, or add --api %s if your server has it",
+		c.Provider, api.Title(), maker, OpenRouter, api)
 }
 
 // CheckAPI is Config.CheckAPI for the client's server.

@@ -29,7 +29,8 @@ type Relayed struct {
 	Fields map[string]json.RawMessage
 	// Answered, if set, gets the headers of each response. They may hold the key.
 	Answered func(http.Header)
-	// Emit gets each event of a stream, pings too, or the one whole reply, as a line of valid JSON. It may hold the key.
+	// Emit gets each event of a stream, pings too, or the one whole reply, as a line of valid JSON.
+	// It may hold the key.
 	Emit func(Event) error
 }
 

@@ -97,7 +97,8 @@ func TestWhatIsNewTakesTheUsersSetting(t *testing.T) {
 	for _, path := range []string{chat, responses, messages} {
 		for _, frame := range []string{`"@":{"a":[1]}`, `"tools":[{"type":"@","a":1}]`} {
 			g := newRig(t, answer(200, "application/json", "{}"))
-			if got := g.post(path, "{"+within("novel", frame)[0]+"}"); !strings.Contains(got, "--gateway-allow novel ") {
+			got := g.post(path, "{"+within("novel", frame)[0]+"}")
+			if !strings.Contains(got, "--gateway-allow novel ") {
 				t.Errorf("%s, %s: got %s", path, frame, got)
 			}
 			allowed := within("fresh", frame)[0]

@@ -35,8 +35,10 @@ func TestAnthropicsSDK(t *testing.T) {
 		}
 		answer(200, "text/event-stream", namedEvent("message_start", `,"message":{"usage":{"input_tokens":10}}`)+
 			namedEvent("ping", "")+
-			namedEvent("content_block_start", `,"index":0,"content_block":{"type":"tool_use","name":"bash","input":{}}`)+
-			namedEvent("content_block_delta", `,"index":0,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}`)+
+			namedEvent("content_block_start",
+				`,"index":0,"content_block":{"type":"tool_use","name":"bash","input":{}}`)+
+			namedEvent("content_block_delta",
+				`,"index":0,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}`)+
 			namedEvent("content_block_stop", `,"index":0`)+
 			namedEvent("message_delta", `,"delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":5}`)+
 			namedEvent("message_stop", ""))(w, r)
@@ -80,7 +82,8 @@ func TestAnthropicsSDK(t *testing.T) {
 	g.spent = errors.New("token limit")
 	sent.Store(0)
 	_, err = client.Beta.Messages.New(t.Context(), params)
-	if refusal, ok := errors.AsType[*anthropic.Error](err); !ok || refusal.Type() != "billing_error" || sent.Load() != 1 {
+	refusal, ok := errors.AsType[*anthropic.Error](err)
+	if !ok || refusal.Type() != "billing_error" || sent.Load() != 1 {
 		t.Errorf("a spent budget gave %v after %d requests", err, sent.Load())
 	}
 }

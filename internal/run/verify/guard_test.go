@@ -87,8 +87,8 @@ func TestRestore(t *testing.T) {
 		},
 	} {
 		guard := &Guard{
-			Store: store, Base: treeOf(t, store, c.base), Globs: CompileGlobs(strings.Fields(c.globs), "/w", "/w"+c.dir),
-			Exempt: []string{".git"},
+			Store: store, Base: treeOf(t, store, c.base), Exempt: []string{".git"},
+			Globs: CompileGlobs(strings.Fields(c.globs), "/w", "/w"+c.dir),
 		}
 		got, err := guard.Restore(treeOf(t, store, c.left))
 		if wrong, _ := store.Diff(treeOf(t, store, c.want), got); err != nil || len(wrong) > 0 {

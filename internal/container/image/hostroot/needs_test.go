@@ -15,8 +15,10 @@ func TestProgramsAsTheyAreInstalled(t *testing.T) {
 		env, argv, binds string
 	}{
 		"a native installer, off the PATH": {
-			files: []string{"/home/.local/bin/a -> /home/.local/share/a/versions/2.1", "/home/.local/share/a/versions/2.1"},
-			argv:  "/home/.local/share/a/versions/2.1", binds: "/home/.local/share/a/versions/2.1",
+			files: []string{
+				"/home/.local/bin/a -> /home/.local/share/a/versions/2.1", "/home/.local/share/a/versions/2.1",
+			},
+			argv: "/home/.local/share/a/versions/2.1", binds: "/home/.local/share/a/versions/2.1",
 		},
 		"a download, which the PATH chooses": {
 			files: []string{"/opt/x/a", "/opt/x/other", "/home/.opencode/bin/a"}, env: "PATH=/opt/x",
@@ -24,8 +26,8 @@ func TestProgramsAsTheyAreInstalled(t *testing.T) {
 		},
 		"a package with helpers, beside a login": {
 			files: []string{
-				"/home/.local/bin/a -> /home/.codex/current/bin/a", "/home/.codex/current -> v1", "/home/.codex/auth.json",
-				"/home/.codex/v1/bin/a", "/home/.codex/v1/codex-package.json",
+				"/home/.local/bin/a -> /home/.codex/current/bin/a", "/home/.codex/current -> v1",
+				"/home/.codex/auth.json", "/home/.codex/v1/bin/a", "/home/.codex/v1/codex-package.json",
 			},
 			argv: "/home/.codex/v1/bin/a", binds: "/home/.codex/v1",
 		},
@@ -44,8 +46,10 @@ func TestProgramsAsTheyAreInstalled(t *testing.T) {
 			binds: nvm + "/lib/node_modules/@s/a " + nvm + "/bin/node",
 		},
 		"Bun, with the binary in another package": {
-			files: []string{"/home/.bun/bin/a -> " + bun + "/@s/a/a.js", bun + "/@s/a/a.js" + node, bun + "/@s/a-linux/a"},
-			argv:  bun + "/@s/a/a.js", binds: bun,
+			files: []string{
+				"/home/.bun/bin/a -> " + bun + "/@s/a/a.js", bun + "/@s/a/a.js" + node, bun + "/@s/a-linux/a",
+			},
+			argv: bun + "/@s/a/a.js", binds: bun,
 		},
 		"pnpm's script": {
 			files: []string{
