@@ -17,7 +17,8 @@ func TestWhatAgentsSendArrivesByteForByte(t *testing.T) {
 			t.Fatal(file, err)
 		}
 		g := newRig(t, answer(200, "application/json", "{}"))
-		if got := g.post(path, string(body)); g.requests() != want.String() {
+		got := g.post(path, string(body))
+		if g.requests() != want.String() {
 			t.Errorf("%s\nsent %s\nwant %s\nreply %s", file, g.requests(), &want, got)
 		}
 	}
@@ -102,7 +103,8 @@ func TestWhatIsNewTakesTheUsersSetting(t *testing.T) {
 				t.Errorf("%s, %s: got %s", path, frame, got)
 			}
 			allowed := within("fresh", frame)[0]
-			if got := g.post(path, "{"+allowed+"}"); !strings.Contains(g.requests(), allowed) {
+			got = g.post(path, "{"+allowed+"}")
+			if !strings.Contains(g.requests(), allowed) {
 				t.Errorf("%s, %s: got %s, and sent %s", path, frame, got, g.requests())
 			}
 		}

@@ -65,7 +65,8 @@ func TestAPingArrivesWhileTheModelIsSilent(t *testing.T) {
 	}
 	defer response.Body.Close()
 	got := make([]byte, len(ping))
-	if _, err := io.ReadFull(response.Body, got); string(got) != ping {
+	_, err = io.ReadFull(response.Body, got)
+	if string(got) != ping {
 		t.Errorf("got %q and %v", got, err)
 	}
 }

@@ -134,7 +134,8 @@ func (d *detector) bindProgram(path string) {
 	case isNPM && filepath.Base(prefix) == "lib":
 		// npm nests all that a global package needs inside it.
 		name, rest, _ := strings.Cut(inPackage, "/")
-		if inScope, _, _ := strings.Cut(rest, "/"); strings.HasPrefix(name, "@") {
+		inScope, _, _ := strings.Cut(rest, "/")
+		if strings.HasPrefix(name, "@") {
 			name = filepath.Join(name, inScope)
 		}
 		d.bind(filepath.Join(prefix, "node_modules", name))
