@@ -102,7 +102,8 @@ func (c commandLine) firstUnknown(args []string) string {
 		}
 	}
 	for _, arg := range args {
-		if arg == "--" {
+		// What follows is another program's.
+		if arg == "--" || args[0] == "with" && slices.Contains([]string{"claude", "codex", "opencode"}, arg) {
 			break
 		}
 		if flag := flagName.FindString(arg); flag != "" && !slices.Contains(flags, flag) {
