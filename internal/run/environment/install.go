@@ -153,7 +153,10 @@ func (m *Maker) installNow(ctx context.Context, path string) error {
 			return err
 		}
 		stage := run.Stage{Mounts: m.installMounts(), OwnNetwork: true}
-		if _, err := m.runPhase(ctx, m.install(), stage, m.Root.Agent.Rights.Env, container.Spec{}); err != nil {
+		_, err = m.runPhase(ctx, m.install(), stage, m.Root.Agent.Rights.Env, container.Spec{})
+		if errors.Is(err, errFailed) && m.Root.Agent.Rights.ReadOnly {
+			return fmt.Errorf("%w\nIf it has to write the workspace, install in a run without --read-only first", err)
+		} else if err != nil {
 			return err
 		}
 		if err := m.keepHome(ctx, stage.Mounts); err != nil {
