@@ -14,9 +14,13 @@ import (
 // reach it, and whose first command makes it apt's source.
 func (w *world) aptRepository(t *testing.T, script string) []string {
 	requireSuite(t, "environments")
-	needPrograms(t, "apt-ftparchive", "dpkg-deb")
+	needPrograms(t, "apt-get", "dpkg-deb")
 	dir := tempDir(t)
-	w.onHost("cd " + dir + "\n" + script + "\napt-ftparchive packages . >Packages")
+	w.onHost("cd " + dir + "\n" + script + `
+		for deb in *.deb; do
+			dpkg-deb --field $deb
+			printf 'Filename: ./%s\nSize: %s\nSHA256: %.64s\n\n' $deb $(wc -c <$deb) "$(sha256sum $deb)"
+		done >Packages`)
 	address := serveOnHost(t, http.FileServer(http.Dir(dir)).ServeHTTP)
 	return []string{
 		"--setup-allow-host", address,
