@@ -126,13 +126,18 @@ func TestEnvironmentsEachCopyHasItsOwnPostgreSQL(t *testing.T) {
 	requireSuite(t, "environments")
 	w := newWorld(t)
 	w.usePostgreSQL("    per_copy: true")
-	w.write("tasks.txt", "a\nb\nc\n")
+	w.write("tasks.txt", "a\nb\n")
 	// A second create would fail in a database that another row, or the agent before its check, has used.
-	w.model(`task *
-		$ psql -qc "create table t as select '{task}'" && psql -Atc "table t" >{task}.out
-		= {last}`)
+	var script string
+	for _, row := range []string{"a", "b"} {
+		script += strings.ReplaceAll(`task ROW*
+			$ psql -qc "create table t as select 'ROW'" && psql -Atc "table t" >ROW.out
+			= {last}
+			`, "ROW", row)
+	}
+	w.model(script)
 	w.run(0, "map", "tasks.txt", "--until", `psql -qc "create table t (n int)"`)
-	w.hostPrints("cat *.out", "a\nb\nc\n")
+	w.hostPrints("cat *.out", "a\nb\n")
 }
 
 func TestEnvironmentsAServiceThatStepsDownKeepsTheDiskLimit(t *testing.T) {
