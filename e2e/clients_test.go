@@ -151,19 +151,18 @@ func TestClientsInASetUpLeaveNoValueInItsImage(t *testing.T) {
 	requireSuite(t, "clients")
 	w := setupWorld(t)
 	site := w.privateSite()
-	args := []string{
-		"exec", "--image", containertest.ToolboxBase(t), "--credential", "TOKEN@" + site.host,
-		"--setup-allow-host", site.host,
+	flags := []string{
+		"--image", containertest.ToolboxBase(t), "--credential", "TOKEN@" + site.host, "--setup-allow-host", site.host,
 		w.setup("date +%N >/opt/built; export KEPT=$TOKEN; " +
 			curlWithToken + "https://" + site.host + "/echo >/opt/echo"),
-		"--", "sh", "-c", `cut -c1-18 /opt/echo; echo $KEPT | cut -c1-11; cat /opt/built`,
 	}
-	first, stderr := w.run(0, args...)
-	if !strings.HasPrefix(first, "Bearer ghp_nestbox\nghp_nestbox\n") || strings.Contains(stderr, "no rule allows") {
-		t.Errorf("got %q and %q", first, stderr)
+	const script = `cut -c1-18 /opt/echo; echo $KEPT | cut -c1-11; cat /opt/built`
+	first := w.execLong(flags, script)
+	if !strings.HasPrefix(first, "Bearer ghp_nestbox\nghp_nestbox\n") {
+		t.Errorf("got %q", first)
 	}
 	w.env = append(w.env, "TOKEN=ghp_"+strings.Repeat("Z", 36))
-	if again, _ := w.run(0, args...); again != first {
+	if again := w.execLong(flags, script); again != first {
 		t.Errorf("with a new token the image was built again: %q", again)
 	}
 }
