@@ -82,7 +82,8 @@ func (r *Run) stopServices() error {
 	}
 	services := r.root.Agent.Services
 	defer services.StopAll()
-	if !r.chat.KeepServices || !services.Used() {
+	// A start command's service can outlast work that is no turn, such as a map.
+	if kept := r.chat.KeepServices && services.Used(); !kept && len(services.Running()) == 0 {
 		return nil
 	}
 	return r.root.Do(context.Background(), func() error {
