@@ -18,7 +18,8 @@ func execCommand() *cli.Command {
 		Name: "exec", Usage: "run one command in the sandbox, without an agent", ArgsUsage: "-- COMMAND [ARGUMENT...]",
 		Flags: slices.Concat(
 			settingFlags(config.GroupSandbox, config.GroupLimits), gatewayFlags(), []cli.Flag{
-				boolFlag("test", "run the project's setup.test_command, at its root, in place of COMMAND"), noStdinFlag(),
+				boolFlag("test", "run the project's setup.test_command, at its root, in place of COMMAND"),
+				noStdinFlag(),
 			}),
 		Description: `stdin, stdout, stderr and the exit code pass through. The exit code is 124 after
 a timeout, and 125 if nestbox itself fails. At a terminal, the command gets a

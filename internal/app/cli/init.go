@@ -24,7 +24,7 @@ func initCommand() *cli.Command {
 	return &cli.Command{
 		Name: "init", Usage: "write a nestbox.yaml that installs this project's dependencies and runs its tests",
 		Flags: slices.Concat(settingFlags(config.GroupSandbox, config.GroupLimits), []cli.Flag{
-			boolFlag("test", "then run the tests, as \"nestbox exec --test\" does; a nestbox.yaml that is there is used"),
+			boolFlag("test", "then run the tests, as \"nestbox exec --test\" does; an existing file is kept"),
 			boolFlag("print", "print the file instead of writing it"), noStdinFlag(),
 		}),
 		Description: `It knows Go, Node.js, Python, Rust, Java and Ruby, and uses a devcontainer if
@@ -125,7 +125,8 @@ func propose(root, image string) (detect.Proposal, error) {
 	}
 	if len(proposal.Parts) == 0 && image == "" {
 		return proposal, fmt.Errorf("found no Go, Node.js, Python, Rust, Java or Ruby project in %s, nor a "+
-			"devcontainer or a Makefile with tests; give --image for a file to start from, or -C another directory", root)
+			"devcontainer or a Makefile with tests; give --image for a file to start from, or -C another directory",
+			root)
 	}
 	return proposal, nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,7 +50,14 @@ func (r *request) show(line string) {
 	r.lines = append(r.lines, line)
 }
 
-func (r *request) shown() string { return "  " + strings.Join(r.lines, "\n  ") }
+// shown ends with the notes, so that nobody agrees to a file in the belief that all of it is obeyed.
+func (r *request) shown() string {
+	all := request{lines: slices.Clone(r.lines)}
+	for _, note := range cmp.Or(r.image, r).notes {
+		all.show("(" + note + ")")
+	}
+	return "  " + strings.Join(all.lines, "\n  ")
+}
 
 // asks reports whether a value of a workspace's file is a request, and not a tightening or a mistake.
 func (s Setting) asks(v value) bool { return s.project != nil && s.project(v.text) == nil }

@@ -94,9 +94,9 @@ func TestTheHintAtADevcontainer(t *testing.T) {
 	if got := m.load(Input{Runs: true}).Warnings; len(got) != 1 || len(m.load(withImage("host")).Warnings) != 0 {
 		t.Errorf("got %q", got)
 	}
-	m.write(".devcontainer/b/devcontainer.json", `{"image": "b"}`)
+	m.write(".devcontainer/b/devcontainer.json", `{"image": "b", "privileged": true}`)
 	m.contains(m.refusal(withImage("devcontainer")), "name one of .devcontainer/a/devcontainer.json, ")
-	m.trust(".devcontainer/b")
+	m.contains(m.trust(".devcontainer/b"), "image: b", "never obeyed", "privileged")
 	if c := m.load(withImage(".devcontainer/b")); c.Image != "b" {
 		t.Errorf("the image is %q", c.Image)
 	}

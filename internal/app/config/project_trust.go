@@ -113,7 +113,8 @@ func trustProject(root, name string) (string, error) {
 	case namesFile(name):
 		r, err = readImage(root, value{text: name, source: "config trust"})
 	default:
-		err = fmt.Errorf("cannot trust %q; name .env, %s, devcontainer or the path of a Dockerfile", name, workspaceFile)
+		err = fmt.Errorf("cannot trust %q; name .env, %s, devcontainer or the path of a Dockerfile",
+			name, workspaceFile)
 	}
 	if err != nil {
 		return "", err

@@ -129,7 +129,8 @@ func TestACommandGoesToThePhasesThatCanDoItsWork(t *testing.T) {
 }
 
 func TestStartCommands(t *testing.T) {
-	c, _ := read(t, `{"image": "i", "postStartCommand": {"a": "nohup server &", "b": "sudo service x start && echo b"}}`)
+	c, _ := read(t, `{"image": "i",
+		"postStartCommand": {"a": "nohup server &", "b": "sudo service x start && echo b"}}`)
 	contains(t, strings.Join(c.Start, ""), "svc start devcontainer-1 -- sh -c ", "true && echo b")
 	contains(t, strings.Join(c.Notes, ""), "left out: sudo service x start")
 }
@@ -165,8 +166,8 @@ func TestBuild(t *testing.T) {
 
 func TestCompose(t *testing.T) {
 	t.Setenv("PASSWORD", "of the host")
-	c, root := read(t, `{"dockerComposeFile": ["../compose.yml", "more.yml"], "service": "app"}`, "Dockerfile", "FROM a",
-		"compose.yml", `
+	c, root := read(t, `{"dockerComposeFile": ["../compose.yml", "more.yml"], "service": "app"}`,
+		"Dockerfile", "FROM a", "compose.yml", `
 x-common: &common {restart: always}
 services:
   app:

@@ -165,7 +165,8 @@ COPY --from=uv:latest /uv /uv`
 }
 
 func TestOlderSyntaxKeepsEachInstructionOnItsLine(t *testing.T) {
-	b := Build{Text: "# syntax=docker/dockerfile:1\n# escape=\\\nFROM a\nRUN cat <<A >x\n$y\nA\nCOPY <<'B' /b\n$y\nB\nUSER u"}
+	b := Build{Text: "# syntax=docker/dockerfile:1\n# escape=\\\nFROM a\n" +
+		"RUN cat <<A >x\n$y\nA\nCOPY <<'B' /b\n$y\nB\nUSER u"}
 	if image, isDockers := b.Syntax(); image != "docker/dockerfile:1" || !isDockers {
 		t.Errorf("the syntax is %q, %v", image, isDockers)
 	}
