@@ -152,7 +152,8 @@ func TestChatShowsAndTakesBackChanges(t *testing.T) {
 		".agents/skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy up\n---\nSweep the floor.\n",
 	})
 	p := w.chatting()
-	p.exchange("edit one", `\n   start\n  \+edit one\n\nDone with edit one:\n\n• in notes.txt\n\nchanged 1 file \(\+1 -0\)`)
+	p.exchange("edit one",
+		`\n   start\n  \+edit one\n\nDone with edit one:\n\n• in notes.txt\n\nchanged 1 file \(\+1 -0\)`)
 	p.wantOutput(&p.stdout, "\x1b[32m+edit one", "\x1b[1medit one")
 	p.exchange("edit two", "Done with edit two")
 	p.exchange("/diff", `\n\+edit one\n\+edit two\n`)
@@ -173,7 +174,7 @@ func TestChatShowsAndTakesBackChanges(t *testing.T) {
 	p.exits(5)
 	recorded, err := os.ReadFile(journal.Path(w.stateDir(), w.lastRun()))
 	check(t, err)
-	if strings.Contains(string(recorded), "not-for-the-model") || !strings.Contains(string(recorded), "Sweep the floor") {
+	if text := string(recorded); strings.Contains(text, "not-for-the-model") || !strings.Contains(text, "Sweep") {
 		t.Error("the model got a masked file, or did not get the skill")
 	}
 }
@@ -209,7 +210,8 @@ func TestChatApprovalIsNeverAnsweredByTypedText(t *testing.T) {
 			w.wantTasks("two\n  lines", "risky")
 			w.holds("caches/a", "")
 			w.lacks("old", "older")
-			if told := eventsOf[*journal.ToolResult](w, w.lastRun())[1].Text; !strings.Contains(told, "leave the caches") {
+			told := eventsOf[*journal.ToolResult](w, w.lastRun())[1].Text
+			if !strings.Contains(told, "leave the caches") {
 				t.Errorf("the model was told %q", told)
 			}
 			unwanted := map[string]string{"xterm": `\x1b\[[0-9;]+m`, "dumb": `\x1b`}[kind]
@@ -242,4 +244,22 @@ func TestChatResumesAPickedRun(t *testing.T) {
 	p.idle()
 	p.press(ctrlD)
 	p.exits(0)
+}
+
+func TestChatOnARemoteEngineKeepsTextAtAHangUp(t *testing.T) {
+	w := remoteWorld(t, true)
+	w.model(chatScript)
+	p := w.chatting()
+	p.exchange("edit one", `\+edit one(?s:.*)changed 1 file`)
+	p.exchange("look at @no\t", "attached notes.txt")
+	p.exchange("/undo", "undid")
+	w.lacks("notes.txt")
+	p.press("half a line")
+	p.sees("> half a line")
+	p.signal(syscall.SIGHUP)
+	p.exits(130)
+	history, err := os.ReadFile(filepath.Join(w.stateDir(), "history"))
+	if err != nil || !strings.HasSuffix(string(history), "/undo\nhalf a line\n") {
+		t.Errorf("the history is %q, %v", history, err)
+	}
 }

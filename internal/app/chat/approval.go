@@ -125,7 +125,8 @@ func (m *model) ask(q *question) tea.Cmd {
 	if m.question != nil {
 		m.editor.Update(tea.PasteMsg{Content: m.question.answer.Take()})
 	}
-	if m.question = q; q == nil {
+	m.question = q
+	if q == nil {
 		return nil
 	}
 	return m.postpone()

@@ -42,7 +42,9 @@ func Possible() bool {
 // turn did not pass its check, or did not finish the task of a resumed run.
 func Hold(ctx context.Context, o Options) error {
 	m := newModel(ctx, o)
-	options := []tea.ProgramOption{tea.WithInput(keyboard{os.Stdin}), tea.WithOutput(os.Stderr), tea.WithoutSignalHandler()}
+	options := []tea.ProgramOption{
+		tea.WithInput(keyboard{os.Stdin}), tea.WithOutput(os.Stderr), tea.WithoutSignalHandler(),
+	}
 	if m.plain {
 		options = append(options, tea.WithoutRenderer())
 	}

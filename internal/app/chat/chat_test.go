@@ -49,7 +49,8 @@ func TestNothingOfTheModelsStartsALineOfAQuestion(t *testing.T) {
 	}}
 	lines := q.lines(render.Theme{})
 	for _, line := range lines {
-		if strings.HasPrefix(line, "┃ "+forged) || strings.ContainsAny(line, "\r\x1b") || render.Width(line) > columns() {
+		tooWide := render.Width(line) > columns()
+		if strings.HasPrefix(line, "┃ "+forged) || strings.ContainsAny(line, "\r\x1b") || tooWide {
 			t.Errorf("the question has the line %q", line)
 		}
 	}

@@ -40,7 +40,8 @@ func (m *model) commandHint() string {
 func completeCommand(before string, commands []slash.Command) (candidates []editor.Candidate) {
 	for _, c := range commands {
 		if name := "/" + c.Name; strings.HasPrefix(name, before) {
-			candidates = append(candidates, editor.Candidate{Text: name + " ", Label: name + " " + c.Args, Help: c.Help})
+			label := name + " " + c.Args
+			candidates = append(candidates, editor.Candidate{Text: name + " ", Label: label, Help: c.Help})
 		}
 	}
 	return candidates
@@ -49,10 +50,8 @@ func completeCommand(before string, commands []slash.Command) (candidates []edit
 // completePath finishes the last word with the names in the workspace, starting from dir. It lists the user's own
 // directory, which needs no container. What a name leads to is read in the sandbox.
 func completePath(before, workspace, dir string) (start int, candidates []editor.Candidate) {
-	start = len(before)
-	for start > 0 && (!strings.ContainsRune(" \t\n=('\"`", rune(before[start-1])) || strings.HasSuffix(before[:start], `\ `)) {
-		start--
-	}
+	// An escaped space is a part of the word. What stands in for it has the same length.
+	start = strings.LastIndexAny(strings.ReplaceAll(before, `\ `, "__"), " \t\n=('\"`") + 1
 	if strings.HasPrefix(before[start:], "@") || start == 0 && strings.HasPrefix(before, "!") {
 		start++
 	}

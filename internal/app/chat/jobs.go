@@ -53,7 +53,9 @@ func (m *model) begin(line string, in slash.Input) tea.Cmd {
 }
 
 func (m *model) startTurn(j *job, message orchestrator.Message) tea.Cmd {
-	return m.start(j, func(ctx context.Context) (slash.Result, error) { return slash.Result{}, m.runTurn(ctx, message) })
+	return m.start(j, func(ctx context.Context) (slash.Result, error) {
+		return slash.Result{}, m.runTurn(ctx, message)
+	})
 }
 
 // start runs work on a goroutine of its own, where it may use the feed and the conversation, but not the model's state.

@@ -88,7 +88,8 @@ func (m *model) pick(msg tea.Msg) tea.Cmd {
 	if !done {
 		return nil
 	}
-	if m.picker = nil; chosen >= 0 {
+	m.picker = nil
+	if chosen >= 0 {
 		m.waiting = append([]string{m.choices[chosen].Line}, m.waiting...)
 	}
 	return m.advance()

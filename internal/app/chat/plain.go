@@ -38,7 +38,8 @@ func (m *model) printPlain() {
 // readEachKey, while it is on, makes the terminal hand over a line that has been begun. That may be the end of a paste,
 // or a text whose end must not answer a question.
 func (m *model) readEachKey(on bool) {
-	switch fd := int(os.Stdin.Fd()); {
+	fd := int(os.Stdin.Fd())
+	switch {
 	case on && m.cooked == nil:
 		m.cooked, _ = term.MakeRaw(fd)
 	case !on && m.cooked != nil:

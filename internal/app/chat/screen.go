@@ -43,7 +43,8 @@ func (s *screen) printSome() tea.Cmd {
 			s.unprinted = slices.Replace(s.unprinted, s.printing, s.printing+1, rows...)
 			rows = rows[:1]
 		}
-		if room -= len(rows); room < 0 {
+		room -= len(rows)
+		if room < 0 {
 			break
 		}
 	}

@@ -90,7 +90,7 @@ func (m *model) queueView(rows int) []string {
 	if m.asking() && m.editor.Text() != "" {
 		add("set aside: ", m.editor.Text())
 	}
-	if hidden := len(lines) - rows + 1; len(lines) > rows && rows > 0 {
+	if hidden := len(lines) - rows + 1; hidden > 1 && rows > 0 {
 		return append([]string{m.theme.Paint(render.Dim, fmt.Sprintf("queued: %d more", hidden))}, lines[hidden:]...)
 	}
 	return lines[:min(len(lines), rows)]

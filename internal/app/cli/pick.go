@@ -20,8 +20,8 @@ const pickRunFlag = "pick-run"
 
 // isBarePick reports whether args, which follow the command's name, start with a --pick that has no value.
 func isBarePick(args []string) bool {
-	return args[0] == "--pick" && (len(args) == 1 || strings.HasPrefix(args[1], "-") || strings.Contains(args[1], " ") ||
-		journal.LooksLikeID(args[1]))
+	return args[0] == "--pick" && (len(args) == 1 || strings.HasPrefix(args[1], "-") ||
+		strings.Contains(args[1], " ") || journal.LooksLikeID(args[1]))
 }
 
 // pickRun lets the user choose a run to resume. It returns "" if they choose none.
@@ -48,7 +48,8 @@ func pickRun(c *cli.Context, named string) (id string, err error) {
 			run.Time.Local().Format("Jan _2 15:04"), run.Status, strings.Join(strings.Fields(run.Task), " ")))
 	}
 	if len(ids) == 0 {
-		return "", usageError(errors.New("this workspace has no run to resume; `nestbox runs --all` lists those of others"))
+		return "", usageError(errors.New(
+			"this workspace has no run to resume; `nestbox runs --all` lists those of others"))
 	}
 	chosen, err := chat.Pick(c.Context, "Resume which run?", labels)
 	if err != nil || chosen < 0 {

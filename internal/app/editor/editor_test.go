@@ -144,8 +144,8 @@ func TestViewWrapsAndEscapes(t *testing.T) {
 
 func TestTheViewFitsWhateverIsTyped(t *testing.T) {
 	some := rapid.SampledFrom([]string{
-		"a", "word ", "漢", "e\u0301", "👍", "\n", "\t", up, down, left, right, backspace, undo, ctrlA, ctrlC, ctrlK, ctrlR,
-		ctrlT, ctrlU, ctrlW, ctrlY,
+		"a", "word ", "漢", "e\u0301", "👍", "\n", "\t", up, down, left, right, backspace, undo,
+		ctrlA, ctrlC, ctrlK, ctrlR, ctrlT, ctrlU, ctrlW, ctrlY,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		e := New(&History{entries: []string{"an old\nentry", strings.Repeat("長", nearby)}})
@@ -153,7 +153,8 @@ func TestTheViewFitsWhateverIsTyped(t *testing.T) {
 			width, rows := rapid.IntRange(8, 40).Draw(t, "width"), rapid.IntRange(1, 6).Draw(t, "rows")
 			lines, cursor := press(e, sent).View(render.Theme{Colour: true}, width, rows)
 			tooWide := slices.ContainsFunc(lines, func(line string) bool { return render.Width(line) >= width })
-			if !utf8.ValidString(e.Text()) || tooWide || len(lines) > rows || cursor.X >= width || cursor.Y >= len(lines) {
+			outside := cursor.X >= width || cursor.Y >= len(lines)
+			if !utf8.ValidString(e.Text()) || tooWide || len(lines) > rows || outside {
 				t.Fatalf("%d by %d cells show %q, with the cursor at %v", width, rows, lines, cursor.Position)
 			}
 		}

@@ -26,7 +26,8 @@ func TestMarkdownIsLaidOut(t *testing.T) {
 		{"# Title\n\nSome **bold** and `code`.", "Title\n\nSome bold and code."},
 		{"one two three four five six seven eight nine", "one two three four five six\nseven eight nine"},
 		{"kept\r\napart", "kept\napart"},
-		{"Steps:\n- one two three four five six seven\n  - inner", "Steps:\n\n• one two three four five six\n  seven\n  • inner"},
+		{"Steps:\n- one two three four five six seven\n  - inner",
+			"Steps:\n\n• one two three four five six\n  seven\n  • inner"},
 		{"9. nine\n9. ten", "9. nine\n10. ten"},
 		{"> quoted\n>\n> again", "│ quoted\n│\n│ again"},
 		{"```make\nall:\n\tcc **not bold** one two three four\n```", "all:\n\tcc **not bold** one two three four"},
@@ -71,7 +72,8 @@ func TestDiffTellsHeadersFromLines(t *testing.T) {
 
 func TestNoTextDrivesTheTerminal(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
-		"\x1b[2J", "\x1b]52;c;eA==\a", "\x9b", "\u009b", "\r", "\u202e", "&#27;[2J", "&#x9b;", "&#10;", "\n", "\n\n", " ",
+		"\x1b[2J", "\x1b]52;c;eA==\a", "\x9b", "\u009b", "\r", "\u202e", "&#27;[2J", "&#x9b;", "&#10;",
+		"\n", "\n\n", " ",
 		"**", "_", "`", "```", "```diff\n", "# ", "> ", "- ", "1. ", "[", "](", ")", "]: ", "<", ">", "http://", "|",
 		"|-|-|\n", "~~", "\t", "word", "漢字",
 	})

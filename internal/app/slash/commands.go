@@ -25,7 +25,7 @@ func builtIn() []Command {
 		{Name: "compact", Args: "[FOCUS]", Help: "replace the conversation by a summary", run: (*Session).compact},
 		{Name: "clear", Help: "forget the conversation, and keep the files", run: (*Session).clear},
 		{Name: "allow", Args: "HOST", Help: "let commands reach a host", run: (*Session).allow},
-		{Name: "until", Args: "[COMMAND|off]", Help: "accept only answers after which it passes", run: (*Session).until},
+		{Name: "until", Args: "[COMMAND|off]", Help: "check each answer with a command", run: (*Session).until},
 		{Name: "remember", Args: "TEXT", Help: "add a note that every later run gets", run: (*Session).remember},
 	}
 }

@@ -46,8 +46,8 @@ func mention(text string) (path, rest string) {
 	if sentence := strings.TrimRight(path, ".)"); sentence != "" && !strings.HasSuffix(sentence, "/") {
 		path = sentence
 	}
-	// A decorator's call, or a hunk's header.
-	if strings.HasPrefix(path, "@") && strings.Trim(path, "@") == "" || strings.Count(path, "(") > strings.Count(path, ")") {
+	// A hunk's header, or a decorator's call.
+	if strings.Trim(path, "@") == "" || strings.Count(path, "(") > strings.Count(path, ")") {
 		path = ""
 	}
 	return strings.ReplaceAll(path, `\ `, " "), text[end:]
