@@ -163,7 +163,7 @@ func TestTheViewFitsWhateverIsTyped(t *testing.T) {
 
 func TestHistoryReadsPlainLinesAndKeepsAnyEntry(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
-	if err := os.WriteFile(path, []byte("\ufeffreleased \\n line\r\n\"quoted\"\n\n"), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte("\ufeffreleased \\n line \r\n\"quoted\"\n\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	h := OpenHistory(path)

@@ -29,7 +29,7 @@ type History struct {
 func OpenHistory(path string) *History {
 	h := &History{path: path}
 	for line := range strings.Lines(readTail(path)) {
-		entry := strings.TrimRight(line, "\r\n")
+		entry := strings.TrimRight(line, " \r\n")
 		if rest, found := strings.CutPrefix(entry, quoted); found {
 			entry, _ = strconv.Unquote(rest)
 		}
