@@ -105,7 +105,8 @@ func (s *session) transport(ctx context.Context, x *exchange) http.RoundTripper 
 			return response, err
 		}
 		s.disconnect()
-		if s.connect(ctx, &x.route, req.URL.Scheme); s.server == nil {
+		s.connect(ctx, &x.route, req.URL.Scheme)
+		if s.server == nil {
 			s.hooks.Decided(x.Decision)
 			return nil, s.answerTo(x.Decision)
 		}

@@ -80,7 +80,8 @@ func (w *responseWriter) writeHead(status int, reason string) {
 	fmt.Fprintf(&head, "HTTP/1.1 %d %s\r\n", status, printable(reason, maxFailure))
 	_ = w.header.Write(&head)
 	head.WriteString("\r\n")
-	if w.pending = head.Bytes(); !w.bodyFollows {
+	w.pending = head.Bytes()
+	if !w.bodyFollows {
 		w.flush()
 	}
 }

@@ -68,7 +68,8 @@ func (s *session) connect(ctx context.Context, r *route, scheme string) {
 		server.via = r.via
 	}
 	if scheme == "https" {
-		if server.conn = s.proxy.secure(ctx, dialed, r, "http/1.1"); server.conn == nil {
+		server.conn = s.proxy.secure(ctx, dialed, r, "http/1.1")
+		if server.conn == nil {
 			_ = server.abort()
 			return
 		}

@@ -54,7 +54,8 @@ func (s *Scrubber) Decode(response *http.Response) error {
 		if err != nil {
 			return err
 		}
-		if body = bytes.NewReader(stored); s.isClean(coding, stored) {
+		body = bytes.NewReader(stored)
+		if s.isClean(coding, stored) {
 			response.Body = readCloser{body, response.Body}
 			return nil
 		}

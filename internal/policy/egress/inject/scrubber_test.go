@@ -98,11 +98,13 @@ func TestAPauseLetsOutOnlyWhatCouldBeChance(t *testing.T) {
 			_, err := w.Write([]byte(step.write))
 			check(t, err)
 			time.Sleep(time.Second)
-			if w.Flush(); out.Body.String() != step.want {
+			w.Flush()
+			if out.Body.String() != step.want {
 				t.Errorf("after %q the client has %q, want %q", step.write, out.Body, step.want)
 			}
 		}
-		if w.Close(false); strings.Contains(out.Body.String(), "S3") {
+		w.Close(false)
+		if strings.Contains(out.Body.String(), "S3") {
 			t.Errorf("a body that was cut off ends as %q", out.Body)
 		}
 	})

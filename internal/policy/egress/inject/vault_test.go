@@ -48,7 +48,8 @@ func TestInject(t *testing.T) {
 	if wanted := v.Wanted(got, []string{"A"}); !slices.Equal(wanted, []string{"A"}) {
 		t.Errorf("wanted are %q", wanted)
 	}
-	if v.Inject(t.Context(), got, []string{"A"}); !reflect.DeepEqual(got, header(token)) {
+	v.Inject(t.Context(), got, []string{"A"})
+	if !reflect.DeepEqual(got, header(token)) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -94,11 +95,13 @@ func TestACommandRunsAgainWhenItsValueMayHaveExpired(t *testing.T) {
 		{"", false, time.Hour, "third value"},
 	} {
 		check(t, os.WriteFile(file, []byte(step.stored), 0o600))
-		if now = now.Add(step.wait); step.rejected {
+		now = now.Add(step.wait)
+		if step.rejected {
 			v.Rejected(names)
 		}
 		header := http.Header{"Key": {v.Placeholder("T")}}
-		if v.Inject(t.Context(), header, names); header.Get("Key") != step.want {
+		v.Inject(t.Context(), header, names)
+		if header.Get("Key") != step.want {
 			t.Errorf("%+v: got %q", step, header)
 		}
 	}
