@@ -30,7 +30,8 @@ func projectWorld(t *testing.T, dockerfile, steps string) *world {
 func (w *world) modelRuns(command string) {
 	asked := false
 	w.modelFunc(func(scripted.Conversation) scripted.Turn {
-		if asked = !asked; asked {
+		asked = !asked
+		if asked {
 			return scripted.Bash(command)
 		}
 		return scripted.Answer("done")

@@ -124,7 +124,8 @@ func NoHostLayers(why string) error {
 // limits.
 func (b *Build) Run(ctx context.Context, spec Spec) (Result, error) {
 	return b.pool.run(ctx, spec, func(x *execution, result Result) error {
-		if b.path = x.base["PATH"]; result.ExitCode != 0 || len(result.Hit) > 0 {
+		b.path = x.base["PATH"]
+		if result.ExitCode != 0 || len(result.Hit) > 0 {
 			return nil
 		}
 		return b.draft.Commit(ctx, x.ID())

@@ -23,7 +23,8 @@ type Stage struct {
 // it is nil that network, to which nobody can add a host.
 func (a *Agent) ForStage(env []string, network *policy.Network) *Agent {
 	rights := a.Rights
-	if rights.Env = env; network != nil {
+	rights.Env = env
+	if network != nil {
 		rights.Network, rights.FinalNetwork = *network, true
 	}
 	return a.forService(rights, container.State{Dir: a.Workspace.Host.Location.Root}, nil)

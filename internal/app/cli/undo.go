@@ -46,7 +46,8 @@ func undoAction(c *cli.Context, record *undo.Record) error {
 		return nil
 	case err == nil:
 		say("undid run " + record.Start.Run)
-		if state, _ := appdir.State(); c.Uint("to") == 0 {
+		state, _ := appdir.State()
+		if c.Uint("to") == 0 {
 			return environment.Undone(state, record.Start.Workspace, record.Start.Run)
 		}
 	}

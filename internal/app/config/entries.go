@@ -108,7 +108,8 @@ func (p *fileParser) wordsInto(to *[]string) func(string, *yaml.Node) {
 			}
 			return "\x00"
 		})
-		if *to = words; err != nil || strings.Contains(strings.Join(words, ""), "\x00") {
+		*to = words
+		if err != nil || strings.Contains(strings.Join(words, ""), "\x00") {
 			p.problem(node, what+` is not run by a shell; write a list, such as ["sh", "-c", "…"]`)
 		}
 	}

@@ -70,7 +70,8 @@ func readRequest(root string, settings []Setting) (_ *request, err error) {
 	file, _ := parseFile(r.path, data, settings)
 	for _, s := range settings {
 		for _, v := range file.values[s.Key] {
-			if v.rank = rankProject; s.asks(v) {
+			v.rank = rankProject
+			if s.asks(v) {
 				r.values[s.Key] = append(r.values[s.Key], v)
 				r.show(s.Key + ": " + v.text)
 			}
@@ -128,7 +129,8 @@ func (c *Config) grantImage(root string, image value, project *request, in Input
 		return nil, err
 	}
 	trusted, err := r.decide(root, in)
-	switch refusal := "cannot use " + r.path + r.remedy(root); {
+	refusal := "cannot use " + r.path + r.remedy(root)
+	switch {
 	case trusted || err != nil:
 		return r, err
 	case in.Runs && !in.Recorded:

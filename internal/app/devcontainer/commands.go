@@ -77,7 +77,8 @@ func (r *reader) addCommands(f file) error {
 		}
 	}
 	slices.Sort(r.Hosts)
-	if r.Hosts = slices.Compact(r.Hosts); r.Hosts != nil {
+	r.Hosts = slices.Compact(r.Hosts)
+	if r.Hosts != nil {
 		r.show("hosts for the create commands", strings.Join(r.Hosts, " "))
 	}
 	for _, script := range r.scripts("postStartCommand", f.PostStartCommand) {

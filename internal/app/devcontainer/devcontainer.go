@@ -109,7 +109,8 @@ func (r *reader) read() error {
 	if err := r.chooseImage(&f); err != nil {
 		return err
 	}
-	if r.User = r.substitute(cmp.Or(f.RemoteUser, f.ContainerUser), asText); r.User != "" {
+	r.User = r.substitute(cmp.Or(f.RemoteUser, f.ContainerUser), asText)
+	if r.User != "" {
 		r.show("user", r.User)
 	}
 	if err := r.addCommands(f); err != nil {
@@ -189,7 +190,8 @@ func (r *reader) chooseImage(f *file) error {
 
 // useImage keeps a reference from being taken for one of nestbox's own names.
 func (r *reader) useImage(ref string) {
-	if r.Image = ref; ref == "host" || ref == "toolbox" {
+	r.Image = ref
+	if ref == "host" || ref == "toolbox" {
 		r.Image += ":latest"
 	}
 	r.show("image", r.Image)

@@ -51,7 +51,8 @@ func protoFields(message []byte) iter.Seq2[uint64, []byte] {
 			if n <= 0 || m <= 0 {
 				return
 			}
-			if message = message[n+m:]; tag&7 == varint {
+			message = message[n+m:]
+			if tag&7 == varint {
 				continue
 			}
 			if tag&7 != delimited || size > uint64(len(message)) || !yield(tag>>3, message[:size]) {

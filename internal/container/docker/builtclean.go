@@ -63,7 +63,8 @@ func (e *Engine) removeBuilds(ctx context.Context) (removed int, err error) {
 	}
 	for _, id := range ids {
 		gone, removeErr := e.removeUnlessHeld(ctx, id)
-		if err = joinErrors(err, removeErr); gone {
+		err = joinErrors(err, removeErr)
+		if gone {
 			removed++
 		}
 	}

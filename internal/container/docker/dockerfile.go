@@ -115,7 +115,8 @@ func isSyntaxError(err error) bool {
 
 func (e *Engine) submitToBuiltIn(ctx context.Context, job dockerfile.Job, options build.ImageBuildOptions) (err error) {
 	var heredocs map[string]string
-	if job.Build = job.WithoutSyntax(); versions.LessThan(e.api.ClientVersion(), heredocAPI) {
+	job.Build = job.WithoutSyntax()
+	if versions.LessThan(e.api.ClientVersion(), heredocAPI) {
 		if job.Build, heredocs, err = job.WithoutHeredocs(); err != nil {
 			return err
 		}

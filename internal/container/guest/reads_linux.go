@@ -57,7 +57,8 @@ func watchReads(root string) (finish func() *protocol.Reads) {
 	}()
 	return func() *protocol.Reads {
 		stop <- struct{}{}
-		if w.drain(); w.lost {
+		w.drain()
+		if w.lost {
 			return &protocol.Reads{Unknown: true}
 		}
 		maps.DeleteFunc(w.first, func(_ string, read bool) bool { return !read })

@@ -70,7 +70,8 @@ func (m *Maker) runPhase(
 		spec.Script, spec.Stdout = command, output
 		stop := m.showProgress(name, output)
 		outcome, err := m.Executor.Run(ctx, agent, run.Command{Origin: run.FromEnvironment, Spec: spec, Stage: stage})
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return nil, err
 		}
 		if outcome.ExitCode != 0 || len(outcome.Hit) > 0 {
@@ -148,7 +149,8 @@ func (t *tail) last(n int) string {
 	var lines []string
 	for line := range strings.Lines(strings.ToValidUTF8(string(t.data), "")) {
 		line = strings.TrimRight(line, " \r\n")
-		if line = line[strings.LastIndexByte(line, '\r')+1:]; line != "" {
+		line = line[strings.LastIndexByte(line, '\r')+1:]
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -46,7 +46,8 @@ func (m *Maker) lock(ctx context.Context, path, work string) (unlock func(), err
 	lock := flock.New(path + ".lock")
 	if free, _ := lock.TryLock(); !free {
 		m.notice("waiting for another run to finish the same %s", work)
-		if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); ctx.Err() != nil {
+		_, err := lock.TryLockContext(ctx, 50*time.Millisecond)
+		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot lock %s: %w", lock.Path(), err)

@@ -165,7 +165,8 @@ func (c mcpCommand) describe(server, name string) error {
 func (c mcpCommand) call(server, tool, arguments string) error {
 	if arguments == "-" {
 		data, err := io.ReadAll(io.LimitReader(c.stdin, rpc.MaxMCPArguments+1))
-		if arguments = string(data); err == nil && len(data) <= rpc.MaxMCPArguments {
+		arguments = string(data)
+		if err == nil && len(data) <= rpc.MaxMCPArguments {
 			arguments, err = textfile.Decode(data)
 		}
 		if err != nil {

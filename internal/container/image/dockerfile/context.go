@@ -181,7 +181,8 @@ func (w walk) run(ctx context.Context) (files []entry, err error) {
 		if err != nil {
 			return err
 		}
-		if size += info.Size(); size > maxBytes || len(files) == maxFiles {
+		size += info.Size()
+		if size > maxBytes || len(files) == maxFiles {
 			return fmt.Errorf("it is over the limit of %d GiB or %d files", maxBytes>>30, maxFiles)
 		}
 		files = append(files, entry{name: name, info: info})

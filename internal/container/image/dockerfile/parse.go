@@ -44,7 +44,8 @@ func parse(text string) file {
 		if !isComment || !isDirective {
 			break
 		}
-		switch value = strings.TrimSpace(value); strings.ToLower(strings.TrimSpace(name)) {
+		value = strings.TrimSpace(value)
+		switch strings.ToLower(strings.TrimSpace(name)) {
 		case "syntax":
 			f.syntax, f.syntaxLine = value, i
 		case "escape":

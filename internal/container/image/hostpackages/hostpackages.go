@@ -121,7 +121,8 @@ func (t tree) copy(name string) {
 		switch {
 		case err != nil:
 		case info.IsDir():
-			if t.addDir(name); info.Mode()&0o005 != 0o005 {
+			t.addDir(name)
+			if info.Mode()&0o005 != 0o005 {
 				return fs.SkipDir
 			}
 		case info.Mode().Type() == fs.ModeSymlink:

@@ -61,7 +61,8 @@ func (f *sourceFilter) lines(text string) (kept string) {
 			continue
 		}
 		_, signedBy, _ := strings.Cut(strings.Join(fields[:at], " "), "signed-by=")
-		if fields[at] = f.usable(source{fields[at], signedBy, fields[at+2:]}); fields[at] != "" {
+		fields[at] = f.usable(source{fields[at], signedBy, fields[at+2:]})
+		if fields[at] != "" {
 			kept += strings.Join(fields, " ") + "\n"
 		}
 	}
@@ -78,7 +79,8 @@ func (f *sourceFilter) stanzas(text string) (kept string) {
 				name, value, _ = strings.Cut(line, ":")
 				name = strings.ToLower(name)
 			}
-			if values[name] += value; name != "uris" {
+			values[name] += value
+			if name != "uris" {
 				others += line
 			}
 		}
