@@ -22,7 +22,7 @@ import (
 // copied lists what is taken as it is, directories with all that they hold. Without ca-certificates.conf, an update of
 // the certificates would remove them all.
 var copied = []string{
-	"var/lib/dpkg", "var/lib/apt/extended_states", "etc/ca-certificates.conf",
+	"var/lib/dpkg", "var/lib/apt/extended_states", "var/cache/debconf/templates.dat", "etc/ca-certificates.conf",
 	"etc/apt/keyrings", "etc/apt/trusted.gpg", "etc/apt/trusted.gpg.d", "etc/apt/preferences", "etc/apt/preferences.d",
 }
 
@@ -66,6 +66,7 @@ func Archive(options Options) (archive []byte, omitted []string, err error) {
 		for _, name := range copied {
 			t.copy(name)
 		}
+		t.addQuestions()
 		for name, text := range generated() {
 			t.addFile(name, text, 0o644)
 		}
@@ -159,6 +160,20 @@ func (t tree) addPackageDirs() {
 			}
 		}
 	}
+}
+
+// addQuestions adds debconf's questions, without which the script of an installed package fails when it is upgraded or
+// removed. The answers describe this machine, and stay out.
+func (t tree) addQuestions() {
+	const name = "var/cache/debconf/config.dat"
+	var kept strings.Builder
+	for line := range strings.Lines(t.read(name)) {
+		field, _, _ := strings.Cut(line, ":")
+		if slices.Contains([]string{"Name", "Template", "Owners", "\n"}, field) {
+			kept.WriteString(line)
+		}
+	}
+	t.addFile(name, kept.String(), 0o644)
 }
 
 func (t tree) pack() ([]byte, error) {

@@ -56,6 +56,8 @@ func TestArchiveHoldsThePackageDatabaseAndNoSecret(t *testing.T) {
 		"etc/apt/sources.list": "# SECRET\ndeb http://u:SECRET@a.test/ a b\ndeb http://a.test/ a b # SECRET\n",
 		"etc/passwd":           "root:SECRET:0:0:SECRET:/root:/bin/sh\nSECRET:x:1001:1001::/:/bin/sh\n+\n",
 		"etc/group":            "root:x:0:SECRET\nSECRET:x:1001:\n",
+
+		"var/cache/debconf/config.dat": "Name: a\nValue: SECRET\nOwners: a\nVariables:\n b = SECRET\n\nName: b\n",
 	}, "a.test:80")
 	for name, text := range got {
 		if strings.Contains(name+text, "SECRET") {
@@ -63,6 +65,8 @@ func TestArchiveHoldsThePackageDatabaseAndNoSecret(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
+		"var/cache/debconf/config.dat": "Name: a\nOwners: a\n\nName: b\n",
+
 		"var/lib/dpkg/status": "Package: a\n", "var/lib/a": "", "etc/apt/keyrings/a.asc": "public",
 		"etc/apt/sources.list": "deb http://a.test/ a b\n", "etc/group": "root:x:0:\nme:x:1000:\n",
 		"etc/passwd": "root:x:0:0::/root:/bin/sh\nme:x:1000:1000::" + container.Home + ":/bin/sh\n",
