@@ -211,6 +211,8 @@ func TestEnvironmentsKeepNoSecret(t *testing.T) {
 	w.execIn(flags, "cat /seen; echo [$COPY]", "12 0\n[]\n", "setup")
 	w.env = append(w.env, "NAMED=the-second-secret")
 	w.execIn(flags, "cat /seen", "12 0\n", "")
+	// What the commands have made of a secret is not for a run that lacks it.
+	w.execIn(slices.Delete(flags, 2, 4), "cat /seen", "0 0\n", "setup")
 	for _, id := range w.setupImages() {
 		found, err := w.engine().ImageInspect(t.Context(), id)
 		if check(t, err); strings.Contains(fmt.Sprint(*found.Config), "-secret") {

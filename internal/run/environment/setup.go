@@ -51,8 +51,7 @@ func notForSetup(path string) bool {
 // the commands get a secret only if they name it.
 func (m *Maker) setupEnv() (env, inKey []string) {
 	for _, entry := range m.Root.Agent.Rights.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		named := slices.ContainsFunc(m.Setup, func(command string) bool { return strings.Contains(command, name) })
+		named := strings.Contains(strings.Join(m.Setup, "\n"), nameOf(entry))
 		if named || !m.isSecret(entry) {
 			env = append(env, entry)
 		}
@@ -61,6 +60,26 @@ func (m *Maker) setupEnv() (env, inKey []string) {
 		}
 	}
 	return env, inKey
+}
+
+func nameOf(variable string) string {
+	name, _, _ := strings.Cut(variable, "=")
+	return name
+}
+
+// audience is empty if any run may have the image. Commands that get a secret may leave it there, so theirs is only for
+// runs of the same workspace that name the same secrets.
+func (m *Maker) audience() (audience []string) {
+	env, _ := m.setupEnv()
+	for _, entry := range env {
+		if m.isSecret(entry) {
+			audience = append(audience, nameOf(entry))
+		}
+	}
+	if len(audience) == 0 && !slices.ContainsFunc(m.Setup, m.isSecret) {
+		return nil
+	}
+	return append(sorted.Union(audience), m.StateDir, m.workspace())
 }
 
 func (m *Maker) isSecret(text string) bool { return m.Executor.Redactor.String(text) != text }
@@ -76,7 +95,7 @@ func (m *Maker) recipe() string {
 		named = append(named, f.kind(name))
 	}
 	_, env := m.setupEnv()
-	return digest([]string{m.Images.Base()}, commands, sorted.Union(m.Hosts), env, named)
+	return digest([]string{m.Images.Base()}, commands, sorted.Union(m.Hosts), m.audience(), env, named)
 }
 
 func (m *Maker) key(ctx context.Context, recipe string, r reads) (string, error) {
