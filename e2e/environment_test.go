@@ -249,3 +249,13 @@ func TestEnvironmentsShowRootNoMoreThanACommandSees(t *testing.T) {
 	w.execIn([]string{setup}, "cat /usr/seen "+tools+"/open; id -u", "open\n0\nnew\n4242\n", "setup")
 	w.hostPrints("cd "+tools+"; cat open key closed/key; test ! -e /usr/seen", "open\nsecret\nsecret\n")
 }
+
+func TestEnvironmentsDependOnTheVariablesOfAScript(t *testing.T) {
+	requireSuite(t, "environments")
+	w := setupWorld(t)
+	w.onHost(`echo 'echo ${VERSION:-none} >/version' >setup.sh`)
+	flags := []string{"--image", containertest.Busybox(t), w.setup("sh setup.sh")}
+	w.execIn(flags, "cat /version", "none\n", "setup")
+	w.execIn(append(flags, "--env", "UNUSED=1"), "cat /version", "none\n", "")
+	w.execIn(append(flags, "--env", "VERSION=2"), "cat /version", "2\n", "setup")
+}

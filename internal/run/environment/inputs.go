@@ -19,6 +19,8 @@ const (
 	// absent is the digest and the kind of what is not there, or cannot be read.
 	absent      = "absent"
 	regularFile = "file"
+	// maxScript is how much of a file is searched for the names of variables, and maxScripts how much of all.
+	maxScript, maxScripts = 256 << 10, 16 << 20
 )
 
 // input is a path of the workspace that a result depends on.
@@ -76,6 +78,21 @@ func (f files) content(name string, stamp safefs.Stamp) string {
 		return absent
 	}
 	return fmt.Sprintf("%x executable=%t", sum.Sum(nil), stamp.Perm()&0o100 != 0)
+}
+
+// scripts joins the beginnings of those paths that are files.
+func (f files) scripts(paths []string) string {
+	var text strings.Builder
+	for _, name := range paths {
+		if text.Len() >= maxScripts || slices.Contains(f.masked, name) || f.kind(name) != regularFile {
+			continue
+		}
+		if file, err := safefs.OpenBelow(f.root, name); err == nil {
+			_, _ = io.CopyN(&text, file, maxScript)
+			_ = file.Close()
+		}
+	}
+	return text.String()
 }
 
 // listing leaves out what a set-up's copy does not have.

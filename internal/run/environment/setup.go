@@ -47,19 +47,22 @@ func notForSetup(path string) bool {
 	})
 }
 
-// setupEnv returns the variables of set-up commands, and those that are part of the key. An image outlives the run, so
-// the commands get a secret only if they name it.
-func (m *Maker) setupEnv() (env, inKey []string) {
-	for _, entry := range m.Root.Agent.Rights.Env {
-		named := strings.Contains(strings.Join(m.Setup, "\n"), nameOf(entry))
-		if named || !m.isSecret(entry) {
-			env = append(env, entry)
-		}
-		if named && !m.isSecret(entry) {
-			inKey = append(inKey, entry)
-		}
+// setupEnv returns the variables of set-up commands. An image outlives the run, so the commands get a secret only if
+// they name it.
+func (m *Maker) setupEnv() []string {
+	return slices.DeleteFunc(slices.Clone(m.Root.Agent.Rights.Env), func(entry string) bool {
+		return m.isSecret(entry) && !strings.Contains(strings.Join(m.Setup, "\n"), nameOf(entry))
+	})
+}
+
+// usedEnv returns the variables, other than secrets, whose name stands in a command or in a file that was read.
+func (m *Maker) usedEnv(r reads) []string {
+	env := slices.DeleteFunc(m.setupEnv(), m.isSecret)
+	if r.All || len(env) == 0 {
+		return env
 	}
-	return env, inKey
+	text := strings.Join(m.Setup, "\n") + m.files().scripts(r.paths())
+	return slices.DeleteFunc(env, func(entry string) bool { return !strings.Contains(text, nameOf(entry)) })
 }
 
 func nameOf(variable string) string {
@@ -70,8 +73,7 @@ func nameOf(variable string) string {
 // audience is empty if any run may have the image. Commands that get a secret may leave it there, so theirs is only for
 // runs of the same workspace that name the same secrets.
 func (m *Maker) audience() (audience []string) {
-	env, _ := m.setupEnv()
-	for _, entry := range env {
+	for _, entry := range m.setupEnv() {
 		if m.isSecret(entry) {
 			audience = append(audience, nameOf(entry))
 		}
@@ -84,26 +86,30 @@ func (m *Maker) audience() (audience []string) {
 
 func (m *Maker) isSecret(text string) bool { return m.Executor.Redactor.String(text) != text }
 
-func (m *Maker) recipe() string {
-	var commands, named []string
+// commands returns the set-up's commands without their secrets.
+func (m *Maker) commands() (commands []string) {
 	for _, command := range m.Setup {
 		commands = append(commands, m.Executor.Redactor.String(command))
 	}
-	// A command can test for a file without reading it.
-	f := m.files()
-	for _, name := range namedPaths(commands) {
-		named = append(named, f.kind(name))
-	}
-	_, env := m.setupEnv()
-	return digest([]string{m.Images.Base()}, commands, sorted.Union(m.Hosts), m.audience(), env, named)
+	return commands
+}
+
+func (m *Maker) recipe() string {
+	return digest([]string{m.Images.Base()}, m.commands(), sorted.Union(m.Hosts), m.audience())
 }
 
 func (m *Maker) key(ctx context.Context, recipe string, r reads) (string, error) {
 	if r.All {
 		tree, err := m.Root.Agent.Workspace.Freeze(ctx)
-		return digest([]string{recipe, tree.String()}), err
+		return digest([]string{recipe, tree.String()}, m.usedEnv(r)), err
 	}
-	return digest([]string{recipe}, versions(m.files().current(r.Inputs))), nil
+	// A command can test for a file without reading it.
+	f := m.files()
+	var named []string
+	for _, name := range namedPaths(m.commands()) {
+		named = append(named, f.kind(name))
+	}
+	return digest([]string{recipe}, m.usedEnv(r), named, versions(f.current(r.Inputs))), nil
 }
 
 // setUp gives the run the image of its set-up, and builds that unless the engine has it.
@@ -194,8 +200,7 @@ func (m *Maker) build(ctx context.Context, recipe string) (key string, read read
 	if workspace.Target != tmp.Target {
 		stage.Mounts = append(stage.Mounts, tmp)
 	}
-	env, _ := m.setupEnv()
-	results, err := m.runPhase(ctx, m.setup(), stage, env, container.Spec{Watch: workspace.Target})
+	results, err := m.runPhase(ctx, m.setup(), stage, m.setupEnv(), container.Spec{Watch: workspace.Target})
 	if errors.Is(err, errFailed) && len(build.Omitted) > 0 && strings.Contains(strings.Join(m.Setup, " "), "apt") {
 		err = fmt.Errorf("%w\nThese package sources of this machine were left out, since no --setup-allow-host allows "+
 			"them or they need a credential: %s", err, truncate.List(build.Omitted))
