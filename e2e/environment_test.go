@@ -259,3 +259,16 @@ func TestEnvironmentsDependOnTheVariablesOfAScript(t *testing.T) {
 	w.execIn(append(flags, "--env", "UNUSED=1"), "cat /version", "none\n", "")
 	w.execIn(append(flags, "--env", "VERSION=2"), "cat /version", "2\n", "setup")
 }
+
+func TestEnvironmentsKeepTheirImageOnResume(t *testing.T) {
+	requireSuite(t, "environments")
+	w := setupWorld(t)
+	registry := serveOnHost(t, echoPath)
+	w.onHost("echo 1 >version")
+	w.model("task edit\n$ echo 2 >version\n= done\ntask look\n$ cat /fetched\n= {1}")
+	w.run(0, "run", "--image", containertest.Busybox(t), "--setup-allow-host", registry,
+		w.setup("wget -qO /fetched http://"+registry+"/$(cat version)"), "edit")
+	stdout, _ := w.run(0, "resume", "look")
+	wantText(t, "the resumed answer", strings.TrimSpace(stdout), "served /1")
+	w.wantPhases("")
+}

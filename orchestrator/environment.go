@@ -54,6 +54,7 @@ func (p *plan) planEnvironment(options Options, warn func(string)) (environment.
 		warn("the earlier run's environment is left out, since its commands held a secret" + remedy)
 	default:
 		e.Image, e.Setup, e.Install, e.Start = cmp.Or(e.Image, then.Image), then.Setup, then.Install, then.Start
+		e.Earlier = then
 		if len(e.Hosts) == 0 {
 			e.Hosts = then.Hosts
 		}

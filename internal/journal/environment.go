@@ -18,9 +18,11 @@ type Environment struct {
 	Start   []string `json:"start,omitempty"`
 	// Hosts are the rules for what Setup and Install may reach.
 	Hosts []string `json:"hosts,omitempty"`
-	// Key identifies the image of Setup, and Reads are the workspace's paths that it depends on.
-	Key   string   `json:"key,omitempty"`
-	Reads []string `json:"reads,omitempty"`
+	// Key identifies the image of Setup, and Reads are the workspace's paths that it depends on. Recipe is the part of
+	// Key that no file or variable changes.
+	Recipe string   `json:"recipe,omitempty"`
+	Key    string   `json:"key,omitempty"`
+	Reads  []string `json:"reads,omitempty"`
 	// Built and Installed are set if this run ran those commands, and did not find their results.
 	Built     bool `json:"built"`
 	Installed bool `json:"installed"`

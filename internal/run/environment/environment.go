@@ -32,6 +32,8 @@ type Plan struct {
 	Network policy.Network
 	// Rebuild, unless zero, is the time before which no result of Setup or Install counts.
 	Rebuild time.Time
+	// Earlier, if set, is the environment of the run whose commands these are. Its image is used while it is there.
+	Earlier *journal.Environment
 	// Installed says that the workspace is a copy that an earlier run has made with these Install commands.
 	Installed bool
 }

@@ -119,6 +119,10 @@ func (m *Maker) setUp(ctx context.Context, event *journal.Environment) error {
 		return err
 	}
 	recipe := m.recipe()
+	event.Recipe = recipe
+	if found, err := m.findEarlier(ctx, recipe, event); found || err != nil {
+		return err
+	}
 	index := filepath.Join(support, "setup", recipe+".json")
 	if found, err := m.find(ctx, recipe, index, event); found || err != nil {
 		return err
@@ -132,6 +136,10 @@ func (m *Maker) setUp(ctx context.Context, event *journal.Environment) error {
 		return err
 	}
 
+	if m.Earlier != nil && m.Rebuild.IsZero() {
+		m.notice("the earlier run's image is gone or does not fit this run, so its set-up is repeated; " +
+			"give that run's --setup-allow-host, --secret and --env again")
+	}
 	began := time.Now()
 	key, read, err := m.build(ctx, recipe)
 	if err != nil {
@@ -151,6 +159,15 @@ func (m *Maker) setUp(ctx context.Context, event *journal.Environment) error {
 		m.notice("the set-up took %v, and later runs reuse it", time.Since(began).Round(time.Second))
 	}
 	return err
+}
+
+// findEarlier does not ask whether the files have changed. The earlier run may have edited them itself, and this one
+// may lack the hosts for a new build.
+func (m *Maker) findEarlier(ctx context.Context, recipe string, event *journal.Environment) (found bool, err error) {
+	if m.Earlier == nil || m.Earlier.Recipe != recipe {
+		return false, nil
+	}
+	return m.use(ctx, m.Earlier.Key, reads{Inputs: inputsAt(m.Earlier.Reads)}, m.Rebuild, event)
 }
 
 func (m *Maker) find(ctx context.Context, recipe, index string, event *journal.Environment) (found bool, err error) {
