@@ -272,3 +272,15 @@ func TestEnvironmentsKeepTheirImageOnResume(t *testing.T) {
 	wantText(t, "the resumed answer", strings.TrimSpace(stdout), "served /1")
 	w.wantPhases("")
 }
+
+func TestEnvironmentsLeaveNoWorkWaitingAfterAMap(t *testing.T) {
+	requireSuite(t, "environments")
+	w := newWorld(t)
+	_, stderr := w.run(0, "map", "--exec", "--image", containertest.Debian(t), "--user", "4343",
+		"--on-start", "svc start s -- sh -c 'trap \"echo stopped >last; exit\" TERM; sleep 500 & wait'",
+		w.taskFile("true\n"))
+	if strings.Contains(stderr, "work waiting") {
+		t.Errorf("the map has left work in its sandbox:\n%s", stderr)
+	}
+	w.hostPrints("cat last", "stopped\n")
+}

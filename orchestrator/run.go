@@ -48,7 +48,9 @@ func (r *Run) Err() error { return r.life.Err() }
 // It returns only errors of its own.
 func (r *Run) End(reason error) error {
 	problems := &multierror.Error{ErrorFormat: func(errs []error) string { return errors.Join(errs...).Error() }}
-	problems = multierror.Append(problems, r.stopServices())
+	if r.root != nil {
+		problems = multierror.Append(problems, r.root.StopServices(context.Background()))
+	}
 	if r.stopListed != nil {
 		r.stopListed()
 	}
@@ -73,23 +75,6 @@ func (r *Run) closeAll() error {
 		problems = append(problems, release())
 	}
 	return errors.Join(problems...)
-}
-
-// stopServices ends those that have outlasted the last turn. What they have written since then is the run's too.
-func (r *Run) stopServices() error {
-	if r.root == nil {
-		return nil
-	}
-	services := r.root.Agent.Services
-	defer services.StopAll()
-	// A start command's service can outlast work that is no turn, such as a map.
-	if kept := r.chat.KeepServices && services.Used(); !kept && len(services.Running()) == 0 {
-		return nil
-	}
-	return r.root.Do(context.Background(), func() error {
-		services.StopAll()
-		return nil
-	})
 }
 
 func (r *Run) endEvent(reason error) *journal.RunEnd {

@@ -31,6 +31,8 @@ type Root struct {
 	branch *rootBranch
 	// edits is nil unless a display watches them.
 	edits *editWatch
+	// leftServices is set while services that have outlasted a piece of work may have written what no End has secured.
+	leftServices bool
 }
 
 // NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
@@ -137,10 +139,23 @@ func (r *Root) End(ctx context.Context, err error) error {
 			secureCommits(ctx, r.log, r.pending, r.Agent)
 		}
 	}
-	if len(r.Agent.Services.Running()) > 0 {
+	r.leftServices = len(r.Agent.Services.Running()) > 0
+	if r.leftServices {
 		err = cmp.Or(err, r.hold())
 	}
 	return err
+}
+
+// StopServices ends those that have outlasted the last piece of work. What they have written since is the run's too.
+func (r *Root) StopServices(ctx context.Context) error {
+	defer r.Agent.Services.StopAll()
+	if !r.leftServices {
+		return nil
+	}
+	return r.Do(ctx, func() error {
+		r.Agent.Services.StopAll()
+		return nil
+	})
 }
 
 // pull brings the changes back from a remote engine. If it cannot, it keeps them for `nestbox apply` and ends the run,

@@ -58,13 +58,6 @@ func NewSet(life context.Context) *Set {
 // ForSubagent returns an empty Set that shares the run's limit and the listed services with s.
 func (s *Set) ForSubagent() *Set { return &Set{life: s.life, quota: s.quota, outer: s.outer} }
 
-// Used reports whether the agent has ever started a service.
-func (s *Set) Used() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.list) > 0
-}
-
 // Running returns the services that have not ended.
 func (s *Set) Running() []*Service {
 	s.mu.Lock()
