@@ -45,6 +45,8 @@ type plan struct {
 	check    verify.Check
 	checkDir string
 	project  environment.Plan
+	// sandbox replaces that of the options.
+	sandbox sandbox.Options
 	// branch is nil unless the root's work goes on one.
 	branch *journal.Branch
 }
@@ -74,6 +76,7 @@ func makePlan(options Options) (p *plan, err error) {
 	if p.project, err = p.planEnvironment(p.preferRecorded(options), warn); err != nil {
 		return nil, err
 	}
+	p.sandbox = p.repeatSandbox(options, warn)
 	if err := p.chooseBranch(options.Branch); err != nil {
 		return nil, err
 	}

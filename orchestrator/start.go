@@ -60,6 +60,7 @@ func start(ctx context.Context, options Options, open openPool) (*Run, error) {
 	}
 	ctx, cancel := r.life.Within(ctx)
 	defer cancel()
+	options.Sandbox = p.sandbox
 	r.from, r.check = p.from, p.check
 	r.log.Record(journal.Root, p.startEvent(p.kind(), p.layout.Extra(), options.Budget))
 	r.log.Notice(journal.Root, p.warnings...)
@@ -258,6 +259,7 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 	r.log.Notice(journal.Root, info.Warnings...)
 	r.log.Record(journal.Root, &journal.SandboxReady{
 		Engine: info.Engine, Image: info.Image, ImageFile: options.ImageFile, Parallel: options.Budget.parallel(info),
+		User: options.Sandbox.User, ShareTools: options.Sandbox.ShareTools,
 		Limits: journal.Limits{
 			Memory: info.Limits.Memory, CPUs: info.Limits.CPUs, PIDs: info.Limits.PIDs, Disk: info.Limits.Disk,
 			TimeoutMS: limitMS(options.Timeout),

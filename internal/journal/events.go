@@ -158,6 +158,9 @@ type SandboxReady struct {
 	Parallel int    `json:"parallel"`
 	// ImageFile is the Dockerfile or devcontainer.json that the user named as the image, if any.
 	ImageFile string `json:"image_file,omitempty"`
+	// User and ShareTools are as the user chose them.
+	User       string `json:"user,omitempty"`
+	ShareTools bool   `json:"share_tools,omitempty"`
 }
 
 // AgentStart begins an agent. Parent, Call, Task and Occurrence identify a subagent whatever the timing was.
