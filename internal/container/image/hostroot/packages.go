@@ -41,9 +41,10 @@ func readShipped(root string) shipped {
 			s[hex.EncodeToString(digest)] = true
 		}
 	}
-	// Only rpm can read its database.
+	// Only rpm can read its database. Its macros can run commands, so it gets no variable that could lead it to a
+	// workspace's: it reads those of $HOME and $XDG_CONFIG_HOME too.
 	query := exec.Command(filepath.Join(root, "usr/bin/rpm"), "-qa", "--qf", `[%{FILEDIGESTS}\n]`) //nolint:noctx
-	query.Dir = "/"
+	query.Dir, query.Env = "/", []string{"PATH=/usr/bin:/bin", "HOME=/nonexistent"}
 	digests, _ := query.Output()
 	for digest := range strings.FieldsSeq(string(digests)) {
 		s[digest] = true

@@ -35,7 +35,9 @@ func TestOtherPackageDatabases(t *testing.T) {
 	apk := sha1.Sum([]byte("apk")) //nolint:gosec // See the imports.
 	h := newHost(t, "/etc/t/apk: apk", "/etc/t/pacman: pacman", "/etc/t/rpm: rpm", "/etc/t/mine: mine",
 		"/lib/apk/db/installed: R:apk\nZ:Q1"+base64.StdEncoding.EncodeToString(apk[:]), "/var/lib/pacman/local/t-1/",
-		fmt.Sprintf("/usr/bin/rpm: #!/bin/sh\necho %x", sha256.Sum256([]byte("rpm"))))
+		fmt.Sprintf("/usr/bin/rpm: #!/bin/sh\ntest -d $HOME || echo %x$RPM_CONFIGDIR", sha256.Sum256([]byte("rpm"))))
+	t.Setenv("HOME", h.root)
+	t.Setenv("RPM_CONFIGDIR", h.root+"/ws")
 	h.chmod("/usr/bin/rpm", 0o755)
 	var mtree bytes.Buffer
 	w := gzip.NewWriter(&mtree)
