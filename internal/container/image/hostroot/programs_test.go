@@ -125,7 +125,9 @@ func TestInterpretersOfVenvs(t *testing.T) {
 		{venv: ".venv", python: "/built/bin/python3"},
 		{venv: ".venv", python: "/b/opt/python/bin/python3"},
 		{venv: ".venv", python: "/elsewhere/bin/python"},
-		{venv: ".venv", python: "/opt/out/bin/python3"},
+		{venv: ".venv", python: "/opt/python3/bin/python3"},
+		{venv: ".venv", python: "/opt/firm/bin/python3"},
+		{venv: ".venv", python: "/home/.local/bin/python3", env: "PATH=/home/.local/bin"},
 		{venv: ".venv", python: "/home/.local/bin/python-secret"},
 		{venv: ".venv", python: "/home/.ssh/python"},
 	} {
@@ -135,7 +137,9 @@ func TestInterpretersOfVenvs(t *testing.T) {
 				"/home/.local/bin/python-secret -> /home/.ssh/python",
 				"/home/miniconda3/envs/a/bin/python", "/home/miniconda3/envs/a/conda-meta/",
 				"/elsewhere/bin/python", "/elsewhere/conda-meta/", "/b/Cellar/", "/b/opt/python/bin/python3",
-				"/opt/py/bin/python3", "/opt/py/lib/python3.9/os.py", "/opt/out -> /built",
+				"/opt/py/bin/python3", "/opt/py/lib/python3.9/os.py", "/opt/python3 -> /built",
+				"/opt/firm/bin/python3", "/opt/firm/lib/python3.9/os.py",
+				"/home/.local/bin/python3", "/home/.local/lib/python3.9/os.py",
 				"/built/bin/python3", "/built/lib/python3.9/os.py",
 				"/ws/"+c.venv+"/pyvenv.cfg: version = 3", "/ws/"+c.venv+"/bin/python -> python3",
 				"/ws/"+c.venv+"/bin/python3 -> "+c.python)

@@ -144,10 +144,17 @@ func (d *detector) isCondaEnv(dir string) bool {
 	return slices.Contains(registered, dir) || d.reallyWithin(d.expandRoots(condaRoots), dir)
 }
 
-// isPythonPrefix reports a place where the user would have built or unpacked a Python.
+// isPythonPrefix reports a place where the user would have built or unpacked a Python. An application in /opt that
+// brings its own is none, and neither is ~/.local: their other files lie in the same directories.
 func (d *detector) isPythonPrefix(dir string) bool {
-	return slices.Contains(filepath.SplitList(os.Getenv("PATH")), filepath.Join(dir, "bin")) && !d.holdsHome(dir) ||
-		d.reallyWithin([]string{filepath.Join(d.root, "opt")}, dir)
+	if slices.Contains(filepath.SplitList(os.Getenv("PATH")), filepath.Join(dir, "bin")) {
+		return !d.holdsHome(dir) && dir != filepath.Join(d.home, ".local")
+	}
+	opt := filepath.Join(d.root, "opt")
+	rel, _ := below(opt, dir)
+	name, _, _ := strings.Cut(strings.ToLower(rel), "/")
+	isPython := slices.Contains([]string{"py", "python", "cpython", "pypy"}, strings.TrimRight(name, "0123456789.-_v"))
+	return isPython && d.reallyWithin([]string{opt}, dir)
 }
 
 // reallyWithin reports whether path lies in one of dirs, both as it is spelled and with its links followed.
