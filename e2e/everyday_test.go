@@ -187,6 +187,12 @@ func TestEnvironmentsEverydayTools(t *testing.T) {
 		"npm -g": {
 			needs: "npm", before: nodePackage, script: "npm ls -g; npm install -g ./p; hello", stdout: "\nhello\n",
 		},
+		"npx of a global package, and its upgrade": {
+			needs: "npm", before: nodePackage + " && npm install -g --prefix ~/global ./$(npm pack -s)",
+			flags: "--share-tools", env: "PATH=~/global/bin:" + os.Getenv("PATH"), stdout: "hello\nnewer\n",
+			script: `npm ls -g | grep -q hello@1; npx --offline hello
+				sed -i s/hello/newer/ p/hello.js; npm install -sg ./p; hello`,
+		},
 		"pip": {
 			needs: "/usr/bin/pip3", before: wheel, script: "pip3 install -q *.whl; hello", stdout: "hello\n",
 		},

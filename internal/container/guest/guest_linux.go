@@ -117,6 +117,9 @@ func (g *guest) serve() error {
 	if err != nil {
 		return g.control.Send(protocol.Ready{Problem: err.Error()})
 	}
+	if prefix := cmd.base["npm_config_prefix"]; strings.HasPrefix(prefix, protocol.Home+"/") {
+		linkGlobalPackages(prefix, cmd.base["PATH"])
+	}
 	if err := g.control.Ask(protocol.Ready{}, &protocol.Go{}); err != nil {
 		return err
 	}
