@@ -39,9 +39,9 @@ task *
 `
 
 // chatting starts a conversation at a terminal, and waits for its prompt.
-func (w *world) chatting(args ...string) *process {
+func (w *world) chatting() *process {
 	w.t.Helper()
-	p := w.command(args...).startAtTerminal()
+	p := w.command().startAtTerminal()
 	p.idle()
 	return p
 }

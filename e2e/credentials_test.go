@@ -134,8 +134,8 @@ func TestGitUsesACredentialWithNoSetUp(t *testing.T) {
 	if out != "first\n" {
 		t.Errorf("got %q", out)
 	}
-	p := w.command("exec", "--review", "--credential", "TOKEN@"+site.host, "--allow-push", site.host+"/me/r:fix/*", "--",
-		"sh", "-ec", `git clone -q https://$0/me/r.git /tmp/r; cd /tmp/r; git push -q origin main:fix/a
+	p := w.command("exec", "--review", "--credential", "TOKEN@"+site.host, "--allow-push", site.host+"/me/r:fix/*",
+		"--", "sh", "-ec", `git clone -q https://$0/me/r.git /tmp/r; cd /tmp/r; git push -q origin main:fix/a
 			! git push -q origin main:other`, site.host).start().exits(0)
 	p.wantOutput(&p.stderr, "no rule allows a push of refs/heads/other")
 	w.hostPrints("git -C "+served+"/me/r.git branch", "  fix/a\n* main\n")

@@ -215,7 +215,8 @@ func TestEnvironmentsKeepNoSecret(t *testing.T) {
 	w.execIn(slices.Delete(flags, 2, 4), "cat /seen", "0 0\n", "setup")
 	for _, id := range w.setupImages() {
 		found, err := w.engine().ImageInspect(t.Context(), id)
-		if check(t, err); strings.Contains(fmt.Sprint(*found.Config), "-secret") {
+		check(t, err)
+		if strings.Contains(fmt.Sprint(*found.Config), "-secret") {
 			t.Errorf("the image holds a secret: %v", *found.Config)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/image/hostenv"
+	"github.com/nestbox/nestbox/internal/container/image/hostroot"
+	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/hint"
 	"github.com/nestbox/nestbox/sandbox"
 )
@@ -39,13 +41,30 @@ func (p *plan) uid(info container.Info) int {
 	return p.location.UID
 }
 
-func processDefaults(info container.Info) hostenv.Defaults {
-	return hostenv.Current(info.Image == image.Host)
+func processDefaults(info container.Info) run.Defaults {
+	return run.Defaults(hostenv.Current(info.Image == image.Host))
 }
 
 func (p *plan) newAdviser(options Options, info container.Info) *hint.Adviser {
-	return &hint.Adviser{
-		Workspace: p.location.Root, HostImage: info.Image == image.Host, ShareTools: options.Sandbox.ShareTools,
-		AsRoot: info.UID == 0,
+	adviser := &hint.Adviser{AsRoot: info.UID == 0}
+	if info.Image == image.Host {
+		adviser.Machine = hostTools{p.location.Root, options.Sandbox.ShareTools}
 	}
+	return adviser
+}
+
+// hostTools is the hint.Machine of the host image.
+type hostTools struct {
+	workspace  string
+	shareTools bool
+}
+
+func (m hostTools) AbsentProgram(name string) (hint.Absent, bool) {
+	found, ok := hostroot.AbsentProgram(m.workspace, name, m.shareTools)
+	return hint.Absent(found), ok
+}
+
+func (m hostTools) AbsentInterpreter() (hint.Absent, bool) {
+	found, ok := hostroot.AbsentInterpreter(m.workspace, m.shareTools)
+	return hint.Absent(found), ok
 }

@@ -78,7 +78,7 @@ func TestPagesNameCommandsAndFlagsThatExist(t *testing.T) {
 }
 
 // flagsOfOtherPrograms belong to agent, svc and scripts/test.
-var flagsOfOtherPrograms = []string{"--private", "--no-merge", "--no-network", "--port", "--suite"}
+var flagsOfOtherPrograms = []string{"--no-sandbox", "--private", "--no-merge", "--no-network", "--port", "--suite"}
 
 var anyFlag = regexp.MustCompile(`--[a-z][a-z-]*`)
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"io/fs"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/nestbox/nestbox/internal/base/redact"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/container/image/hostenv"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
@@ -22,6 +22,14 @@ import (
 
 // maxLogged is how many characters of a command's output the journal gets where it is logged in full.
 const maxLogged = 8_000_000
+
+// Defaults are what commands inherit from the user's own process.
+type Defaults struct {
+	// Env holds NAME=VALUE entries.
+	Env []string
+	// Umask is nil for the engine's.
+	Umask *fs.FileMode
+}
 
 // Executor runs the commands of all agents of a run. It is safe for concurrent use.
 type Executor struct {
@@ -35,10 +43,9 @@ type Executor struct {
 	// MCP may be nil.
 	MCP *mcp.Sessions
 	// User and UID are who commands run as.
-	User string
-	UID  int
-	// Defaults are what they inherit from the user's own process.
-	Defaults hostenv.Defaults
+	User     string
+	UID      int
+	Defaults Defaults
 	Hints    *hint.Adviser
 	// KeptHome gives every $HOME what the install commands have left in theirs.
 	KeptHome bool
@@ -80,7 +87,8 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		err = e.Life.SandboxFailed(ctx, err)
 		end.Error = err.Error()
 	}
-	if !c.check && c.Origin != FromEnvironment && (result.State.Dir != a.Shell.Dir || !slices.Equal(result.State.Env, a.Shell.Env)) {
+	changed := result.State.Dir != a.Shell.Dir || !slices.Equal(result.State.Env, a.Shell.Env)
+	if changed && !c.check && c.Origin != FromEnvironment {
 		a.Shell = result.State
 		end.State = new(journal.State(a.Shell))
 	}

@@ -36,7 +36,7 @@ func (s *session) stopReason(ctx context.Context, err error) (sdk.StopReason, er
 	var reason sdk.StopReason
 	switch {
 	case ctx.Err() != nil, errors.Is(err, context.Canceled):
-		return sdk.StopReasonCancelled, nil
+		return sdk.StopReasonCancelled, nil //nolint:nilerr // The protocol forbids an error after a cancel.
 	case s.run.Err() != nil:
 		return "", fmt.Errorf("%w. This session cannot go on until the editor loads it again", s.run.Err())
 	case errors.Is(err, agent.ErrCut):

@@ -2,6 +2,7 @@ package acp
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -43,7 +44,7 @@ func newFeed(e editor) *feed {
 func (f *feed) open(session sdk.SessionId, first ...sdk.SessionUpdate) {
 	f.sending.Lock()
 	defer f.sending.Unlock()
-	updates := append(first, f.held...)
+	updates := slices.Concat(first, f.held)
 	f.session, f.held = session, nil
 	f.deliver(updates)
 }

@@ -29,7 +29,8 @@ Examples:
   nestbox config --config ci.yaml --json
   nestbox config trust
   nestbox config trust nestbox.yaml`,
-		Flags:  append(agentSettingFlags(config.GroupGateway, config.GroupAsk), boolFlag("json", "print the settings as JSON")),
+		Flags: append(agentSettingFlags(config.GroupGateway, config.GroupAsk),
+			boolFlag("json", "print the settings as JSON")),
 		Action: configAction,
 	}
 }

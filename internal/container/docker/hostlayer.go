@@ -80,7 +80,8 @@ func (d *draft) layOverHost(ctx context.Context, options container.BuildOptions)
 func (d *draft) addLayer(ctx context.Context, dir string) error {
 	layer := hostLayer{Dir: dir, Volume: fmt.Sprintf("nestbox-setup-%s-%d", d.id, len(d.hostLayers))}
 	upper, upperErr := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: layer.Volume, Labels: d.draftLabels})
-	work, workErr := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: layer.Volume + workSuffix, Labels: d.draftLabels})
+	work, workErr := d.api.VolumeCreate(ctx,
+		volume.CreateOptions{Name: layer.Volume + workSuffix, Labels: d.draftLabels})
 	if err := errors.Join(upperErr, workErr); err != nil {
 		return err
 	}

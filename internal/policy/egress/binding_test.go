@@ -8,7 +8,7 @@ import (
 func TestParseBinding(t *testing.T) {
 	for text, want := range map[string]string{
 		"T@Example.COM.":                    "T@example.com",
-		" T@a.test:8443, *.b.test ":         "T@a.test:8443 T@*.b.test",
+		"  T@a.test:8443, *.b.test  ":       "T@a.test:8443 T@*.b.test",
 		"T@NPM":                             "T@registry.npmjs.org T@registry.yarnpkg.com",
 		"T@@gitlab":                         "T@gitlab.com",
 		"T@private:git.corp.test,nexus:443": "T@git.corp.test T@nexus:443",

@@ -109,7 +109,7 @@ func (s *secureSite) client(scheme string, protocols *http.Protocols) *http.Clie
 	return &http.Client{Transport: transport, Timeout: testTimeout}
 }
 
-func (s *secureSite) do(client *http.Client, method, url string) (*http.Response, string) {
+func (s *secureSite) do(client *http.Client, method, url string) (answer, string) {
 	s.t.Helper()
 	req, err := http.NewRequest(method, url, nil)
 	check(s.t, err)
@@ -119,8 +119,11 @@ func (s *secureSite) do(client *http.Client, method, url string) (*http.Response
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	check(s.t, err)
-	return response, string(body)
+	return answer{response}, string(body)
 }
+
+// answer is a response whose body has been read and closed.
+type answer struct{ *http.Response }
 
 func echo(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) }
 

@@ -14,7 +14,7 @@ func git(c call) {
 		return
 	}
 	if !rest[0].known() {
-		c.r.raiseAlone(High, "git has a computed subcommand")
+		c.r.raiseAlone("git has a computed subcommand")
 		return
 	}
 	if len(opts) > 0 {

@@ -95,7 +95,7 @@ func (r *rater) allowed(stages []stage, first, last int) bool {
 func (r *rater) applyGlobs(stages []stage) {
 	forbid := func(first, last int, reason string) {
 		if r.allowed(stages, first, last) {
-			r.raiseAlone(High, reason+" (allowlisted)")
+			r.raiseAlone(reason + " (allowlisted)")
 		} else {
 			r.raise(Forbidden, reason)
 		}

@@ -30,8 +30,8 @@ func (r Rating) Kinds(above Tier) (kinds []string) {
 // raise notes a risk whose reason is its kind.
 func (r *rater) raise(tier Tier, reason string) { r.raiseAs(tier, reason, reason) }
 
-// raiseAlone notes a risk that is of no kind.
-func (r *rater) raiseAlone(tier Tier, reason string) { r.raiseAs(tier, reason, "") }
+// raiseAlone notes a high risk that is of no kind.
+func (r *rater) raiseAlone(reason string) { r.raiseAs(High, reason, "") }
 
 func (r *rater) raiseAs(tier Tier, reason, kind string) {
 	if tier > r.rating.Tier {

@@ -68,8 +68,11 @@ func parse(script string, partsLeft *int) (stmts []*syntax.Stmt, whole bool, err
 func outgrows(script string, limit int) bool {
 	for end := stride; end < len(script); end += stride {
 		count := 0
-		for stmt := range syntax.NewParser(syntax.RecoverErrors(4 * maxNesting)).
-			StmtsSeq(strings.NewReader(script[:end])) {
+		parser := syntax.NewParser(syntax.RecoverErrors(4 * maxNesting))
+		for stmt, err := range parser.StmtsSeq(strings.NewReader(script[:end])) {
+			if err != nil {
+				break
+			}
 			count += parts(stmt)
 			if count > limit {
 				return true
@@ -80,9 +83,6 @@ func outgrows(script string, limit int) bool {
 }
 
 func parts(stmt *syntax.Stmt) (count int) {
-	if stmt == nil {
-		return 0
-	}
 	syntax.Walk(stmt, func(node syntax.Node) bool {
 		switch node.(type) {
 		case *syntax.Stmt, syntax.WordPart:

@@ -83,7 +83,7 @@ func (r *rater) script(src string, sc scope) {
 		return
 	}
 	if !whole {
-		r.raiseAlone(High, "does not parse as bash")
+		r.raiseAlone("does not parse as bash")
 	}
 	sc.src, sc.flow.script = src, r.inner+1
 	for _, stmt := range stmts {
@@ -245,7 +245,7 @@ func (r *rater) command(argv []word, sc scope) {
 		sc.stage.deny("runs a download as a command")
 	}
 	if first.split || first.glob || strings.Contains(c.name, unknown) {
-		r.raiseAlone(High, "the command's name is computed")
+		r.raiseAlone("the command's name is computed")
 		return
 	}
 	inSystemDir := among("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(first.text))
@@ -253,7 +253,7 @@ func (r *rater) command(argv []word, sc scope) {
 		r.raise(Medium, "runs the program "+printable(first.shown))
 	}
 	if slices.Contains(r.rules.DoubleConfirm, c.name) {
-		r.raiseAlone(High, printable(c.name)+" is in security.require_double_confirm")
+		r.raiseAlone(printable(c.name) + " is in security.require_double_confirm")
 	}
 	c.apply()
 }

@@ -82,7 +82,7 @@ func (c call) scriptFile(operands []word, isShell bool) {
 		c.sc.input = nil
 		c.code(text)
 	case stdin || operands[0].text == unknown && strings.HasPrefix(operands[0].shown, "<("):
-		c.r.raiseAlone(High, printable(c.name)+" runs commands that cannot be seen")
+		c.r.raiseAlone(printable(c.name) + " runs commands that cannot be seen")
 	default:
 		c.raise(Medium, "runs a script")
 	}

@@ -83,7 +83,8 @@ func TestAReceiptSaysWhyItIsOutdated(t *testing.T) {
 		f := files{root: t.TempDir()}
 		shellIn(t, f.root, "mkdir node_modules; echo 1 | tee package.json >yarn.lock")
 		r := receipt{Locks: f.current(inputsAt(lockFiles(f.names()))), Outputs: []string{"node_modules"}}
-		if shellIn(t, f.root, script); r.outdated(f) != want {
+		shellIn(t, f.root, script)
+		if r.outdated(f) != want {
 			t.Errorf("%s: got %q, want %q", script, r.outdated(f), want)
 		}
 	}

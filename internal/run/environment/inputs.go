@@ -60,7 +60,8 @@ func (f files) read(before input) input {
 	case stamp == before.Stamp:
 		return before
 	default:
-		if now.Digest = f.content(now.Path, stamp); stamp.SettledAt(at) {
+		now.Digest = f.content(now.Path, stamp)
+		if stamp.SettledAt(at) {
 			now.Stamp = stamp
 		}
 	}

@@ -155,7 +155,8 @@ func (m *Maker) setUp(ctx context.Context, event *journal.Environment) error {
 	if err == nil && !found {
 		err = run.SandboxError(errors.New("the set-up's image was removed as soon as it was made; run this again"))
 	}
-	if event.Built = true; err == nil {
+	event.Built = true
+	if err == nil {
 		m.notice("the set-up took %v, and later runs reuse it", time.Since(began).Round(time.Second))
 	}
 	return err

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 )
 
 // maxLookUps bounds the programs that one run can have looked up.
@@ -17,9 +15,8 @@ const maxLookUps = 64
 
 // Adviser gives the hints of one run, each of them once. It is safe for concurrent use. A nil Adviser gives none.
 type Adviser struct {
-	Workspace string
-	// HostImage is set if commands run this machine's programs, and ShareTools if those include the user's own.
-	HostImage, ShareTools bool
+	// Machine is nil unless commands run this machine's programs.
+	Machine Machine
 	// AsRoot is set if commands run as uid 0.
 	AsRoot bool
 
@@ -27,6 +24,17 @@ type Adviser struct {
 	given    []string
 	lookedUp []string
 }
+
+// Machine finds what the user can run and commands do not see.
+type Machine interface {
+	AbsentProgram(name string) (Absent, bool)
+	// AbsentInterpreter looks at the workspace's virtual environments.
+	AbsentInterpreter() (Absent, bool)
+}
+
+// Absent is a program at that Path of the machine. Mount is the directory to mount for it, or "" if sharing the user's
+// tools does that.
+type Absent struct{ Path, Mount string }
 
 // Command is what is known of a command that has ended.
 type Command struct {
@@ -56,7 +64,7 @@ func (a *Adviser) Advise(c Command) (hints []string) {
 
 // onPrograms does not ask whether the command has failed, since a pipeline or a script hides that.
 func (a *Adviser) onPrograms(c Command) (hints []string) {
-	if !a.HostImage {
+	if a.Machine == nil {
 		return nil
 	}
 	for line := range strings.Lines(c.Output) {
@@ -66,10 +74,10 @@ func (a *Adviser) onPrograms(c Command) (hints []string) {
 		}
 		a.lookedUp = append(a.lookedUp, name)
 		if !strings.Contains(name, "bin/") {
-			if found, ok := hostroot.AbsentProgram(a.Workspace, name, a.ShareTools); ok {
+			if found, ok := a.Machine.AbsentProgram(name); ok {
 				hints = append(hints, fmt.Sprintf("commands do not see your %s; %s", found.Path, remedy(found, true)))
 			}
-		} else if found, ok := hostroot.AbsentInterpreter(a.Workspace, a.ShareTools); ok {
+		} else if found, ok := a.Machine.AbsentInterpreter(); ok {
 			hints = append(hints, fmt.Sprintf("a virtual environment in the workspace needs %q, which commands "+
 				"do not see; %s", found.Path, remedy(found, false)))
 		}
@@ -77,7 +85,7 @@ func (a *Adviser) onPrograms(c Command) (hints []string) {
 	return hints
 }
 
-func remedy(found hostroot.Absent, onPath bool) string {
+func remedy(found Absent, onPath bool) string {
 	switch {
 	case found.Mount == "":
 		return "--share-tools, or sandbox.share_tools in your settings, mounts the tools that you have installed"

@@ -1,22 +1,21 @@
 package hint
 
 import (
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
+// tools is a Machine with these programs in a directory that --share-tools mounts.
+type tools []string
+
+func (t tools) AbsentProgram(name string) (Absent, bool) {
+	return Absent{Path: "/home/me/go/bin/" + name}, slices.Contains(t, name)
+}
+
+func (tools) AbsentInterpreter() (Absent, bool) { return Absent{}, false }
+
 func TestAdvise(t *testing.T) {
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	t.Setenv("PATH", "")
-	for _, name := range []string{"my-lint", "cargo-my-lint"} {
-		path := filepath.Join(home, "go/bin", name)
-		if os.MkdirAll(filepath.Dir(path), 0o700) != nil || os.WriteFile(path, nil, 0o700) != nil {
-			t.Fatal("cannot make", path)
-		}
-	}
 	const shared = "my-lint; --share-tools"
 	failed := func(output string) Command { return Command{Failed: true, Output: "noise\n" + output + "\r\n"} }
 	goRefused := []string{"--allow-host @go"}
@@ -45,7 +44,7 @@ func TestAdvise(t *testing.T) {
 		{Command{Refused: []string{"--allow-host @npm"}}, "--install 'npm ci' --setup-allow-host @npm"},
 		{Command{Refused: []string{"--allow-host example.com"}}, ""},
 	} {
-		a := &Adviser{Workspace: t.TempDir(), HostImage: true, AsRoot: true}
+		a := &Adviser{Machine: tools{"my-lint", "cargo-my-lint"}, AsRoot: true}
 		if got := strings.Join(a.Advise(c.Command), "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%+v gives %q", c, got)
 		}

@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	// MaxServers bounds the servers of a run, and MaxName the length of a name.
-	MaxServers, MaxName = 32, 32
+	// MaxServers bounds the servers of a run.
+	MaxServers = 32
+	// MaxName bounds the length of a server's name.
+	MaxName = 32
 	// connectTimeout leaves a local server the time to download itself.
 	connectTimeout = 2 * time.Minute
 )

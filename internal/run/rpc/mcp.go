@@ -17,9 +17,11 @@ const (
 )
 
 const (
-	// MaxMCPArguments bounds the arguments of a call, and MaxMCPResult what a server sends at once.
-	MaxMCPArguments, MaxMCPResult = 4 << 20, 16 << 20
-	maxToolName                   = 256
+	// MaxMCPArguments bounds the arguments of a call.
+	MaxMCPArguments = 4 << 20
+	// MaxMCPResult bounds what a server sends at once.
+	MaxMCPResult = 16 << 20
+	maxToolName  = 256
 )
 
 // MCP is a request of the `mcp` command, and gets an Answer.

@@ -134,7 +134,7 @@ func (t tree) copy(name string) {
 				t.addFile(name, text, int64(info.Mode().Perm()))
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // What the user cannot read is left out.
 	})
 }
 

@@ -43,7 +43,8 @@ func readShipped(root string) shipped {
 	}
 	// Only rpm can read its database. Its macros can run commands, so it gets no variable that could lead it to a
 	// workspace's: it reads those of $HOME and $XDG_CONFIG_HOME too.
-	query := exec.Command(filepath.Join(root, "usr/bin/rpm"), "-qa", "--qf", `[%{FILEDIGESTS}\n]`) //nolint:noctx
+	//nolint:noctx // It only reads a local database.
+	query := exec.Command(filepath.Join(root, "usr/bin/rpm"), "-qa", "--qf", `[%{FILEDIGESTS}\n]`)
 	query.Dir, query.Env = "/", []string{"PATH=/usr/bin:/bin", "HOME=/nonexistent"}
 	digests, _ := query.Output()
 	for digest := range strings.FieldsSeq(string(digests)) {

@@ -86,7 +86,7 @@ func (s *Scrubber) isClean(coding string, data []byte) bool {
 		if s.Bytes(window) {
 			return false
 		} else if err != nil {
-			return err == io.EOF
+			return errors.Is(err, io.EOF)
 		}
 	}
 }

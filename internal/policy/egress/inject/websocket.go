@@ -28,7 +28,7 @@ func (s *Scrubber) CopyWebSocket(to io.Writer, from io.Reader) error {
 	message := stream{scrubber: s}
 	for {
 		first, length, err := readFrameHead(from)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
