@@ -111,28 +111,48 @@ func (s *Scrubber) unfinished(data []byte) (length int) {
 	return length
 }
 
+// undecided returns the length of the end of data that waits for the next piece. That is no less than unfinished, but
+// does not depend on the values' characters. If it did, a command could have a server send guesses, and read a value
+// byte by byte from where the reply is cut.
+func (s *Scrubber) undecided(data []byte) (length int) {
+	if len(s.forms) == 0 {
+		return 0
+	}
+	const step = 64
+	most := min(len(data), (len(s.forms[0].secret)+step-1)/step*step)
+	// No value holds a control character, so a line never waits.
+	for length < most && data[len(data)-1-length] >= ' ' {
+		length++
+	}
+	return length
+}
+
 // stream scrubs data that comes in pieces.
 type stream struct {
 	scrubber *Scrubber
-	// tail is the end of the stream so far, which could be the start of a value. Its first sent bytes have gone out.
+	// tail is the undecided end of the stream so far. Its first sent bytes have gone out.
 	tail []byte
 	sent int
+	// joined is the buffer for the tail and the next piece.
+	joined []byte
 }
 
-// next returns what can go out once piece has come. It may overwrite piece, and the result is valid as long as that is.
+// next returns what can go out once piece has come. It may overwrite piece. The result is valid until the next call.
 func (s *stream) next(piece []byte) []byte {
 	if len(s.tail) > 0 {
-		piece = append(s.tail, piece...)
+		s.joined = append(append(s.joined[:0], s.tail...), piece...)
+		piece = s.joined
 	}
 	s.scrubber.Bytes(piece)
-	safe, sent := len(piece)-s.scrubber.unfinished(piece), s.sent
+	safe, sent := len(piece)-s.scrubber.undecided(piece), s.sent
 	s.tail, s.sent = bytes.Clone(piece[safe:]), max(sent-safe, 0)
 	return piece[min(sent, safe):safe]
 }
 
-// release returns what is held back. If it does begin a value, the rest of that is still scrubbed.
-func (s *stream) release() []byte {
-	held := s.tail[s.sent:]
-	s.sent = len(s.tail)
+// release returns what is held back, but for the last keep bytes. If that does begin a value, the rest of the value is
+// still scrubbed.
+func (s *stream) release(keep int) []byte {
+	held := s.tail[s.sent:max(s.sent, len(s.tail)-keep)]
+	s.sent += len(held)
 	return held
 }

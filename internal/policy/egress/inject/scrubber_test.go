@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -110,6 +112,65 @@ func TestAPauseLetsOutOnlyWhatCouldBeChance(t *testing.T) {
 	})
 }
 
+// cutRecorder notes the length of each write.
+type cutRecorder struct {
+	*httptest.ResponseRecorder
+	cuts []int
+}
+
+func (r *cutRecorder) Write(p []byte) (int, error) {
+	r.cuts = append(r.cuts, len(p))
+	return r.ResponseRecorder.Write(p)
+}
+
+func TestWhereAReplyIsCutSaysNothingOfAValue(t *testing.T) {
+	s, _ := scrubberOf(t, token)
+	cutsOf := func(length string, pieces ...string) (cuts []int) {
+		synctest.Test(t, func(t *testing.T) {
+			out := &cutRecorder{ResponseRecorder: httptest.NewRecorder()}
+			w := s.Writer(out)
+			w.Header().Set("Content-Length", length)
+			w.WriteHeader(http.StatusOK)
+			for _, piece := range pieces {
+				_, err := w.Write([]byte(piece))
+				check(t, err)
+			}
+			w.Close(true)
+			cuts = out.cuts
+		})
+		return cuts
+	}
+	for n := 1; n < len(token); n++ {
+		for _, start := range []string{"", "a line\n", strings.Repeat("a", 100)} {
+			right, wrong := start+token[:n], start+token[:n-1]+"#"
+			if !slices.Equal(cutsOf("", right, "!", right), cutsOf("", wrong, "!", wrong)) {
+				t.Fatalf("%q is cut in another way than %q", right, wrong)
+			}
+			if cuts := cutsOf(strconv.Itoa(len(right)), right); len(cuts) != 1 {
+				t.Fatalf("%q of a known length is cut as %v", right, cuts)
+			}
+		}
+	}
+}
+
+func TestALineGoesOutAtOnceAndATrickleSoon(t *testing.T) {
+	s, _ := scrubberOf(t, token)
+	synctest.Test(t, func(t *testing.T) {
+		out := httptest.NewRecorder()
+		w := s.Writer(out)
+		defer w.Close(true)
+		for _, step := range [][2]string{{"a\n", "a\n"}, {".", "a\n"}, {".", "a\n.."}, {".", "a\n.."}} {
+			_, err := w.Write([]byte(step[0]))
+			check(t, err)
+			time.Sleep(pause * 2 / 3)
+			w.Flush()
+			if out.Body.String() != step[1] {
+				t.Errorf("the client has %q, want %q", out.Body, step[1])
+			}
+		}
+	})
+}
+
 func compressed(coding, text string) []byte {
 	var out bytes.Buffer
 	var w io.WriteCloser
@@ -170,9 +231,9 @@ func TestWebSocketMessagesAreScrubbedAcrossFragments(t *testing.T) {
 		"medium":              {frame(finalBit|binaryData, large[:300]), ""},
 		"fragments": {
 			frame(text, "is "+token[:9]) + frame(finalBit|ping, token) + frame(finalBit, token[9:]),
-			frame(text, "is ") + frame(finalBit|ping, placeholder) + frame(finalBit, placeholder),
+			frame(text, "") + frame(finalBit|ping, placeholder) + frame(finalBit, "is "+placeholder),
 		},
-		"large": {frame(finalBit|text, large+token), frame(text, large) + frame(finalBit, placeholder)},
+		"large": {frame(finalBit|text, large+token), frame(text, large[59:]) + frame(finalBit, large[:59]+placeholder)},
 	} {
 		var out strings.Builder
 		check(t, s.CopyWebSocket(&out, strings.NewReader(c.in)))

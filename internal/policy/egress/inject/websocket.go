@@ -53,7 +53,7 @@ func copyFrame(to io.Writer, from io.Reader, message *stream, first byte, length
 		length -= uint64(len(piece))
 		payload := message.next(piece)
 		if length == 0 && first&finalBit != 0 {
-			head, payload = head|finalBit, append(payload, message.release()...)
+			head, payload = head|finalBit, append(payload, message.release(0)...)
 			*message = stream{scrubber: message.scrubber}
 		}
 		if _, err := to.Write(append(frameHead(head, len(payload)), payload...)); err != nil || length == 0 {

@@ -2,12 +2,13 @@ package inject
 
 import (
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 )
 
-// A server that waits for its client may have ended a message with bytes that happen to begin a value. So many of them
-// go out after such a pause. More do not occur by chance.
+// A server may be waiting for its client, so what is held back goes out after a pause. If it ends in bytes that begin a
+// value, so many of them go out too. More do not occur by chance.
 const (
 	pause       = 200 * time.Millisecond
 	mostByPause = 3
@@ -20,13 +21,16 @@ type Writer struct {
 
 	mu     sync.Mutex
 	stream stream
-	paused *time.Timer
-	closed bool
+	// left is how much of the body is still to come. It is negative if that is not known.
+	left int64
+	// paused is running while waiting is set.
+	paused          *time.Timer
+	waiting, closed bool
 }
 
 // Writer returns a Writer to w. Close it at the response's end.
 func (s *Scrubber) Writer(w http.ResponseWriter) *Writer {
-	return &Writer{to: w, stream: stream{scrubber: s}}
+	return &Writer{to: w, stream: stream{scrubber: s}, left: -1}
 }
 
 // Header implements http.ResponseWriter.
@@ -35,6 +39,10 @@ func (w *Writer) Header() http.Header { return w.to.Header() }
 // WriteHeader implements http.ResponseWriter.
 func (w *Writer) WriteHeader(status int) {
 	w.stream.scrubber.Header(w.to.Header())
+	length, err := strconv.ParseInt(w.to.Header().Get("Content-Length"), 10, 64)
+	if err == nil && status >= http.StatusOK {
+		w.left = length
+	}
 	w.to.WriteHeader(status)
 }
 
@@ -42,15 +50,22 @@ func (w *Writer) WriteHeader(status int) {
 func (w *Writer) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.send(w.stream.next(p)); err != nil {
+	data := w.stream.next(p)
+	w.left -= int64(len(p))
+	if w.left == 0 {
+		data = append(data, w.stream.release(0)...)
+	}
+	if err := w.send(data); err != nil {
 		return 0, err
 	}
-	switch {
-	case len(w.stream.tail) == 0:
+	// The pause counts from the oldest byte that is held, or a trickle would never get out.
+	switch held := len(w.stream.tail) - w.stream.sent; {
+	case held == 0, held > len(p) && w.waiting:
 	case w.paused == nil:
-		w.paused = time.AfterFunc(pause, w.afterPause)
+		w.paused, w.waiting = time.AfterFunc(pause, w.afterPause), true
 	default:
 		w.paused.Reset(pause)
+		w.waiting = true
 	}
 	return len(p), nil
 }
@@ -65,7 +80,12 @@ func (w *Writer) send(data []byte) (err error) {
 func (w *Writer) afterPause() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.closed && len(w.stream.tail) <= mostByPause && w.send(w.stream.release()) == nil {
+	w.waiting = false
+	keep := w.stream.scrubber.unfinished(w.stream.tail)
+	if keep <= mostByPause {
+		keep = 0
+	}
+	if !w.closed && w.send(w.stream.release(keep)) == nil {
 		_ = http.NewResponseController(w.to).Flush()
 	}
 }
@@ -88,7 +108,7 @@ func (w *Writer) Close(whole bool) {
 	}
 	if whole {
 		// The destination keeps its own error.
-		_ = w.send(w.stream.release())
+		_ = w.send(w.stream.release(0))
 	}
 	w.stream.scrubber.Header(w.to.Header())
 }
