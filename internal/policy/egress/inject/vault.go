@@ -139,13 +139,12 @@ func (v *Vault) current(ctx context.Context, c *credential) string {
 // replaceAll reports whether it has found old in a header, as it is or inside Basic authentication.
 func replaceAll(header http.Header, old, value string) (found bool) {
 	for name, lines := range header {
-		if isPublished(name) {
-			continue
-		}
 		for i, line := range lines {
-			if strings.Contains(line, old) {
+			switch pair := basicPair(line); {
+			case !strings.Contains(line, old) && !strings.Contains(pair, old), isPublished(name):
+			case strings.Contains(line, old):
 				lines[i], found = strings.ReplaceAll(line, old, value), true
-			} else if pair := basicPair(line); strings.Contains(pair, old) {
+			default:
 				pair = strings.ReplaceAll(pair, old, value)
 				lines[i], found = "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)), true
 			}
@@ -167,7 +166,19 @@ func basicPair(line string) string {
 	return string(pair)
 }
 
-// isPublished reports a header that authenticates nobody, and that servers log, store or show to others.
+// isPublished reports a header that authenticates nobody, and that servers log, store, show to others or send back.
+// They may send it back cut short or in another case, which no Scrubber would find.
 func isPublished(name string) bool {
-	return name == "User-Agent" || name == "Referer" || name == "Origin" || strings.HasPrefix(name, "Content-")
+	const (
+		beginnings = "user-agent referer origin via forwarded range if- accept content- access-control- " +
+			"slug sec-websocket-key x-forwarded-host x-forwarded-for x-forwarded-p x-real-ip " +
+			"traceparent tracestate baggage x-b3- x-amz-meta- x-goog-meta- x-ms-meta-"
+		endings = "request-id requestid correlation-id correlationid trace-id trace-context idempotency-key -version"
+	)
+	// Many servers take an underscore for a hyphen.
+	name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+	has := func(test func(s, affix string) bool, affixes string) bool {
+		return slices.ContainsFunc(strings.Fields(affixes), func(affix string) bool { return test(name, affix) })
+	}
+	return has(strings.HasPrefix, beginnings) || has(strings.HasSuffix, endings)
 }

@@ -54,6 +54,23 @@ func TestInject(t *testing.T) {
 	}
 }
 
+func TestAHeaderThatServersSendBackKeepsThePlaceholder(t *testing.T) {
+	v, names := vaultOf(t, Source{Name: "T", Value: token}), []string{"T"}
+	for headers, want := range map[string]string{
+		"X-Request-Id X_request_id X-Ms-Client-Request-Id Access-Control-Request-Headers X-Forwarded-Host " +
+			"Accept Range If-Match X-Github-Api-Version X-Amz-Meta-A": v.Placeholder("T"),
+		"Private-Token Cookie X-Forwarded-Access-Token Sec-Websocket-Protocol X-Custom": token,
+	} {
+		for name := range strings.FieldsSeq(headers) {
+			header := http.Header{name: {v.Placeholder("T")}}
+			v.Inject(t.Context(), header, names)
+			if header[name][0] != want {
+				t.Errorf("got %q", header)
+			}
+		}
+	}
+}
+
 func TestUnusableValuesAreNamedButNotQuoted(t *testing.T) {
 	for source, want := range map[Source]string{
 		{Value: " \n"}:                                    "its value is empty",
