@@ -8,6 +8,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/policy/egress/inject"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
 // Credential is a secret that commands can use but never get. Their environment variable Name holds a placeholder,
@@ -51,11 +52,24 @@ func (o Options) readCredentials(ctx context.Context) (Options, error) {
 	}
 	if o.vault == nil {
 		var err error
-		if o.vault, err = inject.Open(ctx, sources); err != nil {
+		if o.vault, err = inject.Open(ctx, sources, o.writableDirs()...); err != nil {
 			return o, err
 		}
 	}
 	return o, o.checkCredentialsStayOut()
+}
+
+// writableDirs returns what commands can write on this machine, as far as that is known before the plan.
+func (o Options) writableDirs() (dirs []string) {
+	if root, _, err := locate.Locate(o.Workspace); err == nil {
+		dirs = append(dirs, root)
+	}
+	for _, m := range o.Mounts {
+		if !m.ReadOnly {
+			dirs = append(dirs, m.Source)
+		}
+	}
+	return dirs
 }
 
 func (o Options) checkCredentialsStayOut() error {

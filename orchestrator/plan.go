@@ -80,6 +80,9 @@ func makePlan(options Options) (p *plan, err error) {
 	if err := p.chooseBranch(options.Branch); err != nil {
 		return nil, err
 	}
+	if options.vault != nil {
+		options.vault.Avoid(p.location.Root)
+	}
 	if p.proxies, err = run.NewProxies(p.rights, options.vault); err != nil {
 		return nil, err
 	}

@@ -29,12 +29,13 @@ type Source struct {
 	Command string
 }
 
-// read returns the value. No error quotes it, or anything else that the command has printed.
-func (s Source) read(ctx context.Context) (string, error) {
+// read returns the value. No error quotes it, or anything else that the command has printed. The command finds no
+// program in the writable directories.
+func (s Source) read(ctx context.Context, writable []string) (string, error) {
 	value, subject := s.Value, "its value"
 	if value == "" && s.Command != "" {
 		var err error
-		if value, err = run(ctx, s.Command); err != nil {
+		if value, err = run(ctx, s.Command, pathOutside(writable)); err != nil {
 			return "", fmt.Errorf("the credential %s: its command failed (%w); run the command yourself to see why",
 				s.Name, err)
 		}
@@ -57,13 +58,14 @@ func (s Source) read(ctx context.Context) (string, error) {
 	return "", fmt.Errorf("the credential %s: %s %s", s.Name, subject, problem)
 }
 
-func run(ctx context.Context, script string) (string, error) {
+func run(ctx context.Context, script, path string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("no result in %s", commandTimeout))
 	defer cancel()
 	output := truncate.New(2 * longestValue)
 	command := exec.CommandContext(ctx, "/bin/sh", "-c", script)
 	// In the workspace, a program could read settings there, and run what they name.
 	command.Dir, command.Stdout, command.WaitDelay = "/", output, time.Second
+	command.Env = append(command.Environ(), "PATH="+path)
 	switch err := command.Run(); {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)

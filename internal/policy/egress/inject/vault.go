@@ -28,7 +28,10 @@ type Vault struct {
 	now         func() time.Time
 	// scrubber knows every value that a credential has had.
 	scrubber atomic.Pointer[Scrubber]
-	renewing sync.Mutex
+
+	// mu guards writable, and the replacement of scrubber.
+	mu       sync.Mutex
+	writable []string
 }
 
 type credential struct {
@@ -41,12 +44,12 @@ type credential struct {
 	rejected bool
 }
 
-// Open reads the value of each source. Their names must differ.
-func Open(ctx context.Context, sources []Source) (*Vault, error) {
-	v := &Vault{now: time.Now}
+// Open reads the value of each source. Their names must differ. writable is as in Avoid.
+func Open(ctx context.Context, sources []Source, writable ...string) (*Vault, error) {
+	v := &Vault{now: time.Now, writable: writable}
 	var problems []error
 	for _, source := range sources {
-		value, err := source.read(ctx)
+		value, err := source.read(ctx, writable)
 		if err != nil {
 			problems = append(problems, err)
 			continue
@@ -56,6 +59,13 @@ func Open(ctx context.Context, sources []Source) (*Vault, error) {
 		v.scrubber.Store(v.Scrubber().with(value, c.placeholder))
 	}
 	return v, errors.Join(problems...)
+}
+
+// Avoid names a directory that containers can write. The command of a credential finds no program there.
+func (v *Vault) Avoid(dir string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.writable = append(slices.Clip(v.writable), dir)
 }
 
 // Values returns the values as they are now, for a redactor.
@@ -125,11 +135,14 @@ func (v *Vault) current(ctx context.Context, c *credential) string {
 	if c.source.Value != "" || age < retryAfter || age < renewAfter && !c.rejected {
 		return c.value
 	}
-	value, err := c.source.read(ctx)
+	v.mu.Lock()
+	writable := v.writable
+	v.mu.Unlock()
+	value, err := c.source.read(ctx, writable)
 	c.readAt, c.rejected = v.now(), err != nil
 	if err == nil && value != c.value {
-		v.renewing.Lock()
-		defer v.renewing.Unlock()
+		v.mu.Lock()
+		defer v.mu.Unlock()
 		v.scrubber.Store(v.Scrubber().with(value, c.placeholder))
 		c.value = value
 	}

@@ -94,6 +94,29 @@ func TestACommandRunsOutsideTheWorkspace(t *testing.T) {
 	}
 }
 
+func TestACommandFindsNoProgramWhereContainersWrite(t *testing.T) {
+	top := t.TempDir()
+	var path []string
+	for _, name := range []string{"first", "later", "target", "own"} {
+		check(t, os.MkdirAll(top+"/"+name+"/bin", 0o755))
+	}
+	check(t, os.Symlink(top+"/first/bin", top+"/into"))
+	check(t, os.Symlink(top+"/target", top+"/first/out"))
+	for _, entry := range []string{"first/bin", "into", "first/out/bin", "later/bin", "own/bin"} {
+		path = append(path, top+"/"+entry)
+	}
+	t.Setenv("PATH", strings.Join(path, ":")+":.:bin")
+	v, err := Open(t.Context(), []Source{{Name: "T", Command: "echo $PATH"}}, top+"/first")
+	check(t, err)
+	first := v.Values()
+	v.Avoid(top + "/later")
+	v.now = func() time.Time { return time.Now().Add(time.Hour) }
+	v.Inject(t.Context(), nil, []string{"T"})
+	if got := append(first, v.Values()...); !slices.Equal(got, []string{path[3] + ":" + path[4], path[4]}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestACommandRunsAgainWhenItsValueMayHaveExpired(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "token")
 	check(t, os.WriteFile(file, []byte("\ufefffirst value\r\n"), 0o600))
