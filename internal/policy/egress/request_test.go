@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// sample is a request, as "METHOD HOST/PATH", a header as "Name: value", and a body.
+// sample is a request, as "METHOD HOST/PATH", headers as lines of "Name: value", and a body.
 type sample struct{ line, header, body string }
 
 // verdict returns the path that the server would get, or the refusal.
@@ -17,7 +17,8 @@ func verdict(t *testing.T, policy Policy, s sample) string {
 	t.Helper()
 	method, location, _ := strings.Cut(s.line, " ")
 	req := httptest.NewRequest(method, "https://"+location, strings.NewReader(s.body))
-	if name, value, ok := strings.Cut(s.header, ": "); ok {
+	for line := range strings.Lines(s.header) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
 		req.Header.Set(name, value)
 	}
 	n := newFakeNet()
@@ -168,6 +169,27 @@ func TestReadPresetsOnlyDownload(t *testing.T) {
 	})
 	checkVerdicts(t, Policy{Allow: rules(t, "GET github.com/me/*")}, map[sample]string{
 		{fetch, pack, "0000"}: "--allow-host 'READ github.com/me/app.git/*'",
+	})
+}
+
+func TestAMutationThatOnlyTheServerWouldSeeIsNoRead(t *testing.T) {
+	const (
+		graphQL, json = "POST site.test/graphql", "Content-Type: application/json"
+		refused       = "no rule allows"
+	)
+	checkVerdicts(t, Policy{Allow: rules(t, "READ site.test")}, map[sample]string{
+		{graphQL, json, `{"query":"# a\r\n{ a }\r\n"}`}: "sent",
+
+		{graphQL, json, `{"query":"#\r{ a(b: \"\"\"\nmutation { c } #\"\"\") }"}`}: refused,
+
+		{graphQL, json + "; charset=utf-7", `{"query":"{ a }"}`}: refused,
+
+		{graphQL, json + "\nConnection: Content-Type", `{"query":"{a} #&query=mutation{b}&"}`}: refused,
+
+		{line: "GET site.test/graphql?query={a}"}:               "sent",
+		{line: "GET site.test/graphql?a=b;query=mutation{a}"}:   refused,
+		{line: "GET site.test/GraphQL?query=mutation{a}%23;%z"}: refused,
+		{line: "GET site.test/a?b=c;%5Fmethod=DELETE"}:          "another method",
 	})
 }
 

@@ -67,7 +67,7 @@ func checkMethod(req *http.Request) error {
 	if req.Method != strings.ToUpper(req.Method) || req.Method == read || req.Method == push {
 		return errors.New("its method is not one of HTTP's")
 	}
-	overridden := req.URL.Query().Has("_method")
+	overridden := len(arguments(req, "_method")) > 0
 	for name := range req.Header {
 		switch strings.ToLower(strings.ReplaceAll(name, "_", "-")) {
 		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url":
@@ -80,15 +80,36 @@ func checkMethod(req *http.Request) error {
 	return nil
 }
 
+// arguments returns what any server could take for the values of a name in the query. Some split that at semicolons
+// too, some do not, and url.Values would leave out a pair that has one.
+func arguments(req *http.Request, name string) (values []string) {
+	query := req.URL.RawQuery
+	for pair := range strings.SplitSeq(query+"&"+strings.ReplaceAll(query, ";", "&"), "&") {
+		key, escaped, _ := strings.Cut(pair, "=")
+		key, _ = url.QueryUnescape(key)
+		if key == name {
+			// A value with an invalid escape is empty.
+			value, _ := url.QueryUnescape(escaped)
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 // posts reports whether req is a POST of that type, which the server gets no other arguments for.
 func posts(req *http.Request, mediaType string) bool {
-	given, _, err := mime.ParseMediaType(strings.Join(req.Header.Values("Content-Type"), ","))
-	return err == nil && given == mediaType && req.Method == http.MethodPost && req.URL.RawQuery == ""
+	given, parameters, err := mime.ParseMediaType(strings.Join(req.Header.Values("Content-Type"), ","))
+	// The server would read another text in another charset. It gets no header that Connection names, and may take a
+	// body without a type for a form.
+	charset := strings.ToLower(parameters["charset"])
+	readAlike := (charset == "" || charset == "utf-8" || charset == "utf8") &&
+		!strings.Contains(strings.ToLower(strings.Join(req.Header.Values("Connection"), ",")), "content-type")
+	return err == nil && given == mediaType && readAlike && req.Method == http.MethodPost && req.URL.RawQuery == ""
 }
 
 // peek gives inspect the start of the body, and leaves req with all of it.
 func peek(req *http.Request, inspect func(body io.Reader) error) error {
-	if req.Header.Get("Content-Encoding") != "" {
+	if len(req.Header.Values("Content-Encoding")) > 0 {
 		return errors.New("it is compressed")
 	}
 	var taken bytes.Buffer
