@@ -228,6 +228,10 @@ func TestPushRules(t *testing.T) {
 		{line: "POST " + app + "/GIT-receive%2dpack/"}: "does not end",
 
 		{pushOf(app).line, "Content-Encoding: gzip", "0000"}: "compressed",
+
+		{line: "POST site.test/me/app/b%2Fgit-receive-pack"}:   "which repository",
+		{line: "POST site.test/me/app%2Egit/git-receive-pack"}: "which repository",
+		{line: "POST site.test/me/app.GIT/git-receive-pack"}:   "which repository",
 	}
 	// A wider rule for the host allows no further push.
 	for _, wider := range []string{"", ",site.test", ",POST site.test/me/*"} {

@@ -34,6 +34,9 @@ func repository(escaped string) string {
 func (r *Request) inspectGit(req *http.Request) error {
 	if someReading("/**/git-receive-pack", r.Path) {
 		r.reads, r.Pushes, r.repository = false, true, repository(path.Dir(strings.TrimSuffix(r.Path, "/")))
+		if !isPlain(r.repository, path.Base(r.Path)) {
+			return errors.New("servers could differ on which repository it pushes to")
+		}
 		if err := peek(req, r.readUpdates); err != nil {
 			return fmt.Errorf("the refs of the push cannot be read, since %w", err)
 		}
@@ -53,6 +56,16 @@ func (r *Request) inspectGit(req *http.Request) error {
 		}
 	}
 	return nil
+}
+
+// isPlain reports whether a push has the repository and the last segment of its path where every server finds them.
+func isPlain(repository, last string) bool {
+	for _, reading := range readings(repository) {
+		if strings.HasSuffix(strings.ToLower(path.Clean(reading)), ".git") {
+			return false
+		}
+	}
+	return !strings.Contains(readings(last)[1], "/")
 }
 
 // readUpdates reads the commands that come before the pack. Before a large push git sends a request with none.
