@@ -126,3 +126,12 @@ func TestWhatChangesThePriceOrTheModelIsLeftOut(t *testing.T) {
 		t.Errorf("sent %s", g.requests())
 	}
 }
+
+func TestASwitchInQuotesIsRefused(t *testing.T) {
+	for body, path := range map[string]string{`{"stream":"true"}`: chat, `{"background":"false"}`: responses} {
+		g := newRig(t, answer(200, "application/json", "{}"))
+		if got := g.post(path, body); !strings.Contains(got, "without quotes") || g.requests() != "" {
+			t.Errorf("%s: got %s", body, got)
+		}
+	}
+}

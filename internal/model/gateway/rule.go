@@ -80,8 +80,13 @@ func scalar(at place, value json.RawMessage) (json.RawMessage, error) {
 // oneOf takes values as JSON writes them, with strings unquoted.
 func oneOf(allowed ...string) rule {
 	return func(at place, value json.RawMessage) (json.RawMessage, error) {
-		if !slices.Contains(allowed, strings.Trim(string(value), `"`)) {
+		text := strings.Trim(string(value), `"`)
+		switch {
+		case !slices.Contains(allowed, text):
 			return nil, at.refuse("must be one of: " + strings.Join(allowed, ", "))
+		case value[0] == '"' && json.Valid([]byte(text)):
+			// A server may take "true" for true where the meter does not, and "false" for true as well.
+			return nil, at.refuse("must be written without quotes")
 		}
 		return value, nil
 	}
