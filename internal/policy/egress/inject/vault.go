@@ -153,7 +153,8 @@ func (v *Vault) current(ctx context.Context, c *credential) string {
 func replaceAll(header http.Header, old, value string) (found bool) {
 	for name, lines := range header {
 		for i, line := range lines {
-			switch pair := basicPair(line); {
+			pair := basicPair(line)
+			switch {
 			case !strings.Contains(line, old) && !strings.Contains(pair, old), isPublished(name):
 			case strings.Contains(line, old):
 				lines[i], found = strings.ReplaceAll(line, old, value), true

@@ -59,7 +59,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	// The pause counts from the oldest byte that is held, or a trickle would never get out.
-	switch held := len(w.stream.tail) - w.stream.sent; {
+	held := len(w.stream.tail) - w.stream.sent
+	switch {
 	case held == 0, held > len(p) && w.waiting:
 	case w.paused == nil:
 		w.paused, w.waiting = time.AfterFunc(pause, w.afterPause), true
