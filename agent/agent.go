@@ -81,7 +81,7 @@ type Agent struct {
 	// results first, then old turns, which the Model is asked to summarise. The task stays. Zero means unknown.
 	Window int
 	// Steer, if set, returns what the user has written since it was last called. Run calls it before each model call
-	// and each tool call. Once it returns messages, the reply's remaining calls are not run, and the model reads them.
+	// and between tool calls. Once it returns messages, the reply's other calls are not run, and the model reads them.
 	Steer func(ctx context.Context) []Message
 
 	capacity capacity
@@ -136,7 +136,7 @@ func (a *Agent) runCalls(ctx context.Context, reply Reply, specs []ToolSpec) err
 		if stop == nil {
 			stop = ctx.Err()
 		}
-		if stop == nil && len(steering) == 0 {
+		if i > 0 && stop == nil && len(steering) == 0 {
 			steering = a.steer(ctx)
 		}
 		var result Result

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -10,7 +11,7 @@ type replyFunc func(Request) Reply
 
 func (f replyFunc) Complete(_ context.Context, r Request) (Reply, error) { return f(r), nil }
 
-func TestAMessageBeforeTheFirstCallSkipsThemAll(t *testing.T) {
+func TestAMessageDuringAReplyComesAfterItsFirstCall(t *testing.T) {
 	var waiting []Message
 	a := Agent{
 		Model: replyFunc(func(r Request) Reply {
@@ -28,12 +29,10 @@ func TestAMessageBeforeTheFirstCallSkipsThemAll(t *testing.T) {
 	if answer, err := a.Run(t.Context(), "work"); answer != "stopped" || err != nil {
 		t.Fatalf("got %q, %v", answer, err)
 	}
-	var got []string
-	for _, m := range a.History[2:5] {
-		got = append(got, m.CallID+m.Text[:4])
-	}
-	if want := []string{"1Not ", "2Not ", "stop"}; !reflect.DeepEqual(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	const skipped = "Not run: the user has sent a message"
+	first, second, message := a.History[2].Text, a.History[3].Text, a.History[4].Text
+	if strings.HasPrefix(first, skipped) || !strings.HasPrefix(second, skipped) || message != "stop" {
+		t.Errorf("got %q, %q and %q", first, second, message)
 	}
 }
 
