@@ -200,7 +200,7 @@ func TestUndoOfTheRunAgreesWithItsLog(t *testing.T) {
 	c.say("two")
 	c.listing("changed file +0-1, deleted two +0-1")(c.Undo(t.Context(), false))
 	c.shell("echo 4 >four")
-	_, records, err := audit.Read(c.end())
+	summary, records, err := audit.Read(c.end())
 	w.check(err)
 	var steps []int
 	for _, record := range records {
@@ -208,6 +208,9 @@ func TestUndoOfTheRunAgreesWithItsLog(t *testing.T) {
 	}
 	if want := []int{1, 2, 4, 5, 8}; !slices.Equal(steps, want) {
 		t.Fatalf("the log has the steps %v, want %v", steps, want)
+	}
+	if len(summary.Reverts) != 1 || summary.Reverts[0].Step != 7 {
+		t.Errorf("the log has the undos %+v, want one at step 7", summary.Reverts)
 	}
 	w.check(w.undoRun(c.run.ID(), 2))
 	for name, want := range map[string]string{"one": "1", "two": "missing", "three": "missing", "four": "missing"} {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,8 +14,8 @@ func logCommand() *cli.Command {
 	return &cli.Command{
 		Name: "log", Usage: "show a run's commands, and why each ran or was refused", ArgsUsage: "[RUN|FILE]",
 		Description: `Each entry has the command, its risk tier, who allowed or refused it, and how it
-ended. Its step is the number that "nestbox undo --to" takes. FILE is a run's
-journal, events.jsonl.
+ended. Its step is the number that "nestbox undo --to" takes. A conversation's
+/undo and /rewind are steps too. FILE is a run's journal, events.jsonl.
 
 ` + runArgumentHelp + `
 That is never an undo or an apply.
@@ -33,17 +34,18 @@ func logAction(c *cli.Context) error {
 		return err
 	}
 	run, records, readErr := audit.Read(path)
-	if !c.Bool("json") && run.Run != "" {
-		fmt.Println(tui.SafeField(fmt.Sprintf("run %s in %s: %s, %d started, %d refused",
-			run.Run, run.Workspace, run.Status, run.Commands, run.Refused)))
-	}
-	for _, record := range records {
-		if c.Bool("json") {
-			err = jsonLines().Encode(record)
-		} else {
-			_, err = fmt.Print(tui.LogEntry(record))
+	if c.Bool("json") {
+		for _, record := range records {
+			if err := jsonLines().Encode(record); err != nil {
+				return err
+			}
 		}
-		if err != nil {
+	} else {
+		if run.Run != "" {
+			fmt.Println(tui.SafeField(fmt.Sprintf("run %s in %s: %s, %d started, %d refused",
+				run.Run, run.Workspace, run.Status, run.Commands, run.Refused)))
+		}
+		if err := tui.WriteLog(os.Stdout, records, run.Reverts); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/audit"
 )
@@ -40,8 +41,33 @@ func WriteRuns(w io.Writer, runs []audit.Summary, withWorkspace bool) error {
 	return table.Flush()
 }
 
-// LogEntry returns the lines that show one command's audit record, with an empty line before them.
-func LogEntry(r *audit.Record) string {
+// WriteLog writes an entry for each of a run's commands, undos and rewinds, in their order.
+func WriteLog(w io.Writer, records []*audit.Record, reverts []*journal.Revert) (err error) {
+	for err == nil && len(records)+len(reverts) > 0 {
+		if len(reverts) == 0 || len(records) > 0 && records[0].Seq < reverts[0].Seq {
+			_, err = io.WriteString(w, commandEntry(records[0]))
+			records = records[1:]
+		} else {
+			_, err = io.WriteString(w, revertEntry(reverts[0]))
+			reverts = reverts[1:]
+		}
+	}
+	return err
+}
+
+func revertEntry(e *journal.Revert) string {
+	what := fmt.Sprintf("/undo took back turn %d", e.Turn)
+	if e.Rewind {
+		what = fmt.Sprintf("/rewind went back to before turn %d", e.Turn)
+	}
+	if len(e.Left) > 0 {
+		what += ", but left " + SafeField(truncate.List(e.Left))
+	}
+	return fmt.Sprintf("\n%s  the user  step %d\n  %s\n", e.Time.Format(time.RFC3339), e.Step, what)
+}
+
+// commandEntry returns the lines that show one command's audit record, with an empty line before them.
+func commandEntry(r *audit.Record) string {
 	var out strings.Builder
 	agent := r.Agent
 	if r.Parent != "" {

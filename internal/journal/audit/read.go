@@ -31,6 +31,8 @@ type Summary struct {
 	Tokens   int `json:"tokens"`
 	// Unreadable counts the lines that were skipped.
 	Unreadable int `json:"unreadable"`
+	// Reverts are the undos and rewinds of a conversation, which are steps without a command.
+	Reverts []*journal.Revert `json:"-"`
 }
 
 // Read returns what can be read of a journal, with the commands in the order of their decisions. It skips
@@ -128,6 +130,8 @@ func (r *reader) add(event journal.Event) {
 			call.DurationMS, call.Error = &e.DurationMS, e.Error
 			delete(r.calls, e.ID)
 		}
+	case *journal.Revert:
+		s.Reverts = append(s.Reverts, e)
 	case *journal.RunEnd:
 		s.Status, s.Tokens = string(e.Status), e.Usage.TotalTokens
 	}
