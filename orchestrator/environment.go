@@ -32,6 +32,13 @@ type Environment struct {
 // planEnvironment takes the commands from the options, or else from the run that this one starts from.
 func (p *plan) planEnvironment(options Options, warn func(string)) (environment.Plan, error) {
 	given := options.Environment
+	if p.from.resumed != nil {
+		var dropped []string
+		given.Allow, dropped = narrowSetupHosts(given.Allow, p.from.resumed, options.Overrides)
+		if len(dropped) > 0 && (p.from.resumed.Environment != nil || len(given.Setup)+len(given.Install) > 0) {
+			warn(droppedWarning(dropped))
+		}
+	}
 	e := environment.Plan{
 		Image: options.Sandbox.Image, Setup: given.Setup, Install: given.Install, Start: given.Start,
 		Hosts: given.Allow, Network: policy.Network{Allow: given.Allow, Deny: p.rights.Network.Deny},

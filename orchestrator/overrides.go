@@ -15,6 +15,8 @@ type Overrides struct {
 	ReadOnly, Review, NoUndo, Open, Approve, MaxRisk, FullOutput bool
 	// These hold entries of the lists of the same names. Mounts holds Sources, and Credentials NAME@HOSTS.
 	Allow, Publish, Unmask, Env, Mounts, Credentials []string
+	// SetupAllow holds entries of Environment.Allow.
+	SetupAllow []string
 }
 
 // widen returns the recorded permissions with those of want that are overridden. The sources of mounts are resolved.

@@ -2,9 +2,11 @@ package orchestrator
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/sandbox"
 )
 
@@ -39,5 +41,24 @@ func TestOnlyOverridesLoosenAResumedRun(t *testing.T) {
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("the policy is\n%+v, want\n%+v", got, want)
+	}
+}
+
+func TestOnlyOverridesAddHostsToAResumedSetUp(t *testing.T) {
+	options := Options{
+		Environment: Environment{Install: []string{"make"}, Allow: []string{"x.old.test", "typed.test", "file.test"}},
+		Overrides:   Overrides{SetupAllow: []string{"typed.test"}},
+	}
+	for want, recorded := range map[string]*journal.Environment{
+		"x.old.test typed.test": {Hosts: []string{"*.old.test"}},
+		"typed.test":            nil,
+	} {
+		p := plan{from: recordings{resumed: &transcript.Run{Environment: recorded}}}
+		var warning string
+		got, err := p.planEnvironment(options, func(text string) { warning = text })
+		if err != nil || strings.Join(got.Network.Allow, " ") != want || strings.Join(got.Hosts, " ") != want ||
+			!strings.Contains(warning, "--setup-allow-host file.test") {
+			t.Errorf("got %+v, %v and the warning %q, want the hosts %s", got, err, warning, want)
+		}
 	}
 }

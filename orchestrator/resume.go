@@ -10,6 +10,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
 	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/policy/egress"
 	"github.com/nestbox/nestbox/internal/run/relocate"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -105,9 +106,7 @@ func narrowForResume(
 		}
 	}
 	if len(dropped) > 0 {
-		warnings = append(warnings,
-			"the resumed run did not allow this, and the stricter policy applies: "+strings.Join(dropped, ", ")+
-				"; only a flag can allow it")
+		warnings = append(warnings, droppedWarning(dropped))
 	}
 	if then.Review && !got.Review {
 		warnings = append(warnings, "the changes of the resumed review stay out of the workspace until you apply them")
@@ -124,6 +123,27 @@ func narrowForResume(
 			"--credential again")
 	}
 	return got, warnings
+}
+
+// narrowSetupHosts returns those of the hosts for a set-up that the resumed run's had too, or that are overridden.
+func narrowSetupHosts(want []string, resumed *transcript.Run, overrides Overrides) (got, dropped []string) {
+	limit := overrides.SetupAllow
+	if resumed.Environment != nil {
+		limit = slices.Concat(limit, resumed.Environment.Hosts)
+	}
+	for _, rule := range want {
+		if egress.Covers(limit, false, rule) {
+			got = append(got, rule)
+		} else {
+			dropped = append(dropped, "--setup-allow-host "+rule)
+		}
+	}
+	return got, dropped
+}
+
+func droppedWarning(flags []string) string {
+	return "the resumed run did not allow this, and the stricter policy applies: " + strings.Join(flags, ", ") +
+		"; only a flag of `nestbox resume` can allow it"
 }
 
 // grantsAccess reports whether a flag that Intersect has dropped is for a host, a mount or a variable.

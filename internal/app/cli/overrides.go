@@ -20,6 +20,7 @@ func overrides(cfg *config.Config) orchestrator.Overrides {
 		Open: typed.Has("network"), Approve: typed.Has("approve"), MaxRisk: typed.Has("max-risk"),
 		FullOutput: typed.Has("full-output"),
 		Allow:      typed.Network.Allow, Publish: typed.Network.Publish, Unmask: typed.Unmask, Env: given.Env,
+		SetupAllow: typed.Setup.Allow,
 	}
 	for _, m := range typed.Mounts {
 		o.Mounts = append(o.Mounts, m.Source)
