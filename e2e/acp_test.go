@@ -246,3 +246,21 @@ func TestACPSaysWhyASessionCannotStart(t *testing.T) {
 	}
 	e.leave()
 }
+
+func TestACPSaysThatAReviewIsACopyAndLoadsItNoLooser(t *testing.T) {
+	w := newWorld(t)
+	w.modelFunc(runsTheTask)
+	e := w.acp("--review")
+	id := e.newSession()
+	e.prompt(id, "over the limit of 10 MiB", strings.Repeat("x", 10<<20))
+	e.prompt(id, "end_turn", "$ echo new > file")
+	e.leave()
+	e.showed("nestbox apply "+string(id), "Changed file in the copy for review")
+
+	e = w.acp("--review=false", "--allow-host", "a.test")
+	check(t, e.load(id))
+	e.leave()
+	if policy := w.runs()[1].Policy; !policy.Review || len(policy.AllowHosts) > 0 {
+		t.Errorf("the loaded session has the policy %+v", policy)
+	}
+}

@@ -55,11 +55,14 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, configure Configure
 	life, leave := context.WithCancel(ctx)
 	s := &server{configure: configure, life: life, sessions: map[sdk.SessionId]*session{}}
 	s.opening.Lock()
-	connection := sdk.NewAgentSideConnection(s, out, in)
+	wire := newWire(in, out)
+	connection := sdk.NewAgentSideConnection(s, wire, wire)
 	s.editor = connection
 	s.opening.Unlock()
+	var errs []error
 	select {
 	case <-connection.Done():
+		errs = append(errs, wire.failure)
 	case <-ctx.Done():
 	}
 	leave()
@@ -68,7 +71,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, configure Configure
 	defer s.opening.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	errs := []error{context.Cause(ctx)}
+	errs = append(errs, context.Cause(ctx))
 	for _, open := range s.sessions {
 		errs = append(errs, open.close())
 	}
@@ -194,7 +197,8 @@ func (s *server) setup(req sessionRequest) (setup Setup, err error) {
 	if setup, err = s.configure(req.workspace, earlier.model); err != nil {
 		return setup, err
 	}
-	setup.Options.Resume = earlier.journal
+	// The flags of the editor's command were not typed for this session, so they loosen nothing.
+	setup.Options.Resume, setup.Options.Overrides = earlier.journal, orchestrator.Overrides{}
 	setup.Warnings = append(setup.Warnings, addServers(&setup.Options, req.servers)...)
 	return setup, nil
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -22,6 +23,8 @@ type view struct {
 	// prefix keeps the ids of this run's tool calls apart from those that the editor has of earlier runs.
 	prefix    string
 	workspace string
+	// review is set if the changes are made in a copy.
+	review atomic.Bool
 
 	mu    sync.Mutex
 	count int
@@ -56,6 +59,12 @@ func (v *view) Write(line []byte) (int, error) {
 func (v *view) show(event journal.Event) {
 	agentID := event.Head().Agent
 	switch e := event.(type) {
+	case *journal.RunStart:
+		if e.Policy.Review {
+			v.review.Store(true)
+			v.notice("this session works on a copy; once it has ended, `nestbox apply " + e.Run +
+				"` brings its changes to your files")
+		}
 	case *journal.Notice:
 		v.notice(e.Text)
 	case *journal.AgentStart:
@@ -231,6 +240,10 @@ func (v *view) edited(changes orchestrator.Changes) {
 		}
 		locations, names = append(locations, sdk.ToolCallLocation{Path: path}), append(names, file.Path)
 	}
-	v.start("Changed "+truncate.List(names), sdk.ToolKindEdit, sdk.WithStartStatus(sdk.ToolCallStatusCompleted),
+	title := "Changed " + truncate.List(names)
+	if v.review.Load() {
+		title += " in the copy for review"
+	}
+	v.start(title, sdk.ToolKindEdit, sdk.WithStartStatus(sdk.ToolCallStatusCompleted),
 		sdk.WithStartContent(content), sdk.WithStartLocations(locations))
 }
