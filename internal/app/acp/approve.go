@@ -78,7 +78,8 @@ func questionOf(a orchestrator.Approval) question {
 	}
 	if a.Kind != "" {
 		q.options = []sdk.PermissionOption{yes, {
-			OptionId: allowAlways, Kind: sdk.PermissionOptionKindAllowAlways, Name: "Yes, and from now on " + a.Kind,
+			OptionId: allowAlways, Kind: sdk.PermissionOptionKindAllowAlways,
+			Name: "Yes, and for the rest of the session: " + a.Kind,
 		}, no}
 	}
 	return q

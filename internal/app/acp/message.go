@@ -5,16 +5,20 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/nestbox/nestbox/agent"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
 // message is a prompt that is being put together from its blocks.
 type message struct {
+	// workspace is as the editor names it, and root as the sandbox has it, without symbolic links.
+	workspace, root string
 	// text is as if typed in a conversation, so it names each file as an @path.
 	text   string
 	images []agent.Image
@@ -22,7 +26,11 @@ type message struct {
 	embedded string
 }
 
-func readMessage(blocks []sdk.ContentBlock) (m message, err error) {
+func readMessage(blocks []sdk.ContentBlock, workspace string) (m message, err error) {
+	m.workspace = workspace
+	if m.root, err = locate.Resolve(workspace); err != nil {
+		return m, err
+	}
 	for _, block := range blocks {
 		if err := m.add(block); err != nil {
 			return m, invalidError{err}
@@ -73,7 +81,11 @@ func (m *message) mention(uri string) bool {
 		m.text += uri
 		return false
 	}
-	m.text += `@"` + parsed.Path + `"`
+	path := parsed.Path
+	if inside, err := filepath.Rel(m.workspace, path); err == nil && filepath.IsLocal(inside) {
+		path = filepath.Join(m.root, inside)
+	}
+	m.text += `@"` + path + `"`
 	if lines := cmp.Or(parsed.Fragment, parsed.RawQuery); lines != "" {
 		m.text += " (" + lines + ")"
 	}

@@ -123,7 +123,7 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 }
 
 func (s *session) obey(ctx context.Context, blocks []sdk.ContentBlock) error {
-	m, err := readMessage(blocks)
+	m, err := readMessage(blocks, s.view.workspace)
 	if err != nil {
 		return err
 	}
