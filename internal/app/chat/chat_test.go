@@ -3,11 +3,13 @@ package chat
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nestbox/nestbox/internal/app/render"
+	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/orchestrator"
 )
 
@@ -120,5 +122,18 @@ func TestPathsAreCompletedWithinTheWorkspace(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("%q becomes %q, want %q", before, got, want)
 		}
+	}
+}
+
+func TestADiffComesBeforeAQueuedMessageAndTheCallsThatItSkips(t *testing.T) {
+	f, root := NewFeed(nil), journal.Header{Agent: journal.Root}
+	f.hold()
+	f.add(&journal.Message{Header: root, Text: "typed"})
+	f.add(&journal.ToolResult{Header: root, Text: "Not run"})
+	f.edited(nil, orchestrator.Changes{Files: []orchestrator.FileChange{{Path: "file", Status: "added"}}})
+	f.print("next")
+	lines, _ := f.take()
+	if got := strings.Join(lines, " "); !regexp.MustCompile("added file.*typed.*Not run.*next").MatchString(got) {
+		t.Errorf("got %q", got)
 	}
 }

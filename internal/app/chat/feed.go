@@ -94,6 +94,11 @@ func (f *Feed) add(event journal.Event) {
 		if !f.terse {
 			f.early, lines = append(f.early, lines...), nil
 		}
+	case *journal.ToolResult:
+		// It is that of a call that was not run.
+		if len(f.early) > 0 {
+			f.early, lines = append(f.early, lines...), nil
+		}
 	}
 	f.emit(lines)
 }
