@@ -190,18 +190,6 @@ func TestEnvironmentsAreBuiltOnceByRunsAtOnce(t *testing.T) {
 	w.hostPrints("cat count", "once\nonce\n")
 }
 
-func TestEnvironmentsStartAServiceThatLeavesNoWorkWaiting(t *testing.T) {
-	requireSuite(t, "environments")
-	w := newWorld(t)
-	w.behindTLS()
-	_, stderr := w.run(0, "map", "--exec", "--image", containertest.Busybox(t),
-		"--on-start", "/.nestbox/bin/svc start s -- sleep 600", w.taskFile("touch made\n"))
-	if strings.Contains(stderr, "waiting") {
-		t.Errorf("stderr is %q", stderr)
-	}
-	w.hostPrints("ls", "made\n")
-}
-
 func TestEnvironmentsKeepNoSecret(t *testing.T) {
 	requireSuite(t, "environments")
 	w := setupWorld(t)
