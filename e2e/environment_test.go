@@ -273,3 +273,14 @@ func TestEnvironmentsLeaveNoWorkWaitingAfterAMap(t *testing.T) {
 	}
 	w.hostPrints("cat last", "stopped\n")
 }
+
+func TestEnvironmentsKeepGlobalPackagesBesideLaterOnes(t *testing.T) {
+	requireSuite(t, "environments")
+	w := newWorld(t)
+	requirePrograms(t, "npm")
+	w.onHost(nodePackage + " && cp -r . ../q && sed -i s/hello/later/g ../q/* && mv ../q/hello.js ../q/later.js")
+	flags := []string{"--install", "npm install -g ./p"}
+	w.execIn(flags, "hello; npm install -sg ./q; later; npm install -sg ./p; hello",
+		"hello\nlater\nhello\n", "install")
+	w.execIn(flags, "hello; command -v later || echo gone", "hello\ngone\n", "")
+}

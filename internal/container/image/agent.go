@@ -76,8 +76,10 @@ func (a Agent) files() ([]hostroot.File, error) {
 	for _, dir := range []string{
 		protocol.Root, protocol.Home, protocol.Home + "/.cache", protocol.LayerDir, protocol.CopyDir,
 		protocol.SkillsDir,
-		// npm fails to list the global packages without it.
-		protocol.Home + "/.local", protocol.Home + "/.local/lib",
+		// npm fails to list the global packages without these. Its relative links from one to the other would also
+		// break if either were a link to what an install has kept.
+		protocol.Home + "/.local", protocol.Home + "/.local/bin", protocol.Home + "/.local/lib",
+		protocol.Home + "/.local/lib/node_modules",
 	} {
 		files = append(files, hostroot.File{Name: "home" + strings.TrimPrefix(dir, protocol.Root), Mode: dirMode})
 	}

@@ -215,13 +215,24 @@ func (m *Maker) holdsForLaterRuns(ctx context.Context) (bool, error) {
 	return tree == review.Base(), nil
 }
 
-// keepHomeScript copies all of $HOME but the cache into the cache. Go makes its directories read-only.
+// keepHomeScript copies all of $HOME but the cache into the cache. Go makes its directories read-only. The links to the
+// image's npm packages stay out, since each $HOME gets its own. A relative link that leaves $HOME, as that of
+// `npm install -g ./pkg` does, would lead elsewhere from its new place.
 const keepHomeScript = `kept=` + protocol.KeptHome + `
 if [ -e $kept ]; then chmod -R u+w $kept; rm -rf $kept || exit; fi
+for link in .local/lib/node_modules/* .local/lib/node_modules/@*/*; do
+	if [ -L "$link" ]; then case $(readlink "$link") in /*/lib/node_modules/*) rm "$link" ;; esac; fi
+done
+for link in .local/bin/*; do
+	if [ -L "$link" ] && [ ! -e "$link" ]; then rm "$link"; fi
+done
 for name in * .[!.]* ..?*; do
 	if [ "$name" != .cache ] && { [ -e "$name" ] || [ -L "$name" ]; }; then
 		mkdir -p $kept && cp -a "./$name" $kept/ || exit
 	fi
+done
+find . -path ./.cache -prune -o -type l -print | while IFS= read -r link; do
+	if [ -e "$link" ] && [ ! -e "$kept/$link" ]; then ln -sfn "$(readlink -f "$link")" "$kept/$link" || exit; fi
 done`
 
 func (m *Maker) keepHome(ctx context.Context, mounts []container.Mount) error {
