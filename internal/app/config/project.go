@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/nestbox/nestbox/internal/app/shellscan"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
 
@@ -33,6 +34,8 @@ type request struct {
 	values map[string][]value
 	// lines are what the user is shown, and what the trust covers.
 	lines []string
+	// scripts are the digests, by name, of the scripts that its set-up and install commands name. Trust covers them.
+	scripts map[string]string
 	// notes name what the file asks for in vain.
 	notes []string
 	// The request of a Dockerfile or a devcontainer.json has a build, or else the reference of an image.
@@ -53,6 +56,9 @@ func (r *request) show(line string) {
 // shown ends with the notes, so that nobody agrees to a file in the belief that all of it is obeyed.
 func (r *request) shown() string {
 	all := request{lines: slices.Clone(r.lines)}
+	for _, name := range slices.Sorted(maps.Keys(r.scripts)) {
+		all.show("the script " + name + ", as it is now")
+	}
 	for _, note := range cmp.Or(r.image, r).notes {
 		all.show("(" + note + ")")
 	}
@@ -63,7 +69,7 @@ func (r *request) shown() string {
 func (s Setting) asks(v value) bool { return s.project != nil && s.project(v.text) == nil }
 
 // readRequest returns what a workspace's file asks for. Whatever else is wrong with the file, tighten reports. The
-// error is about the image that it names.
+// error is about the image or the scripts that it names.
 func readRequest(root string, settings []Setting) (_ *request, err error) {
 	r := &request{path: filepath.Join(root, workspaceFile), name: workspaceFile, values: map[string][]value{}}
 	data, _ := readWorkspaceFile(root, workspaceFile)
@@ -86,7 +92,25 @@ func readRequest(root string, settings []Setting) (_ *request, err error) {
 			r.show("  " + line)
 		}
 	}
-	return r, nil
+	return r, r.findScripts(root)
+}
+
+// findScripts leaves out start and test commands, which have no right that an agent's own commands lack.
+func (r *request) findScripts(root string) error {
+	values := r.values
+	if r.image != nil {
+		values = concatValues(r.image.values, values)
+	}
+	var commands []string
+	for _, v := range slices.Concat(values[keySetup], values[keyInstall]) {
+		commands = append(commands, v.text)
+	}
+	scripts, err := shellscan.Find(root, commands...)
+	r.scripts = map[string]string{}
+	for _, script := range scripts {
+		r.scripts[script.Name] = digest(script.Text)
+	}
+	return err
 }
 
 // grantProject returns the request of the workspace's file if that is trusted, and else an empty one.

@@ -154,7 +154,7 @@ func (r *request) readDevcontainer(root, name string) error {
 	if info, err := os.Stat(root); err == nil && info.Sys().(*syscall.Stat_t).Uid == 0 && c.User != "" {
 		give("sandbox.user", c.User)
 	}
-	return nil
+	return r.findScripts(root)
 }
 
 // hintAtDevcontainer is for a run for which no image is chosen.

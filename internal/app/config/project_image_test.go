@@ -118,3 +118,33 @@ func TestWhoChoosesAResumedRunsEnvironment(t *testing.T) {
 		}
 	}
 }
+
+func TestTrustLapsesWithAScriptButNotWithALockFile(t *testing.T) {
+	const command = "sh ci/deps.sh && pip install -r requirements.txt"
+	for _, asks := range []string{
+		"setup: {install: " + command + ", start: sh start.sh}", "setup: {commands: " + command + "}",
+		"sandbox: {image: devcontainer}",
+	} {
+		for _, edited := range []string{"ci/deps.sh", "ci/lib.sh", "ci/local.sh"} {
+			m := newMachine(t)
+			m.write(workspaceFile, asks)
+			m.write(devcontainerFile, `{"image": "i", "postCreateCommand": "`+command+`"}`)
+			m.write("ci/deps.sh", `cd "$(dirname "$0")"; . ./lib.sh; [ ! -f local.sh ] || . ./local.sh`)
+			m.write("ci/lib.sh", "true")
+			m.contains(m.trust(""), "the script ci/deps.sh", "the script ci/lib.sh")
+			m.trust("devcontainer")
+			m.write("requirements.txt", "more")
+			m.write("start.sh", "true")
+			if c := m.load(Input{}); len(c.Setup.Commands)+len(c.Setup.Install) == 0 {
+				t.Errorf("%s: the trust has lapsed with a lock file: %q", asks, c.Warnings)
+			}
+			m.write(edited, "echo edited")
+			c := m.load(Input{})
+			if len(c.Setup.Commands)+len(c.Setup.Install)+len(c.Setup.Allow) > 0 {
+				t.Errorf("%s: after an edit of %s: got %+v", asks, edited, c.Setup)
+			}
+			m.contains(fmt.Sprint(c.Warnings), `names the script "`+edited+`", which has changed`)
+			m.contains(m.refusal(withImage("devcontainer")), edited)
+		}
+	}
+}

@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/nestbox/nestbox/internal/base/sorted"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
 
@@ -23,6 +26,8 @@ type fileTrust struct {
 	// Digest covers what the file asked for, and Context the files that its build copied.
 	Digest  string `json:"digest"`
 	Context string `json:"context,omitempty"`
+	// Scripts are those of the request.
+	Scripts map[string]string `json:"scripts,omitempty"`
 }
 
 // readProjectTrust takes a record that cannot be read for no trust.
@@ -48,7 +53,7 @@ func (r *request) ownBuild() *dockerfile.Build {
 }
 
 func (r *request) storeTrust(root string) error {
-	trust := fileTrust{Digest: digest(r.lines...)}
+	trust := fileTrust{Digest: digest(r.lines...), Scripts: r.scripts}
 	if build := r.ownBuild(); build != nil {
 		files, err := build.List(context.Background(), nil)
 		if err != nil {
@@ -63,15 +68,29 @@ func (r *request) storeTrust(root string) error {
 
 // distrust says why a request is not trusted, to follow the name of its file. It is "" for one that is.
 func (r *request) distrust(root string) string {
-	switch stored, known := readProjectTrust(root).Files[r.path]; {
+	stored, known := readProjectTrust(root).Files[r.path]
+	changed := r.changedScript(stored)
+	switch {
 	case !known:
 		return "you have not trusted"
+	case stored.Digest == digest(r.lines...) && changed != "":
+		return fmt.Sprintf("names the script %q, which has changed since you trusted it", changed)
 	case stored.Digest == digest(r.lines...):
 		return ""
 	case r.image != nil || r.build != nil && r.build.Path != r.path:
 		return "has changed since you trusted it, or names a file that has"
 	}
 	return "has changed since you trusted it"
+}
+
+// changedScript returns the name of a script that is new, edited or gone, or "".
+func (r *request) changedScript(stored fileTrust) string {
+	for _, name := range sorted.Union(slices.Collect(maps.Keys(r.scripts)), slices.Collect(maps.Keys(stored.Scripts))) {
+		if r.scripts[name] != stored.Scripts[name] {
+			return name
+		}
+	}
+	return ""
 }
 
 // remedy follows the name of a file that is not trusted.
@@ -100,7 +119,7 @@ func (r *request) decide(root string, in Input) (bool, error) {
 	if build := r.ownBuild(); build != nil {
 		build.Trusted = cmp.Or(stored.Context, "nothing")
 	}
-	return stored.Digest == digest(r.lines...), nil
+	return stored.Digest == digest(r.lines...) && r.changedScript(stored) == "", nil
 }
 
 // trustProject records the user's trust in what a file asks for, and shows it.
