@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,15 +72,30 @@ func (l *commandLine) takeCommand(names []string) (string, error) {
 		}
 		return "", nil
 	}
-	first := l.words[0]
+	first, hasMore := l.words[0], len(l.words) > 1
+	if first == "init" && hasMore && !isDir(l.words[1]) {
+		// It takes no arguments, and tasks begin with it.
+		return "run", nil
+	}
 	if slices.Contains(names, first) {
 		l.words = l.words[1:]
 		return first, nil
+	}
+	if hasMore {
+		// These are a letter away from words that begin tasks, such as "unit", "wish" and "app".
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return name == "init" || name == "with" || name == "acp"
+		})
 	}
 	if meant := suggest.Closest(first, names); meant != "" {
 		return "", fmt.Errorf("there is no command %q. Did you mean `nestbox %s`? %s", first, meant, orRunTask)
 	}
 	return "run", nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // splitArgs sorts the arguments. With an error it returns those before the faulty one.
