@@ -99,6 +99,7 @@ RUN mkdir /root/bin && echo "echo $TOOL" >/root/bin/tool && chmod 755 /root/bin/
 ENV PATH=/of-the-image:/bin
 `)
 	w.env = append(w.env, "TOKEN=hush")
+	w.write(".venv/only-in-the-workspace", "")
 	w.write(".devcontainer/create.sh", "set -e\nsudo touch /etc/from-script\necho script >>log\n")
 	w.write(".devcontainer/devcontainer.json", `{
 		// A comment.
@@ -106,6 +107,7 @@ ENV PATH=/of-the-image:/bin
 		"containerEnv": {"A": "a"}, "remoteEnv": {"PATH": "${containerEnv:PATH}:/added"},
 		"initializeCommand": "touch on-the-host", "mounts": ["source=/,target=/host,type=bind"],
 		"onCreateCommand": "echo root >/etc/made && echo $A >>log",
+		"updateContentCommand": "sudo chown 0 node_modules && test -e .venv/only-in-the-workspace",
 		"postCreateCommand": ["sh", ".devcontainer/create.sh"],
 		"postStartCommand": {"one": "echo start >>log"},
 	}`)

@@ -116,7 +116,7 @@ func (r *reader) exports(property string, env map[string]*string) (string, error
 }
 
 // addCreate gives a create command to the phases that can do its work. No one phase can both change the system and
-// write the workspace, so a command that needs root runs whole as set-up, and again as install without those parts.
+// write the workspace, so a command that needs root runs as set-up, and again as install without those parts.
 func (r *reader) addCreate(script string) (needsRoot bool) {
 	found := r.inspect(script)
 	for _, program := range found.programs {
@@ -126,7 +126,8 @@ func (r *reader) addCreate(script string) (needsRoot bool) {
 		r.Install = append(r.Install, r.enclose("", script))
 		return false
 	}
-	r.Setup = append(r.Setup, r.enclose(rootShims, script))
+	r.Setup = append(r.Setup, r.enclose(rootShims, found.asRoot))
+	r.show("as root, in the set-up", found.asRoot)
 	if found.asUser != "" {
 		r.Install = append(r.Install, r.enclose(userShims, found.asUser))
 	}

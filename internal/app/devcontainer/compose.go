@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nestbox/nestbox/internal/app/shellscan"
 	"github.com/nestbox/nestbox/internal/base/textfile"
 	"github.com/nestbox/nestbox/internal/run/service"
 )
@@ -91,7 +92,7 @@ func (r *reader) mergeCompose(name string, all map[string]*composeService, skipp
 		}
 		all[name] = merged
 		for key := range merged.Others {
-			if !isOneOf(key, "restart container_name hostname networks labels init tty stdin_open links") {
+			if !shellscan.IsOneOf(key, "restart container_name hostname networks labels init tty stdin_open links") {
 				skipped[name+"."+key] = true
 			}
 		}

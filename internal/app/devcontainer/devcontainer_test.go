@@ -128,6 +128,20 @@ func TestACommandGoesToThePhasesThatCanDoItsWork(t *testing.T) {
 	}
 }
 
+func TestTheSetUpEndsWithTheLastPartThatNeedsRoot(t *testing.T) {
+	for command, want := range map[string]string{
+		"curl -O x && sudo dpkg -i x && git submodule update && make db": "curl -O x && sudo dpkg -i x && true && true",
+		"sudo a; b":                       "sudo a\ntrue",
+		"sudo a || b":                     "sudo a || b",
+		"sudo a && b && sh -c 'sudo c'":   "sudo a && b && sh -c 'sudo c'",
+		"sudo a && cd ci && ./as-root.sh": "sudo a && cd ci && ./as-root.sh",
+	} {
+		c, _ := read(t, `{"image": "i", "postCreateCommand": "`+command+`"}`, "ci/as-root.sh", "sudo c")
+		contains(t, c.Setup[1], "$PATH; "+want)
+		contains(t, strings.Join(c.Shown, "\n"), "as root, in the set-up: "+want)
+	}
+}
+
 func TestStartCommands(t *testing.T) {
 	c, _ := read(t, `{"image": "i",
 		"postStartCommand": {"a": "nohup server &", "b": "sudo service x start && echo b"}}`)

@@ -2,11 +2,13 @@ package devcontainer
 
 import (
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/nestbox/nestbox/internal/app/shellscan"
+	"github.com/nestbox/nestbox/internal/base/textfile"
 )
 
 const (
@@ -15,8 +17,6 @@ const (
 		"useradd usermod groupadd adduser chsh locale-gen ldconfig update-alternatives update-ca-certificates"
 	// writingPrograms write the path that is their last argument.
 	writingPrograms = "cp mv ln install mkdir touch tee chmod chown rm"
-	// maxScripts bounds the project's scripts that are read for one command.
-	maxScripts = 16
 )
 
 // findings are what a look at a command shows. They only choose its phases, each of which is a sandbox.
@@ -27,27 +27,77 @@ type findings struct {
 	// rootParts are the statements that need root, and asUser is the command without its own, or "" if that is all.
 	rootParts []string
 	asUser    string
+	// asRoot is the command without what follows the last of those statements.
+	asRoot string
 }
 
 func (r *reader) inspect(script string) findings {
-	var f findings
-	var scripts []string
-	f.asUser = f.scan(script, &scripts)
-	for i := 0; i < min(len(scripts), maxScripts); i++ {
-		name := strings.TrimPrefix(scripts[i], r.folder+"/")
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(r.dir, name)
+	f := findings{asRoot: script}
+	f.asUser = f.scan(script)
+	// Whoever asks for trust reports a limit.
+	scripts, _ := shellscan.Find(r.root, r.enclose("", script))
+	for _, s := range scripts {
+		if s.RunsInShell {
+			f.scan(textfile.Plain(s.Text))
 		}
-		if text, err := readText(r.root, strings.TrimPrefix(name, r.root+"/")); err == nil {
-			f.scan(text, &scripts)
-		}
+	}
+	if f.needsRoot {
+		f.asRoot = throughRootParts(script, len(f.rootParts))
 	}
 	return f
 }
 
-// scan adds what a script shows to f, and the files that it runs to scripts. It returns the script with `true` in
-// place of each statement that needs root, or "" if it has no other.
-func (f *findings) scan(script string, scripts *[]string) string {
+// throughRootParts puts `true` in place of the statements that follow the last one that needs root. They may need
+// what a set-up lacks, such as .git or a service. It leaves a script that does not itself hold all of those parts.
+func throughRootParts(script string, parts int) string {
+	parsed, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return script
+	}
+	var chain []*syntax.Stmt
+	for _, stmt := range parsed.Stmts {
+		chain = append(chain, andList(stmt)...)
+	}
+	for _, stmt := range chain {
+		if parts == 0 {
+			skip(stmt)
+			continue
+		}
+		syntax.Walk(stmt, func(node syntax.Node) bool {
+			inner, ok := node.(*syntax.Stmt)
+			isPart := ok && needsRoot(inner)
+			if isPart {
+				parts--
+			}
+			return !isPart
+		})
+	}
+	return printed(parsed)
+}
+
+// andList returns the statements that && joins.
+func andList(stmt *syntax.Stmt) []*syntax.Stmt {
+	if and, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && and.Op == syntax.AndStmt {
+		return append(andList(and.X), and.Y)
+	}
+	return []*syntax.Stmt{stmt}
+}
+
+func skip(stmt *syntax.Stmt) {
+	word := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: "true"}}}
+	*stmt = syntax.Stmt{Position: stmt.Position, Cmd: &syntax.CallExpr{Args: []*syntax.Word{word}}}
+}
+
+func printed(script *syntax.File) string {
+	var out strings.Builder
+	// It fails only if it cannot write.
+	_ = syntax.NewPrinter().Print(&out, script)
+	return strings.TrimSpace(out.String())
+}
+
+// scan adds what a script shows to f. It returns the script with `true` in place of each statement that needs root,
+// or "" if it has no other.
+func (f *findings) scan(script string) string {
 	parsed, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		// The shell reports it.
@@ -55,7 +105,7 @@ func (f *findings) scan(script string, scripts *[]string) string {
 	}
 	for node := range syntax.Preorder(parsed) {
 		if stmt, ok := node.(*syntax.Stmt); ok {
-			f.note(stmt, scripts)
+			f.note(stmt)
 		}
 	}
 	hasOthers := false
@@ -64,38 +114,25 @@ func (f *findings) scan(script string, scripts *[]string) string {
 		if ok && needsRoot(stmt) {
 			f.needsRoot = true
 			f.rootParts = append(f.rootParts, script[stmt.Pos().Offset():stmt.End().Offset()])
-			word := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: "true"}}}
-			*stmt = syntax.Stmt{Position: stmt.Position, Cmd: &syntax.CallExpr{Args: []*syntax.Word{word}}}
+			skip(stmt)
 			return false
 		}
-		hasOthers = hasOthers || ok && wordsOf(stmt) != nil
+		hasOthers = hasOthers || ok && shellscan.Words(stmt) != nil
 		return true
 	})
-	var out strings.Builder
-	if !hasOthers || syntax.NewPrinter().Print(&out, parsed) != nil {
+	if !hasOthers {
 		return ""
 	}
-	return strings.TrimSpace(out.String())
+	return printed(parsed)
 }
 
-func (f *findings) note(stmt *syntax.Stmt, scripts *[]string) {
+func (f *findings) note(stmt *syntax.Stmt) {
 	f.inBackground = f.inBackground || stmt.Background
-	words := wordsOf(stmt)
-	for i, word := range words {
-		f.programs = append(f.programs, path.Base(word))
-		if isOneOf(path.Base(word), "sh bash zsh") && i+2 < len(words) && strings.HasSuffix(words[i+1], "c") &&
-			strings.HasPrefix(words[i+1], "-") {
-			f.scan(words[i+2], scripts)
-			return
-		}
-		if !isOneOf(path.Base(word), "sh bash zsh source . sudo env nohup exec python python3") &&
-			!strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
-			if (strings.Contains(word, "/") || strings.HasSuffix(word, ".sh")) && !slices.Contains(*scripts, word) {
-				*scripts = append(*scripts, word)
-			}
-			return
-		}
+	program, inline := shellscan.Program(shellscan.Words(stmt))
+	if inline != "" {
+		f.scan(inline)
 	}
+	f.programs = append(f.programs, path.Base(program))
 }
 
 // needsRoot judges a simple command or a pipeline.
@@ -104,53 +141,24 @@ func needsRoot(stmt *syntax.Stmt) bool {
 		return needsRoot(pipe.X) || needsRoot(pipe.Y)
 	}
 	for _, redirect := range stmt.Redirs {
-		if strings.Contains(redirect.Op.String(), ">") && isSystemPath(literal(redirect.Word)) {
+		if strings.Contains(redirect.Op.String(), ">") && isSystemPath(shellscan.Literal(redirect.Word)) {
 			return true
 		}
 	}
-	words := wordsOf(stmt)
+	words := shellscan.Words(stmt)
 	for i := 1; i < len(words); i++ {
-		if isOneOf(words[i-1], "-o -O -C -d -Lo --output --prefix") && isSystemPath(words[i]) && words[0] != "test" &&
-			words[0] != "[" {
+		if shellscan.IsOneOf(words[i-1], "-o -O -C -d -Lo --output --prefix") && isSystemPath(words[i]) &&
+			words[0] != "test" && words[0] != "[" {
 			return true
 		}
 	}
-	return words != nil && (isOneOf(path.Base(words[0]), rootPrograms) ||
-		isOneOf(words[0], writingPrograms) && isSystemPath(words[len(words)-1]) ||
+	return words != nil && (shellscan.IsOneOf(path.Base(words[0]), rootPrograms) ||
+		shellscan.IsOneOf(words[0], writingPrograms) && isSystemPath(words[len(words)-1]) ||
 		words[0] == "dpkg" && slices.Contains(words, "-i"))
 }
 
 func isSystemPath(name string) bool {
 	top, _, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/")
-	return path.IsAbs(name) && isOneOf(top, "usr etc opt var srv bin sbin lib root") &&
+	return path.IsAbs(name) && shellscan.IsOneOf(top, "usr etc opt var srv bin sbin lib root") &&
 		!strings.HasPrefix(name, "/var/tmp")
-}
-
-func isOneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
-
-func wordsOf(stmt *syntax.Stmt) (words []string) {
-	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
-		for _, word := range call.Args {
-			words = append(words, literal(word))
-		}
-	}
-	return words
-}
-
-// literal returns a word without its quotes, and with a $ for each expansion.
-func literal(word *syntax.Word) string {
-	var text strings.Builder
-	syntax.Walk(word, func(node syntax.Node) bool {
-		switch part := node.(type) {
-		case *syntax.Lit:
-			text.WriteString(part.Value)
-		case *syntax.SglQuoted:
-			text.WriteString(part.Value)
-		case *syntax.ParamExp, *syntax.CmdSubst:
-			text.WriteString("$")
-			return false
-		}
-		return true
-	})
-	return text.String()
 }

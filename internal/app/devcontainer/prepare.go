@@ -51,7 +51,8 @@ done
 
 // The directories that a create command which needs root finds first on its PATH.
 const (
-	// rootShims has a sudo that only runs its command: the image may have none, and root needs none.
+	// rootShims has a sudo that only runs its command: the image may have none, and root needs none. It lets chown
+	// and chmod fail, since what they are given is often a mount, which is not there.
 	rootShims = "/usr/local/lib/nestbox/as-root"
 	// userShims has programs that do nothing, since the set-up has done their work.
 	userShims = "/usr/local/lib/nestbox/as-user"
@@ -60,6 +61,7 @@ const (
 func installShims() string {
 	const sudo = `#!/bin/sh
 while case $1 in -u | -g) shift ;; -*) ;; *) false ;; esac; do shift; done
+case $1 in chown | chgrp | chmod) "$@"; exit 0 ;; esac
 exec env "$@"`
 	const nothing = `#!/bin/sh
 [ ! -p /dev/stdin ] || cat >/dev/null`
