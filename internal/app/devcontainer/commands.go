@@ -56,15 +56,8 @@ func (r *reader) scripts(property string, all commands) (scripts []string) {
 	return scripts
 }
 
-func (r *reader) addCommands(f file) error {
-	containerEnv, err := r.exports("containerEnv", f.ContainerEnv)
-	if err != nil {
-		return err
-	}
-	remoteEnv, err := r.exports("remoteEnv", f.RemoteEnv)
-	if err != nil {
-		return err
-	}
+func (r *reader) addCommands(f file) {
+	containerEnv, remoteEnv := r.exports("containerEnv", f.ContainerEnv), r.exports("remoteEnv", f.RemoteEnv)
 	create := slices.Concat(r.scripts("onCreateCommand", f.OnCreateCommand),
 		r.scripts("updateContentCommand", f.UpdateContentCommand), r.scripts("postCreateCommand", f.PostCreateCommand))
 	needsShims := false
@@ -90,21 +83,21 @@ func (r *reader) addCommands(f file) error {
 		first += installShims()
 	}
 	r.Setup = slices.Insert(r.Setup, 0, first)
-	return nil
 }
 
 // exports returns a script that sets variables. Each value sees the variables as they were before any of them.
-func (r *reader) exports(property string, env map[string]*string) (string, error) {
+func (r *reader) exports(property string, env map[string]*scalar) string {
 	var set, unset string
+	var odd []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		switch value := env[name]; {
 		case !isName(name):
-			return "", fmt.Errorf("%s: %.40q is no name of a variable; use letters, digits and _", property, name)
+			odd = append(odd, fmt.Sprintf("%.40q", name))
 		case value == nil:
 			unset += "unset " + name + "\n"
 			r.show(property, "no "+name)
 		default:
-			assignment := name + "=" + r.substitute(*value, asWord)
+			assignment := name + "=" + r.substitute(string(*value), asWord)
 			set += " " + assignment
 			r.show(property, assignment)
 		}
@@ -112,7 +105,8 @@ func (r *reader) exports(property string, env map[string]*string) (string, error
 	if set != "" {
 		set = "export" + set + "\n"
 	}
-	return set + unset, nil
+	r.note("a shell can set no variables with these names of "+property, odd)
+	return set + unset
 }
 
 // addCreate gives a create command to the phases that can do its work. No one phase can both change the system and

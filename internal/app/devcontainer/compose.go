@@ -49,9 +49,9 @@ func (r *reader) readCompose(f *file) error {
 	}
 	r.note("of Compose, not obeyed", slices.Sorted(maps.Keys(skipped)))
 	r.note("these services are on localhost, and not under their names", started)
-	env := map[string]*string{}
+	env := map[string]*scalar{}
 	for name, value := range own.Environment {
-		env[name] = new(toLocalhost(name, value, started))
+		env[name] = new(scalar(toLocalhost(name, value, started)))
 	}
 	maps.Copy(env, f.ContainerEnv)
 	f.ContainerEnv, f.ContainerUser = env, cmp.Or(f.ContainerUser, own.User)

@@ -49,7 +49,7 @@ type file struct {
 	Image string
 	Build struct {
 		Dockerfile, Context, Target string
-		Args                        map[string]string
+		Args                        map[string]scalar
 	}
 	// DockerFile and Context are the older form of Build.
 	DockerFile, Context string
@@ -58,7 +58,7 @@ type file struct {
 	Service           string
 	RunServices       []string
 
-	ContainerEnv, RemoteEnv                 map[string]*string
+	ContainerEnv, RemoteEnv                 map[string]*scalar
 	ContainerUser, RemoteUser, UserEnvProbe string
 	WorkspaceFolder                         string
 
@@ -113,9 +113,7 @@ func (r *reader) read() error {
 	if r.User != "" {
 		r.show("user", r.User)
 	}
-	if err := r.addCommands(f); err != nil {
-		return err
-	}
+	r.addCommands(f)
 	r.nameTheRest(properties)
 	return nil
 }
@@ -176,7 +174,7 @@ func (r *reader) chooseImage(f *file) error {
 	case name != "":
 		args := map[string]string{}
 		for _, arg := range slices.Sorted(maps.Keys(f.Build.Args)) {
-			args[arg] = r.substitute(f.Build.Args[arg], asText)
+			args[arg] = r.substitute(string(f.Build.Args[arg]), asText)
 		}
 		dir := path.Dir(r.name)
 		context := r.within(dir, cmp.Or(f.Build.Context, f.Context))
@@ -184,7 +182,11 @@ func (r *reader) chooseImage(f *file) error {
 	case f.Image == "":
 		return errors.New(`it names no image; give it "image", "build" with a "dockerfile", or "dockerComposeFile"`)
 	}
-	r.useImage(r.substitute(f.Image, asText))
+	ref := r.substitute(f.Image, asText)
+	if ref == "" {
+		return errors.New(`its "image" is a variable of the host, which is never read; give that a default`)
+	}
+	r.useImage(ref)
 	return nil
 }
 
@@ -217,6 +219,17 @@ func (r *reader) useDockerfile(name, context, target string, args map[string]str
 		return fmt.Errorf("its build context, %s, must be a directory in the workspace", context)
 	}
 	r.Build = &dockerfile.Build{Path: filepath.Join(r.root, name), Text: text, Context: dir, Target: target, Args: args}
+	return nil
+}
+
+// scalar is a string, which people also write as a number or a boolean.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	if strings.IndexByte(`"[{n`, data[0]) >= 0 {
+		return json.Unmarshal(data, (*string)(s))
+	}
+	*s = scalar(data)
 	return nil
 }
 

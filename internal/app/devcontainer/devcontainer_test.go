@@ -1,6 +1,7 @@
 package devcontainer
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -93,12 +94,14 @@ func TestCommandsInEachFormRunInOrder(t *testing.T) {
 func TestVariablesStayText(t *testing.T) {
 	t.Setenv("TOKEN", "a-token")
 	r := &reader{root: "/a b"}
-	script, err := r.exports("remoteEnv", map[string]*string{
-		"A": new("$(echo no) `no` 'x' ${OTHER}\n"), "B": new("${localWorkspaceFolder}/bin:${containerEnv:FROM_IMAGE}"),
-		"C": new("${localEnv:TOKEN}"), "D": new(`${containerEnv:NO:"$(no)}`), "GONE": nil,
-	})
-	got := shell(t, "/", script, `printf '%s|' "$A" "$B" "${C-unset}" "$D" "${GONE-unset}"`)
-	if want := "$(echo no) `no` 'x' ${OTHER}\n|/a b/bin:image||\"$(no)|unset|"; got != want || err != nil {
+	var env map[string]*scalar
+	err := json.Unmarshal([]byte(`{"A": "$(echo no) `+"`no`"+` 'x' ${OTHER}\n", "C": "${localEnv:TOKEN}", "GONE": null,
+		"B": "${localWorkspaceFolder}/bin:${containerEnv:FROM_IMAGE}", "D": "${containerEnv:NO:\"$(no)}",
+		"N": 3000, "T": true, "A;B": ""}`), &env)
+	script := r.exports("remoteEnv", env)
+	contains(t, strings.Join(r.Notes, ""), `names of remoteEnv: "A;B"`)
+	got := shell(t, "/", script, `printf '%s|' "$A" "$B" "${C-unset}" "$D" "${GONE-unset}" $N $T`)
+	if want := "$(echo no) `no` 'x' ${OTHER}\n|/a b/bin:image||\"$(no)|unset|3000|true|"; got != want || err != nil {
 		t.Errorf("got %q, %v, want %q", got, err, want)
 	}
 }
@@ -169,7 +172,7 @@ func TestWhatIsNotObeyedIsNamed(t *testing.T) {
 func TestBuild(t *testing.T) {
 	for _, text := range []string{
 		`{"build": {"dockerfile": "Dockerfile", "context": "..", "args": {"V": "${localEnv:V:1}"}}}`,
-		`{"dockerFile": ".\\Dockerfile", "context": "${localWorkspaceFolder}", "build": {"args": {"V": "1"}}}`,
+		`{"dockerFile": ".\\Dockerfile", "context": "${localWorkspaceFolder}", "build": {"args": {"V": 1}}}`,
 	} {
 		c, root := read(t, text, ".devcontainer/Dockerfile", "FROM a\r\n")
 		if b := c.Build; b.Text != "FROM a\n" || b.Context != root || b.Args["V"] != "1" {
@@ -219,7 +222,7 @@ func TestRefusals(t *testing.T) {
 		"{}":                                    "names no image",
 		`{"image": 1}`:                          "cannot be a JSON number",
 		`{"image": "i", "postStartCommand": 1}`: "cannot be a JSON number",
-		`{"image": "i", "containerEnv": {"A;B": ""}}`:                 "no name of a variable",
+		`{"image": "${localEnv:IMAGE}"}`:        "give that a default",
 		`{"build": {"dockerfile": "/etc/passwd"}}`:                    "in the workspace",
 		`{"build": {"dockerfile": "Dockerfile", "context": "../.."}}`: "must be a directory in the workspace",
 		`{"dockerComposeFile": "Dockerfile", "service": "a"}`:         "cannot read its Compose file",
