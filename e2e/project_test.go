@@ -92,6 +92,17 @@ END
 	}
 }
 
+func TestADockerfileIsRebuiltOnARemoteEngine(t *testing.T) {
+	w := projectWorld(t, "Dockerfile", "COPY . /src\nRUN <<END\ncat /proc/sys/kernel/random/uuid >/stamp\nEND\n")
+	w.behindTLS()
+	command := []string{"--trust", "--image", "./Dockerfile", "sh", "-c", "ls -A /src; cat /stamp"}
+	first, _ := w.run(0, append([]string{"exec"}, command...)...)
+	second, _ := w.run(0, append([]string{"exec", "--rebuild"}, command...)...)
+	if first == second || !strings.HasPrefix(first, "Dockerfile\n") || strings.Count(first, "\n") != 2 {
+		t.Errorf("the first image has %q, and the second %q", first, second)
+	}
+}
+
 func TestADevcontainer(t *testing.T) {
 	w := projectWorld(t, ".devcontainer/Dockerfile", `ARG TOOL
 RUN mkdir /root/bin && echo "echo $TOOL" >/root/bin/tool && chmod 755 /root/bin/tool && chmod 700 /root && \

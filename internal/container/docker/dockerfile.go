@@ -113,15 +113,22 @@ func isSyntaxError(err error) bool {
 		func(sign string) bool { return strings.Contains(reason, sign) })
 }
 
-func (e *Engine) submitToBuiltIn(ctx context.Context, job dockerfile.Job, options build.ImageBuildOptions) (err error) {
-	var heredocs map[string]string
+func (e *Engine) submitToBuiltIn(ctx context.Context, job dockerfile.Job, options build.ImageBuildOptions) error {
 	job.Build = job.WithoutSyntax()
-	if versions.LessThan(e.api.ClientVersion(), heredocAPI) {
-		if job.Build, heredocs, err = job.WithoutHeredocs(); err != nil {
-			return err
-		}
+	if !versions.LessThan(e.api.ClientVersion(), heredocAPI) {
+		return e.submit(ctx, job, nil, options)
 	}
-	return e.submit(ctx, job, heredocs, options)
+	older, holder, heredocs, err := job.WithoutHeredocs()
+	if err == nil && len(heredocs) > 0 {
+		err = e.submit(ctx, job.Holder(), heredocs, build.ImageBuildOptions{
+			Tags: []string{holder}, Labels: map[string]string{labelImage: "Dockerfile"}, Version: build.BuilderBuildKit,
+		})
+	}
+	if err != nil {
+		return err
+	}
+	job.Build = older
+	return e.submit(ctx, job, nil, options)
 }
 
 func (e *Engine) pullMissing(ctx context.Context, progress io.Writer, refs ...string) error {

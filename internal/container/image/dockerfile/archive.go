@@ -15,7 +15,7 @@ func (b Build) Name() string {
 	if name, inside := strings.CutPrefix(b.Path, b.Context+"/"); inside {
 		return name
 	}
-	return ownDir + "/Dockerfile"
+	return ".nestbox-build/Dockerfile"
 }
 
 // WriteTar writes the context without its secrets, then further files and the Dockerfile's Text. It fails if a file is

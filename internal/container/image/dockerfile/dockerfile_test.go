@@ -170,16 +170,18 @@ func TestOlderSyntaxKeepsEachInstructionOnItsLine(t *testing.T) {
 	if image, isDockers := b.Syntax(); image != "docker/dockerfile:1" || !isDockers {
 		t.Errorf("the syntax is %q, %v", image, isDockers)
 	}
-	b, files, err := b.WithoutSyntax().WithoutHeredocs()
+	b, holder, files, err := b.WithoutSyntax().WithoutHeredocs()
 	check(t, err)
 	lines := strings.Split(b.Text, "\n")
-	if lines[0] != `# escape=\` || lines[2] != "FROM a" || lines[6] != "COPY .nestbox-build/7/B /b" ||
-		lines[9] != "USER u" || files[".nestbox-build/4/script"] != "cat <<A >x\n$y\nA\n" ||
-		files[".nestbox-build/7/B"] != "$y\n" {
+	if lines[0] != `# escape=\` || lines[2] != "FROM a" || lines[6] != "COPY --from="+holder+" heredocs/7/B /b" ||
+		lines[9] != "USER u" || files["heredocs/4/script"] != "cat <<A >x\n$y\nA\n" ||
+		files["heredocs/7/B"] != "$y\n" {
 		t.Errorf("got %q with %q", lines, files)
 	}
-	if _, _, err := (Build{Text: "COPY <<B /b\n$y\nB"}).WithoutHeredocs(); err == nil {
-		t.Error("a variable that the builder should expand is copied as it is")
+	for _, text := range []string{"COPY <<B /b\n$y\nB", "COPY <<B file /b/\nB"} {
+		if _, _, _, err := (Build{Text: text}).WithoutHeredocs(); err == nil {
+			t.Errorf("%q is not refused", text)
+		}
 	}
 }
 

@@ -28,8 +28,11 @@ type Image struct {
 // Names returns the name of the image with exactly these files, and of the last that was built in this directory.
 func (j Job) Names() (exact, latest string) {
 	recipe := fmt.Sprintf("%q %q %q", j.Text, j.Target, j.Args)
-	name := func(key string) string { return fmt.Sprintf("%s%.12x", Repository, sha256.Sum256([]byte(key))) }
-	return name(recipe + j.Files.digest(false)), name(fmt.Sprintf("%s %q %q", recipe, j.Context, j.Masks))
+	return imageName(recipe + j.Files.digest(false)), imageName(fmt.Sprintf("%s %q %q", recipe, j.Context, j.Masks))
+}
+
+func imageName(key string) string {
+	return fmt.Sprintf("%s%.12x", Repository, sha256.Sum256([]byte(key)))
 }
 
 // MayBuild reports whether the files are as the user trusted them: a build runs them with the engine's network.

@@ -1,14 +1,13 @@
 package dockerfile
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
 )
-
-// ownDir holds what nestbox adds to a context.
-const ownDir = ".nestbox-build"
 
 // Syntax returns the image that the Dockerfile names to interpret it, if any, and whether that is Docker's own, which
 // an engine has built in as of its release.
@@ -30,35 +29,56 @@ func (b Build) WithoutSyntax() Build {
 }
 
 // WithoutHeredocs returns the build for a BuildKit that is older than here-documents, and the files that take their
-// place in the context. Each instruction stays on its line.
-func (b Build) WithoutHeredocs() (Build, map[string]string, error) {
+// place. It reads those from the image named holder, since a `COPY .` would take them from the context. Each
+// instruction stays on its line.
+func (b Build) WithoutHeredocs() (_ Build, holder string, files map[string]string, err error) {
 	f, files := parse(b.Text), map[string]string{}
+	holder = imageName("here-documents " + b.Text)
 	for _, in := range f.instructions {
 		if len(in.heredocs) == 0 {
 			continue
 		}
-		dir := fmt.Sprintf("%s/%d", ownDir, in.first+1)
+		dir := fmt.Sprintf("heredocs/%d", in.first+1)
 		words := append([]string{in.keyword}, in.flags...)
 		rest := in.rest
 		if in.copies() {
+			if err := in.checkCopy(); err != nil {
+				return b, "", nil, fmt.Errorf("%s:%d: %w, or use Docker 23 or later", b.Path, in.first+1, err)
+			}
 			for _, doc := range in.heredocs {
-				if !doc.quoted && strings.Contains(doc.body, "$") {
-					return b, nil, fmt.Errorf("%s:%d: this engine cannot expand variables in a here-document; "+
-						"write <<'%s', or use Docker 23 or later", b.Path, in.first+1, doc.name)
-				}
 				name := dir + "/" + path.Base(doc.name)
 				files[name], rest = doc.body, strings.Replace(rest, doc.word, name, 1)
 			}
+			words[0], rest = "COPY", "--from="+holder+" "+rest
 		} else {
 			script, run := in.script()
 			files[dir+"/script"] = script
-			rest = "--mount=type=bind,source=" + dir + ",target=/dev/heredoc " + run + "/dev/heredoc/script"
+			rest = fmt.Sprintf("--mount=from=%s,source=%s,target=/dev/heredoc %s/dev/heredoc/script", holder, dir, run)
 		}
 		clear(f.lines[in.first:in.end])
 		f.lines[in.first] = strings.Join(append(words, rest), " ")
 	}
 	b.Text = strings.Join(f.lines, "\n")
-	return b, files, nil
+	return b, holder, files, nil
+}
+
+// Holder returns the job that builds an image of the files from WithoutHeredocs.
+func (j Job) Holder() Job {
+	b := Build{Path: j.Context + "/Dockerfile", Context: j.Context, Text: "FROM scratch\nCOPY heredocs /heredocs"}
+	return Job{Build: b, Files: &Context{dir: j.Context}, Progress: io.Discard}
+}
+
+// checkCopy refuses a COPY for whose here-documents files cannot stand in.
+func (in instruction) checkCopy() error {
+	for _, doc := range in.heredocs {
+		if !doc.quoted && strings.Contains(doc.body, "$") {
+			return fmt.Errorf("this engine cannot expand variables in a here-document; write <<'%s'", doc.name)
+		}
+	}
+	if len(in.arguments()) > len(in.heredocs)+1 {
+		return errors.New("this engine cannot copy files together with a here-document; write a COPY for each")
+	}
+	return nil
 }
 
 // script returns what a RUN with here-documents runs, and what to put before its path to run it.
