@@ -16,7 +16,8 @@ import (
 // a command.
 func projectWorld(t *testing.T, dockerfile, steps string) *world {
 	w := newWorld(t)
-	w.write(dockerfile, "FROM "+containertest.Busybox(t)+"\nLABEL test="+w.workspace+"\n"+steps)
+	// A label alone would leave the steps in BuildKit's cache.
+	w.write(dockerfile, "FROM "+containertest.Busybox(t)+"\nARG TEST="+w.workspace+"\nLABEL test=$TEST\n"+steps)
 	t.Cleanup(func() {
 		listed := containertest.Docker(t, "images", "--filter", "label=test="+w.workspace, "--filter", "dangling=false",
 			"--format", "{{.Repository}}:{{.Tag}}")
