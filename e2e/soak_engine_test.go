@@ -103,7 +103,8 @@ func TestSoakEngineIsStuckInOneCall(t *testing.T) {
 		t.Run(stuck, func(t *testing.T) {
 			w := newWorld(t)
 			w.modelFunc(endless)
-			p := w.command("run", "root").givingTheEngine(engineTimeout)
+			// The call and its retry each get 15 times as long.
+			p := w.command("run", "root").givingTheEngine(time.Second)
 			proxy := p.proxyEngine(func(proxy *engineProxy, _ int, call *http.Request) {
 				if path.Base(call.URL.Path) == stuck {
 					<-proxy.ended

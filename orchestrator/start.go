@@ -224,11 +224,11 @@ func (r *Run) openContainers(ctx context.Context, p *plan, setup container.Optio
 	if err != nil {
 		return nil, r.life.SandboxFailed(ctx, err)
 	}
-	r.closers = append(r.closers, func() error {
+	r.onEnd(func() {
+		// The work is over by now, so what the engine has yet to remove changes no result.
 		if err := containers.Close(); err != nil {
-			return run.SandboxError(err)
+			r.warn(err.Error())
 		}
-		return nil
 	})
 	return containers, nil
 }

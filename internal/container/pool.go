@@ -114,7 +114,7 @@ func (p *Pool) Close() error {
 	// Closing the engine removes whatever the pool could not, so its error is the one that matters.
 	p.warm.close()
 	if err := closeEngine(p.engine); err != nil {
-		return fmt.Errorf("clean-up failed, and `nestbox clean` will try again: %w", err)
+		return fmt.Errorf("clean-up is unfinished, and the next run or `nestbox clean` will finish it; %w", err)
 	}
 	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/nestbox/nestbox/internal/base/clock"
 )
 
@@ -23,7 +21,7 @@ type warmSet struct {
 	// size bounds the spares.
 	size int
 	// starting bounds the starts under way. More starts than cores only slow each other.
-	starting *semaphore.Weighted
+	starting *throttle
 	work     sync.WaitGroup
 
 	mu     sync.Mutex
@@ -52,7 +50,7 @@ type demand struct {
 
 func newWarmSet(engine Engine, cpus int, handoverDir string) *warmSet {
 	return &warmSet{
-		engine: engine, size: min(8*max(cpus, 1), 64), starting: semaphore.NewWeighted(int64(max(cpus, 1) + 1)),
+		engine: engine, size: min(8*max(cpus, 1), 64), starting: newThrottle(max(cpus, 1) + 1),
 		demands: map[string]*demand{}, handoverDir: handoverDir,
 	}
 }
@@ -110,11 +108,12 @@ func (w *warmSet) start(key string, mounts []Mount) *spare {
 	s := &spare{key: key, mounts: mounts, ready: make(chan struct{}), cancel: cancel}
 	w.work.Go(func() {
 		defer close(s.ready)
-		if w.starting.Acquire(ctx, 1) != nil {
+		leave, err := w.starting.enter(ctx)
+		if err != nil {
 			s.err = errClosed
 			return
 		}
-		defer w.starting.Release(1)
+		defer leave()
 		s.container, s.err = startInstance(w.engine, mounts, w.handoverDir)
 	})
 	return s

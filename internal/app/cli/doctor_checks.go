@@ -70,7 +70,11 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	if !d.passes("image", err) {
 		return
 	}
-	defer func() { d.passes("engine", pool.Close()) }()
+	defer func() {
+		if err := pool.Close(); err != nil {
+			d.warn("engine", []string{err.Error()})
+		}
+	}()
 	d.print("ok", "limits", "the engine can enforce the memory, CPU and process limits that are set")
 	d.warn("limits", pool.Info().Warnings)
 

@@ -93,6 +93,7 @@ func Connect(ctx context.Context, run string) (*Engine, error) {
 // Prepare implements container.Engine. It also starts to remove what dead runs have left.
 func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ container.Facts, err error) {
 	defer func() { err = e.api.Explain(ctx, err) }()
+	e.api.WarnOfDelay(setup.Warn)
 	if setup.Adopt {
 		// The earlier run's containers may have outlived a lost connection, and still be writing.
 		if err := e.removeUnclaimed(ctx); err != nil {
@@ -214,12 +215,15 @@ func (e *Engine) Close(ctx context.Context) error {
 	if e.variant != nil {
 		return nil
 	}
-	err := e.removeUnclaimed(ctx)
+	err := e.api.Explain(ctx, e.removeUnclaimed(ctx))
+	if err != nil {
+		err = fmt.Errorf("what is left has the label %s=%s: %w", labelRun, e.run, err)
+	}
 	e.background.Wait()
 	for _, lock := range e.heldBuilds {
 		_ = lock.Close()
 	}
-	return joinErrors(e.api.Explain(ctx, err), e.api.Close())
+	return joinErrors(err, e.api.Close())
 }
 
 func (e *Engine) labels() map[string]string {

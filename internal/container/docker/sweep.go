@@ -14,6 +14,8 @@ import (
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/volume"
 	"github.com/hashicorp/go-multierror"
+
+	"github.com/nestbox/nestbox/internal/base/truncate"
 )
 
 // imageAge is how old an image of nestbox's must be for Clean to remove it. The next run rebuilds what it needs.
@@ -39,6 +41,8 @@ func (e *Engine) removeLabelled(ctx context.Context, label string, chosen labelF
 	if err != nil {
 		return removed, fmt.Errorf("cannot list containers: %w", err)
 	}
+	// The volumes are listed now, so that they can be named even if the containers use up the time.
+	volumes, listErr := e.listVolumes(ctx, label, chosen)
 	var group multierror.Group
 	for _, c := range containers {
 		if chosen(c.Labels) {
@@ -50,22 +54,40 @@ func (e *Engine) removeLabelled(ctx context.Context, label string, chosen labelF
 		}
 	}
 	containersErr := group.Wait().ErrorOrNil()
-	removed.Volumes, err = e.removeVolumes(ctx, label, chosen)
-	return removed, joinErrors(containersErr, err)
+	removed.Volumes, err = e.removeNamedVolumes(ctx, volumes)
+	return removed, joinErrors(containersErr, listErr, err)
 }
 
 func (e *Engine) removeVolumes(ctx context.Context, label string, chosen labelFilter) (int, error) {
+	names, err := e.listVolumes(ctx, label, chosen)
+	if err != nil {
+		return 0, err
+	}
+	return e.removeNamedVolumes(ctx, names)
+}
+
+func (e *Engine) listVolumes(ctx context.Context, label string, chosen labelFilter) (names []string, err error) {
 	list, err := e.api.VolumeList(ctx, volume.ListOptions{Filters: withLabel(label)})
 	if err != nil {
-		return 0, fmt.Errorf("cannot list volumes: %w", err)
+		return nil, fmt.Errorf("cannot list volumes: %w", err)
 	}
-	removed := 0
-	var problems []error
 	for _, v := range list.Volumes {
-		if !chosen(v.Labels) {
-			continue
+		if chosen(v.Labels) {
+			names = append(names, v.Name)
 		}
-		gone, err := e.removeVolume(ctx, v.Name)
+	}
+	return names, nil
+}
+
+func (e *Engine) removeNamedVolumes(ctx context.Context, names []string) (removed int, err error) {
+	var problems []error
+	for i, name := range names {
+		gone, err := e.removeVolume(ctx, name)
+		if err != nil && ctx.Err() != nil {
+			problems = append(problems, fmt.Errorf("the engine has not yet removed the volumes %s: %w",
+				truncate.List(names[i:]), context.Cause(ctx)))
+			break
+		}
 		problems = append(problems, err)
 		if gone {
 			removed++

@@ -11,11 +11,12 @@ import (
 // ContainerAttach is the client's call under the watchdog. The client's own takes no notice of ctx once it has dialled.
 func (e *Engine) ContainerAttach(
 	ctx context.Context, id string, options container.AttachOptions,
-) (types.HijackedResponse, error) {
+) (_ types.HijackedResponse, err error) {
 	trust := e.watchdog.trusted()
 	ctx, release := e.watchdog.within(ctx)
 	defer release()
-	defer e.watchdog.arm("a call", callFactor*e.watchdog.timeout)()
+	ctx, finish := e.watchdog.watchCall(ctx, "attach")
+	defer func() { finish(err) }()
 
 	type outcome struct {
 		stream types.HijackedResponse

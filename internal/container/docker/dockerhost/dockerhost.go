@@ -82,7 +82,7 @@ func connect(ctx context.Context, sockets []string, timeout time.Duration) (*Eng
 	if err != nil {
 		return nil, err
 	}
-	watch := &watchdog{engine: t.String(), timeout: timeout}
+	watch := newWatchdog(t.String(), timeout)
 	c, err := newClient(t, watch)
 	if err != nil {
 		return nil, err
