@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -17,21 +15,6 @@ const (
 	defaultTLSAddress = "tcp://localhost:2376"
 	defaultTCPPort    = "2375"
 )
-
-// usualSockets lists the default socket, then those of rootless Docker and of
-// Docker Desktop on macOS and on Linux.
-func usualSockets() []string {
-	sockets := []string{defaultSocket}
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
-		sockets = append(sockets, filepath.Join(dir, "docker.sock"))
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		sockets = append(sockets,
-			filepath.Join(home, ".docker", "run", "docker.sock"),
-			filepath.Join(home, ".docker", "desktop", "docker.sock"))
-	}
-	return sockets
-}
 
 // completeAddress turns the short forms that the docker CLI accepts, such as
 // "host", ":2375" and "unix://", into a URL. socket is what "unix://" means.

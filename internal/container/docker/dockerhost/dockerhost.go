@@ -68,15 +68,19 @@ func Connect(ctx context.Context) (*Engine, error) {
 
 // Sockets returns the paths where engines listen on this machine: the chosen one's, and the usual ones.
 func Sockets() []string {
-	sockets := usualSockets()
+	usual := usualSockets()
+	var sockets []string
+	for _, s := range usual {
+		sockets = append(sockets, s.path)
+	}
 	// Connect reports a choice that cannot be resolved.
-	if t, err := resolve(configDir(), sockets); err == nil && t.socket() != "" {
+	if t, err := resolve(configDir(), usual[:1]); err == nil && t.socket() != "" {
 		sockets = append(sockets, t.socket())
 	}
 	return sockets
 }
 
-func connect(ctx context.Context, sockets []string, timeout time.Duration) (*Engine, error) {
+func connect(ctx context.Context, sockets []usualSocket, timeout time.Duration) (*Engine, error) {
 	dir := configDir()
 	t, err := resolve(dir, sockets)
 	if err != nil {

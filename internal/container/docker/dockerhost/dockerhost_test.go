@@ -3,7 +3,6 @@ package dockerhost
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,7 +20,7 @@ func TestPrecedence(t *testing.T) {
 			t.Fatalf("got %s (socket %s) from %s, want %s from %s", e.Host, e.Socket, e.Source, host, source)
 		}
 	}
-	want(w.serveUnix("rootless.sock", newEngine()), "the default socket")
+	want(w.serveUnix("rootless.sock", newEngine()), "rootless Docker's socket")
 	standard := w.serveUnix("default.sock", newEngine())
 	want(standard, "the default socket")
 
@@ -165,12 +164,9 @@ func TestSSHFailures(t *testing.T) {
 
 func TestNoEngine(t *testing.T) {
 	w := newWorld(t)
-	w.refuses("no Docker engine", "default.sock", "start Docker")
+	w.refuses("no Docker engine", "default.sock", "start Docker", "podman.socket")
 
-	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: w.sockets[0]})
-	must(t, err)
-	l.SetUnlinkOnClose(false)
-	must(t, l.Close())
+	w.leaveSocket("default.sock")
 	w.refuses("no Docker engine is listening", "start Docker")
 
 	t.Setenv("DOCKER_HOST", w.serveTCP(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))

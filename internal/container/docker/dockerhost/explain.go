@@ -13,7 +13,8 @@ import (
 	"github.com/docker/docker/client"
 )
 
-const startEngine = "start Docker (`sudo systemctl start docker`, or open Docker Desktop)"
+const startEngine = "start Docker (`sudo systemctl start docker`, or open Docker Desktop) " +
+	"or Podman's socket (`systemctl --user enable --now podman.socket`)"
 
 func (t target) badAddress(err error) error {
 	return fmt.Errorf("%q (from %s) is not the address of a Docker engine: %w; "+
@@ -39,7 +40,7 @@ func (t target) unreachable(err error) error {
 		return fmt.Errorf("no permission to use %s; join the socket's group (`sudo usermod -aG docker $USER`) "+
 			"and log in again, or use rootless Docker", t)
 	case socket != "" && ifPresent(socket) == "":
-		return fmt.Errorf("no Docker engine at %s (from %s): the socket does not exist; install and %s, or %s",
+		return fmt.Errorf("no Docker engine at %s (from %s): the socket does not exist; %s, or %s",
 			t.Host, t.source, startEngine, t.chooseAgain)
 	case mentions(err, "Cannot connect to the Docker daemon"):
 		start := "start it"

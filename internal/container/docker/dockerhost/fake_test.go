@@ -48,7 +48,7 @@ func TestMain(m *testing.M) {
 type world struct {
 	*testing.T
 	dir     string
-	sockets []string
+	sockets []usualSocket
 }
 
 func newWorld(t *testing.T) world {
@@ -64,7 +64,11 @@ func newWorld(t *testing.T) world {
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	t.Setenv("DOCKER_CONFIG", dir)
 	t.Setenv("PATH", dir)
-	return world{t, dir, []string{filepath.Join(dir, "default.sock"), filepath.Join(dir, "rootless.sock")}}
+	return world{t, dir, []usualSocket{
+		{filepath.Join(dir, "default.sock"), "the default socket"},
+		{filepath.Join(dir, "rootless.sock"), "rootless Docker's socket"},
+		{filepath.Join(dir, "podman.sock"), "Podman's socket"},
+	}}
 }
 
 func must(t *testing.T, err error) {

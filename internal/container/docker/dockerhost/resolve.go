@@ -58,7 +58,7 @@ func configDir() string {
 // resolve applies the docker CLI's order: DOCKER_HOST, DOCKER_CONTEXT, the
 // configured context, the default socket. sockets starts with the default one;
 // the rest are considered only when the user has chosen nothing.
-func resolve(dir string, sockets []string) (target, error) {
+func resolve(dir string, sockets []usualSocket) (target, error) {
 	cfg, cfgErr := config.Load(dir)
 	host := os.Getenv(client.EnvOverrideHost)
 	name := os.Getenv("DOCKER_CONTEXT")
@@ -86,7 +86,7 @@ func resolve(dir string, sockets []string) (target, error) {
 	return t, err
 }
 
-func fromEnvironment(host, dir string, sockets []string) (target, error) {
+func fromEnvironment(host, dir string, sockets []usualSocket) (target, error) {
 	certDir := cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir)
 	verify := os.Getenv(client.EnvTLSVerify) != ""
 	useTLS := verify || os.Getenv("DOCKER_TLS") != ""
@@ -100,7 +100,7 @@ func fromEnvironment(host, dir string, sockets []string) (target, error) {
 	switch {
 	case strings.TrimSpace(host) != "":
 		t.Host, t.source, t.chooseAgain = host, "DOCKER_HOST", "change or unset DOCKER_HOST"
-		full, err := completeAddress(host, sockets[0])
+		full, err := completeAddress(host, sockets[0].path)
 		if err != nil {
 			return target{}, t.badAddress(err)
 		}
@@ -112,7 +112,8 @@ func fromEnvironment(host, dir string, sockets []string) (target, error) {
 		}
 		t.chooseAgain = "set DOCKER_HOST or unset " + t.source
 	default:
-		t.Host, t.source = "unix://"+firstPresent(sockets), "the default socket"
+		found := firstUsable(sockets)
+		t.Host, t.source = "unix://"+found.path, found.name
 		t.chooseAgain = "set DOCKER_HOST to an engine elsewhere"
 	}
 
@@ -164,16 +165,6 @@ func fromContext(name, dir, chooseAgain string) (target, error) {
 	}
 	t.Host = full
 	return t, nil
-}
-
-// firstPresent returns the first of paths that is there, else the first of all.
-func firstPresent(paths []string) string {
-	for _, path := range paths {
-		if ifPresent(path) != "" {
-			return path
-		}
-	}
-	return paths[0]
 }
 
 // ifPresent returns path, or "" if it is known not to exist. A path that may
