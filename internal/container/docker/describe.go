@@ -149,7 +149,7 @@ func (d description) check(setup container.Setup) error {
 		wanted, enforced bool
 	}{
 		{"memory", "--memory", setup.Memory > 0, d.LimitsMemory},
-		{"CPU", "--cpus", setup.CPUs != 0, d.LimitsCPU},
+		{"CPU", "--cpus", setup.CPUs > 0, d.LimitsCPU},
 		{"process", "--pids", setup.PIDs > 0, d.LimitsPIDs},
 	} {
 		if limit.wanted && !limit.enforced {
@@ -168,6 +168,17 @@ func (d description) check(setup container.Setup) error {
 		return container.LimitError{Err: joinErrors(problems...)}
 	}
 	return nil
+}
+
+// cpuLimit returns the limit to ask for. All CPUs are no limit, so an engine that can set none is not asked to.
+func (d description) cpuLimit(wanted float64) float64 {
+	switch {
+	case wanted != container.AllCPUs:
+		return wanted
+	case d.LimitsCPU:
+		return float64(d.CPUs)
+	}
+	return 0
 }
 
 func (d description) name() string {

@@ -125,9 +125,7 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 		return container.Facts{}, err
 	}
 	e.info, setup.User = info, info.inside(setup.User)
-	if setup.CPUs == container.AllCPUs {
-		setup.CPUs = float64(info.CPUs)
-	}
+	setup.CPUs = info.cpuLimit(setup.CPUs)
 	e.setup = setup
 	support, known := e.knownBindSupport(info, <-sameNamespace)
 	facts, err := e.chooseImage(ctx, info, setup, support, host)

@@ -52,6 +52,9 @@ func TestCheckEngine(t *testing.T) {
 			name: "no CPU limit", change: func(i *info, _ *setup) { i.LimitsCPU = false },
 			problem: "--cpus off", limit: true,
 		},
+		{name: "no CPU limit, and none set", change: func(i *info, s *setup) {
+			i.LimitsCPU, s.CPUs = false, container.AllCPUs
+		}},
 		{
 			name: "no pids limit", change: func(i *info, _ *setup) { i.LimitsPIDs = false },
 			problem: "--pids off", limit: true,
@@ -80,6 +83,17 @@ func TestCheckEngine(t *testing.T) {
 		_, limit := errors.AsType[container.LimitError](err)
 		if !says(problem, test.problem) || !says(strings.Join(warnings, ""), test.warning) || limit != test.limit {
 			t.Errorf("%s: got %q and %#v", test.name, warnings, err)
+		}
+	}
+}
+
+func TestAllCPUsNeedNoController(t *testing.T) {
+	for _, test := range []struct {
+		delegated    bool
+		wanted, want float64
+	}{{true, container.AllCPUs, 4}, {false, container.AllCPUs, 0}, {true, 1.5, 1.5}, {true, 0, 0}} {
+		if got := (description{CPUs: 4, LimitsCPU: test.delegated}).cpuLimit(test.wanted); got != test.want {
+			t.Errorf("%+v: got %v", test, got)
 		}
 	}
 }
