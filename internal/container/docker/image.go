@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -115,8 +116,12 @@ func (e *Engine) ensureBuilt(ctx context.Context, r image.Recipe) (string, error
 }
 
 func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
+	platform, err := e.foreignPlatform(ctx, r.Base())
+	if err != nil {
+		return err
+	}
 	options := build.ImageBuildOptions{
-		Tags: []string{tag}, BuildArgs: map[string]*string{}, Remove: true, ForceRemove: true,
+		Tags: []string{tag}, BuildArgs: map[string]*string{}, Remove: true, ForceRemove: true, Platform: platform,
 		Labels: map[string]string{labelImage: e.setup.Image}, Version: build.BuilderV1,
 	}
 	for name, value := range r.Args {
@@ -152,6 +157,19 @@ func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
 		return fmt.Errorf("%w\n%s", err, strings.TrimSpace(log.String()))
 	}
 	return nil
+}
+
+// foreignPlatform returns the platform of a base image that is for another processor than the engine's, and "" for
+// any other. Unless it is told, the builder looks in the containerd store only for the engine's own.
+func (e *Engine) foreignPlatform(ctx context.Context, base string) (string, error) {
+	if base == "" {
+		return "", nil
+	}
+	found, err := e.api.ImageInspect(ctx, base)
+	if err != nil || found.Architecture == "" || found.Architecture == image.GoArch(e.info.Architecture) {
+		return "", err
+	}
+	return path.Join("linux", found.Architecture, found.Variant), nil
 }
 
 // readEtc replaces each named file of etc with the base image's own, from a container that is never started.

@@ -30,7 +30,7 @@ type Binary struct {
 // the nestbox on the PATH. machine is the engine's architecture as uname names it. hostLibraries says that the
 // image has this machine's libraries.
 func Find(path, machine string, hostLibraries bool) (Binary, error) {
-	arch := goArch(machine)
+	arch := GoArch(machine)
 	name := "nestbox-linux-" + arch
 	self, _ := os.Executable()
 	if resolved, err := filepath.EvalSymlinks(self); err == nil {
@@ -123,7 +123,8 @@ var elfMachines = map[string]elf.Machine{
 	"ppc64le": elf.EM_PPC64, "s390x": elf.EM_S390,
 }
 
-func goArch(machine string) string {
+// GoArch turns an architecture as uname names it into the name that Go and images use.
+func GoArch(machine string) string {
 	switch machine {
 	case "x86_64":
 		return "amd64"

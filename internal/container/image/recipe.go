@@ -45,6 +45,14 @@ func ToolboxRecipe(base string) Recipe {
 	}
 }
 
+// Base returns the id of the image that the recipe builds on, or "" if it starts from nothing.
+func (r Recipe) Base() string {
+	if base := r.Args["BASE"]; base != "scratch" {
+		return base
+	}
+	return ""
+}
+
 // Tag changes whenever the image would, so an engine that has this tag need not build.
 func (r Recipe) Tag() string {
 	return fmt.Sprintf("nestbox/%s:%.12x", r.Name, sha256.Sum256([]byte(r.key)))
