@@ -82,7 +82,8 @@ func TestOnlyALostReadIsRepeated(t *testing.T) {
 				_ = resp.Body.Close()
 			}
 			if engine.calls.Load() != want || (err == nil) != (want == 2) || warnings.Load() != 1 {
-				t.Errorf("%s: %d calls, %d warnings and the error %v", method, engine.calls.Load(), warnings.Load(), err)
+				t.Errorf("%s: %d calls, %d warnings and the error %v",
+					method, engine.calls.Load(), warnings.Load(), err)
 			}
 		})
 	}
