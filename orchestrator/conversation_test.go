@@ -147,6 +147,10 @@ func TestAnInterruptedTurnHandsBackItsQueueAndKeepsTheConversation(t *testing.T)
 	c.say(back[0].Text)
 	c.wantIn(c.model.heard(), "user: work\n", "may have had effects", "tool: Not run", "\nuser: typed")
 	c.wantResumable()
+
+	// The replay ends, without a difference, and gets no further than the user let the run get.
+	replayed, _ := c.replayElsewhere(c.end(), nil)
+	replayed.wantFile("later", "missing")
 }
 
 func TestAMessageThatCannotBeSentStaysQueued(t *testing.T) {

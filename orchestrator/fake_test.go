@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
@@ -148,8 +149,12 @@ func (w *world) command(ctx context.Context, spec container.Spec, args []string)
 		if w.onHang != nil {
 			w.onHang()
 		}
-		<-ctx.Done()
-		return ctx.Err()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(cmp.Or(spec.Timeout, time.Hour)):
+			return interp.ExitStatus(124)
+		}
 	case "view_image":
 		width, _ := strconv.Atoi(args[1])
 		return callHost(ctx, spec, rpc.Picture{PNG: pictureOf(width)})

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -70,9 +71,18 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	if err != nil {
 		return b.finish(call, fmt.Sprintf("Error: %v.", err), true, extras{}), nil
 	}
+	// A replay gets no further than the user let the recorded run get, and has that run's result there.
+	given, cut := b.model.replay.cutShort(call.ID)
+	asRecorded := func() BashResult { return b.finish(call, b.model.replay.player.Result(call.ID), false, extras{}) }
+	if cut && given == 0 {
+		return asRecorded(), nil
+	}
 	b.prewarmNext()
 	limits, redact := b.executor.Limits, b.executor.Redactor.String
 	limits.Timeout = limits.callTimeout(args.Timeout)
+	if cut {
+		limits.Timeout = min(given, cmp.Or(limits.Timeout, given))
+	}
 	capture, raw := output.NewCapture(b.executor.Redactor), truncate.New(output.MaxShown)
 	subagents, resignation, gallery := b.delegate(call.ID), new(resignation), &gallery{store: b.log.Images()}
 	from, advisor := b.agent.Shell.Dir, subagents.advisor
@@ -94,6 +104,9 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		note := fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err)
 		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
 		return b.finish(call, text, failed, extras{images: gallery.images()}), err
+	}
+	if cut {
+		return asRecorded(), nil
 	}
 	text := b.word(call, outcome, advisor, printed.Text, raw)
 	return b.finish(call, text, failed, extras{

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/journal/transcript"
@@ -93,6 +94,14 @@ func (r *replayer) compare(a *Agent, result *journal.ToolResult) {
 		r.record(a, r.player.Compare(result.Call, result.Text)...)
 		r.record(a, r.player.CompareImages(result.Call, result.Images)...)
 	}
+}
+
+// cutShort is the player's CutShort, and false outside a replay.
+func (r *replayer) cutShort(call string) (limit time.Duration, cut bool) {
+	if r == nil {
+		return 0, false
+	}
+	return r.player.CutShort(call)
 }
 
 // subagent returns the model of the recorded subagent that has that task.

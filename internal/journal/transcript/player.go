@@ -48,6 +48,8 @@ type Player struct {
 	turn *Turn
 	// paths lead from the recorded workspace to that of the replay.
 	paths paths
+	// interrupted is set if the user has stopped the root's turn that this one is, or is part of.
+	interrupted bool
 
 	mu      sync.Mutex
 	replied int
@@ -58,7 +60,9 @@ type Player struct {
 
 // Play returns a Player of one of the root's turns, in a workspace that may be elsewhere than the recorded one.
 func (r *Run) Play(turn *Turn, workspace string) *Player {
-	return newPlayer(turn, paths{r.Start.Workspace, workspace})
+	p := newPlayer(turn, paths{r.Start.Workspace, workspace})
+	p.interrupted = turn.wasInterrupted()
+	return p
 }
 
 func newPlayer(turn *Turn, paths paths) *Player {
@@ -93,6 +97,30 @@ func (p *Player) Declined(call string) string {
 	return p.paths.move(p.turn.call(p.replied, call).Declined)
 }
 
+// CutShort reports whether the user has stopped the turn during or before a call of the last reply. limit is then how
+// long the call may run in a replay, and 0 if it had not begun.
+func (p *Player) CutShort(call string) (limit time.Duration, cut bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch recorded := p.turn.call(p.replied, call); {
+	case !p.interrupted || p.replied < len(p.turn.Steps) || recorded.Declined != "":
+		return 0, false
+	case recorded.Stopped != nil:
+		return TimeGiven(recorded.Stopped), true
+	default:
+		return 0, !recorded.Started
+	}
+}
+
+// TimeGiven returns how long a replay lets a command run that was stopped.
+func TimeGiven(stopped *journal.CommandEnd) time.Duration {
+	return max(time.Duration(stopped.DurationMS)*time.Millisecond, time.Second)
+}
+
+func (t *Turn) wasInterrupted() bool {
+	return t.End != nil && t.End.Status == journal.StatusInterrupted
+}
+
 // WasTold reports whether any recorded result of the turn holds the text.
 func (p *Player) WasTold(text string) bool {
 	p.mu.Lock()
@@ -117,7 +145,7 @@ func (p *Player) Complete(ctx context.Context, request agent.Request) (agent.Rep
 		return agent.Reply{}, fmt.Errorf("the command of step %d held a secret, which the recording does not have, so "+
 			"it cannot be replayed; record a run whose commands take secrets from their variables", p.replied+1)
 	case p.replied < len(p.turn.Steps):
-	case p.turn.Agent != journal.Root && end != nil && end.Status == journal.StatusInterrupted:
+	case p.turn.Agent != journal.Root && p.turn.wasInterrupted():
 		select {
 		case <-ctx.Done():
 			return agent.Reply{}, context.Cause(ctx)
@@ -154,7 +182,9 @@ func (p *Player) Subagent(call, task string, occurrence int) (player *Player, re
 		for _, turn := range p.turn.call(p.replied, call).Subagents {
 			if !p.played[turn] && fits(turn) {
 				p.played[turn] = true
-				return newPlayer(turn, p.paths), p.paths.move(turn.Task)
+				player = newPlayer(turn, p.paths)
+				player.interrupted = p.interrupted && turn.wasInterrupted()
+				return player, p.paths.move(turn.Task)
 			}
 		}
 	}

@@ -80,6 +80,8 @@ type Call struct {
 	Started bool
 	// Declined is why the command did not run, if the user refused it.
 	Declined string
+	// Stopped is the end of a command that did not end by itself.
+	Stopped *journal.CommandEnd
 	// Result is nil for a call that was cut off.
 	Result    *journal.ToolResult
 	Subagents []*Turn
@@ -174,6 +176,9 @@ func (l *loader) add(event journal.Event) {
 			turn.call(len(turn.Steps), e.Call).Declined = e.Why
 		}
 	case *journal.CommandEnd:
+		if e.Error != "" && e.Service == "" {
+			turn.call(len(turn.Steps), e.Call).Stopped = e
+		}
 		if isRoot && e.State != nil {
 			l.State = *e.State
 		}

@@ -3,7 +3,6 @@ package conversation
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
@@ -28,7 +27,7 @@ func (c *Conversation) replayShell(
 	spec := container.Spec{Script: script, Timeout: c.chat.Supervisor.Executor.Limits.MaxTimeout}
 	stopped := recorded == nil || recorded.Error != ""
 	if recorded != nil && stopped {
-		took := max(time.Duration(recorded.DurationMS)*time.Millisecond, time.Second)
+		took := transcript.TimeGiven(recorded)
 		if spec.Timeout <= 0 || took < spec.Timeout {
 			spec.Timeout = took
 		}
