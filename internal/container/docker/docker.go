@@ -112,7 +112,7 @@ func (e *Engine) Prepare(ctx context.Context, setup container.Setup) (_ containe
 	host := hostFacts{
 		layout:      sync.OnceValue(func() hostroot.Layout { return detectLayout(setup) }),
 		fingerprint: sync.OnceValue(hostroot.Fingerprint),
-		identity:    sync.OnceValue(func() string { return image.GitIdentity(ctx) }),
+		identity:    sync.OnceValue(func() string { return image.GitIdentity(ctx, setup.Project) }),
 	}
 	e.host = host
 	go host.identity()

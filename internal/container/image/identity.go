@@ -13,14 +13,16 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"github.com/nestbox/nestbox/internal/base/hostpath"
 )
 
 // GitIdentity returns a git configuration with the user's name, e-mail address and default branch, and nothing
-// else of theirs.
-func GitIdentity(ctx context.Context) string {
+// else of theirs. It runs no git that lies in the workspace.
+func GitIdentity(ctx context.Context, workspace string) string {
 	values, plain := readIdentity()
 	if !plain {
-		values = queryIdentity(ctx)
+		values = queryIdentity(ctx, workspace)
 	}
 	text, quote := "[safe]\n\tdirectory = *\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	if branch := values["defaultbranch"]; branch != "" {
@@ -63,9 +65,9 @@ func readIdentity() (values map[string]string, plain bool) {
 	return values, true
 }
 
-func queryIdentity(ctx context.Context) map[string]string {
-	cmd := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--get-regexp",
-		`^(user\.(name|email)|init\.defaultbranch)$`)
+func queryIdentity(ctx context.Context, workspace string) map[string]string {
+	cmd := exec.CommandContext(ctx, "/usr/bin/env", "PATH="+hostpath.Outside(workspace),
+		"git", "config", "--global", "--includes", "--get-regexp", `^(user\.(name|email)|init\.defaultbranch)$`)
 	// Away from the workspace, whose git directory is not to be trusted.
 	cmd.Dir = "/"
 	// No git, or no identity, is no error.

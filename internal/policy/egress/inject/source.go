@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/nestbox/nestbox/internal/base/hostpath"
 	"github.com/nestbox/nestbox/internal/base/truncate"
 )
 
@@ -35,7 +36,7 @@ func (s Source) read(ctx context.Context, writable []string) (string, error) {
 	value, subject := s.Value, "its value"
 	if value == "" && s.Command != "" {
 		var err error
-		if value, err = run(ctx, s.Command, pathOutside(writable)); err != nil {
+		if value, err = run(ctx, s.Command, hostpath.Outside(writable...)); err != nil {
 			return "", fmt.Errorf("the credential %s: its command failed (%w); run the command yourself to see why",
 				s.Name, err)
 		}

@@ -1,4 +1,5 @@
-package inject
+// Package hostpath keeps the host from finding a program that a container has written.
+package hostpath
 
 import (
 	"os"
@@ -7,9 +8,9 @@ import (
 	"strings"
 )
 
-// pathOutside returns $PATH without the entries in which a container could put a program: those in or through the
+// Outside returns $PATH without the entries in which a container could put a program: those in or through the
 // writable directories, such as that of a project's active virtual environment.
-func pathOutside(writable []string) string {
+func Outside(writable ...string) string {
 	var avoided []os.FileInfo
 	for _, dir := range writable {
 		if info, err := os.Stat(dir); err == nil {
