@@ -77,7 +77,7 @@ func TestPagesNameCommandsAndFlagsThatExist(t *testing.T) {
 	}
 }
 
-// flagsOfOtherPrograms belong to agent, svc and scripts/test.
+// flagsOfOtherPrograms belong to Chromium, agent, svc and scripts/test.
 var flagsOfOtherPrograms = []string{"--no-sandbox", "--private", "--no-merge", "--no-network", "--port", "--suite"}
 
 var anyFlag = regexp.MustCompile(`--[a-z][a-z-]*`)

@@ -108,7 +108,7 @@ func (h *healthCheck) UnmarshalYAML(node *yaml.Node) error {
 	var words []string
 	if node.Decode(&words) != nil || len(words) == 0 {
 		*h = healthCheck(node.Value)
-		return nil
+		return nil //nolint:nilerr // What is no list is a string.
 	}
 	if words[0] == "CMD" {
 		for i, word := range words {
