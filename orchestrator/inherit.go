@@ -19,6 +19,10 @@ func (p *plan) repeatSandbox(options Options, warn func(string)) sandbox.Options
 	if from == nil || from.Sandbox == nil {
 		return now
 	}
+	if p.from.resumed != nil && now.ShareTools && !from.Sandbox.ShareTools && !options.Overrides.ShareTools {
+		now.ShareTools = false
+		warn(droppedWarning([]string{"--share-tools"}))
+	}
 	then, ownReplay := from.Sandbox, options.Replay != "" && p.isOwnRun(options.Replay, from.Start.Run)
 	if ownReplay || p.from.resumed != nil {
 		now.User = cmp.Or(now.User, then.User)

@@ -48,3 +48,20 @@ func TestWhatALaterRunRepeatsOfTheSandbox(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnOverrideSharesToolsWithAResumedRun(t *testing.T) {
+	w := newWorld(t)
+	first := w.start("task *\n= done", Options{})
+	w.turn(first, "look")
+	w.check(first.End(nil))
+	for _, typed := range []bool{false, true} {
+		r := w.start("", Options{
+			Resume: w.journalOf(first), Sandbox: sandbox.Options{ShareTools: true},
+			Overrides: Overrides{ShareTools: typed},
+		})
+		w.check(r.End(nil))
+		if got := eventsOf[*journal.SandboxReady](w, r)[0].ShareTools; got != typed {
+			t.Errorf("with the override %t, the tools are shared: %t", typed, got)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
@@ -12,8 +13,9 @@ import (
 // person has asked for just now, and allow nothing that the Options do not. The zero value overrides nothing.
 type Overrides struct {
 	// Each of these lets the field of that name replace the recorded one. NoUndo is for Undo.Off.
-	ReadOnly, Review, NoUndo, Open, Approve, MaxRisk, FullOutput bool
-	// These hold entries of the lists of the same names. Mounts holds Sources, and Credentials NAME@HOSTS.
+	ReadOnly, Review, NoUndo, Open, Approve, MaxRisk, FullOutput, ShareTools bool
+	// These hold entries of the lists of the same names. Mounts holds Sources, with ":rw" after those that may be
+	// writable, and Credentials holds NAME@HOSTS.
 	Allow, Publish, Unmask, Env, Mounts, Credentials []string
 	// SetupAllow holds entries of Environment.Allow.
 	SetupAllow []string
@@ -41,9 +43,10 @@ func (o Overrides) widen(then, want policy.Permissions) policy.Permissions {
 		}
 	}
 	for _, m := range want.Mounts {
-		if slices.ContainsFunc(o.Mounts, func(source string) bool {
+		if slices.ContainsFunc(o.Mounts, func(entry string) bool {
+			source, writable := strings.CutSuffix(entry, ":rw")
 			resolved, _ := locate.Resolve(source)
-			return resolved == m.Source
+			return resolved == m.Source && (writable || !m.Writable)
 		}) {
 			then.Mounts = append(then.Mounts, m)
 		}

@@ -28,7 +28,8 @@ func TestOnlyOverridesLoosenAResumedRun(t *testing.T) {
 		}},
 		Overrides: Overrides{
 			ReadOnly: true, Approve: true, Allow: []string{"a.test"}, Env: []string{"A"},
-			Mounts: []string{typed}, Unmask: []string{".env"}, Credentials: []string{"ONE@a.test"},
+			Mounts: []string{typed + ":rw", other}, Unmask: []string{".env"},
+			Credentials: []string{"ONE@a.test"},
 		},
 	})
 	got := eventsOf[*journal.RunStart](w, resumed)[0].Policy

@@ -18,11 +18,14 @@ func overrides(cfg *config.Config) orchestrator.Overrides {
 	o := orchestrator.Overrides{
 		ReadOnly: typed.Has("read-only"), Review: typed.Has("review"), NoUndo: typed.Has("no-undo"),
 		Open: typed.Has("network"), Approve: typed.Has("approve"), MaxRisk: typed.Has("max-risk"),
-		FullOutput: typed.Has("full-output"),
-		Allow:      typed.Network.Allow, Publish: typed.Network.Publish, Unmask: typed.Unmask, Env: given.Env,
+		FullOutput: typed.Has("full-output"), ShareTools: typed.Has("share-tools"),
+		Allow: typed.Network.Allow, Publish: typed.Network.Publish, Unmask: typed.Unmask, Env: given.Env,
 		SetupAllow: typed.Setup.Allow,
 	}
 	for _, m := range typed.Mounts {
+		if m.Writable {
+			m.Source += ":rw"
+		}
 		o.Mounts = append(o.Mounts, m.Source)
 	}
 	for _, m := range given.Mounts {
