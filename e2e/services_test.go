@@ -132,13 +132,15 @@ func TestAServiceLetsGoOfItsClientsAndItsPort(t *testing.T) {
 		start().exits(0).printed("flood is running, at localhost:7000\ny\nbound\n")
 }
 
-func TestResumePublishesNoMoreThanTheRunDid(t *testing.T) {
+func TestResumePublishesMoreOnlyForAFlag(t *testing.T) {
 	w := newWorld(t)
 	w.model("task *\n= done")
 	w.run(0, "run", "--publish", "0:3000", "first")
-	_, stderr := w.run(0, "resume", "--publish", "0:3000", "--publish", "0:4000", w.lastRun(), "again")
-	if !strings.Contains(stderr, "port 3000 of") || strings.Contains(stderr, "port 4000 of") ||
-		!strings.Contains(stderr, "--publish 0:4000") {
+	settings := filepath.Join(w.home, "ports.yaml")
+	check(t, os.WriteFile(settings, []byte("network:\n  publish: ['0:3000', '0:4000']\n"), 0o600))
+	_, stderr := w.run(0, "resume", "--config", settings, "--publish", "0:5000", w.lastRun(), "again")
+	if !strings.Contains(stderr, "port 3000 of") || !strings.Contains(stderr, "port 5000 of") ||
+		strings.Contains(stderr, "port 4000 of") || !strings.Contains(stderr, "--publish 0:4000") {
 		t.Errorf("resume stderr:\n%s", stderr)
 	}
 }

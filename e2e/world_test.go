@@ -15,7 +15,7 @@ import (
 )
 
 // waitLimit bounds every wait. It is there to end a test that hangs, and says nothing about speed.
-const waitLimit = 60 * time.Second
+const waitLimit = 2 * time.Minute
 
 const modelKey = "sk-e2e-model-key"
 

@@ -68,7 +68,7 @@ func TestMentions(t *testing.T) {
 	for text, want := range map[string][]string{
 		"@a.go and @src/b.go, then @a.go.":     {"a.go", "src/b.go"},
 		`see @"my notes.txt" or @my\ plan.md?`: {"my notes.txt", "my plan.md"},
-		"(as in @docs/x.md). And @. or @../y":  {"docs/x.md", ".", "../y"},
+		"(as in @notes/x.md). And @. or @../y": {"notes/x.md", ".", "../y"},
 		"看@图片.png，谢谢":                          {"图片.png"},
 		"@app/(auth)/[id].tsx @.env":           {"app/(auth)/[id].tsx", ".env"},
 		"me@example.com, go@v1.2, `@quoted`":   nil,

@@ -36,7 +36,7 @@ func question(r Request) string {
 	if len(r.Kinds) > 0 {
 		text += `"always" allows for the rest of the run: ` + indent(strings.Join(r.Kinds, "; ")) + "\n"
 	}
-	text += `"no, REASON" tells the model why not. `
+	text += `"no, REASON" tells the model why not.` + "\n"
 	if r.Rating.Tier >= risk.High {
 		return text + "Type yes to run it:"
 	}
