@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"slices"
 	"strconv"
@@ -116,9 +117,18 @@ func (b *bench) smallRequests() error {
 		b.program, "exec", "--allow-host", inside(server), "--credential", "TOKEN@" + inside(server), "--",
 	}, curl("https://"+inside(server))...)
 	env := []string{"TOKEN=" + benchToken, "SSL_CERT_FILE=" + root, "CURL_CA_BUNDLE=" + root}
-	var ours, theirs series
+	// The least that ends TLS and starts it again, with no container, rule, scrubbing or journal.
+	bare := httptest.NewTLSServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host = "https", server.Listener.Addr().String()
+		},
+		Transport: server.Client().Transport,
+	})
+	defer bare.Close()
+	var ours, theirs, least series
 	for range b.rounds {
-		for figure, argv := range map[*series][]string{&ours: proxied, &theirs: curl(server.URL)} {
+		runs := map[*series][]string{&ours: proxied, &theirs: curl(server.URL), &least: curl(bare.URL)}
+		for figure, argv := range runs {
 			if _, err := b.execute(dir, env, argv...); err != nil {
 				return err
 			}
@@ -126,6 +136,7 @@ func (b *bench) smallRequests() error {
 		}
 	}
 	ours.print("through the egress proxy", "ms")
+	least.print("on the host, through Go's bare ReverseProxy", "ms")
 	theirs.print("on the host", "ms")
 	b.atMost("ratio of medians", ours.median()/theirs.median(), 2)
 	return nil

@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/policy"
@@ -84,8 +85,13 @@ func (s Setting) shown(text string) string {
 	return s.redact(text)
 }
 
-// Settings returns the table. It is a function so that the guest does not pay for it at its start.
-func Settings() []Setting {
+// table is made on first use, so that the guest does not pay for it at its start.
+var table = sync.OnceValue(makeTable)
+
+// Settings returns a copy of the table.
+func Settings() []Setting { return slices.Clone(table()) }
+
+func makeTable() []Setting {
 	return slices.Concat(llmSettings(), gatewaySettings(), []Setting{
 		{Flag: "image", Key: "sandbox.image", Group: GroupSandbox,
 			Otherwise: "host with a local Linux engine, else toolbox",

@@ -19,7 +19,7 @@ func (c *Config) Typed() *Config {
 
 // Has reports whether the setting with that flag has a value.
 func (c *Config) Has(flag string) bool {
-	for _, s := range Settings() {
+	for _, s := range table() {
 		if s.Flag == flag {
 			return len(c.values[s.Key]) > 0
 		}

@@ -2,6 +2,7 @@ package hostroot
 
 import (
 	"bytes"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -43,7 +44,7 @@ var allowed = []string{
 
 // generatedDirs hold what packages install or generate outside /usr. They are too large to copy, and are mounted.
 var generatedDirs = []string{
-	"var/cache/fontconfig", "var/lib/texmf", "var/lib/ghc", "var/lib/gems", "var/lib/aspell", "var/lib/ispell",
+	"var/lib/texmf", "var/lib/ghc", "var/lib/gems", "var/lib/aspell", "var/lib/ispell",
 }
 
 // secretNames are left out wherever they occur.
@@ -99,4 +100,16 @@ func expand(root string, patterns []string) []string {
 		}
 	}
 	return names
+}
+
+// holdsFile reports whether there is more than directories below dir.
+func holdsFile(dir string) (found bool) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		found = err == nil && !entry.IsDir()
+		if found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
 }

@@ -65,7 +65,10 @@ func detect(root, workspace string, shareTools bool) *detector {
 		}
 	}
 	for _, name := range generatedDirs {
-		d.bind(filepath.Join(root, name))
+		// Each mount slows every container's start, and many of these are empty.
+		if dir := filepath.Join(root, name); holdsFile(dir) {
+			d.bind(dir)
+		}
 	}
 	d.bindActiveVenv()
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
