@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -84,6 +85,10 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		DurationMS: result.Duration.Milliseconds(), Container: result.Container, Output: logged.String(),
 	}
 	if err != nil {
+		if c.listed != nil {
+			// This may end the run before whoever waits for the service can name it.
+			err = fmt.Errorf("the service %s: %w", c.serviceName(), err)
+		}
 		err = e.Life.SandboxFailed(ctx, err)
 		end.Error = err.Error()
 	}
