@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/nestbox/nestbox/internal/container/cachecopy"
-	"github.com/nestbox/nestbox/internal/container/guest"
+	_ "github.com/nestbox/nestbox/internal/container/guest/takeover" // PID 1 never reaches Main.
 	"github.com/nestbox/nestbox/internal/container/guestsetup"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
@@ -33,8 +33,6 @@ func Main(args []string) int {
 		return guestcmd.ViewImage(args[1:], os.Stdin, os.Stdout, os.Stderr)
 	case (name == protocol.CommandApplyPatch || name == protocol.CommandApplyPatchAlias) && inContainer():
 		return guestcmd.ApplyPatch(args[1:], os.Stdin, os.Stdout, os.Stderr)
-	case len(args) == 2 && args[1] == protocol.ModeGuest:
-		return exitCode(guest.Run())
 	case len(args) == 2 && args[1] == protocol.ModeLoop:
 		return exitCode(guestcmd.Subagent(context.Background()))
 	case len(args) > 2 && args[1] == protocol.ModeCopy && inContainer():
