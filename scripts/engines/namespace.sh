@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Runs an engine whose socket and files are all in DIR:
+#
+#   bash namespace.sh ENGINE DIR UID CGROUP [DEBIAN13_ROOT PROGRAMS]
+#
+# The caller gives it mount, network and pid namespaces of its own. So it sees nothing of the machine's engine,
+# cannot change the machine's network (dockerd --bridge=none deletes docker0), and leaves no process or mount.
+set -eu
+engine=$1 dir=$2 uid=$3 cgroup=$4 debian13=${5:-} programs=${6:-}
+[[ $$ == 1 ]] || { echo "this must run in namespaces of its own" >&2; exit 1; }
+source "$(dirname "$0")/setups.sh"
+cd "$dir"
+mount -t proc proc /proc
+
+for shared in /run /dev/shm /var/tmp /etc/docker /etc/cni /var/lib /opt/containerd; do
+	[[ ! -d $shared ]] || mount -t tmpfs tmpfs $shared
+done
+# crun refuses a machine with both cgroup layouts.
+! mountpoint -q /sys/fs/cgroup/unified || umount /sys/fs/cgroup/unified
+
+# The user and its subordinate ids exist only in these copies.
+echo "nestbox-test:x:$uid:$uid::$dir/home:/bin/sh" | cat /etc/passwd - >passwd
+echo "nestbox-test:x:$uid:" | cat /etc/group - >group
+echo nestbox-test:700000:65536 | tee subuid >subgid
+for file in passwd group subuid subgid; do
+	chmod 644 $file
+	mount --bind $file /etc/$file
+done
+
+mkdir -p home/.config/containers run
+cat >containers.conf <<END
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+END
+if [[ -n $debian13 ]]; then
+	mkdir /run/debian13 /run/programs
+	mount --bind -o ro "$debian13" /run/debian13
+	mount --bind -o ro "$programs" /run/programs
+	PATH=/run/programs:$PATH
+	cp "$debian13/etc/containers/policy.json" home/.config/containers
+	cat >>containers.conf <<-END
+		runtime = "/run/programs/crun"
+		conmon_path = ["/run/programs/conmon"]
+		helper_binaries_dir = ["/run/programs"]
+	END
+else
+	echo 'runtime = "runc"' >>containers.conf
+fi
+daemon_json "$engine" >daemon.json
+export HOME=$dir/home CONTAINERS_CONF=$dir/containers.conf
+
+docker=(dockerd "--config-file=$dir/daemon.json" "--host=unix://$dir/socket" "--group=$uid" "--data-root=$dir/data"
+	"--exec-root=$dir/run" "--pidfile=$dir/run/pid" --bridge=none --iptables=false --ip-forward=false --ip-masq=false)
+podman=(podman "--root=$dir/data" "--runroot=$dir/run/storage" "--tmpdir=$dir/run/tmp"
+	system service --time=0 "unix://$dir/socket")
+user=(setpriv "--reuid=$uid" "--regid=$uid" --clear-groups env "XDG_RUNTIME_DIR=$dir/run" USER=nestbox-test)
+[[ $engine != rootless-* ]] || chown -R "$uid:$uid" .
+
+# The shell stays PID 1, and reaps what the engine leaves to it.
+case $engine in
+podman) "${podman[@]}" ;;
+rootless-podman) "${user[@]}" "${podman[@]}" ;;
+rootless-docker)
+	"${user[@]}" rootlesskit "--state-dir=$dir/run/kit" --copy-up=/run --propagation=rslave "${docker[@]}" --group=0
+	;;
+*) "${docker[@]}" "--cgroup-parent=/$cgroup" ;;
+esac
+exit 1
