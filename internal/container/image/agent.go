@@ -75,7 +75,7 @@ func (a Agent) files() ([]hostroot.File, error) {
 	// A new volume takes its owner from the image's directory at its mount point.
 	for _, dir := range []string{
 		protocol.Root, protocol.Home, protocol.Home + "/.cache", protocol.LayerDir, protocol.CopyDir,
-		protocol.SkillsDir,
+		protocol.SkillsDir, protocol.StashDir,
 		// npm fails to list the global packages without these. Its relative links from one to the other would also
 		// break if either were a link to what an install has kept.
 		protocol.Home + "/.local", protocol.Home + "/.local/bin", protocol.Home + "/.local/lib",

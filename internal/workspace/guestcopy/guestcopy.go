@@ -7,17 +7,19 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// WriteArgs returns the arguments with which Main applies the stream on its stdin to dir.
+// WriteArgs returns the arguments with which Main applies the stream on its stdin to dir. It prints the paths of the
+// Held files that it has not found, each with a NUL after it.
 func WriteArgs(dir string) []string { return []string{"write", dir} }
 
 // ReadArgs returns the arguments with which Main prints the changes from lower to dir, and then empties each directory
-// of discard. An empty lower stands for an empty directory. Its stdin is a SkipList.
+// of discard. An empty lower stands for an empty directory. Its stdin is a Request.
 func ReadArgs(dir, lower string, discard ...string) []string {
 	return append([]string{"read", dir, lower}, discard...)
 }
@@ -25,16 +27,53 @@ func ReadArgs(dir, lower string, discard ...string) []string {
 // MeasureArgs is ReadArgs for a stream in which no file but a .gitignore has its content.
 func MeasureArgs(dir, lower string) []string { return []string{"measure", dir, lower} }
 
-// SkipList returns the input that makes a read pass over the paths.
-func SkipList(paths []string) io.Reader { return strings.NewReader(strings.Join(paths, "\x00")) }
+// Remote makes the program fit for a slow link: its input and the stream that it prints are compressed, and content
+// that the other side has does not travel.
+type Remote struct {
+	// Stash, unless empty, is a directory that keeps content for later containers.
+	Stash string
+	// Generation chooses a part of Stash. Those with lower numbers are removed.
+	Generation int
+	// Sources are directories that never change.
+	Sources []string
+}
 
-// Main runs the program, with arguments from WriteArgs, ReadArgs or MeasureArgs.
+// Args returns arguments of Main with these options.
+func (r Remote) Args(args []string) []string {
+	return slices.Concat([]string{"remote", r.Stash, strconv.Itoa(r.Generation)}, r.Sources, []string{"--"}, args)
+}
+
+// Main runs the program, with arguments from WriteArgs, ReadArgs, MeasureArgs or Remote.Args.
 func Main(args []string, stdin io.Reader, stdout io.Writer) error {
+	end := slices.Index(args, "--")
+	if end < 3 || end == len(args)-1 || args[0] != "remote" {
+		return run(args, holdings{}, stdin, stdout)
+	}
+	var held holdings
+	if generation, _ := strconv.Atoi(args[2]); args[1] != "" {
+		held = openHoldings(Remote{Stash: args[1], Generation: generation, Sources: args[3:end]})
+	}
+	args = args[end+1:]
+	return Decompress(stdin, func(input io.Reader) error {
+		if args[0] == "write" {
+			return run(args, held, input, stdout)
+		}
+		return Compress(stdout, func(output io.Writer) error { return run(args, held, input, output) })
+	})
+}
+
+func run(args []string, held holdings, stdin io.Reader, stdout io.Writer) error {
 	switch {
 	case len(args) == 2 && args[0] == "write":
-		return write(args[1], NewReader(stdin))
+		if err := write(args[1], NewReader(stdin), held, stdout); err != nil {
+			return err
+		}
+		// A checksum may follow the last entry.
+		_, err := io.Copy(io.Discard, stdin)
+		return err
 	case len(args) >= 3 && (args[0] == "read" || args[0] == "measure"):
-		if err := read(args[1], args[2], args[0] == "measure", stdin, stdout); err != nil {
+		cp := comparer{stream: NewWriter(stdout), held: held, measure: args[0] == "measure"}
+		if err := cp.read(args[1], args[2], stdin); err != nil {
 			return err
 		}
 		for _, dir := range args[3:] {
@@ -45,14 +84,10 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	return errors.New("wrong arguments")
 }
 
-func read(dir, lower string, measure bool, stdin io.Reader, stdout io.Writer) error {
-	skipList, err := io.ReadAll(stdin)
+func (cp *comparer) read(dir, lower string, request io.Reader) error {
+	err := cp.takeRequest(request)
 	if err != nil {
 		return err
-	}
-	cp := comparer{stream: NewWriter(stdout), skip: map[string]bool{}, measure: measure}
-	for path := range strings.SplitSeq(string(skipList), "\x00") {
-		cp.skip[path] = true
 	}
 	if err = cp.readDir(dir, lower, ""); err == nil {
 		err = cp.stream.Add(Change{Kind: Touched, Path: Clock, Time: time.Now()}, nil)

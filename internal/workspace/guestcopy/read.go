@@ -22,10 +22,14 @@ type comparer struct {
 	skip map[string]bool
 	// measure gives each file as Measured, but for the .gitignore files.
 	measure bool
+	// knownSums and knownSizes are those of Request.Known.
+	knownSums  map[string]bool
+	knownSizes map[int64]bool
+	held       holdings
 }
 
 // readDir writes the changes from the directory lower to the directory dir. lower is "" where there was none.
-func (cp comparer) readDir(dir, lower, prefix string) error {
+func (cp *comparer) readDir(dir, lower, prefix string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return ignoreGone(err)
@@ -54,7 +58,7 @@ func (cp comparer) readDir(dir, lower, prefix string) error {
 }
 
 // readEntry writes the changes from old to file, under the given name. A socket, FIFO or device counts as absent.
-func (cp comparer) readEntry(file, old, name string) (exists bool, err error) {
+func (cp *comparer) readEntry(file, old, name string) (exists bool, err error) {
 	now, err := safefs.Lstat(file)
 	if err != nil {
 		return false, ignoreGone(err)
@@ -109,7 +113,7 @@ func (cp comparer) readEntry(file, old, name string) (exists bool, err error) {
 }
 
 // addIfTouched writes the time of an entry that has not changed otherwise.
-func (cp comparer) addIfTouched(c Change, then safefs.Stamp) error {
+func (cp *comparer) addIfTouched(c Change, then safefs.Stamp) error {
 	if c.Time.Equal(then.ModTime()) {
 		return nil
 	}
@@ -141,13 +145,23 @@ func sameContent(a, b string) bool {
 	return bytes.Equal(sums[0], sums[1])
 }
 
-func (cp comparer) sendFile(c Change, name string) (exists bool, err error) {
+func (cp *comparer) sendFile(c Change, name string) (exists bool, err error) {
 	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return false, ignoreGone(err)
 	}
 	defer file.Close()
-	err = cp.stream.Add(c, file)
+	if cp.knownSizes[c.Size] {
+		sum := sha256.New()
+		if _, err := io.Copy(sum, io.NewSectionReader(file, 0, c.Size)); err != nil {
+			return true, err
+		}
+		if name := InStash([sha256.Size]byte(sum.Sum(nil))); cp.knownSums[name] {
+			c.Kind, c.Target = Held, name
+			return true, cp.stream.Add(c, nil)
+		}
+	}
+	err = cp.held.keep(file, c.Size, func(content io.Reader) error { return cp.stream.Add(c, content) })
 	if errors.Is(err, io.EOF) {
 		err = errors.New(c.Path + " shrank while it was read; let the commands that write it end first")
 	}

@@ -13,7 +13,7 @@ import (
 type Kind byte
 
 // The kinds. As in an overlay file system, a character device stands for a deletion. Touched is a path of which only
-// the Time changes, and Measured a File without its content.
+// the Time changes, and Measured a File without its content. Held is a File whose content the reader has.
 const (
 	Deleted  Kind = tar.TypeChar
 	File     Kind = tar.TypeReg
@@ -21,6 +21,7 @@ const (
 	Link     Kind = tar.TypeSymlink
 	Touched  Kind = tar.TypeFifo
 	Measured Kind = tar.TypeBlock
+	Held     Kind = tar.TypeLink
 )
 
 // Clock is the Path of a Touched change that tells the time by the clock of the stream's writer.
@@ -35,7 +36,7 @@ type Change struct {
 	Mode uint32
 	// Size is the length of a File's content.
 	Size int64
-	// Target is where a Link leads.
+	// Target is where a Link leads. For a Held file, and a File that is to be kept, see InStash and InSource.
 	Target string
 	// Time is the modification time. The zero time stands for the moment at which the stream is applied.
 	Time time.Time

@@ -15,8 +15,8 @@ import (
 	"github.com/nestbox/nestbox/internal/base/safefs"
 )
 
-// write applies a stream to the directory root.
-func write(root string, stream *Reader) error {
+// write applies a stream to the directory root. It tells missed of the Held files that it has not found.
+func write(root string, stream *Reader, held holdings, missed io.Writer) error {
 	dirs := &unlockedDirs{root: root, modes: map[string]uint32{}, times: map[string]time.Time{}}
 	// Every file without a time gets the same one, so that no build tool takes one for newer than another.
 	now := time.Now()
@@ -33,10 +33,29 @@ func write(root string, stream *Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if err := apply(dirs, c, stream, now); err != nil {
+		put := func(content io.Reader) error { return apply(dirs, c, content, now) }
+		switch {
+		case c.Kind == Held:
+			err = putHeld(c, held, put, missed)
+		case c.Kind == File && c.Target != "":
+			err = held.keep(stream, c.Size, put)
+		default:
+			err = put(stream)
+		}
+		if err != nil {
 			return err
 		}
 	}
+}
+
+func putHeld(c Change, held holdings, put func(content io.Reader) error, missed io.Writer) error {
+	content, err := held.open(c)
+	if err != nil {
+		_, err = io.WriteString(missed, c.Path+"\x00")
+		return err
+	}
+	defer content.Close()
+	return put(content)
 }
 
 func apply(dirs *unlockedDirs, c Change, content io.Reader, now time.Time) error {
@@ -135,7 +154,7 @@ func writeEntry(target string, c Change, content io.Reader) error {
 		return os.Mkdir(target, 0o700)
 	case Link:
 		return os.Symlink(c.Target, target)
-	case File:
+	case File, Held:
 		fd, err := unix.Open(target, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 		if err != nil {
 			return fmt.Errorf("%s: %w", target, err)

@@ -9,15 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
@@ -47,7 +44,11 @@ type Maker struct {
 	// Plain turns overlays off. It is also set, after a call of Warn, when the engine turns out to have none.
 	Plain bool
 	Warn  func(string)
+	// Remote is set if the engine is behind a link. Transfers are then compressed and timed, and no content crosses
+	// twice.
+	Remote bool
 
+	held   held
 	mu     sync.Mutex
 	probed bool
 	layers []*layer
@@ -77,6 +78,8 @@ type Copy struct {
 	slot  string
 
 	last atomic.Pointer[state]
+	// likely is the tree that a remote engine's copy holds, unless a command has changed it since.
+	likely atomic.Pointer[snapshot.Hash]
 	// discard holds the directories that this copy's next Read empties, and prewarmed is set while that Read's mounts
 	// must stay as they are. The Maker's mu guards both.
 	discard   []string
@@ -168,6 +171,7 @@ func (m *Maker) layerFor(
 		return nil, nil, err
 	}
 	m.layers = append(m.layers, l)
+	m.held.addLayer(l)
 	return l, nil, nil
 }
 
@@ -193,30 +197,15 @@ func slotDirs(first int) []snapshot.Change {
 
 // Write applies changes to the copy. A file without a date gets the present time.
 func (c *Copy) Write(ctx context.Context, changes []snapshot.Change, dates Dates) error {
+	if c.maker.Remote {
+		if tree, err := c.maker.Store.Edit(c.likelyTree(), changes); err == nil {
+			c.likely.Store(&tree)
+		}
+	}
 	return c.maker.write(ctx, c.Mount, changes, dates)
 }
 
-func (m *Maker) write(ctx context.Context, into container.Mount, changes []snapshot.Change, dates Dates) error {
-	return m.stream(ctx, into, func(w io.Writer) error { return send(w, m.Store, changes, dates) })
-}
-
-// stream has a container apply the changes that produce writes.
-func (m *Maker) stream(ctx context.Context, into container.Mount, produce func(io.Writer) error) error {
-	stream, w := io.Pipe()
-	sent := make(chan error, 1)
-	go func() {
-		err := produce(w)
-		_ = w.CloseWithError(err)
-		sent <- err
-	}()
-	err := m.run(ctx, container.Spec{Stdin: stream, Mounts: []container.Mount{into}}, guestcopy.WriteArgs(into.Target))
-	_ = stream.Close()
-	// A stream that was cut between two entries looks whole to the container.
-	if sendErr := <-sent; sendErr != nil && !errors.Is(sendErr, io.ErrClosedPipe) {
-		return sendErr
-	}
-	return err
-}
+func (c *Copy) likelyTree() snapshot.Hash { return *cmp.Or(c.likely.Load(), &c.layer.tree) }
 
 // Discard gives back the disk space of a copy that nobody needs any more. That of an overlay goes with the next Read of
 // any copy of its layer, which saves a container.
@@ -233,7 +222,7 @@ func (c *Copy) Discard() {
 // PrewarmRead starts the container of the next Read. Call cancel before that Read.
 func (c *Copy) PrewarmRead() (cancel func()) {
 	mounts, _ := c.planRead(true)
-	return c.maker.Runner.Prewarm(mounts)
+	return c.maker.Runner.Prewarm(c.maker.forRead(mounts))
 }
 
 // planRead returns the mounts of the next Read, and the directories that it empties. A plan that is made ahead is kept
@@ -256,22 +245,23 @@ func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
 	mounts, discard := c.planRead(false)
 	args := guestcopy.ReadArgs(protocol.CopyDir, lowerDir, discard...)
 	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: c.LeftOut()}
-	now, err := c.maker.read(ctx, lower, mounts, args)
+	now, err := c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
 	if errors.Is(err, errTooManyChanges) && c.maker.Rules != nil {
 		// If they cannot even be measured, their size is still the reason to give.
 		if more, _ := c.maker.chooseLeftOut(ctx, mounts, lower.leftOut); len(more) > 0 {
 			lower.leftOut = slices.Concat(lower.leftOut, more)
-			now, err = c.maker.read(ctx, lower, mounts, args)
+			now, err = c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
 		}
 	}
 	if err != nil {
 		return now.tree, fmt.Errorf("cannot read a private workspace: %w", err)
 	}
 	c.last.Store(&now)
+	c.likely.Store(&now.tree)
 	return now.tree, nil
 }
 
-// Heavy reports whether the last Read was large. Each Read transfers all the changes since the copy was made.
+// Heavy reports whether the last Read was large. Each Read goes through all the changes since the copy was made.
 func (c *Copy) Heavy() bool {
 	tree := c.state().tree
 	if tree == (snapshot.Hash{}) {
@@ -280,51 +270,4 @@ func (c *Copy) Heavy() bool {
 	changes, err := c.maker.Store.Diff(c.layer.tree, tree)
 	files, bytes := measure(changes)
 	return err != nil || files > heavyChanges || bytes > heavyBytes
-}
-
-// read returns a state with the changes that a container prints.
-func (m *Maker) read(ctx context.Context, from state, mounts []container.Mount, args []string) (state, error) {
-	var got delivery
-	spec := container.Spec{Stdin: guestcopy.SkipList(from.leftOut), Mounts: mounts}
-	err := m.consume(ctx, spec, args, func(stream io.Reader) (err error) {
-		got, err = receive(stream, m.Store, m.MaxBytes)
-		return err
-	})
-	if err != nil {
-		return state{}, err
-	}
-	tree, treeErr := m.Store.Edit(from.tree, got.changes)
-	times, timesErr := m.Store.EditTimes(from.times, got.dates)
-	return state{tree, times, got.skew, from.leftOut}, cmp.Or(treeErr, timesErr)
-}
-
-// consume runs guestcopy in a container, and gives use what it prints.
-func (m *Maker) consume(ctx context.Context, spec container.Spec, args []string, use func(io.Reader) error) error {
-	stream, w := io.Pipe()
-	used := make(chan error, 1)
-	go func() {
-		err := use(stream)
-		if err == nil {
-			_, _ = io.CopyN(io.Discard, stream, 1<<20)
-		}
-		_ = stream.CloseWithError(err)
-		used <- err
-	}()
-	spec.Stdout = w
-	err := m.run(ctx, spec, args)
-	_ = w.CloseWithError(err)
-	return cmp.Or(<-used, err)
-}
-
-// run runs guestcopy in a container.
-func (m *Maker) run(ctx context.Context, spec container.Spec, args []string) error {
-	stderr := truncate.New(1000)
-	spec.Argv = append([]string{protocol.GuestPath, protocol.ModeCopy}, args...)
-	spec.Stderr, spec.NoDiskLimit = stderr, true
-	result, err := m.Runner.Run(ctx, spec)
-	if err == nil && result.ExitCode != 0 {
-		message := strings.TrimSpace(strings.TrimPrefix(stderr.String(), "nestbox:"))
-		err = fmt.Errorf("%s (exit code %d, limits hit: %v)", message, result.ExitCode, result.Hit)
-	}
-	return err
 }

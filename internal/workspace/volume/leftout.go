@@ -48,8 +48,8 @@ func (w weight) plus(other weight) weight {
 // such paths. A directory goes whole, since a part of a build's output could pass for all of it.
 func (m *Maker) chooseLeftOut(ctx context.Context, mounts []container.Mount, skip []string) ([]string, error) {
 	var s scales
-	spec := container.Spec{Stdin: guestcopy.SkipList(skip), Mounts: mounts}
-	err := m.consume(ctx, spec, guestcopy.MeasureArgs(protocol.CopyDir, lowerDir), func(stream io.Reader) error {
+	request, args := guestcopy.Request{Skip: skip}, guestcopy.MeasureArgs(protocol.CopyDir, lowerDir)
+	err := m.consume(ctx, guestcopy.Remote{}, request, mounts, args, func(stream io.Reader) error {
 		s = scales{rules: m.Rules(), ignored: map[string]weight{}, dirs: map[string]weight{}}
 		return s.weigh(guestcopy.NewReader(stream), m.MaxBytes)
 	})

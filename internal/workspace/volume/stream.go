@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -27,10 +28,10 @@ const (
 var errTooManyChanges = errors.New("its changes are over")
 
 // send writes changes as a stream. It leaves out a file that was too large to be stored.
-func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates Dates) error {
+func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates Dates, r route) error {
 	stream, touched := guestcopy.NewWriter(w), maps.Clone(dates)
 	for _, c := range changes {
-		if err := sendChange(stream, store, c, dates[c.Path]); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := sendChange(stream, store, c, dates[c.Path], r); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		delete(touched, c.Path)
@@ -44,7 +45,7 @@ func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates D
 	return stream.Close()
 }
 
-func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Change, date time.Time) error {
+func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Change, date time.Time, r route) error {
 	sent := guestcopy.Change{Kind: guestcopy.Deleted, Path: c.Path, Mode: uint32(c.After.Mode), Time: date}
 	switch c.After.Kind {
 	case snapshot.Dir:
@@ -56,12 +57,19 @@ func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Chan
 		}
 		sent.Kind, sent.Target = guestcopy.Link, string(target)
 	case snapshot.File:
+		sent.Kind, sent.Size = guestcopy.File, c.After.Size
+		if sent.Target = r.held[c.Path]; sent.Target != "" {
+			sent.Kind = guestcopy.Held
+			break
+		}
+		if r.keep[c.Path] {
+			sent.Target = guestcopy.InStash(c.After.Hash)
+		}
 		content, err := store.Reader(c.After.Hash)
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		sent.Kind, sent.Size = guestcopy.File, c.After.Size
 		return stream.Add(sent, content)
 	}
 	return stream.Add(sent, nil)
@@ -73,12 +81,14 @@ type delivery struct {
 	changes []snapshot.Change
 	dates   Dates
 	// skew is how far the container's clock is ahead.
-	skew time.Duration
+	skew  time.Duration
+	known map[[sha256.Size]byte]int64
 }
 
-// receive stores the content of an untrusted stream.
-func receive(r io.Reader, store *snapshot.Store, maxBytes int64) (delivery, error) {
-	stream, got := guestcopy.NewReader(r), delivery{dates: Dates{}}
+// receive stores the content of an untrusted stream. It may name only the known content without sending it, since
+// the store also holds what the engine must never get.
+func receive(r io.Reader, store *snapshot.Store, maxBytes int64, known map[[sha256.Size]byte]int64) (delivery, error) {
+	stream, got := guestcopy.NewReader(r), delivery{dates: Dates{}, known: known}
 	for left := maxBytes; ; {
 		c, err := stream.Next()
 		if errors.Is(err, io.EOF) {
@@ -113,7 +123,7 @@ func (d *delivery) add(c guestcopy.Change, content io.Reader, store *snapshot.St
 	if c.Kind == guestcopy.Touched {
 		return nil
 	}
-	after, err := receiveEntry(c, content, store)
+	after, err := d.receiveEntry(c, content, store)
 	d.changes = append(d.changes, snapshot.Change{Path: c.Path, After: after})
 	return err
 }
@@ -128,7 +138,9 @@ func checkPath(path string) error {
 	return nil
 }
 
-func receiveEntry(c guestcopy.Change, content io.Reader, store *snapshot.Store) (e snapshot.Entry, err error) {
+func (d *delivery) receiveEntry(
+	c guestcopy.Change, content io.Reader, store *snapshot.Store,
+) (e snapshot.Entry, err error) {
 	switch {
 	case c.Kind == guestcopy.Deleted:
 	case c.Kind == guestcopy.Dir:
@@ -136,6 +148,11 @@ func receiveEntry(c guestcopy.Change, content io.Reader, store *snapshot.Store) 
 	case c.Kind == guestcopy.File:
 		e = snapshot.Entry{Kind: snapshot.File, Mode: fs.FileMode(c.Mode & 0o777)}
 		e.Hash, e.Size, err = store.Put(content)
+	case c.Kind == guestcopy.Held:
+		e = snapshot.Entry{Kind: snapshot.File, Mode: fs.FileMode(c.Mode & 0o777), Size: c.Size}
+		if e.Hash, err = snapshot.ParseHash(c.Target); err != nil || c.Size <= 0 || d.known[e.Hash] != c.Size {
+			err = fmt.Errorf("its changes hold %q without its content", c.Path)
+		}
 	case c.Kind == guestcopy.Link && c.Target != "" && len(c.Target) < maxPath:
 		e = snapshot.Entry{Kind: snapshot.Link, Size: int64(len(c.Target))}
 		e.Hash, err = store.PutBytes([]byte(c.Target))

@@ -50,7 +50,7 @@ func TestEveryKindOfChangeGoesInAndComesOut(t *testing.T) {
 		var stream bytes.Buffer
 		dates, err := datesFor(store, changes, times[from], times[to])
 		must(t, err)
-		must(t, send(&stream, store, changes, dates))
+		must(t, send(&stream, store, changes, dates, route{}))
 		must(t, guestcopy.Main(guestcopy.WriteArgs(dir), &stream, nil))
 		if treeOf(t, store, dir) != to {
 			t.Fatalf("writing %v gave another tree", changes)
@@ -75,11 +75,11 @@ func TestEveryKindOfChangeGoesInAndComesOut(t *testing.T) {
 	bring(written, before, after)
 
 	var stream bytes.Buffer
-	must(t, guestcopy.Main(guestcopy.ReadArgs(edited, lower), guestcopy.SkipList(nil), &stream))
+	must(t, guestcopy.Main(guestcopy.ReadArgs(edited, lower), guestcopy.Request{}.Reader(), &stream))
 	if bytes.Contains(stream.Bytes(), []byte("alone")) {
 		t.Error("an untouched file was sent")
 	}
-	read, err := receive(&stream, store, 1<<20)
+	read, err := receive(&stream, store, 1<<20, nil)
 	must(t, err)
 	if slices.ContainsFunc(read.changes, func(c snapshot.Change) bool { return c.Path == "same" }) {
 		t.Error("an unchanged file was sent")
@@ -112,7 +112,7 @@ func TestAStreamFromAContainerIsChecked(t *testing.T) {
 		if header.Size == 0 {
 			must(t, archive.Close())
 		}
-		got, err := receive(&stream, store, 1<<20)
+		got, err := receive(&stream, store, 1<<20, nil)
 		return got.changes, err
 	}
 	for _, header := range []tar.Header{

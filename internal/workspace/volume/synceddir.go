@@ -58,7 +58,7 @@ func (d *SyncedDir) Pull(ctx context.Context) error {
 	defer d.mu.Unlock()
 	store := d.maker.Store
 	args := guestcopy.ReadArgs(d.Mount.Target, "")
-	now, err := d.maker.read(ctx, state{tree: snapshot.Empty()}, []container.Mount{d.Mount}, args)
+	now, err := d.maker.read(ctx, state{tree: snapshot.Empty()}, d.synced, []container.Mount{d.Mount}, args)
 	if err != nil {
 		return err
 	}
