@@ -33,7 +33,7 @@ func (r *Run) chooseImage(ctx context.Context, p *plan, options Options, masks *
 	}
 	if strings.HasPrefix(recorded, dockerfile.Repository) {
 		// The build reports an engine that does not answer.
-		if found, _ := backend.HasImage(ctx, recorded); found {
+		if found, _ := backend.HasImage(ctx, containerOptions(options.Sandbox).Engine, recorded); found {
 			return recorded, nil
 		}
 	} else if recorded != "" {
@@ -75,7 +75,7 @@ func (r *Run) buildDockerfile(ctx context.Context, p *plan, options Options, mas
 		return "", cmp.Or(context.Cause(ctx), optionsError(err))
 	}
 	flush(r.log)
-	built, err := backend.Build(ctx, job)
+	built, err := backend.Build(ctx, containerOptions(options.Sandbox).Engine, job)
 	if err != nil {
 		return "", r.life.SandboxFailed(ctx, err)
 	}

@@ -128,7 +128,7 @@ func (p *plan) findDirs(options Options) (err error) {
 	if p.stateDir, err = options.stateDir(); err != nil {
 		return err
 	}
-	layout, err := mounts.HostOptions(p.stateDir, backend.Sockets())
+	layout, err := mounts.HostOptions(p.stateDir, backend.Sockets(options.Sandbox.Engine.Address))
 	if err != nil {
 		return err
 	}

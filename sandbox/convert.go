@@ -9,7 +9,7 @@ func (o Options) internal() container.Options {
 	return container.Options{
 		Image: o.Image, ToolboxBase: o.ToolboxBase, Guest: o.Guest, Runtime: o.Runtime, Project: o.Project,
 		Shared: o.Shared, UID: o.UID, GID: o.GID, Limits: container.Limits(o.Limits), ID: o.ID, Progress: o.Progress,
-		User: o.User, ShareTools: o.ShareTools,
+		User: o.User, ShareTools: o.ShareTools, Engine: container.EngineChoice(o.Engine),
 	}
 }
 

@@ -21,6 +21,7 @@ const Off = -1
 
 // Options configure a Sandbox. The zero value runs commands as root, without capabilities, on the default image.
 type Options struct {
+	Engine Engine
 	// Image is "host", "toolbox" or an image's name. The default is "host" where the engine runs on this
 	// machine's kernel and sees its files, and "toolbox" elsewhere.
 	Image string
@@ -47,6 +48,16 @@ type Options struct {
 	ID string
 	// Progress shows pulls and builds.
 	Progress io.Writer
+}
+
+// Engine says where containers run. The zero value is the engine that the docker command would use.
+type Engine struct {
+	// Address is "kubernetes", "kubernetes://CONTEXT/NAMESPACE", or a Docker engine's ssh://, tcp:// or unix:// URL.
+	Address string
+	// Workers is the most pods that a cluster is asked for. The default is 1.
+	Workers int
+	// PodPatches are parts of a pod, as JSON, that are merged into each worker's in order.
+	PodPatches []string
 }
 
 // Limits bound one command. A zero field has its default, and Off sets no limit.
@@ -81,7 +92,7 @@ type Info struct {
 // Sandbox is a pool of containers with the same image, user and limits. It is safe for concurrent use.
 type Sandbox struct{ pool *container.Pool }
 
-// Open finds the engine as the docker command does, and makes the image if the engine does not have it. It fails
+// Open connects to the engine, and makes the image if the engine does not have it. It fails
 // when the engine cannot enforce a limit. It also removes what dead programs have left on the engine.
 func Open(ctx context.Context, options Options) (*Sandbox, error) {
 	pool, err := backend.Open(ctx, options.internal())

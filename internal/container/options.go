@@ -14,6 +14,7 @@ const Off = -1
 
 // Options configure a Pool. The zero value runs commands as root, without capabilities, on the default image.
 type Options struct {
+	Engine EngineChoice
 	// Image is "host", "toolbox" or an image's name. The default is "host" where the engine runs on this
 	// machine's kernel and sees its files, and "toolbox" elsewhere.
 	Image string

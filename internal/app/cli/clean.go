@@ -34,7 +34,7 @@ Examples:
   nestbox clean --cache
   nestbox clean --max-age 7d --max-size 1g
   nestbox clean --discard 5396eb`,
-		Flags: append(settingFlags(),
+		Flags: append(settingFlags(), engineFlag(), configFlag(),
 			boolFlag("cache", "also remove the ~/.cache that this workspace's commands share"),
 			&cli.StringFlag{
 				Name: "max-age", Value: "30d", Usage: "remove the snapshots and pictures of runs older than `TIME`",
@@ -57,10 +57,16 @@ func cleanAction(c *cli.Context) (err error) {
 			return usageError(err)
 		}
 	}
+	in := configInput(c)
+	in.NoWorkspace = true
+	cfg, err := loadConfigFrom(c, in)
+	if err != nil {
+		return err
+	}
 	if err := prune(c); err != nil {
 		return err
 	}
-	removed, err := backend.Clean(c.Context, cacheOf, say)
+	removed, err := backend.Clean(c.Context, cfg.Engine, cacheOf, say)
 	if err == nil || removed != (backend.Removed{}) {
 		fmt.Printf("removed: containers %d, volumes %d, caches %d, images %d\n",
 			removed.Containers, removed.Volumes, removed.Caches, removed.Images)

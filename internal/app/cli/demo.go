@@ -78,7 +78,7 @@ func demoAction(c *cli.Context) error {
 		return s.turn(c.Context, demoTask)
 	})
 	if started {
-		err = errors.Join(err, backend.RemoveCache(context.WithoutCancel(c.Context), options.Workspace))
+		err = errors.Join(err, backend.RemoveCache(context.WithoutCancel(c.Context), cfg.Engine, options.Workspace))
 	}
 	if err == nil {
 		fmt.Fprint(os.Stderr, demoEnd)

@@ -54,7 +54,7 @@ func (d *doctor) passes(check string, err error) bool {
 
 // checkSandbox checks the engine, the limits, the image and the workspace, and stops at the first that fails.
 func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
-	engine, err := backend.Describe(ctx)
+	engine, err := backend.Describe(ctx, container.EngineChoice(options.Sandbox.Engine))
 	if !d.passes("engine", err) {
 		return
 	}
@@ -109,6 +109,7 @@ func poolOptions(o sandbox.Options, w *locate.Workspace, layout *mounts.Layout) 
 	options := container.Options{
 		Image: o.Image, ToolboxBase: o.ToolboxBase, Guest: o.Guest, Runtime: o.Runtime,
 		Limits: container.Limits(o.Limits), Progress: o.Progress, User: o.User, ShareTools: o.ShareTools,
+		Engine: container.EngineChoice(o.Engine),
 	}
 	if w != nil {
 		options.Project, options.UID, options.GID = w.Root, w.UID, w.GID
@@ -129,7 +130,7 @@ func findWorkspace(options orchestrator.Options) (*locate.Workspace, *mounts.Lay
 	if err != nil {
 		return w, nil, err
 	}
-	layoutOptions, err := mounts.HostOptions(state, backend.Sockets())
+	layoutOptions, err := mounts.HostOptions(state, backend.Sockets(options.Sandbox.Engine.Address))
 	if err != nil {
 		return w, nil, err
 	}

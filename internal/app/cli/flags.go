@@ -15,7 +15,7 @@ import (
 var settingsTable = sync.OnceValue(config.Settings)
 
 // settingFlags returns -C, then the flags of the settings in the given groups. The sandbox's group brings those of
-// the network, secrets and logging with it, and the model's brings that of the policy.
+// the engine, the network, secrets and logging with it, and the model's brings that of the policy.
 func settingFlags(groups ...config.Group) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{
 		Name: "C", Category: string(config.GroupSandbox), Usage: "use exactly `DIR` as the workspace",
@@ -25,16 +25,15 @@ func settingFlags(groups ...config.Group) []cli.Flag {
 		groups = append(groups, config.GroupPolicy)
 	}
 	if slices.Contains(groups, config.GroupSandbox) {
-		groups = append(groups, config.GroupSetup, config.GroupNetwork, config.GroupSecrets, config.GroupLogging)
+		groups = append(groups, config.GroupEngine, config.GroupSetup, config.GroupNetwork, config.GroupSecrets,
+			config.GroupLogging)
 		flags = append(flags, &cli.BoolFlag{
 			Name: "trust", Category: string(config.GroupSandbox),
 			Usage: "for this run, grant what the project's nestbox.yaml, devcontainer.json or Dockerfile asks for",
 		})
 	}
 	if slices.Contains(groups, config.GroupSandbox) || slices.Contains(groups, config.GroupPolicy) {
-		flags = append(flags, &cli.StringFlag{
-			Name: "config", Usage: "read the settings from `FILE`", DefaultText: "~/.config/nestbox/config.yaml",
-		})
+		flags = append(flags, configFlag())
 	}
 	for _, s := range settingsTable() {
 		if s.Flag == "" || !slices.Contains(groups, s.Group) {
@@ -47,6 +46,15 @@ func settingFlags(groups ...config.Group) []cli.Flag {
 	}
 	return flags
 }
+
+func configFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "config", Usage: "read the settings from `FILE`", DefaultText: "~/.config/nestbox/config.yaml",
+	}
+}
+
+// engineFlag is for a command that needs the engine, and none of the sandbox's other settings.
+func engineFlag() cli.Flag { return findFlag(settingFlags(config.GroupEngine), "engine") }
 
 // defaultWithAsk describes a setting's default, for the help of a command to which those of ask matter.
 func defaultWithAsk(s config.Setting) string {

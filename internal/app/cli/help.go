@@ -118,7 +118,7 @@ func writeCommandHelp(page *helpPage, command *cli.Command) {
 	for _, group := range []config.Group{
 		config.GroupAsk, groupCheck, config.GroupModel, config.GroupGateway, config.GroupSandbox, config.GroupSetup,
 		config.GroupNetwork, config.GroupSecrets, config.GroupPolicy, config.GroupLimits, config.GroupBudget,
-		config.GroupLogging,
+		config.GroupEngine, config.GroupLogging,
 	} {
 		page.table(string(group), flagRows(byGroup[string(group)]))
 	}

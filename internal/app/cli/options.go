@@ -78,7 +78,7 @@ func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error
 		},
 		Sandbox: sandbox.Options{
 			Image: cfg.Image, ToolboxBase: cfg.ToolboxBase, Guest: cfg.Guest, Runtime: cfg.Runtime, Progress: os.Stderr,
-			User: cfg.User, ShareTools: cfg.ShareTools,
+			User: cfg.User, ShareTools: cfg.ShareTools, Engine: sandbox.Engine(cfg.Engine),
 			Limits: sandbox.Limits{Memory: cfg.Memory, CPUs: cfg.CPUs, PIDs: int64(cfg.PIDs), Disk: cfg.Disk},
 		},
 		Environment: orchestrator.Environment{

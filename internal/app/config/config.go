@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 	"github.com/nestbox/nestbox/internal/model"
 	"github.com/nestbox/nestbox/internal/model/effort"
@@ -34,6 +35,8 @@ type Config struct {
 	Retries      int
 	StallTimeout time.Duration
 	GatewayAllow []string
+
+	Engine container.EngineChoice
 
 	Image, ToolboxBase, Guest, Runtime string
 	User                               string

@@ -63,6 +63,9 @@ func Load(in Input) (*Config, error) {
 	}
 	c.from = &from
 	problems = append(problems, c.settle(from, root)...)
+	if err := c.checkWorkers(in); err != nil {
+		problems = append(problems, err)
+	}
 	c.ApproveSet = best(c.values[keyThreshold]...).rank > rankDefault
 	approve := c.Approve
 	if root != "" {

@@ -122,6 +122,10 @@ func (p *fileParser) read(s Setting, node *yaml.Node) {
 		p.readPrices(node)
 		return
 	}
+	if s.tree {
+		p.readTree(s, node)
+		return
+	}
 	if s.mapping && node.Kind == yaml.MappingNode {
 		p.readMapping(s, node)
 		return

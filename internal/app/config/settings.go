@@ -16,6 +16,7 @@ type Group string
 const (
 	GroupModel   Group = "Model"
 	GroupSandbox Group = "Sandbox"
+	GroupEngine  Group = "Where containers run"
 	GroupSetup   Group = "The project's environment"
 	GroupLimits  Group = `Limits for each command ("off" removes a limit)`
 	GroupBudget  Group = "Budget for the whole run"
@@ -57,6 +58,8 @@ type Setting struct {
 	userOnly bool
 	// mapping lets a file write the items NAME=VALUE of a list as lines `NAME: VALUE`.
 	mapping bool
+	// tree is set if a file writes the value as in a Kubernetes manifest. Its text is JSON.
+	tree bool
 	// path is set if a value starts with a path, which in a file is relative to that file.
 	path bool
 	// toFileValue converts the value of a flag, an environment variable or Default, where the file's key has
@@ -72,7 +75,9 @@ func (s Setting) Variable() string {
 		return ""
 	}
 	name := s.Flag
-	if name == "" {
+	if name == "" && strings.HasPrefix(s.Key, sectionKubernetes+".") {
+		name = strings.Replace(s.Key, ".", "_", 1)
+	} else if name == "" {
 		_, name, _ = strings.Cut(s.Key, ".")
 	}
 	return "NESTBOX_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
@@ -226,5 +231,5 @@ func makeTable() []Setting {
 		{Flag: "log-level", Key: "logging.level", Group: GroupLogging, Default: "info",
 			Usage: "the `LEVEL` of detail on stderr: error, warn or info",
 			field: into(func(c *Config) *LogLevel { return &c.LogLevel }, parseLogLevel, nil)},
-	}, credentialSettings(), setupSettings(), policySettings(), askSettings())
+	}, engineSettings(), credentialSettings(), setupSettings(), policySettings(), askSettings())
 }

@@ -18,19 +18,32 @@ import (
 // Open returns a Pool on the engine, and builds the image if the engine does not have it. It fails when the engine
 // cannot enforce a limit. It also removes what dead runs have left on the engine.
 func Open(ctx context.Context, options container.Options) (*container.Pool, error) {
-	engine, err := docker.Connect(ctx, cmp.Or(options.ID, randomID()))
+	if err := container.CheckAddress(options.Engine.Address); err != nil {
+		return nil, container.SetupError{Err: fmt.Errorf("cannot use the engine %q: %w", options.Engine.Address, err)}
+	}
+	options.ID = cmp.Or(options.ID, randomID())
+	if options.Engine.IsCluster() {
+		return nil, errors.New("this build cannot reach Kubernetes")
+	}
+	engine, err := docker.ConnectTo(ctx, options.ID, options.Engine.DockerAddress())
 	if err != nil {
 		return nil, err
 	}
 	return container.NewPool(ctx, engine, options)
 }
 
-// Sockets returns the paths at which an engine's socket may be. None of them may enter a container.
-func Sockets() []string { return dockerhost.Sockets() }
+// Sockets returns the paths at which an engine's socket may be, with that of the chosen address. None of them may enter
+// a container.
+func Sockets(address string) []string {
+	if socket := dockerhost.SocketAt(address); socket != "" {
+		return append(dockerhost.Sockets(), socket)
+	}
+	return dockerhost.Sockets()
+}
 
 // Describe connects to the engine, and says where it is and how it was found.
-func Describe(ctx context.Context) (string, error) {
-	found, err := dockerhost.Connect(ctx)
+func Describe(ctx context.Context, choice container.EngineChoice) (string, error) {
+	found, err := dockerhost.ConnectTo(ctx, choice.DockerAddress())
 	if err != nil {
 		return "", err
 	}
@@ -43,8 +56,8 @@ type Removed = docker.Removed
 
 // Clean removes what dead runs have left, old images, and the caches of workspaces that are gone. It also removes
 // the cache of the workspace cacheOf, unless that is empty. It warns of volumes that may hold work.
-func Clean(ctx context.Context, cacheOf string, warn func(string)) (Removed, error) {
-	engine, err := docker.Connect(ctx, randomID())
+func Clean(ctx context.Context, choice container.EngineChoice, cacheOf string, warn func(string)) (Removed, error) {
+	engine, err := docker.ConnectTo(ctx, randomID(), choice.DockerAddress())
 	if err != nil {
 		return Removed{}, err
 	}
@@ -53,8 +66,12 @@ func Clean(ctx context.Context, cacheOf string, warn func(string)) (Removed, err
 }
 
 // RemoveCache removes the cache of one workspace, and nothing else.
-func RemoveCache(ctx context.Context, workspace string) error {
-	engine, err := docker.Connect(ctx, randomID())
+func RemoveCache(ctx context.Context, choice container.EngineChoice, workspace string) error {
+	if choice.IsCluster() {
+		// A worker's caches end with it.
+		return nil
+	}
+	engine, err := docker.ConnectTo(ctx, randomID(), choice.DockerAddress())
 	if err != nil {
 		return err
 	}

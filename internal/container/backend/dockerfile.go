@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker"
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
 
 // Build returns the image of a project's Dockerfile, and builds it if the engine does not have it.
-func Build(ctx context.Context, job dockerfile.Job) (dockerfile.Image, error) {
-	engine, err := docker.Connect(ctx, randomID())
+func Build(ctx context.Context, choice container.EngineChoice, job dockerfile.Job) (dockerfile.Image, error) {
+	engine, err := docker.ConnectTo(ctx, randomID(), choice.DockerAddress())
 	if err != nil {
 		return dockerfile.Image{}, err
 	}
@@ -20,8 +21,8 @@ func Build(ctx context.Context, job dockerfile.Job) (dockerfile.Image, error) {
 }
 
 // HasImage reports whether the engine has an image.
-func HasImage(ctx context.Context, name string) (bool, error) {
-	engine, err := dockerhost.Connect(ctx)
+func HasImage(ctx context.Context, choice container.EngineChoice, name string) (bool, error) {
+	engine, err := dockerhost.ConnectTo(ctx, choice.DockerAddress())
 	if err != nil {
 		return false, err
 	}

@@ -82,12 +82,28 @@ type objects struct {
 }
 
 // Connect finds the engine for the run with the given id.
-func Connect(ctx context.Context, run string) (*Engine, error) {
-	api, err := dockerhost.Connect(ctx)
+func Connect(ctx context.Context, run string) (*Engine, error) { return ConnectTo(ctx, run, "") }
+
+// ConnectTo is Connect for the engine at an address, unless that is empty.
+func ConnectTo(ctx context.Context, run, address string) (*Engine, error) {
+	api, err := dockerhost.ConnectTo(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{api: api, run: run, owner: thisProcess().String(), objects: &objects{}}, nil
+	return newEngine(api, run), nil
+}
+
+// ConnectWorker is Connect for a worker's engine. Closing the Engine leaves the worker running.
+func ConnectWorker(ctx context.Context, run string, worker container.Worker) (*Engine, error) {
+	api, err := dockerhost.ConnectWorker(ctx, worker.Name(), worker.Dial)
+	if err != nil {
+		return nil, err
+	}
+	return newEngine(api, run), nil
+}
+
+func newEngine(api *dockerhost.Engine, run string) *Engine {
+	return &Engine{api: api, run: run, owner: thisProcess().String(), objects: &objects{}}
 }
 
 // Prepare implements container.Engine. It also starts to remove what dead runs have left.

@@ -46,6 +46,7 @@ type Engine struct {
 	configDir     string
 	watchdog      *watchdog
 	stopHeartbeat func()
+	worker        bool
 }
 
 // Close stops watching the engine, and drops idle connections.
@@ -81,11 +82,14 @@ func Sockets() []string {
 }
 
 func connect(ctx context.Context, sockets []usualSocket, timeout time.Duration) (*Engine, error) {
-	dir := configDir()
-	t, err := resolve(dir, sockets)
+	t, err := resolve(configDir(), sockets)
 	if err != nil {
 		return nil, err
 	}
+	return connectTarget(ctx, t, timeout)
+}
+
+func connectTarget(ctx context.Context, t target, timeout time.Duration) (*Engine, error) {
 	watch := newWatchdog(t.String(), timeout)
 	c, err := newClient(t, watch)
 	if err != nil {
@@ -98,14 +102,14 @@ func connect(ctx context.Context, sockets []usualSocket, timeout time.Duration) 
 	open, stop := context.WithCancel(context.Background())
 	e := &Engine{
 		Client: c, Host: t.Host, Source: t.source, Socket: t.socket(),
-		configDir: dir, watchdog: watch, stopHeartbeat: stop,
+		configDir: configDir(), watchdog: watch, stopHeartbeat: stop, worker: t.dial != nil,
 	}
 	go e.heartbeat(open)
 	return e, nil
 }
 
 func newClient(t target, watch *watchdog) (*client.Client, error) {
-	opts, err := t.ClientOpts()
+	opts, err := t.clientOptions()
 	if err != nil {
 		if t.overSSH() {
 			return nil, t.badAddress(err)

@@ -2,9 +2,11 @@ package dockerhost
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +27,8 @@ const defaultContext = "default"
 type target struct {
 	docker.Endpoint
 	headers map[string]string
+	// dial is set for a worker, whose Host is only a name.
+	dial func(context.Context) (net.Conn, error)
 
 	source      string
 	chooseAgain string // how to choose another engine

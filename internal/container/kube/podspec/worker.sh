@@ -1,0 +1,47 @@
+# The first process of a worker's pod. It starts dockerd, and ends the pod when dockerd ends or nestbox falls silent.
+# It prints nothing, since its output would be the pod's log. Kubernetes rewrites two dollar signs in a row.
+cd /var/lib/nestbox || exit 1
+exec >engine.log 2>&1
+trap 'exit 0' TERM INT
+end() {
+	echo "$2" >/dev/termination-log
+	exit "$1"
+}
+
+# Under cgroup v2 a privileged pod sees the node's whole tree, where dockerd would put containers outside the pod's
+# limits. A group that hands its controllers down may hold no process itself.
+if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
+	own=$(sed -n 's/^0:://p' /proc/self/cgroup)
+	group=/sys/fs/cgroup${own%/}
+	mkdir -p "$group/worker"
+	for _ in 1 2 3 4 5; do
+		for pid in $(cat "$group/cgroup.procs"); do echo "$pid" >"$group/worker/cgroup.procs"; done 2>/dev/null
+		sed 's/[^ ][^ ]*/+&/g' "$group/cgroup.controllers" >"$group/cgroup.subtree_control" && break
+	done
+	set -- "--cgroup-parent=${own%/}/containers" "$@"
+fi
+
+# The variable keeps dockerd from loading an AppArmor profile into the node's kernel.
+container=docker dockerd --host=unix:///var/lib/nestbox/docker.sock --exec-opt=native.cgroupdriver=cgroupfs \
+	--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --userland-proxy=false \
+	--log-level=warn "$@" &
+engine=$!
+
+# Signs of life are the relay's heartbeat and, before there is a relay, the growth of its upload.
+echo >seen
+idle=0
+while kill -0 "$engine" 2>/dev/null; do
+	sleep 2 &
+	wait $!
+	idle=$((idle + 2))
+	for sign in heartbeat upload.*; do
+		if [ "$sign" -nt seen ]; then
+			idle=0
+			echo >seen
+		fi
+	done
+	[ "$idle" -lt 90 ] || end 0 "it heard nothing from nestbox for 90 seconds"
+done
+# Once the engine has served nestbox, its log may name files of the workspace.
+[ ! -e served ] || end 1 "its Docker engine stopped"
+end 1 "its Docker engine did not start: $(tail -n 3 engine.log)"
