@@ -302,7 +302,7 @@ func (r *Run) openWorkspace(
 	if choice.ReviewBase, choice.ReviewTree, err = p.from.keptChanges(); err != nil {
 		return nil, err
 	}
-	return workspace.NewRoot(host, p.layout, volumes, choice), nil
+	return workspace.NewRoot(host, p.layout, workspace.NewSite(host, volumes, nil), choice), nil
 }
 
 func (r *Run) newCheckpoints(p *plan, host *workspace.Host) *undo.Checkpoints {

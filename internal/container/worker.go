@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"errors"
 	"net"
 )
 
@@ -32,3 +33,7 @@ type Worker interface {
 	// Close ends the worker. One that is already gone is no error.
 	Close(ctx context.Context) error
 }
+
+// ErrWorker is the kind of error of a command whose worker is lost, or has failed it, as when its link broke. The
+// command may have run in part. Unlike other failures of the sandbox, it need not end the run.
+var ErrWorker = errors.New("a worker failed")

@@ -24,6 +24,6 @@ func (w *Workspace) importBackup(
 		return nil, nil
 	}
 	git := &gitDir{repo: w.git.repo, dir: dir, keepOnly: true}
-	saved := &Workspace{Layout: git.mountIn(w.Layout), Host: w.Host, volumes: w.volumes, git: git}
+	saved := &Workspace{Layout: git.mountIn(w.Layout), Host: w.Host, Site: w.Site, git: git}
 	return saved.ImportCommits(ctx, keepAs, before)
 }

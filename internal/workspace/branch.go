@@ -151,6 +151,8 @@ type BranchOptions struct {
 	Base, Tree snapshot.Hash
 	// Record is called with the move, and if it fails none is made.
 	Record func([]gitsync.Move) error
+	// On is as in ForkOptions.
+	On *Site
 }
 
 // MakeBranch commits a tree, and puts that on a branch of the user's repository. It works in a new copy, so nothing
@@ -165,7 +167,7 @@ func (r *Root) MakeBranch(ctx context.Context, o BranchOptions) (tip string, not
 		notes = append(notes, "the agent's own commits are not available, so all of its changes are in one")
 		o.Commit.Parent = o.Commit.Start
 	}
-	fork := ForkOptions{Name: r.newCopyName(), Base: o.Base, Tree: o.Tree}
+	fork := ForkOptions{Name: r.newCopyName(), Base: o.Base, Tree: o.Tree, On: o.On}
 	c, err := r.direct.forkAndRun(ctx, fork, gitsync.CommitScript(o.Commit, host.spared()))
 	if err != nil {
 		return "", notes, err

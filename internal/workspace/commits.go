@@ -32,10 +32,12 @@ func (w *Workspace) ImportCommits(
 	}
 	options := w.importOptions(ctx, keepAs, before)
 	options.KeepOnly = git.keepOnly
-	err = w.readPack(ctx, func(stream io.Reader) error {
-		_, more, err := git.dir.Import(ctx, stream, options)
-		notes = append(notes, more...)
-		return err
+	err = w.retry(func() error {
+		return w.readPack(ctx, func(stream io.Reader) error {
+			_, more, err := git.dir.Import(ctx, stream, options)
+			notes = append(notes, more...)
+			return err
+		})
 	})
 	return notes, err
 }
@@ -80,7 +82,7 @@ func (w *Workspace) readPack(ctx context.Context, read func(stream io.Reader) er
 // user's.
 func (w *Workspace) runGit(ctx context.Context, mounts []container.Mount, script string, stdout io.Writer) error {
 	stderr := truncate.New(1000)
-	result, err := w.Host.Masks.Runner(w.volumes.Runner).Run(ctx, container.Spec{
+	result, err := w.Runner().Run(ctx, container.Spec{
 		Script: script, Mounts: mounts, Dir: w.Host.Location.Root, Env: gitsync.Env(),
 		Stdout: stdout, Stderr: stderr, Timeout: WindUpTimeout / 2,
 	})

@@ -18,7 +18,7 @@ import (
 // Copy is a Workspace in a volume. Its changes reach the user's directory only when they are collected and merged.
 type Copy struct {
 	*Workspace
-	volume *volume.Copy
+	volume *trackedVolume
 	base   snapshot.Hash
 }
 
@@ -79,11 +79,12 @@ func (c *Copy) Discard() { c.volume.Discard() }
 func (c *Copy) DiscardGit() {
 	if c.git != nil && c.git.onEngine != nil {
 		c.volumes.Runner.Release([]container.Mount{c.git.onEngine.Mount})
+		c.git.remove(c.git.name)
 	}
 }
 
 // volumeFiles are the Files of a Copy.
-type volumeFiles struct{ volume *volume.Copy }
+type volumeFiles struct{ volume *trackedVolume }
 
 func (v volumeFiles) Read(ctx context.Context) (snapshot.Hash, error) {
 	return v.volume.Read(ctx)
@@ -111,9 +112,10 @@ func (v volumeFiles) Merge(ctx context.Context, m *Merge) error {
 
 // newVolume copies a tree to the engine, and adds a mount point for each mount inside it. No snapshot has those, and
 // the engine cannot make them in a copy that is mounted read-only.
-func (w *Workspace) newVolume(ctx context.Context, tree snapshot.Hash, inside []container.Mount) (*volume.Copy, error) {
-	store, points := w.Host.Store, mountPoints(w.Host.Location.Root, inside)
-	times := w.timesOf(tree)
+func (s *Site) newVolume(
+	ctx context.Context, host *Host, tree snapshot.Hash, times snapshot.Times, inside []container.Mount,
+) (*trackedVolume, error) {
+	store, points := host.Store, mountPoints(host.Location.Root, inside)
 	var missing []snapshot.Change
 	for _, path := range slices.Sorted(maps.Keys(points)) {
 		present, err := store.Lookup(tree, path)
@@ -128,7 +130,11 @@ func (w *Workspace) newVolume(ctx context.Context, tree snapshot.Hash, inside []
 	if err != nil {
 		return nil, err
 	}
-	return w.volumes.New(ctx, tree, times)
+	files := &trackedVolume{site: s, tree: tree, times: times}
+	return files, s.retry(func() (err error) {
+		files.Copy, err = s.volumes.New(ctx, tree, times)
+		return err
+	})
 }
 
 // mountPoints returns, by their paths from root, the empty files and directories that the mounts need.

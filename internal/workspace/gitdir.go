@@ -16,19 +16,23 @@ import (
 type gitDir struct {
 	repo *repository
 	dir  *gitsync.Dir
-	// onEngine is the copy that containers get where the engine cannot mount dir.
+	// onEngine is the copy that containers get where the engine cannot mount dir. It has the name on the site.
 	onEngine *volume.SyncedDir
+	name     string
+	site     *Site
+	writes   writes
 	// keepOnly is set where the workspace's changes do not reach the user's files, so that commits move no ref either.
 	keepOnly bool
 }
 
 // refresh takes over what the user has done in git since the last turn.
 func (g *gitDir) refresh() error {
+	g.repo.refreshes.Add(1)
 	_, err := g.dir.Refresh()
 	return errors.Join(err, g.dir.Exclude(g.repo.ignored()))
 }
 
-func (g *gitDir) fork(ctx context.Context, name string, resetSettings bool) (*gitDir, error) {
+func (g *gitDir) fork(ctx context.Context, site *Site, name string, resetSettings bool) (*gitDir, error) {
 	dir, err := g.dir.Fork(filepath.Join(g.repo.dirs, name))
 	if err == nil && resetSettings {
 		err = dir.ResetSettings()
@@ -38,7 +42,7 @@ func (g *gitDir) fork(ctx context.Context, name string, resetSettings bool) (*gi
 	}
 	fork := &gitDir{repo: g.repo, dir: dir, keepOnly: true}
 	if g.repo.remote {
-		return fork.sendToEngine(ctx, name)
+		return fork.sendTo(ctx, site, name)
 	}
 	return fork, nil
 }
@@ -51,22 +55,26 @@ func (g *gitDir) remove(name string) {
 	}
 }
 
-// sendToEngine returns the same git directory with a copy on a remote engine.
-func (g *gitDir) sendToEngine(ctx context.Context, name string) (*gitDir, error) {
-	sent := *g
-	sent.onEngine = g.repo.volumes.SyncedDir(name+"-git", g.dir.Remote().Dir.Source)
-	if err := sent.onEngine.Push(ctx); err != nil {
+// sendTo returns the same git directory with a copy on a remote engine.
+func (g *gitDir) sendTo(ctx context.Context, site *Site, name string) (*gitDir, error) {
+	sent := &gitDir{repo: g.repo, dir: g.dir, keepOnly: g.keepOnly, name: name, site: site}
+	sent.onEngine = site.volumes.SyncedDir(name+"-git", g.dir.Remote().Dir.Source)
+	err := g.repo.sendObjects(ctx, site, g.dir, false)
+	if err == nil {
+		err = site.retry(func() error { return sent.onEngine.Push(ctx) })
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot copy the git directory to the engine: %w", err)
 	}
-	return &sent, nil
+	return sent, nil
 }
 
 // mountIn returns the layout with this git directory in place of the real one.
 func (g *gitDir) mountIn(layout *mounts.Layout) *mounts.Layout {
 	if g.onEngine != nil {
-		places, dir, objects := g.dir.Remote(), g.onEngine.Mount, g.repo.objects.Mount
+		places, dir, objects := g.dir.Remote(), g.onEngine.Mount, g.site.objects.Mount
 		dir.Target, objects.Target, objects.ReadOnly = places.Dir.Target, places.Objects.Target, true
-		return layout.WithGit(nil, append([]container.Mount{dir, objects}, g.repo.remoteLFSMounts()...))
+		return layout.WithGit(nil, append([]container.Mount{dir, objects}, g.repo.remoteLFSMounts(g.site)...))
 	}
 	var binds []container.Mount
 	for _, m := range g.dir.Mounts() {
@@ -88,7 +96,8 @@ func (g *gitDir) push(ctx context.Context) error {
 	if g == nil || g.onEngine == nil {
 		return nil
 	}
-	return errors.Join(g.repo.sendObjects(ctx, g.dir), g.onEngine.Push(context.WithoutCancel(ctx)))
+	push := func() error { return g.onEngine.Push(context.WithoutCancel(ctx)) }
+	return errors.Join(g.repo.sendObjects(ctx, g.site, g.dir, true), g.site.retry(push))
 }
 
 // pull fetches what commands have done in the engine's copy, if there is one. g may be nil.
@@ -96,7 +105,7 @@ func (g *gitDir) pull(ctx context.Context) error {
 	if g == nil || g.onEngine == nil {
 		return nil
 	}
-	if err := g.onEngine.Pull(ctx); err != nil {
+	if _, err := g.writes.fetch(g.site, func() error { return g.onEngine.Pull(ctx) }); err != nil {
 		return gitLost(err)
 	}
 	return nil

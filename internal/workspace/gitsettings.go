@@ -55,35 +55,36 @@ func (r *repository) loadSettings(ctx context.Context, warn func(string)) error 
 	for _, text := range warnings {
 		warn(text)
 	}
-	r.lfs.warn = warn
+	r.warnOfLFS = sync.OnceFunc(func() {
+		warn("the LFS objects are over --snapshot-size, so the engine gets at most those of the current files")
+	})
 	return err
 }
 
 // remoteLFS is a remote engine's copy of the real LFS objects.
 type remoteLFS struct {
 	archive *volume.Archive
-	warn    func(string)
 	// stagedOnly is set once all of the objects have turned out to be too large.
 	stagedOnly bool
 }
 
 // sendLFSObjects brings that copy up to date. If the whole history is too large it sends what the index needs, and if
 // that is too, nothing: git then refuses to check those files out, and works otherwise.
-func (r *repository) sendLFSObjects(ctx context.Context) error {
+func (r *repository) sendLFSObjects(ctx context.Context, to *Site) error {
 	objects, found := r.real.LFSMount()
 	if !found {
 		return nil
 	}
-	lfs := &r.lfs
+	lfs := &to.lfs
 	if lfs.archive == nil {
-		lfs.archive = r.volumes.Archive("git-lfs")
+		lfs.archive = to.volumes.Archive("git-lfs")
 	}
 	if !lfs.stagedOnly {
 		if err := lfs.archive.Add(ctx, objects.Source, gitfilter.IsObject); !errors.Is(err, volume.ErrTooLarge) {
 			return err
 		}
 		lfs.stagedOnly = true
-		lfs.warn("the LFS objects are over --snapshot-size, so the engine gets at most those of the current files")
+		r.warnOfLFS()
 	}
 	staged, err := r.real.StagedLFSObjects(ctx)
 	if err != nil {
@@ -97,12 +98,12 @@ func (r *repository) sendLFSObjects(ctx context.Context) error {
 }
 
 // remoteLFSMounts returns the mount of that copy, if there is one.
-func (r *repository) remoteLFSMounts() []container.Mount {
-	if r.lfs.archive == nil {
+func (r *repository) remoteLFSMounts(on *Site) []container.Mount {
+	if on.lfs.archive == nil {
 		return nil
 	}
 	place, _ := r.real.LFSMount()
-	m := r.lfs.archive.Mount
+	m := on.lfs.archive.Mount
 	m.Target, m.ReadOnly = place.Target, true
 	return []container.Mount{m}
 }

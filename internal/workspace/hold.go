@@ -41,9 +41,9 @@ type HeldCopy struct {
 	Synced bool `json:"synced,omitempty"`
 }
 
-// HeldCommits describes the git directory that commands can write, or returns nil.
+// HeldCommits describes the git directory that commands can write, or returns nil. What is on a worker cannot be held.
 func (w *Workspace) HeldCommits() *Held {
-	if w.git == nil || w.Kind() == mounts.ReadOnly {
+	if w.git == nil || w.Kind() == mounts.ReadOnly || w.OnWorker() {
 		return nil
 	}
 	dir := w.git.dir
@@ -56,7 +56,7 @@ func (w *Workspace) HeldCommits() *Held {
 
 // HeldChanges describes the copy if commands can write it, or returns nil. c may be nil.
 func (c *Copy) HeldChanges() (*Held, error) {
-	if c == nil || c.Kind() == mounts.ReadOnly {
+	if c == nil || c.Kind() == mounts.ReadOnly || c.OnWorker() {
 		return nil, nil
 	}
 	held := &HeldCopy{Address: c.volume.Address(), Base: c.base.String(), Synced: c.Kind() != mounts.Private}
@@ -89,7 +89,8 @@ func (r *Root) ReadHeld(
 	if held.base, err = snapshot.ParseHash(record.Copy.Base); err != nil {
 		return nil, base, tree, err
 	}
-	if held.volume, err = r.direct.volumes.Reopen(record.Copy.Address, host.Store.TimesOf(held.base)); err != nil {
+	held.volume = &trackedVolume{site: r.direct.Site}
+	if held.volume.Copy, err = r.direct.volumes.Reopen(record.Copy.Address, host.Store.TimesOf(held.base)); err != nil {
 		return nil, base, tree, err
 	}
 	tree, err = held.Collect(ctx, warn)
@@ -102,8 +103,8 @@ func (r *Root) ReadHeld(
 // OpenHeld returns a workspace for ImportCommits, with the git directory that an earlier run held. It has no files:
 // what commands have configured in that directory gets to see nothing that the user has written since.
 func (r *Root) OpenHeld(ctx context.Context, record Held) (*Workspace, error) {
-	held, volumes := record.Git, r.direct.volumes
-	repo := &repository{host: r.hostAsHeld(record), volumes: volumes, run: r.options.Run, remote: held.Volume != ""}
+	held, site := record.Git, r.direct.Site
+	repo := &repository{host: r.hostAsHeld(record), run: r.options.Run, remote: held.Volume != ""}
 	dirs, err := r.options.GitDirs()
 	if err != nil {
 		return nil, err
@@ -117,17 +118,17 @@ func (r *Root) OpenHeld(ctx context.Context, record Held) (*Workspace, error) {
 	if err := repo.loadSettings(ctx, func(string) {}); err != nil {
 		return nil, err
 	}
-	path, git := filepath.Join(dirs, held.Name), &gitDir{repo: repo, keepOnly: held.KeepOnly}
+	path, git := filepath.Join(dirs, held.Name), &gitDir{repo: repo, site: site, keepOnly: held.KeepOnly}
 	if git.dir, err = repo.real.Reopen(path, held.Base); err != nil {
 		return nil, err
 	}
 	layout := r.direct.Layout
 	if repo.remote {
-		layout, repo.objects = layout.Remote(), volumes.Archive(objectsVolume)
-		if git.onEngine, err = volumes.ReopenSyncedDir(ctx, held.Volume, path); err != nil {
+		layout, site.objects = layout.Remote(), site.volumes.Archive(objectsVolume)
+		if git.onEngine, err = site.volumes.ReopenSyncedDir(ctx, held.Volume, path); err != nil {
 			return nil, err
 		}
 	}
 	layout = git.mountIn(layout.WithoutFiles())
-	return &Workspace{Layout: layout, Host: repo.host, volumes: volumes, git: git}, nil
+	return &Workspace{Layout: layout, Host: repo.host, Site: site, git: git}, nil
 }

@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/gitsettings"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
-	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
 // objectsVolume names a remote engine's copy of the real objects.
@@ -20,9 +20,8 @@ const objectsVolume = "git-objects"
 
 // repository is the user's git repository, as all git directories of one run share it.
 type repository struct {
-	host    *Host
-	volumes *volume.Maker
-	run     string
+	host *Host
+	run  string
 	// remote and ownMasks are as in RootOptions.
 	remote, ownMasks bool
 	// extra are the user's own mounts.
@@ -34,20 +33,21 @@ type repository struct {
 	// dirs holds the run's git directories, and comes from makeDirs.
 	makeDirs func() (string, error)
 	dirs     string
-	// objects is a remote engine's copy of the real objects.
-	objects *volume.Archive
-	lfs     remoteLFS
+	// refreshes counts the times that the user may have added objects.
+	refreshes atomic.Int64
+	// warnOfLFS tells the user once, however many sites there are.
+	warnOfLFS func()
 }
 
 // exportOnce returns the root agent's git directory. It returns nil if there is no repository, or after a warning if
-// it cannot be exported, and does not try again. It fails only when it is interrupted.
-func (r *repository) exportOnce(ctx context.Context, warn func(string)) (*gitDir, error) {
+// it cannot be exported, and does not try again. It fails only when it is interrupted, or its worker fails.
+func (r *repository) exportOnce(ctx context.Context, site *Site, warn func(string)) (*gitDir, error) {
 	if r.tried {
 		return nil, nil
 	}
-	git, err := r.export(ctx, warn)
+	git, err := r.export(ctx, site, warn)
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil, errors.Is(err, container.ErrWorker):
 		return nil, errors.Join(err, gitsync.Remove(r.dirs))
 	case err != nil && r.remote:
 		warn(fmt.Sprintf("the copy of the workspace has no git repository: %v", err))
@@ -58,7 +58,7 @@ func (r *repository) exportOnce(ctx context.Context, warn func(string)) (*gitDir
 	return git, nil
 }
 
-func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, err error) {
+func (r *repository) export(ctx context.Context, site *Site, warn func(string)) (_ *gitDir, err error) {
 	if r.real, err = gitsync.Open(r.host.Location); err != nil || r.real == nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (r *repository) export(ctx context.Context, warn func(string)) (_ *gitDir, 
 		return nil, err
 	}
 	if r.remote {
-		if err := r.sendObjects(ctx, dir); err != nil {
+		if err := r.sendObjects(ctx, site, dir, true); err != nil {
 			return nil, err
 		}
 	}
@@ -99,18 +99,31 @@ func (r *repository) ignored() []string {
 	return paths
 }
 
-// sendObjects brings a remote engine's copy of the real objects up to date.
-func (r *repository) sendObjects(ctx context.Context, dir *gitsync.Dir) error {
+// sendObjects brings a remote engine's copy of the real objects up to date. Unless it is to look again, it
+// trusts a copy that was made since the last refresh.
+func (r *repository) sendObjects(ctx context.Context, to *Site, dir *gitsync.Dir, lookAgain bool) error {
+	to.sending.Lock()
+	defer to.sending.Unlock()
+	now := r.refreshes.Load() + 1
+	if to.refreshes == now && !lookAgain {
+		return nil
+	}
 	if err := r.checkHistoryHasNoSecret(); err != nil {
 		return err
 	}
-	if r.objects == nil {
-		r.objects = r.volumes.Archive(objectsVolume)
+	if to.objects == nil {
+		to.objects = to.volumes.Archive(objectsVolume)
 	}
-	if err := r.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject); err != nil {
-		return err
+	err := to.retry(func() error {
+		if err := to.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject); err != nil {
+			return err
+		}
+		return r.sendLFSObjects(ctx, to)
+	})
+	if err == nil {
+		to.refreshes = now
 	}
-	return r.sendLFSObjects(ctx)
+	return err
 }
 
 // checkHistoryHasNoSecret fails if git tracks a masked file, which would then leave this machine with the objects.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
-	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
 // WindUpTimeout bounds the work that secures an agent's changes, which is done after an interruption too.
@@ -45,17 +44,16 @@ type Root struct {
 	checkouts int
 }
 
-// NewRoot returns the Root of a run. It gives volumes the host's ignore rules, and copies nothing yet.
-func NewRoot(host *Host, layout *mounts.Layout, volumes *volume.Maker, options RootOptions) *Root {
+// NewRoot returns the Root of a run. It copies nothing yet.
+func NewRoot(host *Host, layout *mounts.Layout, site *Site, options RootOptions) *Root {
 	if options.Remote {
 		layout = layout.Remote()
 	}
-	volumes.Rules = host.Rules
 	return &Root{
 		options: options,
-		direct:  &Workspace{Layout: layout, Host: host, files: host, volumes: volumes},
+		direct:  &Workspace{Layout: layout, Host: host, files: host, Site: site},
 		repo: &repository{
-			host: host, volumes: volumes, run: options.Run, remote: options.Remote, ownMasks: options.OwnMasks,
+			host: host, run: options.Run, remote: options.Remote, ownMasks: options.OwnMasks,
 			extra: layout.Extra(), makeDirs: options.GitDirs,
 		},
 	}
@@ -93,7 +91,7 @@ func (r *Root) prepareGit(ctx context.Context) error {
 	if r.direct.Kind() == mounts.ReadOnly && !r.options.Remote {
 		return nil
 	}
-	git, err := r.repo.exportOnce(ctx, r.options.Warn)
+	git, err := r.repo.exportOnce(ctx, r.direct.Site, r.options.Warn)
 	if git != nil {
 		r.direct.git, r.direct.Layout = git, git.mountIn(r.direct.Layout)
 	}

@@ -2,10 +2,12 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
@@ -32,14 +34,14 @@ func startSync(ctx context.Context, host *Workspace, warn func(string)) (*Sync, 
 	if err != nil {
 		return nil, err
 	}
-	synced := &Workspace{Layout: host.Layout, Host: host.Host, volumes: host.volumes}
+	synced := &Workspace{Layout: host.Layout, Host: host.Host, Site: host.Site}
 	if host.git != nil {
-		if synced.git, err = host.git.sendToEngine(ctx, "root"); err != nil {
+		if synced.git, err = host.git.sendTo(ctx, host.Site, "root"); err != nil {
 			return nil, err
 		}
 		synced.Layout = synced.git.mountIn(synced.Layout)
 	}
-	files, err := synced.newVolume(ctx, base, synced.OnWorkspace())
+	files, err := synced.newVolume(ctx, host.Host, base, synced.timesOf(base), synced.OnWorkspace())
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +114,14 @@ func (s *Sync) PullStep(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, WindUpTimeout)
 	defer cancel()
-	if _, err := s.pull(ctx); err != nil || s.copy.volume.Heavy() {
+	_, err := s.pull(ctx)
+	if err == nil && s.copy.OnWorker() {
+		err = s.copy.FetchGit(ctx)
+	}
+	if errors.Is(err, container.ErrWorker) {
+		return
+	}
+	if err != nil || s.copy.volume.Heavy() {
 		s.heavy = true
 		s.warn("the copy's changes are too large or too busy to fetch at each step; from now on they come back " +
 			"when a turn ends, and `nestbox undo --to` counts them to its last step")

@@ -26,7 +26,9 @@ type TrialOptions struct {
 	Alone bool
 	// Writable copies it all the same, within a limit, since a build writes there.
 	Writable bool
-	Warn     func(string)
+	// On is as in ForkOptions.
+	On   *Site
+	Warn func(string)
 }
 
 // Trial returns a copy of a tree for one command whose changes nobody wants, and the function that discards it. The
@@ -37,7 +39,7 @@ func (w *Workspace) Trial(ctx context.Context, options TrialOptions) (_ *Workspa
 	if err != nil {
 		return nil, nil, err
 	}
-	fork := ForkOptions{Name: options.Name, Base: tree, Tree: tree, forTrial: true}
+	fork := ForkOptions{Name: options.Name, Base: tree, Tree: tree, On: options.On, forTrial: true}
 	var copied, missing []string
 	room := int64(maxTrialCopy)
 	for _, one := range large {

@@ -6,6 +6,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
-	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
 // Files is where a workspace's files are stored: a directory of the host, or a volume.
@@ -32,9 +32,10 @@ type Workspace struct {
 	*mounts.Layout
 	// Host is the user's directory, which this workspace is or was copied from.
 	Host *Host
+	// Site is the engine on which its commands run.
+	*Site
 
-	files   Files
-	volumes *volume.Maker
+	files Files
 	// git is nil where commands see the real .git, read-only, or none.
 	git *gitDir
 	// showLeftOut mounts what is too large to copy into this workspace's forks, read-only.
@@ -49,7 +50,7 @@ type Workspace struct {
 // ReadOnly returns the same files under a layout that can change nothing, with a /tmp and a $HOME of its own. The name
 // must be new to the run. The caller releases it.
 func (w *Workspace) ReadOnly(name string) *Workspace {
-	return &Workspace{Layout: w.Layout.ReadOnly(name), Host: w.Host, files: w.files, volumes: w.volumes, git: w.git}
+	return &Workspace{Layout: w.Layout.ReadOnly(name), Host: w.Host, files: w.files, Site: w.Site, git: w.git}
 }
 
 // HasGit reports whether commands have a git directory of the run's own, in which they can commit.
@@ -102,6 +103,8 @@ type ForkOptions struct {
 	// ShowLeftOut mounts what is too large to copy, read-only. That is safe only if no command can write the user's
 	// directory during the copy's life, since a command could swap such a path for a link.
 	ShowLeftOut bool
+	// On is where the copy is made, if not where the workspace is. That takes nothing from the workspace's own site.
+	On *Site
 
 	// shown are paths, from the root, to mount in the same way. forTrial resets the settings of git.
 	shown    []string
@@ -119,16 +122,17 @@ func (w *Workspace) Fork(ctx context.Context, options ForkOptions) (*Copy, error
 		shown = append(shown, filepath.Join(w.Host.Location.Root, path))
 	}
 	inside := w.Private(options.Name, container.Mount{Kind: container.Scratch}, shown).OnWorkspace()
-	files, err := w.newVolume(ctx, options.Tree, append(inside, w.git.remoteMountPoints()...))
+	site, inside := cmp.Or(options.On, w.Site), append(inside, w.git.remoteMountPoints()...)
+	files, err := site.newVolume(ctx, w.Host, options.Tree, w.timesOf(options.Tree), inside)
 	if err != nil {
 		return nil, err
 	}
 	fork := &Workspace{
 		Layout: w.Private(options.Name, files.Mount, shown), Host: w.Host,
-		files: volumeFiles{files}, volumes: w.volumes, showLeftOut: showLeftOut,
+		files: volumeFiles{files}, Site: site, showLeftOut: showLeftOut,
 	}
 	if w.git != nil {
-		if fork.git, err = w.git.fork(ctx, options.Name, options.forTrial); err != nil {
+		if fork.git, err = w.git.fork(ctx, site, options.Name, options.forTrial); err != nil {
 			return nil, err
 		}
 		fork.Layout = fork.git.mountIn(fork.Layout)

@@ -51,7 +51,7 @@ func newFixture(t *testing.T, options RootOptions, content files) *fixture {
 	}}
 	options.Warn, options.GitDirs = f.warn, func() (string, error) { return t.TempDir(), nil }
 	volumes := &volume.Maker{Runner: runner, Store: host.Store, MaxBytes: 1 << 30, Plain: true}
-	f.Root = NewRoot(host, layout, volumes, options)
+	f.Root = NewRoot(host, layout, NewSite(host, volumes, nil), options)
 	f.check(f.Prepare(t.Context()))
 	return f
 }

@@ -1,0 +1,157 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
+)
+
+// writes tells whether commands may have written a volume since it was last fetched.
+type writes struct {
+	mu sync.Mutex
+	// begun and ended count the commands, and fetched is how many had ended before the last fetch began.
+	begun, ended, fetched int
+}
+
+// during counts a command if its mounts let it write the volume.
+func (w *writes) during(volume container.Mount, mounts []container.Mount) (end func()) {
+	if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Source == volume.Source && !m.ReadOnly }) {
+		return func() {}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.begun++
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.ended++
+	}
+}
+
+// fetch reads a volume of the site. It does without, and says so, if the site is lost and held nothing new.
+func (w *writes) fetch(from *Site, read func() error) (fetched bool, err error) {
+	w.mu.Lock()
+	ended := w.ended
+	w.mu.Unlock()
+	if err := from.retry(read); err != nil {
+		if from.Lost() && !w.unfetched() {
+			return false, nil
+		}
+		return false, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fetched = max(w.fetched, ended)
+	return true, nil
+}
+
+func (w *writes) unfetched() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.begun > w.fetched
+}
+
+// trackedVolume is a copy of which the host knows what it held when it was last read or written. If its worker is lost
+// and no command has written it since, reads and merges go on in the snapshot store alone.
+type trackedVolume struct {
+	*volume.Copy
+	site   *Site
+	writes writes
+
+	mu sync.Mutex
+	// tree and times are only kept up to date on a worker.
+	tree  snapshot.Hash
+	times snapshot.Times
+}
+
+func (v *trackedVolume) known() (snapshot.Hash, snapshot.Times) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.tree, v.times
+}
+
+func (v *trackedVolume) know(tree snapshot.Hash, times snapshot.Times) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.tree, v.times = tree, times
+}
+
+func (v *trackedVolume) Read(ctx context.Context) (tree snapshot.Hash, err error) {
+	fetched, err := v.writes.fetch(v.site, func() (err error) {
+		tree, err = v.Copy.Read(ctx)
+		return err
+	})
+	if fetched {
+		v.know(tree, v.Copy.Times())
+	} else if err == nil {
+		tree, _ = v.known()
+	}
+	return tree, err
+}
+
+func (v *trackedVolume) Times() snapshot.Times {
+	if v.site.Lost() {
+		_, times := v.known()
+		return times
+	}
+	return v.Copy.Times()
+}
+
+func (v *trackedVolume) Write(ctx context.Context, changes []snapshot.Change, dates volume.Dates) error {
+	if err := v.send(func() error { return v.Copy.Write(ctx, changes, dates) }); err != nil || !v.site.OnWorker() {
+		return err
+	}
+	_, times := v.known()
+	times, err := v.site.volumes.Store.EditTimes(times, dates)
+	if err != nil {
+		return err
+	}
+	return v.edit(changes, times)
+}
+
+func (v *trackedVolume) Mirror(ctx context.Context, changes []snapshot.Change, times snapshot.Times) error {
+	if err := v.send(func() error { return v.Copy.Mirror(ctx, changes, times) }); err != nil || !v.site.OnWorker() {
+		return err
+	}
+	return v.edit(changes, times)
+}
+
+func (v *trackedVolume) send(write func() error) error {
+	if err := v.site.retry(write); err != nil && (!v.site.Lost() || v.writes.unfetched()) {
+		return err
+	}
+	return nil
+}
+
+func (v *trackedVolume) edit(changes []snapshot.Change, times snapshot.Times) error {
+	tree, _ := v.known()
+	tree, err := v.site.volumes.Store.Edit(tree, changes)
+	if err == nil {
+		v.know(tree, times)
+	}
+	return err
+}
+
+// Runner returns what runs containers where the workspace is, with the run's masks.
+func (w *Workspace) Runner() container.Runner {
+	return trackingRunner{w.Host.Masks.Runner(w.volumes.Runner), w}
+}
+
+type trackingRunner struct {
+	container.Runner
+	workspace *Workspace
+}
+
+func (r trackingRunner) Run(ctx context.Context, spec container.Spec) (container.Result, error) {
+	if files, isCopy := r.workspace.files.(volumeFiles); isCopy {
+		defer files.volume.writes.during(files.volume.Mount, spec.Mounts)()
+	}
+	if git := r.workspace.git; git != nil && git.onEngine != nil {
+		defer git.writes.during(git.onEngine.Mount, spec.Mounts)()
+	}
+	return r.Runner.Run(ctx, spec)
+}
