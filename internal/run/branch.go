@@ -19,12 +19,7 @@ import (
 const maxSubject, maxBody = 72, 4000
 
 // Head returns the commit that a private attempt has left checked out, or "".
-func (a Attempt) Head() string {
-	if a.copy == nil {
-		return ""
-	}
-	return a.copy.Head()
-}
+func (a Attempt) Head() string { return a.head }
 
 // LandOnBranch is Land for a successful attempt that began in a checkout of a commit, and whose changes go on a branch.
 // It sets b.Tip, unless there is nothing to commit. The answer must be redacted. Calls come one at a time.

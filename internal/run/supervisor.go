@@ -114,6 +114,7 @@ type Attempt struct {
 
 	// copy is what Tree was read from. It is held until the attempt is Secured.
 	copy *workspace.Copy
+	head string
 }
 
 // Started counts the agents below the root.
@@ -279,7 +280,9 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 
 	ctx, cancel := windUp(ctx)
 	defer cancel()
-	if secureCommits(ctx, log, s.Pending, a) {
+	secured := secureCommits(ctx, log, s.Pending, a)
+	attempt.head = private.Head()
+	if secured {
 		private.DiscardGit()
 	}
 	tree, readErr := private.Collect(ctx, func(text string) { log.Notice(a.ID, text) })
