@@ -25,6 +25,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(builds)
+	defer closeCluster()
 	m.Run()
 }
 

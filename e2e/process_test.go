@@ -92,7 +92,7 @@ func (p *process) exits(code int) *process {
 	p.w.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(waitLimit):
+	case <-time.After(p.w.patience):
 		p.w.t.Fatal("nestbox does not end")
 	}
 	if got := p.ProcessState.ExitCode(); got != code {

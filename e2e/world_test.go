@@ -28,6 +28,8 @@ type world struct {
 	program string
 	// env is nestbox's whole environment. A later entry wins.
 	env []string
+	// patience bounds each wait.
+	patience time.Duration
 }
 
 // newWorld also makes the test a parallel one.
@@ -53,7 +55,7 @@ func worldAround(t testing.TB, workspace string) *world {
 
 // worldWithoutEngine is for commands that start no container. Its DOCKER_HOST names a socket that does not exist.
 func worldWithoutEngine(t testing.TB, workspace string) *world {
-	w := &world{t: t, home: tempDir(t), workspace: workspace, program: built(t, raceBuild)}
+	w := &world{t: t, home: tempDir(t), workspace: workspace, program: built(t, raceBuild), patience: waitLimit}
 	w.env = []string{
 		"PATH=" + filepath.Dir(w.program) + ":" + os.Getenv("PATH"),
 		"HOME=" + w.home, "TMPDIR=" + tempDir(t), "TERM=xterm",
@@ -144,7 +146,7 @@ func eventsOf[E journal.Event](w *world, run string) []E {
 
 func (w *world) waitFor(what string, happened func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(waitLimit); !happened(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(w.patience); !happened(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			w.t.Fatalf("gave up waiting for %s", what)
 		}

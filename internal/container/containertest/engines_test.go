@@ -39,6 +39,7 @@ func TestUnfitEngineIsRefused(t *testing.T) {
 
 // testMounts holds what an engine could get wrong without an error.
 func (x *box) testMounts(t *testing.T) {
+	needHostFiles(t)
 	for _, name := range []string{"hidden", "fixed"} {
 		if err := os.Mkdir(filepath.Join(x.dir, name), 0o755); err != nil {
 			t.Fatal(err)

@@ -16,6 +16,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,9 +31,11 @@ type engine struct {
 	open func(context.Context, container.Options) (*container.Pool, error)
 	// containers and volumes list what a run has on the engine, by full id.
 	containers, volumes func(t *testing.T, run string) []string
-	kill                func(t *testing.T, id string)
+	kill                func(t *testing.T, run, id string)
 	// rootless runs every command as the container's root, and has no cgroup. gVisor has a kernel of its own.
 	rootless, gVisor bool
+	// remote sees no file of this machine, so a box's workspace is a volume.
+	remote bool
 }
 
 var engines = []engine{{
@@ -56,11 +59,15 @@ var engines = []engine{{
 	volumes: func(t *testing.T, run string) []string {
 		return containertest.Docker(t, "volume", "ls", "--quiet", "--filter", "label=nestbox.run="+run)
 	},
-	kill: func(t *testing.T, id string) { containertest.Docker(t, "kill", id) },
+	kill: func(t *testing.T, _, id string) { containertest.Docker(t, "kill", id) },
 }}
 
 func onEveryEngine(t *testing.T, test func(*testing.T, engine)) {
 	containertest.RequireDocker(t)
+	if containertest.SettingName() == worker.name {
+		t.Run(worker.name, func(t *testing.T) { test(t, worker) })
+		return
+	}
 	for _, b := range engines {
 		t.Run(b.name, func(t *testing.T) { test(t, b) })
 	}
@@ -85,6 +92,10 @@ func openBox(t *testing.T, b engine, options container.Options) *box {
 		{Source: x.dir, Target: x.dir},
 		{Kind: container.Scratch, Source: "tmp", Target: "/tmp"},
 		{Kind: container.Scratch, Source: "home", Target: container.Home},
+	}
+	if b.remote {
+		x.dir = protocol.CopyDir
+		x.mounts[0] = container.Mount{Kind: container.Scratch, Source: "work", Target: x.dir}
 	}
 	var err error
 	if x.Pool, err = b.open(t.Context(), options); err != nil {

@@ -56,7 +56,7 @@ func TestCommandGetsTheWarmContainer(t *testing.T) {
 func TestKilledWarmContainerIsReplaced(t *testing.T) {
 	onBusybox(t, func(t *testing.T, x *box) {
 		x.warm(t, x.mounts)
-		x.engine.kill(t, x.onlyContainer(t))
+		x.engine.kill(t, x.options.ID, x.onlyContainer(t))
 		x.sh(t, "echo ran >>count; cat count").want(t, 0, "ran\n")
 	})
 }
@@ -75,15 +75,16 @@ func TestKilledRunningContainerIsAnError(t *testing.T) {
 		case err := <-ended:
 			t.Fatalf("the command did not start: %v", err)
 		}
-		x.engine.kill(t, x.onlyContainer(t))
+		x.engine.kill(t, x.options.ID, x.onlyContainer(t))
 		if err := <-ended; err == nil || !strings.Contains(err.Error(), "ended before its command did") {
 			t.Errorf("got the error %v", err)
 		}
-		wantFile(t, filepath.Join(x.dir, "count"), "ran\n")
+		x.wantFile(t, filepath.Join(x.dir, "count"), "ran\n")
 	})
 }
 
 func TestReplacedFileIsMountedAnew(t *testing.T) {
+	needHostFiles(t)
 	onBusybox(t, func(t *testing.T, x *box) {
 		file, link := filepath.Join(x.dir, "file"), filepath.Join(x.dir, "link")
 		if err := os.Symlink(file, link); err != nil {
@@ -103,6 +104,7 @@ func TestReplacedFileIsMountedAnew(t *testing.T) {
 }
 
 func TestMissingSourceIsNotCreated(t *testing.T) {
+	needHostFiles(t)
 	onBusybox(t, func(t *testing.T, x *box) {
 		missing := filepath.Join(x.dir, "missing")
 		mounts := []container.Mount{{Source: missing, Target: "/mnt"}}

@@ -22,6 +22,7 @@ func inodeOf(t *testing.T, path string) uint64 {
 }
 
 func TestNothingRunsUnlessAMaskLiesOnItsFile(t *testing.T) {
+	needHostFiles(t)
 	t.Parallel()
 	onEveryEngine(t, func(t *testing.T, b engine) {
 		x := openBox(t, b, container.Options{Image: containertest.Busybox(t)})

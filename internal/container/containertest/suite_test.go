@@ -19,6 +19,7 @@ import (
 var smallLimits = container.Limits{Memory: 64 << 20, CPUs: 1, PIDs: 64, Disk: 8 << 20}
 
 func hostImage(t testing.TB) string {
+	needHostFiles(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("the host image needs Linux")
 	}
@@ -108,6 +109,10 @@ func (x *box) testOrdinaryCommands(t *testing.T) {
 		{"wc -c <<'END'\n" + strings.Repeat(strings.Repeat("x", 99)+"\n", 2000) + "END", "200000"},
 		{`yes | head -n 1`, "y"},
 	})
+	if x.engine.remote {
+		x.sh(t, "stat -c %u:%g program").want(t, 0, fmt.Sprintf("%d:%[1]d\n", uid))
+		return
+	}
 	info, err := os.Stat(filepath.Join(x.dir, "program"))
 	if err != nil {
 		t.Fatal(err)
@@ -149,7 +154,7 @@ func (x *box) testProcesses(t *testing.T) {
 		script = `exec > >(tee log); echo through tee`
 	}
 	x.sh(t, script).want(t, 0, "through tee\n")
-	wantFile(t, filepath.Join(x.dir, "log"), "through tee\n")
+	x.wantFile(t, filepath.Join(x.dir, "log"), "through tee\n")
 }
 
 func (x *box) testCgroupLimits(t *testing.T) {
