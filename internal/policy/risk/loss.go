@@ -1,6 +1,7 @@
 package risk
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -31,6 +32,13 @@ type Sandbox struct {
 	AllUndoable bool
 }
 
+// The sandbox is asked about no path that is longer than Linux takes, and about only so many bytes of paths for one
+// script, since each of their directories costs time and memory. Any other path may be lost for good.
+const (
+	maxPathLength = 4096
+	maxAskedBytes = 256 << 10
+)
+
 // loss returns the worst that the deletion of any of the files would cost.
 func (r *rater) loss(files ...word) Loss {
 	sandbox := r.env.Sandbox
@@ -52,7 +60,11 @@ func (r *rater) loss(files ...word) Loss {
 				worst = min(worst, unnamed)
 				continue
 			}
-			for _, one := range alternatives(p, f.glob) {
+			for one := range alternatives(p, f.glob) {
+				r.askedBytes += len(one)
+				if len(one) > maxPathLength || r.askedBytes > maxAskedBytes {
+					return LosesUnknown
+				}
 				worst = min(worst, sandbox.Loss(one, f.glob))
 			}
 		}
@@ -61,20 +73,22 @@ func (r *rater) loss(files ...word) Loss {
 }
 
 // alternatives writes out one list such as {a,b}. Any further braces could stand for any path.
-func alternatives(p string, glob bool) []string {
+func alternatives(p string, glob bool) iter.Seq[string] {
 	before, rest, opened := strings.Cut(p, "{")
 	list, after, closed := strings.Cut(rest, "}")
 	if !glob || !opened || !closed {
-		return []string{p}
+		return slices.Values([]string{p})
 	}
 	if strings.Contains(rest, "{") {
-		return []string{"/"}
+		return slices.Values([]string{"/"})
 	}
-	var out []string
-	for item := range strings.SplitSeq(list, ",") {
-		out = append(out, path.Clean(before+item+after))
+	return func(yield func(string) bool) {
+		for item := range strings.SplitSeq(list, ",") {
+			if !yield(path.Clean(before + item + after)) {
+				return
+			}
+		}
 	}
-	return out
 }
 
 // destroys raises a command to high, unless the files that it would destroy are no loss.

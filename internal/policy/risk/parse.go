@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -16,8 +18,10 @@ const (
 	maxChain   = 5000
 	// maxParts bounds the commands, words and expansions, which cost far more time and memory than plain text does.
 	maxParts = 100_000
-	// stride is how much of a script is parsed before its parts are counted again.
-	stride = 128 << 10
+	// maxComments bounds the stack of the parser, which goes a level deeper for each comment in a row.
+	maxComments = 50_000
+	// stride is how many bytes that may begin a part are parsed before the parts are counted again.
+	stride = 64 << 10
 	// maxWrappers counts commands that run one another, such as env, eval and bash -c.
 	maxWrappers = 24
 	// maxInner and maxInnerSize bound the texts that a script hands to shells, of which one may be read many times.
@@ -31,6 +35,8 @@ var (
 		"split it into simpler lines", maxNesting, maxChain)
 	errParts = errors.New("the command is over the limit of 100,000 commands, words and expansions; " +
 		"put data in a quoted here-document, or split it")
+	errComments = errors.New("the command is over the limit of 50,000 comments; " +
+		"put data in a quoted here-document, or split it")
 	errWrappers = fmt.Errorf("the command has over %d levels of eval, bash -c and other wrappers; run it directly",
 		maxWrappers)
 	errInner = fmt.Errorf("the command hands over 10,000 scripts or %d MiB to shells; split it", maxInnerSize>>20)
@@ -42,8 +48,8 @@ func parse(script string, partsLeft *int) (stmts []*syntax.Stmt, whole bool, err
 	if len(script) > maxSize {
 		return nil, false, errSize
 	}
-	if outgrows(script, *partsLeft) {
-		return nil, false, errParts
+	if err := checkGrowth(script, *partsLeft); err != nil {
+		return nil, false, err
 	}
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(script)) {
 		// The parser has a bound of its own, above ours, which keeps it from overflowing the stack.
@@ -54,7 +60,8 @@ func parse(script string, partsLeft *int) (stmts []*syntax.Stmt, whole bool, err
 		} else if tooDeep(stmt) {
 			return nil, false, errDepth
 		}
-		*partsLeft -= parts(stmt)
+		parts, _ := measure(stmt)
+		*partsLeft -= parts
 		if *partsLeft < 0 {
 			return nil, false, errParts
 		}
@@ -63,34 +70,53 @@ func parse(script string, partsLeft *int) (stmts []*syntax.Stmt, whole bool, err
 	return stmts, true, nil
 }
 
-// outgrows reports whether the beginning of a script already has too many parts. The parser cannot be stopped within
-// a statement, so this gives it ever more of the script, and has it close what is left open.
-func outgrows(script string, limit int) bool {
-	for end := stride; end < len(script); end += stride {
-		count := 0
-		parser := syntax.NewParser(syntax.RecoverErrors(4 * maxNesting))
-		for stmt, err := range parser.StmtsSeq(strings.NewReader(script[:end])) {
+// checkGrowth fails if the beginning of a script already has too many parts or comments. The parser cannot be stopped
+// within a statement, so this gives it ever more of the script, and has it close what is left open.
+func checkGrowth(script string, limit int) error {
+	for end := strideFrom(script, 0); end < len(script); end = strideFrom(script, end) {
+		parts, comments := 0, 0
+		parser := syntax.NewParser(syntax.RecoverErrors(4*maxNesting), syntax.KeepComments(true))
+		// Comments are reported only with a statement.
+		for stmt, err := range parser.StmtsSeq(strings.NewReader(script[:end] + "\n:")) {
 			if err != nil {
 				break
 			}
-			count += parts(stmt)
-			if count > limit {
-				return true
+			ownParts, ownComments := measure(stmt)
+			parts, comments = parts+ownParts, comments+ownComments
+			// The last statement may be the one that was added.
+			if parts > limit+2 {
+				return errParts
+			} else if comments > maxComments {
+				return errComments
 			}
 		}
 	}
-	return false
+	return nil
 }
 
-func parts(stmt *syntax.Stmt) (count int) {
+// strideFrom returns where the stride that begins at start ends. Letters and digits only continue a part.
+func strideFrom(script string, start int) (end int) {
+	left := stride
+	for end = start; end < len(script) && left > 0; end++ {
+		if c := rune(script[end]); c < utf8.RuneSelf && !unicode.IsLetter(c) && !unicode.IsDigit(c) {
+			left--
+		}
+	}
+	return end
+}
+
+// measure counts a statement's parts, and its comments if the parser has kept them.
+func measure(stmt *syntax.Stmt) (parts, comments int) {
 	syntax.Walk(stmt, func(node syntax.Node) bool {
 		switch node.(type) {
 		case *syntax.Stmt, syntax.WordPart:
-			count++
+			parts++
+		case *syntax.Comment:
+			comments++
 		}
-		return count <= maxParts
+		return parts <= maxParts+2
 	})
-	return count
+	return parts, comments
 }
 
 // tooDeep reports whether a statement exceeds maxNesting or maxChain. A chain such as a && b && c looks flat, but each

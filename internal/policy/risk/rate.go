@@ -39,6 +39,7 @@ type rater struct {
 
 	inner, innerSize int // the scripts handed to shells
 	partsLeft        int
+	askedBytes       int   // the paths that the sandbox was asked about
 	limitErr         error // the first limit that was exceeded
 }
 

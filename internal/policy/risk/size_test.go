@@ -18,7 +18,7 @@ func largeScripts() (text, syntax map[string]string) {
 			"double-quoted":          fill(`echo "`, "a b; \\$c\n", `" > f`),
 			"one word":               fill("echo ", "a", ""),
 			"path":                   fill("rm ", "a/", ""),
-			"comments":               fill("", "# a b\n", "true"),
+			"comments":               fill("", "#"+strings.Repeat(" word", 10)+"\n", "true"),
 			"python":                 fill("python3 - <<'E'\n", "print(1)\n", "E\n"),
 		}, map[string]string{
 			"commands":           fill("", "a;", ""),
@@ -60,7 +60,31 @@ func TestLargeTextIsRatedAndLargeSyntaxIsRefused(t *testing.T) {
 	for _, script := range syntax {
 		wantRefused(t, script, errParts)
 	}
+	wantRefused(t, strings.Repeat("#\n", maxSize/2), errComments)
 	// The last line has three parts, and echo two.
 	wantRated(t, "echo"+strings.Repeat(" a", maxParts-5))
 	wantRefused(t, "echo"+strings.Repeat(" a", maxParts-1), errParts)
+}
+
+func TestTheSandboxIsAskedAboutFewPaths(t *testing.T) {
+	for name, test := range map[string]struct {
+		script string
+		want   Tier
+	}{
+		"a thousand":  {"rm -r" + strings.Repeat(" build/some/long/name/of/a/directory", 1000), Medium},
+		"padded":      {"rm -r " + strings.Repeat("a/../", 10_000) + "build", Medium},
+		"deep":        {"rm -r " + strings.Repeat("a/", 500_000), High},
+		"many":        {"rm -r" + strings.Repeat(" "+strings.Repeat("a/", 1000), 1000), High},
+		"a long list": {"rm -r " + strings.Repeat("a/", 1000) + "{" + strings.Repeat("a,", 500_000) + "}", High},
+	} {
+		asked := 0
+		env := user()
+		env.Sandbox = &Sandbox{AllUndoable: true, Loss: func(path string, _ bool) Loss {
+			asked += len(path)
+			return LosesNothing
+		}}
+		if got := (Rules{}).Rate(test.script, env); got.Tier != test.want || asked > maxAskedBytes {
+			t.Errorf("%s is rated %v, want %v, after %d bytes of paths", name, got, test.want, asked)
+		}
+	}
 }
