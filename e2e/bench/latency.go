@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
 	"time"
 )
@@ -13,18 +15,24 @@ const (
 )
 
 // latency measures what a command adds to an agent's step.
-func (b *bench) latency() error {
+func (b *bench) latency() (err error) {
 	heading("From the reply `echo hi` to the next request; 500 ms of thought, 10,000 files")
 	root := &tree{files: largeWorkspace, commands: b.samples, think: thinkTime}
 	below := &tree{files: largeWorkspace, commands: b.samples, think: thinkTime, subagents: 1}
 	// This word keeps the guest from using the shell that it has started early.
 	late := &tree{files: largeWorkspace, commands: max(b.samples/4, 1), think: thinkTime, suffix: " # exec"}
-	for _, t := range []*tree{root, below, late} {
+	equipped := &tree{files: largeWorkspace, commands: b.samples, think: thinkTime}
+	defer func() { err = errors.Join(err, b.removeSetups()) }()
+	if err := b.equip(equipped); err != nil {
+		return err
+	}
+	for _, t := range []*tree{root, equipped, below, late} {
 		if _, err := b.grow(t); err != nil {
 			return err
 		}
 	}
 	root.waits.print("nestbox", "ms")
+	equipped.waits.print("with a set-up, a credential and a service", "ms")
 	below.waits.print("nestbox, in a subagent", "ms")
 	late.waits.print("nestbox, starting a new shell", "ms")
 	show("nestbox's first, after the first snapshot, ms", root.waits[0])
@@ -33,13 +41,29 @@ func (b *bench) latency() error {
 	if err != nil {
 		return err
 	}
-	b.atMost("median / docker exec's median", root.waits.median()/dockerExec.median(), 0.12)
+	b.atMost("median / docker exec's median", root.waits.median()/dockerExec.median(), 0.08)
+	b.atMost("  with a set-up, a credential and a service", equipped.waits.median()/dockerExec.median(), 0.08)
 	b.atMost("p95 / docker exec's median", root.waits.p95()/dockerExec.median(), 0.5)
 	b.atMost("subagent's median / root's", below.waits.median()/root.waits.median(), 1.5)
 	if len(bwrapped) > 0 {
 		show("median / bwrap's", root.waits.median()/bwrapped.median())
 	}
 	return nil
+}
+
+// equip gives a run a set-up, an install command, a credential and a service from an image. No command uses the
+// credential, so nothing is dialled.
+func (b *bench) equip(t *tree) error {
+	const host = "host.nestbox.internal:9"
+	config := b.dir + "/services.yaml"
+	t.env = []string{"TOKEN=" + benchToken}
+	t.flags = []string{
+		"--config", config, "--allow-host", host, "--credential", "TOKEN@" + host,
+		"--setup", "touch /usr/local/share/nestbox-bench # " + b.dir, "--install", "touch ~/installed",
+	}
+	return os.WriteFile(config, fmt.Appendf(nil,
+		"services:\n  web: {image: %s, entrypoint: /bin/busybox, command: httpd -f -p 8000, ports: [8000]}\n",
+		b.image), 0o600)
 }
 
 func (b *bench) latencyBaselines() (dockerExec, bwrapped series, err error) {

@@ -16,7 +16,7 @@ import (
 )
 
 // longest ends a benchmark that hangs.
-const longest = 30 * time.Minute
+const longest = 2 * time.Hour
 
 var measures = []struct {
 	name string
@@ -31,7 +31,13 @@ var measures = []struct {
 	{"proxy", (*bench).proxy},
 	{"memory", (*bench).memory},
 	{"scale", (*bench).scale},
+	{"steps", (*bench).steps},
+	{"rating", (*bench).rating},
+	{"thousand", (*bench).thousandSubagents},
 }
+
+// onlyByName are the measures that take too long, or too much memory, to be taken unasked.
+var onlyByName = []string{"thousand"}
 
 func main() {
 	if err := run(); err != nil {
@@ -46,10 +52,11 @@ func run() (err error) {
 		names = append(names, m.name)
 	}
 	program := flag.String("nestbox", "", "the `binary` to measure")
+	runtime := flag.String("runtime", "", "the `name` of nestbox's container runtime; the baselines keep the engine's")
 	samples := flag.Int("samples", 40, "how often a latency is measured")
 	rounds := flag.Int("rounds", 3, "how often a whole run is measured")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "usage: scripts/bench [flags] [%s]...\n", strings.Join(names, "|"))
+		fmt.Fprintf(os.Stderr, "usage: scripts/bench [-engine ENGINE] [flags] [%s]...\n", strings.Join(names, "|"))
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -63,13 +70,13 @@ func run() (err error) {
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
-	b := &bench{ctx: ctx, program: *program, samples: *samples, rounds: *rounds}
+	b := &bench{ctx: ctx, program: *program, runtime: *runtime, samples: *samples, rounds: *rounds}
 	defer func() { err = errors.Join(err, b.close()) }()
 	if err := b.open(); err != nil {
 		return err
 	}
 	for _, m := range measures {
-		if flag.NArg() > 0 && !slices.Contains(flag.Args(), m.name) {
+		if !slices.Contains(flag.Args(), m.name) && (flag.NArg() > 0 || slices.Contains(onlyByName, m.name)) {
 			continue
 		}
 		if err := m.take(b); err != nil {

@@ -10,9 +10,32 @@ import (
 )
 
 func (b *bench) memory() error {
-	const subagents = 200
 	heading("Memory")
-	// No subagent answers before all have run their command, so all are alive at once.
+	out, err := b.allAlive(200)
+	if err != nil {
+		return err
+	}
+	b.atMost("host's peak RSS, 200 subagents at once, MB", out.peakMB, 300)
+	return b.idleGuest()
+}
+
+// thousandSubagents starts them all from one command, and leaves it to nestbox how many work at once.
+func (b *bench) thousandSubagents() error {
+	heading("1,000 subagents of one command each; whole process")
+	out, err := b.grow(&tree{
+		files: smallWorkspace, subagents: 1000, commands: 1, flags: []string{"--max-agents", "1000"},
+	})
+	if err != nil {
+		return err
+	}
+	show("time, s", out.took.Seconds())
+	show("host's CPU, s", out.cpu.Seconds())
+	b.atMost("host's peak RSS, MB", out.peakMB, 300)
+	return nil
+}
+
+// allAlive lets no subagent answer before all have run their command.
+func (b *bench) allAlive(subagents int) (outcome, error) {
 	var waiting atomic.Int64
 	var apart atomic.Bool
 	all := make(chan struct{})
@@ -20,7 +43,7 @@ func (b *bench) memory() error {
 		files: smallWorkspace, subagents: subagents, commands: 1,
 		flags: []string{"--parallel", strconv.Itoa(subagents)},
 		beforeAnswer: func() {
-			if waiting.Add(1) == subagents {
+			if waiting.Add(1) == int64(subagents) {
 				close(all)
 			}
 			select {
@@ -30,13 +53,10 @@ func (b *bench) memory() error {
 			}
 		},
 	})
-	if err != nil {
-		return err
-	} else if apart.Load() {
-		return errors.New("the subagents were never all alive at once")
+	if err == nil && apart.Load() {
+		err = errors.New("the subagents were never all alive at once")
 	}
-	b.atMost("host's peak RSS, 200 subagents at once, MB", out.peakMB, 300)
-	return b.idleGuest()
+	return out, err
 }
 
 // idleGuest looks at the container that waits while the model thinks.
@@ -75,7 +95,6 @@ func (b *bench) scale() error {
 		name         string
 		small, large *tree
 	}{
-		{"20 and 200 steps", &tree{files: smallWorkspace, commands: 20}, &tree{files: smallWorkspace, commands: 200}},
 		{
 			"10 and 100 subagents",
 			&tree{files: smallWorkspace, commands: 1, subagents: 10},

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,6 +17,8 @@ type tree struct {
 	files, subagents, commands int
 	think                      time.Duration
 	flags                      []string
+	// env holds further variables for nestbox.
+	env []string
 	// suffix follows the command.
 	suffix string
 	// beforeAnswer, if set, is called when a worker has had its last result.
@@ -37,6 +40,8 @@ func (b *bench) grow(t *tree) (outcome, error) {
 	args := append([]string{
 		"run", "--no-stdin", "--max-steps", strconv.Itoa(t.commands + 100), "--max-tokens", "off", rootTask,
 	}, t.flags...)
+	defer func(env []string) { b.env = env }(b.env)
+	b.env = slices.Concat(b.env, t.env)
 	out, err := b.nestbox(t.files, t.reply, args...)
 	workers := max(t.subagents, 1)
 	if err == nil && (strings.Count(out.stdout, "done") != workers || len(t.waits) != workers*t.commands) {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,8 +24,10 @@ const smallWorkspace = 100
 
 // bench is a home directory of its own, with workspaces, and an image for the baselines.
 type bench struct {
-	ctx             context.Context
-	program         string
+	ctx     context.Context
+	program string
+	// runtime is nestbox's container runtime, or empty for the engine's.
+	runtime         string
 	samples, rounds int
 	missed          int
 
@@ -56,8 +59,12 @@ func (b *bench) open() (err error) {
 	}
 	engine, err := b.output("docker", "info", "--format",
 		"Docker {{.ServerVersion}}, {{.Driver}}, cgroup v{{.CgroupVersion}}, "+
-			"kernel {{.KernelVersion}}, {{.NCPU}} cores")
+			"kernel {{.KernelVersion}}, {{.NCPU}} cores, {{.DefaultRuntime}}")
 	fmt.Printf("%s, %s\n", engine, runtime.Version())
+	if b.runtime != "" {
+		fmt.Println("nestbox runs its containers with", b.runtime)
+		b.env = append(b.env, "NESTBOX_RUNTIME="+b.runtime)
+	}
 	if err == nil {
 		// The first run builds nestbox's image.
 		_, err = b.nestbox(smallWorkspace, nil, "exec", "--", "true")
@@ -111,6 +118,8 @@ func (b *bench) commitAll(dir string) error {
 type outcome struct {
 	stdout string
 	took   time.Duration
+	// cpu includes the programs that the process has waited for, and so nothing of the engine's.
+	cpu    time.Duration
 	peakMB float64
 }
 
@@ -126,6 +135,7 @@ func (b *bench) execute(dir string, env []string, argv ...string) (outcome, erro
 		return outcome{}, fmt.Errorf("%s: %w\n%s", cmd, err, stderr.Bytes()[max(stderr.Len()-2000, 0):])
 	}
 	out := outcome{took: time.Since(began), stdout: strings.TrimSpace(stdout.String())}
+	out.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
 		out.peakMB = float64(usage.Maxrss) * 1024 / 1e6
 	}
@@ -152,5 +162,14 @@ func (b *bench) nestbox(files int, script func(scripted.Conversation) scripted.T
 		defer server.Close()
 		env = []string{"NESTBOX_BASE_URL=" + server.URL(), "NESTBOX_MODEL=scripted", "NESTBOX_API_KEY=sk-bench-key"}
 	}
+	if err := forgetPeakRSS(); err != nil {
+		return outcome{}, err
+	}
 	return b.execute(dir, env, append([]string{b.program}, args...)...)
+}
+
+// forgetPeakRSS makes this process small, and resets its peak. Linux starts a child's peak RSS at that of its parent.
+func forgetPeakRSS() error {
+	debug.FreeOSMemory()
+	return os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 }
