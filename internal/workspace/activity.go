@@ -13,7 +13,7 @@ import (
 // tells the user's changes from the run's, at no cost to a command.
 type activity struct {
 	mu sync.Mutex
-	// spans are those that had not ended when the last snapshot began.
+	// spans are those that had not ended when the last walk of the directory began.
 	spans []*span
 }
 
@@ -43,17 +43,27 @@ func (a *activity) idle() bool {
 	return !slices.ContainsFunc(a.spans, func(s *span) bool { return s.to.IsZero() })
 }
 
-// take returns the spans, the earliest first, and forgets those that ended before a snapshot that began then.
-func (a *activity) take(began time.Time) []span {
+// since returns the spans that had not ended at a moment, the earliest first.
+func (a *activity) since(moment time.Time) []span {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var spans []span
 	for _, s := range a.spans {
-		spans = append(spans, *s)
+		if !s.endedBefore(moment) {
+			spans = append(spans, *s)
+		}
 	}
-	a.spans = slices.DeleteFunc(a.spans, func(s *span) bool { return !s.to.IsZero() && s.to.Before(began) })
 	return spans
 }
+
+// forget drops the spans that ended before a moment.
+func (a *activity) forget(moment time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.spans = slices.DeleteFunc(a.spans, func(s *span) bool { return s.endedBefore(moment) })
+}
+
+func (s *span) endedBefore(moment time.Time) bool { return !s.to.IsZero() && s.to.Before(moment) }
 
 // author is who made a change.
 type author int
@@ -108,6 +118,15 @@ func (a authorship) of(c snapshot.Change) author {
 		return userLast
 	}
 	return theRun
+}
+
+// missedEarlier reports whether a file was written in place before the first snapshot, which no watcher had told of it.
+func (a authorship) missedEarlier(c snapshot.Change) bool {
+	if a.stamps == nil {
+		return false
+	}
+	first, second := a.stamps(c.Path)
+	return second.IsRegular() && first.ID == second.ID && !a.changedSince(c.Path)
 }
 
 // changeTime returns the bounds of a path's last change, which are zero if it is gone.

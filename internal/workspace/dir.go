@@ -15,8 +15,13 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
+
+// A snapshot walks the whole directory if the last walk is walkRest times as long ago as it took. That bounds both how
+// long a change stays unseen that no watcher reports, and the share of a core that the search for those costs.
+const walkRest = 100
 
 // Dir takes snapshots of a directory of the host, within a limit on their size. It is safe for concurrent use.
 type Dir struct {
@@ -34,6 +39,8 @@ type Dir struct {
 	// last is the tree of the last Read, which began at lastBegan.
 	last      snapshot.Hash
 	lastBegan time.Time
+	// walkBegan is when the last Read began that looked at every file, and walkDue when the next should.
+	walkBegan, walkDue time.Time
 	// unreadable is what the last Read could not read, unless that was the first.
 	unreadable []string
 	// changes holds each author's changes since the last Checkpoint, by their paths.
@@ -50,6 +57,8 @@ type DirOptions struct {
 	// Limit is in bytes, and 0 is no limit. The first Read leaves out what does not fit.
 	Limit int64
 	Warn  func(string)
+	// Watcher, if set, spares most snapshots a walk of the directory.
+	Watcher *dirwatch.Watcher
 }
 
 // NewDir returns the Dir at path. It reads nothing yet.
@@ -63,7 +72,8 @@ func NewDir(store *snapshot.Store, path string, options DirOptions) *Dir {
 func (d *Dir) Read(ctx context.Context) (snapshot.Hash, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.read(ctx)
+	// A command that is still running may have written through a mapping.
+	return d.read(ctx, !d.activity.idle())
 }
 
 // Checkpoint is a snapshot, with what the user has changed since the last one.
@@ -76,11 +86,12 @@ type Checkpoint struct {
 	Inventory snapshot.Hash
 }
 
-// Checkpoint is a Read that also says what has changed since the last Checkpoint while the run could not write.
-func (d *Dir) Checkpoint(ctx context.Context) (Checkpoint, error) {
+// Checkpoint is a Read that also says what has changed since the last Checkpoint while the run could not write. With
+// walk it looks at every file, whatever the watcher says.
+func (d *Dir) Checkpoint(ctx context.Context, walk bool) (Checkpoint, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	tree, err := d.read(ctx)
+	tree, err := d.read(ctx, walk)
 	if err != nil {
 		return Checkpoint{}, err
 	}
@@ -106,17 +117,19 @@ func (d *Dir) writingOnly(changes []snapshot.Change) (end func()) {
 	return d.activity.begin(paths)
 }
 
-func (d *Dir) read(ctx context.Context) (snapshot.Hash, error) {
+func (d *Dir) read(ctx context.Context, walk bool) (snapshot.Hash, error) {
 	began := time.Now()
 	if d.scanner == nil {
-		d.scanner = d.store.NewScanner(d.path, snapshot.ScanOptions{Skip: slices.Clone(d.options.Skip)})
+		d.scanner = d.store.NewScanner(d.path, snapshot.ScanOptions{
+			Skip: slices.Clone(d.options.Skip), Watcher: d.options.Watcher,
+		})
 	}
 	if !d.fitted && d.options.Limit > 0 {
 		if err := d.fit(ctx); err != nil {
 			return snapshot.Hash{}, err
 		}
 	}
-	tree, unreadable, err := d.scanner.Take(ctx)
+	tree, unreadable, walked, err := d.scan(ctx, walk || began.After(d.walkDue))
 	if err != nil {
 		return tree, err
 	}
@@ -127,7 +140,22 @@ func (d *Dir) read(ctx context.Context) (snapshot.Hash, error) {
 		d.warned = true
 		d.options.Warn("undo does not cover what cannot be read: " + truncate.List(unreadable))
 	}
-	return tree, d.noteUsersChanges(tree, began)
+	if err := d.noteUsersChanges(tree, began); err != nil {
+		return tree, err
+	}
+	if walked {
+		d.walkBegan, d.walkDue = began, time.Now().Add(walkRest*time.Since(began))
+		d.activity.forget(began)
+	}
+	return tree, nil
+}
+
+func (d *Dir) scan(ctx context.Context, walk bool) (tree snapshot.Hash, unreadable []string, walked bool, err error) {
+	if !walk {
+		return d.scanner.Update(ctx)
+	}
+	tree, unreadable, err = d.scanner.Take(ctx)
+	return tree, unreadable, true, err
 }
 
 // noteUsersChanges sorts out the changes since the last Read.
@@ -136,12 +164,15 @@ func (d *Dir) noteUsersChanges(tree snapshot.Hash, began time.Time) error {
 	if err != nil {
 		return err
 	}
-	who := authorship{since: d.lastBegan, spans: d.activity.take(began)}
+	who := authorship{since: d.lastBegan, spans: d.activity.since(d.lastBegan)}
 	if len(changes) > 0 && safefs.IsLocal(d.path) {
 		who.stamps = d.scanner.Stamps
 	}
 	for _, c := range changes {
 		author := who.of(c)
+		if who.missedEarlier(c) {
+			author = authorship{d.walkBegan, d.activity.since(d.walkBegan), who.stamps}.of(c)
+		}
 		_, runsToo := d.changes[theRun][c.Path]
 		_, mayBeRunsToo := d.changes[userLast][c.Path]
 		if author == theUser && (runsToo || mayBeRunsToo) {

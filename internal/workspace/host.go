@@ -52,6 +52,7 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 	}
 	dir := NewDir(store, location.Root, DirOptions{
 		Skip: Relative(location.Root, layout.Excluded()), Limit: options.SnapshotSize, Warn: options.Warn,
+		Watcher: masks.tracker.Watcher(),
 	})
 	return &Host{
 		Location: location, Masks: masks, Store: store, Dir: dir,

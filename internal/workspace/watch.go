@@ -44,6 +44,6 @@ func (d *Dir) look(ctx context.Context) (took time.Duration, found int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	began, before := time.Now(), d.usersBytes
-	_, _ = d.read(ctx)
+	_, _ = d.read(ctx, false)
 	return time.Since(began), d.usersBytes - before
 }

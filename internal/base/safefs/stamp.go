@@ -55,9 +55,16 @@ func Fstat(fd int) (Stamp, error) {
 
 // StatAt returns the stamp of a directory's entry. For a link, it is that of the link itself.
 func StatAt(dir int, name string) (Stamp, error) {
+	st, _, err := StatLinkedAt(dir, name)
+	return st, err
+}
+
+// StatLinkedAt is StatAt that also reports whether a file has more than one hard link.
+func StatLinkedAt(dir int, name string) (_ Stamp, linked bool, err error) {
 	var st unix.Stat_t
-	err := Retry(func() error { return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
-	return stampOf(&st, err)
+	err = Retry(func() error { return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
+	stamp, err := stampOf(&st, err)
+	return stamp, st.Nlink > 1, err
 }
 
 // Lstat is StatAt for a path. Like os.Lstat, and unlike StatBelow, it follows links in the directories on the way.

@@ -42,7 +42,8 @@ type point struct {
 // Mark takes a snapshot and records it. One at the end also records the changes since the start.
 func (r *Recorder) Mark(ctx context.Context, at string, step int) error {
 	event := &journal.Snapshot{At: at, Step: step, Began: time.Now().UTC()}
-	checkpoint, err := r.Dir.Checkpoint(ctx)
+	// What a turn as a whole has changed never rests on a watcher.
+	checkpoint, err := r.Dir.Checkpoint(ctx, at != journal.AtStep)
 	if err != nil {
 		return err
 	}

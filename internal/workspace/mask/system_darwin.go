@@ -25,11 +25,3 @@ func pathOf(fd int, last string) (string, error) {
 	}
 	return unix.ByteSliceToString(buf[:]), nil
 }
-
-// watch is absent here, so every directory is checked with stat.
-type watch struct{}
-
-func newWatch() *watch                                { return nil }
-func (*watch) add(string) int                         { return 0 }
-func (*watch) changed() (ids map[int]bool, lost bool) { return nil, true }
-func (*watch) close()                                 {}

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 )
 
@@ -126,6 +127,9 @@ func (o *Options) roots() []string {
 	}
 	return roots
 }
+
+// Watcher returns what watches the directories that containers see, or nil. The Tracker reads only its Listings.
+func (t *Tracker) Watcher() *dirwatch.Watcher { return t.tree.watch }
 
 // Writers changes the count of running commands that can write. First it attributes every change so far: to a command
 // if one was running, and otherwise to the host.

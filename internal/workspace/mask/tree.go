@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 )
 
 // coarsestTick is the longest tick of any file system's clock. A directory that was read within a tick of its last
@@ -21,8 +22,8 @@ const coarsestTick = 2 * time.Second
 type tree struct {
 	visit func(path string, kind fs.FileMode) (enter bool)
 	// watch is nil where there is none.
-	watch   *watch
-	watched map[int]*dirNode
+	watch   *dirwatch.Watcher
+	watched map[dirwatch.ID]*dirNode
 	// polled are the directories without a watch, which are checked with stat.
 	polled map[*dirNode]bool
 }
@@ -31,15 +32,15 @@ type dirNode struct {
 	path     string
 	stamp    safefs.Stamp
 	settled  bool
-	watchID  int
+	watchID  dirwatch.ID
 	children map[string]*dirNode
 	gone     bool
 }
 
 func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool) *tree {
-	t := &tree{visit: visit, watched: map[int]*dirNode{}, polled: map[*dirNode]bool{}}
+	t := &tree{visit: visit, watched: map[dirwatch.ID]*dirNode{}, polled: map[*dirNode]bool{}}
 	if watched {
-		t.watch = newWatch()
+		t.watch = dirwatch.New()
 	}
 	for _, root := range roots {
 		t.add(root)
@@ -49,10 +50,7 @@ func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool)
 
 // add watches a directory before it reads it, so that no entry slips in between.
 func (t *tree) add(path string) *dirNode {
-	node := &dirNode{path: path}
-	if t.watch != nil {
-		node.watchID = t.watch.add(path)
-	}
+	node := &dirNode{path: path, watchID: t.watch.Add(path)}
 	if node.watchID == 0 {
 		t.polled[node] = true
 	} else {
@@ -98,7 +96,7 @@ func (t *tree) read(node *dirNode) {
 // isSame asks the watch where there is one: a directory made in the place of a deleted one may get its inode.
 func (t *tree) isSame(node *dirNode) bool {
 	if node.watchID != 0 {
-		return t.watch.add(node.path) == node.watchID && t.watched[node.watchID] == node
+		return t.watch.Add(node.path) == node.watchID && t.watched[node.watchID] == node
 	}
 	st, err := safefs.Lstat(node.path)
 	return err == nil && st.ID == node.stamp.ID
@@ -118,16 +116,13 @@ func (t *tree) forget(node *dirNode) {
 
 func (t *tree) refresh() {
 	var changed []*dirNode
-	if t.watch != nil {
-		ids, lost := t.watch.changed()
-		if lost {
-			changed = slices.Collect(maps.Values(t.watched))
-		} else {
-			for id := range ids {
-				if node := t.watched[id]; node != nil {
-					changed = append(changed, node)
-				}
-			}
+	ids, complete := t.watch.Listings()
+	if !complete {
+		changed = slices.Collect(maps.Values(t.watched))
+	}
+	for id := range ids {
+		if node := t.watched[id]; node != nil {
+			changed = append(changed, node)
 		}
 	}
 	for node := range t.polled {
@@ -145,8 +140,6 @@ func (t *tree) refresh() {
 }
 
 func (t *tree) close() {
-	if t.watch != nil {
-		t.watch.close()
-		t.watch = nil
-	}
+	t.watch.Close()
+	clear(t.watched)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 )
 
 // ScanOptions says what a Scanner covers.
@@ -23,13 +24,16 @@ type ScanOptions struct {
 	Limit int64
 	// Only, if set, says which files matter. Any other gets a placeholder hash, unless its hash is known already.
 	Only func(path string) bool
+	// Watcher, if set, makes Update quick. No other Scanner may have it.
+	Watcher *dirwatch.Watcher
 }
 
 // Scanner takes snapshots of one directory, which may be changing meanwhile. Its methods run one at a time.
 type Scanner struct {
-	store *Store
-	root  string
-	only  func(path string) bool
+	store   *Store
+	root    string
+	only    func(path string) bool
+	watcher *dirwatch.Watcher
 
 	mu    sync.Mutex
 	skip  map[string]map[string]bool // names, by their directory's path with its final slash
@@ -42,6 +46,10 @@ type Scanner struct {
 	previous, older *node
 	// unstored holds the files that have a placeholder hash, which they keep until they change.
 	unstored map[cacheKey]bool
+	// watched is nil if the next Update has to walk.
+	watched *watched
+	// covered adds up the sizes of the files that count against the limit.
+	covered int64
 	// spare is how many bytes files may still grow by between the walk and being read.
 	spare atomic.Int64
 }
@@ -56,7 +64,7 @@ const (
 func (s *Store) NewScanner(root string, options ScanOptions) *Scanner {
 	sc := &Scanner{
 		store: s, root: root, only: options.Only, limit: min(cmp.Or(options.Limit, noLimit), noLimit),
-		skip: map[string]map[string]bool{}, unstored: map[cacheKey]bool{},
+		watcher: options.Watcher, skip: map[string]map[string]bool{}, unstored: map[cacheKey]bool{},
 		cache: statCache{store: s, file: s.rootFile(statsDir, root)},
 	}
 	for _, skipped := range options.Skip {
@@ -84,16 +92,37 @@ func (sc *Scanner) addSkip(skipped string) {
 func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, err error) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
+	return sc.take(ctx)
+}
+
+func (sc *Scanner) take(ctx context.Context) (tree Hash, unreadable []string, err error) {
 	top := sc.fitted
 	sc.fitted = nil
 	if top == nil || time.Since(sc.fittedAt) > fitLifetime {
-		top, err = sc.walkAndLoad(ctx)
+		if top, err = sc.walkAndLoad(ctx); err != nil {
+			return Hash{}, nil, fmt.Errorf("cannot take a snapshot: %w", err)
+		}
 	}
-	if err == nil {
-		sc.cache.refresh()
-		sc.admit(top)
-		err = sc.readAll(ctx, top)
+	sc.cache.refresh()
+	files := make([]*node, 0, len(sc.cache.hashes))
+	top.files(func(n *node) { files = append(files, n) })
+	sc.covered = 0
+	isFirst := sc.previous == nil
+	if unreadable, err = sc.record(ctx, top, files); err != nil {
+		return Hash{}, nil, err
 	}
+	sc.cache.learn(files)
+	// What is unreadable has to be tried again each time, unless it is skipped from now on.
+	if isFirst || len(unreadable) == 0 {
+		sc.watched = sc.watchedIn(top, files)
+	}
+	return top.Hash, unreadable, nil
+}
+
+// record stores a snapshot. files are those of its nodes that the previous one does not have.
+func (sc *Scanner) record(ctx context.Context, top *node, files []*node) (unreadable []string, err error) {
+	sc.admit(files)
+	err = sc.readAll(ctx, top)
 	if err == nil {
 		err = sc.storeListings(top, sc.previous, &unreadable)
 	}
@@ -101,12 +130,19 @@ func (sc *Scanner) Take(ctx context.Context) (tree Hash, unreadable []string, er
 		err = sc.storeTimes(top, sc.previous)
 	}
 	if err != nil {
-		return Hash{}, nil, fmt.Errorf("cannot take a snapshot: %w", err)
+		return nil, fmt.Errorf("cannot take a snapshot: %w", err)
+	}
+	for _, n := range files {
+		if n.covered {
+			sc.covered += n.Size
+		}
+		for ; n != nil && n.pending; n = n.parent {
+			n.pending = false
+		}
 	}
 	sc.store.SetTimes(top.Hash, top.times)
 	sc.previous, sc.older = top, sc.previous
-	sc.cache.learn(top)
-	return top.Hash, unreadable, nil
+	return unreadable, nil
 }
 
 // walkAndLoad walks while the cache and the store's index load.
@@ -119,12 +155,12 @@ func (sc *Scanner) walkAndLoad(ctx context.Context) (*node, error) {
 
 // admit gives each file the hash that is known for it, or marks it to be read, smallest first while they fit. Small
 // files may fill twice the limit, so that a directory that only just fitted can still be worked in.
-func (sc *Scanner) admit(top *node) {
+func (sc *Scanner) admit(files []*node) {
 	var changed []*node
-	var total, wanted int64
-	top.files(func(n *node) {
+	total, wanted := sc.covered, int64(0)
+	for _, n := range files {
 		if hash, ok := sc.cache.hashes[n.key]; ok {
-			n.Hash, n.settled = hash, true
+			n.Hash, n.settled, n.covered, n.cached = hash, true, true, true
 			total += n.Size
 		} else if sc.unstored[n.key] || sc.only != nil && !sc.only(n.path()) {
 			n.Hash = placeholder(n.key.Stamp)
@@ -132,7 +168,7 @@ func (sc *Scanner) admit(top *node) {
 			changed = append(changed, n)
 			wanted = addSizes(wanted, n.Size)
 		}
-	})
+	}
 	if total+wanted > sc.limit {
 		slices.SortStableFunc(changed, func(a, b *node) int { return cmp.Compare(a.Size, b.Size) })
 	}
@@ -146,6 +182,7 @@ func (sc *Scanner) admit(top *node) {
 			continue
 		}
 		total += n.Size
+		n.covered = true
 		for ; n != nil && !n.pending; n = n.parent {
 			n.pending = true
 		}
@@ -159,6 +196,9 @@ func addSizes(a, b int64) int64 { return min(a+min(b, noLimit), noLimit) }
 // storeListings stores the listings of dir and its subdirectories. before is the same directory in the previous Take,
 // or nil.
 func (sc *Scanner) storeListings(dir, before *node, unreadable *[]string) error {
+	if dir == before {
+		return nil
+	}
 	same := before != nil && before.Kind == Dir && len(before.children) == len(dir.children)
 	for i, n := range dir.children {
 		switch {

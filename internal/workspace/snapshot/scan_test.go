@@ -66,7 +66,7 @@ func TestTheStatCacheSavesReadingUnlessItCannotBeTrusted(t *testing.T) {
 		if got := f.take(); got != want || f.stored(got, "x") != "content" {
 			t.Errorf("%s: another tree", name)
 		}
-		if read := f.scanner.previous.child("x").pending; read != (name != "sound") {
+		if read := !f.scanner.previous.child("x").cached; read != (name != "sound") {
 			t.Errorf("%s: read is %v", name, read)
 		}
 	}

@@ -78,23 +78,38 @@ func (c *statCache) load() {
 }
 
 // learn replaces the cache's content with the settled files of a finished scan.
-func (c *statCache) learn(top *node) {
-	settled, read := 0, false
-	top.files(func(n *node) {
-		if n.settled {
-			settled++
-			read = read || n.pending
+func (c *statCache) learn(files []*node) {
+	cached := 0
+	for _, n := range files {
+		if n.cached {
+			cached++
 		}
-	})
-	if !read && settled == len(c.hashes) {
-		return
 	}
-	c.hashes, c.changed = make(map[cacheKey]Hash, settled), true
-	top.files(func(n *node) {
-		if n.settled {
-			c.hashes[n.key] = n.Hash
+	if cached != len(c.hashes) {
+		c.hashes, c.changed = make(map[cacheKey]Hash, len(files)), true
+		for _, n := range files {
+			if n.cached {
+				c.hashes[n.key] = n.Hash
+			}
 		}
-	})
+	}
+	for _, n := range files {
+		if n.settled && !n.cached {
+			c.hashes[n.key], c.changed = n.Hash, true
+		}
+	}
+}
+
+// replace forgets some files, and learns those of the others that are settled.
+func (c *statCache) replace(old, files []*node) {
+	for _, n := range old {
+		delete(c.hashes, n.key)
+	}
+	for _, n := range files {
+		if n.settled {
+			c.hashes[n.key], c.changed = n.Hash, true
+		}
+	}
 }
 
 // save does not sync: a cache that a crash damaged fails its checksum.

@@ -134,6 +134,9 @@ func timeIn(e Entry) time.Time {
 
 // storeTimes sets dir.times. before is the same directory in the previous Take, or nil.
 func (sc *Scanner) storeTimes(dir, before *node) error {
+	if dir == before {
+		return nil
+	}
 	same := before != nil && len(before.children) == len(dir.children) && sc.store.Has(Hash(before.times))
 	for i, n := range dir.children {
 		if n.Kind == Dir && !n.unreadable {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 )
 
 // maxDepth bounds the descriptors that a walk holds. A deeper directory counts as unreadable.
@@ -30,8 +32,21 @@ type node struct {
 	// pending marks content that is yet to be read, and the directories above it.
 	pending bool
 	// settled says that the Hash holds for as long as the key does.
-	settled    bool
+	settled bool
+	// cached says that the stat cache had the Hash.
+	cached     bool
 	unreadable bool
+	// covered says that the file counts against the limit, and linked that it has other names.
+	covered, linked bool
+	watch           dirwatch.ID
+}
+
+// describe gives a node what a stat of it has found.
+func (n *node) describe(st safefs.Stamp, linked bool) {
+	n.Entry, n.key, n.linked = entryOf(st), cacheKey{st, pathSum(n.parent.key.path, n.Name)}, linked
+	if n.Kind == special || n.Kind != Dir && isTemp(n.Name) {
+		n.Kind = Absent
+	}
 }
 
 func (n *node) path() string {
@@ -136,6 +151,9 @@ func (sc *Scanner) walk(ctx context.Context) (*node, error) {
 		return nil, err
 	}
 	defer root.Close()
+	// The walk sees all that the watcher has seen so far.
+	sc.watched = nil
+	sc.watcher.Files()
 	top := &node{Named: Named{Entry: Entry{Kind: Dir}}}
 	if err := sc.list(newWorkers(ctx), int(root.Fd()), ".", top, ""); err != nil {
 		return nil, err
@@ -159,16 +177,14 @@ func (sc *Scanner) list(w workers, parent int, name string, dir *node, prefix st
 	}
 	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
-	names, err := file.Readdirnames(-1)
+	if sc.watcher != nil {
+		// The watch comes before the listing, so that no change slips in between.
+		dir.watch = sc.watcher.Add("/proc/self/fd/" + strconv.Itoa(fd) + "/.")
+	}
+	names, err := sc.namesIn(file, prefix)
 	if err != nil {
 		return dir.failed(err)
 	}
-	if skip := sc.skip[prefix]; skip != nil {
-		names = slices.DeleteFunc(names, func(name string) bool { return skip[name] })
-	}
-	// A name that is renamed meanwhile can be listed twice.
-	slices.Sort(names)
-	names = slices.Compact(names)
 	nodes := make([]node, len(names))
 	dir.children = make([]*node, len(names))
 	for i, name := range names {
@@ -176,16 +192,13 @@ func (sc *Scanner) list(w workers, parent int, name string, dir *node, prefix st
 		dir.children[i] = &nodes[i]
 	}
 	err = w.each(dir.children, func(n *node) error {
-		st, err := safefs.StatAt(fd, n.Name)
+		st, linked, err := safefs.StatLinkedAt(fd, n.Name)
 		if safefs.Denied(err) {
 			return errNoSearch
 		} else if err != nil {
 			return n.failed(err)
 		}
-		n.Entry, n.key = entryOf(st), cacheKey{st, pathSum(dir.key.path, n.Name)}
-		if n.Kind == special || n.Kind != Dir && isTemp(n.Name) {
-			n.Kind = Absent
-		}
+		n.describe(st, linked)
 		return nil
 	})
 	if errors.Is(err, errNoSearch) {
@@ -207,6 +220,17 @@ func (sc *Scanner) list(w workers, parent int, name string, dir *node, prefix st
 		}
 		return err
 	})
+}
+
+// namesIn returns the sorted names in a directory, without those that are skipped.
+func (sc *Scanner) namesIn(dir *os.File, prefix string) ([]string, error) {
+	names, err := dir.Readdirnames(-1)
+	if skip := sc.skip[prefix]; skip != nil {
+		names = slices.DeleteFunc(names, func(name string) bool { return skip[name] })
+	}
+	// A name that is renamed meanwhile can be listed twice.
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 var errNoSearch = errors.New("the directory can be listed but not searched")

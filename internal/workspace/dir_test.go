@@ -1,0 +1,62 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+)
+
+// A write through a hard link outside the directory stands for all that no watcher reports.
+func TestAChangeThatNoWatcherReportsKeepsItsAuthor(t *testing.T) {
+	f, root, outside := &fixture{T: t}, t.TempDir(), t.TempDir()
+	tick := func() { time.Sleep(30 * time.Millisecond) }
+	f.write(root, files{"users": "old", "runs": "old"})
+	for _, name := range []string{"users", "runs"} {
+		f.check(os.Link(filepath.Join(root, name), filepath.Join(outside, name)))
+	}
+	tick()
+	// The newest files are looked at anyway.
+	for i := range 100 {
+		f.write(root, files{fmt.Sprint("newer/", i): ""})
+	}
+	tick()
+	store, err := snapshot.Open(t.TempDir())
+	f.check(err)
+	defer store.Close()
+	watcher := dirwatch.New()
+	defer watcher.Close()
+	d := NewDir(store, root, DirOptions{Watcher: watcher})
+	var byUser []string
+	checkpoint := func(walk bool) snapshot.Hash {
+		d.walkDue = time.Now().Add(time.Hour)
+		c, err := d.Checkpoint(t.Context(), walk)
+		f.check(err)
+		for _, change := range append(c.ByUser, c.LastByUser...) {
+			byUser = append(byUser, change.Path)
+		}
+		return c.Tree
+	}
+	command := func(content files) {
+		tick()
+		end := d.Writing()
+		f.write(outside, content)
+		end()
+		tick()
+		checkpoint(false)
+	}
+	first := checkpoint(true)
+	command(files{"runs": "new"})
+	f.write(outside, files{"users": "new"})
+	command(nil)
+	command(nil)
+	changes, err := store.Diff(first, checkpoint(true))
+	f.check(err)
+	if len(changes) != 2 || fmt.Sprint(byUser) != "[users]" {
+		t.Errorf("the changes are %v, and the user's %q", changes, byUser)
+	}
+}
