@@ -44,6 +44,8 @@ type execution struct {
 	printed atomic.Int64
 	// outputCut is set when Run has given up on the output. No write starts after that.
 	outputCut atomic.Bool
+	// survivors is as in protocol.Exit.
+	survivors bool
 }
 
 // outputError is a failed write to one of the Spec's writers.
@@ -117,6 +119,7 @@ func (x *execution) run(ctx context.Context) (Result, error) {
 	result.OutputCut, result.Abandoned = x.outputCut.Load(), err != nil
 	if err == nil {
 		result.fill(exit)
+		x.survivors = exit.Survivors
 	}
 	// When the guest has answered, its own clock says whether the command timed out. The host's also runs out
 	// when only the host was suspended.

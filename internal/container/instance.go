@@ -33,6 +33,8 @@ type instance struct {
 	// sources are the host's files as they were when they were mounted. The engine follows links.
 	sources map[string]os.FileInfo
 	masks   []maskMount
+	// mounts are the others, for the guest to check.
+	mounts []protocol.Mount
 }
 
 // unfitError is a failure that another container would have too, so the pool does not retry it.
@@ -57,6 +59,12 @@ func startInstance(engine Engine, mounts []Mount, handoverDir string) (*instance
 	if offer != nil {
 		defer offer.withdraw()
 		all = append(all, offer.mount())
+	}
+	for _, m := range all {
+		if m.Masks == (Inodes{}) {
+			volume := m.Kind != Bind && m.Kind != Memory
+			c.mounts = append(c.mounts, protocol.Mount{Path: m.Target, ReadOnly: m.ReadOnly, Volume: volume})
+		}
 	}
 	// A start is never cancelled: the engine would finish it anyway, and leave a container that nobody knows.
 	c.Container, err = engine.Start(context.Background(), all, func(pipe io.ReadWriteCloser) (err error) {

@@ -48,3 +48,8 @@ type Inodes struct{ File, Dir uint64 }
 
 // ErrMoved says that a file was not where Mount.Masks expects it. Nothing has run: find the file, and try again.
 var ErrMoved = errors.New("a masked file has moved")
+
+// MountError says that the engine has not made the mounts as they were asked for. Nothing has run.
+type MountError string
+
+func (e MountError) Error() string { return string(e) }

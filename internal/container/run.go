@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
@@ -22,8 +23,16 @@ func (p *Pool) run(ctx context.Context, spec Spec, atEnd func(*execution, Result
 	if err := p.assign(ctx, x); err != nil {
 		return Result{State: spec.State}, err
 	}
-	defer p.warm.retire(x.instance)
-	return x.run(ctx)
+	result, err := x.run(ctx)
+	if !x.survivors {
+		p.warm.retire(x.instance)
+		return result, err
+	}
+	// Only the container's end stops them, and the caller may next read the files that they write.
+	removal, cancel := clock.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	result.Abandoned = x.Remove(removal) != nil
+	return result, err
 }
 
 // assign finds a container whose guest has accepted the command. Nothing has run yet, so one that was killed
@@ -31,6 +40,7 @@ func (p *Pool) run(ctx context.Context, spec Spec, atEnd func(*execution, Result
 func (p *Pool) assign(ctx context.Context, x *execution) error {
 	spec := x.spec
 	exec := p.execMessage(spec)
+	exec.KeepContainer = x.atEnd != nil
 	if spec.Terminal != nil {
 		size, _ := spec.Terminal(ctx)
 		if ctx.Err() != nil {
@@ -46,7 +56,7 @@ func (p *Pool) assign(ctx context.Context, x *execution) error {
 		x.instance, x.base = c, p.environment(c.hello, spec)
 		exec.Trust = addTrust(x.base, spec.CAs)
 		exec.Env = protocol.Convert[protocol.Raw](x.base.List())
-		exec.Masks = nil
+		exec.Mounts, exec.Masks = c.mounts, nil
 		for _, m := range c.masks {
 			exec.Masks = append(exec.Masks, m.Mask)
 		}
@@ -65,6 +75,8 @@ func (p *Pool) assign(ctx context.Context, x *execution) error {
 			return context.Cause(ctx)
 		case ready.Unmasked:
 			return fmt.Errorf("%w: %s", ErrMoved, ready.Problem)
+		case ready.WrongMount:
+			return MountError(ready.Problem)
 		case err == nil:
 			return errors.New(ready.Problem)
 		case attempt == attempts, errors.Is(err, protocol.ErrProtocol):

@@ -110,7 +110,7 @@ func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.
 		upper, work, overlay := newVolume("-upper"), newVolume("-work"), newVolume("-overlay")
 		upperDir, upperErr := e.createUsersVolume(ctx, upper)
 		workDir, workErr := e.api.VolumeCreate(ctx, volume.CreateOptions{Name: work.Source, Labels: e.labels()})
-		overlay.VolumeOptions = e.overlay(cache.Mountpoint, upperDir, workDir.Mountpoint, metacopy(m))
+		overlay.VolumeOptions = e.overlay(cache.Mountpoint, upperDir, workDir.Mountpoint, e.metacopy(m))
 		if err := errors.Join(upperErr, workErr); err != nil {
 			return mount.Mount{}, err
 		}
@@ -130,8 +130,9 @@ func (e *Engine) makeCacheLayer(ctx context.Context, l *cacheLayer, m container.
 // metacopy returns the option that spares the copying of a file whose time is all that changes. Go sets the time of
 // every cache entry that it uses, which is about 100 MB for one test. But such a file cannot be read or replaced once
 // the cache has lost it, and Go also removes old entries.
-func metacopy(m container.Mount) string {
-	if m.Interleaved {
+// The kernel allows it only to root.
+func (e *Engine) metacopy(m container.Mount) string {
+	if m.Interleaved || e.info.has("rootless") {
 		return "metacopy=off"
 	}
 	return "metacopy=on"
@@ -142,7 +143,7 @@ func metacopy(m container.Mount) string {
 func (e *Engine) createUsersVolume(ctx context.Context, v mount.Mount) (dir string, err error) {
 	user, options := e.setup.User, volume.CreateOptions{Name: v.Source, Labels: e.labels()}
 	if e.info.Podman {
-		options.DriverOpts = map[string]string{"o": fmt.Sprintf("uid=%d,gid=%d", user.UID, user.GID)}
+		options.DriverOpts = e.ownedOnPodman()
 	}
 	created, err := e.api.VolumeCreate(ctx, options)
 	if err != nil || e.info.Podman || user.UID == 0 {

@@ -9,7 +9,6 @@ import (
 
 	containertypes "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
-	"github.com/docker/docker/api/types/versions"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container"
@@ -43,10 +42,11 @@ func (e *Engine) start(
 	if err := e.addCacheLayers(ctx, host, mounts); err != nil {
 		return nil, err
 	}
+	name := fmt.Sprintf("nestbox-%s-%d", e.run, e.started.Add(1))
+	volumes := e.info.nameCoveredVolumes(host, name)
 	if err := e.prepareForPodman(ctx, host); err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("nestbox-%s-%d", e.run, e.started.Add(1))
 	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot create a container: %w", err)
@@ -57,6 +57,7 @@ func (e *Engine) start(
 		}
 	}
 	c := e.newInstance(created.ID)
+	c.volumes = volumes
 	if err := c.start(ctx, created.Warnings, connect); err != nil {
 		c.closePipe()
 		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
@@ -80,7 +81,7 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 	}
 	host := &containertypes.HostConfig{
 		AutoRemove: true, ReadonlyRootfs: true, NetworkMode: "none", IpcMode: containertypes.IPCModePrivate,
-		CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, Init: new(false),
+		CapDrop: []string{"ALL"}, SecurityOpt: e.securityOptions(), Init: new(false),
 		LogConfig: containertypes.LogConfig{Type: "none"}, Runtime: setup.Runtime, Tmpfs: map[string]string{},
 		Resources: containertypes.Resources{
 			Memory: setup.Memory, MemorySwap: setup.Memory, NanoCPUs: int64(setup.CPUs * 1e9),
@@ -127,8 +128,8 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 		return
 	case container.Bind:
 		out.Type, out.Source = mount.TypeBind, m.Source
-		// An older engine would leave the mounts below a read-only one writable.
-		if m.ReadOnly && versions.LessThan(e.api.ClientVersion(), "1.44") {
+		// The mounts below a read-only one are left out where they would stay writable.
+		if m.ReadOnly && !e.protectsSubmounts() {
 			out.BindOptions = &mount.BindOptions{NonRecursive: true}
 		}
 	case container.Scratch:

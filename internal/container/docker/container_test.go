@@ -131,3 +131,60 @@ func TestRootlessPodmanHasOnlyDelegatedLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestPodmanOnCgroupV2HasItsControllers(t *testing.T) {
+	d := description{OS: "linux", CPUs: 1, LimitsMemory: true, LimitsPIDs: true, Security: []string{"name=seccomp"}}
+	host := podmanHost{CgroupVersion: "v2", CgroupControllers: []string{"cpu", "memory", "pids"}}
+	host.Security.SeccompEnabled = true
+	host.correct(&d)
+	setup := container.Setup{Memory: 1, CPUs: 1, PIDs: 1}
+	if err := d.check(setup); err != nil || len(d.warnings(setup)) > 0 || d.has("rootless") {
+		t.Errorf("got %v and %q from %+v", err, d.warnings(setup), d)
+	}
+}
+
+func TestRootlessOverlaysHaveNoOptionOfRoots(t *testing.T) {
+	e := prepared(t, description{Security: []string{"name=rootless"}})
+	got := e.overlay("/l", "/u", "/w", e.metacopy(container.Mount{})).DriverConfig.Options["o"]
+	if got != "lowerdir=/l,upperdir=/u,workdir=/w,userxattr,index=off,metacopy=off" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSubmountsAreLeftOutWhereTheyWouldStayWritable(t *testing.T) {
+	able := []string{"runc"}
+	for _, test := range []struct {
+		info      description
+		recursive bool
+	}{
+		{description{Kernel: "5.12.0-generic", RecursiveReadOnly: able}, true},
+		{description{Kernel: "6.1.0", RecursiveReadOnly: able}, true},
+		{description{Kernel: "5.4.0-150", RecursiveReadOnly: able}, false},
+		{description{Kernel: "6.1.0", RecursiveReadOnly: []string{"crun"}}, false},
+		{description{Kernel: "6.1.0", RecursiveReadOnly: able, Podman: true}, false},
+	} {
+		test.info.DefaultRuntime = "runc"
+		_, host := prepared(t, test.info).configure([]container.Mount{{Source: "/w", Target: "/w", ReadOnly: true}})
+		if options := host.Mounts[0].BindOptions; (options == nil || !options.NonRecursive) != test.recursive {
+			t.Errorf("%+v: got %+v", test, options)
+		}
+	}
+}
+
+func TestNoNewPrivilegesIsLeftToTheGuestOnlyWhereAppArmorNeedsIt(t *testing.T) {
+	apparmor, crun := []string{"name=apparmor"}, []string{"fast"}
+	for _, test := range []struct {
+		info  description
+		asked bool
+	}{
+		{description{Security: apparmor, Crun: crun, DefaultRuntime: "runc"}, true},
+		{description{Crun: crun, DefaultRuntime: "fast"}, true},
+		{description{Security: apparmor, Crun: crun, DefaultRuntime: "fast"}, false},
+		{description{Security: apparmor, Snap: true}, false},
+	} {
+		_, host := prepared(t, test.info).configure(nil)
+		if slices.Contains(host.SecurityOpt, "no-new-privileges") != test.asked {
+			t.Errorf("%+v: got %q", test, host.SecurityOpt)
+		}
+	}
+}

@@ -21,8 +21,13 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 )
 
+// descriptionVersion changes when a stored description would lack something.
+const descriptionVersion = 1
+
 // description is what an engine says of itself.
 type description struct {
+	// V is descriptionVersion.
+	V int
 	// StartID changes when a local engine is restarted.
 	StartID string `json:"Life"`
 
@@ -31,7 +36,9 @@ type description struct {
 	Memory                                    int64
 	Runtimes, Security                        []string
 	DefaultRuntime                            string
-	Podman, LinuxDesktop                      bool
+	Podman, LinuxDesktop, Snap                bool
+	// Crun and RecursiveReadOnly name some of the Runtimes.
+	Crun, RecursiveReadOnly []string
 	// Owner is the uid of a local engine's socket.
 	Owner *int
 
@@ -47,7 +54,7 @@ func (e *Engine) describe(ctx context.Context, setup container.Setup) (descripti
 		// A damaged file leaves no StartID.
 		_ = json.Unmarshal(data, &last)
 	}
-	if last.StartID == "" || last.StartID != e.startID() || last.check(setup) != nil {
+	if last.V != descriptionVersion || last.StartID == "" || last.StartID != e.startID() || last.check(setup) != nil {
 		e.confirm = func() error { return nil }
 		return e.query(ctx, setup)
 	}
@@ -78,14 +85,15 @@ func (e *Engine) query(ctx context.Context, setup container.Setup) (description,
 		return description{}, fmt.Errorf("the engine at %s does not describe itself: %w", e.api.Host, err)
 	}
 	d := description{
-		Version: info.ServerVersion, OS: info.OSType, Architecture: info.Architecture,
+		V: descriptionVersion, Version: info.ServerVersion, OS: info.OSType, Architecture: info.Architecture,
 		Kernel: info.KernelVersion, Driver: info.Driver,
 		CPUs: info.NCPU, Memory: info.MemTotal,
 		Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Security: info.SecurityOptions,
 		LimitsMemory: info.MemoryLimit, LimitsSwap: info.SwapLimit,
 		LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
-		DefaultRuntime: info.DefaultRuntime,
+		DefaultRuntime: info.DefaultRuntime, Snap: strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
 	}
+	d.describeRuntimes(info.Runtimes)
 	// Under WSL it shares the kernel, and with it the ids.
 	d.LinuxDesktop = runtime.GOOS == "linux" && info.OperatingSystem == "Docker Desktop" &&
 		e.api.Socket != "" && !e.sharesKernel(d)

@@ -34,6 +34,8 @@ type instance struct {
 	// stderr is the container's stderr. It is complete when drained is closed.
 	stderr  *truncate.Buffer
 	drained chan struct{}
+	// volumes belong to this container alone, and the engine does not know that.
+	volumes []string
 }
 
 func (e *Engine) newInstance(id string) *instance {
@@ -92,10 +94,21 @@ func (c *instance) Explain(err error) error {
 	if stderr := strings.TrimSpace(c.stderr.String()); stderr != "" {
 		err = fmt.Errorf("%w: %s", err, stderr)
 	}
-	return c.engine.api.Explain(context.Background(), c.engine.guest.Explain(err))
+	return c.engine.api.Explain(context.Background(), c.engine.info.explainConfinement(c.engine.guest.Explain(err)))
 }
 
 func (c *instance) Remove(ctx context.Context) error {
+	if err := c.end(ctx); err != nil {
+		return err
+	}
+	for _, name := range c.volumes {
+		// Close tries again, and reports what is still there.
+		_, _ = c.engine.removeVolume(ctx, name)
+	}
+	return nil
+}
+
+func (c *instance) end(ctx context.Context) error {
 	c.closePipe()
 	c.engine.ending.Add(1)
 	defer c.engine.ending.Add(-1)

@@ -61,10 +61,55 @@ func (e *Engine) prepareForPodman(ctx context.Context, host *containertypes.Host
 	if !e.info.Podman {
 		return nil
 	}
-	if err := checkPodmanPaths(host); err != nil {
+	if err := e.createVolumes(ctx, host.Mounts); err != nil {
 		return err
 	}
-	return e.createVolumes(ctx, host.Mounts)
+	if err := e.bindCoveredVolumes(ctx, host); err != nil {
+		return err
+	}
+	return checkPodmanPaths(host)
+}
+
+// wouldBeCovered reports a plain volume at one of the paths where Podman mounts a tmpfs of its own. It omits that for
+// a bind mount. For a volume it makes both mounts, in any order.
+func wouldBeCovered(m mount.Mount) bool {
+	return m.Type == mount.TypeVolume && m.VolumeOptions.DriverConfig == nil &&
+		slices.Contains([]string{"/tmp", "/var/tmp", "/run"}, m.Target)
+}
+
+// nameCoveredVolumes gives a name to each such volume that has none, since it must exist before its container. It
+// returns the names, for the caller to remove with the container.
+func (d description) nameCoveredVolumes(host *containertypes.HostConfig, containerName string) (names []string) {
+	for i, m := range host.Mounts {
+		if d.Podman && m.Source == "" && wouldBeCovered(m) {
+			host.Mounts[i].Source = containerName + strings.ReplaceAll(m.Target, "/", "-")
+			names = append(names, host.Mounts[i].Source)
+		}
+	}
+	return names
+}
+
+// bindCoveredVolumes mounts such volumes by their paths on the engine's machine.
+func (e *Engine) bindCoveredVolumes(ctx context.Context, host *containertypes.HostConfig) error {
+	for i, m := range host.Mounts {
+		if !wouldBeCovered(m) {
+			continue
+		}
+		found, err := e.api.VolumeInspect(ctx, m.Source)
+		if err != nil {
+			// The next start makes it again, if `podman volume prune` has taken it.
+			e.made.Delete(m.Source)
+			return fmt.Errorf("cannot find volume %s: %w", m.Source, err)
+		}
+		m.Type, m.Source, m.VolumeOptions = mount.TypeBind, found.Mountpoint, nil
+		host.Mounts[i] = m
+	}
+	return nil
+}
+
+// ownedOnPodman returns the options of a new volume that belongs to the user of commands.
+func (e *Engine) ownedOnPodman() map[string]string {
+	return map[string]string{"o": fmt.Sprintf("uid=%d,gid=%d", e.setup.User.UID, e.setup.User.GID)}
 }
 
 func (e *Engine) attachOnPodman(
@@ -142,6 +187,8 @@ func (e *Engine) createVolumes(ctx context.Context, mounts []mount.Mount) error 
 		options := volume.CreateOptions{Name: m.Source, Labels: m.VolumeOptions.Labels}
 		if driver := m.VolumeOptions.DriverConfig; driver != nil {
 			options.Driver, options.DriverOpts = driver.Name, driver.Options
+		} else if wouldBeCovered(m) {
+			options.DriverOpts = e.ownedOnPodman()
 		}
 		if _, err := e.api.VolumeCreate(ctx, options); err != nil {
 			// Of two calls at once for one name, the later can fail.
@@ -157,7 +204,7 @@ func (e *Engine) createVolumes(ctx context.Context, mounts []mount.Mount) error 
 type podmanHost struct {
 	CgroupVersion     string
 	CgroupControllers []string
-	Security          struct{ Rootless, SeccompEnabled, SELinuxEnabled bool }
+	Security          struct{ Rootless, SeccompEnabled, SELinuxEnabled, AppArmorEnabled bool }
 }
 
 func (e *Engine) queryPodman(ctx context.Context) (podmanHost, error) {
@@ -183,25 +230,26 @@ func (e *Engine) queryPodman(ctx context.Context) (podmanHost, error) {
 	return info.Host, err
 }
 
-// correct takes back what Podman claims in Docker's terms and does not do: without root it reports every limit,
-// and drops those that it has no controller for.
+// correct replaces what Podman says of its limits in Docker's terms. On cgroup v2 it looks for the files of v1, and
+// denies limits that it has. Without root it claims some, and drops those that it has no controller for.
 func (h podmanHost) correct(d *description) {
 	d.Podman = true
-	if !h.Security.SeccompEnabled {
-		isSeccomp := func(option string) bool { return strings.Contains(option, "name=seccomp") }
-		d.Security = slices.DeleteFunc(d.Security, isSeccomp)
-	}
+	d.Security = slices.DeleteFunc(d.Security, func(option string) bool {
+		return strings.Contains(option, "name=seccomp") && !h.Security.SeccompEnabled ||
+			option == "name=apparmor" && !h.Security.AppArmorEnabled
+	})
 	if h.Security.SELinuxEnabled && !d.has("selinux") {
 		d.Security = append(d.Security, "name=selinux")
 	}
-	if !h.Security.Rootless {
-		return
-	}
-	if !d.has("rootless") {
+	if h.Security.Rootless && !d.has("rootless") {
 		d.Security = append(d.Security, "name=rootless")
 	}
-	delegated := func(controller string) bool {
+	if h.CgroupVersion != "v2" && !h.Security.Rootless {
+		return
+	}
+	has := func(controller string) bool {
 		return h.CgroupVersion == "v2" && slices.Contains(h.CgroupControllers, controller)
 	}
-	d.LimitsMemory, d.LimitsCPU, d.LimitsPIDs = delegated("memory"), delegated("cpu"), delegated("pids")
+	d.LimitsMemory, d.LimitsCPU, d.LimitsPIDs = has("memory"), has("cpu"), has("pids")
+	d.LimitsSwap = d.LimitsMemory
 }

@@ -53,9 +53,14 @@ func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
 
 // overlay returns the options of a volume that is an overlay of directories on the engine's machine.
 func (e *Engine) overlay(lower, upper, work string, more ...string) *mount.VolumeOptions {
-	// Without redirect_dir a directory of the lower tree cannot be renamed. With index, a mount would fail while the
-	// one before it is still being taken down.
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,redirect_dir=on,index=off", lower, upper, work)
+	// Without redirect_dir a directory of the lower tree cannot be renamed, and mv copies it. But only root may ask for
+	// that, or keep the overlay's marks in the attributes that it uses by default.
+	marks := "redirect_dir=on"
+	if e.info.has("rootless") {
+		marks = "userxattr"
+	}
+	// With index, a mount would fail while the one before it is still being taken down.
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,%s,index=off", lower, upper, work, marks)
 	options = strings.Join(append([]string{options}, more...), ",")
 	return &mount.VolumeOptions{NoCopy: true, Labels: e.labels(), DriverConfig: overlayDriver(options)}
 }

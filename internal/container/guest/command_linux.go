@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -17,8 +18,6 @@ import (
 )
 
 const (
-	// termGrace lets a stopped command remove its lock files before it is killed.
-	termGrace = 500 * time.Millisecond
 	// exitGrace lets a process that has just closed its output finish exiting before it counts as left over.
 	exitGrace = 20 * time.Millisecond
 	diskPoll  = 100 * time.Millisecond
@@ -83,7 +82,7 @@ func (g *guest) newCommand(spec protocol.Exec, shell *primed) (*command, error) 
 
 func enterable(dir string) bool { return dir != "" && unix.Access(dir+"/.", unix.X_OK) == nil }
 
-// run returns when every process of the command has ended and all of its output is sent.
+// run returns when every process of the command has ended and all of its output is sent, or when it cannot kill them.
 func (c *command) run() (protocol.Exit, error) {
 	reads := watchReads(string(c.spec.Watch))
 	c.start()
@@ -91,7 +90,8 @@ func (c *command) run() (protocol.Exit, error) {
 		return c.exit, err
 	}
 	go c.ports.serve()
-	if stopped := c.supervise(); !stopped {
+	stopped := c.supervise()
+	if !stopped {
 		c.streams.awaitEnd()
 		select {
 		case <-c.allGone:
@@ -99,8 +99,20 @@ func (c *command) run() (protocol.Exit, error) {
 			c.exit.Leftover = true
 		}
 	}
-	c.killAll()
-	c.streams.awaitSent()
+	gone := c.killAll()
+	if stopped {
+		c.exit.Code = killedCode
+	}
+	// The code of a stopped command is here, unless the command has survived.
+	select {
+	case c.exit.Code = <-c.ended:
+	default:
+	}
+	if gone {
+		c.streams.awaitSent()
+	} else {
+		c.abandon()
+	}
 
 	c.exit.Reads = reads()
 	c.exit.OutOfMemory = c.cgroup.oomKills() > 0
@@ -149,6 +161,12 @@ func (c *command) fork() (int, error) {
 func (g *guest) spawn(
 	path string, argv []string, dir string, env []string, s *streams, extra ...*os.File,
 ) (int, error) {
+	// Not every engine is asked for this flag. It belongs to the thread, from which the command inherits it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return 0, fmt.Errorf("cannot keep it from gaining privileges: %w", err)
+	}
 	// The command inherits the highest score from its first instruction, so the kernel kills it, not the guest.
 	if g.oomScore != nil {
 		_, _ = g.oomScore.WriteAt([]byte("1000"), 0)
@@ -231,13 +249,7 @@ func (c *command) supervise() (stopped bool) {
 			stopped = c.exit.OutOfDisk
 		}
 	}
-	_ = unix.Kill(-1, unix.SIGTERM)
-	select {
-	case <-c.allGone:
-	case <-time.After(termGrace):
-	}
-	c.killAll()
-	c.exit.Code = <-c.ended
+	c.terminate()
 	return true
 }
 
@@ -259,17 +271,6 @@ func (c *command) followHost(deadline *time.Timer, stop chan<- struct{}) {
 			deadline.Reset(left.Left)
 		case frame.Decode(&size) == nil:
 			c.streams.resize(size)
-		}
-	}
-}
-
-func (c *command) killAll() {
-	for {
-		_ = unix.Kill(-1, unix.SIGKILL)
-		select {
-		case <-c.allGone:
-			return
-		case <-time.After(10 * time.Millisecond):
 		}
 	}
 }

@@ -40,15 +40,7 @@ func (m *diskMeter) reaped() int64 {
 // reaped meanwhile is missed once rather than counted twice.
 func (m *diskMeter) total() int64 {
 	total := m.reaped()
-	entries, _ := os.ReadDir("/proc")
-	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != 1 {
-			pids = append(pids, pid)
-		}
-	}
-	slices.Sort(pids)
-	for _, pid := range pids {
+	for _, pid := range otherProcesses() {
 		total += netWrites(readAsOwner("/proc/" + strconv.Itoa(pid) + "/io"))
 	}
 	return total

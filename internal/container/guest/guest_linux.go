@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
+	"github.com/nestbox/nestbox/internal/container/mounttable"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
@@ -33,6 +34,7 @@ type guest struct {
 	cgroup  cgroup
 	disk    *diskMeter
 	ports   *ports
+	mounts  mounttable.Table
 	// handover is nil unless the host takes connections to the proxy's port over.
 	handover *net.UnixConn
 	// oomScore is /proc/self/oom_score_adj, which cannot be opened once the guest is not dumpable.
@@ -96,6 +98,10 @@ func (g *guest) serve() error {
 		return err
 	}
 
+	if err := g.mounts.Check(spec.Mounts); err != nil {
+		return g.control.Send(protocol.Ready{Problem: err.Error(), WrongMount: true})
+	}
+	openTmp(spec.Mounts)
 	for _, mask := range spec.Masks {
 		if err := checkMask(mask); err != nil {
 			return g.control.Send(protocol.Ready{Problem: err.Error(), Unmasked: true})
@@ -139,6 +145,9 @@ func (g *guest) prepare() error {
 	if g.shell, err = findShell(); err != nil {
 		return err
 	}
+	if g.mounts, err = mounttable.Read(); err != nil {
+		return err
+	}
 	if err := os.Mkdir(privateDir, 0o700); err != nil {
 		return err
 	}
@@ -175,7 +184,8 @@ func checkNoNetwork() error {
 	}
 	for _, i := range interfaces {
 		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("the engine gave the container the network interface %s", i.Name)
+			return fmt.Errorf("the engine gave the container the network interface %s, though it was asked for none; "+
+				"use another engine or --runtime", i.Name)
 		}
 	}
 	return nil

@@ -120,7 +120,7 @@ func (s *streams) awaitEnd() {
 // awaitSent waits for the output of a command that has no process left.
 func (s *streams) awaitSent() {
 	// gVisor's terminal does not report that its other side has closed.
-	if s.terminal && underGVisor() {
+	if s.terminal && UnderGVisor() {
 		for more := true; more; {
 			more = s.flowing()
 		}
@@ -141,8 +141,8 @@ func (s *streams) flowing() bool {
 	return now != before || now%2 != 0
 }
 
-// underGVisor goes by the fixed build date that gVisor gives for its kernel.
-func underGVisor() bool {
+// UnderGVisor goes by the fixed build date that gVisor gives for its kernel.
+func UnderGVisor() bool {
 	var name unix.Utsname
 	return unix.Uname(&name) == nil && unix.ByteSliceToString(name.Version[:]) == "#1 SMP Sun Jan 10 15:06:54 PST 2016"
 }

@@ -75,6 +75,9 @@ func Find(path, machine string, hostLibraries bool) (Binary, error) {
 	return fallback, nil
 }
 
+// Static reports a binary that runs no code of the image that it is in.
+func (b Binary) Static() bool { return !b.dynamic }
+
 // Explain adds a remedy to the error of a container that could not load the binary.
 func (b Binary) Explain(err error) error {
 	text := err.Error()

@@ -83,6 +83,10 @@ type Exec struct {
 	DiskLimit int64
 	// Writable lists the directories whose free space Disk reports.
 	Writable []string
+	// Mounts are those that the host has asked for, but for the masks.
+	Mounts []Mount
+	// KeepContainer is set if the host needs the container after a command that succeeds.
+	KeepContainer bool `json:",omitempty"`
 	// Masks keeps the name that it has on the pipe, as do Mask.Dir and Ready.Unmasked.
 	Masks []Mask `json:"Covers"`
 	// Ports are listened on, where that is possible, and their connections forwarded.
@@ -93,6 +97,14 @@ type Exec struct {
 	Watch Raw
 	// Trust, if set, has the guest write the files in TrustDir.
 	Trust *Trust `json:",omitempty"`
+}
+
+// Mount is a mount that the guest checks before it runs the command.
+type Mount struct {
+	Path     string
+	ReadOnly bool `json:",omitempty"`
+	// Volume is set for one of the engine's volumes.
+	Volume bool `json:",omitempty"`
 }
 
 // Mask is a mount that must lie on one particular file of the host. The numbers are the host's inodes.
@@ -110,6 +122,8 @@ type Ready struct {
 	Problem string
 	// Unmasked is set when a Mask is not where it belongs.
 	Unmasked bool `json:"Uncovered"`
+	// WrongMount is set when the mounts are not as Exec.Mounts says.
+	WrongMount bool `json:",omitempty"`
 }
 
 // Go starts the command.
@@ -131,7 +145,7 @@ type Disk struct {
 	NearlyFull bool
 }
 
-// Exit is the last message. Every process of the command has ended.
+// Exit is the last message. Every process of the command has ended, unless there are Survivors.
 type Exit struct {
 	Code int
 	// State is nil when the shell ended without saving it.
@@ -142,6 +156,8 @@ type Exit struct {
 	DirGone bool
 	// Leftover is set when processes were still running at the command's end.
 	Leftover bool
+	// Survivors is set when the guest was not allowed to kill a process, which then runs until the container ends.
+	Survivors bool `json:",omitempty"`
 
 	// Reads is nil without Exec.Watch.
 	Reads *Reads

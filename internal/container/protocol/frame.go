@@ -17,7 +17,7 @@ import (
 )
 
 // Protocol changes whenever a host and a guest of different builds could misread each other.
-const Protocol = 1
+const Protocol = 2
 
 // Kind says what a frame holds.
 type Kind byte

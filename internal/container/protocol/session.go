@@ -60,6 +60,7 @@ const (
 	ModeCopy    = "__copy"    // writes or reads a private workspace
 	ModeCache   = "__cache"   // copies a cache
 	ModeProbe   = "__probe"   // the mount probe
+	ModeProof   = "__proof"   // the container's side of the proofs of `nestbox doctor`
 	ModeFilter  = "__filter"  // git's filter driver
 	ModeSetup   = "__setup"   // prepares the layers of a set-up on the host image
 	ModeService = "__service" // a listed service with its readiness check

@@ -131,7 +131,7 @@ func (m *Maker) reserve(
 		}
 		if err != nil {
 			m.Plain = true
-			m.Warn(fmt.Sprintf("the engine cannot mount overlays, so private workspaces are full copies (%v)", err))
+			m.Warn("the engine cannot mount overlays, so private workspaces are full copies; `nestbox doctor` says why")
 		}
 		m.probed = true
 	}
