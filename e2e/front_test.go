@@ -43,7 +43,9 @@ type front struct {
 	sees bool
 	// noOverlays makes the engine fail to mount any overlay.
 	noOverlays bool
-	looks      atomic.Int64
+	// spoil, if set, changes each request for a container.
+	spoil func(*container.CreateRequest)
+	looks atomic.Int64
 }
 
 // behindTLS points the world at a front on loopback that wants a client's certificate.
@@ -142,6 +144,9 @@ func (f *front) admit(call *http.Request) bool {
 			f.t.Errorf("the engine was asked to mount %s", m.Source)
 			return false
 		}
+	}
+	if f.spoil != nil {
+		f.spoil(&request)
 	}
 	body, err := json.Marshal(request)
 	call.Body, call.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))

@@ -90,6 +90,8 @@ type Facts struct {
 	Engine string
 	CPUs   int
 	Memory int64
+	// FasterRuntime names one of the engine's runtimes that starts containers faster than its default, if there is one.
+	FasterRuntime string
 	// Remote is empty if the engine is proven to see Setup.Shared. Otherwise it says why not, and Start must get
 	// no Bind.
 	Remote string

@@ -74,7 +74,9 @@ type Info struct {
 	// EngineCPUs and EngineMemory are the size of the engine's machine.
 	EngineCPUs   int
 	EngineMemory int64
-	Image        string
+	// FasterRuntime is as in Facts.
+	FasterRuntime string
+	Image         string
 	// User and UID are who commands run as. NotOwner is set if Options.User has made that another than Options.UID.
 	User     string
 	UID      int

@@ -82,7 +82,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 		info: Info{
 			Engine: facts.Engine, EngineCPUs: facts.CPUs, EngineMemory: facts.Memory, Image: facts.Image,
 			User: user.Name, UID: user.UID, NotOwner: facts.NotOwner,
-			Remote: facts.Remote, Limits: limits, Warnings: facts.Warnings,
+			Remote: facts.Remote, Limits: limits, Warnings: facts.Warnings, FasterRuntime: facts.FasterRuntime,
 		},
 	}, nil
 }

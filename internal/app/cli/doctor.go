@@ -12,8 +12,9 @@ func doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name: "doctor", Usage: "check that nestbox can run here",
 		Description: `Checks the container engine, the resource limits, the image, the workspace and
-the model, and says how to fix each failure. It has the model call a tool and
-take its result, and reports caching, reasoning and cost.
+the model, and says how to fix each failure. It tests signals, limits, mounts
+and the network from inside containers. It has the model call a tool and take
+its result, and reports caching, reasoning and cost.
 
 Examples:
   nestbox doctor

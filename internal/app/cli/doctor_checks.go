@@ -52,7 +52,8 @@ func (d *doctor) passes(check string, err error) bool {
 	return err == nil
 }
 
-// checkSandbox checks the engine, the limits, the image and the workspace, and stops at the first that fails.
+// checkSandbox checks the engine, the limits, the image, the workspace and the promises. It stops when no container
+// can run.
 func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
 	engine, err := backend.Describe(ctx, container.EngineChoice(options.Sandbox.Engine))
 	if !d.passes("engine", err) {
@@ -62,7 +63,9 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 
 	// The limits and the image can be checked without a workspace, so its error waits for its turn.
 	w, layout, workspaceErr := findWorkspace(options)
-	pool, err := backend.Open(ctx, poolOptions(options.Sandbox, w, layout))
+	setup := poolOptions(options.Sandbox, w, layout)
+	setup.NoOverlays = options.PlainCopies
+	pool, err := backend.Open(ctx, setup)
 	if _, unenforced := errors.AsType[container.LimitError](err); unenforced {
 		d.passes("limits", err)
 		return
@@ -70,11 +73,7 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	if !d.passes("image", err) {
 		return
 	}
-	defer func() {
-		if err := pool.Close(); err != nil {
-			d.warn("engine", []string{err.Error()})
-		}
-	}()
+	defer d.close(pool)
 	d.print("ok", "limits", "the engine can enforce the memory, CPU and process limits that are set")
 	d.warn("limits", pool.Info().Warnings)
 
@@ -84,16 +83,27 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 	}
 	d.print("ok", "image", fmt.Sprintf("%s: %s, with %s", info.Image, info.System, info.Shell))
 
-	if !d.passes("workspace", workspaceErr) {
-		return
+	var seen []container.Mount
+	if d.passes("workspace", workspaceErr) && d.checkWorkspace(ctx, pool, w, layout, options.ReadOnly) &&
+		!info.NeedsCopy() {
+		seen = layout.OneOffMounts()
 	}
-	mode := "mounted"
+	d.prove(ctx, pool, setup, seen)
+	d.suggestRuntime(ctx, info, setup)
+}
+
+// checkWorkspace says how commands get the workspace, and reports whether they can.
+func (d *doctor) checkWorkspace(
+	ctx context.Context, pool *container.Pool, w *locate.Workspace, layout *mounts.Layout, readOnly bool,
+) bool {
+	var err error
+	info, mode := pool.Info(), "mounted"
 	uid := w.UID
 	switch {
 	case info.Remote == "" && info.NotOwner:
 		mode, uid = "copied and synced back, since that user does not own it", info.UID
 	case info.Remote == "":
-		err = checkMount(ctx, pool, w.Root, layout, options.ReadOnly)
+		err = checkMount(ctx, pool, w.Root, layout, readOnly)
 	default:
 		mode = "copied to the engine and back, since the engine cannot see it (" + info.Remote + ")"
 		err = layout.CheckRemote(info.Remote)
@@ -102,6 +112,7 @@ func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options)
 		d.print("ok", "workspace", fmt.Sprintf("%s, as %s (uid %d), %s", w.Root, info.User, uid, mode))
 		d.warn("workspace", w.Warnings)
 	}
+	return err == nil
 }
 
 // poolOptions returns the options that a run would give its pool. w and layout may be nil.
@@ -158,6 +169,8 @@ func checkMount(ctx context.Context, runner container.Runner, root string, layou
 		Mounts: layout.OneOffMounts(), Dir: root, Stdout: &output, Timeout: time.Minute,
 	})
 	switch {
+	case errors.As(err, new(container.MountError)):
+		return err
 	case err != nil:
 		return fmt.Errorf("%w; the engine must be able to see %s: share it with the engine's machine", err, root)
 	case result.ExitCode == 10:

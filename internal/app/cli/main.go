@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/guestsetup"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
+	"github.com/nestbox/nestbox/internal/container/proof/witness"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/run/guestcmd"
 	"github.com/nestbox/nestbox/internal/workspace/gitfilter"
@@ -43,6 +44,8 @@ func Main(args []string) int {
 		return guestcmd.Probed(args[2:], os.Stdout)
 	case len(args) > 2 && args[1] == protocol.ModeProbe && inContainer():
 		return exitCode(mountprobe.Print(os.Stdout, args[2:]))
+	case len(args) > 2 && args[1] == protocol.ModeProof && inContainer():
+		return exitCode(witness.Main(args[2:], os.Stdout))
 	case len(args) > 3 && args[1] == protocol.ModeSetup && inContainer():
 		return exitCode(guestsetup.Main(args[2:], os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeFilter && inContainer():

@@ -85,7 +85,7 @@ func (b builder) Use(ctx context.Context, key string, since time.Time) (env []st
 	if err != nil {
 		return nil, false, err
 	}
-	b.image = agent
+	b.image, b.hasSetUp = agent, true
 	b.layOver(layered)
 	return record.Env, true, nil
 }

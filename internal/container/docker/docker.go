@@ -53,6 +53,8 @@ type Engine struct {
 	inherited image.Inherited
 	// image is what containers start from. base identifies what is below the guest and any set-up.
 	image, base string
+	// hasSetUp is set once image holds what a set-up has installed.
+	hasSetUp bool
 	// local is set when the engine shares this machine's kernel and its files.
 	local bool
 	// confirm fails unless the engine is as Prepare took it to be.
@@ -179,6 +181,7 @@ func (e *Engine) chooseImage(
 	facts := container.Facts{
 		Image: setup.Image, Engine: info.name() + " at " + e.api.Host,
 		Remote: support.remote, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
+		FasterRuntime: info.fasterRuntime(),
 	}
 	e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == image.Host)
 	if err != nil && setup.Guest != "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/api/types/versions"
 
+	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
@@ -32,6 +33,14 @@ func (d *description) describeRuntimes(runtimes map[string]system.RuntimeWithSta
 	}
 }
 
+// fasterRuntime returns the engine's name for crun, if --runtime can choose it in place of runc.
+func (d description) fasterRuntime() string {
+	if d.Podman || len(d.Crun) == 0 || d.DefaultRuntime != "runc" {
+		return ""
+	}
+	return d.Crun[0]
+}
+
 func (e *Engine) runtimeName() string { return cmp.Or(e.setup.Runtime, e.info.DefaultRuntime) }
 
 // protectsSubmounts reports whether the mounts below a read-only one become read-only too. Where the kernel or the
@@ -51,7 +60,7 @@ func (e *Engine) protectsSubmounts() bool {
 // command, only the guest runs, so the flag can wait for it unless it loads libraries that the user has not installed.
 func (e *Engine) securityOptions() []string {
 	conflicts := e.info.has("apparmor") && (e.info.Snap || slices.Contains(e.info.Crun, e.runtimeName()))
-	if conflicts && e.guest.Static() {
+	if conflicts && (e.guest.Static() || e.setup.Image == image.Host && !e.hasSetUp) {
 		return nil
 	}
 	return []string{"no-new-privileges"}

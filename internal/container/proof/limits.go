@@ -19,7 +19,7 @@ const smallMemory, smallPIDs, smallDisk = 64 << 20, 64, 1 << 20
 type limit struct {
 	// name is that of its flag too.
 	name string
-	// set is the user's value, and found that of the container's cgroup.
+	// set is the user's value, and found the one that the witness sees.
 	set, found float64
 	// exceed is the command that goes over the small limit, which the Result must name as hit. CPUs have none.
 	exceed container.Spec
@@ -30,13 +30,18 @@ type limit struct {
 func limits(ctx context.Context, s Subject, r witness.Report) []Finding {
 	const cgroup = "enable (for a rootless engine, delegate) that cgroup controller"
 	volume := []container.Mount{{Kind: container.Scratch, Source: "proof-disk", Target: protocol.CopyDir}}
+	// The guest keeps this limit, wherever the kernel counts for it.
+	disk := float64(witness.Unlimited)
+	if r.CountsWrites {
+		disk = float64(s.Limits.Disk)
+	}
 	all := slices.DeleteFunc([]limit{
 		{"memory", float64(s.Limits.Memory), r.Memory,
 			witnessSpec(nil, witness.Allocate, strconv.Itoa(2*smallMemory)), container.LimitMemory, cgroup},
 		{"pids", float64(s.Limits.PIDs), r.PIDs,
 			witnessSpec(nil, witness.Spawn, strconv.Itoa(2*smallPIDs)), container.LimitPIDs, cgroup},
 		{"cpus", s.Limits.CPUs, r.CPUs, container.Spec{}, "", cgroup},
-		{"disk", float64(s.Limits.Disk), 0,
+		{"disk", float64(s.Limits.Disk), disk,
 			witnessSpec(volume, witness.Write, strconv.Itoa(2*smallDisk)), container.LimitDisk,
 			"keep the engine's data on a file system whose writes the kernel counts, such as ext4, XFS or Btrfs"},
 	}, func(l limit) bool { return l.set <= 0 })
@@ -83,13 +88,13 @@ func (l limit) prove(ctx context.Context, small container.Runner, swap bool) Fin
 	matches := math.Abs(l.found-l.set) <= l.set/100
 	switch read := l.hit == "" || small == nil; {
 	case l.found == witness.Unlimited:
-		return broken(l.name, "the container's cgroup has no such limit"+remedy)
+		return broken(l.name, "the kernel does not apply this limit to commands"+remedy)
 	case l.found > l.set && !matches:
-		return broken(l.name, fmt.Sprintf("the container's cgroup allows %.0f%% of the limit", 100*l.found/l.set)+remedy)
+		return broken(l.name, fmt.Sprintf("the kernel allows %.0f%% of the limit", 100*l.found/l.set)+remedy)
 	case read && l.found == 0:
 		return doubtful(l.name, "a command cannot see this limit, so it is not proven; test it with `nestbox exec`")
 	case read:
-		return kept(l.name, "the container's cgroup has the limit")
+		return kept(l.name, "the kernel applies this limit to commands")
 	}
 	result, err := small.Run(ctx, l.exceed)
 	switch {

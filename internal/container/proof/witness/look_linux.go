@@ -24,6 +24,7 @@ func look(targets []string) (Report, error) {
 	r := Report{ReadOnly: map[string]bool{}, GVisor: guest.UnderGVisor()}
 	r.readLimits()
 	err := errors.Join(r.readRights(), r.readNetwork(), r.readMounts(targets), r.trySignal(), leaveRemains())
+	r.CountsWrites = err == nil && countsWrites()
 	return r, err
 }
 
@@ -51,6 +52,13 @@ func leaveRemains() error {
 	child := waiter()
 	child.ExtraFiles = []*os.File{mark}
 	return errors.Join(unix.Flock(int(mark.Fd()), unix.LOCK_EX), child.Start())
+}
+
+func countsWrites() bool {
+	var before, after unix.Rusage
+	err := errors.Join(unix.Getrusage(unix.RUSAGE_SELF, &before), os.WriteFile(markPath, make([]byte, 1<<16), 0o600),
+		unix.Getrusage(unix.RUSAGE_SELF, &after))
+	return err == nil && after.Oublock > before.Oublock
 }
 
 func follow() (Remains, error) {

@@ -38,7 +38,9 @@ type Report struct {
 	TmpMounts int
 	// Memory, PIDs and CPUs are the limits of the container's cgroup: 0 if it does not show, and Unlimited for none.
 	Memory, PIDs, CPUs float64
-	Swap, GVisor       bool
+	// CountsWrites is set if the kernel has counted a write to /tmp, as the disk limit needs.
+	CountsWrites bool
+	Swap, GVisor bool
 }
 
 // Unlimited is a limit that is not set.
