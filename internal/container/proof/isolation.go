@@ -37,7 +37,7 @@ func isolation(ctx context.Context, s Subject) (*witness.Report, []Finding) {
 func signals(r witness.Report) Finding {
 	if r.Signal != "" {
 		return broken("signals", "a command cannot stop its own processes ("+r.Signal+"); AppArmor denies that "+
-			"under crun with no-new-privileges, so remove that setting from the engine's own configuration, or use runc")
+			"under crun if the engine sets no-new-privileges, so remove that from its configuration, or use runc")
 	}
 	return kept("signals", "a command can stop its own processes")
 }
