@@ -1,5 +1,5 @@
 // Package backend chooses the container engine, so that no other package needs to know which engines there are.
-// That is always one with Docker's API, found as the docker command finds it.
+// That is always one with Docker's API: on one machine, or in each worker pod of a cluster.
 package backend
 
 import (
@@ -23,7 +23,7 @@ func Open(ctx context.Context, options container.Options) (*container.Pool, erro
 	}
 	options.ID = cmp.Or(options.ID, randomID())
 	if options.Engine.IsCluster() {
-		return nil, errors.New("this build cannot reach Kubernetes")
+		return openOnOneWorker(ctx, options)
 	}
 	engine, err := docker.ConnectTo(ctx, options.ID, options.Engine.DockerAddress())
 	if err != nil {

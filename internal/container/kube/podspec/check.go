@@ -23,14 +23,17 @@ type pod struct {
 type Spec struct {
 	AutomountServiceAccountToken                         *bool
 	HostNetwork, HostPID, HostIPC, ShareProcessNamespace bool
+	RuntimeClassName                                     string
+	HostUsers                                            *bool
 	RestartPolicy, NodeName                              string
 	Containers                                           []struct {
-		Name, Image   string
-		Command, Args []string
-		Ports         []json.RawMessage
-		RestartPolicy string
-		Resources     *struct{ Requests, Limits map[string]json.RawMessage }
-		VolumeMounts  []struct{ Name, MountPath string }
+		Name, Image     string
+		Command, Args   []string
+		SecurityContext struct{ Privileged bool }
+		Ports           []json.RawMessage
+		RestartPolicy   string
+		Resources       *struct{ Requests, Limits map[string]json.RawMessage }
+		VolumeMounts    []struct{ Name, MountPath string }
 	}
 	Volumes []struct {
 		Name      string
@@ -51,6 +54,16 @@ func (s Spec) TokenVolume() string {
 		}
 	}
 	return ""
+}
+
+// RootOnNode reports a privileged pod that has neither a user namespace nor a runtime class to contain it.
+func (s Spec) RootOnNode() bool {
+	for _, c := range s.Containers {
+		if c.SecurityContext.Privileged {
+			return s.RuntimeClassName == "" && (s.HostUsers == nil || *s.HostUsers)
+		}
+	}
+	return false
 }
 
 // check returns a patched pod's fields, or what a worker cannot have.

@@ -31,7 +31,11 @@ const (
 var script string
 
 // Template is the pod of every worker of a run.
-type Template struct{ pod object }
+type Template struct {
+	pod object
+	// Spec is the pod's, before admission.
+	Spec Spec
+}
 
 // New applies patches, which are JSON objects, to the default pod.
 func New(patches []string) (Template, error) {
@@ -54,7 +58,7 @@ func New(patches []string) (Template, error) {
 		requests := object{"requests": object{"cpu": "1", "memory": "2Gi"}}
 		pod = merge(pod, object{"spec": object{"containers": []any{object{"name": Container, "resources": requests}}}})
 	}
-	return Template{pod}, nil
+	return Template{pod, read.Spec}, nil
 }
 
 // Identity is what tells one worker's pod from another's.

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nestbox/nestbox/internal/app/tui"
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/backend"
+	"github.com/nestbox/nestbox/internal/workspace/locate"
+)
+
+// checkEngine reports whether containers can be tried.
+func (d *doctor) checkEngine(ctx context.Context, setup container.Options) bool {
+	if !setup.Engine.IsCluster() {
+		engine, err := backend.Describe(ctx, setup.Engine)
+		if d.passes("engine", err) {
+			d.print("ok", "engine", engine)
+		}
+		return err == nil
+	}
+	findings, manifest := backend.CheckCluster(ctx, setup)
+	// It has no indent, so that it can be applied as it is.
+	defer fmt.Print(tui.Safe(manifest))
+	for _, found := range findings {
+		if !d.passes(found.Check, found.Err) {
+			return false
+		}
+		d.print("ok", found.Check, found.Text)
+		if found.Warning != "" {
+			d.print("warn", found.Check, found.Warning)
+		}
+	}
+	return true
+}
+
+// cleanCluster removes the pods of dead runs.
+func cleanCluster(c *cli.Context, engine container.EngineChoice) error {
+	// Outside any workspace there is none to keep the kubeconfig's plugin from.
+	root, _, _ := locate.Locate(c.String("C"))
+	pods, err := backend.CleanCluster(c.Context, container.Options{Engine: engine, Project: root})
+	if err == nil || pods > 0 {
+		fmt.Printf("removed: pods %d\n", pods)
+	}
+	return err
+}
+
+// nameUnsweptClusters reaches none of them, since that may start a log-in.
+func nameUnsweptClusters() {
+	for _, address := range backend.UnsweptClusters() {
+		say(fmt.Sprintf("a run may have left pods on a cluster; `nestbox clean --engine %s` removes them", address))
+	}
+}

@@ -1,0 +1,186 @@
+// Package apiserver makes the few calls to Kubernetes that workers need, in one namespace, with the user's kubeconfig.
+// It speaks plain JSON, since client-go's typed client would double the size of nestbox.
+package apiserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/nestbox/nestbox/internal/base/clock"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// answerTimeout leaves room for an admission webhook, which may take 30 seconds.
+	answerTimeout = 35 * time.Second
+	// maxAnswer bounds one answer. A page of pods is well below it.
+	maxAnswer = 64 << 20
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	Place
+	base *url.URL
+	web  *http.Client
+}
+
+// New reads the kubeconfig for an address such as kubernetes://CONTEXT/NAMESPACE. It makes no call and runs no plugin.
+// exposed are the paths that containers will get: a credential among them is refused.
+func New(address string, exposed []string) (*Client, error) {
+	config, place, err := load(address, exposed)
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "nestbox"
+	config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
+	// This comes inside the plugin's wrapper, so a log-in in a browser may take its time.
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return timed{next} })
+	c := &Client{Place: place}
+	var transport http.RoundTripper
+	if c.base, _, err = rest.DefaultServerUrlFor(config); err == nil {
+		transport, err = rest.TransportFor(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig's context %q: %w; check it with `kubectl get pods`",
+			place.Context, err)
+	}
+	c.Server = c.base.Redacted()
+	c.web = &http.Client{
+		Transport: interruptible{transport},
+		// The transport would give the credentials to any other host too.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return c, nil
+}
+
+// timed bounds the wait for an answer's headers. The caller must end the request's context.
+type timed struct{ next http.RoundTripper }
+
+func (t timed) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, giveUp := context.WithCancelCause(req.Context())
+	defer clock.AfterFunc(answerTimeout, func() { giveUp(fmt.Errorf("no answer within %s", answerTimeout)) })()
+	resp, err := t.next.RoundTrip(req.WithContext(ctx))
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return resp, err
+}
+
+// interruptible returns when the request's context ends, of which a credential plugin takes no notice.
+type interruptible struct{ next http.RoundTripper }
+
+func (t interruptible) RoundTrip(req *http.Request) (*http.Response, error) {
+	type outcome struct {
+		resp *http.Response
+		err  error
+	}
+	done := make(chan outcome)
+	go func() {
+		resp, err := t.next.RoundTrip(req)
+		select {
+		case done <- outcome{resp, err}:
+		case <-req.Context().Done():
+			if err == nil {
+				_ = resp.Body.Close()
+			}
+		}
+	}()
+	select {
+	case got := <-done:
+		return got.resp, got.err
+	case <-req.Context().Done():
+		return nil, context.Cause(req.Context())
+	}
+}
+
+// Refusal is an answer with an error's status.
+type Refusal struct {
+	Code    int
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Code returns the status of a Refusal, and 0 for any other error.
+func Code(err error) int {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Code
+	}
+	return 0
+}
+
+func refusalOf(resp *http.Response) *Refusal {
+	var status struct{ Message string }
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&status)
+	if status.Message == "" {
+		status.Message = resp.Status
+	}
+	return &Refusal{resp.StatusCode, status.Message}
+}
+
+// url returns that of a path in the namespace, or of an absolute one.
+func (c *Client) url(path string, query url.Values) string {
+	if !strings.HasPrefix(path, "/") {
+		path = "/api/v1/namespaces/" + c.Namespace + "/" + path
+	}
+	u := c.base.JoinPath(path)
+	u.RawQuery = query.Encode()
+	return u.String()
+}
+
+// send passes a successful answer to read.
+func (c *Client) send(ctx context.Context, method, url string, body []byte, read func(*http.Response) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := c.web.Do(req)
+	if err != nil {
+		return withoutURL(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return refusalOf(resp)
+	}
+	return read(resp)
+}
+
+func into[T any](answer *T) func(*http.Response) error {
+	return func(resp *http.Response) error {
+		return json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(answer)
+	}
+}
+
+func withoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// Explain adds the cluster and a remedy to the error of a call that did not get as far as the namespace.
+func (c *Client) Explain(err error) error {
+	switch code := Code(err); {
+	case strings.Contains(err.Error(), "getting credentials"):
+		return fmt.Errorf("the credential plugin of the context %q failed (%w); log in to the cluster again",
+			c.Context, err)
+	case code == http.StatusUnauthorized:
+		return fmt.Errorf("the cluster at %s does not accept your credentials; log in to it again", c.Server)
+	}
+	return fmt.Errorf("cannot reach the cluster at %s: %w; check it with `kubectl get pods`", c.Server, err)
+}

@@ -1,0 +1,129 @@
+package apiserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/coder/websocket"
+
+	"github.com/nestbox/nestbox/internal/container/kube/podspec"
+)
+
+// In this protocol each message starts with the number of its channel. The later one adds only a way to close stdin,
+// for which the API server has to translate every message.
+const execProtocol = "v4.channel.k8s.io"
+
+const (
+	channelStdin = iota
+	channelStdout
+	channelStderr
+	channelStatus
+)
+
+const (
+	maxWrite   = 128 << 10
+	maxMessage = 1 << 20
+	// maxComplaint bounds what is kept of a process's stderr.
+	maxComplaint = 2000
+)
+
+// Process is a program in a worker's container, with its stdin and stdout. Unlike an attached container's, its output
+// goes to no log. One goroutine may read while another writes.
+type Process struct {
+	conn *websocket.Conn
+	// stdout is the rest of the current message.
+	stdout io.Reader
+
+	mu        sync.Mutex
+	complaint []byte
+}
+
+// Exec starts a program in a worker's container. ctx bounds this call alone.
+func (c *Client) Exec(ctx context.Context, pod string, command ...string) (*Process, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	query := url.Values{
+		"container": {podspec.Container}, "command": command, "stdin": {"true"}, "stdout": {"true"}, "stderr": {"true"},
+	}
+	options := &websocket.DialOptions{HTTPClient: c.web, Subprotocols: []string{execProtocol}}
+	//nolint:bodyclose // The library closes it.
+	conn, resp, err := websocket.Dial(ctx, c.url("pods/"+pod+"/exec", query), options)
+	if err != nil && resp != nil && resp.StatusCode != http.StatusSwitchingProtocols {
+		return nil, refusalOf(resp)
+	} else if err != nil {
+		return nil, withoutURL(err)
+	}
+	conn.SetReadLimit(maxMessage)
+	return &Process{conn: conn}, nil
+}
+
+func (p *Process) Read(data []byte) (int, error) {
+	for {
+		if p.stdout != nil {
+			n, err := p.stdout.Read(data)
+			if errors.Is(err, io.EOF) {
+				p.stdout, err = nil, nil
+			}
+			if n > 0 || err != nil {
+				return n, err
+			}
+		} else if err := p.nextMessage(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (p *Process) nextMessage() error {
+	_, message, err := p.conn.Reader(context.Background())
+	if err != nil {
+		return err
+	}
+	var channel [1]byte
+	if _, err := io.ReadFull(message, channel[:]); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if channel[0] == channelStdout {
+		p.stdout = message
+		return nil
+	}
+	text, err := io.ReadAll(message)
+	var status struct{ Message string }
+	if channel[0] == channelStatus && json.Unmarshal(text, &status) == nil {
+		// The process has ended, though the connection stays open if it has left stdin unread.
+		text, err = []byte(status.Message), io.EOF
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.complaint = append(p.complaint, text[:min(len(text), maxComplaint-len(p.complaint))]...)
+	return err
+}
+
+func (p *Process) Write(data []byte) (written int, err error) {
+	for written < len(data) {
+		part := data[written:min(len(data), written+maxWrite)]
+		message := append([]byte{channelStdin}, part...)
+		if err := p.conn.Write(context.Background(), websocket.MessageBinary, message); err != nil {
+			return written, err
+		}
+		written += len(part)
+	}
+	return written, nil
+}
+
+// Close cuts the connection, so that the program reads EOF.
+func (p *Process) Close() error { return p.conn.CloseNow() }
+
+// Complaint returns the start of what has been read of the program's stderr and its exit status.
+func (p *Process) Complaint() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return strings.Join(strings.Fields(string(p.complaint)), " ")
+}

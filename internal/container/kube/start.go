@@ -1,0 +1,163 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
+	"github.com/nestbox/nestbox/internal/container/kube/podspec"
+)
+
+const (
+	// maxPending is how long a run keeps a pod that has not started. It then makes another, so that a much older one
+	// is known to have no run.
+	maxPending = 20 * time.Minute
+	// maxLosses bounds the pods that one Start may lose.
+	maxLosses = 4
+	// slowStart is how long a pod may take on its node before the user is told.
+	slowStart = 10 * time.Second
+)
+
+var errPendingTooLong = fmt.Errorf("it did not start within %s", maxPending)
+
+// Start implements container.Workers.
+func (ws *Workers) Start(ctx context.Context, waiting func(why string)) (container.Worker, error) {
+	var last string
+	tell := func(why string) {
+		if why != last && waiting != nil {
+			waiting(why)
+		}
+		last = why
+	}
+	for losses := 0; ; {
+		name := fmt.Sprintf("nestbox-%s-%d", ws.owner.id, ws.made.Add(1))
+		w, err := ws.startPod(ctx, name, tell)
+		if err == nil {
+			ws.proven.Store(true)
+			return w, nil
+		}
+		_, final := errors.AsType[hopeless](err)
+		if !errors.Is(err, errPendingTooLong) {
+			losses++
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		} else if final || losses == maxLosses {
+			return nil, fmt.Errorf("cannot start a worker: %w", err)
+		}
+		tell(fmt.Sprintf("the pod %s is being replaced, since %v", name, err))
+	}
+}
+
+func (ws *Workers) startPod(ctx context.Context, name string, tell func(string)) (_ *worker, err error) {
+	ws.pods.track(name)
+	mayExist, err := ws.create(ctx, name, tell)
+	defer func() {
+		if !mayExist {
+			ws.pods.forget(name)
+		} else if err != nil {
+			// Close tries again, and reports a pod that stays.
+			_ = ws.delete(ctx, name, true)
+		}
+	}()
+	if err != nil {
+		return nil, hopeless{err}
+	}
+	pod, err := ws.awaitRunning(ctx, name, tell)
+	if err != nil {
+		return nil, err
+	}
+	w := newWorker(ws, pod)
+	if err := w.Check(ctx); err != nil {
+		w.lose(err)
+		return nil, err
+	}
+	return w, nil
+}
+
+// create waits for as long as that may help. A call that got no answer may have made the pod.
+func (ws *Workers) create(ctx context.Context, name string, tell func(string)) (mayExist bool, err error) {
+	var since time.Time
+	for pause, kind := 500*time.Millisecond, time.Duration(-1); ; pause = min(2*pause, 5*time.Second) {
+		ws.mu.Lock()
+		id := podspec.Identity{Name: name, Run: ws.run, Owner: ws.owner.id, Arch: ws.arch}
+		ws.mu.Unlock()
+		manifest, err := ws.template.Manifest(id)
+		if err != nil {
+			return false, err
+		}
+		pod, err := ws.api.Create(ctx, manifest, false)
+		if err == nil {
+			ws.pods.created(pod)
+			return true, nil
+		} else if mayExist && ws.pods.latest(name).pod != nil {
+			return true, nil
+		}
+		code := apiserver.Code(err)
+		mayExist = mayExist || code == 0 || code >= http.StatusInternalServerError
+		patience, err := explainCreate(ws.api, err)
+		if patience != kind {
+			kind, since = patience, time.Now()
+		}
+		if time.Since(since) >= patience || ctx.Err() != nil {
+			return mayExist, err
+		} else if patience > settling {
+			tell(err.Error())
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return mayExist, err
+		}
+	}
+}
+
+func (ws *Workers) awaitRunning(ctx context.Context, name string, tell func(string)) (*apiserver.Pod, error) {
+	tooLong := time.After(maxPending)
+	slow := time.NewTicker(slowStart)
+	defer slow.Stop()
+	for {
+		seen := ws.pods.latest(name)
+		pod := seen.pod
+		if err := fate(seen); err != nil {
+			return nil, err
+		} else if err := checkAdmitted(ws.template.Spec, pod.Spec); err != nil {
+			return nil, hopeless{err}
+		} else if pod.Worker().State.Running != nil {
+			return pod, nil
+		}
+		mayPass, blocked := obstacle(pod)
+		switch why := unscheduled(pod); {
+		case blocked != nil && !mayPass && !ws.proven.Load():
+			return nil, hopeless{blocked}
+		case blocked != nil:
+			tell(blocked.Error())
+		case why != "":
+			tell(why)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-tooLong:
+			return nil, errPendingTooLong
+		case <-seen.outdated:
+		case <-slow.C:
+			if blocked == nil && unscheduled(pod) == "" {
+				tell(ws.whySlow(ctx, pod))
+			}
+		}
+	}
+}
+
+// whySlow looks at the events, since a node that cannot make a pod's sandbox or volumes says so only there.
+func (ws *Workers) whySlow(ctx context.Context, pod *apiserver.Pod) string {
+	if pod.Spec.NodeName == "" {
+		return "the pod is Pending, and no scheduler has looked at it"
+	}
+	warning := sentence(ws.api.LastWarning(ctx, pod.Metadata.Name))
+	return fmt.Sprintf("the pod is still starting on %s (%s)", pod.Spec.NodeName, cmp.Or(warning, fmt.Sprintf(
+		"the image may be large; see `kubectl describe pod -n %s %s`", ws.api.Namespace, pod.Metadata.Name)))
+}
