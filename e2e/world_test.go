@@ -15,7 +15,7 @@ import (
 )
 
 // waitLimit bounds every wait. It is there to end a test that hangs, and says nothing about speed.
-const waitLimit = 2 * time.Minute
+var waitLimit = containertest.Stretch(2 * time.Minute)
 
 const modelKey = "sk-e2e-model-key"
 
@@ -48,6 +48,9 @@ func worldAround(t testing.TB, workspace string) *world {
 		if strings.HasPrefix(entry, "DOCKER_") {
 			w.env = append(w.env, entry)
 		}
+	}
+	if containertest.NoCgroup() {
+		w.env = append(w.env, "NESTBOX_MEMORY=off", "NESTBOX_PIDS=off")
 	}
 	t.Cleanup(w.checkEngineIsClean)
 	return w

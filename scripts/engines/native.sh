@@ -102,6 +102,7 @@ run_as() {
 		id=0
 	fi
 	enter "$setup" "$id" || return
+	[[ $setup != rootless-* ]] || variables+=(NESTBOX_TEST_NO_CGROUP=1)
 	exec setpriv --reuid "$id" --regid "$id" --groups "$(stat -c %g "${host#unix://}")" \
 		env -i "HOME=$PWD" "${variables[@]}" "${packed[@]}"
 }

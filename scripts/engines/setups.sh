@@ -29,8 +29,8 @@ daemon_json() {
 # enter SETUP UID moves to a new directory of that user's, and sets $variables to the environment for a packed command.
 enter() {
 	local dir=$job/$1
-	# The tests take nestbox from the directory that NESTBOX_TEST_BUILT names, and keep their cache there.
-	cp -al "$job/work" "$dir" && ln "$job/bin/nestbox" "$dir" && chown "$2:$2" "$dir" && cd "$dir" || return
+	# The tests take nestbox and images from the directory that NESTBOX_TEST_BUILT names.
+	cp -al "$job/work" "$dir" && ln "$job"/bin/* "$dir" && chown "$2:$2" "$dir" && cd "$dir" || return
 	variables=(
 		"PATH=$job/bin:$PATH" "DOCKER_HOST=$host" "NESTBOX_TEST_SETTING=$1" "NESTBOX_TEST_BUILT=$dir"
 		"NESTBOX_E2E_PROGRAM=$job/bin/nestbox" CI=true LANG=C.UTF-8

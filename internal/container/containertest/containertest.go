@@ -28,18 +28,8 @@ var (
 	startDir, errStartDir = os.Getwd()
 )
 
-// Variables of a test process that a Setting has started.
-const (
-	settingVariable = "NESTBOX_TEST_SETTING"
-	// builtVariable names a directory that has the guest, and takes the cache's place.
-	builtVariable = "NESTBOX_TEST_BUILT"
-)
-
-// SettingName returns the name of the Setting that runs these tests, or "" if none does.
-func SettingName() string { return os.Getenv(settingVariable) }
-
 var engineAnswers = sync.OnceValue(func() error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), Stretch(time.Minute))
 	defer cancel()
 	_, err := output(command(ctx, "docker", "version", "--format", "{{.Server.Version}}"))
 	return err
@@ -105,6 +95,9 @@ func locked(name string, build func(path string) error) error {
 		return err
 	}
 	path := filepath.Join(root, ".cache", "testenv", runtime.GOARCH, name)
+	if os.Getenv(builtVariable) != "" {
+		path = filepath.Join(root, name)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

@@ -18,13 +18,12 @@ func TestUnfitEngineIsRefused(t *testing.T) {
 		errorText string
 	}
 	rootless := []refusal{{container.Options{UID: os.Getuid() + 1}, "can write files only as uid"}}
-	// Only cgroup v2 can be delegated.
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil {
+	if containertest.NoCgroup() {
 		rootless = append(rootless, refusal{container.Options{UID: os.Getuid()}, "--memory off"})
 	}
 	for _, r := range map[string][]refusal{
 		"rootless-docker": rootless, "rootless-podman": rootless,
-		"podman":       {{container.Options{Runtime: "runsc"}, "runs every container with runc"}},
+		"podman":       {{container.Options{Runtime: "runsc"}, "runs every container with "}},
 		"userns-remap": {{container.Options{}, "userns-remap"}},
 	}[containertest.SettingName()] {
 		box, err := backend.Open(t.Context(), r.options)

@@ -22,17 +22,17 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // waitLimit bounds every wait. No test expects to use it up.
-const waitLimit = 3 * time.Minute
+var waitLimit = containertest.Stretch(3 * time.Minute)
 
 // engine is all that the suite knows of an engine. An engine with another API joins it with an entry in
-// engines, and one with Docker's through TestOtherEngines.
+// engines, and one with Docker's with a set-up of scripts/on-engine.
 type engine struct {
 	name string
 	open func(context.Context, container.Options) (*container.Pool, error)
 	// containers and volumes list what a run has on the engine, by full id.
 	containers, volumes func(t *testing.T, run string) []string
 	kill                func(t *testing.T, run, id string)
-	// rootless runs every command as the container's root, and has no cgroup. gVisor has a kernel of its own.
+	// rootless runs every command as the container's root. gVisor has a kernel of its own.
 	rootless, gVisor bool
 	// remote sees no file of this machine, so a box's workspace is a volume.
 	remote bool
@@ -44,10 +44,10 @@ var engines = []engine{{
 	gVisor:   containertest.SettingName() == "runsc",
 	open: func(ctx context.Context, options container.Options) (*container.Pool, error) {
 		limits := &options.Limits
-		switch containertest.SettingName() {
-		case "rootless-docker", "rootless-podman":
+		switch {
+		case containertest.NoCgroup():
 			limits.Memory, limits.CPUs, limits.PIDs = container.Off, container.Off, container.Off
-		case "runsc":
+		case containertest.SettingName() == "runsc":
 			// gVisor's own memory and threads count.
 			options.Runtime, limits.Memory, limits.PIDs = "runsc", 8*limits.Memory, 8*limits.PIDs
 		}

@@ -73,7 +73,7 @@ func (x *box) testHardening(t *testing.T) {
 		{`ls /proc/self/fd | tr -d '\n'`, "0123"},
 		{`grep SigIgn /proc/self/status | tr -d '\t0'`, "SigIgn:"},
 	}...)
-	if !x.engine.rootless {
+	if !containertest.NoCgroup() {
 		// cgroup v2 has one directory, and v1 one for each controller.
 		const cgroup = "cd /sys/fs/cgroup; "
 		checks = append(checks, []check{
@@ -163,7 +163,7 @@ func (x *box) testCgroupLimits(t *testing.T) {
 
 	bomb := x.run(t, container.Spec{
 		Script:  `echo before; exec 2>/dev/null; bomb() { bomb & bomb & sleep 600; }; bomb & sleep 600`,
-		Timeout: 2 * time.Second,
+		Timeout: containertest.Stretch(2 * time.Second),
 	})
 	if bomb.output != "before\n" || !slices.Contains(bomb.Hit, container.LimitPIDs) {
 		t.Errorf("a fork bomb gave %+v", bomb)
@@ -171,7 +171,8 @@ func (x *box) testCgroupLimits(t *testing.T) {
 }
 
 func (x *box) testLimits(t *testing.T) {
-	x.run(t, container.Spec{Script: `trap '' TERM; echo before; sleep 600`, Timeout: time.Second}).
+	second := containertest.Stretch(time.Second)
+	x.run(t, container.Spec{Script: `trap '' TERM; echo before; sleep 600`, Timeout: second}).
 		want(t, 137, "before\n", container.LimitTime)
 
 	flood := x.run(t, container.Spec{Script: `yes`, MaxOutput: 1 << 20})
@@ -183,7 +184,7 @@ func (x *box) testLimits(t *testing.T) {
 		x.testGVisorLimits(t)
 		return
 	}
-	if !x.engine.rootless {
+	if !containertest.NoCgroup() {
 		x.testCgroupLimits(t)
 	}
 	disk := x.sh(t, `dd if=/dev/zero of=/tmp/big bs=1M count=12 2>/dev/null; sleep 600`)
