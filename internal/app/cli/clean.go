@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/app/format"
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/base/appdir"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
@@ -28,12 +29,14 @@ which those runs cannot be undone, and those runs' refs below refs/nestbox/.
 Changes that were never applied stay until you give --discard, and commits that
 no branch has are saved to a bundle. Work that a killed run left in its sandbox
 is named, and stays until --discard. A run in progress is never touched.
+On Kubernetes it removes the pods of runs that are over.
 
 Examples:
   nestbox clean
   nestbox clean --cache
   nestbox clean --max-age 7d --max-size 1g
-  nestbox clean --discard 5396eb`,
+  nestbox clean --discard 5396eb
+  nestbox clean --engine kubernetes`,
 		Flags: append(settingFlags(), engineFlag(), configFlag(),
 			boolFlag("cache", "also remove the ~/.cache that this workspace's commands share"),
 			&cli.StringFlag{
@@ -66,10 +69,11 @@ func cleanAction(c *cli.Context) (err error) {
 	if err := prune(c); err != nil {
 		return err
 	}
-	removed, err := backend.Clean(c.Context, cfg.Engine, cacheOf, say)
-	if err == nil || removed != (backend.Removed{}) {
-		fmt.Printf("removed: containers %d, volumes %d, caches %d, images %d\n",
-			removed.Containers, removed.Volumes, removed.Caches, removed.Images)
+	defer nameUnsweptClusters()
+	if cfg.Engine.IsCluster() {
+		err = cleanCluster(c, cfg.Engine)
+	} else {
+		err = cleanEngine(c.Context, cfg.Engine, cacheOf)
 	}
 	switch {
 	case err == nil:
@@ -78,6 +82,15 @@ func cleanAction(c *cli.Context) (err error) {
 		return context.Cause(c.Context)
 	}
 	return exitError{err, exitSandbox}
+}
+
+func cleanEngine(ctx context.Context, engine container.EngineChoice, cacheOf string) error {
+	removed, err := backend.Clean(ctx, engine, cacheOf, say)
+	if err == nil || removed != (backend.Removed{}) {
+		fmt.Printf("removed: containers %d, volumes %d, caches %d, images %d\n",
+			removed.Containers, removed.Volumes, removed.Caches, removed.Images)
+	}
+	return err
 }
 
 // prune removes what is on this machine's disk, which needs no engine.

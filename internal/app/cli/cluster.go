@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
@@ -10,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
+	"github.com/nestbox/nestbox/orchestrator"
 )
 
 // checkEngine reports whether containers can be tried.
@@ -52,4 +54,19 @@ func nameUnsweptClusters() {
 	for _, address := range backend.UnsweptClusters() {
 		say(fmt.Sprintf("a run may have left pods on a cluster; `nestbox clean --engine %s` removes them", address))
 	}
+}
+
+// printManifest is `nestbox doctor --manifest`.
+func printManifest(ctx context.Context, options orchestrator.Options) error {
+	w, layout, _ := findWorkspace(options)
+	setup := poolOptions(options.Sandbox, w, layout)
+	if !setup.Engine.IsCluster() {
+		return usageError(errors.New("--manifest is for a cluster; add --engine kubernetes"))
+	}
+	manifest, err := backend.ClusterManifest(ctx, setup)
+	if err != nil {
+		return usageError(err)
+	}
+	fmt.Print(tui.Safe(manifest))
+	return nil
 }

@@ -14,12 +14,15 @@ func doctorCommand() *cli.Command {
 		Description: `Checks the container engine, the resource limits, the image, the workspace and
 the model, and says how to fix each failure. It tests signals, limits, mounts
 and the network from inside containers. It has the model call a tool and take
-its result, and reports caching, reasoning and cost.
+its result, and reports caching, reasoning and cost. On Kubernetes it also
+checks your rights, admission and quota.
 
 Examples:
   nestbox doctor
-  nestbox doctor --image golang --model gpt-6.1-sol`,
-		Flags:  settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits),
+  nestbox doctor --image golang --model gpt-6.1-sol
+  nestbox doctor --engine kubernetes --manifest | kubectl apply -f -`,
+		Flags: append(settingFlags(config.GroupModel, config.GroupSandbox, config.GroupLimits),
+			boolFlag("manifest", "only print the Namespace and the Role that workers need on Kubernetes")),
 		Before: noArguments, Action: doctorAction,
 	}
 }
@@ -28,6 +31,9 @@ func doctorAction(c *cli.Context) error {
 	cfg, options, err := loadOptions(c)
 	if err != nil {
 		return err
+	}
+	if c.Bool("manifest") {
+		return printManifest(c.Context, options)
 	}
 	d := &doctor{done: map[string]bool{}, interrupted: c.Err}
 	d.checkSandbox(c.Context, options)

@@ -55,16 +55,13 @@ func (d *doctor) passes(check string, err error) bool {
 // checkSandbox checks the engine, the limits, the image, the workspace and the promises. It stops when no container
 // can run.
 func (d *doctor) checkSandbox(ctx context.Context, options orchestrator.Options) {
-	engine, err := backend.Describe(ctx, container.EngineChoice(options.Sandbox.Engine))
-	if !d.passes("engine", err) {
-		return
-	}
-	d.print("ok", "engine", engine)
-
 	// The limits and the image can be checked without a workspace, so its error waits for its turn.
 	w, layout, workspaceErr := findWorkspace(options)
 	setup := poolOptions(options.Sandbox, w, layout)
 	setup.NoOverlays = options.PlainCopies
+	if !d.checkEngine(ctx, setup) {
+		return
+	}
 	pool, err := backend.Open(ctx, setup)
 	if _, unenforced := errors.AsType[container.LimitError](err); unenforced {
 		d.passes("limits", err)

@@ -10,6 +10,7 @@ import (
 	_ "github.com/nestbox/nestbox/internal/container/guest/takeover" // PID 1 never reaches Main.
 	"github.com/nestbox/nestbox/internal/container/guestsetup"
 	"github.com/nestbox/nestbox/internal/container/image"
+	"github.com/nestbox/nestbox/internal/container/kube/relay"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
 	"github.com/nestbox/nestbox/internal/container/proof/witness"
 	"github.com/nestbox/nestbox/internal/container/protocol"
@@ -50,6 +51,8 @@ func Main(args []string) int {
 		return exitCode(guestsetup.Main(args[2:], os.Stdout))
 	case len(args) > 2 && args[1] == protocol.ModeFilter && inContainer():
 		return exitCode(gitfilter.Main(args[2:], os.Stdin, os.Stdout, os.Stderr))
+	case len(args) > 1 && args[1] == relay.Mode && relay.InWorker():
+		return exitCode(relay.Main(args[2:], os.Stdin, os.Stdout))
 	}
 	image.SelfIsGuest = true
 	signals := watchSignals()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker"
@@ -51,8 +52,10 @@ func startOne(ctx context.Context, options container.Options) (*Workers, contain
 		return nil, nil, err
 	}
 	w, err := workers.Start(ctx, func(why string) {
-		if options.Warn != nil {
-			options.Warn("waiting for a worker: " + why)
+		if text := "waiting for a worker: " + why; options.Warn != nil {
+			options.Warn(text)
+		} else if options.Progress != nil {
+			_, _ = fmt.Fprintln(options.Progress, text)
 		}
 	})
 	if err != nil {
@@ -109,3 +112,8 @@ func CleanCluster(ctx context.Context, options container.Options) (int, error) {
 
 // UnsweptClusters returns the addresses at which this machine's dead runs may have left pods.
 func UnsweptClusters() []string { return kube.Unswept() }
+
+// ClusterManifest returns the Namespace and the Role that workers need at options.Engine, as YAML.
+func ClusterManifest(ctx context.Context, options container.Options) (string, error) {
+	return kube.Manifest(ctx, options)
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
@@ -82,7 +83,7 @@ func obstacle(pod *apiserver.Pod) (mayPass bool, err error) {
 		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable",
 			"ImageInspectError", "SignatureValidationFailed":
 			return strings.Contains(message, "QPS exceeded"), fmt.Errorf(
-				"the node %s cannot pull the image %s (%s); check --worker-image and kubernetes.pull_secrets",
+				"the node %s cannot pull the image %s (%s); check kubernetes.image and kubernetes.pull_secrets",
 				pod.Spec.NodeName, status.Image, message)
 		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff":
 			return strings.Contains(message, "deadline exceeded"), fmt.Errorf(
@@ -104,9 +105,11 @@ func unscheduled(pod *apiserver.Pod) string {
 	return "the pod is Pending: " + sentence(why)
 }
 
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+
 // sentence makes a message of the cluster's fit into one of ours.
 func sentence(message string) string {
-	message = strings.TrimSuffix(strings.Join(strings.Fields(message), " "), ".")
+	message = strings.TrimSuffix(strings.Join(strings.FieldsFunc(message, isBlank), " "), ".")
 	if len(message) > 600 {
 		// Causes come last.
 		return truncate.Beginning(message) + strings.ToValidUTF8(message[len(message)-300:], "")

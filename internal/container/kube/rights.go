@@ -47,5 +47,5 @@ func missingRights(api *apiserver.Client, rights []string) error {
 }
 
 func seeDoctor(api *apiserver.Client) string {
-	return fmt.Sprintf("`nestbox doctor --engine %s` prints the Namespace and Role to apply", api.Address())
+	return fmt.Sprintf("`nestbox doctor --manifest --engine %s` prints the Namespace and Role to apply", api.Address())
 }

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 )
 
-const setUpManifest = `# begin: have an administrator apply this, then use --engine %[3]s
+const setUpManifest = `# Have an administrator apply this, then use --engine %[3]s
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -32,10 +33,17 @@ metadata: {name: nestbox, namespace: %[1]q}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nestbox}
 subjects:
   - %[2]s
-# end
 `
 
-// setUp returns the Namespace, the Role and its binding to the user.
+// Manifest returns the Namespace, the Role and its binding to the user, as YAML.
+func Manifest(ctx context.Context, options container.Options) (string, error) {
+	api, _, err := configure(options)
+	if err != nil {
+		return "", err
+	}
+	return setUp(ctx, api), nil
+}
+
 func setUp(ctx context.Context, api *apiserver.Client) string {
 	user, err := api.User(ctx)
 	if err != nil || user == "" {

@@ -36,6 +36,12 @@ const (
 	servedFile    = "served"
 )
 
+// InWorker reports whether the working directory is a worker's.
+func InWorker() bool {
+	_, err := os.Stat(Launcher)
+	return err == nil
+}
+
 // Main runs in the worker's directory: as the server if args say so, and otherwise as an exec's process.
 func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	if len(args) > 0 {
