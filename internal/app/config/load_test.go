@@ -229,6 +229,11 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		"network.allow_push":     {"a.example/o/r:b", ""},
 		keyServices:              {"{db: redis}", ""}, keyMCPServers: {"{a: {command: x}}", ""},
 		keyCredentials: {"TOKEN@github", ""}, keyCredentialCommands: {"{A: b}", ""},
+		"sandbox.engine": {"kubernetes", ""}, keyWorkers: {"1", ""}, "kubernetes.image": {"i", ""},
+		"kubernetes.resources": {"{}", ""}, "kubernetes.node_selector": {"{a: b}", ""},
+		"kubernetes.tolerations": {"[]", ""}, "kubernetes.pull_secrets": {"s", ""},
+		"kubernetes.runtime_class": {"r", ""}, "kubernetes.host_users": {"false", ""},
+		"kubernetes.privileged": {"false", ""}, "kubernetes.pod_patch": {"{}", ""},
 	}
 	for _, s := range Settings() {
 		tc, ok := cases[s.Key]

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/container/kube/link"
+	"github.com/nestbox/nestbox/internal/container/kube/podspec"
 )
 
 const (
@@ -36,10 +37,11 @@ const (
 	servedFile    = "served"
 )
 
-// InWorker reports whether the working directory is a worker's.
+// InWorker reports whether the working directory is a worker's. Main runs a script that it finds there.
 func InWorker() bool {
-	_, err := os.Stat(Launcher)
-	return err == nil
+	here, hereErr := os.Stat(".")
+	dir, err := os.Stat(podspec.Dir)
+	return hereErr == nil && err == nil && os.SameFile(here, dir)
 }
 
 // Main runs in the worker's directory: as the server if args say so, and otherwise as an exec's process.

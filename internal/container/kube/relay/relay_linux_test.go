@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	go func() {
-		for InWorker() {
+		for _, err := os.Stat(Launcher); err == nil; _, err = os.Stat(Launcher) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		os.Exit(0)
