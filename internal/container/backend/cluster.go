@@ -52,7 +52,8 @@ func startOne(ctx context.Context, options container.Options) (*Workers, contain
 		return nil, nil, err
 	}
 	w, err := workers.Start(ctx, func(why string) {
-		if text := "waiting for a worker: " + why; options.Warn != nil {
+		text := "waiting for a worker: " + why
+		if options.Warn != nil {
 			options.Warn(text)
 		} else if options.Progress != nil {
 			_, _ = fmt.Fprintln(options.Progress, text)

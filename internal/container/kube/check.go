@@ -39,7 +39,8 @@ func Check(ctx context.Context, options container.Options) (findings []Finding, 
 	if isShared(api.Namespace) {
 		rights.Warning = "those rights reach every pod of " + api.Namespace + ", so give nestbox a namespace of its own"
 	}
-	if rights.Err = checkRights(ctx, api); rights.Err != nil {
+	rights.Err = checkRights(ctx, api)
+	if rights.Err != nil {
 		return append(findings, rights), setUp(ctx, api)
 	}
 	findings = append(findings, rights)
@@ -59,7 +60,8 @@ func Check(ctx context.Context, options container.Options) (findings []Finding, 
 		admission.Warning = "workers are privileged, and so are root on their nodes; " +
 			"kubernetes.host_users or kubernetes.runtime_class can change that"
 	}
-	if admission.Err = checkAdmitted(template.Spec, admitted); admission.Err != nil {
+	admission.Err = checkAdmitted(template.Spec, admitted)
+	if admission.Err != nil {
 		return append(findings, admission), ""
 	}
 	if rights.Warning != "" {

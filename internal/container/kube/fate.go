@@ -79,7 +79,8 @@ func lostNode(pod *apiserver.Pod) error { return fmt.Errorf("its node %s was los
 func obstacle(pod *apiserver.Pod) (mayPass bool, err error) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := cmp.Or(status.State.Waiting, new(apiserver.State))
-		switch message := sentence(waiting.Message); waiting.Reason {
+		message := sentence(waiting.Message)
+		switch waiting.Reason {
 		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable",
 			"ImageInspectError", "SignatureValidationFailed":
 			return strings.Contains(message, "QPS exceeded"), fmt.Errorf(

@@ -5,7 +5,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,10 +12,8 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 	"github.com/nestbox/nestbox/internal/container/kube/podspec"
-	"github.com/nestbox/nestbox/internal/container/kube/relay"
 )
 
 // Workers implements container.Workers.
@@ -24,10 +21,9 @@ type Workers struct {
 	api      *apiserver.Client
 	template podspec.Template
 	run      string
-	// guest is as container.Options.Guest.
-	guest string
-	owner *owner
-	pods  *watcher
+	relays   *relays
+	owner    *owner
+	pods     *watcher
 
 	// made counts the pods, to name them.
 	made atomic.Int64
@@ -36,11 +32,6 @@ type Workers struct {
 	// stop ends the work in the background.
 	stop       context.CancelFunc
 	background sync.WaitGroup
-
-	mu sync.Mutex
-	// arch is that of all workers, since they share images. The first one sets it.
-	arch   string
-	bundle func() ([]byte, error)
 }
 
 // Open checks that the user may run workers at options.Engine, and starts to remove what dead runs have left there. It
@@ -57,7 +48,7 @@ func Open(ctx context.Context, options container.Options) (*Workers, error) {
 	if err != nil {
 		return nil, err
 	}
-	ws := &Workers{api: api, template: template, run: options.ID, guest: options.Guest, owner: owner}
+	ws := &Workers{api: api, template: template, run: options.ID, relays: newRelays(options.Guest), owner: owner}
 	ws.pods = newWatcher(api, podspec.LabelOwner+"="+owner.id)
 	ctx, ws.stop = context.WithCancel(context.WithoutCancel(ctx))
 	ws.background.Go(func() { ws.pods.run(ctx) })
@@ -106,7 +97,8 @@ func (ws *Workers) delete(ctx context.Context, name string, force bool) error {
 	defer cancel()
 	err := ws.api.Delete(ctx, name, force)
 	for err != nil && sleep(ctx, time.Second) == nil {
-		if again := ws.api.Delete(ctx, name, force); ctx.Err() == nil {
+		again := ws.api.Delete(ctx, name, force)
+		if ctx.Err() == nil {
 			err = again
 		}
 	}
@@ -116,34 +108,6 @@ func (ws *Workers) delete(ctx context.Context, name string, force bool) error {
 	}
 	ws.pods.forget(name)
 	return nil
-}
-
-var errOtherArch = errors.New("it has another architecture than the run's other workers")
-
-// bundleFor returns the relay for a worker's machine. It is packed once.
-func (ws *Workers) bundleFor(machine string) ([]byte, error) {
-	ws.mu.Lock()
-	if ws.arch == "" {
-		ws.arch = image.GoArch(machine)
-		ws.bundle = sync.OnceValues(func() ([]byte, error) {
-			guest, err := image.Find(ws.guest, machine, false)
-			if err != nil {
-				return nil, fmt.Errorf("its node is a linux/%s machine: %w\nOr choose other nodes with "+
-					"kubernetes.node_selector", image.GoArch(machine), err)
-			}
-			return relay.Bundle(guest.Path)
-		})
-	}
-	arch, bundle := ws.arch, ws.bundle
-	ws.mu.Unlock()
-	if arch != image.GoArch(machine) {
-		return nil, errOtherArch
-	}
-	archive, err := bundle()
-	if err != nil {
-		return nil, hopeless{err}
-	}
-	return archive, nil
 }
 
 // sleep returns the cause of ctx if that ends first.

@@ -84,9 +84,7 @@ func (ws *Workers) startPod(ctx context.Context, name string, tell func(string))
 func (ws *Workers) create(ctx context.Context, name string, tell func(string)) (mayExist bool, err error) {
 	var since time.Time
 	for pause, kind := 500*time.Millisecond, time.Duration(-1); ; pause = min(2*pause, 5*time.Second) {
-		ws.mu.Lock()
-		id := podspec.Identity{Name: name, Run: ws.run, Owner: ws.owner.id, Arch: ws.arch}
-		ws.mu.Unlock()
+		id := podspec.Identity{Name: name, Run: ws.run, Owner: ws.owner.id, Arch: ws.relays.arch()}
 		manifest, err := ws.template.Manifest(id)
 		if err != nil {
 			return false, err

@@ -85,7 +85,8 @@ func TestAnOwnerIsDeadOnlyOnceItsLockIsFree(t *testing.T) {
 	if got := fmt.Sprint(Unswept()); got != "[kubernetes://dev/ns]" {
 		t.Errorf("got %s", got)
 	}
-	if o.release(true); len(Unswept()) > 0 {
+	o.release(true)
+	if len(Unswept()) > 0 {
 		t.Error("the record has stayed")
 	}
 }
@@ -136,5 +137,16 @@ func TestSizeAndRoom(t *testing.T) {
 		{"spec": {"scopes": ["BestEffort"]}, "status": {"hard": {"pods": "0"}}}]`)
 	if room, limit := roomIn(quotas, spec); room != 3 || limit != "the quota q (cpu: 1)" {
 		t.Errorf("got %d, by %s", room, limit)
+	}
+}
+
+func TestTheFirstWorkerSetsTheArchitecture(t *testing.T) {
+	r := newRelays("")
+	_, err := r.bundle("s390x")
+	if _, final := errors.AsType[hopeless](err); !final || !strings.Contains(err.Error(), "GOARCH=s390x go build") {
+		t.Errorf("without a build for the node: %v", err)
+	}
+	if _, err := r.bundle("aarch64"); !errors.Is(err, errOtherArch) || r.arch() != "s390x" {
+		t.Errorf("a second architecture: %v", err)
 	}
 }

@@ -187,7 +187,7 @@ func (w *worker) exec() (*apiserver.Process, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = process.Close() })()
-	err = relay.Handshake(process, w.workers.bundleFor, func() {
+	err = relay.Handshake(process, w.workers.relays.bundle, func() {
 		stall.Reset(maxStall)
 		w.hear()
 	})

@@ -160,7 +160,8 @@ func (l *Link) end(c *carrier, err error) {
 func (l *Link) beat(c *carrier) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c.silent++; c.silent > missedBeats {
+	c.silent++
+	if c.silent > missedBeats {
 		return errSilent
 	}
 	c.due = true

@@ -29,18 +29,20 @@ engine=$!
 
 # Signs of life are the relay's heartbeat and, before there is a relay, the growth of its upload.
 echo >seen
-idle=0
+now() { IFS=. read -r now _ </proc/uptime; }
+now
+heard=$now
 while kill -0 "$engine" 2>/dev/null; do
 	sleep 2 &
 	wait $!
-	idle=$((idle + 2))
+	now
 	for sign in heartbeat upload.*; do
 		if [ "$sign" -nt seen ]; then
-			idle=0
+			heard=$now
 			echo >seen
 		fi
 	done
-	[ "$idle" -lt 90 ] || end 0 "it heard nothing from nestbox for 90 seconds"
+	[ $((now - heard)) -lt 90 ] || end 0 "it heard nothing from nestbox for 90 seconds"
 done
 # Once the engine has served nestbox, its log may name files of the workspace.
 [ ! -e served ] || end 1 "its Docker engine stopped"
