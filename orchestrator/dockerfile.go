@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
@@ -33,7 +34,7 @@ func (r *Run) chooseImage(ctx context.Context, p *plan, options Options, masks *
 	}
 	if strings.HasPrefix(recorded, dockerfile.Repository) {
 		// The build reports an engine that does not answer.
-		if found, _ := backend.HasImage(ctx, containerOptions(options.Sandbox).Engine, recorded); found {
+		if found, _ := backend.HasImage(ctx, r.buildOptions(p, options), recorded); found {
 			return recorded, nil
 		}
 	} else if recorded != "" {
@@ -62,6 +63,13 @@ func (p *plan) preferRecorded(options Options) Options {
 	return options
 }
 
+// buildOptions say where a Dockerfile is built.
+func (r *Run) buildOptions(p *plan, options Options) container.Options {
+	setup := containerOptions(options.Sandbox)
+	setup.Project, setup.Shared, setup.Warn = p.location.Root, p.layout.Sources(), r.warn
+	return setup
+}
+
 func (r *Run) buildDockerfile(ctx context.Context, p *plan, options Options, masks *workspace.Masks) (string, error) {
 	isSecret, err := masks.SecretsNow()
 	if err != nil {
@@ -75,7 +83,7 @@ func (r *Run) buildDockerfile(ctx context.Context, p *plan, options Options, mas
 		return "", cmp.Or(context.Cause(ctx), optionsError(err))
 	}
 	flush(r.log)
-	built, err := backend.Build(ctx, containerOptions(options.Sandbox).Engine, job)
+	built, err := backend.Build(ctx, r.buildOptions(p, options), job)
 	if err != nil {
 		return "", r.life.SandboxFailed(ctx, err)
 	}

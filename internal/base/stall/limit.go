@@ -11,8 +11,8 @@ import (
 const Variable = "NESTBOX_ENGINE_TIMEOUT"
 
 const (
-	// defaultTimeout leaves room for an ssh log-in, or for a socket-activated engine to start.
-	defaultTimeout = 20 * time.Second
+	// DefaultTimeout leaves room for an ssh log-in, or for a socket-activated engine to start.
+	DefaultTimeout = 20 * time.Second
 	// A transfer may stand still for transferFactor times as long, since the engine may be busy with what it has got.
 	transferFactor = 15
 )
@@ -21,11 +21,11 @@ const (
 func Timeout() (time.Duration, error) {
 	value := os.Getenv(Variable)
 	if value == "" {
-		return defaultTimeout, nil
+		return DefaultTimeout, nil
 	}
 	timeout, err := time.ParseDuration(value)
 	if err != nil || timeout < time.Second || timeout > 24*time.Hour {
-		return defaultTimeout, fmt.Errorf("%s is %q; set it to a time from 1s to 24h, or unset it", Variable, value)
+		return DefaultTimeout, fmt.Errorf("%s is %q; set it to a time from 1s to 24h, or unset it", Variable, value)
 	}
 	return timeout, nil
 }

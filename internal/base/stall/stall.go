@@ -38,6 +38,9 @@ func watch(ctx context.Context, limit time.Duration, cause error) (_ context.Con
 // Moved counts as a read or a write.
 func (w *Watch) Moved() { w.moves.Add(1) }
 
+// Rest stops the time until the next read or write.
+func (w *Watch) Rest() { w.moves.Store(0) }
+
 // Reader returns r, watched.
 func (w *Watch) Reader(r io.Reader) io.Reader { return reader{r, w} }
 

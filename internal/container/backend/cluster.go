@@ -42,6 +42,9 @@ func (ws *Workers) open(
 
 func (ws *Workers) connect(ctx context.Context, w container.Worker, run string) (*docker.Engine, error) {
 	engine, err := docker.ConnectWorker(ctx, run, w)
+	if err == nil {
+		engine.KeepImages(ws.Scope())
+	}
 	return engine, err
 }
 

@@ -10,9 +10,12 @@ import (
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
 
-// Build returns the image of a project's Dockerfile, and builds it if the engine does not have it.
-func Build(ctx context.Context, choice container.EngineChoice, job dockerfile.Job) (dockerfile.Image, error) {
-	engine, err := docker.ConnectTo(ctx, randomID(), choice.DockerAddress())
+// Build returns the image of a project's Dockerfile, and builds it if the engine of the options does not have it.
+func Build(ctx context.Context, options container.Options, job dockerfile.Job) (dockerfile.Image, error) {
+	if options.Engine.IsCluster() {
+		return buildOnWorker(ctx, options, job)
+	}
+	engine, err := docker.ConnectTo(ctx, randomID(), options.Engine.DockerAddress())
 	if err != nil {
 		return dockerfile.Image{}, err
 	}
@@ -20,9 +23,36 @@ func Build(ctx context.Context, choice container.EngineChoice, job dockerfile.Jo
 	return built, errors.Join(err, engine.Disconnect())
 }
 
-// HasImage reports whether the engine has an image.
-func HasImage(ctx context.Context, choice container.EngineChoice, name string) (bool, error) {
-	engine, err := dockerhost.ConnectTo(ctx, choice.DockerAddress())
+// buildOnWorker starts a worker for the build alone. This machine keeps the image for those that do the work.
+func buildOnWorker(ctx context.Context, options container.Options, job dockerfile.Job) (_ dockerfile.Image, err error) {
+	name, _ := job.Names()
+	if kept, err := HasImage(ctx, options, name); err != nil || kept && !job.Rebuild {
+		return dockerfile.Image{Name: name}, err
+	}
+	workers, w, err := startOne(ctx, options)
+	if err != nil {
+		return dockerfile.Image{}, err
+	}
+	defer func() { err = errors.Join(err, workers.Close(context.WithoutCancel(ctx))) }()
+	engine, err := workers.connect(ctx, w, randomID())
+	if err != nil {
+		return dockerfile.Image{}, err
+	}
+	built, err := engine.BuildProject(ctx, job)
+	return built, errors.Join(err, engine.Disconnect())
+}
+
+// HasImage reports whether the engine of the options has an image or, for a cluster, this machine has kept it.
+func HasImage(ctx context.Context, options container.Options, name string) (bool, error) {
+	if options.Engine.IsCluster() {
+		workers, err := OpenWorkers(ctx, options)
+		if err != nil {
+			return false, err
+		}
+		kept, err := docker.IsKept(ctx, workers.Scope(), name)
+		return kept, errors.Join(err, workers.Close(ctx))
+	}
+	engine, err := dockerhost.ConnectTo(ctx, options.Engine.DockerAddress())
 	if err != nil {
 		return false, err
 	}

@@ -46,7 +46,8 @@ func (e *Engine) Builder() container.Builder { return builder{e} }
 
 func (b builder) Base() string {
 	user := b.setup.User
-	return fmt.Sprintf("%s %s %d:%d %v", b.base, b.info.Architecture, user.UID, user.GID, b.hostMounts())
+	return fmt.Sprintf("%s %s %d:%d %v", b.base, b.info.Architecture, user.UID, user.GID, b.hostMounts()) +
+		b.supply.scope
 }
 
 func (b builder) CacheID(ctx context.Context, workspace string) (string, error) {
@@ -60,6 +61,9 @@ func (b builder) CacheID(ctx context.Context, workspace string) (string, error) 
 
 func (b builder) Use(ctx context.Context, key string, since time.Time) (env []string, found bool, err error) {
 	defer func() { err = b.api.Explain(ctx, err) }()
+	if err := b.restore(ctx, builtTag(key), since); err != nil {
+		return nil, false, err
+	}
 	saved, err := b.api.ImageInspect(ctx, builtTag(key))
 	if err != nil {
 		return nil, false, unlessNotFound(err)

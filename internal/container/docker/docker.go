@@ -81,6 +81,7 @@ type objects struct {
 	heldBuilds []*flock.Flock
 	// background holds the work that Prepare has begun.
 	background sync.WaitGroup
+	supply     supply
 }
 
 // Connect finds the engine for the run with the given id.
@@ -237,6 +238,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		err = fmt.Errorf("what is left has the label %s=%s: %w", labelRun, e.run, err)
 	}
 	e.background.Wait()
+	e.supply.close()
 	for _, lock := range e.heldBuilds {
 		_ = lock.Close()
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/build"
@@ -32,6 +33,12 @@ func (e *Engine) BuildProject(ctx context.Context, job dockerfile.Job) (_ docker
 		_, err := e.api.ImageInspect(ctx, name)
 		return err == nil
 	}
+	e.setup.Progress = job.Progress
+	if !job.Rebuild {
+		if err := e.restore(ctx, exact, time.Time{}); err != nil {
+			return dockerfile.Image{}, err
+		}
+	}
 	switch {
 	case !job.Rebuild && found(exact):
 		// It may have been built in another directory, or before the last one.
@@ -45,7 +52,10 @@ func (e *Engine) BuildProject(ctx context.Context, job dockerfile.Job) (_ docker
 	}
 	defer unlock()
 	if job.Rebuild || !found(exact) {
-		err = e.buildProject(ctx, job, []string{exact, latest})
+		if err = e.buildProject(ctx, job, []string{exact, latest}); err == nil {
+			// On a cluster, only other workers will run it.
+			err = e.tryKeep(ctx, exact, latest)
+		}
 	}
 	if err != nil {
 		return dockerfile.Image{}, fmt.Errorf("cannot build %s: %w", job.Path, err)
@@ -55,6 +65,9 @@ func (e *Engine) BuildProject(ctx context.Context, job dockerfile.Job) (_ docker
 
 // lastBuilt returns the image under its own name, since latest moves on with the next build.
 func (e *Engine) lastBuilt(ctx context.Context, job dockerfile.Job, latest string) (dockerfile.Image, error) {
+	if err := e.restore(ctx, latest, time.Time{}); err != nil {
+		return dockerfile.Image{}, err
+	}
 	last, err := e.api.ImageInspect(ctx, latest)
 	if err != nil && !cerrdefs.IsNotFound(err) {
 		return dockerfile.Image{}, err
@@ -85,7 +98,7 @@ func (e *Engine) buildProject(ctx context.Context, job dockerfile.Job, tags []st
 	options := build.ImageBuildOptions{
 		Tags: tags, Dockerfile: job.Name(), Target: job.Target, BuildArgs: e.api.BuildProxies(), NoCache: job.Rebuild,
 		Labels: map[string]string{labelImage: "Dockerfile", labelProject: tags[0]},
-		Remove: true, ForceRemove: true, Version: build.BuilderBuildKit,
+		Remove: true, ForceRemove: true, Version: build.BuilderBuildKit, NetworkMode: e.api.BuildNetwork(),
 	}
 	for name, value := range job.Args {
 		options.BuildArgs[name] = &value
@@ -137,7 +150,8 @@ func (e *Engine) pullMissing(ctx context.Context, progress io.Writer, refs ...st
 			// The builder reports a name that is none.
 			continue
 		}
-		if err := e.api.Pull(ctx, ref, progress); err != nil {
+		_, err := e.fetch(ctx, ref, func() (string, error) { return ref, e.api.Pull(ctx, ref, progress) })
+		if err != nil {
 			return err
 		}
 	}
@@ -148,19 +162,16 @@ func (e *Engine) pullMissing(ctx context.Context, progress io.Writer, refs ...st
 func (e *Engine) submit(
 	ctx context.Context, job dockerfile.Job, further map[string]string, options build.ImageBuildOptions,
 ) error {
-	archive, w := io.Pipe()
-	defer archive.Close()
-	go func() { _ = w.CloseWithError(job.Files.WriteTar(w, job.Build, further)) }()
-	response, err := e.api.ImageBuild(ctx, archive, options)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
+	write := e.compressed(func(w io.Writer) error { return job.Files.WriteTar(w, job.Build, further) })
+	return e.upload(ctx, options, write, func(messages io.Reader) error { return followBuild(job, messages) })
+}
+
+func followBuild(job dockerfile.Job, messages io.Reader) error {
 	log := truncate.New(2000)
 	// What a stranger's build prints must not control the terminal.
 	output := plaintext.NewWriter(io.MultiWriter(log, job.Progress))
 	steps := buildKitSteps{out: output, shown: map[string]bool{}}
-	err = jsonmessage.DisplayJSONMessagesStream(response.Body, output, 0, false, func(m jsonmessage.JSONMessage) {
+	err := jsonmessage.DisplayJSONMessagesStream(messages, output, 0, false, func(m jsonmessage.JSONMessage) {
 		var status []byte
 		if m.ID == "moby.buildkit.trace" && json.Unmarshal(*m.Aux, &status) == nil {
 			steps.show(status)
@@ -181,4 +192,7 @@ func (e *Engine) submit(
 }
 
 // Disconnect is Close for an Engine that has made no container or volume.
-func (e *Engine) Disconnect() error { return e.api.Close() }
+func (e *Engine) Disconnect() error {
+	e.supply.close()
+	return e.api.Close()
+}

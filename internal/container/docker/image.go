@@ -67,14 +67,14 @@ func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 			"cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
 	}
 	found, err := e.api.ImageInspect(ctx, ref)
-	if cerrdefs.IsNotFound(err) && strings.HasPrefix(ref, dockerfile.Repository) {
-		return "", container.SetupError{Err: fmt.Errorf("the engine no longer has %s, which was built from a "+
-			"Dockerfile; to build it again, name that file or the devcontainer with --image, and trust it", ref)}
-	} else if cerrdefs.IsNotFound(err) {
-		if err := e.api.Pull(ctx, ref, e.setup.Progress); err != nil {
-			return "", err
+	if cerrdefs.IsNotFound(err) {
+		name, fetchErr := e.fetch(ctx, ref, func() (string, error) {
+			return e.shared(ctx, ref, func() error { return e.pullBase(ctx, ref) })
+		})
+		if fetchErr != nil {
+			return "", fetchErr
 		}
-		found, err = e.api.ImageInspect(ctx, ref)
+		found, err = e.api.ImageInspect(ctx, name)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot inspect the image %s: %w", ref, err)
@@ -86,33 +86,67 @@ func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 	return found.ID, nil
 }
 
+func (e *Engine) pullBase(ctx context.Context, ref string) error {
+	if strings.HasPrefix(ref, dockerfile.Repository) {
+		return container.SetupError{Err: fmt.Errorf("the engine no longer has %s, which was built from a "+
+			"Dockerfile; to build it again, name that file or the devcontainer with --image, and trust it", ref)}
+	}
+	err := e.api.Pull(ctx, ref, e.setup.Progress)
+	if err != nil && ctx.Err() == nil && e.isBehindLink() {
+		return fmt.Errorf("%w\nIf the Docker engine on this machine has the image, nestbox sends it from there", err)
+	}
+	return err
+}
+
 func (e *Engine) ensureToolbox(ctx context.Context) (string, error) {
 	base, err := e.ensureBase(ctx, cmp.Or(e.setup.ToolboxBase, image.DefaultToolboxBase))
 	if err != nil {
 		return "", err
 	}
-	return e.ensureBuilt(ctx, image.ToolboxRecipe(base))
+	toolbox, err := e.ensureBuilt(ctx, image.ToolboxRecipe(base))
+	if err != nil && ctx.Err() == nil && e.isBehindLink() {
+		err = fmt.Errorf("%w\nThe build downloads Debian's packages. If the engine cannot reach them, pull or build "+
+			"an image with your tools on this machine, and name it with --image: nestbox sends it from here", err)
+	}
+	return toolbox, err
 }
 
 // ensureBuilt returns the id of the recipe's image, and builds it first if the engine does not have it.
 func (e *Engine) ensureBuilt(ctx context.Context, r image.Recipe) (string, error) {
-	tag := r.Tag()
-	found, err := e.api.ImageInspect(ctx, tag)
+	name := r.Tag()
+	found, err := e.api.ImageInspect(ctx, name)
 	if !cerrdefs.IsNotFound(err) {
 		return found.ID, err
 	}
-	unlock, err := lockBuild(ctx, r.Name)
+	if r.Offline {
+		// That is quicker than to fetch it from another worker.
+		err = e.buildOnce(ctx, r)
+	} else {
+		name, err = e.shared(ctx, name, func() error { return e.buildOnce(ctx, r) })
+	}
 	if err != nil {
 		return "", err
 	}
-	defer unlock()
-	if found, err = e.api.ImageInspect(ctx, tag); cerrdefs.IsNotFound(err) {
-		if err := e.build(ctx, r, tag); err != nil {
-			return "", fmt.Errorf("cannot build the %s image: %w", r.Name, err)
-		}
-		found, err = e.api.ImageInspect(ctx, tag)
-	}
+	found, err = e.api.ImageInspect(ctx, name)
 	return found.ID, err
+}
+
+func (e *Engine) buildOnce(ctx context.Context, r image.Recipe) error {
+	// No other run has a worker, and workers must not wait for each other.
+	if !e.api.IsWorker() {
+		unlock, err := lockBuild(ctx, r.Name)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	if _, err := e.api.ImageInspect(ctx, r.Tag()); !cerrdefs.IsNotFound(err) {
+		return err
+	}
+	if err := e.build(ctx, r, r.Tag()); err != nil {
+		return fmt.Errorf("cannot build the %s image: %w", r.Name, err)
+	}
+	return nil
 }
 
 func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
@@ -132,6 +166,7 @@ func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
 	if r.Offline {
 		options.NetworkMode = "none"
 	} else {
+		options.NetworkMode = e.api.BuildNetwork()
 		for _, name := range []string{
 			"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 		} {
@@ -143,20 +178,20 @@ func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
 		_, _ = fmt.Fprintf(e.setup.Progress, "Building the %s image, once.\n", r.Name)
 		output = io.MultiWriter(log, e.setup.Progress)
 	}
-	archive, err := r.Context()
+	write, err := e.recipeContext(ctx, r, platform == "")
 	if err != nil {
 		return err
 	}
-	defer archive.Close()
-	response, err := e.api.ImageBuild(ctx, archive, options)
-	if err != nil {
-		return err
+	err = e.upload(ctx, options, write, func(messages io.Reader) error {
+		if err := jsonmessage.DisplayJSONMessagesStream(messages, output, 0, false, nil); err != nil {
+			return fmt.Errorf("%w\n%s", err, strings.TrimSpace(log.String()))
+		}
+		return nil
+	})
+	if err == nil && r.Guest.Path != "" && platform == "" {
+		e.supply.guest.CompareAndSwap(nil, &image.GuestSource{Image: tag, Path: protocol.GuestPath})
 	}
-	defer response.Body.Close()
-	if err := jsonmessage.DisplayJSONMessagesStream(response.Body, output, 0, false, nil); err != nil {
-		return fmt.Errorf("%w\n%s", err, strings.TrimSpace(log.String()))
-	}
-	return nil
+	return err
 }
 
 // foreignPlatform returns the platform of a base image that is for another processor than the engine's, and "" for

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -54,7 +53,7 @@ type Inherited struct {
 func (a Agent) Recipe() Recipe {
 	base := cmp.Or(a.Base, "scratch")
 	return Recipe{
-		Name: "agent", Dockerfile: images.Agent, Offline: true, files: a.files,
+		Name: "agent", Dockerfile: images.Agent, Offline: true, Guest: a.Guest, files: a.files,
 		Args: map[string]string{"BASE": base, "OWNER": fmt.Sprintf("%d:%d", a.User.UID, a.User.GID)},
 		key: fmt.Sprintf("%q %q %q %v %q %q %t %q %q", base, a.HostFingerprint, a.Guest.ID, a.User, a.GitConfig,
 			images.Agent, a.OwnVarTmp, a.Files, a.Authorities.Stamp),
@@ -94,10 +93,6 @@ func (a Agent) files() ([]hostroot.File, error) {
 }
 
 func (a Agent) rootFiles() ([]hostroot.File, error) {
-	binary, err := os.ReadFile(a.Guest.Path)
-	if err != nil {
-		return nil, err
-	}
 	etc := map[string]string{
 		"passwd": "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
 		"group":  "root:x:0:\nnogroup:x:65534:\n", "gitconfig": "",
@@ -108,6 +103,7 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 		}
 	}
 	var root []hostroot.File
+	var err error
 	if a.Base == "" {
 		root, err = hostroot.Files()
 	} else {
@@ -134,7 +130,6 @@ func (a Agent) rootFiles() ([]hostroot.File, error) {
 		hostroot.File{Name: "etc/gitconfig", Mode: 0o644, Data: []byte(etc["gitconfig"] + "\n" + a.GitConfig)},
 		hostroot.File{Name: protocol.Root, Mode: dirMode},
 		hostroot.File{Name: protocol.BinDir, Mode: dirMode},
-		hostroot.File{Name: protocol.GuestPath, Mode: 0o755, Data: binary},
 	)
 	for _, name := range protocol.Commands() {
 		root = append(root,

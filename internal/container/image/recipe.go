@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/nestbox/nestbox/images"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // The names that --image takes besides an image's reference.
@@ -30,10 +33,12 @@ type Recipe struct {
 	Args       map[string]string
 	// Offline is set for a build that gets no network. Any other takes long enough to show its steps.
 	Offline bool
+	// Guest, unless zero, is put in the image.
+	Guest Binary
 
 	// key holds all that the image depends on.
 	key string
-	// files, if set, returns the build context without its Dockerfile. It is called only if the image is missing.
+	// files, if set, returns the build context without its Dockerfile and the guest.
 	files func() ([]hostroot.File, error)
 }
 
@@ -58,22 +63,27 @@ func (r Recipe) Tag() string {
 	return fmt.Sprintf("nestbox/%s:%.12x", r.Name, sha256.Sum256([]byte(r.key)))
 }
 
-// Context returns the build context as a tar stream, which the caller must close.
-func (r Recipe) Context() (io.ReadCloser, error) {
-	var files []hostroot.File
-	if r.files != nil {
-		var err error
-		if files, err = r.files(); err != nil {
-			return nil, err
-		}
-	}
-	files = append(files, hostroot.File{Name: "Dockerfile", Mode: 0o644, Data: r.Dockerfile})
-	archive, w := io.Pipe()
-	go func() { _ = w.CloseWithError(writeTar(w, files)) }()
-	return archive, nil
+// GuestSource is where an image of an engine has the guest.
+type GuestSource struct{ Image, Path string }
+
+// WithGuestOf returns the recipe of the same image, whose context does without the guest.
+func (r Recipe) WithGuestOf(source GuestSource) Recipe {
+	r.Guest = Binary{}
+	r.Dockerfile = fmt.Appendf(slices.Clip(r.Dockerfile),
+		"COPY --from=%s %s %s\n", source.Image, source.Path, protocol.GuestPath)
+	return r
 }
 
-func writeTar(out io.Writer, files []hostroot.File) error {
+// Files returns the build context without the guest. Call it only if the image is missing.
+func (r Recipe) Files() (files []hostroot.File, err error) {
+	if r.files != nil {
+		files, err = r.files()
+	}
+	return append(files, hostroot.File{Name: "Dockerfile", Mode: 0o644, Data: r.Dockerfile}), err
+}
+
+// WriteContext writes a recipe's files and, unless that is zero, its guest as a tar stream.
+func WriteContext(out io.Writer, files []hostroot.File, guest Binary) error {
 	w := tar.NewWriter(out)
 	for _, file := range files {
 		header := &tar.Header{
@@ -96,5 +106,28 @@ func writeTar(out io.Writer, files []hostroot.File) error {
 			return err
 		}
 	}
+	if guest.Path != "" {
+		if err := writeGuest(w, guest); err != nil {
+			return err
+		}
+	}
 	return w.Close()
+}
+
+func writeGuest(w *tar.Writer, guest Binary) error {
+	file, err := os.Open(guest.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: "root" + protocol.GuestPath, Mode: 0o755, Size: info.Size(), ModTime: time.Now()}
+	if err := w.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = io.Copy(w, file)
+	return err
 }

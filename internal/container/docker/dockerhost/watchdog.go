@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path"
 	"sync"
 	"sync/atomic"
@@ -15,12 +14,12 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/stall"
 )
 
 const (
-	timeoutVariable = "NESTBOX_ENGINE_TIMEOUT"
-	// defaultTimeout leaves room for an ssh log-in, or for a socket-activated engine to start.
-	defaultTimeout = 20 * time.Second
+	timeoutVariable = stall.Variable
+	defaultTimeout  = stall.DefaultTimeout
 	// A call that does work gets more time than a ping. After busyFactor times as much the user is told, and after
 	// callFactor times it is given up.
 	busyFactor, callFactor = 3, 15
@@ -29,17 +28,7 @@ const (
 )
 
 // engineTimeout returns how long the engine may take to answer a ping.
-func engineTimeout() (time.Duration, error) {
-	value := os.Getenv(timeoutVariable)
-	if value == "" {
-		return defaultTimeout, nil
-	}
-	timeout, err := time.ParseDuration(value)
-	if err != nil || timeout < time.Second || timeout > 24*time.Hour {
-		return 0, fmt.Errorf("%s is %q; set it to a time from 1s to 24h, or unset it", timeoutVariable, value)
-	}
-	return timeout, nil
-}
+func engineTimeout() (time.Duration, error) { return stall.Timeout() }
 
 // watchdog tells a busy engine from one that hangs. An engine hangs if it answers nothing while a ping waits, or loses
 // the same kind of call twice in a row. Then all calls and attached streams fail. So do new ones for a while, or each
@@ -239,8 +228,8 @@ func (t watchedTransport) send(req *http.Request) (_ *http.Response, err error) 
 // mayTakeLong reports a call whose time depends on an amount of data, on a registry or on a container.
 func mayTakeLong(req *http.Request) bool {
 	dir, last := path.Split(req.URL.Path)
-	pull := path.Base(dir) == "images" && last == "create"
-	return req.Method == http.MethodDelete || pull || last == "build" || last == "commit" || last == "wait"
+	movesImage := path.Base(dir) == "images" && (last == "create" || last == "load" || last == "get")
+	return req.Method == http.MethodDelete || movesImage || last == "build" || last == "commit" || last == "wait"
 }
 
 type releasingBody struct {
