@@ -290,7 +290,7 @@ func (r *Run) openWorkspace(
 	r.closers = append(r.closers, host.Close)
 	volumes := &volume.Maker{
 		Runner: containers, Store: host.Store, MaxBytes: options.Undo.maxBytes(),
-		Plain: options.PlainCopies, Warn: r.warn,
+		Plain: options.PlainCopies, Remote: containers.Info().Remote != "", Warn: r.warn,
 	}
 	choice := workspace.RootOptions{
 		Run: r.id, GitDirs: held.GitDirs, Remote: containers.Info().NeedsCopy(), Review: p.rights.Review,

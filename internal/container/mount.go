@@ -32,6 +32,8 @@ type Mount struct {
 	Kind           MountKind
 	Source, Target string
 	ReadOnly       bool
+	// File, if set, is the one file of a Scratch volume that the mount shows. It must exist.
+	File string
 	// CacheOf is the Source of the Cache below a CacheLayer.
 	CacheOf string
 	// Interleaved is set for a CacheLayer whose commands take turns with others that write the Cache.

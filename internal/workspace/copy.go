@@ -115,6 +115,9 @@ func (v volumeFiles) Merge(ctx context.Context, m *Merge) error {
 func (s *Site) newVolume(
 	ctx context.Context, host *Host, tree snapshot.Hash, times snapshot.Times, inside []container.Mount,
 ) (*trackedVolume, error) {
+	if err := s.furnish(ctx, host); err != nil {
+		return nil, err
+	}
 	store, points := host.Store, mountPoints(host.Location.Root, inside)
 	var missing []snapshot.Change
 	for _, path := range slices.Sorted(maps.Keys(points)) {
@@ -143,7 +146,7 @@ func mountPoints(root string, inside []container.Mount) map[string]snapshot.Entr
 	points := map[string]snapshot.Entry{}
 	for _, m := range inside {
 		path, entry := strings.TrimPrefix(m.Target, root+"/"), dir
-		if info, err := os.Stat(m.Source); m.Kind == container.Bind && err == nil && !info.IsDir() {
+		if info, err := os.Stat(m.Source); m.Kind == container.Bind && err == nil && !info.IsDir() || m.File != "" {
 			entry = snapshot.Entry{Kind: snapshot.File, Mode: 0o644, Hash: snapshot.Empty()}
 		}
 		for ; path != "."; path, entry = filepath.Dir(path), dir {

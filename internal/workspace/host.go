@@ -31,6 +31,7 @@ type Host struct {
 	// unwritable holds the paths, from the root, that mounts keep commands from writing.
 	unwritable []string
 	writes     txn.Target
+	furniture  *furniture
 }
 
 // HostOptions configure a Host.
@@ -55,7 +56,7 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 		Watcher: masks.tracker.Watcher(),
 	})
 	return &Host{
-		Location: location, Masks: masks, Store: store, Dir: dir,
+		Location: location, Masks: masks, Store: store, Dir: dir, furniture: &furniture{},
 		Rules: sync.OnceValue(func() *ignore.Rules {
 			if rules, err := LoadRules(store, options.Rules); err == nil {
 				return rules
@@ -68,7 +69,10 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 }
 
 // Close puts the store on disk.
-func (h *Host) Close() error { return errors.Join(h.Dir.Close(), h.Store.Close()) }
+func (h *Host) Close() error {
+	h.furniture.close()
+	return errors.Join(h.Dir.Close(), h.Store.Close())
+}
 
 // Read implements Files.
 func (h *Host) Read(ctx context.Context) (snapshot.Hash, error) { return h.Dir.Read(ctx) }

@@ -35,6 +35,7 @@ type repository struct {
 	dirs     string
 	// refreshes counts the times that the user may have added objects.
 	refreshes atomic.Int64
+	packs     gitsync.Packs
 	// warnOfLFS tells the user once, however many sites there are.
 	warnOfLFS func()
 }
@@ -115,7 +116,13 @@ func (r *repository) sendObjects(ctx context.Context, to *Site, dir *gitsync.Dir
 		to.objects = to.volumes.Archive(objectsVolume)
 	}
 	err := to.retry(func() error {
-		if err := to.objects.Add(ctx, dir.Remote().Objects.Source, gitsync.IsObject); err != nil {
+		add := func(dir string) error { return to.objects.Add(ctx, dir, gitsync.IsObject) }
+		needless, err := r.real.SendRepacked(ctx, &r.packs, to.objects.Names(), add)
+		if err != nil {
+			return err
+		}
+		to.objects.Omit(needless)
+		if err := add(dir.Remote().Objects.Source); err != nil {
 			return err
 		}
 		return r.sendLFSObjects(ctx, to)

@@ -42,6 +42,8 @@ type Root struct {
 	sync   *Sync
 	// checkouts counts the copies that were made for branches.
 	checkouts int
+	// copied are the user's mounts, if the engine gets copies of them.
+	copied []mounts.Copied
 }
 
 // NewRoot returns the Root of a run. It copies nothing yet.
@@ -49,9 +51,10 @@ func NewRoot(host *Host, layout *mounts.Layout, site *Site, options RootOptions)
 	if options.Remote {
 		layout = layout.Remote()
 	}
+	layout, copied := copiesFor(site, layout)
 	return &Root{
-		options: options,
-		direct:  &Workspace{Layout: layout, Host: host, files: host, Site: site},
+		options: options, copied: copied,
+		direct: &Workspace{Layout: layout, Host: host, files: host, Site: site},
 		repo: &repository{
 			host: host, run: options.Run, remote: options.Remote, ownMasks: options.OwnMasks,
 			extra: layout.Extra(), makeDirs: options.GitDirs,
@@ -68,6 +71,9 @@ func (r *Root) Prepare(ctx context.Context) (err error) {
 	if r.direct.Kind() != mounts.ReadOnly {
 		// They are read meanwhile, so that the run does not wait for them.
 		go r.direct.Host.Rules()
+	}
+	if err := r.refreshMounts(ctx); err != nil {
+		return err
 	}
 	if err := r.prepareGit(ctx); err != nil {
 		return err

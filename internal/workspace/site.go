@@ -19,6 +19,8 @@ type Site struct {
 	// lost is nil unless the engine is a worker.
 	lost context.Context
 
+	furnished furnished
+
 	// sending guards the rest.
 	sending sync.Mutex
 	// objects is a remote engine's copy of the real git objects, as of the repository's refresh with that number.

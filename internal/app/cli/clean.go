@@ -14,8 +14,10 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
+	"github.com/nestbox/nestbox/internal/container/image/archive"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/undo"
+	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/gitsync"
 )
 
@@ -23,9 +25,10 @@ func cleanCommand() *cli.Command {
 	return &cli.Command{
 		Name: "clean", Usage: "remove old snapshots and the leftovers of killed runs",
 		Description: `Removes the containers and volumes of runs that are no longer running, the
-caches of workspaces that no longer exist, the images of --setup, and nestbox's
-other images that are over a week old. It also removes old snapshots, after
-which those runs cannot be undone, and those runs' refs below refs/nestbox/.
+caches of workspaces that no longer exist, the images of --setup, nestbox's
+other images that are over a week old, and the images and caches that this
+machine keeps for remote engines. It also removes old snapshots, after which
+those runs cannot be undone, and those runs' refs below refs/nestbox/.
 Changes that were never applied stay until you give --discard, and commits that
 no branch has are saved to a bundle. Work that a killed run left in its sandbox
 is named, and stays until --discard. A run in progress is never touched.
@@ -119,7 +122,12 @@ func prune(c *cli.Context) error {
 	if pictures > 0 {
 		fmt.Println("pruned: " + format.Plural(pictures, "picture"))
 	}
-	return errors.Join(pendingErr, err, picturesErr, appdir.SweepRunDirs(age, gitsync.Remove))
+	images, imagesErr := archive.Clean()
+	caches, cachesErr := workspace.RemoveKeptCaches(0)
+	if freed := images + caches; freed > 0 {
+		fmt.Printf("pruned: %s that was kept for remote engines\n", units.BytesSize(float64(freed)))
+	}
+	return errors.Join(pendingErr, err, picturesErr, imagesErr, cachesErr, appdir.SweepRunDirs(age, gitsync.Remove))
 }
 
 // discardedRuns returns the ids of the runs that --discard names.

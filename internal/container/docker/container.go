@@ -133,6 +133,12 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 			out.BindOptions = &mount.BindOptions{NonRecursive: true}
 		}
 	case container.Scratch:
+		if m.File != "" {
+			// Only the newest engines can mount a part of a volume.
+			dir, _ := e.layers.Load(m.Source)
+			out.Type, out.Source = mount.TypeBind, fmt.Sprint(dir, "/", m.File)
+			break
+		}
 		if m.Source != "" {
 			out.Source = e.volumeName(m.Source)
 		}

@@ -18,11 +18,11 @@ func (e *Engine) volumeName(source string) string {
 	return "nestbox-" + e.run + "-" + strings.ReplaceAll(source, "/", "-overlay-")
 }
 
-// locateLayers finds where the engine keeps the volumes that the mounts' overlays are made of.
+// locateLayers finds where the engine keeps the volumes that the mounts' overlays are made of, and their files.
 func (e *Engine) locateLayers(ctx context.Context, mounts []container.Mount) error {
 	for _, m := range mounts {
 		layer, _, _ := strings.Cut(m.Source, "/")
-		if _, known := e.layers.Load(layer); m.Kind != container.Overlay || known {
+		if _, known := e.layers.Load(layer); m.Kind != container.Overlay && m.File == "" || known {
 			continue
 		}
 		found, err := e.api.VolumeInspect(ctx, e.volumeName(layer))

@@ -106,6 +106,11 @@ func (m *Maker) Make(ctx context.Context, startServices func() error) error {
 		if err := m.installIfDue(ctx, event); err != nil {
 			return err
 		}
+		if !event.Installed {
+			if err := m.restoreCache(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	if len(m.Start) > 0 {
 		err := m.Root.Do(ctx, func() error {

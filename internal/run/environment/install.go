@@ -17,6 +17,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/workspace/mounts"
 )
 
 // An install leaves its results in three places: the workspace, the workspace's cache, and the rest of $HOME, which is
@@ -28,7 +29,7 @@ type receipt struct {
 	At  time.Time `json:"at"`
 	// Recipe is the digest of the commands and of what they ran on.
 	Recipe string `json:"recipe"`
-	// Cache identifies the volume of $HOME/.cache.
+	// Cache identifies the volume of $HOME/.cache, or what the host keeps of a worker's.
 	Cache string  `json:"cache"`
 	Locks []input `json:"locks,omitempty"`
 	// Outputs are paths in the workspace.
@@ -67,7 +68,7 @@ func (m *Maker) due(ctx context.Context, last receipt) (why string, err error) {
 	if why := last.outdated(f); why != "" {
 		return why, nil
 	}
-	cache, err := m.Images.CacheID(ctx, f.root)
+	cache, err := m.cacheID(ctx)
 	if err != nil {
 		return "", m.Executor.Life.SandboxFailed(ctx, err)
 	} else if cache != last.Cache {
@@ -152,7 +153,7 @@ func (m *Maker) installNow(ctx context.Context, path string) error {
 		if before, err = m.survey(ctx); err != nil {
 			return err
 		}
-		stage := run.Stage{Mounts: m.installMounts(), OwnNetwork: true}
+		stage := run.Stage{Mounts: m.installLayout().InstallMounts(), OwnNetwork: true}
 		_, err = m.runPhase(ctx, m.install(), stage, m.Root.Agent.Rights.Env, container.Spec{})
 		if errors.Is(err, errFailed) && m.Root.Agent.Rights.ReadOnly {
 			return fmt.Errorf("%w\nIf it has to write the workspace, install in a run without --read-only first", err)
@@ -160,6 +161,9 @@ func (m *Maker) installNow(ctx context.Context, path string) error {
 			return err
 		}
 		if err := m.keepHome(ctx, stage.Mounts); err != nil {
+			return err
+		}
+		if err := m.keepCache(ctx); err != nil {
 			return err
 		}
 		after, err = m.survey(ctx)
@@ -183,7 +187,7 @@ func (m *Maker) installNow(ctx context.Context, path string) error {
 		Run: m.RunID, At: time.Now(), Recipe: m.installRecipe(),
 		Locks: f.current(inputsAt(locks)), Outputs: outputs(before, after),
 	}
-	if r.Cache, err = m.Images.CacheID(ctx, f.root); err != nil {
+	if r.Cache, err = m.cacheID(ctx); err != nil {
 		return m.Executor.Life.SandboxFailed(ctx, err)
 	}
 	if err := save(path, r); err != nil {
@@ -192,14 +196,14 @@ func (m *Maker) installNow(ctx context.Context, path string) error {
 	return nil
 }
 
-// installMounts has the workspace's cache itself also where agents get only a layer over it, so that later runs find
+// installLayout has the workspace's cache itself also where agents get only a layer over it, so that later runs find
 // the downloads. That is, unless an agent has had a hand in the files that say what is installed.
-func (m *Maker) installMounts() []container.Mount {
+func (m *Maker) installLayout() *mounts.Layout {
 	layout := m.Root.Agent.Workspace.Layout
 	if m.Fresh {
 		layout = layout.WithCacheLayer("")
 	}
-	return layout.InstallMounts()
+	return layout
 }
 
 // holdsForLaterRuns is false if some of the install's results are only in this run's copies.

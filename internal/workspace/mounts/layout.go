@@ -69,6 +69,8 @@ type Layout struct {
 	interleaved bool
 	// remote is set if the engine cannot bind-mount the host's files.
 	remote bool
+	// copied has, by their targets, what takes the place of the user's mounts there.
+	copied map[string]container.Mount
 	skills bool
 }
 
@@ -200,6 +202,9 @@ func (l *Layout) hostMounts() []container.Mount {
 		return slices.Contains(l.replaced, m.Target)
 	})
 	mounts = slices.DeleteFunc(slices.Concat(mounts, l.git, l.shared), l.skippedOnRemote)
+	for i, m := range mounts {
+		mounts[i] = cmp.Or(l.copied[m.Target], m)
+	}
 	// A directory comes before those inside it, which then need no mask mount of their own.
 	for _, dir := range slices.Sorted(slices.Values(l.HiddenDirs())) {
 		for _, target := range targetsOf(mounts, dir) {

@@ -1,7 +1,6 @@
 package mounts
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/nestbox/nestbox/internal/container"
@@ -29,15 +28,6 @@ func (l *Layout) Synced(volume container.Mount) *Layout {
 func (l *Layout) skippedOnRemote(m container.Mount) bool {
 	return l.remote && m.Kind == container.Bind && m.Target != l.workspace.Root &&
 		!slices.ContainsFunc(l.Extra(), func(extra container.Mount) bool { return extra.Target == m.Target })
-}
-
-// CheckRemote refuses the user's extra mounts, which a remote engine cannot provide. why says why it counts as remote.
-func (l *Layout) CheckRemote(why string) error {
-	if extra := l.Extra(); len(extra) > 0 {
-		return fmt.Errorf("--mount %s: the engine does not see this machine's files (%s); "+
-			"put the files in the workspace or the --image, or use an engine that sees them", extra[0].Source, why)
-	}
-	return nil
 }
 
 // Sources returns the host's paths that an engine must be able to bind-mount for this layout.

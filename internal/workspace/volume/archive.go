@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/docker/go-units"
 
@@ -29,6 +31,18 @@ type Archive struct {
 
 // Archive returns an Archive. name must be unique in the run. The first Add creates the volume.
 func (m *Maker) Archive(name string) *Archive { return &Archive{Mount: volume(name), maker: m} }
+
+// Names returns the files that the volume has, or that count as there.
+func (a *Archive) Names() []string { return slices.Collect(maps.Keys(a.sent)) }
+
+// Omit makes files count as there, once the volume is made.
+func (a *Archive) Omit(names []string) {
+	for _, name := range names {
+		if a.sent != nil {
+			a.sent[name] = true
+		}
+	}
+}
 
 // Add sends the regular files below dir that are wanted and new, unless they are over MaxBytes.
 func (a *Archive) Add(ctx context.Context, dir string, wanted func(name string) bool) error {

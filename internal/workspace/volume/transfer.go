@@ -1,7 +1,6 @@
 package volume
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -27,19 +26,20 @@ func (m *Maker) write(ctx context.Context, into container.Mount, changes []snaps
 	}
 	r, done := m.held.plan(ctx, m.Store, into, changes)
 	// A container names each Held file at most once.
-	missed := &boundedBuffer{}
+	var missed strings.Builder
+	names := &boundedWriter{to: &missed, full: errors.New("a container asks for more files than it was given")}
 	for name := range r.held {
-		missed.room += len(name) + 1
+		names.room += int64(len(name)) + 1
 	}
-	spec := container.Spec{Mounts: append(r.mounts, into), Stdout: missed}
+	spec := container.Spec{Mounts: append(r.mounts, into), Stdout: names}
 	err := m.feed(ctx, spec, r.remote.Args(guestcopy.WriteArgs(into.Target)), func(w io.Writer) error {
 		return send(w, m.Store, changes, dates, r)
 	})
 	done()
-	if err != nil || missed.text.Len() == 0 {
+	if err != nil || missed.Len() == 0 {
 		return err
 	}
-	changes, dates = only(strings.Split(missed.text.String(), "\x00"), changes, dates)
+	changes, dates = only(strings.Split(missed.String(), "\x00"), changes, dates)
 	return m.stream(ctx, into, sendAll)
 }
 
@@ -61,16 +61,18 @@ func only(paths []string, changes []snapshot.Change, dates Dates) (some []snapsh
 	return some, theirs
 }
 
-type boundedBuffer struct {
-	text bytes.Buffer
-	room int
+// boundedWriter fails with full rather than write more than room bytes.
+type boundedWriter struct {
+	to   io.Writer
+	room int64
+	full error
 }
 
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > b.room {
-		return 0, errors.New("a container asks for more files than it was given")
+func (b *boundedWriter) Write(p []byte) (int, error) {
+	if b.room -= int64(len(p)); b.room < 0 {
+		return 0, b.full
 	}
-	return b.text.Write(p)
+	return b.to.Write(p)
 }
 
 // stream has a container apply the changes that produce writes.
