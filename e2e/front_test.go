@@ -46,10 +46,14 @@ type front struct {
 	// spoil, if set, changes each request for a container.
 	spoil func(*container.CreateRequest)
 	looks atomic.Int64
+	tap
 }
 
 // behindTLS points the world at a front on loopback that wants a client's certificate.
-func (w *world) behindTLS() {
+func (w *world) behindTLS() { w.tlsFront() }
+
+// tlsFront is behindTLS for a test that looks at the front.
+func (w *world) tlsFront() *front {
 	dir := tempDir(w.t)
 	identity := selfSigned(w.t, dir)
 	clients := x509.NewCertPool()
@@ -59,8 +63,10 @@ func (w *world) behindTLS() {
 		ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
 	})
 	check(w.t, err)
-	w.serveFront(&front{t: w.t}, listener)
+	f := &front{t: w.t}
+	w.serveFront(f, listener)
 	w.env = append(w.env, "DOCKER_HOST=tcp://"+listener.Addr().String(), "DOCKER_TLS_VERIFY=1", "DOCKER_CERT_PATH="+dir)
+	return f
 }
 
 // behindSocket points the world at a front on a Unix socket.
@@ -105,7 +111,7 @@ func (w *world) serveFront(f *front, listener net.Listener) {
 			DisableKeepAlives: true,
 			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 				conn, err := dial(ctx)
-				return &tappedConn{Conn: conn, t: w.t}, err
+				return f.watch(conn), err
 			},
 		},
 		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
@@ -119,7 +125,12 @@ func (w *world) serveFront(f *front, listener net.Listener) {
 		forward.ServeHTTP(out, call)
 	})
 	go func() { _ = server.Serve(listener) }()
-	w.t.Cleanup(func() { _ = server.Close() })
+	w.t.Cleanup(func() {
+		_ = server.Close()
+		if f.saw(frontSecret) {
+			w.t.Error("a secret was sent to the engine")
+		}
+	})
 	w.env = append(w.env, "NESTBOX_IMAGE="+containertest.Debian(w.t))
 }
 
@@ -138,6 +149,8 @@ func (f *front) admit(call *http.Request) bool {
 		case f.noOverlays && m.VolumeOptions != nil && m.VolumeOptions.DriverConfig != nil:
 			m.VolumeOptions.DriverConfig.Options["type"] = "nosuchfs"
 		case m.Type != mount.TypeBind || f.sees:
+		case m.ReadOnly && strings.Contains(m.Source, "/volumes/nestbox-"):
+			// That is a file of the engine's own.
 		case looks && m.ReadOnly && f.elsewhere != nil:
 			request.HostConfig.Mounts[i].Source = f.elsewhere(m.Source)
 		default:
@@ -151,20 +164,4 @@ func (f *front) admit(call *http.Request) bool {
 	body, err := json.Marshal(request)
 	call.Body, call.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return err == nil && len(request.HostConfig.Binds) == 0
-}
-
-// tappedConn searches all that goes to the engine for frontSecret.
-type tappedConn struct {
-	net.Conn
-	t    testing.TB
-	tail []byte
-}
-
-func (c *tappedConn) Write(p []byte) (int, error) {
-	c.tail = append(c.tail, p...)
-	if bytes.Contains(c.tail, []byte(frontSecret)) {
-		c.t.Error("a secret was sent to the engine")
-	}
-	c.tail = bytes.Clone(c.tail[max(len(c.tail)-len(frontSecret), 0):])
-	return c.Conn.Write(p)
 }

@@ -118,8 +118,8 @@ func TestRemoteReadOnly(t *testing.T) {
 		"sh", "-c", "ls; git log --format=%s; touch b || git tag v").start().exits(128)
 	p.wantOutput(&p.stderr, "Read-only file system", "does not come back: big").printed("a\nold.git\nfirst\n")
 
-	p = w.command("exec", "--mount", tempDir(t)+":/mnt/data", "--", "true").start().exits(125)
-	p.wantOutput(&p.stderr, "put the files in the workspace")
+	p = w.command("exec", "--mount", tempDir(t)+":/mnt/data:rw", "--", "true").start().exits(125)
+	p.wantOutput(&p.stderr, "leave out :rw")
 	p = w.command("exec", "--image", "host", "--", "true").start().exits(125)
 	p.wantOutput(&p.stderr, "use --image toolbox")
 }
