@@ -112,7 +112,7 @@ func TestACommandFindsNoProgramWhereContainersWrite(t *testing.T) {
 	v.Avoid(top + "/later")
 	v.now = func() time.Time { return time.Now().Add(time.Hour) }
 	v.Inject(t.Context(), nil, []string{"T"})
-	if got := append(first, v.Values()...); !slices.Equal(got, []string{path[3] + ":" + path[4], path[4]}) {
+	if got := slices.Concat(first, v.Values()); !slices.Equal(got, []string{path[3] + ":" + path[4], path[4]}) {
 		t.Errorf("got %q", got)
 	}
 }
