@@ -68,6 +68,7 @@ func (d *dirsRun) run(
 		Scope: run.Scope{Log: d.log, Redactor: d.redactor, Life: life}, Meter: d.meter,
 		Plan: &d.whole.Plan, Dirs: d.dirs, Earlier: d.whole.Earlier, Start: d.start,
 	}
+	_, m.MaxRuns = d.shareWorkers()
 	ctx, done := within(ctx, life, d.log)
 	if err = d.noteWorkspace(id); err == nil {
 		err = m.Run(ctx, func(dir *dirs.Dir, row fanout.Row) error {
@@ -83,10 +84,24 @@ func (d *dirsRun) run(
 	return cmp.Or(err, d.log.Append(journal.Root, end), d.log.Close())
 }
 
+// shareWorkers returns how many workers each directory's run may have, and how many runs there may be at once. Both are
+// zero without a cluster.
+func (d *dirsRun) shareWorkers() (each, atOnce int) {
+	engine := container.EngineChoice(d.options.Sandbox.Engine)
+	if !engine.IsCluster() {
+		return 0, 0
+	}
+	ceiling := max(engine.Workers, 1)
+	each = max(ceiling/max(len(d.dirs), 1), 1)
+	return each, ceiling / each
+}
+
 // start implements dirs.Map's Start.
 func (d *dirsRun) start(ctx context.Context, dir *dirs.Dir, events io.Writer) (*dirs.Run, error) {
 	options := d.optionsOf[dir]
 	options.Events = events
+	each, atOnce := d.shareWorkers()
+	options.Sandbox.Engine.Workers = each
 	if d.options.Ask != nil {
 		options.Ask = d.ask
 	}
@@ -112,9 +127,13 @@ func (d *dirsRun) start(ctx context.Context, dir *dirs.Dir, events io.Writer) (*
 	if r.resumesMap() {
 		m = r.newMap(Fanout{Retry: d.whole.Plan.Again})
 	}
+	parallel := d.options.Budget.parallel(engine)
+	if r.workers != nil && d.options.Budget.Parallel <= 0 {
+		parallel = r.root.Agent.Parallel * atOnce
+	}
 	return &dirs.Run{
 		ID: r.id, Root: r.root.Agent, Meter: r.supervisor.Meter, End: r.End,
-		Parallel: d.options.Budget.parallel(engine),
+		Parallel: parallel,
 		Map:      func(ctx context.Context, report func(fanout.Row) error) error { return r.runMap(ctx, m, report) },
 	}, nil
 }

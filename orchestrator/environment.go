@@ -73,10 +73,8 @@ func (p *plan) planEnvironment(options Options, warn func(string)) (environment.
 // makeEnvironment makes the project's environment, and starts its services.
 func (r *Run) makeEnvironment(ctx context.Context, p *plan, containers pool) error {
 	r.supervisor.Prompts.Environment.Prepared = p.project.Summary(p.redactor)
-	// A fake has no images.
-	images, _ := containers.(environment.Images)
 	maker := &environment.Maker{
-		Plan: p.project, Executor: r.supervisor.Executor, Root: r.root, Images: images,
+		Plan: p.project, Executor: r.supervisor.Executor, Root: r.root, Images: imagesOf(containers),
 		StateDir: p.stateDir, RunID: r.id,
 		Fresh: !p.from.resumesCopy(), OnBranch: p.branch != nil, Remote: containers.Info().NeedsCopy(),
 	}

@@ -32,7 +32,7 @@ import (
 
 // world starts runs on a fake runner, in one workspace and one state directory. Its containers are an interpreter in
 // this process. That has the shell's builtins, and these commands: agent, give_up, `view_image WIDTH`, `hang` until
-// it is stopped, and `rm`, which does nothing. It starts no program.
+// it is stopped, `connect HOST:PORT` through the proxy, and `rm`, which does nothing. It starts no program.
 type world struct {
 	*testing.T
 	dir, state string
@@ -163,6 +163,15 @@ func (w *world) command(ctx context.Context, spec container.Spec, args []string)
 			return interp.ExitStatus(code)
 		}
 		return nil
+	case "connect":
+		conn := containertest.Dial(ctx, spec)
+		defer conn.Close()
+		if err := protocol.NewConn(conn).Send(rpc.Proxy{}); err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", args[1])
+		_, err := conn.Read(make([]byte, 1))
+		return err
 	case "give_up":
 		return callHost(ctx, spec, rpc.GiveUp{Reason: strings.Join(args[1:], " ")})
 	case "agent":

@@ -128,7 +128,7 @@ func (r *Run) resumesMap() bool {
 }
 
 func (r *Run) newMap(tasks Fanout) *fanout.Map {
-	m := &fanout.Map{Supervisor: r.supervisor, Root: r.root}
+	m := &fanout.Map{Supervisor: r.supervisor, Root: r.root, RepeatLost: r.supervisor.RepeatLost}
 	switch replayed := r.from.replayed; {
 	case r.resumesMap():
 		m.Resume(r.from.resumed, r.check, tasks.Retry)

@@ -68,6 +68,9 @@ type Options struct {
 	// PreferRecorded lets a resumed or replayed run keep its image and its Environment's commands, whatever these
 	// options give.
 	PreferRecorded bool
+	// RepeatLost lets a task start again after its worker has failed it, even if it had used the network. In a resumed
+	// Map it also does those again that were not repeated.
+	RepeatLost bool
 	// Timeout bounds one command, and AgentWait the time that it may spend besides on waiting for subagents.
 	Timeout, AgentWait time.Duration
 	// MaxTimeout is the longest time-out that a model can ask for in a call. The default is Timeout if that is set,
@@ -113,6 +116,9 @@ type Options struct {
 	ceiling *journal.Policy
 	// vault holds the values of the credentials, once they have been read.
 	vault *inject.Vault
+	// cluster and workerIdle are set by tests.
+	cluster    cluster
+	workerIdle time.Duration
 }
 
 // Undo configures the snapshots that `nestbox diff` and `nestbox undo` work from.

@@ -28,6 +28,8 @@ type Run struct {
 	// checked says that the last result was put to the command of a check.
 	checked bool
 
+	// workers is nil unless the run is on a cluster.
+	workers      *workers
 	supervisor   *run.Supervisor
 	root         *run.Root
 	chat         *run.Chat

@@ -48,13 +48,16 @@ func (o Options) services() ([]service.Definition, error) {
 // startServices returns when the listed services are ready for the root's first command.
 func (r *Run) startServices(ctx context.Context, definitions []service.Definition, containers pool) error {
 	open := func(ctx context.Context, d service.Definition) (container.Runner, container.ImageConfig, error) {
+		// A pull shows its progress after the events so far.
+		flush(r.log)
+		if r.workers != nil {
+			return r.workers.first.Variant(ctx, d.Variant())
+		}
 		opener, ok := containers.(variantOpener)
 		if !ok {
 			return nil, container.ImageConfig{}, errors.New("this sandbox cannot run other images")
 		}
-		// A pull shows its progress after the events so far.
-		flush(r.log)
-		variant, err := opener.Variant(ctx, container.Variant{Image: d.Image, AsBuilt: true, RunAs: d.User})
+		variant, err := opener.Variant(ctx, d.Variant())
 		if err != nil {
 			return nil, container.ImageConfig{}, err
 		}

@@ -142,13 +142,14 @@ func (r *Run) open(ctx context.Context, p *plan, options Options, open openPool)
 	}
 	r.supervisor = &run.Supervisor{
 		Scope: scope, Executor: executor, Meter: meter, Model: p.subagentModel, Gateway: options.gateway(),
-		Pending: held,
+		Pending: held, RepeatLost: options.RepeatLost,
 		Prompts: &run.Prompts{
 			Environment: p.environment(options), Containers: containers, Redactor: p.redactor, UserSkills: p.skills,
 		},
 		Requests: &run.RequestMonitor{Trace: options.Trace, Log: r.log, Redactor: p.redactor},
 	}
-	root := run.NewRootAgent(p.rights, p.shell, services, options.Budget.parallel(containers.Info()))
+	root := run.NewRootAgent(p.rights, p.shell, services, r.workers.parallel(options.Budget, containers.Info()))
+	r.workers.spread(r.supervisor, root)
 	r.root = r.supervisor.NewRoot(r.id, root, p.rootModel, files, afterEvents(r.log, options.Text))
 	r.chat = &run.Chat{
 		Supervisor: r.supervisor, Root: r.root, Resumed: p.from.resumed, KeepServices: options.KeepServices,
@@ -251,6 +252,11 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 	setup := containerOptions(options.Sandbox)
 	setup.Image, setup.NoOverlays = p.project.Image, options.PlainCopies
 	setup.Handover = p.rights.Network.Open || len(p.rights.Network.Allow) > 0
+	if setup.Engine.IsCluster() {
+		open = func(ctx context.Context, setup container.Options) (pool, error) {
+			return r.openWorkers(ctx, options, setup)
+		}
+	}
 	containers, err := r.openContainers(ctx, p, setup, open)
 	if err != nil {
 		return nil, err
@@ -258,8 +264,9 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 	info := containers.Info()
 	r.log.Notice(journal.Root, info.Warnings...)
 	r.log.Record(journal.Root, &journal.SandboxReady{
-		Engine: info.Engine, Image: info.Image, ImageFile: options.ImageFile, Parallel: options.Budget.parallel(info),
-		User: options.Sandbox.User, ShareTools: options.Sandbox.ShareTools,
+		Engine: info.Engine, Image: info.Image, ImageFile: options.ImageFile,
+		Parallel: r.workers.parallel(options.Budget, info),
+		User:     options.Sandbox.User, ShareTools: options.Sandbox.ShareTools,
 		Limits: journal.Limits{
 			Memory: info.Limits.Memory, CPUs: info.Limits.CPUs, PIDs: info.Limits.PIDs, Disk: info.Limits.Disk,
 			TimeoutMS: limitMS(options.Timeout),
@@ -288,9 +295,16 @@ func (r *Run) openWorkspace(
 		return nil, err
 	}
 	r.closers = append(r.closers, host.Close)
-	volumes := &volume.Maker{
-		Runner: containers, Store: host.Store, MaxBytes: options.Undo.maxBytes(),
-		Plain: options.PlainCopies, Remote: containers.Info().Remote != "", Warn: r.warn,
+	warn := onceEach(r.warn)
+	volumes := func(runner container.Runner) *volume.Maker {
+		return &volume.Maker{
+			Runner: runner, Store: host.Store, MaxBytes: options.Undo.maxBytes(),
+			Plain: options.PlainCopies, Remote: containers.Info().Remote != "", Warn: warn,
+		}
+	}
+	site := workspace.NewSite(host, volumes(containers), nil)
+	if r.workers != nil {
+		site = r.workers.newSite(p, host, volumes)
 	}
 	choice := workspace.RootOptions{
 		Run: r.id, GitDirs: held.GitDirs, Remote: containers.Info().NeedsCopy(), Review: p.rights.Review,
@@ -302,7 +316,7 @@ func (r *Run) openWorkspace(
 	if choice.ReviewBase, choice.ReviewTree, err = p.from.keptChanges(); err != nil {
 		return nil, err
 	}
-	return workspace.NewRoot(host, p.layout, workspace.NewSite(host, volumes, nil), choice), nil
+	return workspace.NewRoot(host, p.layout, site, choice), nil
 }
 
 func (r *Run) newCheckpoints(p *plan, host *workspace.Host) *undo.Checkpoints {

@@ -69,6 +69,8 @@ type Changes struct {
 	Protected []string `json:"protected,omitempty"`
 	// Branch names the branch of FateBranched.
 	Branch string `json:"branch,omitempty"`
+	// Interim marks the changes of a review so far, in case its worker is lost with the run.
+	Interim bool `json:"interim,omitempty"`
 }
 
 // IgnoreRules names the ignore rules of the run's start, by which its changes are merged, applied and shown.

@@ -313,6 +313,8 @@ var prototypes = map[string]Event{
 	"environment":   (*Environment)(nil),
 	"agent.start":   (*AgentStart)(nil),
 	"agent.end":     (*AgentEnd)(nil),
+	"agent.lost":    (*AgentLost)(nil),
+	"worker":        (*Worker)(nil),
 	"turn.start":    (*TurnStart)(nil),
 	"turn.end":      (*TurnEnd)(nil),
 	"message":       (*Message)(nil),

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/policy/egress"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/service"
 	"github.com/nestbox/nestbox/internal/workspace"
 )
@@ -32,6 +33,8 @@ type Agent struct {
 	Parallel int
 
 	slot slot
+	// seat is set in a run on workers, for an agent that works on a task with a seat of its own, or below one.
+	seat *fleet.Seat
 	// onlyAttempts marks an agent that stands for a task with several attempts. It is no level of its own.
 	onlyAttempts bool
 	// cacheLayer is set by Executor.LayerCache.
@@ -73,7 +76,7 @@ func (a *Agent) child(t Task) *Agent {
 	return &Agent{
 		ID: t.ID, Parent: a, Rights: rights, Workspace: a.Workspace, Shell: t.Shell, Services: a.Services.ForSubagent(),
 		slot: slot{pool: a.slot.pool}, waiting: a.waitingAnd(t.caller), allowance: t.allowance,
-		cacheLayer: a.cacheLayer,
+		cacheLayer: a.cacheLayer, seat: a.seat,
 	}
 }
 
@@ -82,7 +85,7 @@ func (a *Agent) child(t Task) *Agent {
 func (a *Agent) forService(rights policy.Permissions, shell container.State, caller *container.Request) *Agent {
 	return &Agent{
 		ID: a.ID, Parent: a.Parent, Rights: rights, Workspace: a.Workspace, Shell: shell, Services: a.Services,
-		Task: a.Task, waiting: a.waitingAnd(caller), cacheLayer: a.cacheLayer,
+		Task: a.Task, waiting: a.waitingAnd(caller), cacheLayer: a.cacheLayer, seat: a.seat,
 	}
 }
 

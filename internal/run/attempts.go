@@ -57,7 +57,12 @@ func (s *Supervisor) race(ctx context.Context, parent *Agent, t Task, model Mode
 		t.ID, t.model = parent.NewChildID(), model
 		a := parent.child(t)
 		// They start in order, and one that waits for a place when another passes never starts.
-		if model == nil || a.slot.take(working) != nil || working.Err() != nil {
+		var err error
+		if model != nil {
+			t.seat, err = s.admit(working, a, t)
+		}
+		if model == nil || err != nil {
+			r.refused = cmp.Or(r.refused, err)
 			a.Rest()
 			continue
 		}
@@ -80,6 +85,8 @@ type contest struct {
 	// first says that the first attempt to pass stops the others.
 	first bool
 	stop  context.CancelCauseFunc
+	// refused is why an attempt could not start.
+	refused error
 
 	mu             sync.Mutex
 	passed, failed []Attempt
@@ -148,7 +155,7 @@ func inOrder(a, b Attempt) int { return journal.CompareIDs(a.Agent, b.Agent) }
 // first attempt that got as far as its last check, or else of the first. stopped is why the race was stopped, or nil.
 func (r *contest) failure(stopped error) Attempt {
 	if len(r.failed) == 0 {
-		return Attempt{Err: cmp.Or(stopped, errors.New("no attempt was made"))}
+		return Attempt{Err: cmp.Or(stopped, r.refused, errors.New("no attempt was made"))}
 	}
 	slices.SortFunc(r.failed, inOrder)
 	unverified := slices.IndexFunc(r.failed, func(a Attempt) bool { return errors.Is(a.Err, ErrUnverified) })

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -23,6 +24,8 @@ type Bash struct {
 	delegate func(call string) *Delegation
 	failures failures
 	archive  output.Archive
+	// root is set for the root agent of a run on workers, which goes on when one fails.
+	root *Root
 }
 
 // Spec implements agent.Tool.
@@ -77,6 +80,11 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	if cut && given == 0 {
 		return asRecorded(), nil
 	}
+	if b.root != nil {
+		if err := b.root.revive(ctx); err != nil {
+			return b.finish(call, b.executor.Redactor.String("[not run: "+err.Error()+"]"), false, extras{}), err
+		}
+	}
 	b.prewarmNext()
 	limits, redact := b.executor.Limits, b.executor.Redactor.String
 	limits.Timeout = limits.callTimeout(args.Timeout)
@@ -103,14 +111,17 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	if err != nil {
 		note := fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err)
 		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
-		return b.finish(call, text, failed, extras{images: gallery.images()}), err
+		if b.root != nil && errors.Is(err, container.ErrWorker) && ctx.Err() == nil {
+			err = b.root.revive(ctx)
+		}
+		return b.finish(call, text, failed, extras{images: gallery.images(), hints: b.root.takeMoved()}), err
 	}
 	if cut {
 		return asRecorded(), nil
 	}
 	text := b.word(call, outcome, advisor, printed.Text, raw)
 	return b.finish(call, text, failed, extras{
-		images: gallery.images(), hints: b.adviseOnOutput(ctx, printed),
+		images: gallery.images(), hints: append(b.root.takeMoved(), b.adviseOnOutput(ctx, printed)...),
 		instructions: b.instructions.Reach(args.Script, from, b.agent.Shell.Dir),
 	}), resignation.err(redact)
 }

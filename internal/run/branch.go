@@ -9,6 +9,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -25,7 +26,7 @@ func (a Attempt) Head() string { return a.head }
 // It sets b.Tip, unless there is nothing to commit. The answer must be redacted. Calls come one at a time.
 func (r *Root) LandOnBranch(ctx context.Context, b *journal.Branch, attempt Attempt) Attempt {
 	host := r.Files.Durable().Host
-	tip, notes, err := r.Files.MakeBranch(ctx, workspace.BranchOptions{
+	tip, notes, err := r.makeBranch(ctx, attempt.Agent, workspace.BranchOptions{
 		Branch: gitsync.Branch{Name: b.Name, Tip: b.Tip}, Base: attempt.Base, Tree: attempt.Tree,
 		Commit: gitsync.Commit{Start: b.Start, Parent: b.Commit, Message: commitMessage(b.Task, attempt.Answer)},
 		Record: func(moves []gitsync.Move) error { return r.log.Append(attempt.Agent, undo.DescribeMoves(moves)) },
@@ -46,6 +47,23 @@ func (r *Root) LandOnBranch(ctx context.Context, b *journal.Branch, attempt Atte
 	attempt.Changes, err = recordChanges(r.log, host, set)
 	attempt.Err = cmp.Or(attempt.Err, err)
 	return attempt
+}
+
+func (r *Root) makeBranch(
+	ctx context.Context, agent string, options workspace.BranchOptions,
+) (tip string, notes []string, err error) {
+	if r.supervisor.Executor.Fleet == nil {
+		return r.Files.MakeBranch(ctx, options)
+	}
+	ctx, cancel := windUp(ctx)
+	defer cancel()
+	where := placement{agent: agent, what: "the making of its branch", visit: true, alone: true}
+	err = r.supervisor.onWorkers(ctx, where, func(seat *fleet.Seat, _ int) (err error) {
+		options.On = seat.Site
+		tip, notes, err = r.Files.MakeBranch(ctx, options)
+		return err
+	})
+	return tip, notes, err
 }
 
 // commitMessage has the task's first line as its subject, and the answer as its body.

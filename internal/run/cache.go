@@ -14,8 +14,8 @@ func (e *Executor) LayerCache(a *Agent) (release func()) {
 	}
 	a.cancelPrewarmed(0)
 	a.cacheLayer = a.ID
-	layer := a.layout().Cache()
-	return func() { e.Runner.Release([]container.Mount{layer}) }
+	layer, runner := a.layout().Cache(), e.RunnerOf(a)
+	return func() { runner.Release([]container.Mount{layer}) }
 }
 
 // layout returns what the agent's commands see.

@@ -108,7 +108,7 @@ func (c *Chat) beginTurn(in Input) error {
 
 func (c *Chat) start(ctx context.Context) error {
 	s, a, loop := c.Supervisor, c.Root.Agent, c.Root.Loop
-	if err := s.Probe(ctx, a); err != nil {
+	if err := c.Root.Again(ctx, func() error { return s.Probe(ctx, a) }); err != nil {
 		return err
 	}
 	kind := a.Workspace.Kind()

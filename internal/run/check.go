@@ -23,7 +23,9 @@ type checker struct {
 	approval *decision
 	// alone is as in workspace.TrialOptions. stored is set if the check is of a stored tree, and no agent is at work.
 	alone, stored bool
-	replay        *replayer
+	// queues is set if it waits for a seat on a worker, as a task does.
+	queues bool
+	replay *replayer
 
 	judge      *verify.Judge
 	protection *protection
@@ -134,7 +136,7 @@ func (s *Supervisor) Verify(ctx context.Context, parent *Agent, t Task, tree sna
 		return nil
 	}
 	c := s.newChecker(parent.child(t), t)
-	c.stored = true
+	c.stored, c.queues = true, !t.Urgent
 	if len(t.Check.Protect) > 0 && t.Base != (snapshot.Hash{}) {
 		var err error
 		guard := guardOf(parent, t.Base, compileGlobs(parent, t.Check.Protect, t.Shell.Dir))

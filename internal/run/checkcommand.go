@@ -12,6 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
 	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/output"
 	"github.com/nestbox/nestbox/internal/run/verify"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -22,17 +23,37 @@ import (
 const maxCheckOutput = 16_000
 
 // run runs the command on a copy of a tree, with the agent's rights and nothing else of the agent's.
-func (c *checker) run(ctx context.Context, tree snapshot.Hash) (verify.Result, error) {
+func (c *checker) run(ctx context.Context, tree snapshot.Hash) (result verify.Result, err error) {
 	s, a := c.supervisor, c.agent
+	if s.Executor.Fleet == nil || a.seat != nil {
+		return c.runOn(ctx, a.seat, tree)
+	}
+	where := placement{agent: a.ID, what: "the check", visit: !c.queues}
+	err = s.onWorkers(ctx, where, func(seat *fleet.Seat, _ int) (err error) {
+		result, err = c.runOn(seat.Context(), seat, tree)
+		if err == nil && result.Failure != "" {
+			err = s.checkListed(seat)
+		}
+		return err
+	})
+	return result, err
+}
+
+func (s *Supervisor) newTrialName() string { return "check-" + strconv.FormatInt(s.checks.Add(1), 10) }
+
+// runOn is run on a seat, which is nil in a run without workers.
+func (c *checker) runOn(ctx context.Context, seat *fleet.Seat, tree snapshot.Hash) (verify.Result, error) {
+	s, a := c.supervisor, c.agent
+	runner := a.forService(a.Rights, c.shell, nil)
+	runner.seat = seat
 	files, discard, err := a.Workspace.Trial(ctx, workspace.TrialOptions{
-		Name: "check-" + strconv.FormatInt(s.checks.Add(1), 10), Tree: tree, Alone: c.alone, Writable: !c.stored,
+		Name: s.newTrialName(), Tree: tree, Alone: c.alone, Writable: !c.stored, On: runner.site(),
 		Warn: func(text string) { s.Log.Notice(a.ID, text) },
 	})
 	if err != nil {
 		return verify.Result{}, s.Life.SandboxFailed(ctx, err)
 	}
 	defer discard()
-	runner := a.forService(a.Rights, c.shell, nil)
 	runner.Workspace, runner.Services = files, a.Services.ForSubagent()
 	// What the agent has put into a database of its own is no part of its result.
 	stopListed, err := s.Executor.startListed(ctx, runner, a.Services.PerCopy(), " (check)")

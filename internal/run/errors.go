@@ -69,6 +69,8 @@ func OutcomeOf(answer string, err error) journal.Outcome {
 		outcome.Status = journal.StatusSuperseded
 	case errors.Is(err, ErrUnverified):
 		outcome.Status = journal.StatusUnverified
+	case errors.Is(err, errLost):
+		outcome.Status = journal.StatusLost
 	case errors.Is(err, ErrSandbox):
 		outcome.Status = journal.StatusSandbox
 	case errors.Is(err, context.Canceled):

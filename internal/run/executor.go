@@ -16,6 +16,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy/risk"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/hint"
 	"github.com/nestbox/nestbox/internal/run/mcp"
 	"github.com/nestbox/nestbox/internal/run/undo"
@@ -35,8 +36,11 @@ type Defaults struct {
 // Executor runs the commands of all agents of a run. It is safe for concurrent use.
 type Executor struct {
 	Scope
-	// Runner must add the run's masks.
-	Runner      container.Runner
+	// Runner must add the run's masks. Fleet takes its place in a run on workers.
+	Runner container.Runner
+	Fleet  *fleet.Fleet
+	// Restart, if set, runs the environment's start commands as an agent, once the worker on which they ran is lost.
+	Restart     func(ctx context.Context, a *Agent) error
 	Gate        Gate
 	Proxies     Proxies
 	Checkpoints *undo.Checkpoints
@@ -54,6 +58,7 @@ type Executor struct {
 	Output func(agent, call, text string)
 
 	ran, refused, mcpCalls atomic.Int64
+	shared                 sharedServices
 }
 
 // Counts returns how many commands have run, and how many were refused.
@@ -125,7 +130,7 @@ func (e *Executor) Refuse(a *Agent, c Command, rating risk.Rating, why string) e
 // output. It can change nothing and reach nothing, so it is neither rated nor recorded.
 func (e *Executor) Inspect(ctx context.Context, a *Agent, script string, limit int) (string, error) {
 	output := truncate.New(limit)
-	_, err := e.Runner.Run(ctx, container.Spec{
+	_, err := e.RunnerOf(a).Run(ctx, container.Spec{
 		Script: script, Mounts: a.Workspace.LoopMounts(), Dir: a.Workspace.Host.Location.Root,
 		State: container.State{Dir: a.Shell.Dir}, Stdout: output, Stderr: io.Discard, Timeout: time.Minute,
 	})
@@ -139,7 +144,7 @@ func (e *Executor) Inspect(ctx context.Context, a *Agent, script string, limit i
 func (e *Executor) Prewarm(a *Agent, count int) {
 	a.cancelPrewarmed(count)
 	for len(a.prewarmed) < count {
-		a.prewarmed = append(a.prewarmed, e.Runner.Prewarm(likelyMounts(a, FromModel)))
+		a.prewarmed = append(a.prewarmed, e.RunnerOf(a).Prewarm(likelyMounts(a, FromModel)))
 	}
 }
 
@@ -157,7 +162,7 @@ func (e *Executor) awaitCheckpoints(ctx context.Context, a *Agent, origin Origin
 	select {
 	case <-e.Checkpoints.Idle():
 	default:
-		defer e.Runner.Prewarm(likelyMounts(a, origin))()
+		defer e.RunnerOf(a).Prewarm(likelyMounts(a, origin))()
 	}
 	return e.Checkpoints.Wait(ctx)
 }
@@ -204,9 +209,11 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 
 	e.ran.Add(1)
 	endWriting := x.beginWriting()
-	run := e.Runner.Run
+	run := e.RunnerOf(a).Run
 	if x.listed != nil {
-		run = x.listed.Runner.Run
+		run = func(ctx context.Context, spec container.Spec) (container.Result, error) {
+			return e.runListed(ctx, x, spec)
+		}
 	} else if x.Stage.AsRoot != nil {
 		run = x.Stage.AsRoot
 	}

@@ -75,6 +75,8 @@ type changeSet struct {
 	// fate is journal.FateMerged, FateKept, or FateBranched with a branch. With conflicts it becomes FateConflict.
 	fate, branch string
 	conflicts    []string
+	// interim is as in journal.Changes.
+	interim bool
 }
 
 // KeepChanges records an agent's changes from base to tree as kept for `nestbox apply`, and returns them.
@@ -98,7 +100,7 @@ func recordChanges(log *journal.Writer, host *workspace.Host, set changeSet) ([]
 		return nil, err
 	}
 	event := undo.Describe(set.fate, set.base, set.tree, changes)
-	event.Branch = set.branch
+	event.Branch, event.Interim = set.branch, set.interim
 	if set.fate != journal.FateMerged {
 		event.Protected = host.Protected()
 	}

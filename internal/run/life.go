@@ -3,6 +3,8 @@ package run
 import (
 	"context"
 	"errors"
+
+	"github.com/nestbox/nestbox/internal/container"
 )
 
 // Life is the lifetime of a run. It ends, with a reason, when the run cannot go on.
@@ -37,10 +39,14 @@ func (l Life) Within(ctx context.Context) (context.Context, context.CancelFunc) 
 	}
 }
 
-// SandboxFailed ends the run, unless err only follows from the end of ctx. It returns the error to pass on.
+// SandboxFailed ends the run, unless err only follows from the end of ctx, or is one worker's. It returns the error to
+// pass on.
 func (l Life) SandboxFailed(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if errors.Is(err, container.ErrWorker) {
+		return WithKind(ErrSandbox, err)
 	}
 	l.Fail(diskOrSandbox(err))
 	return l.Err()

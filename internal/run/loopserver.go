@@ -30,7 +30,7 @@ func (s *Supervisor) runLoop(ctx context.Context, loop *Loop, work rpc.Assignmen
 	work.Tool, work.Window = loop.Tool.Spec(), loop.model.Info.Window
 	server := &loopServer{loop: loop, checker: checker, abort: abort, assignment: work}
 	output := truncate.New(maxLoopOutput)
-	result, err := e.Runner.Run(ctx, container.Spec{
+	result, err := e.RunnerOf(a).Run(ctx, container.Spec{
 		Argv: []string{protocol.GuestPath, protocol.ModeLoop}, Mounts: a.Workspace.LoopMounts(), Stdout: output,
 		Serve: Grant{Loop: server.serve}.server(),
 	})

@@ -40,6 +40,9 @@ func (e *Executor) answerMCP(
 	if err == nil && caller.denied() {
 		err = errors.New("a command that is rated low cannot use a server")
 	} else if err == nil {
+		if asked.Verb == rpc.MCPCall {
+			caller.agent.seat.GoOut()
+		}
 		result, err = e.MCP.Do(ctx, e.mcpCaller(ctx, caller, request), asked)
 	}
 	recordResult(result, err)

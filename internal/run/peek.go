@@ -13,7 +13,7 @@ import (
 // It returns those, stored. The caller bounds and redacts what the script prints.
 func (e *Executor) Peek(ctx context.Context, a *Agent, script string, stdout io.Writer) ([]agent.Image, error) {
 	shown := &gallery{store: e.Log.Images()}
-	_, err := e.Runner.Run(ctx, container.Spec{
+	_, err := e.RunnerOf(a).Run(ctx, container.Spec{
 		Script: script, Mounts: a.layout().Confined().Mounts(), Dir: a.Workspace.Host.Location.Root,
 		State: container.State{Dir: a.Shell.Dir}, Stdout: stdout, Stderr: io.Discard, Timeout: time.Minute,
 		Serve: Grant{Picture: shown.answer}.server(),

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -41,7 +42,7 @@ func (s *Supervisor) Probe(ctx context.Context, root *Agent) error {
 		return nil
 	}
 	env, warn := &p.Environment, func(text string) { s.Log.Notice(journal.Root, text) }
-	usersOwn, err := skills.OfUser(ctx, s.Executor.Runner, host, p.UserSkills, warn)
+	usersOwn, err := skills.OfUser(ctx, s.Executor.RunnerOf(root), host, p.UserSkills, warn)
 	if err != nil {
 		return s.Life.SandboxFailed(ctx, err)
 	}
@@ -60,13 +61,21 @@ func (s *Supervisor) Probe(ctx context.Context, root *Agent) error {
 
 // ProbeSandbox is the part of Probe that sets the Environment's Sandbox, and which of the programs it has.
 func (s *Supervisor) ProbeSandbox(ctx context.Context, root *Agent, programs []string) error {
-	p, env := s.Prompts, &s.Prompts.Environment
+	containers, env := s.Prompts.Containers, &s.Prompts.Environment
+	if workers := s.Executor.Fleet; workers != nil {
+		home, err := workers.Home(ctx)
+		// The root has yet to follow a new home.
+		if err = cmp.Or(err, root.Workspace.Loss()); err != nil {
+			return s.Life.SandboxFailed(ctx, err)
+		}
+		containers = home
+	}
 	err := root.Workspace.Host.Masks.Do(ctx, likelyMounts(root, FromModel), func(masked []container.Mount) (err error) {
-		if env.Sandbox, err = p.Containers.Probe(ctx, masked); err != nil {
+		if env.Sandbox, err = containers.Probe(ctx, masked); err != nil {
 			return err
 		}
 		spec := container.Spec{Mounts: masked, Env: root.Rights.Env, State: root.Shell}
-		env.Programs, err = p.Containers.LookUp(ctx, spec, programs)
+		env.Programs, err = containers.LookUp(ctx, spec, programs)
 		return err
 	})
 	if err != nil {

@@ -80,6 +80,10 @@ func (r replayer) err() error {
 }
 
 func (r *replayer) record(a *Agent, differences ...*journal.Difference) {
+	// What a lost worker has cut short is done again.
+	if len(differences) > 0 && a.seat != nil && a.seat.Check(a.seat.Context()) != nil && a.seat.Lost().Err() != nil {
+		return
+	}
 	for _, difference := range differences {
 		if !difference.Reordered {
 			r.differences.Add(1)

@@ -79,7 +79,8 @@ func (b *Bash) adviseOnOutput(ctx context.Context, printed output.Printed) []str
 			// Parallel subagents may get each other's ids in a replay.
 			name = replay.player.Agent()
 		}
-		hints = append(hints, b.archive.Save(ctx, b.executor.Runner, b.agent.Workspace.Mounts(), name, printed))
+		runner := b.executor.RunnerOf(b.agent)
+		hints = append(hints, b.archive.Save(ctx, runner, b.agent.Workspace.Mounts(), name, printed))
 	}
 	return hints
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // Root is the agent on the host. Each piece of its work, such as a turn or a map, goes between Begin and End, which
@@ -21,6 +22,7 @@ type Root struct {
 	Loop  *Loop
 	Files *workspace.Root
 
+	supervisor  *Supervisor
 	runID       string
 	pending     *pending.Dir
 	checkpoints *undo.Checkpoints
@@ -33,15 +35,26 @@ type Root struct {
 	edits *editWatch
 	// leftServices is set while services that have outlasted a piece of work may have written what no End has secured.
 	leftServices bool
+
+	// moved is what the model has yet to be told of a lost worker. needsStart is set until the start commands have run
+	// on the new one.
+	moved      string
+	needsStart bool
+	// saved is the tree of a review that Save last put on record. saving guards it.
+	saving sync.Mutex
+	saved  snapshot.Hash
 }
 
 // NewRoot returns the Root of a run. text, if not nil, gets the redacted text of its replies as it arrives.
 func (s *Supervisor) NewRoot(runID string, a *Agent, m Model, files *workspace.Root, text func(delta string)) *Root {
 	r := &Root{
-		Agent: a, Loop: s.newLoop(a, m), Files: files,
+		Agent: a, Loop: s.newLoop(a, m), Files: files, supervisor: s,
 		runID: runID, pending: s.Pending, checkpoints: s.Executor.Checkpoints, log: s.Log, life: s.Life,
 	}
-	a.Workspace = files.Workspace()
+	a.Workspace, s.root = files.Workspace(), r
+	if s.Executor.Fleet != nil {
+		r.Loop.Tool.root = r
+	}
 	r.Loop.Model.text, r.Loop.Model.beforeCall = text, r.checkpointStep
 	return r
 }
@@ -51,6 +64,9 @@ func (r *Root) Do(ctx context.Context, work func() error) error {
 	if err := r.Begin(ctx); err != nil {
 		return err
 	}
+	if err := r.revive(ctx); err != nil {
+		return r.End(ctx, err)
+	}
 	return r.End(ctx, work())
 }
 
@@ -58,7 +74,7 @@ func (r *Root) Do(ctx context.Context, work func() error) error {
 func (r *Root) Prepare(ctx context.Context) error {
 	// A git directory that is being refilled must not pass for the work of a service, for which it was held.
 	r.pending.DropIfUnchanged(pending.CommitsOf(journal.Root))
-	if err := r.Files.Prepare(ctx); err != nil {
+	if err := r.Again(ctx, func() error { return r.Files.Prepare(ctx) }); err != nil {
 		return r.life.SandboxFailed(ctx, err)
 	}
 	r.Agent.Workspace = r.Files.Workspace()
@@ -74,7 +90,7 @@ func (r *Root) Begin(ctx context.Context) error {
 		r.rules.Do(func() { recordRules(r.log, w.Host) })
 	}
 	if r.branch != nil {
-		if err := r.beginOnBranch(ctx); err != nil {
+		if err := r.Again(ctx, func() error { return r.beginOnBranch(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -98,6 +114,10 @@ func (r *Root) checkpointStep() {
 			_ = holdChanges(r.pending, r.Agent, r.Files.Copy())
 		}
 	})
+	if commandRan && sync == nil {
+		// If this fails, so does the next command or End, and that is reported.
+		_ = r.Save(r.life.Context())
+	}
 	if commandRan {
 		r.showEdits(r.life.Context(), false)
 	}
@@ -118,7 +138,7 @@ func (r *Root) End(ctx context.Context, err error) error {
 	defer cancel()
 	wasAlive := r.life.Err() == nil
 	<-r.checkpoints.Idle()
-	pullErr := r.pull(ctx)
+	pullErr := cmp.Or(r.fetch(ctx), r.pull(ctx))
 	if err != nil && pullErr != nil {
 		r.warn(pullErr.Error())
 	}

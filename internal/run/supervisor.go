@@ -15,6 +15,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/pending"
 	"github.com/nestbox/nestbox/internal/run/rpc"
 	"github.com/nestbox/nestbox/internal/run/verify"
@@ -40,8 +41,14 @@ type Supervisor struct {
 	Gateway Gateway
 	// Pending holds the work that is only in the sandbox.
 	Pending *pending.Dir
+	// RepeatLost lets a task that its worker has failed start again even if it had used the network.
+	RepeatLost bool
 
+	// root is set by NewRoot.
+	root            *Root
 	started, checks atomic.Int64
+	// givenUp counts the tasks in a row that have used up their repeats.
+	givenUp atomic.Int64
 	// unmatched holds the globs of which the user has been told that they protect nothing.
 	unmatched sync.Map
 }
@@ -77,6 +84,8 @@ type Task struct {
 	ShowLeftOut bool
 	// Check is what the result must pass. Its protected paths are those of Base, whatever the Isolation is.
 	Check verify.Check
+	// Urgent keeps a Verify from waiting for a seat on a worker, where much else waits for the Verify.
+	Urgent bool
 
 	// images are stored pictures that go with Prompt.
 	images []agent.Image
@@ -94,6 +103,19 @@ type Task struct {
 	model *Model
 	// replay is the parent's.
 	replay *replayer
+	// seat, if set, has been taken for the task. repeats counts the workers that have failed it, and started is set
+	// once the agent's start is on record.
+	seat    *fleet.Seat
+	repeats int
+	started bool
+}
+
+// copyName returns a name for the task's files that is new to the run.
+func (t Task) copyName() string {
+	if t.repeats == 0 {
+		return t.ID
+	}
+	return t.ID + "-again" + strconv.Itoa(t.repeats)
 }
 
 // Attempt is what became of a Task.
@@ -136,11 +158,27 @@ func (s *Supervisor) Try(ctx context.Context, parent *Agent, t Task) Attempt {
 // try has one agent work on a task. The caller lets it Rest.
 func (s *Supervisor) try(ctx context.Context, a *Agent, t Task) Attempt {
 	s.started.Add(1)
+	if s.movable(a, t) {
+		return s.tryOnWorkers(ctx, a, t)
+	}
+	return s.tryHere(ctx, a, t)
+}
+
+// tryHere is try on the agent's seat, if it has one, and otherwise where its parent works.
+func (s *Supervisor) tryHere(ctx context.Context, a *Agent, t Task) Attempt {
 	parent, kind := a.Parent, a.Workspace.Kind()
 	attempt := Attempt{Agent: a.ID, Worker: a.ID, Began: time.Now()}
 	switch t.Isolation {
 	case ReadOnly:
-		a.Workspace, kind = parent.Workspace.ReadOnly(a.ID), mounts.ReadOnly
+		files := parent.Workspace
+		if a.seat != parent.seat {
+			var private *workspace.Copy
+			if private, attempt.Err = s.fork(ctx, a, t); attempt.Err == nil {
+				defer private.Drop()
+				files = private.Workspace
+			}
+		}
+		a.Workspace, kind = files.ReadOnly(t.copyName()), mounts.ReadOnly
 		defer a.Workspace.Release()
 	case Private:
 		kind = mounts.Private
@@ -175,8 +213,13 @@ type job func(ctx context.Context) (string, error)
 // begin records an agent's start, and returns its work. Its workspace is, or is about to be, of the given kind.
 func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 	start, checker := startEvent(a, kind, t), s.newChecker(a, t)
+	record := func() {
+		if !t.started {
+			s.Log.Record(a.ID, start)
+		}
+	}
 	if t.IsScript {
-		s.Log.Record(a.ID, start)
+		record()
 		checker.judge.Once()
 		checker.replay = s.modelFor(a, t).replay
 		return checker.around(t.Base, func(ctx context.Context) (answer string, err error) {
@@ -189,7 +232,7 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 	a.Task = truncate.Beginning(t.Prompt)
 	loop := s.newLoop(a, s.modelFor(a, t))
 	start.System, checker.replay = s.Prompts.system(loop, kind), loop.model.replay
-	s.Log.Record(a.ID, start)
+	record()
 	// The check goes with the task, since siblings share their system prompt in the provider's cache.
 	task := t.Prompt + s.Redactor.String(t.Check.Instructions())
 	return checker.around(t.Base, func(ctx context.Context) (string, error) {
@@ -250,11 +293,9 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	if err := a.slot.take(ctx); err != nil {
 		return err
 	}
-	private, err := a.Workspace.Fork(ctx, workspace.ForkOptions{
-		Name: a.ID, Base: t.Base, Tree: t.Base, ShowLeftOut: t.ShowLeftOut,
-	})
+	private, err := s.fork(ctx, a, t)
 	if err != nil {
-		return life.SandboxFailed(ctx, err)
+		return err
 	}
 	defer private.Release()
 	a.Workspace = private.Workspace
@@ -277,6 +318,11 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	if life.sandboxIsGone() {
 		return cmp.Or(err, life.Err())
 	}
+	if a.seat != a.Parent.seat && err != nil && s.mayRepeat(a.seat, t.repeats) {
+		private.Discard()
+		private.DiscardGit()
+		return err
+	}
 
 	ctx, cancel := windUp(ctx)
 	defer cancel()
@@ -284,6 +330,8 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	attempt.head = private.Head()
 	if secured {
 		private.DiscardGit()
+	} else {
+		err = cmp.Or(err, private.Loss())
 	}
 	tree, readErr := private.Collect(ctx, func(text string) { log.Notice(a.ID, text) })
 	if readErr == nil {
@@ -292,7 +340,20 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 		// That is no fault of this agent's, and the next would lose its work too.
 		life.Fail(diskOrSandbox(readErr))
 	}
+	a.seat.Notice(readErr)
 	return cmp.Or(err, readErr)
+}
+
+// fork makes a task's copy of its base.
+func (s *Supervisor) fork(ctx context.Context, a *Agent, t Task) (*workspace.Copy, error) {
+	private, err := a.Workspace.Fork(ctx, workspace.ForkOptions{
+		Name: t.copyName(), Base: t.Base, Tree: t.Base, ShowLeftOut: t.ShowLeftOut, On: a.site(),
+	})
+	if err != nil {
+		a.seat.Notice(err)
+		return nil, s.Life.SandboxFailed(ctx, err)
+	}
+	return private, nil
 }
 
 // End records an agent's end. A caller that lands the attempt at once does that first, so that the record has the

@@ -56,6 +56,9 @@ func (e *Executor) newTraffic(a *Agent, c Command, rights policy.Permissions) *t
 		proxy: e.Proxies.online, credentials: e.Proxies.credentials, confined: rights.Confined, advisor: c.advisor,
 	}
 	t.record = func(d egress.Decision) bool {
+		if d.Allowed {
+			a.seat.GoOut()
+		}
 		e.Log.Record(a.ID, &journal.Network{
 			Call: c.Call, Service: c.serviceName(), Host: d.Host, Port: d.Port,
 			Method: d.Method, Path: d.Path, Credential: d.Credential,

@@ -66,7 +66,8 @@ func (w *Workspace) readPack(ctx context.Context, read func(stream io.Reader) er
 	stream, pack := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := w.runGit(ctx, w.GitMounts(), script, pack)
+		// The script leaves nothing that has to be fetched.
+		err := w.runGitOn(ctx, w.Host.Masks.Runner(w.volumes.Runner), w.GitMounts(), script, pack)
 		_ = pack.CloseWithError(err)
 		packed <- err
 	}()
@@ -81,8 +82,14 @@ func (w *Workspace) readPack(ctx context.Context, read func(stream io.Reader) er
 // runGit runs git, which obeys whatever the commands have configured. So the mounts must let it change nothing of the
 // user's.
 func (w *Workspace) runGit(ctx context.Context, mounts []container.Mount, script string, stdout io.Writer) error {
+	return w.runGitOn(ctx, w.Runner(), mounts, script, stdout)
+}
+
+func (w *Workspace) runGitOn(
+	ctx context.Context, runner container.Runner, mounts []container.Mount, script string, stdout io.Writer,
+) error {
 	stderr := truncate.New(1000)
-	result, err := w.Runner().Run(ctx, container.Spec{
+	result, err := runner.Run(ctx, container.Spec{
 		Script: script, Mounts: mounts, Dir: w.Host.Location.Root, Env: gitsync.Env(),
 		Stdout: stdout, Stderr: stderr, Timeout: WindUpTimeout / 2,
 	})

@@ -41,10 +41,13 @@ func (g *gitDir) fork(ctx context.Context, site *Site, name string, resetSetting
 		return nil, fmt.Errorf("cannot make a private git directory: %w", err)
 	}
 	fork := &gitDir{repo: g.repo, dir: dir, keepOnly: true}
-	if g.repo.remote {
-		return fork.sendTo(ctx, site, name)
+	if !g.repo.remote {
+		return fork, nil
 	}
-	return fork, nil
+	if fork, err = fork.sendTo(ctx, site, name); err != nil {
+		g.remove(name)
+	}
+	return fork, err
 }
 
 // remove gives back the host's disk space of a fork that holds no work. g may be nil.

@@ -43,6 +43,18 @@ func (c *Copy) movedTo(ctx context.Context, site *Site) (_ *Copy, err error) {
 	return &Copy{Workspace: moved, volume: files, base: c.base}, nil
 }
 
+// Fetch brings the root agent's files and git directory to this machine, and merges nothing.
+func (r *Root) Fetch(ctx context.Context) error {
+	files := r.Copy()
+	if files == nil {
+		return nil
+	}
+	if _, err := files.volume.Read(ctx); err != nil {
+		return err
+	}
+	return files.FetchGit(ctx)
+}
+
 // FetchGit brings what commands have done in git to this machine, where it outlasts a worker. It imports nothing.
 func (w *Workspace) FetchGit(ctx context.Context) error { return w.git.pull(ctx) }
 

@@ -40,7 +40,15 @@ func NewSite(host *Host, volumes *volume.Maker, lost context.Context) *Site {
 func (s *Site) OnWorker() bool { return s.lost != nil }
 
 // Lost reports whether the volumes are gone.
-func (s *Site) Lost() bool { return s.lost != nil && s.lost.Err() != nil }
+func (s *Site) Lost() bool { return s.Loss() != nil }
+
+// Loss returns why the volumes are gone, or nil.
+func (s *Site) Loss() error {
+	if s.lost == nil {
+		return nil
+	}
+	return context.Cause(s.lost)
+}
 
 // retry does a transfer, and again if the link to the worker broke meanwhile.
 func (s *Site) retry(transfer func() error) error {

@@ -32,15 +32,15 @@ func (w *writes) during(volume container.Mount, mounts []container.Mount) (end f
 	}
 }
 
-// fetch reads a volume of the site. It does without, and says so, if the site is lost and held nothing new.
+// fetch reads a volume of the site. On a worker it does without, and says so, if there is nothing new.
 func (w *writes) fetch(from *Site, read func() error) (fetched bool, err error) {
+	if from.OnWorker() && !w.unfetched() {
+		return false, nil
+	}
 	w.mu.Lock()
 	ended := w.ended
 	w.mu.Unlock()
 	if err := from.retry(read); err != nil {
-		if from.Lost() && !w.unfetched() {
-			return false, nil
-		}
 		return false, err
 	}
 	w.mu.Lock()
@@ -94,7 +94,7 @@ func (v *trackedVolume) Read(ctx context.Context) (tree snapshot.Hash, err error
 }
 
 func (v *trackedVolume) Times() snapshot.Times {
-	if v.site.Lost() {
+	if v.site.OnWorker() {
 		_, times := v.known()
 		return times
 	}

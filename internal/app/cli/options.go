@@ -66,7 +66,8 @@ func agentOptionsFrom(
 func runOptions(c *cli.Context, cfg *config.Config) (orchestrator.Options, error) {
 	options := orchestrator.Options{
 		Workspace: c.String("C"), ReadOnly: cfg.ReadOnly, Review: cfg.Review, PlainCopies: cfg.PlainCopies,
-		Timeout: cfg.Timeout, MaxTimeout: cfg.MaxTimeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
+		RepeatLost: cfg.RepeatLost,
+		Timeout:    cfg.Timeout, MaxTimeout: cfg.MaxTimeout, AgentWait: cfg.AgentWait, MaxOutput: cfg.MaxOutput,
 		Env: slices.Concat(cfg.Env, cfg.Secrets), Protected: []string{cfg.File}, Secrets: secrets(cfg),
 		Undo:    orchestrator.Undo{Off: cfg.NoUndo, Size: cfg.SnapshotSize},
 		Network: orchestrator.Network(cfg.Network), Overrides: overrides(cfg),

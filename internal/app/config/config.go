@@ -37,6 +37,8 @@ type Config struct {
 	GatewayAllow []string
 
 	Engine container.EngineChoice
+	// RepeatLost is as in orchestrator.Options.
+	RepeatLost bool
 
 	Image, ToolboxBase, Guest, Runtime string
 	User                               string

@@ -198,13 +198,15 @@ func (r *reader) addToAgent(a *Agent, c *Command, event journal.Event) {
 	case *journal.Difference:
 		r.addText(a, "Differs from the recording", e.What)
 	case *journal.Changes:
-		if e.Added+e.Changed+e.Deleted > 0 {
+		if e.Added+e.Changed+e.Deleted > 0 && !e.Interim {
 			counts := fmt.Sprintf("%d added, %d changed, %d deleted (%s)", e.Added, e.Changed, e.Deleted, e.Fate)
 			r.addText(a, "Changes", counts)
 		}
 		r.addText(a, "Branch", e.Branch)
 		r.addText(a, "In conflict", strings.Join(e.Conflicts, "\n"))
 		r.addText(a, "Changed, and run by tools on the host", strings.Join(e.Executed, "\n"))
+	case *journal.AgentLost:
+		r.addText(a, "Failed by the worker "+line(e.Worker), e.Why)
 	case *journal.Aside:
 		r.addText(a, "Ignored, and set aside", strings.Join(e.Paths, "\n"))
 	case *journal.TurnEnd:

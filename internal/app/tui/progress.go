@@ -57,7 +57,9 @@ func Progress(w io.Writer) func(journal.Event) {
 		case *journal.RunStart:
 			inReview = e.Policy.Review
 		case *journal.Changes:
-			show("", changes(e, inReview)...)
+			if !e.Interim {
+				show("", changes(e, inReview)...)
+			}
 		case *journal.Aside:
 			show("", aside(e))
 		case *journal.Refs:

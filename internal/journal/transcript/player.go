@@ -74,6 +74,14 @@ func (r *Run) StateIn(workspace string) journal.State {
 	return paths{r.Start.Workspace, workspace}.state(r.firstState)
 }
 
+// Rewind makes the Player begin again.
+func (p *Player) Rewind() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replied, p.steered = 0, 0
+	clear(p.played)
+}
+
 // Task is the turn's task.
 func (p *Player) Task() string { return p.paths.move(p.turn.Task) }
 

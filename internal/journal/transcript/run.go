@@ -157,6 +157,10 @@ func (l *loader) add(event journal.Event) {
 			call := parent.call(len(parent.Steps), e.Call)
 			call.Subagents = append(call.Subagents, l.turns[a])
 		}
+	case *journal.AgentLost:
+		if e.Again && !isRoot {
+			turn.Steps, turn.own, turn.results = nil, Call{}, nil
+		}
 	case *journal.TurnStart:
 		l.turns[a] = &Turn{Agent: a.ID, Task: e.Task, Images: e.Images, additions: e.Additions}
 		l.Turns, l.Actions = append(l.Turns, l.turns[a]), append(l.Actions, &Action{Turn: l.turns[a]})

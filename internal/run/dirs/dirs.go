@@ -35,6 +35,8 @@ type Map struct {
 	Earlier map[int]*journal.MapTask
 	// Start starts a directory's run, or resumes it if it has one. events must get the lines of its journal.
 	Start func(ctx context.Context, dir *Dir, events io.Writer) (*Run, error)
+	// MaxRuns, unless zero, bounds the runs that are going at once.
+	MaxRuns int
 
 	tasks []*task
 	// slots is nil until the first run has said how many there are.
@@ -123,6 +125,7 @@ func (m *Map) begin(ctx context.Context) {
 
 // startAll starts the directories' runs in order, each when there are too few tasks left to fill the slots.
 func (m *Map) startAll(runs *sync.WaitGroup) {
+	going := make(chan struct{}, cmp.Or(m.MaxRuns, len(m.Dirs)))
 	for _, d := range m.Dirs {
 		ctx := m.tasks[d.Tasks[0]].ctx
 		m.load.awaitBelow(max(m.parallel, 1))
@@ -131,8 +134,10 @@ func (m *Map) startAll(runs *sync.WaitGroup) {
 			m.giveUp(d.Tasks, err)
 			continue
 		}
+		going <- struct{}{}
 		r, err := m.Start(ctx, d, &relay{m: m, dir: d})
 		if err != nil {
+			<-going
 			m.fail(ctx, d, d.Tasks, err)
 			continue
 		}
@@ -142,7 +147,10 @@ func (m *Map) startAll(runs *sync.WaitGroup) {
 		r.Root.UseSlots(m.slots)
 		r.Meter.Outer, d.Run = m.Meter, r.ID
 		m.Log.Record(journal.Root, &journal.DirStart{Dir: d.Path, DirRun: r.ID, Tasks: d.Tasks})
-		runs.Go(func() { m.work(ctx, d, r) })
+		runs.Go(func() {
+			m.work(ctx, d, r)
+			<-going
+		})
 	}
 }
 

@@ -113,16 +113,18 @@ func (m *Maker) Make(ctx context.Context, startServices func() error) error {
 		}
 	}
 	if len(m.Start) > 0 {
-		err := m.Root.Do(ctx, func() error {
-			_, err := m.runPhase(ctx, m.start(), run.Stage{}, m.Root.Agent.Rights.Env, container.Spec{})
-			return err
-		})
-		if err != nil {
+		if err := m.Root.Do(ctx, func() error { return m.runStart(ctx, m.Root.Agent) }); err != nil {
 			return err
 		}
+		m.Executor.Restart = m.runStart
 	}
 	m.Executor.Log.Record(journal.Root, event)
 	return nil
+}
+
+func (m *Maker) runStart(ctx context.Context, as *run.Agent) error {
+	_, err := m.runPhaseAs(ctx, as, m.start(), run.Stage{}, as.Rights.Env, container.Spec{})
+	return err
 }
 
 func (m *Maker) notice(format string, args ...any) {

@@ -241,7 +241,7 @@ done`
 
 func (m *Maker) keepHome(ctx context.Context, mounts []container.Mount) error {
 	output := truncate.New(1000)
-	result, err := m.Executor.Runner.Run(ctx,
+	result, err := m.Executor.RunnerOf(m.Root.Agent).Run(ctx,
 		container.Spec{Script: keepHomeScript, Mounts: mounts, Dir: container.Home, Stdout: output})
 	if err == nil && result.ExitCode != 0 {
 		err = fmt.Errorf("cannot keep what the install has left in $HOME: %s", strings.TrimSpace(output.String()))

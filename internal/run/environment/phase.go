@@ -49,13 +49,19 @@ var errFailed = errors.New("a command of the environment failed")
 // exported. spec is what they have in common.
 func (m *Maker) runPhase(
 	ctx context.Context, p phase, stage run.Stage, env []string, spec container.Spec,
+) ([]container.Result, error) {
+	return m.runPhaseAs(ctx, m.Root.Agent, p, stage, env, spec)
+}
+
+func (m *Maker) runPhaseAs(
+	ctx context.Context, as *run.Agent, p phase, stage run.Stage, env []string, spec container.Spec,
 ) (results []container.Result, err error) {
 	stage.Phase, spec.Timeout = p.id, m.Executor.Limits.MaxTimeout
 	var network *policy.Network
 	if stage.OwnNetwork {
 		network = &m.Network
 	}
-	agent := m.Root.Agent.ForStage(env, network)
+	agent := as.ForStage(env, network)
 	for i, command := range p.commands {
 		// A secret that has been cut short would no longer be found.
 		name, shown := p.name, firstLine(m.Executor.Redactor.String(command))

@@ -16,7 +16,9 @@ func (m *Map) chooseBase(ctx context.Context) (base snapshot.Hash, leave func(),
 	leave = func() {}
 	protects := m.Plan.Check != nil && len(m.Plan.Check.Protect) > 0 ||
 		slices.ContainsFunc(m.Plan.Rows, func(row journal.MapRow) bool { return len(row.Protect) > 0 })
-	if !m.Plan.private() && !protects {
+	// Each worker has a copy of its own for read-only tasks.
+	spreads := m.Supervisor.Executor.Fleet != nil && !m.Plan.shared()
+	if !m.Plan.private() && !protects && !spreads {
 		return base, leave, nil
 	}
 	if _, err := m.Supervisor.Executor.Checkpoints.Wait(ctx); err != nil {
@@ -65,7 +67,7 @@ func (m *Map) takeOverEarlier(ctx context.Context) (err error) {
 		if earlier == nil {
 			continue
 		}
-		if !m.Plan.redoes(earlier) {
+		if !m.redoes(earlier) {
 			if base, err := snapshot.ParseHash(earlier.Base); err == nil {
 				t.base = base
 			}

@@ -24,6 +24,8 @@ type Map struct {
 	Refused map[int]string
 	// Tips holds, by their names, the commits that the resumed run has put on branches.
 	Tips map[string]string
+	// RepeatLost has the tasks of the resumed run done again that their workers had failed.
+	RepeatLost bool
 	// Replay, if set, stands in for the model.
 	Replay *run.MapReplay
 
@@ -37,7 +39,17 @@ type Map struct {
 // Run works on the tasks, and gives each row to report, in their order. It returns nil only if all are ok.
 func (m *Map) Run(ctx context.Context, report func(Row) error) error {
 	return m.Root.Do(ctx, func() error {
-		base, leave, err := m.chooseBase(ctx)
+		var base snapshot.Hash
+		var leave func()
+		err := m.Root.Again(ctx, func() (err error) {
+			if base, leave, err = m.chooseBase(ctx); err != nil {
+				return err
+			}
+			if err = m.probe(ctx); err != nil {
+				leave()
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -65,15 +77,17 @@ func (m *Map) Records() map[int]*journal.MapTask {
 	return records
 }
 
+func (m *Map) probe(ctx context.Context) error {
+	// A script can start subagents, if there is a model for them.
+	if !m.Plan.Exec || m.Supervisor.Model.Model != nil || m.Replay != nil {
+		return m.Supervisor.Probe(ctx, m.Root.Agent)
+	}
+	return nil
+}
+
 // begin gives each task its agent, and puts the plan on record.
 func (m *Map) begin(ctx context.Context, base snapshot.Hash) error {
 	s := m.Supervisor
-	// A script can start subagents, if there is a model for them.
-	if !m.Plan.Exec || s.Model.Model != nil || m.Replay != nil {
-		if err := s.Probe(ctx, m.Root.Agent); err != nil {
-			return err
-		}
-	}
 	m.recorded = map[int]*journal.MapTask{}
 	for i := range m.Plan.Tasks {
 		t := &task{index: i, agent: m.newAgent(i, false), base: base, done: make(chan struct{})}

@@ -55,6 +55,9 @@ func (m *Map) land(ctx context.Context, t *task, may bool) {
 	if may && ctx.Err() == nil && attempt.Err == nil && m.Plan.rechecks() {
 		attempt.Err = m.checkMerged(ctx, t, attempt.Tree)
 	}
+	if may && m.Plan.hasBranches() {
+		m.Root.AwaitWorker(ctx)
+	}
 	switch {
 	case !may || ctx.Err() != nil || m.Supervisor.Life.Err() != nil:
 		record.Status, record.Error = journal.StatusInterrupted, m.notLanded()
@@ -71,10 +74,25 @@ func (m *Map) land(ctx context.Context, t *task, may bool) {
 		}
 	default:
 		attempt = m.Supervisor.Land(context.WithoutCancel(ctx), m.Root.Files.Durable(), attempt)
+		if attempt.Err == nil && m.Root.Files.Review() != nil && !m.save(ctx) {
+			record.Status, record.Error = journal.StatusInterrupted, m.notLanded()
+			t.record = &record
+			return
+		}
 	}
 	record.Outcome, record.Final = run.OutcomeOf(record.Answer, attempt.Err), true
 	record.Files = diff.Files(attempt.Changes)
 	m.record(t, record)
+}
+
+// save makes what tasks have done in the root's workspace outlast its worker, which comes before the record that a
+// resume goes by. If it cannot, it ends the run.
+func (m *Map) save(ctx context.Context) bool {
+	err := m.Root.Save(context.WithoutCancel(ctx))
+	if err != nil {
+		m.Supervisor.Life.Fail(run.SandboxError(fmt.Errorf("%w; `nestbox resume` does the tasks that are left", err)))
+	}
+	return err == nil
 }
 
 func (m *Map) notLanded() string {
@@ -87,6 +105,7 @@ func (m *Map) notLanded() string {
 // checkMerged runs a task's check on the tree that its merge would leave, unless that is the task's own.
 func (m *Map) checkMerged(ctx context.Context, t *task, tree snapshot.Hash) error {
 	task := m.describe(t)
+	task.Urgent = true
 	if task.Check.Until == "" {
 		return nil
 	}

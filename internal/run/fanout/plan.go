@@ -18,7 +18,7 @@ import (
 // Plan holds the tasks, and says how they run.
 type Plan struct {
 	journal.MapStart
-	// Again has the tasks of a resumed map that ended in a conflict or unverified done again.
+	// Again has the tasks of a resumed map that ended in a conflict, unverified or lost done again.
 	Again bool
 }
 
@@ -56,7 +56,7 @@ func (m *Map) CheckBranches(ctx context.Context, location *locate.Workspace) (er
 	}
 	var branches []gitsync.Branch
 	for i, row := range m.Plan.Rows {
-		if earlier := m.Earlier[i]; earlier == nil || !earlier.Final || m.Plan.redoes(earlier) {
+		if earlier := m.Earlier[i]; earlier == nil || !earlier.Final || m.redoes(earlier) {
 			branches = append(branches, gitsync.Branch{Name: row.Branch, Tip: m.Tips[row.Branch]})
 		}
 	}
@@ -72,6 +72,8 @@ func (p *Plan) Checked() bool {
 
 func (p *Plan) private() bool { return p.View == string(mounts.Private) }
 
+func (p *Plan) shared() bool { return p.View == string(mounts.Plain) }
+
 func (p *Plan) hasBranches() bool { return p.Row(0).Branch != "" }
 
 // rechecks reports whether one task's changes can break another's check.
@@ -79,9 +81,14 @@ func (p *Plan) rechecks() bool {
 	return p.Checked() && !p.hasBranches() && p.View != string(mounts.ReadOnly)
 }
 
-func (p *Plan) redoes(earlier *journal.MapTask) bool {
-	return p.Again && earlier.Final &&
-		(earlier.Status == journal.StatusConflict || earlier.Status == journal.StatusUnverified)
+func (m *Map) redoes(earlier *journal.MapTask) bool {
+	switch earlier.Status {
+	case journal.StatusConflict, journal.StatusUnverified:
+		return earlier.Final && m.Plan.Again
+	case journal.StatusLost:
+		return earlier.Final && (m.Plan.Again || m.RepeatLost)
+	}
+	return false
 }
 
 // check returns what one task's result must pass.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
@@ -52,7 +53,11 @@ func (m *Map) verdict() error {
 			tally[t.status()]++
 		}
 	}
-	return Verdict(tally, len(m.tasks))
+	err := Verdict(tally, len(m.tasks))
+	if slices.ContainsFunc(m.tasks, func(t *task) bool { return t.record.Status == journal.StatusLost }) {
+		return fmt.Errorf("%w; `nestbox resume --repeat-lost` does those again that their workers have failed", err)
+	}
+	return err
 }
 
 // Verdict returns the error of the worst status among count tasks: failed, then unverified, then conflict.

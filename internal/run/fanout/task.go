@@ -123,6 +123,10 @@ func (m *Map) work(t *task) {
 	attempt := s.Try(t.ctx, m.Root.Agent, m.Replay.Task(t.index, t.retried, m.describe(t)))
 	end := s.End(attempt)
 	record.Outcome, record.Tokens, record.DurationMS = end.Outcome, attempt.Tokens, end.DurationMS
+	if m.Plan.shared() && !m.save(t.ctx) {
+		record.Status, record.Error = journal.StatusInterrupted, life.Err().Error()
+		return
+	}
 	if attempt.Err != nil {
 		// Its changes are only kept, so they need not wait for their turn.
 		record.Files = diff.Files(s.Keep(into, attempt).Changes)

@@ -34,6 +34,11 @@ type Image struct {
 	probe []string
 }
 
+// Variant describes the service's containers.
+func (d Definition) Variant() container.Variant {
+	return container.Variant{Image: d.Image, AsBuilt: true, RunAs: d.User}
+}
+
 // OpenImage prepares a definition's image, and returns what runs commands in it.
 type OpenImage func(ctx context.Context, d Definition) (container.Runner, container.ImageConfig, error)
 

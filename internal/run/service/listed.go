@@ -27,15 +27,31 @@ func (s *Set) StartListed(ctx context.Context, images []*Image, launch Launcher)
 	}
 	listed := &Set{life: s.life, outer: s.outer, images: images, launch: launch, owner: s}
 	s.outer = listed
-	for _, image := range images {
+	return listed.StopAll, listed.startAll(ctx)
+}
+
+// RestartListed stops the listed services that the agent reaches, and starts those anew that are not on demand.
+func (s *Set) RestartListed(ctx context.Context) error {
+	if s.outer == nil {
+		return nil
+	}
+	s.outer.StopAll()
+	return s.outer.startAll(ctx)
+}
+
+// AnyListedRuns reports whether one of the listed services that the agent has started is running.
+func (s *Set) AnyListedRuns() bool { return s.outer != nil && len(s.outer.Running()) > 0 }
+
+func (s *Set) startAll(ctx context.Context) error {
+	for _, image := range s.images {
 		if image.OnDemand {
 			continue
 		}
-		if _, err := listed.startImage(ctx, image); err != nil {
-			return listed.StopAll, err
+		if _, err := s.startImage(ctx, image); err != nil {
+			return err
 		}
 	}
-	return listed.StopAll, nil
+	return nil
 }
 
 // Listed returns the images of which the agent reaches an instance, or can start one.

@@ -55,6 +55,9 @@ func NewSet(life context.Context) *Set {
 	return &Set{life: life, quota: semaphore.NewWeighted(maxPerRun)}
 }
 
+// SpreadOver gives the root agent's Set the limit of a run for each of so many workers. No service may have started.
+func (s *Set) SpreadOver(workers int) { s.quota = semaphore.NewWeighted(int64(workers) * maxPerRun) }
+
 // ForSubagent returns an empty Set that shares the run's limit and the listed services with s.
 func (s *Set) ForSubagent() *Set { return &Set{life: s.life, quota: s.quota, outer: s.outer} }
 

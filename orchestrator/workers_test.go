@@ -1,0 +1,359 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nestbox/nestbox/internal/container"
+	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/fleet"
+	"github.com/nestbox/nestbox/internal/run/pending"
+	"github.com/nestbox/nestbox/internal/workspace/workspacetest"
+)
+
+// fakeCluster gives each worker a world with volumes of its own. There `hang` asks onHang what becomes of the worker.
+type fakeCluster struct {
+	containertest.Workers
+	world  *world
+	onHang func(w *containertest.Worker)
+}
+
+func (c *fakeCluster) Close(context.Context) error { return nil }
+
+func (c *fakeCluster) open(_ context.Context, started container.Worker, _ container.Options) (fleet.Pool, error) {
+	worker, own := started.(*containertest.Worker), *c.world
+	own.volumes = workspacetest.Volumes{Dir: c.world.TempDir()}
+	own.onHang = func() { c.onHang(worker) }
+	return &containertest.Runner{Remote: "it is a worker", Handle: worker.Serve(own.handle)}, nil
+}
+
+func (w *world) startOnWorkers(script string, workers int, c *fakeCluster, options Options) *Run {
+	w.Helper()
+	c.world, options.cluster = w, c
+	options.Sandbox.Engine.Address, options.Sandbox.Engine.Workers = "kubernetes", workers
+	var err error
+	if script != "" {
+		options.Model, err = NewModel(w.model(script))
+		w.check(err)
+	}
+	options.Workspace, options.StateDir, options.PlainCopies = w.dir, w.state, true
+	r, err := start(w.Context(), options, nil)
+	w.check(err)
+	w.Cleanup(func() {
+		if c.Live() > 0 {
+			w.check(r.End(r.Err()))
+		}
+		if c.Live() > 0 || c.Peak() > workers {
+			w.Errorf("%d workers are left, and there were up to %d of %d", c.Live(), c.Peak(), workers)
+		}
+	})
+	return r
+}
+
+func (w *world) mapOn(r *Run, tasks Fanout) (statuses string, results []TaskResult, err error) {
+	err = r.Map(w.Context(), tasks, func(result TaskResult) error {
+		statuses, results = statuses+result.Status+" ", append(results, result)
+		return nil
+	})
+	return strings.TrimSpace(statuses), results, err
+}
+
+// once makes `turn` succeed the first time alone, so that `turn && hang` meets its fate once.
+func (w *world) once() {
+	var turns atomic.Int64
+	w.onTurn = func() int { return int(min(turns.Add(1)-1, 1)) }
+}
+
+func lose(w *containertest.Worker) { w.Lose(errors.New("it was evicted")) }
+
+func appending(count int) (tasks []string) {
+	for i := range count {
+		tasks = append(tasks, fmt.Sprintf("echo %d >> f%[1]d", i))
+	}
+	return tasks
+}
+
+func TestAMapSurvivesTheLossOfEachWorker(t *testing.T) {
+	for name, options := range map[string]Options{
+		"plain": {}, "review": {Review: true}, "checked": {Check: Check{Until: "true"}},
+		"attempts": {Check: Check{Until: "true", Attempts: 2, Pick: "smallest"}},
+	} {
+		for victim := range 2 {
+			t.Run(name+strconv.Itoa(victim), func(t *testing.T) {
+				w, c := newWorld(t), &fakeCluster{}
+				w.once()
+				c.onHang = func(own *containertest.Worker) {
+					lose(c.Started()[min(victim, len(c.Started())-1)])
+					lose(own)
+				}
+				options.Budget.Parallel = 4
+				r, tasks := w.startOnWorkers("", 2, c, options), appending(8)
+				tasks[5] += "; if turn; then hang; fi"
+				statuses, _, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true})
+				w.check(err)
+				w.wantIn(statuses, "ok ok ok ok ok ok ok ok")
+				if lost := eventsOf[*journal.AgentLost](w, r); len(lost) == 0 || !lost[0].Again {
+					t.Errorf("the journal has these losses: %+v", lost)
+				}
+				w.check(r.End(nil))
+				if options.Review {
+					all := eventsOf[*journal.Changes](w, r)
+					if last := all[len(all)-1]; last.Agent != journal.Root || last.Added != 8 || last.Interim {
+						t.Errorf("the review ends with %+v", last)
+					}
+					return
+				}
+				for i := range tasks {
+					w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+				}
+			})
+		}
+	}
+}
+
+func TestACutLinkKeepsTheWorker(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{onHang: (*containertest.Worker).Cut}
+	w.once()
+	r := w.startOnWorkers("", 1, c, Options{})
+	_, _, err := w.mapOn(r, Fanout{Tasks: []string{"echo a >> a; if turn; then hang; fi", "echo b >> b"}, Exec: true})
+	w.check(err)
+	w.wantFile("a", "a")
+	w.wantFile("b", "b")
+	if len(c.Started()) != 1 {
+		t.Errorf("%d workers were started", len(c.Started()))
+	}
+}
+
+func TestATaskThatKillsEveryWorkerIsGivenUp(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{onHang: lose}
+	r := w.startOnWorkers("", 1, c, Options{Budget: Budget{Parallel: 1}})
+	statuses, results, err := w.mapOn(r, Fanout{Tasks: []string{"hang", "echo b > b"}, Exec: true})
+	w.wantIn(statuses+" "+results[0].Error+" "+fmt.Sprint(err), "failed ok", "evicted", "4 tries", "--repeat-lost")
+	w.wantFile("b", "b")
+	w.check(r.End(err))
+
+	c = &fakeCluster{onHang: lose}
+	r = w.startOnWorkers("", 1, c, Options{Budget: Budget{Parallel: 1}})
+	_, _, err = w.mapOn(r, Fanout{Tasks: slices.Repeat([]string{"hang"}, 20), Exec: true})
+	w.wantError(err, ErrSandbox, "5 tasks in a row")
+}
+
+func TestATaskThatUsedTheNetworkIsRepeatedOnlyIfAsked(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	network := Network{Allow: []string{server.Listener.Addr().String()}}
+	connects := "connect " + network.Allow[0] + "; echo a >> a; if turn; then hang; fi"
+	tasks := Fanout{Tasks: []string{connects, "echo b >> b"}, Exec: true}
+	w := newWorld(t)
+	w.once()
+	r := w.startOnWorkers("", 2, &fakeCluster{onHang: lose}, Options{Network: network})
+	statuses, results, err := w.mapOn(r, tasks)
+	w.wantIn(statuses+" "+results[0].Error, "failed ok", "had used the network", "--repeat-lost")
+	w.wantFile("a", "missing")
+	w.check(r.End(err))
+
+	for _, asked := range []bool{false, true} {
+		options := Options{Network: network, Resume: w.journalOf(r), RepeatLost: asked}
+		r = w.startOnWorkers("", 2, &fakeCluster{}, options)
+		_, _, err = w.mapOn(r, Fanout{})
+		if (err == nil) != asked {
+			t.Errorf("with RepeatLost %v, the resumed map ends with %v", asked, err)
+		}
+		w.check(r.End(err))
+	}
+	w.wantFile("a", "a")
+	w.wantFile("b", "b")
+
+	w = newWorld(t)
+	w.once()
+	r = w.startOnWorkers("", 2, &fakeCluster{onHang: lose}, Options{Network: network, RepeatLost: true})
+	_, _, err = w.mapOn(r, tasks)
+	w.check(err)
+	w.wantFile("a", "a")
+}
+
+func TestAMapMakesDoWithTheWorkersThatItGets(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{Workers: containertest.Workers{Quota: 1}}
+	waited := make(chan struct{})
+	c.OnWait = sync.OnceFunc(func() { close(waited) })
+	w.onTurn = func() int {
+		<-waited
+		return 0
+	}
+	r := w.startOnWorkers("", 3, c, Options{Budget: Budget{Parallel: 6}})
+	_, _, err := w.mapOn(r, Fanout{Tasks: slices.Repeat([]string{"turn"}, 9), Exec: true})
+	w.check(err)
+	notices := eventsOf[*journal.Notice](w, r)
+	told := slices.DeleteFunc(notices, func(n *journal.Notice) bool { return !strings.Contains(n.Text, "quota") })
+	if len(told) != 1 {
+		t.Errorf("the user is told %d times of the quota", len(told))
+	}
+}
+
+func TestASlowFirstTaskHoldsNoOtherWorker(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{}
+	var arrived sync.WaitGroup
+	arrived.Add(4)
+	var turns atomic.Int64
+	w.onTurn = func() int {
+		if turns.Add(1) <= 4 {
+			arrived.Done()
+			arrived.Wait()
+			return 0
+		}
+		// The home and this task's own stay.
+		for deadline := time.Now().Add(time.Minute); c.Live() > 2 && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		return max(c.Live()-2, 0)
+	}
+	r := w.startOnWorkers("", 4, c, Options{Budget: Budget{Parallel: 4}, workerIdle: 200 * time.Millisecond})
+	tasks := []string{"turn; turn", "turn; echo > b", "turn; echo > c", "turn; echo > d"}
+	_, _, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true})
+	w.check(err)
+	if c.Peak() != 4 {
+		t.Errorf("there were up to %d workers", c.Peak())
+	}
+}
+
+func TestReadOnlyTasksAreSpreadAndRepeated(t *testing.T) {
+	w := newWorld(t)
+	w.once()
+	w.check(os.WriteFile(w.dir+"/a", []byte("text\n"), 0o644))
+	r := w.startOnWorkers("", 2, &fakeCluster{onHang: lose}, Options{ReadOnly: true})
+	statuses, results, _ := w.mapOn(r, Fanout{Exec: true, Tasks: []string{
+		"if turn; then hang; fi; read line < a; echo $line", "echo > b",
+	}})
+	w.wantIn(statuses+" "+results[0].Answer, "ok failed text")
+}
+
+func TestASharedMapKeepsWhatItHasRecorded(t *testing.T) {
+	w := newWorld(t)
+	w.once()
+	options := Options{Budget: Budget{Parallel: 1}}
+	r := w.startOnWorkers("", 2, &fakeCluster{onHang: lose}, options)
+	tasks := appending(3)
+	tasks[1] += "; if turn; then hang; fi"
+	_, _, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true, Shared: true})
+	w.wantError(err, ErrSandbox, "nestbox resume")
+	w.wantFile("f0", "0")
+	w.check(r.End(err))
+	options.Resume = w.journalOf(r)
+	_, _, err = w.mapOn(w.startOnWorkers("", 2, &fakeCluster{}, options), Fanout{})
+	w.check(err)
+	for i := range tasks {
+		w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+	}
+}
+
+func TestNothingIsHeldOnAWorker(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{}
+	var r *Run
+	w.onTurn = func() int {
+		if items, _ := pending.New(w.state, r.ID(), pending.Origin{}).Items(); len(items) > 0 {
+			return 1
+		}
+		return 0
+	}
+	r = w.startOnWorkers("", 1, c, Options{})
+	_, _, err := w.mapOn(r, Fanout{Tasks: []string{"turn"}, Exec: true})
+	w.check(err)
+}
+
+func TestALostExecIsNotRepeated(t *testing.T) {
+	w := newWorld(t)
+	r := w.startOnWorkers("", 1, &fakeCluster{onHang: lose}, Options{})
+	_, err := r.Exec(w.Context(), Command{Argv: []string{"echo a >> a"}})
+	w.check(err)
+	_, err = r.Exec(w.Context(), Command{Argv: []string{"echo b >> a; hang"}})
+	w.wantError(err, ErrSandbox, "evicted")
+	_, err = r.Exec(w.Context(), Command{Argv: []string{"echo c >> a"}})
+	w.check(err)
+	w.wantFile("a", "a\nc")
+}
+
+func TestTheRootGoesOnWhenItsWorkerIsLost(t *testing.T) {
+	const script = `task go
+		$ echo a >> a
+		$ echo b >> a; hang
+		$ read line < a; echo "it has $line"; echo c >> a
+		= {all}`
+	for _, review := range []bool{false, true} {
+		w, c := newWorld(t), &fakeCluster{onHang: lose}
+		r := w.startOnWorkers(script, 1, c, Options{Review: review})
+		w.turn(r, "go", "it was evicted", "may have had effects", "commands now run on another", "it has a")
+		if ran, _ := r.supervisor.Executor.Counts(); ran != 3 {
+			t.Errorf("%d commands ran", ran)
+		}
+		w.check(r.End(nil))
+		if !review {
+			w.wantFile("a", "a\nc")
+			continue
+		}
+		w.wantFile("a", "missing")
+		// The first is all that a run which is killed leaves.
+		if kept := eventsOf[*journal.Changes](w, r); !kept[0].Interim || kept[0].Added != 1 {
+			t.Errorf("the first changes on record are %+v", kept[0])
+		}
+	}
+}
+
+func TestALostAgentStartsAgainWithItsSubagentsAndIsReplayed(t *testing.T) {
+	const script = `task top
+		$ echo a >> a; agent --private below
+		$ if turn; then hang; fi
+		= done
+		task below
+		$ echo b >> b
+		= below is done`
+	w, c := newWorld(t), &fakeCluster{onHang: lose}
+	w.once()
+	r := w.startOnWorkers(script, 3, c, Options{})
+	_, _, err := w.mapOn(r, Fanout{Tasks: []string{"top"}})
+	w.check(err)
+	w.wantFile("a", "a")
+	w.wantFile("b", "b")
+	if len(c.Started()) != 2 {
+		t.Errorf("one task and its subagents took %d workers", len(c.Started()))
+	}
+	w.check(r.End(nil))
+
+	// The second replay loses a worker itself.
+	for _, lost := range []bool{false, true} {
+		w.check(errors.Join(os.Remove(w.dir+"/a"), os.Remove(w.dir+"/b")))
+		if lost {
+			w.once()
+		}
+		replay := w.startOnWorkers("", 1, &fakeCluster{onHang: lose}, Options{Replay: w.journalOf(r)})
+		_, _, err = w.mapOn(replay, Fanout{})
+		for _, difference := range eventsOf[*journal.Difference](w, replay) {
+			t.Errorf("%+v", difference)
+		}
+		w.check(err)
+		w.wantFile("a", "a")
+		w.check(replay.End(nil))
+	}
+}
+
+func TestTheRootsAttemptsAreRepeated(t *testing.T) {
+	const script = `task work*
+		$ echo a >> a; if turn; then hang; fi
+		= worked`
+	w := newWorld(t)
+	w.once()
+	r := w.startOnWorkers(script, 1, &fakeCluster{onHang: lose}, Options{Check: Check{Until: "true", Attempts: 2}})
+	w.turn(r, "work", "worked")
+	w.wantFile("a", "a")
+}
