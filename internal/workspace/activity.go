@@ -6,12 +6,16 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
+	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // activity knows when the run could write a directory. With the files' change times, which no program can set, that
 // tells the user's changes from the run's, at no cost to a command.
 type activity struct {
+	// watcher may be nil.
+	watcher *dirwatch.Watcher
+
 	mu sync.Mutex
 	// spans are those that had not ended when the last walk of the directory began.
 	spans []*span
@@ -29,11 +33,24 @@ func (a *activity) begin(only map[string]bool) (end func()) {
 	defer a.mu.Unlock()
 	s := &span{from: safefs.Now(), only: only}
 	a.spans = append(a.spans, s)
+	a.vouch()
 	return func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		s.to = time.Now()
+		a.vouch()
 	}
+}
+
+// vouch tells the watcher whether nestbox itself is writing, and no command can. The caller holds a.mu.
+func (a *activity) vouch() {
+	var own, command bool
+	for _, s := range a.spans {
+		if s.to.IsZero() {
+			own, command = own || s.only != nil, command || s.only == nil
+		}
+	}
+	a.watcher.Vouch(own && !command)
 }
 
 // idle reports that the run cannot write at present.

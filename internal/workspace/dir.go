@@ -63,9 +63,10 @@ type DirOptions struct {
 
 // NewDir returns the Dir at path. It reads nothing yet.
 func NewDir(store *snapshot.Store, path string, options DirOptions) *Dir {
-	return &Dir{store: store, path: path, options: options, changes: map[author]map[string]snapshot.Change{
-		theRun: {}, theUser: {}, userLast: {},
-	}}
+	return &Dir{
+		store: store, path: path, options: options, activity: activity{watcher: options.Watcher},
+		changes: map[author]map[string]snapshot.Change{theRun: {}, theUser: {}, userLast: {}},
+	}
 }
 
 // Read stores the directory as it is now, and returns its tree.

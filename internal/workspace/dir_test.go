@@ -11,6 +11,29 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
+func TestAMergeNeedsNoWalkAfterIt(t *testing.T) {
+	f := newFixture(t, RootOptions{}, files{"a": "old"})
+	host := f.Workspace().Host
+	if host.Masks.tracker.Watcher().Add(f.dir) == 0 {
+		t.Skip("this directory cannot be watched")
+	}
+	base, err := host.Read(t.Context())
+	f.check(err)
+	hash, err := host.Store.PutBytes([]byte("new"))
+	f.check(err)
+	tree, err := host.Store.Edit(base, []snapshot.Change{
+		{Path: "a", After: snapshot.Entry{Kind: snapshot.File, Mode: 0o644, Size: 3, Hash: hash}},
+	})
+	f.check(err)
+	host.Dir.walkDue = time.Now().Add(time.Hour)
+	walked := host.Dir.walkBegan
+	_, err = f.Workspace().Merge(t.Context(), base, tree)
+	f.check(err)
+	if now, err := host.Read(t.Context()); err != nil || now != tree || host.Dir.walkBegan != walked {
+		t.Errorf("the tree is %s, want %s; walked again: %t; %v", now, tree, host.Dir.walkBegan != walked, err)
+	}
+}
+
 // A write through a hard link outside the directory stands for all that no watcher reports.
 func TestAChangeThatNoWatcherReportsKeepsItsAuthor(t *testing.T) {
 	f, root, outside := &fixture{T: t}, t.TempDir(), t.TempDir()

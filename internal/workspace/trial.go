@@ -84,13 +84,10 @@ func (w *Workspace) largePaths(tree snapshot.Hash) (snapshot.Hash, []largePath, 
 		return tree, nil, nil
 	}
 	store := w.Host.Store
-	all, err := store.Diff(tree, snapshot.Empty())
+	unstored, err := store.Unstored(tree)
 	if err != nil {
 		return tree, nil, err
 	}
-	unstored := slices.DeleteFunc(all, func(c snapshot.Change) bool {
-		return c.Before.Kind != snapshot.File || store.Has(c.Before.Hash)
-	})
 	var large []largePath
 	for _, c := range unstored {
 		large = append(large, largePath{c.Path, c.Before.Size})

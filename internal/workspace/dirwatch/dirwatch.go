@@ -18,12 +18,14 @@ type ID int32
 // Watcher has two readers, Listings and Files, and each gets all that has happened since its own last call. It is safe
 // for concurrent use. A nil Watcher watches nothing.
 type Watcher struct {
-	mu sync.Mutex
+	// Add shares mu, since many walk at once.
+	mu sync.RWMutex
 	// queue is nil after Close.
 	queue *queue
 	// listings and files are nil once they are incomplete.
 	listings map[ID]bool
 	files    *fileLog
+	vouched  bool
 }
 
 // action is what an event reports.
@@ -66,8 +68,8 @@ func (w *Watcher) Add(path string) ID {
 	if w == nil {
 		return 0
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.mu.RLock()
+	defer w.mu.RUnlock()
 	if w.queue == nil {
 		return 0
 	}
@@ -111,6 +113,19 @@ func (w *Watcher) Files() (names map[ID]map[string]bool, complete bool) {
 	return names, true
 }
 
+// Vouch says whether, from now on, whoever writes makes no hard links. Its temporary files then leave Files complete.
+func (w *Watcher) Vouch(vouched bool) {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if vouched != w.vouched {
+		w.catchUp()
+		w.vouched = vouched
+	}
+}
+
 func (w *Watcher) catchUp() {
 	if w.queue == nil || !w.queue.drain(w.note) {
 		w.listings, w.files = nil, nil
@@ -121,7 +136,7 @@ func (w *Watcher) note(e event) {
 	if w.listings != nil && e.action != written {
 		w.listings[e.dir] = true
 	}
-	if w.files != nil && !w.files.note(e) {
+	if w.files != nil && !w.files.note(e, w.vouched) {
 		w.files = nil
 	}
 }
@@ -149,7 +164,7 @@ type fileLog struct {
 
 // note reports whether the log still accounts for every write. A new name may be a hard link to any file, which only a
 // look at it can tell. So the log is void when such a name is gone again, and when a new directory may have had some.
-func (l *fileLog) note(e event) (complete bool) {
+func (l *fileLog) note(e event, vouched bool) (complete bool) {
 	if e.ofDir || len(l.present) == maxNames {
 		return false
 	}
@@ -158,7 +173,7 @@ func (l *fileLog) note(e event) (complete bool) {
 	switch e.action {
 	case created, movedTo:
 		delete(l.moving, e.move)
-		l.arrived[e.entry] = true
+		l.arrived[e.entry] = !vouched
 		return !isNew
 	case deleted:
 		return !isNew

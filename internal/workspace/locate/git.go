@@ -6,29 +6,33 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/nestbox/nestbox/internal/workspace/gitconfig"
 )
 
 // findGit fills in w.Git.
 func (w *Workspace) findGit() error {
-	err := filepath.WalkDir(w.Root, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil && path == w.Root:
-			return fmt.Errorf("cannot read the workspace: %w", err)
-		case errors.Is(err, fs.ErrPermission):
-			w.addUnsearchable(path)
-		case entry.Name() == ".git":
-			w.addGit(path, entry.Type())
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
+	s := &gitSearch{}
+	s.group.SetLimit(runtime.GOMAXPROCS(0))
+	if err := s.search(w.Root); err != nil {
+		return fmt.Errorf("cannot read the workspace: %w", err)
+	}
+	_ = s.group.Wait() // No search below the root fails.
+	slices.SortFunc(s.found, func(a, b finding) int { return strings.Compare(a.path, b.path) })
+	for _, f := range s.found {
+		if f.denied {
+			w.addUnsearchable(f.path)
+		} else {
+			w.addGit(f.path, f.kind)
 		}
-		return nil
-	})
+	}
 	// What lies inside another entry is protected by it, unless the workspace is mounted between the two.
 	slices.Sort(w.Git)
 	all := slices.Compact(w.Git)
@@ -37,6 +41,47 @@ func (w *Workspace) findGit() error {
 			return other != path && Within(path, other) && !Within(w.Root, other)
 		})
 	})
+	return nil
+}
+
+// gitSearch walks a workspace on all cores, since every run waits for it.
+type gitSearch struct {
+	group errgroup.Group
+	mu    sync.Mutex
+	found []finding
+}
+
+// finding is an entry named .git, or a directory that cannot be listed.
+type finding struct {
+	path   string
+	kind   fs.FileMode
+	denied bool
+}
+
+func (s *gitSearch) add(f finding) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found = append(s.found, f)
+}
+
+func (s *gitSearch) search(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() == ".git" {
+			s.add(finding{path: filepath.Join(dir, ".git"), kind: entry.Type()})
+		} else if entry.IsDir() {
+			path := filepath.Join(dir, entry.Name())
+			enter := func() error {
+				if errors.Is(s.search(path), fs.ErrPermission) {
+					s.add(finding{path: path, denied: true})
+				}
+				return nil
+			}
+			if !s.group.TryGo(enter) {
+				_ = enter()
+			}
+		}
+	}
 	return err
 }
 

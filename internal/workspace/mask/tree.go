@@ -5,7 +5,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +20,9 @@ import (
 // coarsestTick is the longest tick of any file system's clock. A directory that was read within a tick of its last
 // change can change again and keep its time.
 const coarsestTick = 2 * time.Second
+
+// listBatch is how many directories are listed at once.
+const listBatch = 256
 
 // tree visits every entry below some roots, and later those of the directories that have changed.
 type tree struct {
@@ -42,34 +48,59 @@ func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool)
 	if watched {
 		t.watch = dirwatch.New()
 	}
+	var nodes []*dirNode
 	for _, root := range roots {
-		t.add(root)
+		nodes = append(nodes, &dirNode{path: root})
 	}
+	t.add(nodes)
 	return t
 }
 
-// add watches a directory before it reads it, so that no entry slips in between.
-func (t *tree) add(path string) *dirNode {
-	node := &dirNode{path: path, watchID: t.watch.Add(path)}
-	if node.watchID == 0 {
-		t.polled[node] = true
-	} else {
-		t.watched[node.watchID] = node
+// add visits all that is in new directories. They are listed on all cores, and visited in a fixed order.
+func (t *tree) add(nodes []*dirNode) {
+	for len(nodes) > 0 {
+		batch := nodes[:min(len(nodes), listBatch)]
+		nodes = nodes[len(batch):]
+		listings := make([][]fs.DirEntry, len(batch))
+		var next atomic.Int64
+		var listing sync.WaitGroup
+		for range min(len(batch), runtime.GOMAXPROCS(0)) {
+			listing.Go(func() {
+				for i := int(next.Add(1)) - 1; i < len(batch); i = int(next.Add(1)) - 1 {
+					// The watch comes before the listing, so that no entry slips in between.
+					batch[i].watchID = t.watch.Add(batch[i].path)
+					listings[i] = batch[i].list()
+				}
+			})
+		}
+		listing.Wait()
+		for i, node := range batch {
+			if node.watchID == 0 {
+				t.polled[node] = true
+			} else {
+				t.watched[node.watchID] = node
+			}
+			nodes = append(nodes, t.visitEntries(node, listings[i])...)
+		}
 	}
-	t.read(node)
-	return node
 }
 
-func (t *tree) read(node *dirNode) {
-	var entries []fs.DirEntry
-	// What cannot be read is gone, and its parent reports that.
-	if dir, err := os.OpenFile(node.path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
-		if st, err := safefs.Fstat(int(dir.Fd())); err == nil {
-			node.stamp, node.settled = st.Content(), time.Since(st.ModTime()) > coarsestTick
-		}
-		entries, _ = dir.ReadDir(-1)
-		_ = dir.Close()
+// list returns nothing for a directory that cannot be read. That is gone, and its parent reports it.
+func (node *dirNode) list() []fs.DirEntry {
+	dir, err := os.OpenFile(node.path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil
 	}
+	defer dir.Close()
+	if st, err := safefs.Fstat(int(dir.Fd())); err == nil {
+		node.stamp, node.settled = st.Content(), time.Since(st.ModTime()) > coarsestTick
+	}
+	entries, _ := dir.ReadDir(-1)
+	return entries
+}
+
+// visitEntries returns the subdirectories that are new.
+func (t *tree) visitEntries(node *dirNode, entries []fs.DirEntry) (added []*dirNode) {
 	before := node.children
 	node.children = nil
 	for _, entry := range entries {
@@ -81,7 +112,8 @@ func (t *tree) read(node *dirNode) {
 		if child != nil && t.isSame(child) {
 			delete(before, entry.Name())
 		} else {
-			child = t.add(path)
+			child = &dirNode{path: path}
+			added = append(added, child)
 		}
 		if node.children == nil {
 			node.children = map[string]*dirNode{}
@@ -91,6 +123,7 @@ func (t *tree) read(node *dirNode) {
 	for _, child := range before {
 		t.forget(child)
 	}
+	return added
 }
 
 // isSame asks the watch where there is one: a directory made in the place of a deleted one may get its inode.
@@ -134,7 +167,7 @@ func (t *tree) refresh() {
 	slices.SortFunc(changed, func(a, b *dirNode) int { return len(a.path) - len(b.path) })
 	for _, node := range changed {
 		if !node.gone {
-			t.read(node)
+			t.add(t.visitEntries(node, node.list()))
 		}
 	}
 }

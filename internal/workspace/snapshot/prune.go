@@ -169,6 +169,7 @@ func (s *Store) keepOnly(live map[Hash]location) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.objects, s.complete, s.indexed = map[Hash]location{}, map[Hash]int64{}, 0
+		clear(s.whole)
 		s.prunes.Add(1)
 	}()
 	packs := map[packID][]record{}

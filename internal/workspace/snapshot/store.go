@@ -59,6 +59,7 @@ type Store struct {
 	unsynced []record       // in objects, and not yet in the index
 	tail     *tail
 	times    map[Hash]Times // those that this Store has set
+	whole    map[Hash]bool  // the trees in which Unstored has found nothing
 }
 
 // Open returns the store in a workspace's part of the state directory, and makes it if it is missing. It waits for a
@@ -77,7 +78,9 @@ func Open(workspaceState string) (*Store, error) {
 }
 
 func openDir(dir string) (s *Store, err error) {
-	s = &Store{dir: dir, clone: clone, objects: map[Hash]location{}, complete: map[Hash]int64{}}
+	s = &Store{
+		dir: dir, clone: clone, objects: map[Hash]location{}, complete: map[Hash]int64{}, whole: map[Hash]bool{},
+	}
 	if err := os.MkdirAll(s.path(packsDir), 0o700); err != nil {
 		return nil, err
 	}
