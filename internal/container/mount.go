@@ -36,6 +36,9 @@ type Mount struct {
 	File string
 	// CacheOf is the Source of the Cache below a CacheLayer.
 	CacheOf string
+	// Kept names a volume that outlasts the Pool and holds a frozen tree in lower. A Cache with it is that volume,
+	// and an Overlay has that tree. While a Scratch volume with it exists, `nestbox clean` leaves the volume alone.
+	Kept string
 	// Interleaved is set for a CacheLayer whose commands take turns with others that write the Cache.
 	Interleaved bool
 	// Durable is set for a Scratch volume that may hold the only copy of work. See Options.Claim.

@@ -17,6 +17,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 	"github.com/nestbox/nestbox/internal/workspace/txn"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
 // Host is the user's own directory, with what in it is secret or protected. It implements Files.
@@ -32,6 +33,7 @@ type Host struct {
 	unwritable []string
 	writes     txn.Target
 	furniture  *furniture
+	kept       *volume.Kept
 }
 
 // HostOptions configure a Host.
@@ -65,11 +67,13 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 		}),
 		unwritable: Relative(location.Root, layout.Unwritable()),
 		writes:     txn.Target{Location: location, Store: store, StateDir: stateDir},
+		kept:       volume.NewKept(location.Root, stateDir),
 	}, nil
 }
 
-// Close puts the store on disk.
+// Close puts the store on disk. No copy may be in use any more.
 func (h *Host) Close() error {
+	defer h.kept.Close()
 	h.furniture.close()
 	return errors.Join(h.Dir.Close(), h.Store.Close())
 }

@@ -50,6 +50,9 @@ type Root struct {
 func NewRoot(host *Host, layout *mounts.Layout, site *Site, options RootOptions) *Root {
 	if options.Remote {
 		layout = layout.Remote()
+	} else {
+		// No other machine is left with the user's files.
+		site.volumes.Kept = host.kept
 	}
 	layout, copied := copiesFor(site, layout)
 	return &Root{

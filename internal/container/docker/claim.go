@@ -22,10 +22,14 @@ const (
 )
 
 func (e *Engine) volumeLabels(m container.Mount) map[string]string {
-	if !m.Durable || e.setup.Claim == "" {
-		return e.labels()
+	labels := e.labels()
+	if m.Durable && e.setup.Claim != "" {
+		labels = map[string]string{labelRun: e.run, labelClaimant: e.owner, labelClaim: e.setup.Claim}
 	}
-	return map[string]string{labelRun: e.run, labelClaimant: e.owner, labelClaim: e.setup.Claim}
+	if m.Kept != "" {
+		labels[labelBorrows] = m.Kept
+	}
+	return labels
 }
 
 // claimed reports whether a volume's claim holds. In doubt it does.

@@ -135,7 +135,7 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 	case container.Scratch:
 		if m.File != "" {
 			// Only the newest engines can mount a part of a volume.
-			dir, _ := e.layers.Load(m.Source)
+			dir, _ := e.layers.Load(e.volumeName(m.Source))
 			out.Type, out.Source = mount.TypeBind, fmt.Sprint(dir, "/", m.File)
 			break
 		}
@@ -146,10 +146,9 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 		_, made := e.made.Load(out.Source)
 		out.VolumeOptions = &mount.VolumeOptions{Labels: e.volumeLabels(m), NoCopy: made}
 	case container.Overlay:
-		out.Source, out.VolumeOptions = e.volumeName(m.Source), e.overlayOptions(m.Source)
+		out.Source, out.VolumeOptions = e.volumeOf(m), e.overlayOptions(m)
 	case container.Cache:
-		out.Source = e.cacheName(m.Source)
-		out.VolumeOptions = &mount.VolumeOptions{Labels: e.cacheLabels(m.Source)}
+		out.Source, out.VolumeOptions = e.cacheVolume(m)
 	case container.CacheLayer:
 		// It takes calls to the engine: see addCacheLayers.
 		return

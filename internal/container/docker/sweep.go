@@ -96,11 +96,16 @@ func (e *Engine) removeNamedVolumes(ctx context.Context, names []string) (remove
 	return removed, joinErrors(problems...)
 }
 
-// RemoveCaches removes the caches of the chosen workspaces of this machine.
+// RemoveCaches removes the caches of the chosen workspaces of this machine, but for a tree that a run has borrowed.
 func (e *Engine) RemoveCaches(ctx context.Context, chosen func(workspace string) bool) (int, error) {
+	borrowed, err := e.borrowed(ctx)
+	if err != nil {
+		return 0, err
+	}
 	return e.removeVolumes(ctx, labelCache, func(labels map[string]string) bool {
 		owner, ok := parseProcess(labels[labelOwner])
-		return ok && owner.machine == thisProcess().machine && chosen(labels[labelCache])
+		return ok && owner.machine == thisProcess().machine && chosen(labels[labelCache]) &&
+			!borrowed[labels[labelKept]]
 	})
 }
 

@@ -18,21 +18,44 @@ func (e *Engine) volumeName(source string) string {
 	return "nestbox-" + e.run + "-" + strings.ReplaceAll(source, "/", "-overlay-")
 }
 
+// volumeOf is volumeName for a mount. The engine keeps the options that a volume was made with, so an overlay on a kept
+// tree has a name of its own: a recovery lays the same changes over another directory.
+func (e *Engine) volumeOf(m container.Mount) string {
+	if m.Kind == container.Overlay && m.Kept != "" {
+		return e.volumeName(m.Source + "-kept")
+	}
+	return e.volumeName(m.Source)
+}
+
+// partsOf returns the volume that has an overlay's tree, the one that has its changes, and their directory there.
+func (e *Engine) partsOf(m container.Mount) (tree, changes, slot string) {
+	layer, slot, _ := strings.Cut(m.Source, "/")
+	if m.Kept != "" {
+		return e.cacheName(m.Kept), e.volumeName(layer), slot
+	}
+	return e.volumeName(layer), e.volumeName(layer), slot
+}
+
 // locateLayers finds where the engine keeps the volumes that the mounts' overlays are made of, and their files.
 func (e *Engine) locateLayers(ctx context.Context, mounts []container.Mount) error {
 	for _, m := range mounts {
-		layer, _, _ := strings.Cut(m.Source, "/")
-		if _, known := e.layers.Load(layer); m.Kind != container.Overlay && m.File == "" || known {
+		if m.Kind != container.Overlay && m.File == "" {
 			continue
 		}
-		found, err := e.api.VolumeInspect(ctx, e.volumeName(layer))
-		if err != nil {
-			return err
+		tree, changes, _ := e.partsOf(m)
+		for _, name := range []string{tree, changes} {
+			if _, known := e.layers.Load(name); known {
+				continue
+			}
+			found, err := e.api.VolumeInspect(ctx, name)
+			if err != nil {
+				return err
+			}
+			if err := checkOverlayPath(found.Mountpoint); err != nil {
+				return err
+			}
+			e.layers.Store(name, found.Mountpoint)
 		}
-		if err := checkOverlayPath(found.Mountpoint); err != nil {
-			return err
-		}
-		e.layers.Store(layer, found.Mountpoint)
 	}
 	return nil
 }
@@ -44,11 +67,14 @@ func checkOverlayPath(path string) error {
 	return nil
 }
 
-func (e *Engine) overlayOptions(source string) *mount.VolumeOptions {
-	layer, slot, _ := strings.Cut(source, "/")
-	found, _ := e.layers.Load(layer)
-	dir, _ := found.(string)
-	return e.overlay(dir+"/lower", dir+"/"+slot+"/upper", dir+"/"+slot+"/work")
+func (e *Engine) overlayOptions(m container.Mount) *mount.VolumeOptions {
+	dirOf := func(name string) string {
+		found, _ := e.layers.Load(name)
+		dir, _ := found.(string)
+		return dir
+	}
+	tree, changes, slot := e.partsOf(m)
+	return e.overlay(dirOf(tree)+"/lower", dirOf(changes)+"/"+slot+"/upper", dirOf(changes)+"/"+slot+"/work")
 }
 
 // overlay returns the options of a volume that is an overlay of directories on the engine's machine.
@@ -77,7 +103,7 @@ func (e *Engine) Release(ctx context.Context, mounts []container.Mount) error {
 	for _, m := range mounts {
 		if m.Kind == container.CacheLayer {
 			problems = append(problems, e.removeCacheLayer(ctx, m.Source))
-		} else if _, err := e.removeVolume(ctx, e.volumeName(m.Source)); err != nil {
+		} else if _, err := e.removeVolume(ctx, e.volumeOf(m)); err != nil {
 			problems = append(problems, err)
 		}
 	}

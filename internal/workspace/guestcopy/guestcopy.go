@@ -43,7 +43,7 @@ func (r Remote) Args(args []string) []string {
 	return slices.Concat([]string{"remote", r.Stash, strconv.Itoa(r.Generation)}, r.Sources, []string{"--"}, args)
 }
 
-// Main runs the program, with arguments from WriteArgs, ReadArgs, MeasureArgs or Remote.Args.
+// Main runs the program, with arguments from WriteArgs, ReadArgs, MeasureArgs, Patch.Args or Remote.Args.
 func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	end := slices.Index(args, "--")
 	if end < 3 || end == len(args)-1 || args[0] != "remote" {
@@ -71,6 +71,9 @@ func run(args []string, held holdings, stdin io.Reader, stdout io.Writer) error 
 		// A checksum may follow the last entry.
 		_, err := io.Copy(io.Discard, stdin)
 		return err
+	case len(args) == 5 && args[0] == "patch":
+		size, _ := strconv.ParseInt(args[3], 10, 64)
+		return Patch{From: args[2], Bytes: size, To: args[4]}.apply(args[1], stdin)
 	case len(args) >= 3 && (args[0] == "read" || args[0] == "measure"):
 		cp := comparer{stream: NewWriter(stdout), held: held, measure: args[0] == "measure"}
 		if err := cp.read(args[1], args[2], stdin); err != nil {

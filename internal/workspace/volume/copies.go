@@ -23,12 +23,6 @@ import (
 )
 
 const (
-	// lowerDir is where a container finds a layer's tree.
-	lowerDir = protocol.LayerDir + "/lower"
-	// slotBatch is how many copies' directories are made in a layer at once.
-	slotBatch = 128
-	// A layer is reused for a tree that differs from it by at most 1/reuseShare, or by at most these amounts.
-	reuseShare, reuseChanges, reuseBytes = 10, 200, 16 << 20
 	// A Read that carries more than this is Heavy.
 	heavyChanges, heavyBytes = 2000, 16 << 20
 )
@@ -47,26 +41,15 @@ type Maker struct {
 	// Remote is set if the engine is behind a link. Transfers are then compressed and timed, and no content crosses
 	// twice.
 	Remote bool
+	// Kept, if set, spares a large workspace most of the writing of its first layer.
+	Kept *Kept
 
 	held   held
 	mu     sync.Mutex
 	probed bool
 	layers []*layer
-}
-
-// layer is a volume with a tree that never changes in lower/, and N/upper and N/work for each overlay.
-type layer struct {
-	name         string
-	tree         snapshot.Hash
-	times        snapshot.Times
-	files, bytes int64
-	slots        int
-	// discarded holds the directories of overlays that the next Read empties. The Maker's mu guards it.
-	discarded []string
-}
-
-func (l *layer) mount() container.Mount {
-	return container.Mount{Kind: container.Scratch, Source: l.name, Target: protocol.LayerDir, Durable: true}
+	// restored names the layers of an earlier run whose trees have been written anew.
+	restored []string
 }
 
 // Copy is a directory that starts as a tree.
@@ -124,6 +107,7 @@ func (m *Maker) reserve(
 	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
 	l.slots++
 	c.Mount = Address{Layer: l.name, Slot: c.slot}.mount()
+	c.Mount.Kept = l.mount().Kept
 	if !m.Plain && !m.probed {
 		err := c.Write(ctx, nil, nil)
 		if ctx.Err() != nil {
@@ -137,62 +121,10 @@ func (m *Maker) reserve(
 	}
 	if m.Plain {
 		c.Mount = Address{Layer: l.name, Slot: c.slot, Plain: true}.mount()
+	} else {
+		m.Kept.save()
 	}
 	return c, missing, nil
-}
-
-func (m *Maker) layerFor(
-	ctx context.Context, tree snapshot.Hash, times snapshot.Times,
-) (*layer, []snapshot.Change, error) {
-	if len(m.layers) > 0 {
-		l := m.layers[len(m.layers)-1]
-		missing, diffErr := m.Store.Diff(l.tree, tree)
-		dates, datesErr := datesFor(m.Store, missing, l.times, times)
-		if err := cmp.Or(diffErr, datesErr); err != nil || l.similar(m.Store, missing, dates) {
-			return l, missing, err
-		}
-	}
-	all, err := m.Store.Diff(snapshot.Empty(), tree)
-	if err != nil {
-		return nil, nil, err
-	}
-	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree, times: times}
-	l.files, l.bytes = measure(all)
-	content := []snapshot.Change{dirChange("lower")}
-	if !m.Plain {
-		content = append(slotDirs(0), content...)
-	}
-	dates, timeOf := Dates{}, m.Store.TimeFinder(times)
-	for _, c := range all {
-		dates["lower/"+c.Path] = timeOf(c.Path)
-		content = append(content, snapshot.Change{Path: "lower/" + c.Path, After: c.After})
-	}
-	if err := m.write(ctx, l.mount(), content, dates); err != nil {
-		return nil, nil, err
-	}
-	m.layers = append(m.layers, l)
-	m.held.addLayer(l)
-	return l, nil, nil
-}
-
-func measure(changes []snapshot.Change) (files, bytes int64) {
-	for _, c := range changes {
-		bytes += c.After.Size
-	}
-	return int64(len(changes)), bytes
-}
-
-func dirChange(path string) snapshot.Change {
-	return snapshot.Change{Path: path, After: snapshot.Entry{Kind: snapshot.Dir, Mode: 0o755}}
-}
-
-func slotDirs(first int) []snapshot.Change {
-	var dirs []snapshot.Change
-	for i := first; i < first+slotBatch; i++ {
-		slot := strconv.Itoa(i)
-		dirs = append(dirs, dirChange(slot), dirChange(slot+"/upper"), dirChange(slot+"/work"))
-	}
-	return dirs
 }
 
 // Write applies changes to the copy. A file without a date gets the present time.
@@ -236,19 +168,30 @@ func (c *Copy) planRead(ahead bool) (mounts []container.Mount, discard []string)
 	c.prewarmed = ahead
 	layer := c.layer.mount()
 	layer.ReadOnly = len(c.discard) == 0
-	return []container.Mount{c.Mount, layer}, c.discard
+	mounts = []container.Mount{c.Mount, layer}
+	if c.layer.kept != nil {
+		kept := c.layer.kept.mount(keptDir)
+		kept.ReadOnly = true
+		mounts = append(mounts, kept)
+	}
+	return mounts, c.discard
 }
 
 // Read returns the tree that the copy now holds. If its changes are too large, it passes over the largest build
 // outputs, from then on: see LeftOut.
 func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
+	if c.layer.treeIsGone {
+		if err := c.maker.restore(ctx, c.layer); err != nil {
+			return snapshot.Hash{}, fmt.Errorf("cannot read a private workspace: %w", err)
+		}
+	}
 	mounts, discard := c.planRead(false)
-	args := guestcopy.ReadArgs(protocol.CopyDir, lowerDir, discard...)
+	args := guestcopy.ReadArgs(protocol.CopyDir, c.layer.lowerDir(), discard...)
 	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: c.LeftOut()}
 	now, err := c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
 	if errors.Is(err, errTooManyChanges) && c.maker.Rules != nil {
 		// If they cannot even be measured, their size is still the reason to give.
-		if more, _ := c.maker.chooseLeftOut(ctx, mounts, lower.leftOut); len(more) > 0 {
+		if more, _ := c.maker.chooseLeftOut(ctx, c.layer, mounts, lower.leftOut); len(more) > 0 {
 			lower.leftOut = slices.Concat(lower.leftOut, more)
 			now, err = c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
 		}

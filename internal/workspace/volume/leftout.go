@@ -46,9 +46,11 @@ func (w weight) plus(other weight) weight {
 
 // chooseLeftOut returns the build outputs without which a copy's changes fit, the largest first, or nil if there are no
 // such paths. A directory goes whole, since a part of a build's output could pass for all of it.
-func (m *Maker) chooseLeftOut(ctx context.Context, mounts []container.Mount, skip []string) ([]string, error) {
+func (m *Maker) chooseLeftOut(
+	ctx context.Context, l *layer, mounts []container.Mount, skip []string,
+) ([]string, error) {
 	var s scales
-	request, args := guestcopy.Request{Skip: skip}, guestcopy.MeasureArgs(protocol.CopyDir, lowerDir)
+	request, args := guestcopy.Request{Skip: skip}, guestcopy.MeasureArgs(protocol.CopyDir, l.lowerDir())
 	err := m.consume(ctx, guestcopy.Remote{}, request, mounts, args, func(stream io.Reader) error {
 		s = scales{rules: m.Rules(), ignored: map[string]weight{}, dirs: map[string]weight{}}
 		return s.weigh(guestcopy.NewReader(stream), m.MaxBytes)

@@ -17,12 +17,16 @@ type Address struct {
 	Slot string `json:"slot"`
 	// Plain is set if the copy is a volume of its own, and not an overlay.
 	Plain bool `json:"plain,omitempty"`
+	// Borrowed is set if the layer's tree was in the workspace's Kept volume.
+	Borrowed bool `json:"borrowed,omitempty"`
 }
 
 // Address returns what Reopen needs.
 func (c *Copy) Address() Address {
-	plain := c.Mount.Kind != container.Overlay
-	return Address{Layer: c.layer.name, Tree: c.layer.tree.String(), Slot: c.slot, Plain: plain}
+	return Address{
+		Layer: c.layer.name, Tree: c.layer.tree.String(), Slot: c.slot,
+		Plain: c.Mount.Kind != container.Overlay, Borrowed: c.layer.kept != nil,
+	}
 }
 
 func (a Address) mount() container.Mount {
@@ -39,7 +43,7 @@ func (m *Maker) Reopen(at Address, times snapshot.Times) (*Copy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the address of a copy is damaged: %w", err)
 	}
-	lower := &layer{name: at.Layer, tree: tree, times: times}
+	lower := &layer{name: at.Layer, tree: tree, times: times, treeIsGone: at.Borrowed}
 	return &Copy{Mount: at.mount(), maker: m, layer: lower, slot: at.Slot}, nil
 }
 
