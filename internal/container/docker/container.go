@@ -37,7 +37,7 @@ func (e *Engine) Start(
 
 func (e *Engine) start(
 	ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error,
-) (container.Container, error) {
+) (_ container.Container, err error) {
 	config, host := e.configure(mounts)
 	if err := e.addCacheLayers(ctx, host, mounts); err != nil {
 		return nil, err
@@ -47,6 +47,9 @@ func (e *Engine) start(
 	if err := e.prepareForPodman(ctx, host); err != nil {
 		return nil, err
 	}
+	seat := e.takeSeat(ctx)
+	defer func() { seat.Started(err) }()
+	host.Annotations = seat.Annotations()
 	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot create a container: %w", err)
@@ -57,7 +60,7 @@ func (e *Engine) start(
 		}
 	}
 	c := e.newInstance(created.ID)
-	c.volumes = volumes
+	c.volumes, c.seat = volumes, seat
 	if err := c.start(ctx, created.Warnings, connect); err != nil {
 		c.closePipe()
 		ctx, cancel := clock.WithTimeout(context.WithoutCancel(ctx), removeTimeout)

@@ -18,6 +18,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
+	"github.com/nestbox/nestbox/internal/container/docker/shims"
 	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/image/hostroot"
 	"github.com/nestbox/nestbox/internal/container/mountprobe"
@@ -77,6 +78,8 @@ type objects struct {
 	made sync.Map
 	// started counts all containers, and ending those that are being removed.
 	started, ending atomic.Int64
+	// shims are those that containers share.
+	shims shims.Set
 	// heldBuilds are the locks of the set-up images that the run uses.
 	heldBuilds []*flock.Flock
 	// background holds the work that Prepare has begun.
@@ -233,6 +236,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	if e.variant != nil {
 		return nil
 	}
+	e.shims.Close(ctx)
 	err := e.api.Explain(ctx, e.removeUnclaimed(ctx))
 	if err != nil {
 		err = fmt.Errorf("what is left has the label %s=%s: %w", labelRun, e.run, err)

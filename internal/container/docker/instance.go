@@ -13,6 +13,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container/docker/shims"
 )
 
 const (
@@ -36,6 +37,7 @@ type instance struct {
 	drained chan struct{}
 	// volumes belong to this container alone, and the engine does not know that.
 	volumes []string
+	seat    *shims.Seat
 }
 
 func (e *Engine) newInstance(id string) *instance {
@@ -98,6 +100,7 @@ func (c *instance) Explain(err error) error {
 }
 
 func (c *instance) Remove(ctx context.Context) error {
+	defer c.seat.Leave()
 	if err := c.end(ctx); err != nil {
 		return err
 	}
