@@ -106,21 +106,41 @@ func (b *bench) latencyBaselines() (dockerExec, bwrapped series, err error) {
 // oneCommand measures a whole process, in turns with its baseline.
 func (b *bench) oneCommand() error {
 	heading("One command, whole process")
-	var ours, theirs series
+	runtimes, err := b.runtimesToCompare()
+	if err != nil {
+		return err
+	}
+	engine, err := b.bareEngine()
+	if err != nil {
+		return err
+	}
+	ours := make([]series, len(runtimes))
+	var theirs, least series
 	for range b.samples {
-		own, err := b.nestbox(smallWorkspace, nil, "exec", "--", "true")
-		if err != nil {
-			return err
+		for i, name := range runtimes {
+			own, err := b.nestbox(smallWorkspace, nil, "exec", "--runtime", name, "--", "true")
+			if err != nil {
+				return err
+			}
+			ours[i].addMS(own.took)
 		}
 		other, err := b.execute(b.dir, nil, b.dockerRun("true")...)
 		if err != nil {
 			return err
 		}
-		ours.addMS(own.took)
+		floor, err := engine.runTrue()
+		if err != nil {
+			return err
+		}
 		theirs.addMS(other.took)
+		least.addMS(floor)
 	}
-	ours.print("nestbox exec -- true", "ms")
 	theirs.print("docker run --rm --network none", "ms")
-	b.atMost("ratio of medians", ours.median()/theirs.median(), 0.7)
+	least.print("an empty container, by the engine's bare API", "ms")
+	show("  ratio of medians", least.median()/theirs.median())
+	for i, name := range runtimes {
+		ours[i].print("nestbox exec -- true, on "+name, "ms")
+		b.atMost("  ratio of medians", ours[i].median()/theirs.median(), 0.7)
+	}
 	return nil
 }

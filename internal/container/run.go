@@ -55,6 +55,9 @@ func (p *Pool) assign(ctx context.Context, x *execution) error {
 		}
 		x.instance, x.base = c, p.environment(c.hello, spec)
 		exec.Trust = addTrust(x.base, spec.CAs)
+		if exec.Trust != nil {
+			p.warm.trust.Store(exec.Trust)
+		}
 		exec.Env = protocol.Convert[protocol.Raw](x.base.List())
 		exec.Mounts, exec.Masks = c.mounts, nil
 		for _, m := range c.masks {

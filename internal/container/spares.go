@@ -5,8 +5,10 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // attempts is how many containers one command may try before it has run.
@@ -23,6 +25,8 @@ type warmSet struct {
 	// starting bounds the starts under way. More starts than cores only slow each other.
 	starting *throttle
 	work     sync.WaitGroup
+	// trust is that of the last command that had one. The next is likely to have the same.
+	trust atomic.Pointer[protocol.Trust]
 
 	mu     sync.Mutex
 	closed bool
@@ -115,6 +119,10 @@ func (w *warmSet) start(key string, mounts []Mount) *spare {
 		}
 		defer leave()
 		s.container, s.err = startInstance(w.engine, mounts, w.handoverDir)
+		if trust := w.trust.Load(); trust != nil && s.err == nil {
+			// A pipe that has failed makes the container stale.
+			_ = s.container.control.Send(trust)
+		}
 	})
 	return s
 }

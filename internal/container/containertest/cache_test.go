@@ -23,7 +23,11 @@ func (x *box) inCache(t *testing.T, layer, script string) outcome {
 }
 
 func (x *box) removeCache(t *testing.T) {
-	eventually(t, "the containers are gone", func() bool { return len(x.engine.containers(t, x.options.ID)) == 0 })
+	eventually(t, "the commands' containers are gone", func() bool {
+		ofRun := "label=nestbox.run=" + x.options.ID
+		names := containertest.Docker(t, "ps", "--all", "--format", "{{.Names}}", "--filter", ofRun)
+		return !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(name, "-anchor-") })
+	})
 	for _, name := range containertest.Docker(t, "volume", "ls", "--quiet", "--filter", "label=nestbox.cache="+x.dir) {
 		containertest.Docker(t, "volume", "rm", name)
 	}

@@ -34,6 +34,7 @@ type guest struct {
 	cgroup  cgroup
 	disk    *diskMeter
 	ports   *ports
+	trust   trustFiles
 	mounts  mounttable.Table
 	// handover is nil unless the host takes connections to the proxy's port over.
 	handover *net.UnixConn
@@ -111,10 +112,8 @@ func (g *guest) serve() error {
 		// The command finds nobody there, which is no failure of the sandbox.
 		_ = g.ports.listen(port)
 	}
-	if spec.Trust != nil {
-		if err := writeTrust(*spec.Trust, string(spec.Dir)); err != nil {
-			return g.control.Send(protocol.Ready{Problem: "cannot write the trusted certificates: " + err.Error()})
-		}
+	if err := g.trust.update(spec.Trust, string(spec.Dir)); err != nil {
+		return g.control.Send(protocol.Ready{Problem: "cannot write the trusted certificates: " + err.Error()})
 	}
 	if spec.KeptHome {
 		linkKept(protocol.KeptHome, protocol.Home)

@@ -1,12 +1,14 @@
 package guest
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -17,15 +19,39 @@ import (
 
 const maxCertificateFile = 4 << 20
 
-// writeTrust makes the files in protocol.TrustDir. A relative name in trust.Files starts at workDir.
-func writeTrust(trust protocol.Trust, workDir string) error {
-	sources := [][]byte{systemRoots(), []byte(trust.CAs)}
-	for _, file := range trust.Files {
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(workDir, file)
+// trustFiles keeps the files in protocol.TrustDir.
+type trustFiles struct {
+	// sources is what they were made from, besides the image's roots. It is nil while there are none.
+	sources [][]byte
+}
+
+// update makes the files hold trust, or removes them if that is nil. A relative name in trust.Files starts at workDir.
+func (t *trustFiles) update(trust *protocol.Trust, workDir string) error {
+	var sources [][]byte
+	if trust != nil {
+		sources = append(sources, []byte(trust.CAs))
+		for _, file := range trust.Files {
+			if !filepath.IsAbs(file) {
+				file = filepath.Join(workDir, file)
+			}
+			sources = append(sources, readCertificates(file))
 		}
-		sources = append(sources, readCertificates(file))
 	}
+	if slices.EqualFunc(sources, t.sources, bytes.Equal) {
+		return nil
+	}
+	t.sources = nil
+	if err := os.RemoveAll(protocol.TrustDir); err != nil || trust == nil {
+		return err
+	}
+	if err := writeTrust(append([][]byte{systemRoots()}, sources...)); err != nil {
+		return errors.Join(err, os.RemoveAll(protocol.TrustDir))
+	}
+	t.sources = sources
+	return nil
+}
+
+func writeTrust(sources [][]byte) error {
 	bundle, store, err := mergeCertificates(sources)
 	if err != nil {
 		return err

@@ -52,6 +52,7 @@ const (
 	KindPicture
 	KindLookUp
 	KindMCP
+	KindTrust
 )
 
 const headerSize = 5
@@ -71,7 +72,7 @@ func (k Kind) limit() int {
 	case KindPicture:
 		return 12 << 20
 	// JSON may write a byte as six. These hold six times a task, a reply, a reply with a patch, and a history.
-	case KindExec, KindSpawn, KindService, KindAssignment:
+	case KindExec, KindSpawn, KindService, KindAssignment, KindTrust:
 		return 16 << 20
 	case KindCompletion, KindCall, KindMCP:
 		return 32 << 20

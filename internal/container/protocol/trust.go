@@ -11,10 +11,14 @@ const (
 	TrustApt  = TrustDir + "/apt.conf"
 )
 
-// Trust lists what a command is to trust besides the root certificates of its image.
+// Trust lists what a command is to trust besides the root certificates of its image. Before the Exec it is a
+// message of its own, which lets a waiting guest write the files that the command is likely to need.
 type Trust struct {
 	// CAs are certificates in PEM.
 	CAs string
 	// Files are in the container and hold more. One that cannot be read is left out.
 	Files []string
 }
+
+// Kind implements Message.
+func (Trust) Kind() Kind { return KindTrust }

@@ -31,9 +31,11 @@ func (s settings) store(blocks []block) json.RawMessage {
 
 // stored returns nothing for what another provider or API wrote.
 func (s settings) stored(m agent.Message) opaque {
+	if m.Role != agent.RoleAssistant || len(m.Opaque) == 0 {
+		return opaque{}
+	}
 	var o opaque
-	if m.Role != agent.RoleAssistant || json.Unmarshal(m.Opaque, &o) != nil ||
-		o.Version != opaqueVersion || o.Origin != s.origin {
+	if json.Unmarshal(m.Opaque, &o) != nil || o.Version != opaqueVersion || o.Origin != s.origin {
 		return opaque{}
 	}
 	return o

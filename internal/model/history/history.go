@@ -58,7 +58,8 @@ type CallIDs map[string]bool
 
 // CallIDsOf returns the IDs of the calls in messages.
 func CallIDsOf(messages []agent.Message) CallIDs {
-	taken := CallIDs{"": true}
+	taken := make(CallIDs, len(messages)/2+2)
+	taken[""] = true
 	for _, message := range messages {
 		for _, call := range message.Calls {
 			taken[call.ID] = true

@@ -23,7 +23,8 @@ func chatImages(images []agent.Image) (parts []chatPart) {
 
 // chatMessages encodes a history. Chat Completions takes only text as a result, and nothing between the results of one
 // reply, so their pictures follow the last of them as a user's message.
-func (s settings) chatMessages(messages []agent.Message) (out []chatMessage) {
+func (s settings) chatMessages(messages []agent.Message) []chatMessage {
+	out := make([]chatMessage, 0, len(messages))
 	var waiting []chatPart
 	for i, message := range messages {
 		if message.Role == agent.RoleTool && len(message.Images) > 0 {

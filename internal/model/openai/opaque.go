@@ -40,6 +40,10 @@ func (s settings) encodeOpaque(o opaque) json.RawMessage {
 
 // decodeOpaque returns nothing for what another provider or API wrote.
 func (s settings) decodeOpaque(data json.RawMessage) opaque {
+	// Most messages have none, and all are encoded again at every step.
+	if len(data) == 0 {
+		return opaque{}
+	}
 	var o opaque
 	if json.Unmarshal(data, &o) != nil || o.Version != opaqueVersion || o.Origin != s.origin {
 		return opaque{}

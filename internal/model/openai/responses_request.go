@@ -49,7 +49,7 @@ func (s settings) responsesRequest(req agent.Request) openai.CreateResponseReque
 		tool.Parameters["strict"] = false
 		out.Tools = append(out.Tools, tool)
 	}
-	var input []json.RawMessage
+	input := make([]json.RawMessage, 0, len(req.Messages))
 	for _, message := range req.Messages {
 		input = append(input, s.inputItems(message)...)
 	}
