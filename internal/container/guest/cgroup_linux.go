@@ -48,6 +48,25 @@ func findCgroup(root string) cgroup {
 func (c cgroup) oomKills() int64     { return fileCounter(c.memory, "oom_kill") }
 func (c cgroup) refusedForks() int64 { return fileCounter(c.pids, "max") }
 
+// written is what the container has sent to its busiest disk, and what waits in memory to be sent. Disks are not added
+// up, since one may lie on another. cgroup v1 knows only the second part.
+func (c cgroup) written() int64 {
+	if c.memory == "" {
+		return 0
+	}
+	// What moves to the disk between the two reads is missed once rather than counted twice.
+	disks, _ := os.ReadFile(filepath.Join(filepath.Dir(c.memory), "io.stat"))
+	memory, _ := os.ReadFile(filepath.Join(filepath.Dir(c.memory), "memory.stat"))
+	var sent int64
+	for field := range strings.FieldsSeq(string(disks)) {
+		if number, ok := strings.CutPrefix(field, "wbytes="); ok {
+			n, _ := strconv.ParseInt(number, 10, 64)
+			sent = max(sent, n)
+		}
+	}
+	return sent + counter(string(memory), "file_dirty") + counter(string(memory), "dirty")
+}
+
 func fileCounter(path, name string) int64 {
 	data, _ := os.ReadFile(path)
 	return counter(string(data), name)

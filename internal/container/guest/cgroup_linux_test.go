@@ -41,3 +41,16 @@ func TestCgroupLayouts(t *testing.T) {
 		t.Error("counted something without a cgroup")
 	}
 }
+
+func TestCgroupCountsWritesOnceOnStackedDisks(t *testing.T) {
+	root := t.TempDir()
+	err := os.CopyFS(root, fstest.MapFS{
+		"proc/self/cgroup":            {Data: []byte("0::/\n")},
+		"sys/fs/cgroup/memory.events": {},
+		"sys/fs/cgroup/memory.stat":   {Data: []byte("file 9000\nfile_dirty 30\nfile_writeback 5\n")},
+		"sys/fs/cgroup/io.stat":       {Data: []byte("253:0 rbytes=9000 wbytes=400 wios=7\n8:0 rbytes=1 wbytes=390\n")},
+	})
+	if got := findCgroup(root).written(); err != nil || got != 430 {
+		t.Errorf("got %d and %v, want 430", got, err)
+	}
+}

@@ -243,7 +243,7 @@ func (c *command) supervise() (stopped bool) {
 		case <-stop:
 			c.exit.Stopped, stopped = true, true
 		case <-poll.C:
-			written := c.disk.total()
+			written := c.disk.total(c.cgroup)
 			c.disk.report(c.control, written, c.spec.Writable)
 			c.exit.OutOfDisk = c.overDisk(written)
 			stopped = c.exit.OutOfDisk

@@ -38,31 +38,41 @@ func (m *diskMeter) reaped() int64 {
 
 // total adds the processes that are running. Parents are read before their children, so that a child which is
 // reaped meanwhile is missed once rather than counted twice.
-func (m *diskMeter) total() int64 {
-	total := m.reaped()
+//
+// An AppArmor profile that denies signals also hides each process's account. The cgroup's then serves.
+func (m *diskMeter) total(group cgroup) int64 {
+	total, hidden := m.reaped(), false
 	for _, pid := range otherProcesses() {
-		total += netWrites(readAsOwner("/proc/" + strconv.Itoa(pid) + "/io"))
+		account, denied := readAsOwner("/proc/" + strconv.Itoa(pid) + "/io")
+		total, hidden = total+netWrites(account), hidden || denied
+	}
+	if hidden {
+		return max(total, group.written())
 	}
 	return total
 }
 
 // readAsOwner also reads the account of a process that began as root and has become another user's, as a database does.
-// Only that user may, and a guest that can have such a process can be that user for a moment.
-func readAsOwner(path string) string {
+// Only that user may, and a guest that can have such a process can be that user for a moment. denied is set
+// if the account's owner cannot read it.
+func readAsOwner(path string) (account string, denied bool) {
 	data, err := os.ReadFile(path)
 	var file unix.Stat_t
-	if !errors.Is(err, fs.ErrPermission) || os.Geteuid() != 0 || unix.Stat(path, &file) != nil || file.Uid == 0 {
-		return string(data)
+	if !errors.Is(err, fs.ErrPermission) || unix.Stat(path, &file) != nil {
+		return string(data), false
+	}
+	if user := os.Geteuid(); user != 0 || file.Uid == 0 {
+		return "", int(file.Uid) == user
 	}
 	// These ids belong to the thread. A guest that may not change them reads nothing.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	_, _ = unix.Setfsgid(int(file.Gid)), unix.Setfsuid(int(file.Uid))
-	data, _ = os.ReadFile(path)
+	data, err = os.ReadFile(path)
 	_, _ = unix.Setfsuid(0), unix.Setfsgid(os.Getegid())
 	// The change has reset this to the system's default.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	return string(data)
+	return string(data), errors.Is(err, fs.ErrPermission)
 }
 
 // netWrites leaves out what was deleted before it reached the disk.
