@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
@@ -66,6 +67,12 @@ func (e *Engine) ensureBase(ctx context.Context, ref string) (string, error) {
 		return "", container.SetupError{Err: fmt.Errorf(
 			"cannot use the image %q: %w; --image takes host, toolbox or an image's name", ref, err)}
 	}
+	if strings.HasPrefix(ref, dockerfile.Repository) {
+		// After --rebuild, the local engine's image of that name is an older one.
+		if err := e.restore(ctx, ref, time.Time{}); err != nil {
+			return "", err
+		}
+	}
 	found, err := e.api.ImageInspect(ctx, ref)
 	if cerrdefs.IsNotFound(err) {
 		name, fetchErr := e.fetch(ctx, ref, func() (string, error) {
@@ -118,11 +125,13 @@ func (e *Engine) ensureBuilt(ctx context.Context, r image.Recipe) (string, error
 	if !cerrdefs.IsNotFound(err) {
 		return found.ID, err
 	}
-	if r.Offline {
-		// That is quicker than to fetch it from another worker.
+	// An offline build is quicker than to fetch its result.
+	if r.Offline || !e.keepsImages() {
 		err = e.buildOnce(ctx, r)
 	} else {
-		name, err = e.shared(ctx, name, func() error { return e.buildOnce(ctx, r) })
+		name, err = e.fetch(ctx, name, func() (string, error) {
+			return e.shared(ctx, r.Tag(), func() error { return e.buildOnce(ctx, r) })
+		})
 	}
 	if err != nil {
 		return "", err

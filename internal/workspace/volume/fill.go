@@ -14,7 +14,8 @@ func Fill(
 	ctx context.Context, runner container.Runner, into container.Mount, produce func(*guestcopy.Writer) error,
 ) error {
 	into.ReadOnly = false
-	return (&Maker{Runner: runner}).stream(ctx, into, func(w io.Writer) error {
+	// What suits a remote engine costs a local one little, at this size.
+	return (&Maker{Runner: runner, Remote: true}).stream(ctx, into, func(w io.Writer) error {
 		stream := guestcopy.NewWriter(w)
 		return errors.Join(produce(stream), stream.Close())
 	})

@@ -120,6 +120,9 @@ func newClient(t target, watch *watchdog) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.overSSH() {
+		opts = append(opts, paceLogIns)
+	}
 	// The client must find a plain transport while it is made, so that is wrapped afterwards.
 	var web *http.Client
 	share := func(c *client.Client) error {
