@@ -93,7 +93,7 @@ func makePlan(options Options) (p *plan, err error) {
 // planWithoutWorkspace works out the recordings, the rights and the models.
 func planWithoutWorkspace(options Options) (p *plan, err error) {
 	secrets := slices.Concat(options.Secrets.Values, options.credentialValues(), options.modelKeys())
-	p = &plan{redactor: redact.New(secrets...)}
+	p = &plan{redactor: redact.New(secrets...), sandbox: options.Sandbox}
 	if err := options.Gateway.check(); err != nil {
 		return nil, err
 	}
@@ -173,6 +173,7 @@ func (p *plan) startEvent(kind string, userMounts []container.Mount, budget Budg
 	event := &journal.RunStart{
 		Nestbox: version.String(), Kind: kind, Model: p.rootModel.Info.Name,
 		Workspace: p.location.Root, Identity: locate.Identity(p.location.Root), Dir: p.location.Dir,
+		Engine: p.sandbox.Engine.Address, Workers: p.sandbox.Engine.Workers,
 		Policy: p.withServers(recordPolicy(p.rights, userMounts)),
 		Budget: journal.Budget{
 			Depth: budget.Depth, Agents: budget.Agents, Steps: budget.Steps, Tokens: budget.Tokens, Cost: budget.Cost,

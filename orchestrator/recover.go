@@ -12,6 +12,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/redact"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/pending"
@@ -120,6 +121,10 @@ func (r *Run) adopt(ctx context.Context, options Options, work *recovery.Recover
 	// The masks outlast the containers.
 	defer r.onEnd(masks.Close)
 	setup := containerOptions(options.Sandbox)
+	if setup.Engine.IsCluster() {
+		// Nothing waits in a worker, so this run was on another engine than the one that is chosen now.
+		setup.Engine = container.EngineChoice{}
+	}
 	setup.Image, setup.Adopt = cmp.Or(setup.Image, origin.Image), true
 	setup.ToolboxBase = cmp.Or(origin.ToolboxBase, setup.ToolboxBase)
 	setup.Runtime, setup.User = cmp.Or(setup.Runtime, origin.Runtime), origin.User

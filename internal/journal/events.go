@@ -145,8 +145,11 @@ type RunStart struct {
 	Identity string `json:"identity,omitempty"`
 	Dir      string `json:"dir"`
 	Model    string `json:"model,omitempty"`
-	Policy   Policy `json:"policy"`
-	Budget   Budget `json:"budget"`
+	// Engine and Workers are as the user chose them.
+	Engine  string `json:"engine,omitempty"`
+	Workers int    `json:"workers,omitempty"`
+	Policy  Policy `json:"policy"`
+	Budget  Budget `json:"budget"`
 }
 
 // SandboxReady says where the run's commands run.

@@ -25,7 +25,7 @@ is a conflict, nestbox changes nothing and exits with 4.
 Examples:
   nestbox apply
   nestbox apply 5396eb --agent 2`,
-		Flags: append(settingFlags(), agentIDFlag(),
+		Flags: append(settingFlags(), agentIDFlag(), engineFlag(),
 			boolFlag("aside", "write the files that a merge or --protect has set aside")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {
 			if c.Bool("aside") {

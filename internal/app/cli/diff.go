@@ -30,7 +30,8 @@ Examples:
   nestbox diff --stat 5396eb
   nestbox diff --no-ignored > change.patch
   nestbox diff --agent 3 | git apply --reject`,
-		Flags: append(settingFlags(), agentIDFlag(), boolFlag("stat", "list the changed files instead of the patch"),
+		Flags: append(settingFlags(), agentIDFlag(), engineFlag(),
+			boolFlag("stat", "list the changed files instead of the patch"),
 			boolFlag("no-ignored", "leave out the files that git ignores"),
 			boolFlag("aside", "show the files that a merge or --protect has set aside")),
 		Action: withRecord(func(c *cli.Context, record *undo.Record) error {

@@ -4,15 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nestbox/nestbox/internal/app/tui"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/backend"
+	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/workspace/locate"
 	"github.com/nestbox/nestbox/orchestrator"
 )
+
+// repeatEngine goes back to the engine that one of the user's own runs has named, unless a flag names another. start
+// may be nil.
+func repeatEngine(c *cli.Context, start *journal.RunStart) (err error) {
+	if start == nil || start.Engine == "" {
+		return nil
+	}
+	if !c.IsSet("engine") {
+		err = c.Set("engine", start.Engine)
+	}
+	now := container.EngineChoice{Address: c.String("engine")}
+	if err == nil && now.IsCluster() && start.Workers > 0 && hasFlag(c, "workers") && !c.IsSet("workers") {
+		err = c.Set("workers", strconv.Itoa(start.Workers))
+	}
+	return err
+}
 
 // checkEngine reports whether containers can be tried.
 func (d *doctor) checkEngine(ctx context.Context, setup container.Options) bool {

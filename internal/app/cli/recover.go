@@ -21,10 +21,14 @@ import (
 
 // recoverRun recovers the work that a run has left in its sandbox, with the settings of that run's workspace.
 func recoverRun(c *cli.Context, state string, what orchestrator.Recovery) error {
-	if start := journal.StartOf(state, what.Run); start != nil && !c.IsSet("C") {
+	start := journal.StartOf(state, what.Run)
+	if start != nil && !c.IsSet("C") {
 		if err := c.Set("C", start.Workspace); err != nil {
 			return err
 		}
+	}
+	if err := repeatEngine(c, start); err != nil {
+		return err
 	}
 	_, options, err := loadOptions(c)
 	if err != nil {

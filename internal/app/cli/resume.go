@@ -74,7 +74,7 @@ func resumeAction(c *cli.Context, signals *signals) error {
 			return err
 		}
 	}
-	if err := repeatImageFile(c, recorded); err != nil {
+	if err := errors.Join(repeatImageFile(c, recorded), repeatEngine(c, recorded.Start)); err != nil {
 		return err
 	}
 	if recorded.Map == nil {

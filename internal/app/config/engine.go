@@ -77,8 +77,8 @@ func podSwitch(patch func(on bool) string) field {
 }
 
 // checkWorkers refuses a flag that would do nothing. A value in a file or a variable waits for a run on a cluster.
-func (c *Config) checkWorkers(in Input) error {
-	if best(c.values[keyWorkers]...).rank == rankFlag && !c.Engine.IsCluster() && !in.Recorded {
+func (c *Config) checkWorkers() error {
+	if best(c.values[keyWorkers]...).rank == rankFlag && !c.Engine.IsCluster() {
 		return errors.New("--workers counts pods on a cluster; add --engine kubernetes, or use --parallel instead")
 	}
 	return nil

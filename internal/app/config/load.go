@@ -63,7 +63,7 @@ func Load(in Input) (*Config, error) {
 	}
 	c.from = &from
 	problems = append(problems, c.settle(from, root)...)
-	if err := c.checkWorkers(in); err != nil {
+	if err := c.checkWorkers(); err != nil {
 		problems = append(problems, err)
 	}
 	c.ApproveSet = best(c.values[keyThreshold]...).rank > rankDefault
