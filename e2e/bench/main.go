@@ -31,6 +31,8 @@ var measures = []struct {
 	{"proxy", (*bench).proxy},
 	{"memory", (*bench).memory},
 	{"scale", (*bench).scale},
+	{"large-commands", (*bench).commandsInLargeTree},
+	{"large-map", (*bench).mapInLargeTree},
 	{"steps", (*bench).steps},
 	{"rating", (*bench).rating},
 	{"thousand", (*bench).thousandSubagents},
