@@ -153,10 +153,8 @@ func TestClusterCredentialPlugin(t *testing.T) {
 }
 
 func TestClusterFromAPodWithItsServiceAccount(t *testing.T) {
-	requireSuite(t, "cluster")
-	t.Parallel()
-	w := strangerWorld(t)
-	w.grantRole("--serviceaccount=" + w.namespace + ":default")
+	w := newClusterWorld(t)
+	w.kubectl("create", "rolebinding", "job", "--role=nestbox", "--serviceaccount="+w.namespace+":default")
 	w.apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": {
 		"restartPolicy": "Never",
 		"volumes": [{"name": "program", "hostPath": {"path": %q}}, {"name": "config", "hostPath": {"path": %q}}],

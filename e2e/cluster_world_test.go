@@ -59,13 +59,6 @@ func newClusterWorld(t *testing.T) *clusterWorld {
 
 // soleClusterWorld is for a test that disturbs the whole cluster, and so runs alone.
 func soleClusterWorld(t *testing.T) *clusterWorld {
-	w := strangerWorld(t)
-	w.grantRole("--user=" + cluster.User)
-	return w
-}
-
-// strangerWorld has neither the namespace nor the Role.
-func strangerWorld(t *testing.T) *clusterWorld {
 	requireSuite(t, "cluster")
 	c, err := testCluster()
 	check(t, err)
@@ -77,10 +70,13 @@ func strangerWorld(t *testing.T) *clusterWorld {
 	w.env = append(w.env, "NESTBOX_GUEST="+staticBuild(t), "NESTBOX_ENGINE=kubernetes", "NESTBOX_IMAGE=busybox")
 	w.signIn(c.Credentials(cluster.User))
 	w.configureWorkers()
+	manifest, _ := w.run(0, "doctor", "--manifest")
+	w.apply(manifest)
 	t.Cleanup(func() {
-		// The test's context has ended, and the namespace may not exist.
-		_, _ = c.Request(context.Background(), http.MethodDelete, "/api/v1/namespaces/"+w.namespace, "")
+		_, err := c.Request(context.Background(), http.MethodDelete, "/api/v1/namespaces/"+w.namespace, "")
+		check(t, err)
 	})
+	check(t, c.AwaitNamespace(t.Context(), w.namespace))
 	return w
 }
 
@@ -92,16 +88,6 @@ func (w *clusterWorld) signIn(credentials string) {
 func (w *clusterWorld) configureWorkers(lines ...string) {
 	lines = append(lines, "resources: {requests: {cpu: 50m, memory: 64Mi}}")
 	w.configure("kubernetes:\n  " + strings.Join(lines, "\n  "))
-}
-
-// grantRole applies what doctor prints, and binds its Role to a subject in the form of kubectl's flags.
-func (w *clusterWorld) grantRole(subject string) {
-	w.t.Helper()
-	manifest, _ := w.run(0, "doctor", "--manifest")
-	w.apply(manifest)
-	role := strings.TrimPrefix(w.kubectl("get", "roles", "-o", "name"), "role.rbac.authorization.k8s.io/")
-	w.kubectl("create", "rolebinding", "test", "--role", role, subject)
-	check(w.t, w.cluster.AwaitNamespace(w.t.Context(), w.namespace))
 }
 
 func (w *clusterWorld) kubectl(args ...string) string {

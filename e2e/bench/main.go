@@ -36,10 +36,11 @@ var measures = []struct {
 	{"steps", (*bench).steps},
 	{"rating", (*bench).rating},
 	{"thousand", (*bench).thousandSubagents},
+	{"cluster", (*bench).cluster},
 }
 
 // onlyByName are the measures that take too long, or too much memory, to be taken unasked.
-var onlyByName = []string{"thousand"}
+var onlyByName = []string{"thousand", "cluster"}
 
 func main() {
 	if err := run(); err != nil {
