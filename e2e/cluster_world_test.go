@@ -141,7 +141,7 @@ func (w *clusterWorld) awaitNoPods() {
 	w.await("the last pod to go", func() bool { return len(w.pods()) == 0 })
 }
 
-// workerEvent is a worker or worker_lost event, as a reader of --json sees it.
+// workerEvent is a worker or agent.lost event, as a reader of --json sees it.
 type workerEvent struct {
 	Type, Agent, Name, State, Worker, Why string
 	Again                                 bool
@@ -151,15 +151,15 @@ func (w *clusterWorld) workerEvents(keep func(workerEvent) bool) (events []worke
 	w.t.Helper()
 	for line := range strings.Lines(contentOf(w.t, journal.Path(w.stateDir(), w.lastRun()))) {
 		var e workerEvent
-		if json.Unmarshal([]byte(line), &e) == nil && strings.HasPrefix(e.Type, "worker") && keep(e) {
+		if json.Unmarshal([]byte(line), &e) == nil && keep(e) {
 			events = append(events, e)
 		}
 	}
 	return events
 }
 
-func isReady(e workerEvent) bool    { return e.State == "ready" }
-func isLostTask(e workerEvent) bool { return e.Type == "worker_lost" }
+func isReady(e workerEvent) bool    { return e.Type == "worker" && e.State == "ready" }
+func isLostTask(e workerEvent) bool { return e.Type == "agent.lost" }
 
 // heldMap is a map whose tasks each add a line to a file of their own, and then run commands until they are released.
 type heldMap struct {

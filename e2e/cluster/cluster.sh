@@ -145,7 +145,8 @@ role_node() {
 	ip link set eth0 up
 	ip route add $service via $control
 	mkdir -p "$node/cni" "$node/hosts/docker.io"
-	echo "server = \"http://$control:5000\"" >"$node/hosts/docker.io/hosts.toml"
+	# containerd 1.6 ignores a file without the table.
+	printf 'server = "http://%s:5000"\n[host]\n' $control >"$node/hosts/docker.io/hosts.toml"
 	cat >"$node/cni/pods.conflist" <<-END
 		{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "isDefaultGateway": true,
 		"ipam": {"type": "host-local", "subnet": "10.97.$1.0/24"}}]}
@@ -175,6 +176,7 @@ role_node() {
 		failCgroupV1: false
 		failSwapOn: false
 		resolvConf: ""
+		clusterDNS: [127.0.0.1]
 		volumePluginDir: /var/lib/kubelet/volumeplugins
 		serializeImagePulls: false
 		imageGCHighThresholdPercent: 100
