@@ -21,7 +21,10 @@ func TestTheGuestStartsBeforeTheHostsLibraries(t *testing.T) {
 	if !strings.Contains(guest, "the guest runs only as PID 1") {
 		t.Fatalf("the guest has not run:\n%s", guest)
 	}
-	for _, name := range []string{"net/http", "github.com/docker/docker/client", "github.com/urfave/cli/v2"} {
+	for _, name := range []string{
+		"crypto/x509", "net/http", "github.com/docker/docker/client", "github.com/urfave/cli/v2",
+		"k8s.io/client-go/rest",
+	} {
 		if line := "init " + name + " @"; !strings.Contains(host, line) || strings.Contains(guest, line) {
 			t.Errorf("%s must be initialised on the host alone, but the guest's trace is:\n%s", name, guest)
 		}

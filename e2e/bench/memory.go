@@ -19,12 +19,10 @@ func (b *bench) memory() error {
 	return b.idleGuest()
 }
 
-// thousandSubagents starts them all from one command, and leaves it to nestbox how many work at once.
+// thousandSubagents keeps 200 waiting, and leaves it to nestbox how many work at once.
 func (b *bench) thousandSubagents() error {
-	heading("1,000 subagents of one command each; whole process")
-	out, err := b.grow(&tree{
-		files: smallWorkspace, subagents: 1000, commands: 1, flags: []string{"--max-agents", "1000"},
-	})
+	heading("1,000 subagents that answer at once; whole process")
+	out, err := b.grow(&tree{files: smallWorkspace, subagents: 1000, flags: []string{"--max-agents", "1000"}})
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,8 @@ func (t *tree) reply(c scripted.Conversation) scripted.Turn {
 	case c.Task != rootTask || t.subagents == 0:
 		return t.work(c)
 	case c.Step == 0:
-		return scripted.Bash(fmt.Sprintf(`for i in $(seq %d); do agent "worker $i" & done; wait`, t.subagents))
+		// More at once would be over the default limit on processes.
+		return scripted.Bash(fmt.Sprintf(`seq %d | xargs -P 200 -I{} agent "worker {}"`, t.subagents))
 	}
 	return scripted.Answer(c.Results[0])
 }

@@ -2,17 +2,14 @@ package guest
 
 import (
 	"bytes"
-	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -91,7 +88,7 @@ func readCertificates(path string) []byte {
 
 // mergeCertificates returns each certificate in the sources once, as PEM and as a PKCS #12 trust store.
 func mergeCertificates(sources [][]byte) (bundle, store []byte, err error) {
-	var entries []pkcs12.TrustStoreEntry
+	var certificates [][]byte
 	seen := map[string]bool{}
 	for _, source := range sources {
 		for block, rest := pem.Decode(source); block != nil; block, rest = pem.Decode(rest) {
@@ -100,12 +97,9 @@ func mergeCertificates(sources [][]byte) (bundle, store []byte, err error) {
 			}
 			seen[string(block.Bytes)] = true
 			bundle = append(bundle, pem.EncodeToMemory(block)...)
-			// The store needs only the bytes, and to parse all of a system's roots would delay every command.
-			entries = append(entries, pkcs12.TrustStoreEntry{
-				Cert: &x509.Certificate{Raw: block.Bytes}, FriendlyName: strconv.Itoa(len(entries)),
-			})
+			certificates = append(certificates, block.Bytes)
 		}
 	}
-	store, err = pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
+	store, err = encodeTrustStore(certificates)
 	return bundle, store, err
 }

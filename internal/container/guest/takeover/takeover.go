@@ -1,8 +1,8 @@
 // Package takeover turns a process that was started as PID 1 of a container into the guest, before main runs. Import it
 // for that effect.
 //
-// Go initialises a package as soon as its imports are done and no package that sorts before it is ready. The guest
-// imports no net/http, which comes late, so the libraries that do import it never start in a guest: the clients of
+// Go initialises a package as soon as its imports are done and no package that sorts before it is ready. The last that
+// the guest needs is net, so the libraries that are built on net never start in a guest: TLS, HTTP, and the clients of
 // Docker, Kubernetes, MCP and the models.
 package takeover
 
