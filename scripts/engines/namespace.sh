@@ -6,11 +6,19 @@
 # The caller gives it mount, network and pid namespaces of its own. So it sees nothing of the machine's engine,
 # cannot change the machine's network (dockerd --bridge=none deletes docker0), and leaves no process or mount.
 set -eu
+umask 022
 engine=$1 dir=$2 uid=$3 cgroup=$4 debian13=${5:-} programs=${6:-}
 [[ $$ == 1 ]] || { echo "this must run in namespaces of its own" >&2; exit 1; }
 source "$(dirname "$0")/setups.sh"
 cd "$dir"
 mount -t proc proc /proc
+
+# The user, its subordinate ids and the engine's settings exist only in this layer over /etc.
+mkdir -p etc/upper etc/work
+mount -t overlay -o "lowerdir=/etc,upperdir=$dir/etc/upper,workdir=$dir/etc/work" overlay /etc
+echo "nestbox-test:x:$uid:$uid::$dir/home:/bin/sh" >>/etc/passwd
+echo "nestbox-test:x:$uid:" >>/etc/group
+echo nestbox-test:700000:65536 | tee /etc/subuid >/etc/subgid
 
 for shared in /run /dev/shm /var/tmp /etc/docker /etc/cni /var/lib /opt/containerd; do
 	[[ ! -d $shared ]] || mount -t tmpfs tmpfs $shared
@@ -18,16 +26,7 @@ done
 # crun refuses a machine with both cgroup layouts.
 ! mountpoint -q /sys/fs/cgroup/unified || umount /sys/fs/cgroup/unified
 
-# The user and its subordinate ids exist only in these copies.
-echo "nestbox-test:x:$uid:$uid::$dir/home:/bin/sh" | cat /etc/passwd - >passwd
-echo "nestbox-test:x:$uid:" | cat /etc/group - >group
-echo nestbox-test:700000:65536 | tee subuid >subgid
-for file in passwd group subuid subgid; do
-	chmod 644 $file
-	mount --bind $file /etc/$file
-done
-
-mkdir -p home/.config/containers run
+mkdir home run
 cat >containers.conf <<END
 [engine]
 cgroup_manager = "cgroupfs"
@@ -38,7 +37,7 @@ if [[ -n $debian13 ]]; then
 	mount --bind -o ro "$debian13" /run/debian13
 	mount --bind -o ro "$programs" /run/programs
 	PATH=/run/programs:$PATH
-	cp "$debian13/etc/containers/policy.json" home/.config/containers
+	install -D -m 644 {"$debian13",}/etc/containers/policy.json
 	cat >>containers.conf <<-END
 		runtime = "/run/programs/crun"
 		conmon_path = ["/run/programs/conmon"]
@@ -55,7 +54,7 @@ docker=(dockerd "--config-file=$dir/daemon.json" "--host=unix://$dir/socket" "--
 podman=(podman "--root=$dir/data" "--runroot=$dir/run/storage" "--tmpdir=$dir/run/tmp"
 	system service --time=0 "unix://$dir/socket")
 user=(setpriv "--reuid=$uid" "--regid=$uid" --clear-groups env "XDG_RUNTIME_DIR=$dir/run" USER=nestbox-test)
-[[ $engine != rootless-* ]] || chown -R "$uid:$uid" .
+[[ $engine != rootless-* ]] || chown "$uid:$uid" . home run
 
 # The shell stays PID 1, and reaps what the engine leaves to it.
 case $engine in

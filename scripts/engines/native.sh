@@ -37,14 +37,14 @@ run_there() {
 # its programs find their own libraries at /run/debian13, where namespace.sh mounts that root.
 relink_engines() {
 	local libraries=/run/debian13/usr/lib/$(uname -m)-linux-gnu program copy loader
-	programs=$system/programs-1
+	programs=$system/programs-2
 	(
 		flock 9
 		[[ ! -d $programs ]] || exit 0
 		install_missing patchelf:patchelf
 		mkdir -p "$programs.new"
 		for program in sbin/{dockerd,docker-proxy} bin/{containerd,containerd-shim-runc-v2,runc,crun,tini-static} \
-			bin/{podman,conmon,catatonit,rootlesskit} lib/podman/netavark; do
+			bin/{podman,conmon,catatonit,rootlesskit,rootlesskit-docker-proxy} lib/podman/netavark; do
 			copy=$programs.new/${program##*/}
 			cp "$system/root/usr/$program" "$copy"
 			loader=$(patchelf --print-interpreter "$copy" 2>/dev/null) || continue
@@ -102,6 +102,7 @@ run_as() {
 		id=0
 	fi
 	enter "$setup" "$id" || return
+	variables+=("NESTBOX_TEST_SLOW=${NESTBOX_TEST_SLOW:-}")
 	[[ $setup != rootless-* ]] || variables+=(NESTBOX_TEST_NO_CGROUP=1)
 	exec setpriv --reuid "$id" --regid "$id" --groups "$(stat -c %g "${host#unix://}")" \
 		env -i "HOME=$PWD" "${variables[@]}" "${packed[@]}"

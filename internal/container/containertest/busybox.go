@@ -6,13 +6,19 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 )
 
-func writeBusybox(tarball string) error {
+const rootAccount, rootGroup = "root:x:0:0:root:/root:/bin/sh\n", "root:x:0:\n"
+
+func writeBusybox(tarball string) error { return writeBusyboxWith(tarball, nil) }
+
+// writeBusyboxWith adds files by their paths, or replaces them. A path that ends in a slash is a directory's.
+func writeBusyboxWith(tarball string, more map[string]string) error {
 	path, err := exec.LookPath("busybox")
 	if err != nil || !isStatic(path) {
 		return fmt.Errorf("a static busybox (the package busybox-static) is missing: %w", errMissing)
@@ -39,8 +45,15 @@ func writeBusybox(tarball string) error {
 		add(tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}, nil)
 	}
 	add(tar.Header{Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}, nil)
-	add(tar.Header{Name: "etc/passwd", Mode: 0o644}, []byte("root:x:0:0:root:/root:/bin/sh\n"))
-	add(tar.Header{Name: "etc/group", Mode: 0o644}, []byte("root:x:0:\n"))
+	files := map[string]string{"etc/passwd": rootAccount, "etc/group": rootGroup}
+	maps.Copy(files, more)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		header := tar.Header{Name: name, Mode: 0o755}
+		if strings.HasPrefix(name, "etc/") {
+			header.Mode = 0o644
+		}
+		add(header, []byte(files[name]))
+	}
 	add(tar.Header{Name: "bin/busybox", Mode: 0o755}, binary)
 	links := []string{"usr/bin/env"}
 	for applet := range strings.FieldsSeq(applets) {

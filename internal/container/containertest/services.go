@@ -26,21 +26,26 @@ func PostgreSQL(t testing.TB) string {
 	return must(t, postgreSQL)
 }
 
+// The image is imported, since each step of a build takes seconds on an emulated processor.
 var webServer = sync.OnceValues(func() (string, error) {
-	return buildService("web-server", busybox, `
-RUN echo www:x:1234:1234::/data:/bin/sh >>/etc/passwd && echo www:x:1234: >>/etc/group && mkdir /data /run
-ENV GREETING=hello
-WORKDIR /data
-VOLUME /data
-EXPOSE 8000 53/udp
-CMD ["httpd", "-f", "-vv", "-p", "8000"]`, `set -e
+	write := func(tarball string) error {
+		return writeBusyboxWith(tarball, map[string]string{
+			"data/": "", "run/": "",
+			"etc/passwd": rootAccount + "www:x:1234:1234::/data:/bin/sh\n", "etc/group": rootGroup + "www:x:1234:\n",
+			"entrypoint": `#!/bin/sh
+set -e
 if [ "$(id -u)" = 0 ]; then
 	chown www /data
 	touch /run/started
 	exec start-stop-daemon --start --chuid www --exec /entrypoint -- "$@"
 fi
 echo "$GREETING from $(id -un) in $PWD" >/data/who
-exec "$@"`)
+exec "$@"
+`,
+		})
+	}
+	return importImage("web-server", write, pathVariable, "ENV GREETING=hello", "WORKDIR /data", "VOLUME /data",
+		"EXPOSE 8000", "EXPOSE 53/udp", `ENTRYPOINT ["/entrypoint"]`, `CMD ["httpd", "-f", "-vv", "-p", "8000"]`)
 })
 
 var postgreSQL = sync.OnceValues(func() (string, error) {
