@@ -30,23 +30,21 @@ func TestOnEngineDoctorFindsNothingWrong(t *testing.T) {
 func TestOnEngineAProjectHasItsSetUpServiceAndCredential(t *testing.T) {
 	w := worldOnEngine(t)
 	site, registry := w.privateSite(), serveOnHost(t, echoPath)
-	w.configure("services:\n  web: {image: " + containertest.WebServer(t) + ", ready_timeout: " +
-		waitLimit.String() + "}")
 	flags := []string{"--setup-allow-host", registry, "--install", "curl -sS http://" + registry + "/b >installed"}
-	// A rootless engine cannot change the host image.
-	setup := w.setup("curl -sS http://" + registry + "/a >/usr/set-up")
-	want := "served /aserved /bhello from www in /data\nwelcome\nghp_nestbox\nread-only\n"
+	want := "served /a\nserved /b\nhello from www in /data\nwelcome\nghp_nestbox\nread-only\n"
 	script := "cat /usr/set-up installed; curl -sS localhost:8000/who; " + curlWithToken + `https://$SITE/whoami
 		echo $TOKEN | cut -c1-11; touch /usr/new 2>/dev/null || echo read-only`
 	if strings.HasPrefix(containertest.SettingName(), "rootless-") {
+		// A rootless engine cannot change the host image.
 		w.execIn([]string{
 			"--image", containertest.Busybox(t), "--setup-allow-host", registry,
-			w.setup("wget -qO /usr/set-up http://" + registry + "/a"), "--config", "/dev/null",
-		}, "cat /usr/set-up", "served /a", "setup")
-		script, want = strings.Replace(script, "/usr/set-up", "", 1), strings.TrimPrefix(want, "served /a")
+			w.setup("wget -qO /usr/set-up http://" + registry + "/a"),
+		}, "cat /usr/set-up", "served /a\n", "setup")
+		script, want = strings.Replace(script, "/usr/set-up", "", 1), strings.TrimPrefix(want, "served /a\n")
 	} else {
-		flags = append(flags, setup)
+		flags = append(flags, w.setup("curl -sS http://"+registry+"/a >/usr/set-up"))
 	}
+	w.configure("services:\n  web: {image: " + containertest.WebServer(t) + ", ready_timeout: 10m}")
 	stdout, stderr := w.run(0, site.shell(script, flags...)...)
 	wantText(t, stderr, stdout, want)
 	if strings.Contains(stderr, "warning") && !containertest.NoCgroup() {

@@ -61,6 +61,8 @@ case $engine in
 podman) "${podman[@]}" ;;
 rootless-podman) "${user[@]}" "${podman[@]}" ;;
 rootless-docker)
+	# Docker 26 panics when it is asked for its version, if it knows of a RootlessKit that has no network driver.
+	[[ -z $debian13 ]] || docker=(env -u ROOTLESSKIT_STATE_DIR "${docker[@]}" --rootless)
 	"${user[@]}" rootlesskit "--state-dir=$dir/run/kit" --copy-up=/run --propagation=rslave "${docker[@]}" --group=0
 	;;
 *) "${docker[@]}" "--cgroup-parent=/$cgroup" ;;
