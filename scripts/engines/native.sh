@@ -24,7 +24,10 @@ run_there() {
 		PATH=$job/client:$PATH
 	fi
 	for setup in "${setups[@]}"; do
-		((${#carried[@]} == 0)) && as_root "$setup" || { pack "$@" && break; }
+		if ! stays_here "$setup"; then
+			pack "$@"
+			break
+		fi
 	done
 	for ((uid = 54321; ; uid++)); do getent passwd "$uid" >/dev/null || break; done
 	# Podman's cgroup has a fixed name, so one that was there before stays.
@@ -93,14 +96,13 @@ find_cgroup() {
 	for name; do find /sys/fs/cgroup -maxdepth 2 -type d -name "$name"; done
 }
 
+stays_here() { ((${#carried[@]} == 0)) && as_root "$1"; }
+
 run_as() {
 	local setup=$1 id=$uid
 	shift
-	if as_root "$setup"; then
-		((${#carried[@]} > 0)) && [[ ${carried[*]} != "$1" ]] ||
-			exec env -u DOCKER_CONTEXT "DOCKER_HOST=$host" "NESTBOX_TEST_SETTING=$setup" "$@"
-		id=0
-	fi
+	! stays_here "$setup" || exec env -u DOCKER_CONTEXT "DOCKER_HOST=$host" "NESTBOX_TEST_SETTING=$setup" "$@"
+	! as_root "$setup" || id=0
 	enter "$setup" "$id" || return
 	variables+=("NESTBOX_TEST_SLOW=${NESTBOX_TEST_SLOW:-}")
 	[[ $setup != rootless-* ]] || variables+=(NESTBOX_TEST_NO_CGROUP=1)

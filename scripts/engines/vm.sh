@@ -5,9 +5,9 @@
 run_there() {
 	[[ $(uname -m) == x86_64 ]] || die "the virtual machine needs an amd64 host"
 	install_missing qemu-system-x86_64:qemu-system-x86 mke2fs:e2fsprogs
-	local system top=$job qemu
+	local system qemu
 	system=$(debian13)
-	local job=$top/job
+	job=$top/job
 	pack "$@"
 	cp "$checkout"/scripts/engines/{setups,guest}.sh "$job"
 	{ declare -p setups packed && echo 'source /job/guest.sh'; } >"$job/start"
