@@ -70,8 +70,7 @@ func soleClusterWorld(t *testing.T) *clusterWorld {
 	w.env = append(w.env, "NESTBOX_GUEST="+staticBuild(t), "NESTBOX_ENGINE=kubernetes", "NESTBOX_IMAGE=busybox")
 	w.signIn(c.Credentials(cluster.User))
 	w.configureWorkers()
-	manifest, _ := w.run(0, "doctor", "--manifest")
-	w.apply(manifest)
+	w.apply(w.onHost("nestbox doctor --manifest"))
 	t.Cleanup(func() {
 		_, err := c.Request(context.Background(), http.MethodDelete, "/api/v1/namespaces/"+w.namespace, "")
 		check(t, err)

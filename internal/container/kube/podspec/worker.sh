@@ -22,9 +22,16 @@ if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
 fi
 
 # The variable keeps dockerd from loading an AppArmor profile into the node's kernel.
-container=docker dockerd --host=unix:///var/lib/nestbox/docker.sock --exec-opt=native.cgroupdriver=cgroupfs \
-	--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --userland-proxy=false \
-	--log-level=warn "$@" &
+run_engine() {
+	container=docker dockerd --host=unix:///var/lib/nestbox/docker.sock --exec-opt=native.cgroupdriver=cgroupfs \
+		--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --userland-proxy=false \
+		--log-level=warn "$@"
+}
+# dockerd gives its containerd 15 seconds to start, which a busy node may not manage.
+for _ in 1 2 3 4 5; do
+	run_engine "$@"
+	[ ! -e served ] && tail -n 3 engine.log | grep -q 'timeout waiting for containerd' || break
+done &
 engine=$!
 
 # Signs of life are the relay's heartbeat and, before there is a relay, the growth of its upload.
