@@ -28,7 +28,7 @@ func (w *Workspace) Throwaway(ctx context.Context, leaveOut func(path string) bo
 	if err != nil {
 		return container.Mount{}, err
 	}
-	files, err := w.volumes.New(ctx, tree, w.timesOf(frozen))
+	files, err := w.volumes.NewPartial(ctx, tree, w.timesOf(frozen))
 	if err != nil {
 		return container.Mount{}, err
 	}

@@ -70,8 +70,10 @@ type Engine struct {
 
 // objects is what an Engine and its variants know of the run's containers and volumes.
 type objects struct {
-	// layers maps the name of an overlay's Scratch volume to its path on the engine's machine.
+	// layers maps the name of a volume that an overlay is made of to its path on the engine's machine.
 	layers sync.Map
+	// keptNames maps the Kept of a mount to the name of its volume.
+	keptNames sync.Map
 	// cacheLayers are those of CacheLayer mounts.
 	cacheLayers cacheLayers
 	// made holds the names of the Scratch volumes that a container has had.

@@ -19,11 +19,20 @@ const (
 
 // cacheVolume returns the name and the options of a Cache mount's volume.
 func (e *Engine) cacheVolume(m container.Mount) (string, *mount.VolumeOptions) {
-	labels := e.cacheLabels(m.Source)
-	if m.Kept != "" {
-		labels[labelKept] = m.Kept
+	options := &mount.VolumeOptions{Labels: e.cacheLabels(m.Source)}
+	if m.Kept == "" {
+		return e.cacheName(m.Source), options
 	}
-	return e.cacheName(cmp.Or(m.Kept, m.Source)), &mount.VolumeOptions{Labels: labels}
+	options.Labels[labelKept] = m.Kept
+	return e.keptName(m), options
+}
+
+// keptName returns the name of a mount's kept volume. Each user has one, and a variant with another user gets that of
+// the first, who has filled it.
+func (e *Engine) keptName(m container.Mount) string {
+	found, _ := e.keptNames.LoadOrStore(m.Kept, e.cacheName(m.Kept))
+	name, _ := found.(string)
+	return name
 }
 
 // borrowed returns the kept volumes that live runs use. The engine would not protect one between two commands.

@@ -31,7 +31,7 @@ func (e *Engine) volumeOf(m container.Mount) string {
 func (e *Engine) partsOf(m container.Mount) (tree, changes, slot string) {
 	layer, slot, _ := strings.Cut(m.Source, "/")
 	if m.Kept != "" {
-		return e.cacheName(m.Kept), e.volumeName(layer), slot
+		return e.keptName(m), e.volumeName(layer), slot
 	}
 	return e.volumeName(layer), e.volumeName(layer), slot
 }

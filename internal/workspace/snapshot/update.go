@@ -128,10 +128,13 @@ type update struct {
 // revisit looks at the files that may have changed since the last snapshot.
 func (sc *Scanner) revisit() (*update, error) {
 	u := &update{scanner: sc, watched: sc.watched}
+	if u.watched == nil {
+		return nil, errWalk
+	}
 	// The events are given only once, so a walk has to follow an Update that fails.
 	sc.watched = nil
 	changed, complete := sc.watcher.Files()
-	if u.watched == nil || !complete || u.watched.prunes != sc.store.prunes.Load() {
+	if !complete || u.watched.prunes != sc.store.prunes.Load() {
 		return nil, errWalk
 	}
 	start := newRoute()

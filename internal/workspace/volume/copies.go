@@ -71,7 +71,16 @@ type Copy struct {
 
 // New returns a copy of a tree, with the modification times. A file whose time is not known gets the present one.
 func (m *Maker) New(ctx context.Context, tree snapshot.Hash, times snapshot.Times) (*Copy, error) {
-	c, missing, err := m.reserve(ctx, tree, times)
+	return m.newCopy(ctx, tree, times, m.Kept)
+}
+
+// NewPartial is New for a tree that is only a part of the workspace, and so must not take the place of the kept one.
+func (m *Maker) NewPartial(ctx context.Context, tree snapshot.Hash, times snapshot.Times) (*Copy, error) {
+	return m.newCopy(ctx, tree, times, nil)
+}
+
+func (m *Maker) newCopy(ctx context.Context, tree snapshot.Hash, times snapshot.Times, k *Kept) (*Copy, error) {
+	c, missing, err := m.reserve(ctx, tree, times, k)
 	switch {
 	case err != nil:
 	case c.Mount.Kind == container.Overlay:
@@ -93,11 +102,11 @@ func (m *Maker) New(ctx context.Context, tree snapshot.Hash, times snapshot.Time
 
 // reserve returns a copy of a layer, and the changes from that layer to the tree.
 func (m *Maker) reserve(
-	ctx context.Context, tree snapshot.Hash, times snapshot.Times,
+	ctx context.Context, tree snapshot.Hash, times snapshot.Times, k *Kept,
 ) (*Copy, []snapshot.Change, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l, missing, err := m.layerFor(ctx, tree, times)
+	l, missing, err := m.layerFor(ctx, tree, times, k)
 	if err == nil && !m.Plain && l.slots > 0 && l.slots%slotBatch == 0 {
 		err = m.write(ctx, l.mount(), slotDirs(l.slots), nil)
 	}

@@ -88,8 +88,7 @@ func (k *Kept) save() {
 }
 
 // borrow makes the kept volume hold a new layer's tree, if that is large and the volume is free. m.mu is held.
-func (m *Maker) borrow(ctx context.Context, l *layer) (borrowed bool, err error) {
-	k := m.Kept
+func (m *Maker) borrow(ctx context.Context, k *Kept, l *layer) (borrowed bool, err error) {
 	if k == nil || k.lock != nil || m.Plain {
 		return false, nil
 	}

@@ -51,9 +51,9 @@ func (l *layer) lowerDir() string {
 	return protocol.LayerDir + "/lower"
 }
 
-// layerFor returns a layer, and the changes from it to the tree. m.mu is held.
+// layerFor returns a layer, and the changes from it to the tree. k may be nil. m.mu is held.
 func (m *Maker) layerFor(
-	ctx context.Context, tree snapshot.Hash, times snapshot.Times,
+	ctx context.Context, tree snapshot.Hash, times snapshot.Times, k *Kept,
 ) (*layer, []snapshot.Change, error) {
 	candidates := m.layers
 	if older := len(candidates) - maxCandidates; older > 0 {
@@ -67,7 +67,7 @@ func (m *Maker) layerFor(
 		}
 	}
 	l := &layer{name: fmt.Sprintf("layer%d-%.6s", len(m.layers), tree), tree: tree, times: times}
-	borrowed, err := m.borrow(ctx, l)
+	borrowed, err := m.borrow(ctx, k, l)
 	if err == nil && !borrowed {
 		err = m.writeLayer(ctx, l)
 	}
