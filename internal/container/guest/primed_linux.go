@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +39,8 @@ type primed struct {
 func (g *guest) primeWhenIdle() (take func() *primed) {
 	done := make(chan *primed, 1)
 	timer := time.AfterFunc(primeAfter, func() {
+		// The command then gets memory that has been used before, and so takes no page fault.
+		runtime.GC()
 		unmapStartup()
 		done <- g.prime()
 	})
@@ -69,13 +72,17 @@ func (g *guest) prime() *primed {
 	if p.pid, err = g.spawn(g.shell, argv, "/", []string{"LANG=" + primedLocale}, streams, held); err != nil {
 		return nil
 	}
-	warmUp()
+	g.warmUp()
 	return p
 }
 
 // warmUp pays for the first use of the code between a command's arrival and its result.
-func warmUp() {
-	env, _ := parseExports([]byte(`declare -x NAME="value"`))
+func (g *guest) warmUp() {
+	env, _ := parseExports([]byte("declare -x NAME=\"value\"\ndeclare -x OLDPWD\n"))
+	_, _ = env.Since(protocol.Variables{"OTHER": ""})
+	_, _ = setupScript("/", env)
+	_, _, _ = g.cgroup.oomKills(), g.cgroup.refusedForks(), g.disk.reaped()
+	_ = g.mounts.Check(nil)
 	for _, m := range []protocol.Message{
 		&protocol.Exec{Env: protocol.Convert[protocol.Raw](env.List())},
 		&protocol.Ready{}, &protocol.Go{}, &protocol.Exit{State: &protocol.State{}},
