@@ -111,6 +111,7 @@ func (r *Run) runMap(ctx context.Context, m *fanout.Map, report func(fanout.Row)
 	r.checked = r.checked || m.Plan.Checked()
 	ctx, done := r.call(ctx)
 	defer done(&err)
+	defer m.Close()
 	err = m.Run(ctx, func(row fanout.Row) error {
 		flush(r.log)
 		return report(row)

@@ -357,3 +357,25 @@ func TestTheRootsAttemptsAreRepeated(t *testing.T) {
 	w.turn(r, "work", "worked")
 	w.wantFile("a", "a")
 }
+
+func TestLongAnswersWaitOutsideMemory(t *testing.T) {
+	w := newWorld(t)
+	long := []string{strings.Repeat("a", 5000), "short", strings.Repeat("c", 9000)}
+	var tasks []string
+	for i, answer := range long {
+		tasks = append(tasks, fmt.Sprintf("echo %s; echo > f%d", answer, i))
+	}
+	r := w.startOnWorkers("", 2, &fakeCluster{}, Options{Check: Check{Until: "true"}})
+	_, results, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true})
+	w.check(err)
+	for i, result := range results {
+		if result.Answer != long[i] {
+			t.Errorf("answer %d has %d bytes", i, len(result.Answer))
+		}
+	}
+	for _, record := range eventsOf[*journal.MapTask](w, r) {
+		if record.Answer != long[record.Index] {
+			t.Errorf("a record of task %d has %d bytes", record.Index, len(record.Answer))
+		}
+	}
+}

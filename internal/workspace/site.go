@@ -12,6 +12,10 @@ import (
 // transferTries bounds how often a transfer is begun while its worker fails and yet lives.
 const transferTries = 3
 
+// transfers has a place for each transfer to or from a worker that is under way. Each takes some megabytes of buffers,
+// and a run may have thousands of tasks at work.
+var transfers = make(chan struct{}, 96)
+
 // Site is all that a run's workspaces have on one engine. A run has one, or one for each of its workers. It is safe for
 // concurrent use.
 type Site struct {
@@ -50,8 +54,12 @@ func (s *Site) Loss() error {
 	return context.Cause(s.lost)
 }
 
-// retry does a transfer, and again if the link to the worker broke meanwhile.
+// retry does a transfer, and again if the link to the worker broke meanwhile. It must not be nested.
 func (s *Site) retry(transfer func() error) error {
+	if s.OnWorker() {
+		transfers <- struct{}{}
+		defer func() { <-transfers }()
+	}
 	for try := 1; ; try++ {
 		if err := transfer(); !errors.Is(err, container.ErrWorker) || s.Lost() || try == transferTries {
 			return err

@@ -34,6 +34,7 @@ type Map struct {
 	mu sync.Mutex
 	// recorded holds the last record that this Map has written of each task.
 	recorded map[int]*journal.MapTask
+	answers  answers
 }
 
 // Run works on the tasks, and gives each row to report, in their order. It returns nil only if all are ok.
@@ -73,7 +74,9 @@ func (m *Map) Run(ctx context.Context, report func(Row) error) error {
 func (m *Map) Records() map[int]*journal.MapTask {
 	records := map[int]*journal.MapTask{}
 	maps.Copy(records, m.Earlier)
-	maps.Copy(records, m.recorded)
+	for index, record := range m.recorded {
+		records[index] = new(m.whole(record))
+	}
 	return records
 }
 

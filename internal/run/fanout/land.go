@@ -38,7 +38,7 @@ func (m *Map) retry(ctx context.Context, t *task) {
 	t.agent, t.base, t.retried = agent, base, true
 	m.work(t)
 	// The row counts what both agents have used.
-	spent := *t.record
+	spent := m.whole(t.record)
 	spent.Tokens, spent.DurationMS = spent.Tokens+first.Tokens, spent.DurationMS+first.DurationMS
 	t.record = &spent
 	if waitsToLand(t.record) {
@@ -48,7 +48,7 @@ func (m *Map) retry(ctx context.Context, t *task) {
 
 // land lands a task's changes if it may. If the run stops first, its record in the journal stays as it is.
 func (m *Map) land(ctx context.Context, t *task, may bool) {
-	record := *t.record
+	record := m.whole(t.record)
 	// The task may be a resumed run's, so the attempt is made from its record.
 	attempt := run.Attempt{Agent: t.agent, Answer: record.Answer, Base: t.base}
 	attempt.Tree, attempt.Err = snapshot.ParseHash(record.Tree)

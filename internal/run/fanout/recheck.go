@@ -66,7 +66,7 @@ func (m *Map) recheckGroup(ctx context.Context, group []*task, last snapshot.Has
 	}
 	err = fmt.Errorf("its changes have landed, but later ones have broken its check: %w", err)
 	for _, t := range group {
-		record := *t.record
+		record := m.whole(t.record)
 		record.Outcome = run.OutcomeOf(record.Answer, err)
 		m.record(t, record)
 	}

@@ -23,12 +23,13 @@ type Row struct {
 }
 
 func (m *Map) row(t *task) Row {
-	m.Replay.Compare(t.agent, t.record)
+	record := m.whole(t.record)
+	m.Replay.Compare(t.agent, &record)
 	row := Row{
-		Task: m.Supervisor.Redactor.String(m.Plan.Tasks[t.index]), Agent: t.agent, Status: t.status(), Record: t.record,
+		Task: m.Supervisor.Redactor.String(m.Plan.Tasks[t.index]), Agent: t.agent, Status: t.status(), Record: &record,
 	}
 	// Redaction can break JSON.
-	if output := []byte(t.record.Answer); row.Status == journal.StatusOK && m.Plan.check(t.index).Schema != "" &&
+	if output := []byte(record.Answer); row.Status == journal.StatusOK && m.Plan.check(t.index).Schema != "" &&
 		json.Valid(output) {
 		row.Output = output
 	}

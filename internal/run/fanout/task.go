@@ -26,6 +26,7 @@ type task struct {
 	stop context.CancelCauseFunc
 	done chan struct{}
 
+	// record may lack a long answer: see Map.whole.
 	record *journal.MapTask
 	// retried is set once its retry has begun.
 	retried bool
@@ -48,6 +49,7 @@ func (m *Map) record(t *task, record journal.MapTask) bool {
 	err := m.Supervisor.Log.Append(t.agent, t.record)
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.answers.putAway(t.record)
 	m.recorded[t.index] = t.record
 	return err == nil
 }
