@@ -15,7 +15,8 @@ func TestOnlyATransferThatStandsStillEnds(t *testing.T) {
 		ctx, watch, stop := Start(t.Context())
 		defer stop()
 		wait := func(d time.Duration, what string) {
-			if time.Sleep(d); ctx.Err() != nil {
+			time.Sleep(d)
+			if ctx.Err() != nil {
 				t.Fatalf("a transfer that %s was ended", what)
 			}
 		}

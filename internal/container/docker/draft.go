@@ -82,7 +82,8 @@ func (d *draft) Save(ctx context.Context, key string, env []string) (err error) 
 		return err
 	}
 	err = d.commit(ctx, holder.ID, builtTag(key))
-	if d.saved = err == nil; d.saved {
+	d.saved = err == nil
+	if d.saved {
 		d.keep(ctx, builtTag(key))
 	}
 	return errors.Join(err, d.removeContainer(ctx, holder.ID))

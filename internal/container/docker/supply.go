@@ -182,8 +182,8 @@ func (e *Engine) load(ctx context.Context, kept *archive.Archive, name string) (
 	if err != nil && ctx.Err() == nil && kept.Repair() {
 		err = errDamaged
 	}
-	if named, invalid := reference.ParseNormalizedNamed(name); err == nil && invalid == nil {
-		if _, byDigest := named.(reference.Digested); !byDigest {
+	if parsed, invalid := reference.ParseAnyReference(name); err == nil && invalid == nil {
+		if _, byDigest := parsed.(reference.Digested); !byDigest {
 			err = e.api.ImageTag(ctx, id, name)
 		}
 	}

@@ -50,7 +50,8 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 		return run(args, holdings{}, stdin, stdout)
 	}
 	var held holdings
-	if generation, _ := strconv.Atoi(args[2]); args[1] != "" {
+	if args[1] != "" {
+		generation, _ := strconv.Atoi(args[2])
 		held = openHoldings(Remote{Stash: args[1], Generation: generation, Sources: args[3:end]})
 	}
 	args = args[end+1:]

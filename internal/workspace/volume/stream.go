@@ -58,7 +58,8 @@ func sendChange(stream *guestcopy.Writer, store *snapshot.Store, c snapshot.Chan
 		sent.Kind, sent.Target = guestcopy.Link, string(target)
 	case snapshot.File:
 		sent.Kind, sent.Size = guestcopy.File, c.After.Size
-		if sent.Target = r.held[c.Path]; sent.Target != "" {
+		sent.Target = r.held[c.Path]
+		if sent.Target != "" {
 			sent.Kind = guestcopy.Held
 			break
 		}

@@ -69,7 +69,8 @@ type boundedWriter struct {
 }
 
 func (b *boundedWriter) Write(p []byte) (int, error) {
-	if b.room -= int64(len(p)); b.room < 0 {
+	b.room -= int64(len(p))
+	if b.room < 0 {
 		return 0, b.full
 	}
 	return b.to.Write(p)

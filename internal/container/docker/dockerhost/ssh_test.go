@@ -27,7 +27,8 @@ func TestFewLogInsAreUnderWayAtOnce(t *testing.T) {
 			}()
 		}
 		want := func(count int64, when string) {
-			if synctest.Wait(); begun.Load() != count {
+			synctest.Wait()
+			if begun.Load() != count {
 				t.Errorf("%s, %d have begun, want %d", when, begun.Load(), count)
 			}
 		}

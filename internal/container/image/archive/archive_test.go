@@ -70,7 +70,8 @@ func filesOf(t *testing.T, a *Archive, more io.Reader) map[string]string {
 		must(t, err)
 		content, err := io.ReadAll(r)
 		must(t, err)
-		if files[header.Name] = string(content); header.Typeflag == tar.TypeSymlink {
+		files[header.Name] = string(content)
+		if header.Typeflag == tar.TypeSymlink {
 			files[header.Name] = "->" + header.Linkname
 		}
 	}
@@ -143,7 +144,8 @@ func TestOneOfManyCreatesAnArchive(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); made.Load() != 1 || found.Load() != 7 {
+	all.Wait()
+	if made.Load() != 1 || found.Load() != 7 {
 		t.Errorf("%d have made it, and %d have found it", made.Load(), found.Load())
 	}
 }
@@ -166,10 +168,12 @@ func TestWhatWasUsedLastStays(t *testing.T) {
 	if freed, err := Clean(); freed > 0 || err != nil || kept() != "abcd" {
 		t.Errorf("during a run, Clean has freed %d bytes (%v)", freed, err)
 	}
-	if s.prune(maxBytes); kept() != "abc" {
+	s.prune(maxBytes)
+	if kept() != "abc" {
 		t.Errorf("by their age, %s are kept", kept())
 	}
-	if s.prune(7 * minLayer / 2); kept() != "ab" || size(s) > 7*minLayer/2 {
+	s.prune(7 * minLayer / 2)
+	if kept() != "ab" || size(s) > 7*minLayer/2 {
 		t.Errorf("by their size, %s are kept in %d bytes", kept(), size(s))
 	}
 	must(t, s.Close())
