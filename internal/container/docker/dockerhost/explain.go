@@ -13,7 +13,8 @@ import (
 	"github.com/docker/docker/client"
 )
 
-const startEngine = "start Docker (`sudo systemctl start docker`, or open Docker Desktop) " +
+const startEngine = "start Docker (`sudo systemctl start docker`, if it is rootless " +
+	"`systemctl --user start docker`, or open Docker Desktop) " +
 	"or Podman's socket (`systemctl --user enable --now podman.socket`)"
 
 func (t target) badAddress(err error) error {
