@@ -237,6 +237,9 @@ func TestClusterRunIsCutOff(t *testing.T) {
 			}
 			mend()
 
+			if len(w.pods()) == 0 {
+				t.Error("no pod is left for clean to sweep")
+			}
 			w.run(0, "clean")
 			w.awaitNoPods()
 			m.released.Store(true)

@@ -83,18 +83,27 @@ func TestClusterAttempts(t *testing.T) {
 	w.awaitNoPods()
 }
 
-func TestClusterSetUpRunsOnceAndMountsAreCopied(t *testing.T) {
+func TestClusterEnvironmentIsMadeOnceForAllWorkers(t *testing.T) {
 	w := newClusterWorld(t)
 	var downloads atomic.Int64
 	site := serveOnHost(t, func(out http.ResponseWriter, _ *http.Request) { fmt.Fprint(out, downloads.Add(1)) })
 	data := tempDir(t)
 	w.write(data+"/sub/table", "mounted")
-	m := w.startHeldMap(`test "$(cat /etc/tool /data/sub/table)" = 1mounted && ! touch /data/new && `+addLine, twoTasks,
-		"--setup", "wget -qO /etc/tool http://"+site+"/", "--allow-host", site, "--mount", data+":/data")
+	w.write("Dockerfile", "FROM busybox\nRUN cat /proc/sys/kernel/random/uuid >/etc/build\n")
+	w.run(0, "config", "trust", "./Dockerfile")
+	w.configure(smallWorkers + `
+services:
+  web: {image: busybox, ports: ["8000"], command: [httpd, -f, -p, "8000", -h, /etc]}`)
+	m := w.startHeldMap(`test "$(cat /etc/tool ~/.cache/library /data/sub/table)" = 12mounted && ! touch /data/new && `+
+		`wget -qO- http://localhost:8000/group && cp /etc/build {task}.build && `+addLine, twoTasks,
+		"--image", "./Dockerfile", "--mount", data+":/data", "--setup-allow-host", site,
+		"--setup", "wget -qO /etc/tool http://"+site+"/", "--install", "wget -qO ~/.cache/library http://"+site+"/")
 	m.awaitBegun(2)
 	m.finishes()
-	if workers := len(w.workerEvents(isReady)); workers != 2 || downloads.Load() != 1 {
-		t.Errorf("set-up ran %d times for %d workers, want once for 2", downloads.Load(), workers)
+	w.holds("b.build", contentOf(t, w.workspace+"/a.build"))
+	if workers := len(w.workerEvents(isReady)); workers != 2 || downloads.Load() != 2 {
+		t.Errorf("%d workers took %d downloads, want 2 with one for the set-up and one for the install",
+			workers, downloads.Load())
 	}
 }
 

@@ -83,10 +83,12 @@ func (w *clusterWorld) signIn(credentials string) {
 	w.write(w.home+"/.kube/config", string(w.link.Kubeconfig(w.namespace, credentials)))
 }
 
-// configureWorkers sets lines of the section kubernetes. A worker asks for little, so that the nodes hold every test's.
+// smallWorkers ask for little, so that the nodes hold those of every test.
+const smallWorkers = "kubernetes:\n  resources: {requests: {cpu: 50m, memory: 64Mi}}"
+
+// configureWorkers adds lines to the section kubernetes.
 func (w *clusterWorld) configureWorkers(lines ...string) {
-	lines = append(lines, "resources: {requests: {cpu: 50m, memory: 64Mi}}")
-	w.configure("kubernetes:\n  " + strings.Join(lines, "\n  "))
+	w.configure(strings.Join(append([]string{smallWorkers}, lines...), "\n  "))
 }
 
 func (w *clusterWorld) kubectl(args ...string) string {
