@@ -7,6 +7,8 @@ script=$0 role=$1 dir=$2
 cgroup=nestbox-cluster-$(sha256sum <<<"$dir" | cut -c 1-8)
 control=10.99.0.1 service=10.98.0.1
 export PATH=$dir/servers:$dir/packages/usr/bin:$PATH
+# The servers share the cores with the tests, and have memory to spare.
+export GOGC=400
 unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 cd "$dir"
 
@@ -76,6 +78,7 @@ api_server() {
 	while true; do
 		kube-apiserver --etcd-servers http://127.0.0.1:2379 --secure-port 443 --advertise-address $control \
 			--tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file tokens.csv \
+			--enable-priority-and-fairness=false \
 			--authorization-mode RBAC --allow-privileged --service-cluster-ip-range ${service%.*}.0/24 \
 			--service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
 			--service-account-issuer nestbox-test --kubelet-preferred-address-types InternalIP &
@@ -184,7 +187,7 @@ role_node() {
 	END
 	containerd --config "$node/containerd.toml" &
 	await test -S /run/containerd/containerd.sock -a -e serving
-	kubelet --config "$node/kubelet.yaml" --kubeconfig inside.conf --node-ip "$address"
+	kubelet --config "$node/kubelet.yaml" --kubeconfig inside.conf --node-ip "$address" --housekeeping-interval 1m
 }
 
 "role_$role" "${@:3}"
