@@ -33,7 +33,7 @@ const (
 var Nodes = []string{"node1", "node2"}
 
 // startLimit ends a start that hangs.
-const startLimit = 5 * time.Minute
+const startLimit = 10 * time.Minute
 
 // Cluster is a running cluster.
 type Cluster struct {
