@@ -52,3 +52,10 @@ func TestOnEngineAProjectHasItsSetUpServiceAndCredential(t *testing.T) {
 	}
 	w.hostPrints("find installed -user $(id -u)", "installed\n")
 }
+
+func TestOnEngineADockerfileIsBuilt(t *testing.T) {
+	w := worldOnEngine(t)
+	w.write("file", "copied\n")
+	w.write("Dockerfile", "FROM "+containertest.Busybox(t)+"\nCOPY file /\nCOPY <<END /note\nwritten\nEND\n")
+	w.execIn([]string{"--trust", "--image", "./Dockerfile"}, "cat /file /note", "copied\nwritten\n", "")
+}

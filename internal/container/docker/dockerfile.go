@@ -110,14 +110,37 @@ func (e *Engine) buildProject(ctx context.Context, job dockerfile.Job, tags []st
 	}
 	syntax, isDockers := job.Syntax()
 	if syntax == "" || isDockers {
-		if err = e.submitToBuiltIn(ctx, job, options); err == nil || syntax == "" || !isSyntaxError(err) {
+		if err = e.submitToBuiltIn(ctx, job, options); lostContext(err) {
+			return e.submitToClassic(ctx, job, options)
+		}
+		if err == nil || syntax == "" || !isSyntaxError(err) {
 			return err
 		}
 	}
 	if pullErr := e.pullMissing(ctx, job.Progress, syntax); pullErr != nil {
 		return errors.Join(err, pullErr)
 	}
-	return e.submit(ctx, job, nil, options)
+	if err = e.submit(ctx, job, nil, options); lostContext(err) {
+		return fmt.Errorf("%w\n%s", err, noBuildKit)
+	}
+	return err
+}
+
+const noBuildKit = "before Docker 27.5, BuildKit takes no files from nestbox if the containerd image store is on; " +
+	"for a Dockerfile that needs BuildKit, upgrade Docker, or run docker build and give its image to --image"
+
+// lostContext reports a BuildKit that looks on the network for the files that it was sent, as noBuildKit says.
+func lostContext(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "failed to read downloaded context")
+}
+
+// submitToClassic builds without BuildKit. That builder refuses what it cannot do, apart from here-documents.
+func (e *Engine) submitToClassic(ctx context.Context, job dockerfile.Job, options build.ImageBuildOptions) error {
+	job.Build, options.Version = job.WithoutSyntax(), build.BuilderV1
+	if err := e.submitWithoutHeredocs(ctx, job, options); err != nil {
+		return fmt.Errorf("%w\nDocker's classic builder was used, because %s", err, noBuildKit)
+	}
+	return nil
 }
 
 func isSyntaxError(err error) bool {
@@ -131,10 +154,14 @@ func (e *Engine) submitToBuiltIn(ctx context.Context, job dockerfile.Job, option
 	if !versions.LessThan(e.api.ClientVersion(), heredocAPI) {
 		return e.submit(ctx, job, nil, options)
 	}
+	return e.submitWithoutHeredocs(ctx, job, options)
+}
+
+func (e *Engine) submitWithoutHeredocs(ctx context.Context, job dockerfile.Job, options build.ImageBuildOptions) error {
 	older, holder, heredocs, err := job.WithoutHeredocs()
 	if err == nil && len(heredocs) > 0 {
 		err = e.submit(ctx, job.Holder(), heredocs, build.ImageBuildOptions{
-			Tags: []string{holder}, Labels: map[string]string{labelImage: "Dockerfile"}, Version: build.BuilderBuildKit,
+			Tags: []string{holder}, Labels: map[string]string{labelImage: "Dockerfile"}, Version: options.Version,
 		})
 	}
 	if err != nil {

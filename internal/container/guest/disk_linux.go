@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -39,17 +40,24 @@ func (m *diskMeter) reaped() int64 {
 // total adds the processes that are running. Parents are read before their children, so that a child which is
 // reaped meanwhile is missed once rather than counted twice.
 //
-// An AppArmor profile that denies signals also hides each process's account. The cgroup's then serves.
+// An AppArmor profile that denies signals also hides each process's account. The cgroup's then serves. Without
+// a profile it must not: a process is also hidden while it starts, and a rootless engine may share its own cgroup.
 func (m *diskMeter) total(group cgroup) int64 {
 	total, hidden := m.reaped(), false
 	for _, pid := range otherProcesses() {
 		account, denied := readAsOwner("/proc/" + strconv.Itoa(pid) + "/io")
 		total, hidden = total+netWrites(account), hidden || denied
 	}
-	if hidden {
+	if hidden && confined() {
 		return max(total, group.written())
 	}
 	return total
+}
+
+// confined reports whether AppArmor enforces a profile on the container.
+func confined() bool {
+	profile, _ := os.ReadFile("/proc/self/attr/current")
+	return bytes.Contains(profile, []byte("(enforce)")) || bytes.Contains(profile, []byte("(mixed)"))
 }
 
 // readAsOwner also reads the account of a process that began as root and has become another user's, as a database does.
