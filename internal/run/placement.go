@@ -68,7 +68,8 @@ func (s *Supervisor) tryOnWorkers(ctx context.Context, a *Agent, t Task) Attempt
 				replay.player.Rewind()
 			}
 			began := attempt.Began
-			if attempt = s.tryHere(seat.Context(), a, t); t.started {
+			attempt = s.tryHere(seat.Context(), a, t)
+			if t.started {
 				attempt.Began = began
 			}
 			t.started = true

@@ -151,7 +151,8 @@ func (s *Supervisor) restart(ctx context.Context, runStart func() error) error {
 	}
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
-	if shared.stale = false; shared.up != nil && shared.up.Err() != nil && !s.root.Agent.Services.AnyListedRuns() {
+	shared.stale = false
+	if shared.up != nil && shared.up.Err() != nil && !s.root.Agent.Services.AnyListedRuns() {
 		// They were all on demand.
 		shared.up = nil
 	}

@@ -173,7 +173,8 @@ func (s *Supervisor) tryHere(ctx context.Context, a *Agent, t Task) Attempt {
 		files := parent.Workspace
 		if a.seat != parent.seat {
 			var private *workspace.Copy
-			if private, attempt.Err = s.fork(ctx, a, t); attempt.Err == nil {
+			private, attempt.Err = s.fork(ctx, a, t)
+			if attempt.Err == nil {
 				defer private.Drop()
 				files = private.Workspace
 			}

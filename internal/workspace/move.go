@@ -16,7 +16,8 @@ func (r *Root) MoveTo(ctx context.Context, site *Site) (unfetched bool, err erro
 		if err != nil {
 			return false, fmt.Errorf("cannot make the workspace anew on another worker: %w", err)
 		}
-		if unfetched = old.volume.writes.unfetched(); r.sync != nil {
+		unfetched = old.volume.writes.unfetched()
+		if r.sync != nil {
 			r.sync.copy, r.sync.heavy = moved, false
 		} else {
 			r.review = moved

@@ -71,9 +71,10 @@ func (f *Fleet) dispatch() {
 	}
 	for f.forHome.Len() > 0 {
 		if f.home == nil {
-			if f.home = f.roomiest(nil, true); f.home == nil {
-				break
-			}
+			f.home = f.roomiest(nil, true)
+		}
+		if f.home == nil {
+			break
 		}
 		f.home.visitors++
 		grant(&f.forHome, f.home)
