@@ -64,7 +64,8 @@ func TestWorkersFollowTheWork(t *testing.T) {
 		if workers.Live() != 2 {
 			t.Errorf("three tasks have %d workers", workers.Live())
 		}
-		if seats = append(seats, place(t, f, 3)...); !waitsInVain(t, f) {
+		seats = append(seats, place(t, f, 3)...)
+		if !waitsInVain(t, f) {
 			t.Error("a seventh task has a seat")
 		}
 		for _, seat := range seats {
