@@ -70,7 +70,8 @@ func (s *Set) Take(prepare func(name string) (start func() (Anchor, error))) *Se
 		s.shims[i].members++
 		return &Seat{s, s.shims[i]}
 	}
-	if s.unshared++; s.unshared == anchorCost {
+	s.unshared++
+	if s.unshared == anchorCost {
 		s.unshared = 0
 		name := "nestbox-" + rand.Text()
 		start := prepare(name)

@@ -47,7 +47,8 @@ func TestOnlyALongRunPaysForAnAnchor(t *testing.T) {
 	if shared := w.run(1001, false); shared != 1000 || len(w.anchors) != 1 {
 		t.Fatalf("a long run has %d anchors and %d shared starts", len(w.anchors), shared)
 	}
-	if w.Close(t.Context()); !w.anchors[0].removed {
+	w.Close(t.Context())
+	if !w.anchors[0].removed {
 		t.Error("the anchor has outlived the run")
 	}
 }
