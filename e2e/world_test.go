@@ -45,7 +45,7 @@ func worldAround(t testing.TB, workspace string) *world {
 	w.env = append(w.env, "NESTBOX_GUEST="+staticBuild(t),
 		"DOCKER_HOST=", "DOCKER_CONFIG="+cmp.Or(os.Getenv("DOCKER_CONFIG"), userHome+"/.docker"))
 	for _, entry := range os.Environ() {
-		if strings.HasPrefix(entry, "DOCKER_") {
+		if strings.HasPrefix(entry, "DOCKER_") || strings.HasPrefix(entry, "NESTBOX_ENGINE_TIMEOUT=") {
 			w.env = append(w.env, entry)
 		}
 	}

@@ -78,7 +78,9 @@ func TestPagesNameCommandsAndFlagsThatExist(t *testing.T) {
 }
 
 // flagsOfOtherPrograms belong to Chromium, agent, svc and scripts/test.
-var flagsOfOtherPrograms = []string{"--no-sandbox", "--private", "--no-merge", "--no-network", "--port", "--suite"}
+var flagsOfOtherPrograms = []string{
+	"--no-sandbox", "--private", "--no-merge", "--no-network", "--port", "--suite", "--on",
+}
 
 var anyFlag = regexp.MustCompile(`--[a-z][a-z-]*`)
 
