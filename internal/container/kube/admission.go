@@ -48,7 +48,7 @@ func explainCreate(api *apiserver.Client, err error) (patience time.Duration, _ 
 	case has("violates PodSecurity"):
 		return 0, fmt.Errorf("admission refuses the worker's pod, which must be privileged: it %s; "+
 			"use a namespace that allows privileged pods: %s", message, seeDoctor(api))
-	case has("denied") || code == http.StatusForbidden:
+	case has("denied") || code == http.StatusForbidden && !has("not found"):
 		return 0, fmt.Errorf("admission refuses the worker's pod, which is privileged by default: %s; "+
 			"change the settings under kubernetes, or ask for a namespace that allows it", message)
 	}

@@ -43,6 +43,9 @@ func fate(seen *sighting) error {
 	case pod.Status.Reason != "" && pod.Ended():
 		return fmt.Errorf("its node %s ended it (%s)", pod.Spec.NodeName,
 			sentence(cmp.Or(pod.Status.Message, pod.Status.Reason)))
+	case ended != nil && strings.Contains(ended.Message, "timeout waiting for containerd"):
+		return fmt.Errorf("its node %s is too busy to start a Docker engine; raise the requests in "+
+			"kubernetes.resources", pod.Spec.NodeName)
 	case ended != nil:
 		return hopeless{whyEnded(ended)}
 	case pod.Ended():
