@@ -131,8 +131,9 @@ func (e *Engine) addMount(host *containertypes.HostConfig, m container.Mount) {
 		return
 	case container.Bind:
 		out.Type, out.Source = mount.TypeBind, m.Source
-		// The mounts below a read-only one are left out where they would stay writable.
-		if m.ReadOnly && !e.protectsSubmounts() {
+		// The mounts below a read-only one are left out where they would stay writable. Without root that
+		// fails, so the guest's check decides. For the system's directory a failure is right: it rules out that image.
+		if m.ReadOnly && !e.protectsSubmounts() && (!e.info.has("rootless") || m.Source == systemDir) {
 			out.BindOptions = &mount.BindOptions{NonRecursive: true}
 		}
 	case container.Scratch:
