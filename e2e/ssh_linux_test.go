@@ -101,7 +101,7 @@ func TestLinksSSH(t *testing.T) {
 	before := strings.Count(log.String(), "Accepted publickey")
 	_, stderr := w.run(0, "map", "--exec", "--parallel", "12", w.taskFile(tasks.String()))
 	logins := strings.Count(log.String(), "Accepted publickey") - before
-	t.Logf("twelve tasks took %d log-ins\n%s", logins, stderr)
+	t.Logf("twelve tasks took %d log-ins", logins)
 	if strings.Contains(stderr, "Sending") || strings.Contains(log.String(), "MaxStartups") {
 		t.Errorf("the image was sent again, or the server has dropped connections:\n%s", log.String())
 	}

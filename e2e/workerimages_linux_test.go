@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -63,6 +63,21 @@ func (e *engineAsWorker) open(t *testing.T, scope, image string) (*container.Poo
 	return pool, err
 }
 
+func (e *engineAsWorker) build(t *testing.T, text string) (image string) {
+	dir := tempDir(t)
+	job := dockerfile.Job{
+		Progress: io.Discard, Build: dockerfile.Build{Path: filepath.Join(dir, "Dockerfile"), Context: dir, Text: text},
+	}
+	var err error
+	job.Files, err = job.List(t.Context(), func(string) bool { return false })
+	check(t, err)
+	engine := e.connect(t, "ours")
+	built, err := engine.BuildProject(t.Context(), job)
+	check(t, err)
+	check(t, engine.Disconnect())
+	return built.Name
+}
+
 func TestLinksWorkersShareTheirImages(t *testing.T) {
 	requireSuite(t, "links")
 	for _, setup := range []string{"docker", "containerd-store"} {
@@ -77,23 +92,22 @@ func testWorkersShareTheirImages(t *testing.T, setup string) {
 	ctx, dir := t.Context(), tempDir(t)
 
 	// The first worker builds a Dockerfile on an image that only this machine has, and sets that up.
-	const layer = 30 * megabyte
-	job := dockerfile.Job{Progress: io.Discard, Build: dockerfile.Build{
-		Path: filepath.Join(dir, "Dockerfile"), Context: dir,
-		Text: "FROM " + base + "\nRUN head -c 30000000 /dev/urandom >/built\n",
-	}}
-	var err error
-	job.Files, err = job.List(ctx, func(string) bool { return false })
-	check(t, err)
-	builder := first.connect(t, "ours")
-	built, err := builder.BuildProject(ctx, job)
-	check(t, err)
-	check(t, builder.Disconnect())
-	pool, err := first.open(t, "ours", built.Name)
+	const layer, fill = 30 * megabyte, "head -c 30000000 /dev/urandom >/built"
+	name, script := base, "head -c 1000 /dev/urandom >/set-up"
+	if setup == "containerd-store" {
+		// With that store, Docker 26's BuildKit cannot read an uploaded context.
+		script += "; " + fill
+	} else {
+		name = first.build(t, "FROM "+base+"\nRUN "+fill+"\n")
+		if _, err := second.open(t, "theirs", name); err == nil || !strings.Contains(err.Error(), "no longer has") {
+			t.Errorf("a worker of another cluster has got %v", err)
+		}
+	}
+	pool, err := first.open(t, "ours", name)
 	check(t, err)
 	build, err := pool.NewBuild(ctx, container.BuildOptions{Owner: dir})
 	check(t, err)
-	_, err = build.Run(ctx, container.Spec{Script: "head -c 1000 /dev/urandom >/set-up"})
+	_, err = build.Run(ctx, container.Spec{Script: script})
 	check(t, err)
 	check(t, build.Save(ctx, "key", nil))
 	build.Close()
@@ -109,17 +123,15 @@ func testWorkersShareTheirImages(t *testing.T, setup string) {
 	}
 	want := look(pool)
 
-	if _, err := second.open(t, "theirs", built.Name); err == nil || !strings.Contains(err.Error(), "no longer has") {
-		t.Errorf("a worker of another cluster has got %v", err)
-	}
-	pool, err = second.open(t, "ours", built.Name)
+	pool, err = second.open(t, "ours", name)
 	check(t, err)
 	wantText(t, "the second worker's files", look(pool), want)
-	info, err := os.Stat(guest)
+	packed, err := strconv.ParseInt(strings.TrimSpace(bashIn(t, dir, "gzip -1 <"+guest+" | wc -c")), 10, 64)
 	check(t, err)
+	sent := second.sent.Load()
+	t.Logf("%d bytes were sent, with a compressed guest of %d", sent, packed)
 	// The guest goes once by itself, and once as a layer of the set-up's image.
-	t.Logf("%d bytes were sent, with a guest of %d", second.sent.Load(), info.Size())
-	if sent := second.sent.Load(); sent < layer || sent > layer+info.Size()+2*megabyte {
-		t.Errorf("%d bytes were sent", sent)
+	if sent < layer || sent > layer+5*packed/2 {
+		t.Error("a layer or the guest was sent too often")
 	}
 }
