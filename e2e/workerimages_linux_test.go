@@ -95,7 +95,7 @@ func testWorkersShareTheirImages(t *testing.T, setup string) {
 	const layer, fill = 30 * megabyte, "head -c 30000000 /dev/urandom >/built"
 	name, script := base, "head -c 1000 /dev/urandom >/set-up"
 	if setup == "containerd-store" {
-		// With that store, Docker 26's BuildKit cannot read an uploaded context.
+		// Here the large layer is the set-up's own, on the image that this machine has sent.
 		script += "; " + fill
 	} else {
 		name = first.build(t, "FROM "+base+"\nRUN "+fill+"\n")
