@@ -28,7 +28,9 @@ type execution struct {
 	writer *workspace.Writer
 	// blocked is set when a confined command asks for what it cannot have.
 	blocked atomic.Bool
-	tail    hint.Tail
+	// tail and onOverlay are for the hints.
+	tail      hint.Tail
+	onOverlay bool
 }
 
 func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {

@@ -103,12 +103,12 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		end.State = new(journal.State(a.Shell))
 	}
 	e.Log.Record(a.ID, end)
-	e.giveHints(x, result.ExitCode)
+	hints := e.giveHints(x, result.ExitCode)
 	limits := e.Limits
 	limits.Timeout = cmp.Or(c.Spec.Timeout, limits.Timeout)
 	return Outcome{
 		Result: result, started: true, limitNotes: limits.notes(result.Hit), networkNotes: x.traffic.notes(),
-		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(),
+		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(), hints: hints,
 	}, err
 }
 
@@ -201,6 +201,7 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 		}
 	}
 	flushLive := e.showLive(x, &spec)
+	x.onOverlay = hasOverlay(spec.Mounts)
 	spec.Stdout, spec.Stderr = x.tail.Tee(spec.Stdout), x.tail.Tee(spec.Stderr)
 	var redacted []*redact.Writer
 	if !treatment.trusted {

@@ -1,6 +1,6 @@
 // Package hint tells the user why a command that works on their machine has failed in the sandbox, and which flag
 // helps. It goes by the end of the command's output, which is not trusted: that can choose among fixed texts, and have
-// the name of a program looked up on the user's PATH.
+// the name of a program looked up on the user's PATH. Where there is a way round without a flag, it tells the model.
 package hint
 
 import (
@@ -19,6 +19,8 @@ type Adviser struct {
 	Machine Machine
 	// AsRoot is set if commands run as uid 0.
 	AsRoot bool
+	// NoDirRenames is as in container.Facts.
+	NoDirRenames bool
 
 	mu       sync.Mutex
 	given    []string
@@ -45,6 +47,8 @@ type Command struct {
 	Env []string
 	// Refused lists the flags that would have allowed the hosts which it did not reach.
 	Refused []string
+	// OnOverlay is set if its workspace or its cache was a private layer.
+	OnOverlay bool
 }
 
 // Advise returns the hints for a command that the user has not had yet.
@@ -54,7 +58,7 @@ func (a *Adviser) Advise(c Command) (hints []string) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, text := range slices.Concat(a.onPrograms(c), a.onRoot(c), onPackages(c)) {
+	for _, text := range slices.Concat(a.onPrograms(c), a.onRoot(c), a.onRenames(c), onPackages(c)) {
 		if !slices.Contains(a.given, text) {
 			a.given, hints = append(a.given, text), append(hints, text)
 		}
