@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,7 +14,7 @@ import (
 
 // takeSeat returns a place in a shared shim, or nil. Other runtimes have shims of their own, or put more into one.
 func (e *Engine) takeSeat(ctx context.Context) *shims.Seat {
-	runtime := cmp.Or(e.setup.Runtime, e.info.DefaultRuntime)
+	runtime := e.runtimeName()
 	hasAnnotations := versions.GreaterThanOrEqualTo(e.api.ClientVersion(), "1.43")
 	if e.variant != nil || e.info.Podman || !hasAnnotations || runtime != "runc" && runtime != "crun" {
 		return nil
