@@ -61,6 +61,9 @@ type trackedVolume struct {
 	*volume.Copy
 	site   *Site
 	writes writes
+	// transferring is held by each read and write on a worker. An overtaken read would put an older tree in the place
+	// of a newer one, and no later read would mend that.
+	transferring sync.Mutex
 
 	mu sync.Mutex
 	// tree and times are only kept up to date on a worker.
@@ -80,7 +83,16 @@ func (v *trackedVolume) know(tree snapshot.Hash, times snapshot.Times) {
 	v.tree, v.times = tree, times
 }
 
+func (v *trackedVolume) takeTurn() (done func()) {
+	if !v.site.OnWorker() {
+		return func() {}
+	}
+	v.transferring.Lock()
+	return v.transferring.Unlock
+}
+
 func (v *trackedVolume) Read(ctx context.Context) (tree snapshot.Hash, err error) {
+	defer v.takeTurn()()
 	fetched, err := v.writes.fetch(v.site, func() (err error) {
 		tree, err = v.Copy.Read(ctx)
 		return err
@@ -102,6 +114,7 @@ func (v *trackedVolume) Times() snapshot.Times {
 }
 
 func (v *trackedVolume) Write(ctx context.Context, changes []snapshot.Change, dates volume.Dates) error {
+	defer v.takeTurn()()
 	if err := v.send(func() error { return v.Copy.Write(ctx, changes, dates) }); err != nil || !v.site.OnWorker() {
 		return err
 	}
@@ -114,6 +127,7 @@ func (v *trackedVolume) Write(ctx context.Context, changes []snapshot.Change, da
 }
 
 func (v *trackedVolume) Mirror(ctx context.Context, changes []snapshot.Change, times snapshot.Times) error {
+	defer v.takeTurn()()
 	if err := v.send(func() error { return v.Copy.Mirror(ctx, changes, times) }); err != nil || !v.site.OnWorker() {
 		return err
 	}
