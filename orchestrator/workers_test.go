@@ -28,12 +28,19 @@ type fakeCluster struct {
 	containertest.Workers
 	world  *world
 	onHang func(w *containertest.Worker)
+	// onOpen, if set, gets each worker as it starts.
+	onOpen func(w *containertest.Worker) error
 }
 
 func (c *fakeCluster) Close(context.Context) error { return nil }
 
 func (c *fakeCluster) open(_ context.Context, started container.Worker, _ container.Options) (fleet.Pool, error) {
 	worker, own := started.(*containertest.Worker), *c.world
+	if c.onOpen != nil {
+		if err := c.onOpen(worker); err != nil {
+			return nil, err
+		}
+	}
 	own.volumes = workspacetest.Volumes{Dir: c.world.TempDir()}
 	own.onHang = func() { c.onHang(worker) }
 	return &containertest.Runner{Remote: "it is a worker", Handle: worker.Serve(own.handle)}, nil
@@ -148,6 +155,31 @@ func TestATaskThatKillsEveryWorkerIsGivenUp(t *testing.T) {
 	r = w.startOnWorkers("", 1, c, Options{Budget: Budget{Parallel: 1}})
 	_, _, err = w.mapOn(r, Fanout{Tasks: slices.Repeat([]string{"hang"}, 20), Exec: true})
 	w.wantError(err, ErrSandbox, "5 tasks in a row")
+}
+
+func TestAMapThatGetsNoMoreWorkersCanBeResumed(t *testing.T) {
+	for _, check := range []Check{{}, {Until: "true", Attempts: 2}} {
+		w, c := newWorld(t), &fakeCluster{onHang: lose}
+		w.once()
+		c.onOpen = func(worker *containertest.Worker) error {
+			if len(c.Started()) > 1 {
+				return &fleet.Failure{Worker: worker.Name(), Why: "no space left"}
+			}
+			return nil
+		}
+		options, tasks := Options{Budget: Budget{Parallel: 1}, Check: check}, appending(3)
+		tasks[0] += "; if turn; then hang; fi"
+		r := w.startOnWorkers("", 1, c, options)
+		_, _, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true})
+		w.wantError(err, ErrSandbox, "no space left")
+		w.check(r.End(err))
+		options.Resume = w.journalOf(r)
+		_, _, err = w.mapOn(w.startOnWorkers("", 1, &fakeCluster{}, options), Fanout{})
+		w.check(err)
+		for i := range tasks {
+			w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+		}
+	}
 }
 
 func TestATaskThatUsedTheNetworkIsRepeatedOnlyIfAsked(t *testing.T) {

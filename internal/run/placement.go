@@ -46,7 +46,7 @@ func (s *Supervisor) movable(a *Agent, t Task) bool {
 // admit waits until an agent may begin. It returns the seat of a task that is movable, for Task.seat.
 func (s *Supervisor) admit(ctx context.Context, a *Agent, t Task) (*fleet.Seat, error) {
 	if s.movable(a, t) {
-		return s.Executor.Fleet.Place(ctx, nil)
+		return s.seatFor(ctx, placement{}, nil)
 	}
 	return nil, cmp.Or(a.slot.take(ctx), ctx.Err())
 }
@@ -89,7 +89,7 @@ func (s *Supervisor) onWorkers(ctx context.Context, p placement, work func(seat 
 	for repeats := 0; ; repeats++ {
 		seat, err := s.seatFor(ctx, p, failed)
 		if err != nil {
-			return s.Life.SandboxFailed(ctx, err)
+			return err
 		}
 		if p.alone {
 			err = work(seat, repeats)
@@ -118,14 +118,20 @@ func (s *Supervisor) onWorkers(ctx context.Context, p placement, work func(seat 
 	}
 }
 
-func (s *Supervisor) seatFor(ctx context.Context, p placement, avoid *fleet.Worker) (*fleet.Seat, error) {
+// seatFor ends the run if no worker can be had, so that a resume does the work that is left.
+func (s *Supervisor) seatFor(ctx context.Context, p placement, avoid *fleet.Worker) (seat *fleet.Seat, err error) {
 	switch {
 	case p.seat != nil:
 		return p.seat, nil
 	case p.visit:
-		return s.Executor.Fleet.Visit(ctx)
+		seat, err = s.Executor.Fleet.Visit(ctx)
+	default:
+		seat, err = s.Executor.Fleet.Place(ctx, avoid)
 	}
-	return s.Executor.Fleet.Place(ctx, avoid)
+	if err != nil {
+		return nil, s.Life.SandboxFailed(ctx, err)
+	}
+	return seat, nil
 }
 
 // mayRepeat reports whether work that has been repeated so often starts again. seat may be nil.

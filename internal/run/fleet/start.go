@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -102,6 +103,10 @@ func (f *Fleet) start(ctx context.Context, equip func(context.Context, *Worker) 
 		// What the first start meets is most likely a fault of the settings, and its caller reports it.
 		s.failed, s.err = maxFailedStarts, err
 	default:
+		if FailureOf(err) != nil {
+			// Those who are refused with it have no other worker to try.
+			err = errors.New(err.Error())
+		}
 		s.failed, s.err = s.failed+1, err
 		f.tell(journal.WorkerFailed, err.Error(), "a worker could not be started: ")
 	}
