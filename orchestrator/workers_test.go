@@ -17,6 +17,7 @@ import (
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/containertest"
+	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/pending"
@@ -30,6 +31,8 @@ type fakeCluster struct {
 	onHang func(w *containertest.Worker)
 	// onOpen, if set, gets each worker as it starts.
 	onOpen func(w *containertest.Worker) error
+	// onLoop, if set, is called as a subagent's container starts.
+	onLoop func(w *containertest.Worker)
 }
 
 func (c *fakeCluster) Close(context.Context) error { return nil }
@@ -43,7 +46,13 @@ func (c *fakeCluster) open(_ context.Context, started container.Worker, _ contai
 	}
 	own.volumes = workspacetest.Volumes{Dir: c.world.TempDir()}
 	own.onHang = func() { c.onHang(worker) }
-	return &containertest.Runner{Remote: "it is a worker", Handle: worker.Serve(own.handle)}, nil
+	handle := func(ctx context.Context, spec container.Spec) (container.Result, error) {
+		if c.onLoop != nil && slices.Contains(spec.Argv, protocol.ModeLoop) {
+			c.onLoop(worker)
+		}
+		return own.handle(ctx, spec)
+	}
+	return &containertest.Runner{Remote: "it is a worker", Handle: worker.Serve(handle)}, nil
 }
 
 func (w *world) startOnWorkers(script string, workers int, c *fakeCluster, options Options) *Run {
@@ -287,6 +296,33 @@ func TestASharedMapKeepsWhatItHasRecorded(t *testing.T) {
 	w.check(err)
 	for i := range tasks {
 		w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+	}
+}
+
+func TestAResumeDoesTheSharedTasksThatAWorkerHasFailed(t *testing.T) {
+	const script = `task first
+		$ if turn; then hang; fi; echo a >> a
+		= done
+		task second
+		$ echo b >> b
+		= done`
+	for _, lostEarly := range []bool{false, true} {
+		w, c := newWorld(t), &fakeCluster{onHang: (*containertest.Worker).Cut}
+		w.once()
+		options := Options{Budget: Budget{Parallel: 1}}
+		if lostEarly {
+			w.onTurn = func() int { return 1 }
+			c.onLoop = lose
+		}
+		r := w.startOnWorkers(script, 1, c, options)
+		_, _, err := w.mapOn(r, Fanout{Tasks: []string{"first", "second"}, Shared: true})
+		w.wantIn(fmt.Sprint(err), "nestbox resume")
+		w.check(r.End(err))
+		options.Resume, options.RepeatLost = w.journalOf(r), !lostEarly
+		_, _, err = w.mapOn(w.startOnWorkers(script, 1, &fakeCluster{}, options), Fanout{})
+		w.check(err)
+		w.wantFile("a", "a")
+		w.wantFile("b", "b")
 	}
 }
 

@@ -90,9 +90,13 @@ func (m *Map) land(ctx context.Context, t *task, may bool) {
 func (m *Map) save(ctx context.Context) bool {
 	err := m.Root.Save(context.WithoutCancel(ctx))
 	if err != nil {
-		m.Supervisor.Life.Fail(run.SandboxError(fmt.Errorf("%w; `nestbox resume` does the tasks that are left", err)))
+		m.leaveToResume(err)
 	}
 	return err == nil
+}
+
+func (m *Map) leaveToResume(why error) {
+	m.Supervisor.Life.Fail(run.SandboxError(fmt.Errorf("%w; `nestbox resume` does the tasks that are left", why)))
 }
 
 func (m *Map) notLanded() string {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
@@ -125,6 +126,13 @@ func (m *Map) work(t *task) {
 	attempt := s.Try(t.ctx, m.Root.Agent, m.Replay.Task(t.index, t.retried, m.describe(t)))
 	end := s.End(attempt)
 	record.Outcome, record.Tokens, record.DurationMS = end.Outcome, attempt.Tokens, end.DurationMS
+	if m.Plan.shared() && errors.Is(attempt.Err, container.ErrWorker) {
+		if m.Root.Files.Site().Lost() {
+			// The other tasks would fare no better.
+			m.leaveToResume(attempt.Err)
+		}
+		record.Status = journal.StatusLost
+	}
 	if m.Plan.shared() && !m.save(t.ctx) {
 		record.Status, record.Error = journal.StatusInterrupted, life.Err().Error()
 		return
