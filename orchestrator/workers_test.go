@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -337,6 +339,21 @@ func TestNothingIsHeldOnAWorker(t *testing.T) {
 	}
 	r = w.startOnWorkers("", 1, c, Options{})
 	_, _, err := w.mapOn(r, Fanout{Tasks: []string{"turn"}, Exec: true})
+	w.check(err)
+}
+
+func TestCommitsThatCannotBeImportedOutlastTheWorker(t *testing.T) {
+	w := newWorld(t)
+	w.check(exec.Command("git", "init", "-q", w.dir).Run())
+	r := w.startOnWorkers("", 1, &fakeCluster{}, Options{})
+	// The fake has no git, so each import fails.
+	_, err := r.Exec(w.Context(), Command{Argv: []string{"echo " + strings.Repeat("a", 40) + " > .git/refs/heads/new"}})
+	w.check(err)
+	w.check(r.End(nil))
+	if waiting := pending.Of(w.state, r.ID()); !waiting.Has(pending.CommitsOf(journal.Root)) {
+		t.Errorf("this is waiting: %v", waiting)
+	}
+	_, err = os.Stat(filepath.Join(pending.Root(w.state), r.ID(), "git/root/refs/heads/new"))
 	w.check(err)
 }
 

@@ -138,7 +138,7 @@ func secureCommits(ctx context.Context, log *journal.Writer, held *pending.Dir, 
 	if err := ImportCommits(ctx, log, a.ID, a.Workspace); err != nil {
 		log.Notice(a.ID, err.Error())
 		// If this fails too, the earlier record stays, and a later import finds the moves that were made.
-		_ = holdCommits(held, a)
+		_ = held.Hold(pending.CommitsOf(a.ID), cmp.Or(a.Workspace.HeldCommits(), a.Workspace.FetchedCommits()))
 		return false
 	}
 	held.Drop(pending.CommitsOf(a.ID))

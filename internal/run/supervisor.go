@@ -331,7 +331,9 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	attempt.head = private.Head()
 	if secured {
 		private.DiscardGit()
-	} else {
+	} else if private.Lost() {
+		// The task's commits count for as little as its files.
+		s.Pending.Drop(pending.CommitsOf(a.ID))
 		err = cmp.Or(err, private.Loss())
 	}
 	tree, readErr := private.Collect(ctx, func(text string) { log.Notice(a.ID, text) })

@@ -54,6 +54,17 @@ func (w *Workspace) HeldCommits() *Held {
 	return &Held{Git: git, Unmergeable: w.Host.unmergeable()}
 }
 
+// FetchedCommits describes what has been fetched of a git directory on a worker, for any engine on this machine to
+// import. It returns nil elsewhere. The commits move no ref, since the files that go with them may be gone.
+func (w *Workspace) FetchedCommits() *Held {
+	if w.git == nil || !w.OnWorker() {
+		return nil
+	}
+	dir := w.git.dir
+	git := &HeldGit{Name: filepath.Base(dir.Remote().Dir.Source), KeepOnly: true, Base: dir.Base()}
+	return &Held{Git: git, Unmergeable: w.Host.unmergeable()}
+}
+
 // HeldChanges describes the copy if commands can write it, or returns nil. c may be nil.
 func (c *Copy) HeldChanges() (*Held, error) {
 	if c == nil || c.Kind() == mounts.ReadOnly || c.OnWorker() {
