@@ -13,7 +13,8 @@ import (
 func NoticesAndChanges(w io.Writer) func(journal.Event) {
 	notices := Notices(w)
 	return func(event journal.Event) {
-		if e, ok := event.(*journal.Changes); ok && e.Agent == journal.Root && e.Added+e.Changed+e.Deleted > 0 {
+		if e, ok := event.(*journal.Changes); ok && e.Agent == journal.Root && !e.Interim &&
+			e.Added+e.Changed+e.Deleted > 0 {
 			printLines(w, e.Agent, "nestbox: ", changes(e, false))
 		} else if e, ok := event.(*journal.DirEnd); ok && e.Added+e.Changed+e.Deleted > 0 {
 			printLines(w, e.Agent, "nestbox: ", dirEnd(e))
