@@ -33,8 +33,8 @@ type fakeCluster struct {
 	onHang func(w *containertest.Worker)
 	// onOpen, if set, gets each worker as it starts.
 	onOpen func(w *containertest.Worker) error
-	// onLoop, if set, is called as a subagent's container starts.
-	onLoop func(w *containertest.Worker)
+	// onRun, if set, is called as a container starts.
+	onRun func(w *containertest.Worker, spec container.Spec)
 }
 
 func (c *fakeCluster) Close(context.Context) error { return nil }
@@ -49,8 +49,8 @@ func (c *fakeCluster) open(_ context.Context, started container.Worker, _ contai
 	own.volumes = workspacetest.Volumes{Dir: c.world.TempDir()}
 	own.onHang = func() { c.onHang(worker) }
 	handle := func(ctx context.Context, spec container.Spec) (container.Result, error) {
-		if c.onLoop != nil && slices.Contains(spec.Argv, protocol.ModeLoop) {
-			c.onLoop(worker)
+		if c.onRun != nil {
+			c.onRun(worker, spec)
 		}
 		return own.handle(ctx, spec)
 	}
@@ -314,7 +314,11 @@ func TestAResumeDoesTheSharedTasksThatAWorkerHasFailed(t *testing.T) {
 		options := Options{Budget: Budget{Parallel: 1}}
 		if lostEarly {
 			w.onTurn = func() int { return 1 }
-			c.onLoop = lose
+			c.onRun = func(worker *containertest.Worker, spec container.Spec) {
+				if slices.Contains(spec.Argv, protocol.ModeLoop) {
+					lose(worker)
+				}
+			}
 		}
 		r := w.startOnWorkers(script, 1, c, options)
 		_, _, err := w.mapOn(r, Fanout{Tasks: []string{"first", "second"}, Shared: true})
@@ -325,6 +329,32 @@ func TestAResumeDoesTheSharedTasksThatAWorkerHasFailed(t *testing.T) {
 		w.check(err)
 		w.wantFile("a", "a")
 		w.wantFile("b", "b")
+	}
+}
+
+func TestAResumeMergesWhatAReviewsWorkerCouldNotTake(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{}
+	var worked atomic.Bool
+	w.onTurn = func() int {
+		worked.Store(true)
+		return 0
+	}
+	c.onRun = func(worker *containertest.Worker, spec container.Spec) {
+		if worked.Load() && workspacetest.IsCopy(spec) && slices.Contains(spec.Argv, "write") {
+			worker.Cut()
+		}
+	}
+	options := Options{Review: true}
+	r := w.startOnWorkers("", 1, c, options)
+	_, _, err := w.mapOn(r, Fanout{Tasks: []string{"echo a > a; turn"}, Exec: true})
+	w.wantError(err, ErrSandbox, "nestbox resume")
+	w.check(r.End(err))
+	options.Resume = w.journalOf(r)
+	r = w.startOnWorkers("", 1, &fakeCluster{}, options)
+	_, _, err = w.mapOn(r, Fanout{})
+	w.check(err)
+	if all := eventsOf[*journal.Changes](w, r); all[len(all)-1].Added != 1 {
+		t.Errorf("the review ends with %+v", all[len(all)-1])
 	}
 }
 

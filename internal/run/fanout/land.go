@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nestbox/nestbox/internal/base/truncate"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/workspace"
@@ -74,7 +75,12 @@ func (m *Map) land(ctx context.Context, t *task, may bool) {
 		}
 	default:
 		attempt = m.Supervisor.Land(context.WithoutCancel(ctx), m.Root.Files.Durable(), attempt)
-		if attempt.Err == nil && m.Root.Files.Review() != nil && !m.save(ctx) {
+		// The copy of a review is on the root's worker.
+		unreached := errors.Is(attempt.Err, container.ErrWorker)
+		if unreached {
+			m.leaveToResume(attempt.Err)
+		}
+		if unreached || attempt.Err == nil && m.Root.Files.Review() != nil && !m.save(ctx) {
 			record.Status, record.Error = journal.StatusInterrupted, m.notLanded()
 			t.record = &record
 			return
