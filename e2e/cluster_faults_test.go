@@ -104,7 +104,7 @@ func TestClusterTaskThatUsedTheNetworkIsNotRepeatedUnasked(t *testing.T) {
 		t.Errorf("the server got %d requests, want 1", orders.Load())
 	}
 
-	m.wantAllLandedOnce(w.command("resume", "--allow-host", shop).start().exits(0))
+	m.wantAllLandedOnce(w.command("resume", "--repeat-lost", "--allow-host", shop).start().exits(0))
 	if orders.Load() != 2 {
 		t.Errorf("after the resume the server has had %d requests, want 2", orders.Load())
 	}
