@@ -57,9 +57,15 @@ func TestClusterMapMakesABranchForEachTaskThatPasses(t *testing.T) {
 		for name in a b c d e; do echo broken >$name; done; echo /out >.gitignore; mkdir out; echo old >out/log
 		echo 'git log -1 >out/log && grep -q fixed "$1"' >test.sh; git add .; git commit -qm first`)
 	w.write(w.home+"/tasks.csv", "name,task\na,a\nb,b\nc,hopeless\nd,d\ne,e\n")
-	w.model("task hopeless\n= done\ntask *failed*\n= done\ntask ?\n$ echo fixed >{task}; sleep 5\n= done\ntask *\n= no")
+	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
+		// The task's first line is the row's, and a note on the check follows.
+		if name, _, _ := strings.Cut(c.Task, "\n"); len(name) == 1 && c.Step == 0 {
+			return scripted.Bash("echo fixed >" + name + "; sleep 5")
+		}
+		return scripted.Answer("done")
+	})
 	stdout, _ := w.run(5, "map", w.home+"/tasks.csv", "--workers", "2", "-j", "2",
-		"--until", "sh test.sh {name}", "--branch", "fix/{name}")
+		"--until", "sh test.sh {name}", "--until-tries", "1", "--branch", "fix/{name}")
 	wantText(t, "the results", columns(jsonLines(t, stdout), "status", "branch"),
 		"ok | fix/a\nok | fix/b\nunverified | <nil>\nok | fix/d\nok | fix/e\n")
 	w.hostPrints(`git status -s; cat out/log; for name in a b d e; do git diff --name-only main fix/$name
@@ -71,7 +77,7 @@ func TestClusterAttempts(t *testing.T) {
 	w := newClusterWorld(t)
 	var attempts atomic.Int64
 	w.modelFunc(func(c scripted.Conversation) scripted.Turn {
-		if c.Task == "guess" && c.Step == 0 {
+		if strings.HasPrefix(c.Task, "guess") && c.Step == 0 {
 			return scripted.Bash(fmt.Sprintf("echo %d >>guess", attempts.Add(1)))
 		}
 		return scripted.Answer("done")
@@ -95,7 +101,7 @@ func TestClusterEnvironmentIsMadeOnceForAllWorkers(t *testing.T) {
 services:
   web: {image: busybox, ports: ["8000"], command: [httpd, -f, -p, "8000", -h, /etc]}`)
 	m := w.startHeldMap(`test "$(cat /etc/tool ~/.cache/library /data/sub/table)" = 12mounted && ! touch /data/new && `+
-		`wget -qO- http://localhost:8000/group && cp /etc/build {task}.build && `+addLine, twoTasks,
+		`wget -Y off -qO- http://localhost:8000/group && cp /etc/build {task}.build && `+addLine, twoTasks,
 		"--image", "./Dockerfile", "--mount", data+":/data", "--setup-allow-host", site,
 		"--setup", "wget -qO /etc/tool http://"+site+"/", "--install", "wget -qO ~/.cache/library http://"+site+"/")
 	m.awaitBegun(2)
