@@ -21,7 +21,7 @@ import (
 )
 
 // clusterLimit bounds each wait on the cluster, where several tests and the cluster itself share the cores.
-const clusterLimit = 6 * time.Minute
+const clusterLimit = 10 * time.Minute
 
 // testCluster is shared by all tests. TestMain ends it.
 var testCluster = sync.OnceValues(func() (*cluster.Cluster, error) {
