@@ -387,6 +387,31 @@ func TestCommitsThatCannotBeImportedOutlastTheWorker(t *testing.T) {
 	w.check(err)
 }
 
+func TestWhatFitsOfAnOversizedCopyOutlastsTheWorker(t *testing.T) {
+	script := "echo a > a; echo " + strings.Repeat("x", 20_000) + " > data"
+	for _, kind := range []string{"task", "review", "synced"} {
+		w := newWorld(t)
+		r := w.startOnWorkers("", 1, &fakeCluster{}, Options{Review: kind == "review", Undo: Undo{Size: 10_000}})
+		var err error
+		if kind == "task" {
+			_, _, err = w.mapOn(r, Fanout{Tasks: []string{script}, Exec: true})
+		} else {
+			_, err = r.Exec(w.Context(), Command{Argv: []string{script}})
+		}
+		w.check(r.End(err))
+		kept := slices.ContainsFunc(eventsOf[*journal.Changes](w, r), func(c *journal.Changes) bool {
+			return c.Fate == journal.FateKept && c.Added == 1
+		})
+		named := slices.ContainsFunc(eventsOf[*journal.Notice](w, r), func(n *journal.Notice) bool {
+			return strings.HasSuffix(n.Text, "end with the worker: data")
+		})
+		if err == nil || !kept || !named {
+			t.Errorf("%s: kept is %v, named is %v, and the error is %v", kind, kept, named, err)
+		}
+		w.wantFile("a", "missing")
+	}
+}
+
 func TestALostExecIsNotRepeated(t *testing.T) {
 	w := newWorld(t)
 	r := w.startOnWorkers("", 1, &fakeCluster{onHang: lose}, Options{})

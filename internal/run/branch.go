@@ -132,7 +132,7 @@ func (r *Root) endOnBranch(ctx context.Context, err error) error {
 	}
 	attempt := Attempt{Agent: journal.Root, Answer: b.answer, Base: checkout.Base()}
 	if attempt.Tree, err = checkout.Collect(ctx, r.warn); err != nil {
-		return diskOrSandbox(err)
+		return r.salvageReview(ctx, err)
 	}
 	if attempt = r.LandOnBranch(ctx, &b.Branch, attempt); attempt.Err == nil {
 		b.Commit, b.Done = cmp.Or(b.Tip, b.Commit), true

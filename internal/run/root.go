@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -224,7 +225,7 @@ func (r *Root) keepReview(ctx context.Context, workErr error) error {
 	}
 	tree, err := review.Collect(ctx, r.warn)
 	if err != nil {
-		err = diskOrSandbox(err)
+		err = r.salvageReview(ctx, err)
 	} else {
 		err = r.keep(changeSet{base: review.Base(), tree: tree})
 	}
@@ -235,6 +236,15 @@ func (r *Root) keepReview(ctx context.Context, workErr error) error {
 		r.warn(err.Error())
 	}
 	return cmp.Or(workErr, err)
+}
+
+// salvageReview keeps what it can of a review that could not be read, and returns why that was.
+func (r *Root) salvageReview(ctx context.Context, why error) error {
+	review := r.Files.Review()
+	if tree := review.Salvage(ctx, why, r.warn); tree != review.Base() {
+		why = errors.Join(why, r.keep(changeSet{base: review.Base(), tree: tree}))
+	}
+	return diskOrSandbox(why)
 }
 
 func (r *Root) keep(set changeSet) error {

@@ -336,12 +336,15 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 		s.Pending.Drop(pending.CommitsOf(a.ID))
 		err = cmp.Or(err, private.Loss())
 	}
-	tree, readErr := private.Collect(ctx, func(text string) { log.Notice(a.ID, text) })
+	warn := func(text string) { log.Notice(a.ID, text) }
+	tree, readErr := private.Collect(ctx, warn)
 	if readErr == nil {
 		attempt.Tree, attempt.copy = tree, private
 	} else if diskIsFull(readErr) {
 		// That is no fault of this agent's, and the next would lose its work too.
 		life.Fail(diskOrSandbox(readErr))
+	} else {
+		attempt.Tree = private.Salvage(ctx, readErr, warn)
 	}
 	a.seat.Notice(readErr)
 	return cmp.Or(err, readErr)

@@ -34,22 +34,59 @@ func (c *Copy) Heavy() bool { return c.volume.Heavy() }
 // Collect returns the tree that the copy holds, without what can never be merged. It warns if that leaves out anything
 // of the agent's making.
 func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, error) {
-	store := c.Host.Store
 	tree, err := c.volume.Read(ctx)
 	if err != nil {
 		return tree, err
 	}
-	changes, err := store.Diff(c.base, tree)
+	leftOut := c.volume.LeftOut()
+	if len(leftOut) > 0 {
+		warn("the copy's changes are over --snapshot-size, so those to these build outputs are left out: " +
+			truncate.List(leftOut))
+	}
+	changes, err := c.mergeable(tree, leftOut, warn)
 	if err != nil {
 		return tree, err
 	}
-	// The engine makes mount points at these paths, and a package manager may have filled one anew.
-	unmergeable := c.Host.unmergeable()
-	if leftOut := c.volume.LeftOut(); len(leftOut) > 0 {
-		warn("the copy's changes are over --snapshot-size, so those to these build outputs are left out: " +
-			truncate.List(leftOut))
-		unmergeable = append(unmergeable, leftOut...)
+	return c.withChanges(changes)
+}
+
+// Salvage follows a Collect that has failed with why. If the copy ends with a worker and is too large, it returns what
+// fits, to be kept and never merged unasked. Otherwise it returns the base.
+func (c *Copy) Salvage(ctx context.Context, why error, warn func(string)) snapshot.Hash {
+	if !c.OnWorker() || !volume.IsTooLarge(why) {
+		return c.base
 	}
+	defer c.volume.takeTurn()()
+	var tree snapshot.Hash
+	var leftOut []string
+	var changes []snapshot.Change
+	err := c.retry(func() (err error) {
+		tree, leftOut, err = c.volume.Salvage(ctx)
+		return err
+	})
+	if err == nil {
+		changes, err = c.mergeable(tree, leftOut, warn)
+	}
+	if err == nil {
+		tree, err = c.Host.Store.Edit(c.base, changes)
+	}
+	if err != nil {
+		warn("the copy's changes end with its worker, since no part of them could be fetched: " + err.Error())
+		return c.base
+	}
+	warn("the copy's changes are kept but for these, which are too large and end with the worker: " +
+		truncate.List(leftOut))
+	return tree
+}
+
+// mergeable returns the changes from the base to a tree that was read without some paths.
+func (c *Copy) mergeable(tree snapshot.Hash, leftOut []string, warn func(string)) ([]snapshot.Change, error) {
+	changes, err := c.Host.Store.Diff(c.base, tree)
+	if err != nil {
+		return nil, err
+	}
+	// The engine makes mount points at these paths, and a package manager may have filled one anew.
+	unmergeable := append(c.Host.unmergeable(), leftOut...)
 	changes = slices.DeleteFunc(changes, func(change snapshot.Change) bool {
 		return slices.ContainsFunc(unmergeable, func(path string) bool {
 			return change.Path == path || strings.HasPrefix(change.Path, path+"/")
@@ -59,7 +96,7 @@ func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, e
 	if len(inGit) > 0 {
 		warn("a git directory that was made in a copy of the workspace is left out of its changes: " + inGit[0].Path)
 	}
-	return c.withChanges(changes)
+	return changes, nil
 }
 
 // withChanges returns the base with some of the changes that were last read, and records its modification times.

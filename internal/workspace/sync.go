@@ -101,6 +101,11 @@ func (s *Sync) Pull(ctx context.Context) (base, tree snapshot.Hash, err error) {
 		return s.copy.base, s.copy.base, nil
 	}
 	tree, err = s.pull(ctx)
+	if err != nil && tree == s.copy.base {
+		if salvaged, failed := s.withoutProtected(s.copy.Salvage(ctx, err, s.warnOnce)); failed == nil {
+			tree = salvaged
+		}
+	}
 	if err != nil && s.copy.git != nil {
 		s.copy.git.keepOnly = true
 	}

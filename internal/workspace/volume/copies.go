@@ -200,7 +200,7 @@ func (c *Copy) Read(ctx context.Context) (snapshot.Hash, error) {
 	now, err := c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
 	if errors.Is(err, errTooManyChanges) && c.maker.Rules != nil {
 		// If they cannot even be measured, their size is still the reason to give.
-		if more, _ := c.maker.chooseLeftOut(ctx, c.layer, mounts, lower.leftOut); len(more) > 0 {
+		if more, _ := c.maker.chooseLeftOut(ctx, c.layer, mounts, lower.leftOut, false); len(more) > 0 {
 			lower.leftOut = slices.Concat(lower.leftOut, more)
 			now, err = c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/workspace/guestcopy"
 	"github.com/nestbox/nestbox/internal/workspace/ignore"
+	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
 // maxMeasured bounds the paths of a copy that is measured.
@@ -37,6 +38,23 @@ func isRebuildable(place string) bool {
 // LeftOut returns the build outputs that Read has passed over for their size. Its tree says nothing about them.
 func (c *Copy) LeftOut() []string { return c.state().leftOut }
 
+// Salvage is Read for a copy whose changes are too large, and which is about to be lost. It passes over whatever is
+// largest, and returns those paths. Later reads are not affected.
+func (c *Copy) Salvage(ctx context.Context) (_ snapshot.Hash, leftOut []string, err error) {
+	mounts, discard := c.planRead(false)
+	more, err := c.maker.chooseLeftOut(ctx, c.layer, mounts, c.LeftOut(), true)
+	if err != nil || len(more) == 0 {
+		return snapshot.Hash{}, nil, cmp.Or(err, errors.New("no choice of large paths makes the changes fit"))
+	}
+	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: slices.Concat(more, c.LeftOut())}
+	args := guestcopy.ReadArgs(protocol.CopyDir, c.layer.lowerDir(), discard...)
+	now, err := c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
+	return now.tree, lower.leftOut, err
+}
+
+// IsTooLarge reports whether a Read has failed for the size of the changes.
+func IsTooLarge(err error) bool { return errors.Is(err, errTooManyChanges) }
+
 // weight is what some changes count for against the bounds.
 type weight struct{ paths, bytes int64 }
 
@@ -44,22 +62,23 @@ func (w weight) plus(other weight) weight {
 	return weight{w.paths + other.paths, w.bytes + other.bytes}
 }
 
-// chooseLeftOut returns the build outputs without which a copy's changes fit, the largest first, or nil if there are no
-// such paths. A directory goes whole, since a part of a build's output could pass for all of it.
+// chooseLeftOut returns the build outputs, or with evenWork any paths, without which a copy's changes fit, the largest
+// first, or nil if there are none. A directory goes whole, since a part of a build's output could pass for all of it.
 func (m *Maker) chooseLeftOut(
-	ctx context.Context, l *layer, mounts []container.Mount, skip []string,
+	ctx context.Context, l *layer, mounts []container.Mount, skip []string, evenWork bool,
 ) ([]string, error) {
 	var s scales
 	request, args := guestcopy.Request{Skip: skip}, guestcopy.MeasureArgs(protocol.CopyDir, l.lowerDir())
 	err := m.consume(ctx, guestcopy.Remote{}, request, mounts, args, func(stream io.Reader) error {
 		s = scales{rules: m.Rules(), ignored: map[string]weight{}, dirs: map[string]weight{}}
+		s.large = map[string]weight{}
 		return s.weigh(guestcopy.NewReader(stream), m.MaxBytes)
 	})
 	if err != nil {
 		return nil, err
 	}
 	share := func(w weight) float64 { return max(float64(w.paths)/maxChanges, float64(w.bytes)/float64(m.MaxBytes)) }
-	places, rest := s.places(), s.dirs[""]
+	places, rest := s.places(evenWork), s.dirs[""]
 	largestFirst := slices.SortedFunc(maps.Keys(places), func(a, b string) int {
 		return cmp.Or(cmp.Compare(share(places[b]), share(places[a])), cmp.Compare(a, b))
 	})
@@ -76,12 +95,14 @@ type scales struct {
 	rules *ignore.Rules
 	// ignored has the topmost paths that the rules ignore, and dirs the directories that they do not, with "" for all.
 	ignored, dirs map[string]weight
+	// large has the other files that take over a thousandth of the bound.
+	large map[string]weight
 	// caches are the new directories that ignore themselves.
 	caches []string
 }
 
 func (s *scales) weigh(stream *guestcopy.Reader, maxBytes int64) error {
-	for s.dirs[""].paths < maxMeasured && len(s.ignored)+len(s.dirs) < maxChanges {
+	for s.dirs[""].paths < maxMeasured && len(s.ignored)+len(s.dirs)+len(s.large) < maxChanges {
 		c, err := stream.Next()
 		switch {
 		case errors.Is(err, io.EOF):
@@ -94,7 +115,10 @@ func (s *scales) weigh(stream *guestcopy.Reader, maxBytes int64) error {
 		if err := checkPath(c.Path); err != nil {
 			return err
 		}
-		s.add(c.Path, c.Kind == guestcopy.Dir, weight{1, min(c.Size, maxBytes) + int64(len(c.Path)+len(c.Target))})
+		w := weight{1, min(c.Size, maxBytes) + int64(len(c.Path)+len(c.Target))}
+		if ignored := s.add(c.Path, c.Kind == guestcopy.Dir, w); !ignored && c.Size > maxBytes/1000 {
+			s.large[c.Path] = w
+		}
 		if dir := safefs.Parent(c.Path); path.Base(c.Path) == ".gitignore" && dir != "" && s.rules.IsNew(dir) {
 			// A failure shows at the next entry.
 			text, _ := io.ReadAll(io.LimitReader(stream, ignore.MaxFile))
@@ -106,7 +130,7 @@ func (s *scales) weigh(stream *guestcopy.Reader, maxBytes int64) error {
 	return errTooManyChanges
 }
 
-func (s *scales) add(name string, isDir bool, w weight) {
+func (s *scales) add(name string, isDir bool, w weight) (ignored bool) {
 	top := ""
 	if s.rules.Ignored(name, isDir) {
 		top = name
@@ -122,15 +146,20 @@ func (s *scales) add(name string, isDir bool, w weight) {
 	if top != "" {
 		s.ignored[top] = s.ignored[top].plus(w)
 	}
+	return top != ""
 }
 
 // places returns all that may be left out. None of it lies in another part.
-func (s *scales) places() map[string]weight {
+func (s *scales) places(evenWork bool) map[string]weight {
 	places := maps.Clone(s.ignored)
 	for _, cache := range s.caches {
 		places[cache] = s.dirs[cache]
 	}
-	maps.DeleteFunc(places, func(place string, _ weight) bool { return !isRebuildable(place) })
+	if evenWork {
+		maps.Copy(places, s.large)
+	} else {
+		maps.DeleteFunc(places, func(place string, _ weight) bool { return !isRebuildable(place) })
+	}
 	maps.DeleteFunc(places, func(place string, _ weight) bool {
 		for dir := safefs.Parent(place); dir != ""; dir = safefs.Parent(dir) {
 			if _, inside := places[dir]; inside {
