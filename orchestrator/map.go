@@ -109,6 +109,7 @@ func (r *Run) runMap(ctx context.Context, m *fanout.Map, report func(fanout.Row)
 		return cmp.Or(context.Cause(ctx), optionsError(err))
 	}
 	r.checked = r.checked || m.Plan.Checked()
+	r.root.Agent.Workspace.Host.Masks.ExpectMany()
 	ctx, done := r.call(ctx)
 	defer done(&err)
 	defer m.Close()

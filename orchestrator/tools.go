@@ -38,6 +38,7 @@ func (r *Run) Tools(ctx context.Context) (_ *Tools, err error) {
 	ctx, done := r.call(ctx)
 	defer done(&err)
 	a := r.root.Agent
+	a.Workspace.Host.Masks.ExpectMany()
 	if err := r.root.Prepare(ctx); err != nil {
 		return nil, err
 	}

@@ -50,6 +50,9 @@ func StartMasks(layout *mounts.Layout, options mask.Options) (*Masks, error) {
 // Close lets go of the masked files.
 func (m *Masks) Close() { m.tracker.Close() }
 
+// ExpectMany says that more than one command will follow, so that it pays to watch the directories.
+func (m *Masks) ExpectMany() { m.tracker.StartWatching() }
+
 // current ignores a failure, which stops the next command.
 func (m *Masks) current() []mask.Mask {
 	masks, _ := m.tracker.Masks()

@@ -16,11 +16,11 @@ const maxNames = 20_000
 type ID int32
 
 // Watcher has two readers, Listings and Files, and each gets all that has happened since its own last call. It is safe
-// for concurrent use. A nil Watcher watches nothing.
+// for concurrent use. A nil Watcher watches nothing, nor does the zero one before Open.
 type Watcher struct {
 	// Add shares mu, since many walk at once.
 	mu sync.RWMutex
-	// queue is nil after Close.
+	// queue is nil before Open and after Close.
 	queue *queue
 	// listings and files are nil once they are incomplete.
 	listings map[ID]bool
@@ -55,11 +55,21 @@ type entry struct {
 
 // New returns a Watcher, or nil where the system has none. The caller closes it.
 func New() *Watcher {
-	q := openQueue()
-	if q == nil {
-		return nil
+	if w := new(Watcher); w.Open() {
+		return w
 	}
-	return &Watcher{queue: q, listings: map[ID]bool{}}
+	return nil
+}
+
+// Open lets Add succeed from now on. It reports false if that was so already, or if the system has no watcher.
+func (w *Watcher) Open() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.queue != nil {
+		return false
+	}
+	w.queue, w.listings = openQueue(), map[ID]bool{}
+	return w.queue != nil
 }
 
 // Add watches a directory, and does not follow a link. It returns 0 if the system has no watch left, or if the file

@@ -102,6 +102,20 @@ func TestASecretThatTheHostReplacesDuringACommandIsMaskedForTheNext(t *testing.T
 	})
 }
 
+func TestWatchingThatStartsLateMissesNothing(t *testing.T) {
+	each(t, "mkdir before after gone; mkdir -p a/x b/y", Options{}, func(f fixture) {
+		f.host("put before/.env; mv a swap; mv b a; mv swap b; rmdir gone")
+		f.StartWatching()
+		f.host("put after/.env")
+		f.want("after/.env before/.env")
+		f.host("put a/y/.env b/x/.env gone/.env")
+		f.want("a/y/.env after/.env b/x/.env before/.env gone/.env")
+		if len(f.tree.watched) > 0 && len(f.tree.polled) > 0 {
+			f.t.Errorf("%d directories are still polled", len(f.tree.polled))
+		}
+	})
+}
+
 func TestLostEventsMakeItReadEveryDirectory(t *testing.T) {
 	each(t, "mkdir noisy quiet", Options{}, func(f fixture) {
 		f.host("(cd noisy; seq 17000 | xargs touch); put quiet/.env")

@@ -36,7 +36,7 @@ type Options struct {
 	Always []string
 	// Memory is the file that carries masks from one run in this workspace to the next. It may be empty.
 	Memory string
-	// NoWatch checks the directories with stat instead, which costs less for a run of one command.
+	// NoWatch checks the directories with stat until StartWatching, which costs less for a run of one command.
 	NoWatch bool
 	// Warn gets each warning once.
 	Warn func(string)
@@ -128,7 +128,14 @@ func (o *Options) roots() []string {
 	return roots
 }
 
-// Watcher returns what watches the directories that containers see, or nil. The Tracker reads only its Listings.
+// StartWatching ends Options.NoWatch.
+func (t *Tracker) StartWatching() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tree.startWatching()
+}
+
+// Watcher returns what watches the directories that containers see. The Tracker reads only its Listings.
 func (t *Tracker) Watcher() *dirwatch.Watcher { return t.tree.watch }
 
 // Writers changes the count of running commands that can write. First it attributes every change so far: to a command

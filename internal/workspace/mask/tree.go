@@ -27,7 +27,7 @@ const listBatch = 256
 // tree visits every entry below some roots, and later those of the directories that have changed.
 type tree struct {
 	visit func(path string, kind fs.FileMode) (enter bool)
-	// watch is nil where there is none.
+	// watch is not open where there is none.
 	watch   *dirwatch.Watcher
 	watched map[dirwatch.ID]*dirNode
 	// polled are the directories without a watch, which are checked with stat.
@@ -44,9 +44,11 @@ type dirNode struct {
 }
 
 func newTree(roots []string, watched bool, visit func(string, fs.FileMode) bool) *tree {
-	t := &tree{visit: visit, watched: map[dirwatch.ID]*dirNode{}, polled: map[*dirNode]bool{}}
+	t := &tree{
+		visit: visit, watch: new(dirwatch.Watcher), watched: map[dirwatch.ID]*dirNode{}, polled: map[*dirNode]bool{},
+	}
 	if watched {
-		t.watch = dirwatch.New()
+		t.watch.Open()
 	}
 	var nodes []*dirNode
 	for _, root := range roots {
@@ -162,12 +164,28 @@ func (t *tree) refresh() {
 		if st, err := safefs.Lstat(node.path); err != nil || st.Content() != node.stamp || !node.settled {
 			changed = append(changed, node)
 		}
+		if node.watchID != 0 {
+			delete(t.polled, node)
+		}
 	}
 	// Parents come first, and drop the children that have moved.
 	slices.SortFunc(changed, func(a, b *dirNode) int { return len(a.path) - len(b.path) })
 	for _, node := range changed {
 		if !node.gone {
 			t.add(t.visitEntries(node, node.list()))
+		}
+	}
+}
+
+// startWatching gives a watch to the directories that have been polled so far. The next refresh polls them once more,
+// for what has changed before.
+func (t *tree) startWatching() {
+	if !t.watch.Open() {
+		return
+	}
+	for node := range t.polled {
+		if node.watchID = t.watch.Add(node.path); node.watchID != 0 {
+			t.watched[node.watchID] = node
 		}
 	}
 }
