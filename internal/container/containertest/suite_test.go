@@ -96,7 +96,7 @@ func (x *box) testOrdinaryCommands(t *testing.T) {
 	x.checkAll(t, []check{
 		{`whoami; id -u; id -g`, fmt.Sprintf("%s\n%d\n%[2]d", x.Info().User, inside)},
 		{`pwd; echo $HOME`, x.dir + "\n" + container.Home},
-		{`grep -w localhost /etc/hosts | grep -c "^127.0.0.1.* $(uname -n)"`, "1"},
+		{`for name in localhost $(uname -n); do grep ^127.0.0.1 /etc/hosts | grep -qw $name || echo $name; done`, ""},
 		{`if command -v getent >/dev/null; then getent hosts localhost; else hostname -i; fi | ` +
 			`grep -cE '^(127.0.0.1|::1)'`, "1"},
 		{`for d in /tmp ~ .; do printf '#!/bin/sh\necho ran' >$d/program; chmod +x $d/program; $d/program; done`,
