@@ -387,6 +387,28 @@ func TestCommitsThatCannotBeImportedOutlastTheWorker(t *testing.T) {
 	w.check(err)
 }
 
+func TestWorkFailsIfItsGitDirectoryEndsWithTheWorker(t *testing.T) {
+	script := "echo " + strings.Repeat("x", 100_000) + " > .git/refs/heads/large"
+	for _, asTask := range []bool{false, true} {
+		w := newWorld(t)
+		w.check(exec.Command("git", "init", "-q", w.dir).Run())
+		r := w.startOnWorkers("", 1, &fakeCluster{}, Options{Undo: Undo{Size: 50_000}})
+		var err error
+		if asTask {
+			var results []TaskResult
+			_, results, err = w.mapOn(r, Fanout{Tasks: []string{script}, Exec: true})
+			w.wantIn(results[0].Error, "cannot bring over what git did")
+		} else {
+			_, err = r.Exec(w.Context(), Command{Argv: []string{script}})
+			w.wantIn(fmt.Sprint(err), "cannot bring over what git did")
+		}
+		if err == nil {
+			t.Error("the work has succeeded")
+		}
+		w.check(r.End(err))
+	}
+}
+
 func TestWhatFitsOfAnOversizedCopyOutlastsTheWorker(t *testing.T) {
 	script := "echo a > a; echo " + strings.Repeat("x", 20_000) + " > data"
 	for _, kind := range []string{"task", "review", "synced"} {

@@ -124,10 +124,11 @@ func (r *Root) endOnBranch(ctx context.Context, err error) error {
 	b, checkout := r.branch, r.Files.Review()
 	defer r.recordBranch()
 	b.Task = cmp.Or(r.Agent.Task, b.Task)
-	if secureCommits(ctx, r.log, r.pending, r.Agent) {
+	secured, lost := secureCommits(ctx, r.log, r.pending, r.Agent)
+	if secured {
 		b.Commit = cmp.Or(b.picked, checkout.Head(), b.Commit)
 	}
-	if err != nil {
+	if err = cmp.Or(err, lost); err != nil {
 		return r.keepReview(ctx, err)
 	}
 	attempt := Attempt{Agent: journal.Root, Answer: b.answer, Base: checkout.Base()}

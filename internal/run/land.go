@@ -133,16 +133,20 @@ func recordRules(log *journal.Writer, host *workspace.Host) {
 }
 
 // secureCommits imports an agent's commits, and reports whether it could. If not they stay held, so that a failure is
-// only a warning.
-func secureCommits(ctx context.Context, log *journal.Writer, held *pending.Dir, a *Agent) bool {
-	if err := ImportCommits(ctx, log, a.ID, a.Workspace); err != nil {
-		log.Notice(a.ID, err.Error())
-		// If this fails too, the earlier record stays, and a later import finds the moves that were made.
-		_ = held.Hold(pending.CommitsOf(a.ID), cmp.Or(a.Workspace.HeldCommits(), a.Workspace.FetchedCommits()))
-		return false
+// only a warning. It is an error where they are only on a worker, which cannot hold them.
+func secureCommits(ctx context.Context, log *journal.Writer, held *pending.Dir, a *Agent) (secured bool, lost error) {
+	err := ImportCommits(ctx, log, a.ID, a.Workspace)
+	if err == nil {
+		held.Drop(pending.CommitsOf(a.ID))
+		return true, nil
 	}
-	held.Drop(pending.CommitsOf(a.ID))
-	return true
+	// If this fails too, the earlier record stays, and a later import finds the moves that were made.
+	_ = held.Hold(pending.CommitsOf(a.ID), cmp.Or(a.Workspace.HeldCommits(), a.Workspace.FetchedCommits()))
+	if a.Workspace.GitIsOnlyOnWorker() {
+		return false, err
+	}
+	log.Notice(a.ID, err.Error())
+	return false, nil
 }
 
 // ImportCommits brings what an agent did in git into the user's repository.

@@ -157,7 +157,8 @@ func (r *Root) End(ctx context.Context, err error) error {
 		err = r.keepReview(ctx, err)
 		// While the files are stuck on a remote engine, the commits wait with them, so that both can still come over.
 		if r.Files.Sync() == nil || !r.pending.Holds(pending.ChangesOf(journal.Root)) {
-			secureCommits(ctx, r.log, r.pending, r.Agent)
+			_, lost := secureCommits(ctx, r.log, r.pending, r.Agent)
+			err = cmp.Or(err, lost)
 		}
 	}
 	r.leftServices = len(r.Agent.Services.Running()) > 0

@@ -327,7 +327,7 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 
 	ctx, cancel := windUp(ctx)
 	defer cancel()
-	secured := secureCommits(ctx, log, s.Pending, a)
+	secured, lost := secureCommits(ctx, log, s.Pending, a)
 	attempt.head = private.Head()
 	if secured {
 		private.DiscardGit()
@@ -347,7 +347,7 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 		attempt.Tree = private.Salvage(ctx, readErr, warn)
 	}
 	a.seat.Notice(readErr)
-	return cmp.Or(err, readErr)
+	return cmp.Or(err, readErr, lost)
 }
 
 // fork makes a task's copy of its base.

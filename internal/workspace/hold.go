@@ -65,6 +65,11 @@ func (w *Workspace) FetchedCommits() *Held {
 	return &Held{Git: git, Unmergeable: w.Host.unmergeable()}
 }
 
+// GitIsOnlyOnWorker reports whether commands may have done something in git that has not been fetched from a worker.
+func (w *Workspace) GitIsOnlyOnWorker() bool {
+	return w.git != nil && w.OnWorker() && w.git.writes.unfetched()
+}
+
 // HeldChanges describes the copy if commands can write it, or returns nil. c may be nil.
 func (c *Copy) HeldChanges() (*Held, error) {
 	if c == nil || c.Kind() == mounts.ReadOnly || c.OnWorker() {
