@@ -35,10 +35,14 @@ func TestEveryPageIsInTheIndex(t *testing.T) {
 var pageInSource = regexp.MustCompile(`(?:^|[^\w/])(docs/[\w/-]+\.md)(?:#([\w-]+))?`)
 
 func TestSourceNamesPagesThatExist(t *testing.T) {
-	scripts, err := fs.Glob(repository, "scripts/*")
-	check(t, err)
 	names := append(filesEndingIn(t, ".go"), filesEndingIn(t, ".yml")...)
-	for _, name := range append(names, scripts...) {
+	check(t, fs.WalkDir(repository, "scripts", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, name)
+		}
+		return err
+	}))
+	for _, name := range names {
 		source, err := fs.ReadFile(repository, name)
 		check(t, err)
 		for _, match := range pageInSource.FindAllStringSubmatch(string(source), -1) {

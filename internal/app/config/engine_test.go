@@ -44,7 +44,7 @@ func TestClusterSettingsMakeTheWorkersPod(t *testing.T) {
 
 func TestNoWorkspaceChoosesTheEngineOrTheWorkersPod(t *testing.T) {
 	m := newMachine(t)
-	m.write(workspaceFile, clusterSettings)
+	m.write(workspaceFile, strings.Replace(clusterSettings, "sandbox: {", "sandbox: {repeat_lost: true, ", 1))
 	c := m.load(Input{Trust: true, Runs: true})
 	if !reflect.ValueOf(c.Engine).IsZero() {
 		t.Errorf("got %+v", c.Engine)

@@ -234,6 +234,7 @@ func TestWorkspaceFileOnlyTightens(t *testing.T) {
 		"kubernetes.tolerations": {"[]", ""}, "kubernetes.pull_secrets": {"s", ""},
 		"kubernetes.runtime_class": {"r", ""}, "kubernetes.host_users": {"false", ""},
 		"kubernetes.privileged": {"false", ""}, "kubernetes.pod_patch": {"{}", ""},
+		"sandbox.repeat_lost": {"true", ""},
 	}
 	for _, s := range Settings() {
 		tc, ok := cases[s.Key]
