@@ -1,6 +1,7 @@
 package stall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -17,7 +18,7 @@ const (
 	transferFactor = 15
 )
 
-// Timeout returns the time of Variable. With an error it returns the default.
+// Timeout returns the time of Variable.
 func Timeout() (time.Duration, error) {
 	value := os.Getenv(Variable)
 	if value == "" {
@@ -25,7 +26,7 @@ func Timeout() (time.Duration, error) {
 	}
 	timeout, err := time.ParseDuration(value)
 	if err != nil || timeout < time.Second || timeout > 24*time.Hour {
-		return DefaultTimeout, fmt.Errorf("%s is %q; set it to a time from 1s to 24h, or unset it", Variable, value)
+		return 0, fmt.Errorf("%s is %q; set it to a time from 1s to 24h, or unset it", Variable, value)
 	}
 	return timeout, nil
 }
@@ -36,7 +37,7 @@ func Timeout() (time.Duration, error) {
 func Start(ctx context.Context) (_ context.Context, _ *Watch, stop func()) {
 	// Connecting has reported a bad value.
 	timeout, _ := Timeout()
-	limit := transferFactor * timeout
+	limit := transferFactor * cmp.Or(timeout, DefaultTimeout)
 	return watch(ctx, limit, fmt.Errorf("a transfer to or from the engine has stood still for %s; "+
 		"check the link or, if the engine is only slow, raise %s", limit, Variable))
 }

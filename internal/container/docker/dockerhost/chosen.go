@@ -8,6 +8,8 @@ import (
 
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/docker/client"
+
+	"github.com/nestbox/nestbox/internal/base/stall"
 )
 
 // ConnectTo is Connect for the engine at an address, which is as DOCKER_HOST and takes its place, unless it is empty.
@@ -15,7 +17,7 @@ func ConnectTo(ctx context.Context, address string) (*Engine, error) {
 	if address == "" {
 		return Connect(ctx)
 	}
-	timeout, err := engineTimeout()
+	timeout, err := stall.Timeout()
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +55,7 @@ const workerTimeout = 2 * time.Minute
 
 // ConnectWorker is Connect for an engine that is reached through dial, and is known to the user by name.
 func ConnectWorker(ctx context.Context, name string, dial func(context.Context) (net.Conn, error)) (*Engine, error) {
-	timeout, err := engineTimeout()
+	timeout, err := stall.Timeout()
 	if err != nil {
 		return nil, err
 	}

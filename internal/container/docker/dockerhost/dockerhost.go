@@ -17,6 +17,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/stall"
 )
 
 const (
@@ -60,7 +61,7 @@ func (e *Engine) Close() error {
 //
 // An error says what failed, then what to do about it.
 func Connect(ctx context.Context) (*Engine, error) {
-	timeout, err := engineTimeout()
+	timeout, err := stall.Timeout()
 	if err != nil {
 		return nil, err
 	}

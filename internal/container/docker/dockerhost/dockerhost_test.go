@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/base/stall"
 )
 
 func TestPrecedence(t *testing.T) {
@@ -195,7 +197,7 @@ func TestSilentEngine(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := connect(ctx, w.sockets, defaultTimeout); !errors.Is(err, context.Canceled) {
+	if _, err := connect(ctx, w.sockets, stall.DefaultTimeout); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call gave %v", err)
 	}
 }

@@ -24,6 +24,8 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/container"
+
+	"github.com/nestbox/nestbox/internal/base/stall"
 )
 
 // TestMain lets the test binary stand in for ssh and `docker system dial-stdio`.
@@ -89,7 +91,7 @@ func wantError(t *testing.T, err error, phrases ...string) {
 
 func (w world) connect() *Engine {
 	w.Helper()
-	e, err := connect(w.Context(), w.sockets, defaultTimeout)
+	e, err := connect(w.Context(), w.sockets, stall.DefaultTimeout)
 	must(w.T, err)
 	w.Cleanup(func() { must(w.T, e.Close()) })
 	return e
@@ -97,7 +99,7 @@ func (w world) connect() *Engine {
 
 func (w world) refuses(phrases ...string) {
 	w.Helper()
-	_, err := connect(w.Context(), w.sockets, defaultTimeout)
+	_, err := connect(w.Context(), w.sockets, stall.DefaultTimeout)
 	wantError(w.T, err, phrases...)
 }
 

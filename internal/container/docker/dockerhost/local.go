@@ -1,11 +1,15 @@
 package dockerhost
 
-import "context"
+import (
+	"context"
+
+	"github.com/nestbox/nestbox/internal/base/stall"
+)
 
 // ConnectLocal is Connect for the engine on this machine: the chosen one if it has a socket, or else the one that is
 // found without a choice.
 func ConnectLocal(ctx context.Context) (*Engine, error) {
-	timeout, err := engineTimeout()
+	timeout, err := stall.Timeout()
 	if err != nil {
 		return nil, err
 	}

@@ -18,17 +18,12 @@ import (
 )
 
 const (
-	timeoutVariable = stall.Variable
-	defaultTimeout  = stall.DefaultTimeout
 	// A call that does work gets more time than a ping. After busyFactor times as much the user is told, and after
 	// callFactor times it is given up.
 	busyFactor, callFactor = 3, 15
 	// pingsPerTimeout sets how soon after the engine has stopped the wait for it begins.
 	pingsPerTimeout = 4
 )
-
-// engineTimeout returns how long the engine may take to answer a ping.
-func engineTimeout() (time.Duration, error) { return stall.Timeout() }
 
 // watchdog tells a busy engine from one that hangs. An engine hangs if it answers nothing while a ping waits, or loses
 // the same kind of call twice in a row. Then all calls and attached streams fail. So do new ones for a while, or each
@@ -69,7 +64,7 @@ type unansweredError struct{ error }
 
 func (w *watchdog) unanswered(what string, limit time.Duration) error {
 	return unansweredError{fmt.Errorf("%s did not answer %s within %s; restart it or, if it is only slow, raise %s",
-		w.engine, what, limit, timeoutVariable)}
+		w.engine, what, limit, stall.Variable)}
 }
 
 // declareHang ends all that waits for the engine.

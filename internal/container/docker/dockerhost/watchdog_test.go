@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/docker/docker/client"
+
+	"github.com/nestbox/nestbox/internal/base/stall"
 )
 
 // slowEngine answers every call after a time.
@@ -27,7 +29,7 @@ func (e *slowEngine) RoundTrip(req *http.Request) (*http.Response, error) {
 func TestWatchdogGivesUpAndTriesAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		engine := &slowEngine{}
-		transport := watchedTransport{engine, newWatchdog("the engine", defaultTimeout)}
+		transport := watchedTransport{engine, newWatchdog("the engine", stall.DefaultTimeout)}
 		call := func(path string, takes time.Duration, wantHang bool) {
 			t.Helper()
 			engine.delay = takes
@@ -51,7 +53,7 @@ func TestWatchdogGivesUpAndTriesAgain(t *testing.T) {
 		call("/v1.41/info", 0, false)
 		call("/v1.41/containers/create", 301*time.Second, true)
 		call("/v1.41/info", 0, true)
-		time.Sleep(defaultTimeout + time.Second)
+		time.Sleep(stall.DefaultTimeout + time.Second)
 		call("/v1.41/info", 0, false)
 	})
 }
@@ -74,7 +76,7 @@ func TestOnlyALostReadIsRepeated(t *testing.T) {
 	for method, want := range map[string]int64{http.MethodGet: 2, http.MethodPost: 1} {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &losingEngine{lose: func(n int64) bool { return n == 1 }}
-			watch := newWatchdog("the engine", defaultTimeout)
+			watch := newWatchdog("the engine", stall.DefaultTimeout)
 			var warnings atomic.Int64
 			watch.warn = func(string) { warnings.Add(1) }
 			resp, err := watchedTransport{engine, watch}.RoundTrip(httptest.NewRequest(method, "/call", nil))
@@ -98,13 +100,13 @@ func TestOnlySilenceIsAHang(t *testing.T) {
 		"all pings are lost":       {func(int64) bool { return true }, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			watch := newWatchdog("the engine", defaultTimeout)
+			watch := newWatchdog("the engine", stall.DefaultTimeout)
 			web := &http.Client{Transport: watchedTransport{&losingEngine{lose: c.lose}, watch}}
 			api, err := client.NewClientWithOpts(client.WithHTTPClient(web))
 			must(t, err)
 			trust := watch.trusted()
 			go (&Engine{Client: api, watchdog: watch}).heartbeat(t.Context())
-			time.Sleep(defaultTimeout + defaultTimeout/pingsPerTimeout + time.Second)
+			time.Sleep(stall.DefaultTimeout + stall.DefaultTimeout/pingsPerTimeout + time.Second)
 			if hangs := trust.Err() != nil; hangs != c.hangs {
 				t.Errorf("%s: the verdict is %v", name, context.Cause(trust))
 			}
@@ -114,10 +116,10 @@ func TestOnlySilenceIsAHang(t *testing.T) {
 
 func TestEngineTimeoutIsChecked(t *testing.T) {
 	for value, want := range map[string]time.Duration{
-		"": defaultTimeout, "2m": 2 * time.Minute, "0": 0, "20": 0, "9999h": 0,
+		"": stall.DefaultTimeout, "2m": 2 * time.Minute, "0": 0, "20": 0, "9999h": 0,
 	} {
-		t.Setenv(timeoutVariable, value)
-		if got, err := engineTimeout(); got != want || (err != nil) != (want == 0) {
+		t.Setenv(stall.Variable, value)
+		if got, err := stall.Timeout(); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q gives %v, %v", value, got, err)
 		}
 	}
