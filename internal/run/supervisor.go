@@ -338,12 +338,13 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	}
 	warn := func(text string) { log.Notice(a.ID, text) }
 	tree, readErr := private.Collect(ctx, warn)
-	if readErr == nil {
+	switch {
+	case readErr == nil:
 		attempt.Tree, attempt.copy = tree, private
-	} else if diskIsFull(readErr) {
+	case diskIsFull(readErr):
 		// That is no fault of this agent's, and the next would lose its work too.
 		life.Fail(diskOrSandbox(readErr))
-	} else {
+	default:
 		attempt.Tree = private.Salvage(ctx, readErr, warn)
 	}
 	a.seat.Notice(readErr)

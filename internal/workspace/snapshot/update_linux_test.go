@@ -51,9 +51,9 @@ func (f *fixture) update() (walked bool) {
 	return walked
 }
 
-func appendTo(path, text string) {
+func appendTo(path string) {
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		_, _ = file.WriteString(text)
+		_, _ = file.WriteString("+")
 		_ = file.Close()
 	}
 }
@@ -78,7 +78,7 @@ var edits = []struct {
 	do   func(a, b string)
 }{
 	{"write", func(a, b string) { _ = os.WriteFile(a, []byte(filepath.Base(b)), 0o644) }},
-	{"append", func(a, _ string) { appendTo(a, "+") }},
+	{"append", func(a, _ string) { appendTo(a) }},
 	{"remove", func(a, _ string) { _ = os.RemoveAll(a) }},
 	{"rename", func(a, b string) { _ = os.Rename(a, b) }},
 	{"exchange", func(a, b string) { _ = unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE) }},
@@ -96,13 +96,13 @@ var edits = []struct {
 	}},
 	{"write through a link that goes", func(a, b string) {
 		if os.Link(a, b) == nil {
-			appendTo(b, "+")
+			appendTo(b)
 			_ = os.Remove(b)
 		}
 	}},
 	{"write through a link in a new directory", func(a, b string) {
 		if os.Mkdir(b, 0o755) == nil && os.Link(a, b+"/a") == nil {
-			appendTo(b+"/a", "+")
+			appendTo(b+"/a")
 			_ = os.Rename(b+"/a", b+"/b")
 		}
 	}},
@@ -178,13 +178,13 @@ func TestUpdateWalksOnlyWhereItMust(t *testing.T) {
 		"a new directory":     {true, func(f *fixture) { f.write("e/f/a", "new") }},
 		"a link that leaves": {true, func(f *fixture) {
 			ok(f.t, os.Link(f.at("d/a"), f.at("b")))
-			appendTo(f.at("b"), "+")
+			appendTo(f.at("b"))
 			ok(f.t, os.Rename(f.at("b"), outside+"/b"))
 		}},
 		"a link in a directory that only the masks watch": {true, func(f *fixture) {
 			f.scanner.watcher.Add(f.at("large"))
 			ok(f.t, os.Link(f.at("d/a"), f.at("large/b")))
-			appendTo(f.at("large/b"), "+")
+			appendTo(f.at("large/b"))
 		}},
 		"a full queue": {true, func(f *fixture) {
 			limit, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")

@@ -139,8 +139,11 @@ func (c *Client) url(path string, query url.Values) string {
 	return u.String()
 }
 
-// send passes a successful answer to read.
-func (c *Client) send(ctx context.Context, method, url string, body []byte, read func(*http.Response) error) error {
+// reader reads a successful answer.
+type reader func(header http.Header, body io.Reader) error
+
+// send passes a successful answer to read, up to maxAnswer.
+func (c *Client) send(ctx context.Context, method, url string, body []byte, read reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
@@ -157,13 +160,11 @@ func (c *Client) send(ctx context.Context, method, url string, body []byte, read
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		return refusalOf(resp)
 	}
-	return read(resp)
+	return read(resp.Header, io.LimitReader(resp.Body, maxAnswer))
 }
 
-func into[T any](answer *T) func(*http.Response) error {
-	return func(resp *http.Response) error {
-		return json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(answer)
-	}
+func into[T any](answer *T) reader {
+	return func(_ http.Header, body io.Reader) error { return json.NewDecoder(body).Decode(answer) }
 }
 
 func withoutURL(err error) error {

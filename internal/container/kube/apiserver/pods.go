@@ -107,9 +107,9 @@ func (c *Client) List(ctx context.Context, selector string) (List, error) {
 			Metadata struct{ ResourceVersion, Continue string }
 			Items    []*Pod
 		}
-		err := c.send(ctx, http.MethodGet, c.url("pods", query), nil, func(resp *http.Response) error {
-			list.Time, _ = http.ParseTime(resp.Header.Get("Date"))
-			return into(&page)(resp)
+		err := c.send(ctx, http.MethodGet, c.url("pods", query), nil, func(header http.Header, body io.Reader) error {
+			list.Time, _ = http.ParseTime(header.Get("Date"))
+			return into(&page)(header, body)
 		})
 		list.Pods, list.Version = append(list.Pods, page.Items...), page.Metadata.ResourceVersion
 		if err != nil || page.Metadata.Continue == "" {
@@ -128,8 +128,8 @@ func (c *Client) Watch(ctx context.Context, selector, version string, changed fu
 		"labelSelector": {selector}, "watch": {"true"}, "resourceVersion": {version},
 		"timeoutSeconds": {strconv.Itoa(int(watchTime.Seconds()))},
 	}
-	return c.send(ctx, http.MethodGet, c.url("pods", query), nil, func(resp *http.Response) error {
-		for decoder := json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)); ; {
+	return c.send(ctx, http.MethodGet, c.url("pods", query), nil, func(_ http.Header, body io.Reader) error {
+		for decoder := json.NewDecoder(body); ; {
 			var event struct {
 				Type   string
 				Object *Pod

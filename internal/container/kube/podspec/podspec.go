@@ -20,8 +20,10 @@ const (
 	// Dir holds the worker's sockets and its copy of nestbox. worker.sh names it too.
 	Dir = "/var/lib/nestbox"
 
-	// LabelRun holds the id of the run that a pod serves, and LabelOwner a name of the process that has made it.
-	LabelRun, LabelOwner = "nestbox.run", "nestbox.owner"
+	// LabelRun holds the id of the run that a pod serves.
+	LabelRun = "nestbox.run"
+	// LabelOwner holds a name of the process that has made a pod.
+	LabelOwner = "nestbox.owner"
 
 	// maxLife ends a pod whose own means of ending have failed. It cannot be raised later, so it is far off.
 	maxLife = 7 * 24 * time.Hour

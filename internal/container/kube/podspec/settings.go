@@ -62,7 +62,7 @@ func RuntimeClass(name string) (string, error) {
 	return inSpec("runtimeClassName", quote(name)), nil
 }
 
-// HostUsers, when off, gives the pod a user namespace.
+// HostUsers gives the pod a user namespace when it is off.
 func HostUsers(on bool) string { return inSpec("hostUsers", fmt.Sprint(on)) }
 
 // Privileged can be off under a runtime that runs dockerd without it.

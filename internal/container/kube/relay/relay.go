@@ -23,8 +23,10 @@ import (
 const (
 	// Mode is the argument that makes nestbox the relay.
 	Mode = "__relay"
-	// Launcher is the script that runs nestbox in Mode, and Program is that nestbox.
-	Launcher, Program = "bin/relay", "bin/nestbox"
+	// Launcher is the script that runs nestbox in Mode.
+	Launcher = "bin/relay"
+	// Program is that nestbox.
+	Program = "bin/nestbox"
 	// ready is the line after which an exec carries the link. gone is printed instead if the server has died.
 	ready, gone = "ready", "gone"
 )
