@@ -102,7 +102,7 @@ var edits = []struct {
 	}},
 	{"write through a link in a new directory", func(a, b string) {
 		if os.Mkdir(b, 0o755) == nil && os.Link(a, b+"/a") == nil {
-			appendTo(b+"/a")
+			appendTo(b + "/a")
 			_ = os.Rename(b+"/a", b+"/b")
 		}
 	}},
