@@ -184,7 +184,8 @@ func (t *tree) startWatching() {
 		return
 	}
 	for node := range t.polled {
-		if node.watchID = t.watch.Add(node.path); node.watchID != 0 {
+		node.watchID = t.watch.Add(node.path)
+		if node.watchID != 0 {
 			t.watched[node.watchID] = node
 		}
 	}
