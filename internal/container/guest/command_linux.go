@@ -6,14 +6,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
-	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nestbox/nestbox/internal/container/guest/dirrename"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
@@ -100,6 +98,7 @@ func (c *command) run() (protocol.Exit, error) {
 		}
 	}
 	gone := c.killAll()
+	dirrename.Settle()
 	if stopped {
 		c.exit.Code = killedCode
 	}
@@ -156,45 +155,6 @@ func (c *command) fork() (int, error) {
 		return c.spawn(c.shell, append([]string{c.shell, path}, c.argv[1:]...), c.dir, c.env.List(), c.streams)
 	}
 	return pid, err
-}
-
-func (g *guest) spawn(
-	path string, argv []string, dir string, env []string, s *streams, extra ...*os.File,
-) (int, error) {
-	// Not every engine is asked for this flag. It belongs to the thread, from which the command inherits it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return 0, fmt.Errorf("cannot keep it from gaining privileges: %w", err)
-	}
-	// The command inherits the highest score from its first instruction, so the kernel kills it, not the guest.
-	if g.oomScore != nil {
-		_, _ = g.oomScore.WriteAt([]byte("1000"), 0)
-		defer func() { _, _ = g.oomScore.WriteAt([]byte("0"), 0) }()
-	}
-	// A session of its own keeps `kill 0` away from the guest.
-	attr := &syscall.ProcAttr{Dir: dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: s.terminal}}
-	for _, file := range append(s.child[:], extra...) {
-		attr.Files = append(attr.Files, file.Fd())
-	}
-	return syscall.ForkExec(path, argv, attr)
-}
-
-// lookPath searches the command's PATH, which is not the guest's.
-func lookPath(name, pathList, dir string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
-	}
-	for _, entry := range filepath.SplitList(pathList) {
-		path := filepath.Join(entry, name)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && unix.Access(path, unix.X_OK) == nil {
-			return path, nil
-		}
-	}
-	return "", fs.ErrNotExist
 }
 
 // reap collects the command and every orphan, which would otherwise use up the pids.

@@ -20,6 +20,8 @@ type Table map[string][]Entry
 type Entry struct {
 	Type     string
 	ReadOnly bool
+	// Rootless is set for an overlay that keeps its marks in user attributes.
+	Rootless bool
 }
 
 // Read returns the mounts of this process.
@@ -42,7 +44,10 @@ func Parse(text string) Table {
 		}
 		at, options := unescape(fields[4]), fields[5]
 		kind, _, _ := strings.Cut(after, " ")
-		table[at] = append(table[at], Entry{Type: kind, ReadOnly: options == "ro" || strings.HasPrefix(options, "ro,")})
+		table[at] = append(table[at], Entry{
+			Type: kind, ReadOnly: options == "ro" || strings.HasPrefix(options, "ro,"),
+			Rootless: kind == "overlay" && strings.Contains(after, ",userxattr"),
+		})
 	}
 	return table
 }
@@ -52,6 +57,16 @@ func unescape(field string) string {
 		return field
 	}
 	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(field)
+}
+
+// HasRootlessOverlay reports whether a command can write to a Rootless mount.
+func (t Table) HasRootlessOverlay() bool {
+	for _, stack := range t {
+		if top := stack[len(stack)-1]; top.Rootless && !top.ReadOnly {
+			return true
+		}
+	}
+	return false
 }
 
 // Check fails if a command could write where a mount is read-only, or if the engine has hidden a volume. It makes no
