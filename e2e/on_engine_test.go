@@ -56,6 +56,15 @@ func TestOnEngineAProjectHasItsSetUpServiceAndCredential(t *testing.T) {
 func TestOnEngineADockerfileIsBuilt(t *testing.T) {
 	w := worldOnEngine(t)
 	w.write("file", "copied\n")
-	w.write("Dockerfile", "FROM "+containertest.Busybox(t)+"\nCOPY file /\nCOPY <<END /note\nwritten\nEND\n")
-	w.execIn([]string{"--trust", "--image", "./Dockerfile"}, "cat /file /note", "copied\nwritten\n", "")
+	w.write("Dockerfile", "FROM "+containertest.Busybox(t)+
+		"\nCOPY file /\nCOPY <<END /note\nwritten\nEND\nRUN echo ran >>/note\n")
+	w.execIn([]string{"--trust", "--image", "./Dockerfile"}, "cat /file /note", "copied\nwritten\nran\n", "")
+}
+
+func TestOnEngineATaskRenamesADirectory(t *testing.T) {
+	w := worldOnEngine(t)
+	w.write("src/deep/file", "kept\n")
+	w.write("tasks", `perl -e 'rename "src", "lib" or die $!'`+"\n")
+	w.run(0, "map", "--exec", "tasks")
+	w.hostPrints("ls; cat lib/deep/file", "lib\ntasks\nkept\n")
 }

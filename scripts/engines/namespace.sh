@@ -4,7 +4,7 @@
 #   bash namespace.sh ENGINE DIR UID CGROUP [DEBIAN13_ROOT PROGRAMS]
 #
 # The caller gives it mount, network and pid namespaces of its own. So it sees nothing of the machine's engine,
-# cannot change the machine's network (dockerd --bridge=none deletes docker0), and leaves no process or mount.
+# cannot change the machine's network (dockerd makes or deletes docker0), and leaves no process or mount.
 set -eu
 umask 022
 engine=$1 dir=$2 uid=$3 cgroup=$4 debian13=${5:-} programs=${6:-}
@@ -27,7 +27,10 @@ done
 ! mountpoint -q /sys/fs/cgroup/unified || umount /sys/fs/cgroup/unified
 
 mkdir home run
+# Podman would otherwise ask for a higher limit than this machine may allow.
 cat >containers.conf <<END
+[containers]
+default_ulimits = ["nofile=$(ulimit -Hn):$(ulimit -Hn)", "nproc=$(ulimit -Hu):$(ulimit -Hu)"]
 [engine]
 cgroup_manager = "cgroupfs"
 events_logger = "file"
@@ -50,7 +53,7 @@ daemon_json "$engine" >daemon.json
 export HOME=$dir/home CONTAINERS_CONF=$dir/containers.conf
 
 docker=(dockerd "--config-file=$dir/daemon.json" "--host=unix://$dir/socket" "--group=$uid" "--data-root=$dir/data"
-	"--exec-root=$dir/run" "--pidfile=$dir/run/pid" --bridge=none --iptables=false --ip-forward=false --ip-masq=false)
+	"--exec-root=$dir/run" "--pidfile=$dir/run/pid" --iptables=false --ip-forward=false --ip-masq=false)
 podman=(podman "--root=$dir/data" "--runroot=$dir/run/storage" "--tmpdir=$dir/run/tmp"
 	system service --time=0 "unix://$dir/socket")
 user=(setpriv "--reuid=$uid" "--regid=$uid" --clear-groups env "XDG_RUNTIME_DIR=$dir/run" USER=nestbox-test)
@@ -63,7 +66,8 @@ rootless-podman) "${user[@]}" "${podman[@]}" ;;
 rootless-docker)
 	# Docker 26 panics when it is asked for its version, if it knows of a RootlessKit that has no network driver.
 	[[ -z $debian13 ]] || docker=(env -u ROOTLESSKIT_STATE_DIR "${docker[@]}" --rootless)
-	"${user[@]}" rootlesskit "--state-dir=$dir/run/kit" --copy-up=/run --propagation=rslave "${docker[@]}" --group=0
+	"${user[@]}" rootlesskit "--state-dir=$dir/run/kit" --copy-up=/run --propagation=rslave \
+		unshare --net "${docker[@]}" --group=0
 	;;
 *) "${docker[@]}" "--cgroup-parent=/$cgroup" ;;
 esac
