@@ -34,14 +34,11 @@ func TestAMergeNeedsNoWalkAfterIt(t *testing.T) {
 	}
 }
 
-// A write through a hard link outside the directory stands for all that no watcher reports.
+// A write through a new hard link outside the directory stands for all that no watcher reports.
 func TestAChangeThatNoWatcherReportsKeepsItsAuthor(t *testing.T) {
 	f, root, outside := &fixture{T: t}, t.TempDir(), t.TempDir()
 	tick := func() { time.Sleep(30 * time.Millisecond) }
 	f.write(root, files{"users": "old", "runs": "old"})
-	for _, name := range []string{"users", "runs"} {
-		f.check(os.Link(filepath.Join(root, name), filepath.Join(outside, name)))
-	}
 	tick()
 	// The newest files are looked at anyway.
 	for i := range 100 {
@@ -51,7 +48,8 @@ func TestAChangeThatNoWatcherReportsKeepsItsAuthor(t *testing.T) {
 	store, err := snapshot.Open(t.TempDir())
 	f.check(err)
 	defer store.Close()
-	watcher := dirwatch.New()
+	watcher := new(dirwatch.Watcher)
+	watcher.Open()
 	defer watcher.Close()
 	d := NewDir(store, root, DirOptions{Watcher: watcher})
 	var byUser []string
@@ -73,6 +71,9 @@ func TestAChangeThatNoWatcherReportsKeepsItsAuthor(t *testing.T) {
 		checkpoint(false)
 	}
 	first := checkpoint(true)
+	for _, name := range []string{"users", "runs"} {
+		f.check(os.Link(filepath.Join(root, name), filepath.Join(outside, name)))
+	}
 	command(files{"runs": "new"})
 	f.write(outside, files{"users": "new"})
 	command(nil)

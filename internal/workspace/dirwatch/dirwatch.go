@@ -53,14 +53,6 @@ type entry struct {
 	name string
 }
 
-// New returns a Watcher, or nil where the system has none. The caller closes it.
-func New() *Watcher {
-	if w := new(Watcher); w.Open() {
-		return w
-	}
-	return nil
-}
-
 // Open lets Add succeed from now on. It reports false if that was so already, or if the system has no watcher.
 func (w *Watcher) Open() bool {
 	w.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,9 +15,14 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/dirwatch"
 )
 
-// recentFiles is how many of the files that changed last are looked at by every Update. A database that a program has
-// mapped is usually among them, and the watcher does not report its writes.
-const recentFiles = 64
+// Every Update looks at some files whose writes the watcher may not report.
+const (
+	// recentFiles is how many of those that changed last. A database that a program has mapped is usually among them.
+	recentFiles = 64
+	// linkedFiles is how many of those with other hard links. The ones nearest the top come first, because package
+	// managers make thousands of links in deep directories.
+	linkedFiles = 256
+)
 
 // errWalk says that only a walk can tell what has changed.
 var errWalk = errors.New("the watcher does not account for every change")
@@ -25,8 +31,9 @@ var errWalk = errors.New("the watcher does not account for every change")
 type watched struct {
 	// dirs holds the path of every directory.
 	dirs map[dirwatch.ID]string
-	// recent are the files to look at even if the watcher does not name them.
+	// recent are the files to look at even if the watcher does not name them, and so are linked, which are paths.
 	recent []*node
+	linked []string
 	// prunes is the store's count.
 	prunes int64
 }
@@ -73,8 +80,25 @@ func (sc *Scanner) watchedIn(top *node, files []*node) *watched {
 	if !add(top) {
 		return nil
 	}
-	w.recent = mostRecent(files)
+	w.recent, w.linked = mostRecent(files), linkedNearest(top)
 	return w
+}
+
+// linkedNearest returns the paths of at most linkedFiles files that have other names.
+func linkedNearest(top *node) (paths []string) {
+	for dirs := []*node{top}; len(dirs) > 0; dirs = dirs[1:] {
+		for _, n := range dirs[0].children {
+			switch {
+			case len(paths) == linkedFiles:
+				return paths
+			case n.Kind == Dir:
+				dirs = append(dirs, n)
+			case n.Kind == File && n.linked:
+				paths = append(paths, n.path())
+			}
+		}
+	}
+	return paths
 }
 
 // mostRecent returns the files that changed last, and all that were read too soon after a change to trust their stamps.
@@ -140,6 +164,9 @@ func (sc *Scanner) revisit() (*update, error) {
 	start := newRoute()
 	for _, n := range u.watched.recent {
 		start.to(safefs.Parent(n.path())).names[n.Name] = false
+	}
+	for _, linked := range u.watched.linked {
+		start.to(safefs.Parent(linked)).names[path.Base(linked)] = false
 	}
 	for id, names := range changed {
 		dir, known := u.watched.dirs[id]

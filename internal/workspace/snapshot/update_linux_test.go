@@ -18,7 +18,8 @@ import (
 // watchedFixture has a scanner with a watcher, which has taken its first snapshot.
 func watchedFixture(t tester, fill func(*fixture), options ScanOptions) *fixture {
 	f := newFixture(t)
-	options.Watcher = dirwatch.New()
+	options.Watcher = new(dirwatch.Watcher)
+	options.Watcher.Open()
 	t.Cleanup(options.Watcher.Close)
 	f.scanner = f.store.NewScanner(f.root, options)
 	fill(f)
@@ -215,6 +216,23 @@ func TestUpdateWalksOnlyWhereItMust(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUpdateSeesAWriteThroughALinkOutside(t *testing.T) {
+	outside := tempDir(t) + "/notes"
+	f := watchedFixture(t, func(f *fixture) {
+		f.write("docs/notes", "old")
+		ok(t, os.Link(f.at("docs/notes"), outside))
+		f.write("a/b/0", "")
+		for i := range linkedFiles {
+			ok(t, os.Link(f.at("a/b/0"), f.at(fmt.Sprint("a/b/", i+1))))
+		}
+	}, ScanOptions{})
+	if f.update() {
+		t.Error("links that have not changed cause a walk")
+	}
+	appendTo(outside)
+	f.update()
 }
 
 func TestUpdateKeepsTheLimit(t *testing.T) {
