@@ -175,6 +175,8 @@ type AgentStart struct {
 	// Occurrence counts, from 1, the subagents of that call with that task.
 	Occurrence int `json:"occurrence,omitempty"`
 	Depth      int `json:"depth"`
+	// Row is set for the agent of a map's task, and is that task's place in the last MapStart, from 1.
+	Row int `json:"row,omitempty"`
 	// View is its kind of workspace: "plain", "read-only" or "private".
 	View   string `json:"view"`
 	State  State  `json:"state"`

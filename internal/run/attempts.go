@@ -35,7 +35,7 @@ func (s *Supervisor) tryMany(ctx context.Context, group *Agent, t Task) Attempt 
 // picked, for the caller to land. The changes of all others are kept.
 func (s *Supervisor) race(ctx context.Context, parent *Agent, t Task, model Model) Attempt {
 	// The tokens are counted once, at the parent.
-	t.allowance, t.caller, t.call = nil, nil, ""
+	t.allowance, t.caller, t.call, t.Row = nil, nil, "", 0
 	if t.Isolation != ReadOnly {
 		t.Isolation = Private
 		if t.Base == (snapshot.Hash{}) {

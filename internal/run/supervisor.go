@@ -69,6 +69,8 @@ const (
 type Task struct {
 	// ID comes from the parent's NewChildID.
 	ID string
+	// Row is as in journal.AgentStart.
+	Row int
 	// Prompt is for the model. With IsScript it is a shell script, which runs with no model.
 	Prompt   string
 	IsScript bool
@@ -243,7 +245,7 @@ func (s *Supervisor) begin(a *Agent, kind mounts.Kind, t Task) job {
 
 func startEvent(a *Agent, kind mounts.Kind, t Task) *journal.AgentStart {
 	return &journal.AgentStart{
-		Parent: a.parentID(), Depth: a.depth(), View: string(kind), State: journal.State(a.Shell),
+		Parent: a.parentID(), Depth: a.depth(), Row: t.Row, View: string(kind), State: journal.State(a.Shell),
 		Call: t.call, Task: t.Prompt, Occurrence: max(t.occurrence, 1), Check: t.Check.Record(),
 	}
 }

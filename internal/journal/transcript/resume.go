@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // LoadToResume is Load for a run that goes on in its own workspace. If that has moved, the paths in the run's start,
-// state, history and tasks lead to where it is.
+// state, history and tasks lead to where it is. A task that must not be repeated unasked gets a record as lost.
 func LoadToResume(path string) (*Run, error) {
 	r, err := Load(path)
 	if err != nil {
@@ -30,6 +31,7 @@ func LoadToResume(path string) (*Run, error) {
 	r.Start = start
 	if r.Map != nil {
 		r.prepareTasks()
+		maps.Copy(r.Tasks, r.unfinished.lost())
 	}
 	return r, nil
 }

@@ -45,7 +45,8 @@ type Run struct {
 	// moved is set by LoadToResume and MoveMap.
 	moved paths
 	// rows holds the work on the map's tasks, by their indexes.
-	rows map[int]row
+	rows       map[int]row
+	unfinished unfinished
 	// history is the root's conversation as the journal last gave it whole, and since is what followed, in order.
 	history []agent.Message
 	since   []historyItem
@@ -214,6 +215,7 @@ func (l *loader) add(event journal.Event) {
 		turn.End = &e.Outcome
 	}
 	l.addCheck(a, event)
+	l.unfinished.add(a, event)
 }
 
 func (l *loader) addRootStep(step *Step) {

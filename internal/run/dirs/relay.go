@@ -23,9 +23,14 @@ func (r *relay) Write(line []byte) (int, error) {
 		r.takeFromRoot(event)
 		return len(line), nil
 	}
-	if task, ok := event.(*journal.MapTask); ok {
-		task.Index = r.dir.Tasks[task.Index]
-		r.m.tasks[task.Index].workIsOver()
+	switch e := event.(type) {
+	case *journal.AgentStart:
+		if e.Row > 0 {
+			e.Row = r.dir.Tasks[e.Row-1] + 1
+		}
+	case *journal.MapTask:
+		e.Index = r.dir.Tasks[e.Index]
+		r.m.tasks[e.Index].workIsOver()
 	}
 	return len(line), r.m.Log.Append(agent, event)
 }

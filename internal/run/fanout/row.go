@@ -56,7 +56,7 @@ func (m *Map) verdict() error {
 	}
 	err := Verdict(tally, len(m.tasks))
 	if slices.ContainsFunc(m.tasks, func(t *task) bool { return t.record.Status == journal.StatusLost }) {
-		return fmt.Errorf("%w; `nestbox resume --repeat-lost` does those again that their workers have failed", err)
+		return fmt.Errorf("%w; `nestbox resume --repeat-lost` does those again that were lost with their workers", err)
 	}
 	return err
 }

@@ -93,7 +93,7 @@ func (m *Map) describe(t *task) run.Task {
 	root := m.Root.Agent
 	task := run.Task{
 		ID: t.agent, Prompt: m.Plan.Tasks[t.index], IsScript: m.Plan.Exec, Rights: root.Rights, Shell: root.Shell,
-		Base: t.base, Check: m.Plan.check(t.index), ModelGateway: m.Plan.ModelGateway,
+		Row: t.index + 1, Base: t.base, Check: m.Plan.check(t.index), ModelGateway: m.Plan.ModelGateway,
 	}
 	if task.Check.Until != "" {
 		// The check starts with the task's shell, and must not see what an earlier turn's agent has exported.
