@@ -21,8 +21,10 @@ import (
 	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/run/fleet"
 	"github.com/nestbox/nestbox/internal/run/pending"
+	"github.com/nestbox/nestbox/internal/run/undo"
 	"github.com/nestbox/nestbox/internal/workspace/workspacetest"
 )
 
@@ -387,50 +389,87 @@ func TestCommitsThatCannotBeImportedOutlastTheWorker(t *testing.T) {
 	w.check(err)
 }
 
-func TestWorkFailsIfItsGitDirectoryEndsWithTheWorker(t *testing.T) {
-	script := "echo " + strings.Repeat("x", 100_000) + " > .git/refs/heads/large"
-	for _, asTask := range []bool{false, true} {
+func TestAnOversizedGitDirectoryOutlastsTheWorker(t *testing.T) {
+	large := strings.Repeat("x", 100_000)
+	script := "echo " + large + " > .git/refs/heads/large"
+	for _, agent := range []string{journal.Root, "1"} {
 		w := newWorld(t)
 		w.check(exec.Command("git", "init", "-q", w.dir).Run())
 		r := w.startOnWorkers("", 1, &fakeCluster{}, Options{Undo: Undo{Size: 50_000}})
 		var err error
-		if asTask {
-			var results []TaskResult
-			_, results, err = w.mapOn(r, Fanout{Tasks: []string{script}, Exec: true})
-			w.wantIn(results[0].Error, "cannot bring over what git did")
-		} else {
+		if agent == journal.Root {
 			_, err = r.Exec(w.Context(), Command{Argv: []string{script}})
-			w.wantIn(fmt.Sprint(err), "cannot bring over what git did")
+		} else {
+			_, _, err = w.mapOn(r, Fanout{Tasks: []string{script}, Exec: true})
 		}
-		if err == nil {
-			t.Error("the work has succeeded")
+		w.check(errors.Join(err, r.End(err)))
+		if waiting := pending.Of(w.state, r.ID()); !waiting.Has(pending.CommitsOf(agent)) {
+			t.Errorf("this is waiting: %v", waiting)
 		}
-		w.check(r.End(err))
+		got, err := os.ReadFile(filepath.Join(pending.Root(w.state), r.ID(), "git", agent, "refs/heads/large"))
+		if err != nil || string(got) != large+"\n" {
+			t.Errorf("%d bytes of %s are left: %v", len(got), agent, err)
+		}
 	}
 }
 
-func TestWhatFitsOfAnOversizedCopyOutlastsTheWorker(t *testing.T) {
-	script := "echo a > a; echo " + strings.Repeat("x", 20_000) + " > data"
-	for _, kind := range []string{"task", "review", "synced"} {
-		w := newWorld(t)
-		r := w.startOnWorkers("", 1, &fakeCluster{}, Options{Review: kind == "review", Undo: Undo{Size: 10_000}})
-		var err error
-		if kind == "task" {
-			_, _, err = w.mapOn(r, Fanout{Tasks: []string{script}, Exec: true})
-		} else {
-			_, err = r.Exec(w.Context(), Command{Argv: []string{script}})
+func TestWorkFailsIfItsGitDirectoryEndsWithTheWorker(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{}
+	w.check(exec.Command("git", "init", "-q", w.dir).Run())
+	c.onRun = func(worker *containertest.Worker, spec container.Spec) {
+		if slices.Contains(spec.Argv, "read") && spec.Mounts[0].Source == "root-git" {
+			worker.Cut()
 		}
-		w.check(r.End(err))
-		kept := slices.ContainsFunc(eventsOf[*journal.Changes](w, r), func(c *journal.Changes) bool {
-			return c.Fate == journal.FateKept && c.Added == 1
-		})
-		named := slices.ContainsFunc(eventsOf[*journal.Notice](w, r), func(n *journal.Notice) bool {
-			return strings.HasSuffix(n.Text, "end with the worker: data")
-		})
-		if err == nil || !kept || !named {
-			t.Errorf("%s: kept is %v, named is %v, and the error is %v", kind, kept, named, err)
+	}
+	r := w.startOnWorkers("", 1, c, Options{})
+	_, err := r.Exec(w.Context(), Command{Argv: []string{"echo a > .git/refs/heads/new"}})
+	w.wantIn(fmt.Sprint(err), "cannot bring over what git did")
+	w.check(r.End(err))
+}
+
+func TestAnOversizedCopyOutlastsTheWorker(t *testing.T) {
+	large := strings.Repeat("x", 20_000)
+	for _, c := range []struct{ script, file, content string }{
+		{"echo " + large + " > data", "data", large},
+		{"for ((i = 0; i < 1200; i++)); do echo $i > data$i; done", "data1199", "1199"},
+	} {
+		for kind, agent := range map[string]string{"task": "1", "review": "", "synced": ""} {
+			w, script := newWorld(t), "echo a > a; "+c.script
+			options := Options{Review: kind == "review", Undo: Undo{Size: 10_000}}
+			r := w.startOnWorkers("", 1, &fakeCluster{}, options)
+			var err error
+			if kind == "task" {
+				_, _, err = w.mapOn(r, Fanout{Tasks: []string{script}, Exec: true})
+			} else {
+				_, err = r.Exec(w.Context(), Command{Argv: []string{script}})
+			}
+			w.check(r.End(err))
+			told := slices.ContainsFunc(eventsOf[*journal.Notice](w, r), func(n *journal.Notice) bool {
+				return strings.HasSuffix(n.Text, "kept on this machine for `nestbox apply`")
+			})
+			if err == nil || !told {
+				t.Errorf("%s: told is %v, and the error is %v", kind, told, err)
+			}
+			w.wantFile("a", "missing")
+			record, err := undo.Load(w.state, r.ID())
+			w.check(err)
+			w.check(record.Open())
+			w.check(record.Apply(w.Context(), agent, nil))
+			record.Close()
+			w.wantFile("a", "a")
+			w.wantFile(c.file, c.content)
 		}
-		w.wantFile("a", "missing")
+	}
+}
+
+func TestATasksChangesAreKeptWhenTheSandboxEndsTheRun(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{}
+	r := w.startOnWorkers("", 1, c, Options{})
+	c.onHang = func(*containertest.Worker) { r.life.Fail(run.SandboxError(errors.New("no further worker"))) }
+	_, results, err := w.mapOn(r, Fanout{Tasks: []string{"echo a > a; hang"}, Exec: true})
+	w.wantError(err, ErrSandbox, "no further worker")
+	if !slices.Equal(results[0].FilesChanged, []string{"a"}) {
+		t.Errorf("these are kept: %q", results[0].FilesChanged)
 	}
 }
 

@@ -318,7 +318,8 @@ func (s *Supervisor) inCopy(ctx context.Context, a *Agent, t Task, work job, att
 	attempt.Answer, err = work(ctx)
 	cancelCollect()
 	a.cancelPrewarmed(0)
-	if life.sandboxIsGone() {
+	// A copy on a worker cannot wait for a sandbox that works.
+	if life.sandboxIsGone() && !private.OnWorker() {
 		return cmp.Or(err, life.Err())
 	}
 	if a.seat != a.Parent.seat && err != nil && s.mayRepeat(a.seat, t.repeats) {

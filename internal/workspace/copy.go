@@ -50,35 +50,6 @@ func (c *Copy) Collect(ctx context.Context, warn func(string)) (snapshot.Hash, e
 	return c.withChanges(changes)
 }
 
-// Salvage follows a Collect that has failed with why. If the copy ends with a worker and is too large, it returns what
-// fits, to be kept and never merged unasked. Otherwise it returns the base.
-func (c *Copy) Salvage(ctx context.Context, why error, warn func(string)) snapshot.Hash {
-	if !c.OnWorker() || !volume.IsTooLarge(why) {
-		return c.base
-	}
-	defer c.volume.takeTurn()()
-	var tree snapshot.Hash
-	var leftOut []string
-	var changes []snapshot.Change
-	err := c.retry(func() (err error) {
-		tree, leftOut, err = c.volume.Salvage(ctx)
-		return err
-	})
-	if err == nil {
-		changes, err = c.mergeable(tree, leftOut, warn)
-	}
-	if err == nil {
-		tree, err = c.Host.Store.Edit(c.base, changes)
-	}
-	if err != nil {
-		warn("the copy's changes end with its worker, since no part of them could be fetched: " + err.Error())
-		return c.base
-	}
-	warn("the copy's changes are kept but for these, which are too large and end with the worker: " +
-		truncate.List(leftOut))
-	return tree
-}
-
 // mergeable returns the changes from the base to a tree that was read without some paths.
 func (c *Copy) mergeable(tree snapshot.Hash, leftOut []string, warn func(string)) ([]snapshot.Change, error) {
 	changes, err := c.Host.Store.Diff(c.base, tree)

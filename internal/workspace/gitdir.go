@@ -108,7 +108,15 @@ func (g *gitDir) pull(ctx context.Context) error {
 	if g == nil || g.onEngine == nil {
 		return nil
 	}
-	if _, err := g.writes.fetch(g.site, func() error { return g.onEngine.Pull(ctx) }); err != nil {
+	_, err := g.writes.fetch(g.site, func() error { return g.onEngine.Pull(ctx) })
+	if g.site.OnWorker() && volume.IsTooLarge(err) {
+		// It is stored twice: as a snapshot, and in the directory.
+		err = g.repo.host.salvage(ctx, g.site, func(ctx context.Context, room int64) error {
+			_, err := g.writes.fetch(g.site, func() error { return g.onEngine.Salvage(ctx, room/2) })
+			return err
+		})
+	}
+	if err != nil {
 		return gitLost(err)
 	}
 	return nil

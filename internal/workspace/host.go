@@ -34,6 +34,8 @@ type Host struct {
 	writes     txn.Target
 	furniture  *furniture
 	kept       *volume.Kept
+	// salvaging is held while the state directory takes what cannot wait on a worker.
+	salvaging *sync.Mutex
 }
 
 // HostOptions configure a Host.
@@ -58,7 +60,7 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 		Watcher: masks.tracker.Watcher(),
 	})
 	return &Host{
-		Location: location, Masks: masks, Store: store, Dir: dir, furniture: &furniture{},
+		Location: location, Masks: masks, Store: store, Dir: dir, furniture: &furniture{}, salvaging: &sync.Mutex{},
 		Rules: sync.OnceValue(func() *ignore.Rules {
 			if rules, err := LoadRules(store, options.Rules); err == nil {
 				return rules

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"maps"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -40,6 +41,32 @@ func TestLargeWorkIsNeverLeftOutOfACopysChanges(t *testing.T) {
 		})
 		if _, err := f.Review().Collect(t.Context(), f.warn); err == nil || !strings.Contains(err.Error(), "raise") {
 			t.Errorf("%s: got %v", work, err)
+		}
+	}
+}
+
+func TestASalvageLeavesOutOnlyWhatExceedsItsRoom(t *testing.T) {
+	small := files{}
+	for i := range 2000 {
+		small["src/made/"+strconv.Itoa(i)] = "x"
+	}
+	for leftOut, output := range map[string]files{
+		"":         {"data": strings.Repeat("x", 15_000)},
+		"data":     {"data": strings.Repeat("x", 25_000)},
+		"src/made": small,
+	} {
+		f := newFixture(t, RootOptions{Review: true}, files{"src/a": "1"})
+		f.direct.volumes.MaxBytes = 10_000
+		f.write(f.dirOf(f.Workspace()), files{"src/a": "2"})
+		f.write(f.dirOf(f.Workspace()), output)
+		tree, got, err := f.Review().volume.Salvage(t.Context(), 20_000)
+		if err != nil || strings.Join(got, " ") != leftOut {
+			t.Fatalf("%q are left out, want %q: %v", got, leftOut, err)
+		}
+		f.check(f.merge(f.direct, f.Review().Base(), tree))
+		f.want(f.dir, files{"src/a": "2"})
+		if leftOut == "" {
+			f.want(f.dir, output)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -50,10 +51,8 @@ func (r *Root) Fetch(ctx context.Context) error {
 	if files == nil {
 		return nil
 	}
-	if _, err := files.volume.Read(ctx); err != nil {
-		return err
-	}
-	return files.FetchGit(ctx)
+	_, err := files.volume.Read(ctx)
+	return cmp.Or(err, files.FetchGit(ctx))
 }
 
 // FetchGit brings what commands have done in git to this machine, where it outlasts a worker. It imports nothing.

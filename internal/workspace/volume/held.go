@@ -27,6 +27,9 @@ const (
 // held knows which content a remote engine has, so that none crosses twice. That is the files of its layers, and a
 // stash of all else that has crossed in either direction. It may be wrong: a container names what it has not found.
 type held struct {
+	// off keeps reads from using the stash.
+	off bool
+
 	mu      sync.Mutex
 	sources []*layer
 	// stash has, for each hash, a channel that is closed once the content has arrived.
@@ -51,6 +54,9 @@ func (h *held) addLayer(l *layer) {
 
 // remote returns the options of a container that has the stash.
 func (h *held) remote() guestcopy.Remote {
+	if h.off {
+		return guestcopy.Remote{}
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.stash == nil || len(h.stash) >= stashFiles || h.bytes >= stashBytes {
@@ -76,7 +82,7 @@ func (h *held) received(from guestcopy.Remote, changes []snapshot.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range changes {
-		if from.Generation == h.generation && worthHolding(c.After) && h.stash[c.After.Hash] == nil {
+		if !h.off && from.Generation == h.generation && worthHolding(c.After) && h.stash[c.After.Hash] == nil {
 			h.claim(c.After, arrived)
 		}
 	}

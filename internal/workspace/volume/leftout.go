@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/nestbox/nestbox/internal/base/safefs"
 	"github.com/nestbox/nestbox/internal/container"
@@ -17,8 +18,12 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
 )
 
-// maxMeasured bounds the paths of a copy that is measured.
-const maxMeasured = 5 * maxChanges
+const (
+	// maxMeasured bounds the paths of a copy that is measured.
+	maxMeasured = 5 * maxChanges
+	// deepestLeftOut is how far down a directory of small files is looked for.
+	deepestLeftOut = 4
+)
 
 // rebuildable has the names of what a build or an install makes. Any other ignored path may hold the only copy of some
 // work, such as the results of an experiment.
@@ -38,18 +43,26 @@ func isRebuildable(place string) bool {
 // LeftOut returns the build outputs that Read has passed over for their size. Its tree says nothing about them.
 func (c *Copy) LeftOut() []string { return c.state().leftOut }
 
-// Salvage is Read for a copy whose changes are too large, and which is about to be lost. It passes over whatever is
-// largest, and returns those paths. Later reads are not affected.
-func (c *Copy) Salvage(ctx context.Context) (_ snapshot.Hash, leftOut []string, err error) {
+// Salvage is Read for a copy whose changes are too large, and which is about to be lost. It takes up to maxBytes. If
+// that is not enough either, it passes over whatever is largest, and returns those paths. Later reads are not affected.
+func (c *Copy) Salvage(ctx context.Context, maxBytes int64) (_ snapshot.Hash, leftOut []string, err error) {
+	m := c.maker.within(maxBytes)
 	mounts, discard := c.planRead(false)
-	more, err := c.maker.chooseLeftOut(ctx, c.layer, mounts, c.LeftOut(), true)
-	if err != nil || len(more) == 0 {
-		return snapshot.Hash{}, nil, cmp.Or(err, errors.New("no choice of large paths makes the changes fit"))
+	if leftOut, err = m.chooseLeftOut(ctx, c.layer, mounts, c.LeftOut(), true); err != nil {
+		return snapshot.Hash{}, nil, err
 	}
-	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: slices.Concat(more, c.LeftOut())}
+	lower := state{tree: c.layer.tree, times: c.layer.times, leftOut: slices.Concat(leftOut, c.LeftOut())}
 	args := guestcopy.ReadArgs(protocol.CopyDir, c.layer.lowerDir(), discard...)
-	now, err := c.maker.read(ctx, lower, c.likelyTree(), mounts, args)
+	now, err := m.read(ctx, lower, c.likelyTree(), mounts, args)
 	return now.tree, lower.leftOut, err
+}
+
+// within returns a Maker that only reads, and has another bound. It stashes nothing, since the engine may have no room
+// for a second copy of so much.
+func (m *Maker) within(maxBytes int64) *Maker {
+	return &Maker{
+		Runner: m.Runner, Store: m.Store, Rules: m.Rules, Remote: m.Remote, MaxBytes: maxBytes, held: held{off: true},
+	}
 }
 
 // IsTooLarge reports whether a Read has failed for the size of the changes.
@@ -63,7 +76,7 @@ func (w weight) plus(other weight) weight {
 }
 
 // chooseLeftOut returns the build outputs, or with evenWork any paths, without which a copy's changes fit, the largest
-// first, or nil if there are none. A directory goes whole, since a part of a build's output could pass for all of it.
+// first. A directory goes whole, since a part of a build's output could pass for all of it.
 func (m *Maker) chooseLeftOut(
 	ctx context.Context, l *layer, mounts []container.Mount, skip []string, evenWork bool,
 ) ([]string, error) {
@@ -77,17 +90,25 @@ func (m *Maker) chooseLeftOut(
 	if err != nil {
 		return nil, err
 	}
-	share := func(w weight) float64 { return max(float64(w.paths)/maxChanges, float64(w.bytes)/float64(m.MaxBytes)) }
-	places, rest := s.places(evenWork), s.dirs[""]
-	largestFirst := slices.SortedFunc(maps.Keys(places), func(a, b string) int {
-		return cmp.Or(cmp.Compare(share(places[b]), share(places[a])), cmp.Compare(a, b))
-	})
-	for i, place := range largestFirst {
-		if rest = rest.plus(weight{-places[place].paths, -places[place].bytes}); share(rest) < 1 {
-			return largestFirst[:i+1], nil
-		}
+	if !evenWork {
+		places := s.disposable()
+		maps.DeleteFunc(places, func(place string, _ weight) bool { return !isRebuildable(place) })
+		return s.choose(places, m.MaxBytes)
 	}
-	return nil, nil
+	files := s.disposable()
+	maps.Copy(files, s.large)
+	leftOut, err := s.choose(files, m.MaxBytes)
+	// Many small files go by their directories, which are as deep as they can be.
+	for depth := deepestLeftOut; err != nil && depth > 0; depth-- {
+		places := maps.Clone(files)
+		for dir, w := range s.dirs {
+			if dir != "" && strings.Count(dir, "/") == depth-1 {
+				places[dir] = w
+			}
+		}
+		leftOut, err = s.choose(places, m.MaxBytes)
+	}
+	return leftOut, err
 }
 
 // scales add up the changes in a stream of measurements.
@@ -127,7 +148,7 @@ func (s *scales) weigh(stream *guestcopy.Reader, maxBytes int64) error {
 			}
 		}
 	}
-	return errTooManyChanges
+	return tooManyChanges(maxBytes)
 }
 
 func (s *scales) add(name string, isDir bool, w weight) (ignored bool) {
@@ -149,18 +170,19 @@ func (s *scales) add(name string, isDir bool, w weight) (ignored bool) {
 	return top != ""
 }
 
-// places returns all that may be left out. None of it lies in another part.
-func (s *scales) places(evenWork bool) map[string]weight {
+// disposable returns the ignored paths, and the directories that ignore themselves.
+func (s *scales) disposable() map[string]weight {
 	places := maps.Clone(s.ignored)
 	for _, cache := range s.caches {
 		places[cache] = s.dirs[cache]
 	}
-	if evenWork {
-		maps.Copy(places, s.large)
-	} else {
-		maps.DeleteFunc(places, func(place string, _ weight) bool { return !isRebuildable(place) })
-	}
-	maps.DeleteFunc(places, func(place string, _ weight) bool {
+	return places
+}
+
+// choose returns the largest of the places, as many as must go for the rest to fit. None of them lies in another.
+func (s *scales) choose(places map[string]weight, maxBytes int64) (chosen []string, err error) {
+	share := func(w weight) float64 { return max(float64(w.paths)/maxChanges, float64(w.bytes)/float64(maxBytes)) }
+	topmost := slices.DeleteFunc(slices.Collect(maps.Keys(places)), func(place string) bool {
 		for dir := safefs.Parent(place); dir != ""; dir = safefs.Parent(dir) {
 			if _, inside := places[dir]; inside {
 				return true
@@ -168,5 +190,15 @@ func (s *scales) places(evenWork bool) map[string]weight {
 		}
 		return false
 	})
-	return places
+	slices.SortFunc(topmost, func(a, b string) int {
+		return cmp.Or(cmp.Compare(share(places[b]), share(places[a])), cmp.Compare(a, b))
+	})
+	for rest := s.dirs[""]; share(rest) >= 1; {
+		if len(chosen) == len(topmost) {
+			return nil, tooManyChanges(maxBytes)
+		}
+		place := topmost[len(chosen)]
+		chosen, rest = append(chosen, place), rest.plus(weight{-places[place].paths, -places[place].bytes})
+	}
+	return chosen, nil
 }

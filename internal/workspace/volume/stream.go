@@ -22,10 +22,16 @@ const (
 	maxChanges = 1_000_000
 	maxPath    = 4096
 	maxDepth   = 256
+	// maxNames bounds the bytes of all paths, however much content may come with them.
+	maxNames = 1 << 30
 )
 
 // errTooManyChanges starts the error for changes that are over those bounds, or over the Maker's.
 var errTooManyChanges = errors.New("its changes are over")
+
+func tooManyChanges(maxBytes int64) error {
+	return fmt.Errorf("%w %s or %d files", errTooManyChanges, units.BytesSize(float64(maxBytes)), maxChanges)
+}
 
 // send writes changes as a stream. It leaves out a file that was too large to be stored.
 func send(w io.Writer, store *snapshot.Store, changes []snapshot.Change, dates Dates, r route) error {
@@ -90,7 +96,7 @@ type delivery struct {
 // the store also holds what the engine must never get.
 func receive(r io.Reader, store *snapshot.Store, maxBytes int64, known map[[sha256.Size]byte]int64) (delivery, error) {
 	stream, got := guestcopy.NewReader(r), delivery{dates: Dates{}, known: known}
-	for left := maxBytes; ; {
+	for content, names := int64(0), int64(0); ; {
 		c, err := stream.Next()
 		if errors.Is(err, io.EOF) {
 			return got, nil
@@ -98,11 +104,11 @@ func receive(r io.Reader, store *snapshot.Store, maxBytes int64, known map[[sha2
 			return delivery{}, err
 		}
 		// Names count too, since they are held in memory.
-		left -= c.Size + int64(len(c.Path)+len(c.Target))
-		if left < 0 || c.Size > maxBytes || len(got.changes) == maxChanges || len(got.dates) > maxChanges {
-			return delivery{}, fmt.Errorf("%w %s or %d files; "+
-				"have it remove what it does not need, or raise --snapshot-size",
-				errTooManyChanges, units.BytesSize(float64(maxBytes)), maxChanges)
+		content, names = content+min(max(c.Size, 0), maxBytes+1), names+int64(len(c.Path)+len(c.Target))
+		if content+names > maxBytes || names > maxNames || len(got.changes) == maxChanges ||
+			len(got.dates) > maxChanges {
+			return delivery{}, fmt.Errorf("%w; have it remove what it does not need, or raise --snapshot-size",
+				tooManyChanges(maxBytes))
 		}
 		if err := got.add(c, stream, store); err != nil {
 			return delivery{}, err

@@ -53,12 +53,19 @@ func (d *SyncedDir) Push(ctx context.Context) error {
 }
 
 // Pull copies the volume's changes to the directory.
-func (d *SyncedDir) Pull(ctx context.Context) error {
+func (d *SyncedDir) Pull(ctx context.Context) error { return d.pull(ctx, d.maker) }
+
+// Salvage is Pull for a volume that is too large, and about to be lost. It takes up to maxBytes.
+func (d *SyncedDir) Salvage(ctx context.Context, maxBytes int64) error {
+	return d.pull(ctx, d.maker.within(maxBytes))
+}
+
+func (d *SyncedDir) pull(ctx context.Context, m *Maker) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	store := d.maker.Store
 	args := guestcopy.ReadArgs(d.Mount.Target, "")
-	now, err := d.maker.read(ctx, state{tree: snapshot.Empty()}, d.synced, []container.Mount{d.Mount}, args)
+	now, err := m.read(ctx, state{tree: snapshot.Empty()}, d.synced, []container.Mount{d.Mount}, args)
 	if err != nil {
 		return err
 	}
