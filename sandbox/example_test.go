@@ -44,6 +44,9 @@ func Example() {
 // TestExample stands in for an Output comment, which could not be skipped where there is no engine.
 func TestExample(t *testing.T) {
 	containertest.RequireDocker(t)
+	if containertest.NoCgroup() {
+		t.Skip("the example has the default limits, which this engine cannot enforce")
+	}
 	// Elsewhere the default image would be pulled.
 	if runtime.GOOS != "linux" {
 		t.Skip("the host image needs Linux")
