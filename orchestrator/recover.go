@@ -103,8 +103,10 @@ func (r *Run) adopt(ctx context.Context, options Options, work *recovery.Recover
 	if p.rights, err = options.permissions(); err != nil {
 		return optionsError(err)
 	}
+	wasOnWorkers := false
 	if start := journal.StartOf(options.StateDir, r.id); start != nil {
 		p.rights, _ = narrowForResume(p.rights, start.Policy, Overrides{})
+		wasOnWorkers = container.EngineChoice{Address: start.Engine}.IsCluster()
 	}
 	p.rights.Mounts, p.rights.ReadOnly = nil, false
 	options.Workspace = cmp.Or(options.Workspace, origin.Workspace)
@@ -121,15 +123,16 @@ func (r *Run) adopt(ctx context.Context, options Options, work *recovery.Recover
 	// The masks outlast the containers.
 	defer r.onEnd(masks.Close)
 	setup := containerOptions(options.Sandbox)
-	if setup.Engine.IsCluster() {
-		// Nothing waits in a worker, so this run was on another engine than the one that is chosen now.
+	if setup.Engine.IsCluster() && !wasOnWorkers {
+		// Nothing waits in a worker, so what this run has left needs another engine than the one that is chosen now.
 		setup.Engine = container.EngineChoice{}
 	}
-	setup.Image, setup.Adopt = cmp.Or(setup.Image, origin.Image), true
+	// A run on workers has left no volumes, and any engine can import what it has fetched.
+	setup.Image, setup.Adopt = cmp.Or(setup.Image, origin.Image), !wasOnWorkers
 	setup.ToolboxBase = cmp.Or(origin.ToolboxBase, setup.ToolboxBase)
 	setup.Runtime, setup.User = cmp.Or(setup.Runtime, origin.Runtime), origin.User
 	options.Undo.Size = max(options.Undo.maxBytes(), origin.MaxBytes)
-	containers, err := r.openContainers(ctx, p, setup, open)
+	containers, err := r.openContainers(ctx, p, setup, r.onCluster(options, open))
 	if err != nil {
 		return err
 	}

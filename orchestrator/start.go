@@ -252,12 +252,7 @@ func (r *Run) openSandbox(ctx context.Context, p *plan, options Options, open op
 	setup := containerOptions(options.Sandbox)
 	setup.Image, setup.NoOverlays = p.project.Image, options.PlainCopies
 	setup.Handover = p.rights.Network.Open || len(p.rights.Network.Allow) > 0
-	if setup.Engine.IsCluster() {
-		open = func(ctx context.Context, setup container.Options) (pool, error) {
-			return r.openWorkers(ctx, options, setup)
-		}
-	}
-	containers, err := r.openContainers(ctx, p, setup, open)
+	containers, err := r.openContainers(ctx, p, setup, r.onCluster(options, open))
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,16 @@ type workers struct {
 	image atomic.Pointer[string]
 }
 
-// openWorkers is the openPool of a run on a cluster.
+// onCluster returns an openPool that opens workers for a cluster, and leaves any other engine to open.
+func (r *Run) onCluster(options Options, open openPool) openPool {
+	return func(ctx context.Context, setup container.Options) (pool, error) {
+		if setup.Engine.IsCluster() {
+			return r.openWorkers(ctx, options, setup)
+		}
+		return open(ctx, setup)
+	}
+}
+
 func (r *Run) openWorkers(ctx context.Context, options Options, setup container.Options) (pool, error) {
 	w := &workers{cluster: options.cluster, ceiling: max(setup.Engine.Workers, 1)}
 	if w.cluster == nil {

@@ -1,13 +1,22 @@
 package orchestrator
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/containertest"
 	"github.com/nestbox/nestbox/internal/journal"
+	"github.com/nestbox/nestbox/internal/run/pending"
+	"github.com/nestbox/nestbox/internal/workspace"
 )
 
 // killedAt has `hang` save the journal as a kill would leave it, and call stop. It returns what puts that in place.
@@ -81,6 +90,55 @@ func TestAResumeAfterAKillRepeatsNoTaskThatUsedTheNetwork(t *testing.T) {
 			}
 			if starts := eventsOf[*journal.AgentStart](w, r); c.statuses != "ok ok ok" && starts[0].Row != 2 {
 				t.Errorf("the task that is repeated has row %d", starts[0].Row)
+			}
+		})
+	}
+}
+
+func TestTheRootsCommitsAreHeldAfterEachStep(t *testing.T) {
+	commit := strings.Repeat("a", 40)
+	script := "task go\n$ echo a > a; echo " + commit + " > .git/refs/heads/new\n$ turn\n= done"
+	for name, options := range map[string]Options{
+		"synced": {}, "review": {Review: true}, "no undo": {Undo: Undo{Off: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, left := newWorld(t), t.TempDir()
+			w.check(exec.Command("git", "init", "-q", w.dir).Run())
+			var r *Run
+			var record workspace.Held
+			var readErr error
+			w.onTurn = func() int {
+				record, readErr = pending.New(w.state, r.ID(), pending.Origin{}).Read(pending.CommitsOf(journal.Root))
+				readErr = errors.Join(readErr, os.CopyFS(left, os.DirFS(filepath.Join(pending.Root(w.state), r.ID()))))
+				return 0
+			}
+			r = w.startOnWorkers(script, 1, &fakeCluster{}, options)
+			w.turn(r, "go", "done")
+			w.check(errors.Join(readErr, r.End(nil)))
+			git := record.Git
+			got, err := os.ReadFile(filepath.Join(left, "git", git.Name, "refs/heads/new"))
+			if err != nil || string(got) != commit+"\n" || git.KeepOnly != options.Review {
+				t.Errorf("a kill would leave %q, and KeepOnly is %v: %v", got, git.KeepOnly, err)
+			}
+			if _, inStep := git.Fetched.Stamps["refs/heads/new"]; !inStep && !options.Review {
+				t.Errorf("the record does not know of the commit: %v", git.Fetched.Stamps)
+			}
+
+			// The fake has no git, so the import fails where it is tried. There is no local engine to open.
+			c, sent := &fakeCluster{world: w}, false
+			c.onRun = func(_ *containertest.Worker, spec container.Spec) {
+				if strings.Contains(spec.Script, "pack-objects") {
+					sent = slices.ContainsFunc(spec.Mounts, func(m container.Mount) bool {
+						return m.Source == git.Name+"-git"
+					})
+				}
+			}
+			options = Options{StateDir: w.state, PlainCopies: true, cluster: c}
+			options.Sandbox.Engine.Address = "kubernetes"
+			err = recoverRun(w.Context(), options.withDefaults(), Recovery{Run: r.ID()}, nil)
+			w.wantIn(fmt.Sprint(err), "git in the sandbox ended with code", "still has work waiting")
+			if !sent || c.Live() > 0 {
+				t.Errorf("the git directory has reached a worker: %v, and %d are left", sent, c.Live())
 			}
 		})
 	}

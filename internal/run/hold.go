@@ -12,6 +12,10 @@ import (
 // hold makes what an agent's commands write in its git directory, and in its copy if it has one, outlast the run. It
 // comes before the first of those commands. Without it none may run, so a failure ends the run.
 func hold(in *pending.Dir, life Life, a *Agent, files *workspace.Copy) error {
+	// Nothing is fetched from a task's worker before the task ends.
+	if a.Parent != nil && a.Workspace.OnWorker() {
+		return nil
+	}
 	err := errors.Join(holdChanges(in, a, files), holdCommits(in, a))
 	if err != nil {
 		life.Fail(err)

@@ -141,7 +141,7 @@ func secureCommits(ctx context.Context, log *journal.Writer, held *pending.Dir, 
 		return true, nil
 	}
 	// If this fails too, the earlier record stays, and a later import finds the moves that were made.
-	_ = held.Hold(pending.CommitsOf(a.ID), cmp.Or(a.Workspace.HeldCommits(), a.Workspace.FetchedCommits()))
+	_ = held.Hold(pending.CommitsOf(a.ID), a.Workspace.HeldCommits())
 	if a.Workspace.GitIsOnlyOnWorker() {
 		return false, err
 	}

@@ -106,22 +106,30 @@ func (r *Root) Begin(ctx context.Context) error {
 func (r *Root) hold() error { return hold(r.pending, r.life, r.Agent, r.Files.Copy()) }
 
 func (r *Root) checkpointStep() {
-	sync := r.Files.Sync()
-	commandRan := r.checkpoints.Step(r.Loop.steps, func(ctx context.Context) {
-		if sync != nil {
-			sync.PullStep(ctx)
-			r.recordAside(sync)
-			// If the record keeps an older base, a recovery only meets changes that are already merged.
-			_ = holdChanges(r.pending, r.Agent, r.Files.Copy())
-		}
-	})
-	if commandRan && sync == nil {
+	if !r.checkpoints.Step(r.Loop.steps, r.pullStep) {
+		return
+	}
+	if r.Files.Sync() == nil {
 		// If this fails, so does the next command or End, and that is reported.
 		_ = r.Save(r.life.Context())
+	} else if r.checkpoints.Unprotected() && r.Files.Site().OnWorker() {
+		r.pullStep(context.Background())
 	}
-	if commandRan {
-		r.showEdits(r.life.Context(), false)
+	r.showEdits(r.life.Context(), false)
+}
+
+// pullStep brings back what a step has changed on a remote engine.
+func (r *Root) pullStep(ctx context.Context) {
+	sync := r.Files.Sync()
+	if sync == nil {
+		return
 	}
+	if sync.PullStep(ctx) {
+		r.holdFetched()
+	}
+	r.recordAside(sync)
+	// If the record keeps an older base, a recovery only meets changes that are already merged.
+	_ = holdChanges(r.pending, r.Agent, r.Files.Copy())
 }
 
 // ReviewedCommit returns what the copy of a review has checked out, or "". The commit of a branch is the run's to move.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run/fleet"
+	"github.com/nestbox/nestbox/internal/run/pending"
+	"github.com/nestbox/nestbox/internal/workspace"
 )
 
 // The root agent of a run on workers has its workspace on the home. All that is fetched from there outlasts the worker,
@@ -117,13 +120,13 @@ func (r *Root) Save(ctx context.Context) error {
 	}
 	r.saving.Lock()
 	defer r.saving.Unlock()
+	if sync := r.Files.Sync(); sync != nil {
+		return r.saveSynced(ctx, sync)
+	}
 	if err := r.Files.Fetch(ctx); err != nil {
 		return err
 	}
 	review := r.Files.Review()
-	if review == nil {
-		return r.pull(ctx)
-	}
 	tree, err := review.Collect(ctx, func(string) {})
 	if err == nil && tree != r.saved {
 		if err = r.keep(changeSet{base: review.Base(), tree: tree, interim: true}); err == nil {
@@ -131,4 +134,25 @@ func (r *Root) Save(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+func (r *Root) saveSynced(ctx context.Context, sync *workspace.Sync) error {
+	err := sync.Fetch(ctx)
+	r.recordAside(sync)
+	switch {
+	case err == nil:
+		r.holdFetched()
+	case !errors.Is(err, container.ErrWorker):
+		// That keeps what cannot be merged, and says why.
+		return cmp.Or(r.pull(ctx), r.Files.Fetch(ctx))
+	}
+	return err
+}
+
+// holdFetched lets a recovery move refs to the commits that have been fetched from a worker, since their files are in
+// the user's directory. If it fails, the earlier record has them kept under refs/nestbox.
+func (r *Root) holdFetched() {
+	if w := r.Files.Workspace(); w.OnWorker() && w.HasNewCommits() {
+		_ = r.pending.Hold(pending.CommitsOf(journal.Root), w.HeldCommits())
+	}
 }

@@ -50,7 +50,7 @@ func (w *Workspace) importOptions(
 		KeepUnder: under, Masked: w.Host.Masks.Paths(), MaxBytes: w.volumes.MaxBytes,
 		Transact: w.Host.transactRefs(ctx, "import "+under, before),
 	}
-	if w.git.repo.remote {
+	if w.git.repo.remote || w.git.fetched {
 		options.Missing = w.Host.unmergeable()
 	}
 	return options

@@ -23,6 +23,8 @@ type gitDir struct {
 	writes   writes
 	// keepOnly is set where the workspace's changes do not reach the user's files, so that commits move no ref either.
 	keepOnly bool
+	// fetched is set if an earlier run has left the directory, as it had fetched it from a worker.
+	fetched bool
 }
 
 // refresh takes over what the user has done in git since the last turn.

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 
 	"github.com/nestbox/nestbox/internal/base/sorted"
@@ -30,6 +31,13 @@ type HeldGit struct {
 	// KeepOnly is set if the commits must move no ref.
 	KeepOnly bool         `json:"keep_only,omitempty"`
 	Base     gitsync.Base `json:"base"`
+	// Fetched is set if commands wrote a copy on a worker, and the directory has what was fetched from there.
+	Fetched *Fetched `json:"fetched,omitempty"`
+}
+
+// Fetched describes a git directory at a moment when the files that go with its commits had been fetched too.
+type Fetched struct {
+	Stamps gitsync.Stamps `json:"stamps"`
 }
 
 // HeldCopy describes a copy of the workspace.
@@ -41,27 +49,19 @@ type HeldCopy struct {
 	Synced bool `json:"synced,omitempty"`
 }
 
-// HeldCommits describes the git directory that commands can write, or returns nil. What is on a worker cannot be held.
+// HeldCommits describes the git directory that commands can write, or returns nil. On a worker that is what has been
+// fetched of it, and the files must not lag behind that.
 func (w *Workspace) HeldCommits() *Held {
-	if w.git == nil || w.Kind() == mounts.ReadOnly || w.OnWorker() {
+	if w.git == nil || w.Kind() == mounts.ReadOnly {
 		return nil
 	}
 	dir := w.git.dir
 	git := &HeldGit{Name: filepath.Base(dir.Remote().Dir.Source), KeepOnly: w.git.keepOnly, Base: dir.Base()}
-	if w.git.onEngine != nil {
+	if w.OnWorker() {
+		git.Fetched = &Fetched{dir.Stamps()}
+	} else if w.git.onEngine != nil {
 		git.Volume = w.git.onEngine.Mount.Source
 	}
-	return &Held{Git: git, Unmergeable: w.Host.unmergeable()}
-}
-
-// FetchedCommits describes what has been fetched of a git directory on a worker, for any engine on this machine to
-// import. It returns nil elsewhere. The commits move no ref, since the files that go with them may be gone.
-func (w *Workspace) FetchedCommits() *Held {
-	if w.git == nil || !w.OnWorker() {
-		return nil
-	}
-	dir := w.git.dir
-	git := &HeldGit{Name: filepath.Base(dir.Remote().Dir.Source), KeepOnly: true, Base: dir.Base()}
 	return &Held{Git: git, Unmergeable: w.Host.unmergeable()}
 }
 
@@ -120,7 +120,8 @@ func (r *Root) ReadHeld(
 // what commands have configured in that directory gets to see nothing that the user has written since.
 func (r *Root) OpenHeld(ctx context.Context, record Held) (*Workspace, error) {
 	held, site := record.Git, r.direct.Site
-	repo := &repository{host: r.hostAsHeld(record), run: r.options.Run, remote: held.Volume != ""}
+	repo := &repository{host: r.hostAsHeld(record), run: r.options.Run, ownMasks: r.options.OwnMasks}
+	repo.remote = held.Volume != "" || site.OnWorker()
 	dirs, err := r.options.GitDirs()
 	if err != nil {
 		return nil, err
@@ -138,12 +139,20 @@ func (r *Root) OpenHeld(ctx context.Context, record Held) (*Workspace, error) {
 	if git.dir, err = repo.real.Reopen(path, held.Base); err != nil {
 		return nil, err
 	}
+	if held.Fetched != nil {
+		// What was fetched later may be ahead of the user's files.
+		git.fetched, git.keepOnly = true, git.keepOnly || !maps.Equal(held.Fetched.Stamps, git.dir.Stamps())
+	}
 	layout := r.direct.Layout
-	if repo.remote {
+	switch {
+	case held.Volume != "":
 		layout, site.objects = layout.Remote(), site.volumes.Archive(objectsVolume)
-		if git.onEngine, err = site.volumes.ReopenSyncedDir(ctx, held.Volume, path); err != nil {
-			return nil, err
-		}
+		git.onEngine, err = site.volumes.ReopenSyncedDir(ctx, held.Volume, path)
+	case repo.remote:
+		git, err = git.sendTo(ctx, site, held.Name)
+	}
+	if err != nil {
+		return nil, err
 	}
 	layout = git.mountIn(layout.WithoutFiles())
 	return &Workspace{Layout: layout, Host: repo.host, Site: site, git: git}, nil

@@ -112,25 +112,36 @@ func (s *Sync) Pull(ctx context.Context) (base, tree snapshot.Hash, err error) {
 	return s.copy.base, tree, err
 }
 
-// PullStep brings back one step's changes for its checkpoint. It reports no error, since Pull tries again.
-func (s *Sync) PullStep(ctx context.Context) {
+// Fetch is Pull in the middle of a turn, where an error leaves all as it is. From a worker it also fetches the git
+// directory.
+func (s *Sync) Fetch(ctx context.Context) error {
+	if s.copy.Kind() == mounts.ReadOnly {
+		return nil
+	}
+	if _, err := s.pull(ctx); err != nil || !s.copy.OnWorker() {
+		return err
+	}
+	return s.copy.FetchGit(ctx)
+}
+
+// PullStep is Fetch for one step's checkpoint, and reports whether it has succeeded. If not, Pull tries again.
+func (s *Sync) PullStep(ctx context.Context) bool {
 	if s.heavy {
-		return
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, WindUpTimeout)
 	defer cancel()
-	_, err := s.pull(ctx)
-	if err == nil && s.copy.OnWorker() {
-		err = s.copy.FetchGit(ctx)
-	}
+	err := s.Fetch(ctx)
 	if errors.Is(err, container.ErrWorker) {
-		return
+		return false
 	}
-	if err != nil || s.copy.volume.Heavy() {
+	// What stays on a worker can be lost with it, which is worse than a slow step.
+	if err != nil || !s.copy.OnWorker() && s.copy.volume.Heavy() {
 		s.heavy = true
 		s.warn("the copy's changes are too large or too busy to fetch at each step; from now on they come back " +
 			"when a turn ends, and `nestbox undo --to` counts them to its last step")
 	}
+	return err == nil
 }
 
 func (s *Sync) pull(ctx context.Context) (snapshot.Hash, error) {

@@ -56,6 +56,9 @@ func (c *Checkpoints) Begin(ctx context.Context, step int) {
 	})
 }
 
+// Unprotected reports whether that is the mode, in which Step fetches nothing.
+func (c *Checkpoints) Unprotected() bool { return c.mode == Unprotected }
+
 // Touch notes that a command has run.
 func (c *Checkpoints) Touch() { c.dirty.Store(true) }
 

@@ -34,6 +34,12 @@ func (d *Dir) Base() Base {
 	}
 }
 
+// Stamps stand for the refs, the index and the operation of a Dir. They differ once any of those has been written.
+type Stamps map[string]safefs.Stamp
+
+// Stamps returns those of the directory as it is now.
+func (d *Dir) Stamps() Stamps { return d.stamps() }
+
 // Changed is Dir.Changed for the directory at path. It needs no repository.
 func (b Base) Changed(path string) bool {
 	return b.Version != baseVersion || (&Dir{path: path, seen: b.Seen}).changed()
