@@ -12,6 +12,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run/environment"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 )
 
 // Environment is what a project needs before its first command, as shell scripts that Start runs in this order.
@@ -74,11 +75,19 @@ func (p *plan) planEnvironment(options Options, warn func(string)) (environment.
 func (r *Run) makeEnvironment(ctx context.Context, p *plan, containers pool) error {
 	r.supervisor.Prompts.Environment.Prepared = p.project.Summary(p.redactor)
 	maker := &environment.Maker{
-		Plan: p.project, Executor: r.supervisor.Executor, Root: r.root, Images: imagesOf(containers),
-		StateDir: p.stateDir, RunID: r.id,
+		Plan: p.project, Executor: r.supervisor.Executor, Root: r.root, StateDir: p.stateDir, RunID: r.id,
 		Fresh: !p.from.resumesCopy(), OnBranch: p.branch != nil, Remote: containers.Info().NeedsCopy(),
 	}
-	return maker.Make(ctx, func() error { return r.startServices(ctx, p.services, containers) })
+	return r.onFirstWorker(ctx, func(first *fleet.Worker) error {
+		maker.Images, maker.Worker = imagesOf(containers), first
+		return maker.Make(ctx, func() error {
+			if r.stopListed != nil {
+				// Those of a lost worker start again before the root's next command.
+				return nil
+			}
+			return r.startServices(ctx, p.services, containers)
+		})
+	})
 }
 
 // isOwnRun reports whether a journal is that of a run in the state directory.

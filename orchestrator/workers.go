@@ -38,6 +38,9 @@ func (c backendCluster) open(ctx context.Context, w container.Worker, options co
 	return containers, nil
 }
 
+// maxFirstWorkers bounds the workers on which the environment is tried, since making it may be what ends them.
+const maxFirstWorkers = 4
+
 // workers is the sandbox of a run on a cluster. As a pool it is the first worker, on which the environment is made.
 type workers struct {
 	fleet.Pool
@@ -87,6 +90,33 @@ func (r *Run) openWorkers(ctx context.Context, options Options, setup container.
 	}
 	w.first, w.Pool, r.workers = first, first.Pool, w
 	return w, nil
+}
+
+// onFirstWorker makes the environment. If the first worker is lost meanwhile, the next takes its place. In a run
+// without workers, work gets nil.
+func (r *Run) onFirstWorker(ctx context.Context, work func(first *fleet.Worker) error) error {
+	w := r.workers
+	if w == nil {
+		return work(nil)
+	}
+	for tried := 1; ; tried++ {
+		err := work(w.first)
+		if err == nil || tried == maxFirstWorkers || w.first.Check(ctx) == nil || cmp.Or(ctx.Err(), r.Err()) != nil {
+			return err
+		}
+		r.warn("the making of the environment starts again, on another worker")
+		err = r.root.Again(ctx, func() error {
+			home, err := w.fleet.Home(ctx)
+			if err != nil {
+				return r.life.SandboxFailed(ctx, err)
+			}
+			w.first, w.Pool = home, home.Pool
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func (w *workers) Close() error {

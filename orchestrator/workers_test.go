@@ -284,23 +284,63 @@ func TestReadOnlyTasksAreSpreadAndRepeated(t *testing.T) {
 	w.wantIn(statuses+" "+results[0].Answer, "ok failed text")
 }
 
-func TestASharedMapKeepsWhatItHasRecorded(t *testing.T) {
-	w := newWorld(t)
-	w.once()
-	options := Options{Budget: Budget{Parallel: 1}}
-	r := w.startOnWorkers("", 2, &fakeCluster{onHang: lose}, options)
-	tasks := appending(3)
-	tasks[1] += "; if turn; then hang; fi"
-	_, _, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true, Shared: true})
-	w.wantError(err, ErrSandbox, "nestbox resume")
-	w.wantFile("f0", "0")
-	w.check(r.End(err))
-	options.Resume = w.journalOf(r)
-	_, _, err = w.mapOn(w.startOnWorkers("", 2, &fakeCluster{}, options), Fanout{})
-	w.check(err)
-	for i := range tasks {
-		w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+func TestASharedMapGoesOnWithoutTheTasksOfALostWorker(t *testing.T) {
+	for name, options := range map[string]Options{
+		"synced": {}, "review": {Review: true}, "checked": {Check: Check{Until: "true"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.once()
+			options.Budget.Parallel = 1
+			r, tasks := w.startOnWorkers("", 2, &fakeCluster{onHang: lose}, options), appending(3)
+			tasks[1] += "; if turn; then hang; fi"
+			tasks[2] = "read line < f0 && " + tasks[2]
+			statuses, results, err := w.mapOn(r, Fanout{Tasks: tasks, Exec: true, Shared: true})
+			w.wantIn(statuses+" "+results[1].Error, "ok failed ok", "evicted", "--repeat-lost")
+			w.check(errors.Join(r.Err(), r.End(err)))
+			options.Resume, options.RepeatLost = w.journalOf(r), true
+			r = w.startOnWorkers("", 2, &fakeCluster{}, options)
+			_, _, err = w.mapOn(r, Fanout{})
+			w.check(err)
+			if options.Review {
+				if all := eventsOf[*journal.Changes](w, r); all[len(all)-1].Added != 3 {
+					t.Errorf("the review ends with %+v", all[len(all)-1])
+				}
+				return
+			}
+			for i := range tasks {
+				w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+			}
+		})
 	}
+}
+
+func TestASharedTaskIsOKOnlyIfItsChangesWereFetched(t *testing.T) {
+	w, c := newWorld(t), &fakeCluster{}
+	var reads atomic.Int64
+	c.onRun = func(worker *containertest.Worker, spec container.Spec) {
+		if slices.Contains(spec.Argv, "read") && reads.Add(1) == 3 {
+			lose(worker)
+		}
+	}
+	r, tasks := w.startOnWorkers("", 1, c, Options{Budget: Budget{Parallel: 4}}), appending(24)
+	statuses, results, _ := w.mapOn(r, Fanout{Tasks: tasks, Exec: true, Shared: true})
+	w.check(r.Err())
+	if failed := strings.Count(statuses, "failed"); failed == 0 || failed > 4 {
+		t.Errorf("the statuses are %s", statuses)
+	}
+	for i, result := range results {
+		if result.Status == "ok" {
+			w.wantFile("f"+strconv.Itoa(i), strconv.Itoa(i))
+		}
+	}
+}
+
+func TestASharedMapEndsIfItLosesEveryWorker(t *testing.T) {
+	w := newWorld(t)
+	r := w.startOnWorkers("", 1, &fakeCluster{onHang: lose}, Options{Budget: Budget{Parallel: 1}})
+	_, _, err := w.mapOn(r, Fanout{Tasks: slices.Repeat([]string{"hang"}, 20), Exec: true, Shared: true})
+	w.wantError(err, ErrSandbox, "6 workers in a row")
 }
 
 func TestAResumeDoesTheSharedTasksThatAWorkerHasFailed(t *testing.T) {
@@ -324,13 +364,49 @@ func TestAResumeDoesTheSharedTasksThatAWorkerHasFailed(t *testing.T) {
 		}
 		r := w.startOnWorkers(script, 1, c, options)
 		_, _, err := w.mapOn(r, Fanout{Tasks: []string{"first", "second"}, Shared: true})
-		w.wantIn(fmt.Sprint(err), "nestbox resume")
+		w.wantIn(fmt.Sprint(err), "nestbox resume --repeat-lost")
 		w.check(r.End(err))
-		options.Resume, options.RepeatLost = w.journalOf(r), !lostEarly
+		options.Resume, options.RepeatLost = w.journalOf(r), true
 		_, _, err = w.mapOn(w.startOnWorkers(script, 1, &fakeCluster{}, options), Fanout{})
 		w.check(err)
 		w.wantFile("a", "a")
 		w.wantFile("b", "b")
+	}
+}
+
+func TestTheEnvironmentIsMadeAgainIfTheFirstWorkerIsLost(t *testing.T) {
+	options := Options{Environment: Environment{Start: []string{"echo up >> log; if turn; then hang; fi"}}}
+	for _, whileOpening := range []bool{false, true} {
+		w, c := newWorld(t), &fakeCluster{onHang: lose}
+		w.once()
+		if whileOpening {
+			w.onTurn = func() int { return 1 }
+			c.onOpen = func(worker *containertest.Worker) error {
+				if len(c.Started()) > 1 {
+					return nil
+				}
+				lose(worker)
+				return errors.New("the pull was cut short")
+			}
+		}
+		r := w.startOnWorkers("", 1, c, options)
+		_, err := r.Exec(w.Context(), Command{Argv: []string{"echo a >> log"}})
+		w.check(err)
+		w.wantFile("log", "up\na")
+		if len(c.Started()) != 2 {
+			t.Errorf("%d workers were started", len(c.Started()))
+		}
+	}
+
+	w := newWorld(t)
+	c := &fakeCluster{world: w, onHang: lose}
+	w.onTurn = func() int { return 0 }
+	options.Workspace, options.StateDir, options.PlainCopies, options.cluster = w.dir, w.state, true, c
+	options.Sandbox.Engine.Address = "kubernetes"
+	_, err := start(w.Context(), options, nil)
+	w.wantError(err, ErrSandbox, "evicted")
+	if c.Live() > 0 || len(c.Started()) > maxFirstWorkers+1 {
+		t.Errorf("%d workers were started, and %d are left", len(c.Started()), c.Live())
 	}
 }
 

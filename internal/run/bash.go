@@ -81,7 +81,7 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		return asRecorded(), nil
 	}
 	if b.root != nil {
-		if err := b.root.revive(ctx); err != nil {
+		if err := b.root.Revive(ctx); err != nil {
 			return b.finish(call, b.executor.Redactor.String("[not run: "+err.Error()+"]"), false, extras{}), err
 		}
 	}
@@ -112,7 +112,7 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 		note := fmt.Sprintf("stopped: %v; the command may have had effects, so check before you repeat it", err)
 		text := withNotes(subagents.finished().String()+printed.Text, []string{redact(note)})
 		if b.root != nil && errors.Is(err, container.ErrWorker) && ctx.Err() == nil {
-			err = b.root.revive(ctx)
+			err = b.root.Revive(ctx)
 		}
 		return b.finish(call, text, failed, extras{images: gallery.images(), hints: b.root.takeMoved()}), err
 	}

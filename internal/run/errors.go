@@ -69,7 +69,7 @@ func OutcomeOf(answer string, err error) journal.Outcome {
 		outcome.Status = journal.StatusSuperseded
 	case errors.Is(err, ErrUnverified):
 		outcome.Status = journal.StatusUnverified
-	case errors.Is(err, errLost):
+	case errors.Is(err, ErrLost):
 		outcome.Status = journal.StatusLost
 	case errors.Is(err, ErrSandbox):
 		outcome.Status = journal.StatusSandbox

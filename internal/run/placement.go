@@ -22,8 +22,8 @@ const (
 	maxGivenUp = 5
 )
 
-// errLost is the kind of error of work that a worker has failed, and that is not done again.
-var errLost = errors.New("its worker failed")
+// ErrLost is the kind of error of work that a worker has failed, and that is not done again.
+var ErrLost = errors.New("its worker failed")
 
 // placement describes work that needs nothing but what this machine has, and so can be done on any worker.
 type placement struct {
@@ -141,7 +141,7 @@ func (s *Supervisor) mayRepeat(seat *fleet.Seat, repeats int) bool {
 
 func (s *Supervisor) giveUp(failure *fleet.Failure, repeats int) error {
 	if repeats < maxRepeats {
-		return WithKind(errLost, fmt.Errorf("%s; the task had used the network, so it is not repeated unless "+
+		return WithKind(ErrLost, fmt.Errorf("%s; the task had used the network, so it is not repeated unless "+
 			"you give --repeat-lost", failure.Error()))
 	}
 	err := fmt.Errorf("%s; that was the last of %d tries", failure.Error(), repeats+1)
@@ -149,7 +149,7 @@ func (s *Supervisor) giveUp(failure *fleet.Failure, repeats int) error {
 		s.Life.Fail(SandboxError(fmt.Errorf("%d tasks in a row have failed on every worker that they tried: %w",
 			maxGivenUp, err)))
 	}
-	return WithKind(errLost, err)
+	return WithKind(ErrLost, err)
 }
 
 // site returns where the agent's copies are made, or nil for where its workspace is.

@@ -65,7 +65,7 @@ func (r *Root) Do(ctx context.Context, work func() error) error {
 	if err := r.Begin(ctx); err != nil {
 		return err
 	}
-	if err := r.revive(ctx); err != nil {
+	if err := r.Revive(ctx); err != nil {
 		return r.End(ctx, err)
 	}
 	return r.End(ctx, work())

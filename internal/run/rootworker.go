@@ -59,8 +59,8 @@ func (r *Root) move(ctx context.Context) error {
 	return nil
 }
 
-// revive readies the root for a command, whatever has become of its worker.
-func (r *Root) revive(ctx context.Context) error {
+// Revive readies the root for a command, whatever has become of its worker. No agent may be at work.
+func (r *Root) Revive(ctx context.Context) error {
 	s := r.supervisor
 	if s.Executor.Fleet == nil {
 		return nil

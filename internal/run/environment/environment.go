@@ -16,6 +16,7 @@ import (
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/policy"
 	"github.com/nestbox/nestbox/internal/run"
+	"github.com/nestbox/nestbox/internal/run/fleet"
 )
 
 // maxCommands bounds each phase. Every set-up command adds a layer to the image, and engines allow about 120.
@@ -81,6 +82,8 @@ type Maker struct {
 	Root            *run.Root
 	Images          Images
 	StateDir, RunID string
+	// Worker is nil unless Images makes them on one.
+	Worker *fleet.Worker
 	// Fresh is unset if the root's files hold an agent's work that the user has not yet taken.
 	Fresh bool
 	// OnBranch is set if they are a checkout, and not what the user's directory holds. Remote is set if they are on

@@ -189,7 +189,7 @@ func (m *Maker) use(
 	ctx context.Context, key string, r reads, since time.Time, event *journal.Environment,
 ) (found bool, err error) {
 	if found, err = m.Images.UseImage(ctx, key, since); err != nil {
-		return false, m.Executor.Life.SandboxFailed(ctx, err)
+		return false, m.Executor.Life.SandboxFailed(ctx, m.blame(ctx, err))
 	}
 	event.Key, event.Reads = key, r.paths()[:min(len(r.Inputs), maxRecorded)]
 	return found, nil
@@ -197,7 +197,9 @@ func (m *Maker) use(
 
 // build runs the commands on a copy of the workspace, and saves their image.
 func (m *Maker) build(ctx context.Context, recipe string) (key string, read reads, err error) {
-	failed := func(err error) (string, reads, error) { return "", reads{}, m.Executor.Life.SandboxFailed(ctx, err) }
+	failed := func(err error) (string, reads, error) {
+		return "", reads{}, m.Executor.Life.SandboxFailed(ctx, m.blame(ctx, err))
+	}
 	m.notice("preparing the set-up")
 	copied := time.Now()
 	w := m.Root.Agent.Workspace
@@ -214,7 +216,11 @@ func (m *Maker) build(ctx context.Context, recipe string) (key string, read read
 	defer build.Close()
 
 	tmp := container.Mount{Kind: container.Scratch, Source: "setup-tmp", Target: "/tmp"}
-	stage := run.Stage{Mounts: []container.Mount{workspace}, OwnNetwork: true, AsRoot: build.Run}
+	stage := run.Stage{Mounts: []container.Mount{workspace}, OwnNetwork: true}
+	stage.AsRoot = func(ctx context.Context, spec container.Spec) (container.Result, error) {
+		result, err := build.Run(ctx, spec)
+		return result, m.blame(ctx, err)
+	}
 	if workspace.Target != tmp.Target {
 		stage.Mounts = append(stage.Mounts, tmp)
 	}

@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -8,6 +9,14 @@ import (
 // On a cluster the install runs on one worker, whose cache ends with it. The host keeps that cache for the others.
 
 func (m *Maker) onWorker() bool { return m.Root.Files.Site().OnWorker() }
+
+// blame returns the loss of the worker in place of an error of Images, which would end the run.
+func (m *Maker) blame(ctx context.Context, err error) error {
+	if err == nil || m.Worker == nil {
+		return err
+	}
+	return cmp.Or(m.Worker.Check(ctx), err)
+}
 
 // cacheKey tells apart the clusters, images and users, which cannot use each other's installs.
 func (m *Maker) cacheKey() string { return digest([]string{m.Images.Base()}) }

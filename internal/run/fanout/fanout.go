@@ -30,6 +30,7 @@ type Map struct {
 	Replay *run.MapReplay
 
 	tasks []*task
+	home  home
 
 	mu sync.Mutex
 	// recorded holds the last record that this Map has written of each task.
@@ -127,6 +128,9 @@ func (m *Map) landInOrder(ctx context.Context, report func(Row) error) error {
 	}
 	if certain {
 		return nil
+	}
+	if m.Plan.shared() {
+		m.followHome(ctx)
 	}
 	checkErr := m.recheck(ctx)
 	for _, t := range m.tasks {

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/journal"
 	"github.com/nestbox/nestbox/internal/run"
 	"github.com/nestbox/nestbox/internal/workspace/diff"
@@ -111,6 +110,7 @@ func (m *Map) describe(t *task) run.Task {
 
 // work works on one task, and gives it its record. That of a task which was stopped stays out of the journal.
 func (m *Map) work(t *task) {
+	defer m.enterHome(t.ctx)()
 	s, life, into := m.Supervisor, m.Supervisor.Life, m.Root.Files.Durable()
 	record := journal.MapTask{Index: t.index, Retried: t.retried}
 	t.record = &record
@@ -124,16 +124,13 @@ func (m *Map) work(t *task) {
 		return
 	}
 	attempt := s.Try(t.ctx, m.Root.Agent, m.Replay.Task(t.index, t.retried, m.describe(t)))
+	goesOn := true
+	if m.Plan.shared() {
+		attempt, goesOn = m.saveShared(t.ctx, attempt)
+	}
 	end := s.End(attempt)
 	record.Outcome, record.Tokens, record.DurationMS = end.Outcome, attempt.Tokens, end.DurationMS
-	if m.Plan.shared() && errors.Is(attempt.Err, container.ErrWorker) {
-		if m.Root.Files.Site().Lost() {
-			// The other tasks would fare no better.
-			m.leaveToResume(attempt.Err)
-		}
-		record.Status = journal.StatusLost
-	}
-	if m.Plan.shared() && !m.save(t.ctx) {
+	if !goesOn {
 		record.Status, record.Error = journal.StatusInterrupted, life.Err().Error()
 		return
 	}

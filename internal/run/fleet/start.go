@@ -99,7 +99,7 @@ func (f *Fleet) start(ctx context.Context, equip func(context.Context, *Worker) 
 		s.failed = 0
 		f.admit(w)
 	case ctx.Err() != nil:
-	case f.room == 0:
+	case f.room == 0 && FailureOf(err) == nil:
 		// What the first start meets is most likely a fault of the settings, and its caller reports it.
 		s.failed, s.err = maxFailedStarts, err
 	default:
@@ -134,7 +134,7 @@ func (f *Fleet) open(ctx context.Context, equip func(context.Context, *Worker) e
 		err = equip(ctx, w)
 	}
 	if err != nil {
-		err = cmp.Or(context.Cause(w.life), err)
+		err = cmp.Or(w.Check(ctx), err)
 		// The reason for the failure says more than that for a failed clean-up.
 		_ = w.close()
 		return nil, err
