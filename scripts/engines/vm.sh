@@ -16,7 +16,10 @@ run_there() {
 
 	# Emulation is the slower for a second processor, for the kernel's mitigations, and for code that moves in memory.
 	local processor=(-accel tcg,thread=single,tb-size=768 -cpu Nehalem -smp 1)
-	[[ ! -w /dev/kvm ]] || processor=(-accel kvm -cpu host -smp 2)
+	# Some virtual machines have a /dev/kvm without the processor's support, and that cannot run Debian's kernel.
+	if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
+		processor=(-accel kvm -cpu host -smp 2)
+	fi
 	local kernel=(root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off norandmaps tsc=reliable nowatchdog
 		systemd.default_timeout_start_sec=600 systemd.default_device_timeout_sec=600)
 	mkfifo "$top/output"
