@@ -17,6 +17,9 @@ import (
 // The two sizes of a workspace with dependencies. A tenth of its files are tracked, and the rest is ignored.
 const mediumTree, largeTree = 20_000, 200_000
 
+// largeSteps is enough commands to share out a garbage collection, which costs as much as twenty in the large tree.
+const largeSteps = 150
+
 // withDependencies returns such a workspace, which has had its first snapshot.
 func (b *bench) withDependencies(files int) (string, error) {
 	dir := fmt.Sprintf("%s/dependencies-%d", b.dir, files)
@@ -53,7 +56,7 @@ func (b *bench) commandsInLargeTree() error {
 			if err != nil {
 				return err
 			}
-			each[i] = cpu.Seconds() * 1000 / float64(b.samples)
+			each[i] = cpu.Seconds() * 1000 / largeSteps
 			show(fmt.Sprintf("%.12s, %d files, ms", command, files), each[i])
 			show("  the rest of the run, ms", (whole-cpu).Seconds()*1000)
 		}
@@ -62,7 +65,7 @@ func (b *bench) commandsInLargeTree() error {
 	return nil
 }
 
-// cpuOfCommands returns the host's CPU time for b.samples steps of a run, and for the whole run.
+// cpuOfCommands returns the host's CPU time for largeSteps steps of a run, and for the whole run.
 func (b *bench) cpuOfCommands(files int, command string) (steps, whole time.Duration, err error) {
 	dir, err := b.withDependencies(files)
 	if err != nil {
@@ -73,14 +76,14 @@ func (b *bench) cpuOfCommands(files int, command string) (steps, whole time.Dura
 		if c.Step > 0 && c.Results[c.Step-1] != "hi\n" {
 			return scripted.Turn{Status: http.StatusBadRequest, Text: "the command gave " + c.Results[c.Step-1]}
 		}
-		if c.Step == 1 || c.Step == b.samples+1 {
+		if c.Step == 1 || c.Step == largeSteps+1 {
 			cpu, err := cpuSoFar(pidFile)
 			if err != nil {
 				return scripted.Turn{Status: http.StatusBadRequest, Text: err.Error()}
 			}
 			marks <- cpu
 		}
-		if c.Step > b.samples {
+		if c.Step > largeSteps {
 			return scripted.Answer("done")
 		}
 		return scripted.Bash(command)
@@ -91,7 +94,7 @@ func (b *bench) cpuOfCommands(files int, command string) (steps, whole time.Dura
 	defer server.Close()
 	env := []string{"NESTBOX_BASE_URL=" + server.URL(), "NESTBOX_MODEL=scripted", "NESTBOX_API_KEY=sk-bench-key"}
 	out, err := b.execute(dir, env, "sh", "-c", `echo $$ >"$0"; exec "$@"`, pidFile,
-		b.program, "run", "--no-stdin", "--max-steps", strconv.Itoa(b.samples+100), "--max-tokens", "off", "work")
+		b.program, "run", "--no-stdin", "--max-steps", strconv.Itoa(largeSteps+100), "--max-tokens", "off", "work")
 	if err != nil {
 		return 0, 0, err
 	}
