@@ -235,6 +235,10 @@ func TestClusterRunIsCutOff(t *testing.T) {
 			if m.exitCode() == 0 {
 				t.Error("a map that was cut off ended with code 0")
 			}
+			if name == "link" {
+				t.Logf("nestbox ended after %.0f s: %s", time.Since(began).Seconds(), m.stderr.String())
+				wantMatch(t, m.stderr.String(), "out of reach for 90 seconds .*`nestbox resume`")
+			}
 			mend()
 
 			if len(w.pods()) == 0 {

@@ -54,6 +54,8 @@ func TestClusterWrongSettingsAreNamed(t *testing.T) {
 		"image: busybox":                      "dockerd: not found",
 		"pod_patch: {spec: {toleration: []}}": `unknown field "spec.toleration"`,
 		"runtime_class: absent":               `RuntimeClass "absent" not found; check the settings`,
+		// The nodes' containerd is too old for user namespaces.
+		"host_users: false": "does not support user namespaces); choose nodes",
 	} {
 		w.configureWorkers(setting)
 		_, stderr := w.run(125, "exec", "--", "true")

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/nestbox/nestbox/internal/base/clock"
 )
 
 const (
@@ -39,16 +41,9 @@ func (c *Client) backOff(ctx context.Context, n int, e *Error) bool {
 	}
 	// After a rate limit the gate does the waiting, so that this caller takes its turn with the others.
 	if !e.throttled {
-		sleep(ctx, wait)
+		_ = clock.Sleep(ctx, wait)
 	}
 	return true
-}
-
-func sleep(ctx context.Context, wait time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
 }
 
 // retryAfter returns the wait that a response's headers ask for, or 0.
@@ -119,7 +114,7 @@ func (g *gate) pass(ctx context.Context) bool {
 		waitedFor = g.until
 		g.queued++
 		g.mu.Unlock()
-		sleep(ctx, wait+rand.N(spacing/2))
+		_ = clock.Sleep(ctx, wait+rand.N(spacing/2))
 	}
 	return false
 }

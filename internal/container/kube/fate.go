@@ -43,28 +43,33 @@ func fate(seen *sighting) error {
 	case pod.Status.Reason != "" && pod.Ended():
 		return fmt.Errorf("its node %s ended it (%s)", pod.Spec.NodeName,
 			sentence(cmp.Or(pod.Status.Message, pod.Status.Reason)))
-	case ended != nil && strings.Contains(ended.Message, "timeout waiting for containerd"):
-		return fmt.Errorf("its node %s is too busy to start a Docker engine; raise the requests in "+
-			"kubernetes.resources", pod.Spec.NodeName)
 	case ended != nil:
-		return hopeless{whyEnded(ended)}
+		return whyEnded(ended, pod.Spec.NodeName)
 	case pod.Ended():
 		return hopeless{errors.New("it ended before its engine started; check the pod patch's initContainers")}
 	}
 	return nil
 }
 
-func whyEnded(ended *apiserver.State) error {
-	switch message := sentence(ended.Message); {
+// whyEnded reads the last words of podspec's script, or of the node's runtime if the script never ran.
+func whyEnded(ended *apiserver.State, node string) error {
+	message := cmp.Or(sentence(ended.Message), fmt.Sprint("it ended with exit code ", ended.ExitCode))
+	has := func(phrases ...string) bool { return mentions(ended.Message, phrases...) }
+	final := func(remedy string) error { return hopeless{fmt.Errorf("%s; %s", message, remedy)} }
+	switch {
 	case ended.Reason == "OOMKilled":
-		return errors.New("it ran out of memory; raise the limit in kubernetes.resources, or lower --parallel")
-	case strings.Contains(message, "did not start") || ended.Reason == "StartError":
-		return fmt.Errorf("%s; the worker's image needs /bin/sh and dockerd, and the pod must be privileged "+
-			"unless its runtime class runs dockerd without that", message)
-	case message != "":
-		return errors.New(message)
+		return hopeless{errors.New("it ran out of memory; " +
+			"raise the limit in kubernetes.resources, or lower --parallel")}
+	case ended.Reason != "StartError" && !has("did not start"):
+		return hopeless{errors.New(message)}
+	case has("dockerd: not found", "dockerd: command not found", `"/bin/sh"`):
+		return final("the worker's image needs /bin/sh and dockerd")
+	case has("not permitted", "permission denied", "read-only file system", "root privileges"):
+		return final("the pod must be privileged and run as root, unless its runtime class runs dockerd without that")
+	case has("timeout", "timed out", "deadline exceeded", "context canceled", "connection refused"):
+		return fmt.Errorf("its node %s may be too busy (%s); raise the requests in kubernetes.resources", node, message)
 	}
-	return fmt.Errorf("it ended with exit code %d", ended.ExitCode)
+	return final("check the node " + node + " and the settings under kubernetes")
 }
 
 // nodeIsSilent reports the mark that the control plane sets when a node stops answering. A kubelet gives a reason of
@@ -77,36 +82,10 @@ func nodeIsSilent(pod *apiserver.Pod) bool {
 
 func lostNode(pod *apiserver.Pod) error { return fmt.Errorf("its node %s was lost", pod.Spec.NodeName) }
 
-// obstacle returns what keeps a container of a pod from starting and needs the user, or nil. mayPass is set if a
-// registry or a node may only be having a bad moment.
-func obstacle(pod *apiserver.Pod) (mayPass bool, err error) {
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting := cmp.Or(status.State.Waiting, new(apiserver.State))
-		message := sentence(waiting.Message)
-		switch waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable",
-			"ImageInspectError", "SignatureValidationFailed":
-			return strings.Contains(message, "QPS exceeded"), fmt.Errorf(
-				"the node %s cannot pull the image %s (%s); check kubernetes.image and kubernetes.pull_secrets",
-				pod.Spec.NodeName, status.Image, message)
-		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff":
-			return strings.Contains(message, "deadline exceeded"), fmt.Errorf(
-				"the node %s cannot start the container %s (%s); check the settings under kubernetes",
-				pod.Spec.NodeName, status.Name, message)
-		}
-	}
-	return false, nil
-}
-
-// unscheduled returns why no node takes a pod, or "".
-func unscheduled(pod *apiserver.Pod) string {
-	scheduled := pod.Condition("PodScheduled")
-	if scheduled.Status != "False" {
-		return ""
-	}
-	// What follows the first sentence is about preemption.
-	why, _, _ := strings.Cut(cmp.Or(scheduled.Message, scheduled.Reason), ". ")
-	return "the pod is Pending: " + sentence(why)
+// mentions reports whether a message has one of the phrases, in any case.
+func mentions(message string, phrases ...string) bool {
+	message = strings.ToLower(message)
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(message, strings.ToLower(p)) })
 }
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }

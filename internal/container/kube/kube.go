@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 	"github.com/nestbox/nestbox/internal/container/kube/podspec"
@@ -24,6 +25,7 @@ type Workers struct {
 	relays   *relays
 	owner    *owner
 	pods     *watcher
+	contact  *contact
 
 	// made counts the pods, to name them.
 	made atomic.Int64
@@ -50,8 +52,13 @@ func Open(ctx context.Context, options container.Options) (*Workers, error) {
 	}
 	ws := &Workers{api: api, template: template, run: options.ID, relays: newRelays(options.Guest), owner: owner}
 	ws.pods = newWatcher(api, podspec.LabelOwner+"="+owner.id)
+	ws.contact = newContact(func(ctx context.Context) error {
+		_, err := api.Version(ctx)
+		return err
+	})
 	ctx, ws.stop = context.WithCancel(context.WithoutCancel(ctx))
 	ws.background.Go(func() { ws.pods.run(ctx) })
+	ws.background.Go(func() { ws.contact.run(ctx) })
 	// What cannot be removed now is tried again by the next run, and reported by `nestbox clean`.
 	ws.background.Go(func() { _, _ = sweep(ctx, api) })
 	return ws, nil
@@ -93,10 +100,12 @@ func (ws *Workers) Close(ctx context.Context) error {
 const deleteTimeout = 10 * time.Second
 
 func (ws *Workers) delete(ctx context.Context, name string, force bool) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
+	ctx, release := ws.contact.within(context.WithoutCancel(ctx))
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
 	defer cancel()
 	err := ws.api.Delete(ctx, name, force)
-	for err != nil && sleep(ctx, time.Second) == nil {
+	for err != nil && clock.Sleep(ctx, time.Second) == nil {
 		again := ws.api.Delete(ctx, name, force)
 		if ctx.Err() == nil {
 			err = again
@@ -108,14 +117,4 @@ func (ws *Workers) delete(ctx context.Context, name string, force bool) error {
 	}
 	ws.pods.forget(name)
 	return nil
-}
-
-// sleep returns the cause of ctx if that ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

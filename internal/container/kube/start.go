@@ -1,13 +1,13 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 	"github.com/nestbox/nestbox/internal/container/kube/podspec"
@@ -21,12 +21,16 @@ const (
 	maxLosses = 4
 	// slowStart is how long a pod may take on its node before the user is told.
 	slowStart = 10 * time.Second
+	// quickLook is how often the warnings of a run's first pod are read. The Role cannot watch them.
+	quickLook = 500 * time.Millisecond
 )
 
 var errPendingTooLong = fmt.Errorf("it did not start within %s", maxPending)
 
 // Start implements container.Workers.
 func (ws *Workers) Start(ctx context.Context, waiting func(why string)) (container.Worker, error) {
+	ctx, release := ws.contact.within(ctx)
+	defer release()
 	var last string
 	tell := func(why string) {
 		if why != last && waiting != nil {
@@ -45,9 +49,14 @@ func (ws *Workers) Start(ctx context.Context, waiting func(why string)) (contain
 		if !errors.Is(err, errPendingTooLong) {
 			losses++
 		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		} else if final || losses == maxLosses {
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, errCutOff) && ws.proven.Load():
+			return nil, fmt.Errorf("%w; when `kubectl get pods` works again, `nestbox resume` goes on", cause)
+		case errors.Is(cause, errCutOff):
+			return nil, fmt.Errorf("%w; check it with `kubectl get pods`", cause)
+		case cause != nil:
+			return nil, cause
+		case final || losses == maxLosses:
 			return nil, fmt.Errorf("cannot start a worker: %w", err)
 		}
 		tell(fmt.Sprintf("the pod %s is being replaced, since %v", name, err))
@@ -73,7 +82,7 @@ func (ws *Workers) startPod(ctx context.Context, name string, tell func(string))
 		return nil, err
 	}
 	w := newWorker(ws, pod)
-	if err := w.Check(ctx); err != nil {
+	if err := w.awaitEngine(ctx, tell); err != nil {
 		w.lose(err)
 		return nil, err
 	}
@@ -107,16 +116,20 @@ func (ws *Workers) create(ctx context.Context, name string, tell func(string)) (
 		} else if patience > settling {
 			tell(err.Error())
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return mayExist, err
 		}
 	}
 }
 
 func (ws *Workers) awaitRunning(ctx context.Context, name string, tell func(string)) (*apiserver.Pod, error) {
-	tooLong := time.After(maxPending)
-	slow := time.NewTicker(slowStart)
-	defer slow.Stop()
+	began, tooLong := time.Now(), time.After(maxPending)
+	look := time.NewTicker(quickLook)
+	defer look.Stop()
+	if ws.proven.Load() {
+		look.Reset(slowStart)
+	}
+	var warnings []apiserver.Warning
 	for {
 		seen := ws.pods.latest(name)
 		pod := seen.pod
@@ -127,7 +140,7 @@ func (ws *Workers) awaitRunning(ctx context.Context, name string, tell func(stri
 		} else if pod.Worker().State.Running != nil {
 			return pod, nil
 		}
-		mayPass, blocked := obstacle(pod)
+		mayPass, blocked := obstacle(pod, warnings)
 		switch why := unscheduled(pod); {
 		case blocked != nil && !mayPass && !ws.proven.Load():
 			return nil, hopeless{blocked}
@@ -135,6 +148,8 @@ func (ws *Workers) awaitRunning(ctx context.Context, name string, tell func(stri
 			tell(blocked.Error())
 		case why != "":
 			tell(why)
+		case time.Since(began) >= slowStart:
+			tell(whySlow(pod, warnings, ws.api.Namespace))
 		}
 		select {
 		case <-ctx.Done():
@@ -142,20 +157,16 @@ func (ws *Workers) awaitRunning(ctx context.Context, name string, tell func(stri
 		case <-tooLong:
 			return nil, errPendingTooLong
 		case <-seen.outdated:
-		case <-slow.C:
-			if blocked == nil && unscheduled(pod) == "" {
-				tell(ws.whySlow(ctx, pod))
+		case <-look.C:
+			if pod.Spec.NodeName == "" {
+				continue
+			}
+			if latest, err := ws.api.Warnings(ctx, name); err == nil {
+				warnings = latest
+			} else {
+				// The right to read them is optional.
+				look.Reset(slowStart)
 			}
 		}
 	}
-}
-
-// whySlow looks at the events, since a node that cannot make a pod's sandbox or volumes says so only there.
-func (ws *Workers) whySlow(ctx context.Context, pod *apiserver.Pod) string {
-	if pod.Spec.NodeName == "" {
-		return "the pod is Pending, and no scheduler has looked at it"
-	}
-	warning := sentence(ws.api.LastWarning(ctx, pod.Metadata.Name))
-	return fmt.Sprintf("the pod is still starting on %s (%s)", pod.Spec.NodeName, cmp.Or(warning, fmt.Sprintf(
-		"the image may be large; see `kubectl describe pod -n %s %s`", ws.api.Namespace, pod.Metadata.Name)))
 }

@@ -53,6 +53,69 @@ func TestFate(t *testing.T) {
 	}
 }
 
+func TestAnEngineThatDoesNotStartIsBlamedOnItsCause(t *testing.T) {
+	for _, c := range []struct {
+		reason, log, want string
+		final             bool
+	}{
+		{"Error", "worker: line 27: dockerd: not found", "image needs", true},
+		{"StartError", `exec: "/bin/sh": stat /bin/sh: no such file or directory`, "image needs", true},
+		{"Error", "failed to mount overlay: Operation not permitted", "must be privileged", true},
+		{"Error", "failed to start containerd: timeout waiting for containerd to start", "too busy", false},
+		{"Error", `failed to dial "containerd.sock": context deadline exceeded`, "too busy", false},
+		{"Error", "unknown flag: --mirror", "check the node n1 and the settings", true},
+		{"StartError", "failed to set MOUNT_ATTR_IDMAP: invalid argument", "check the node n1 and the settings", true},
+	} {
+		err := whyEnded(&apiserver.State{Reason: c.reason, Message: "its Docker engine did not start: " + c.log}, "n1")
+		if _, final := errors.AsType[hopeless](err); final != c.final || !strings.Contains(err.Error(), c.want) ||
+			!strings.Contains(err.Error(), c.log) {
+			t.Errorf("%s: got %v, final: %t", c.log, err, final)
+		}
+	}
+}
+
+func TestWhichWarningsAreObstacles(t *testing.T) {
+	const sandbox = "FailedCreatePodSandBox"
+	for _, c := range []struct {
+		reason, message, want string
+		mayPass               bool
+	}{
+		{"Failed", `Failed to pull image "a/b:1": not found`, "n1 cannot pull the image a/b:1 (not found)", false},
+		{"Failed", `Failed to pull image "a/b:1": pull QPS exceeded`, "cannot pull", true},
+		{sandbox, "runtime does not support user namespaces", "remove kubernetes.host_users", false},
+		{sandbox, `no runtime for "kata" is configured`, "change kubernetes.runtime_class", false},
+		{sandbox, "failed to assign an IP address to container", "<nil>", false},
+		{"FailedScheduling", "0/2 nodes are available", "<nil>", false},
+	} {
+		warnings := []apiserver.Warning{{Reason: c.reason, Message: c.message}, {Message: "Error: ErrImagePull"}}
+		mayPass, err := obstacle(podWith(t, "", ""), warnings)
+		if mayPass != c.mayPass || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %t, %v", c.message, mayPass, err)
+		}
+	}
+}
+
+func TestWhichFailuresOfAFirstExecAreWaitedFor(t *testing.T) {
+	for _, c := range []struct {
+		err      error
+		patience time.Duration
+		final    bool
+	}{
+		{&apiserver.Refusal{Code: 500, Message: "remote error: tls: internal error"}, newNode, false},
+		{&apiserver.Refusal{Code: 404, Message: "pod does not exist"}, newNode, false},
+		{&apiserver.Refusal{Code: 429, Message: "too many requests"}, forever, false},
+		{&apiserver.Refusal{Code: 400, Message: "Upgrade request required"}, firstExec, true},
+		{processError("tar: not found"), firstExec, true},
+		{errors.New("connection reset"), forever, false},
+		{errOtherArch, 0, false},
+	} {
+		patience, err := explainExec(c.err, "n1")
+		if _, final := errors.AsType[hopeless](err); patience != c.patience || final != c.final {
+			t.Errorf("%v: got %v, %v", c.err, patience, err)
+		}
+	}
+}
+
 func TestOnlyAPodThatCanServeNoRunIsAbandoned(t *testing.T) {
 	const created = `"creationTimestamp": "2026-01-01T00:00:00Z"`
 	then := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 )
 
@@ -92,7 +93,7 @@ func (w *watcher) run(ctx context.Context) {
 		if version, err := w.list(ctx); err == nil {
 			_ = w.api.Watch(ctx, w.selector, version, w.see)
 		}
-		if sleep(ctx, time.Second) != nil {
+		if clock.Sleep(ctx, time.Second) != nil {
 			return
 		}
 	}

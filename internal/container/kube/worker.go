@@ -23,6 +23,9 @@ const (
 	maxStall = 30 * time.Second
 	// firstExec is how long a pod that runs may refuse an exec.
 	firstExec = 8 * time.Second
+	// newNode is how long the API server may fail to reach a pod that runs. A node that an autoscaler has just added
+	// runs pods before it has its serving certificate or its tunnel.
+	newNode = time.Minute
 	// engineTimeout bounds the wait for a ping, with the relay's upload and the engine's start.
 	engineTimeout = 15 * time.Minute
 )
@@ -81,8 +84,25 @@ func (w *worker) Check(ctx context.Context) error {
 			return context.Cause(w.lost)
 		}
 		// If the engine has stopped, the pod follows it and its status says more.
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 200*time.Millisecond); err != nil {
 			return err
+		}
+	}
+}
+
+// awaitEngine is the first Check, and tells of an exec that keeps failing.
+func (w *worker) awaitEngine(ctx context.Context, tell func(string)) error {
+	checked := make(chan error)
+	go func() { checked <- w.Check(ctx) }()
+	for slow := time.Tick(slowStart); ; {
+		select {
+		case err := <-checked:
+			return err
+		case <-slow:
+			if _, trouble := w.silence(); trouble != nil {
+				tell(fmt.Sprintf("the pod runs on %s, but takes no exec yet (%s)",
+					w.pod.Spec.NodeName, sentence(trouble.Error())))
+			}
 		}
 	}
 }
@@ -95,9 +115,16 @@ func (w *worker) Close(ctx context.Context) error {
 }
 
 func (w *worker) hear() {
+	w.workers.contact.heard.Store(true)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.heard = time.Now()
+}
+
+func (w *worker) setTrouble(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.trouble = err
 }
 
 func (w *worker) silence() (_ time.Duration, trouble error) {
@@ -136,39 +163,46 @@ func (w *worker) awaitEnd() error {
 // its containers notice nothing of a break.
 func (w *worker) stayLinked() {
 	var linked bool
-	var refusedSince time.Time
-	for pause := time.Duration(0); sleep(w.lost, pause) == nil; pause = min(2*pause+100*time.Millisecond, time.Second) {
+	var since time.Time
+	var pause, kind time.Duration
+	for ; clock.Sleep(w.lost, pause) == nil; pause = min(2*pause+100*time.Millisecond, time.Second) {
 		process, err := w.exec()
 		if err == nil {
 			linked, pause = true, 0
+			w.setTrouble(nil)
 			err = w.link.Carry(process)
 		}
-		w.mu.Lock()
-		w.trouble = err
-		w.mu.Unlock()
+		w.setTrouble(err)
 
-		_, final := errors.AsType[hopeless](err)
-		_, failed := errors.AsType[processError](err)
-		code := apiserver.Code(err)
-		switch {
-		case final || errors.Is(err, errOtherArch) || errors.Is(err, relay.ErrGone) ||
-			errors.Is(err, link.ErrOutOfStep):
-			w.lose(err)
-		case linked || code == 0 && !failed:
-			refusedSince = time.Time{}
-		case refusedSince.IsZero():
-			refusedSince = time.Now()
-		case time.Since(refusedSince) < firstExec:
-		case code >= http.StatusInternalServerError:
-			w.lose(fmt.Errorf("the API server cannot reach it on %s: %w", w.pod.Spec.NodeName, err))
-		case failed:
-			w.lose(hopeless{fmt.Errorf("%w; the worker's image needs sh, head, tar and gzip, "+
-				"and any --guest must be a static build of this nestbox", err)})
-		default:
-			w.lose(hopeless{fmt.Errorf("the cluster refuses an exec in its pod: %w; "+
-				"nestbox needs pods/exec over WebSocket", err)})
+		patience, why := explainExec(err, w.pod.Spec.NodeName)
+		if patience != kind {
+			kind, since = patience, time.Now()
+		}
+		if patience == 0 || !linked && time.Since(since) >= patience {
+			w.lose(why)
 		}
 	}
+}
+
+// explainExec says why an exec has failed, and for how long that may pass by itself in a pod that has yet to take one.
+// Silence ends every wait.
+func explainExec(err error, node string) (patience time.Duration, _ error) {
+	_, final := errors.AsType[hopeless](err)
+	_, failed := errors.AsType[processError](err)
+	switch code := apiserver.Code(err); {
+	case final || errors.Is(err, errOtherArch) || errors.Is(err, relay.ErrGone) || errors.Is(err, link.ErrOutOfStep):
+		return 0, err
+	case failed:
+		return firstExec, hopeless{fmt.Errorf("%w; the worker's image needs sh, head, tar and gzip, "+
+			"and any --guest must be a static build of this nestbox", err)}
+	case code == 0 || code == http.StatusTooManyRequests:
+		return forever, err
+	// A kubelet answers 404 for a pod that has just ended.
+	case code >= http.StatusInternalServerError || code == http.StatusNotFound:
+		return newNode, fmt.Errorf("the API server cannot exec in it on %s: %w", node, err)
+	}
+	return firstExec, hopeless{fmt.Errorf("the cluster refuses an exec in its pod: %w; "+
+		"nestbox needs pods/exec over WebSocket", err)}
 }
 
 // processError is what an exec's process said as it ended.
@@ -195,8 +229,12 @@ func (w *worker) exec() (*apiserver.Process, error) {
 		return process, nil
 	}
 	_ = process.Close()
-	if complaint := process.Complaint(); complaint != "" {
+	switch complaint, own := process.Complaint(); {
+	case complaint != "" && own:
 		return nil, processError(sentence(complaint))
+	case complaint != "":
+		// The status would have been this, had the node known sooner.
+		return nil, &apiserver.Refusal{Code: http.StatusInternalServerError, Message: sentence(complaint)}
 	}
 	return nil, err
 }

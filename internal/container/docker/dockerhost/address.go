@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/base/urlerror"
 )
 
 const (
@@ -46,7 +48,7 @@ func completeAddress(address, socket string) (string, error) {
 func completeTCP(address string) (string, error) {
 	u, err := url.Parse("tcp://" + address)
 	if err != nil {
-		return "", withoutURL(err)
+		return "", urlerror.Cause(err)
 	}
 	port := cmp.Or(u.Port(), defaultTCPPort)
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {

@@ -59,18 +59,18 @@ func ConnectWorker(ctx context.Context, name string, dial func(context.Context) 
 	if err != nil {
 		return nil, err
 	}
-	t := target{source: "--engine", chooseAgain: "choose another --worker-image", dial: dial}
+	t := target{source: "--engine", chooseAgain: "check the worker's node and --worker-image", dial: dial}
 	t.Host = name
 	return connectTarget(ctx, t, max(timeout, workerTimeout))
 }
 
 // IsWorker reports whether the engine was reached with ConnectWorker.
-func (e *Engine) IsWorker() bool { return e.worker }
+func (e *Engine) IsWorker() bool { return e.dial != nil }
 
 // BuildNetwork returns the network mode for a build that needs the network. A worker's engine has no bridge, so its
 // builds use the pod's own network.
 func (e *Engine) BuildNetwork() string {
-	if e.worker {
+	if e.IsWorker() {
 		return "host"
 	}
 	return ""
@@ -80,10 +80,17 @@ func (t target) clientOptions() ([]client.Opt, error) {
 	if t.dial == nil {
 		return t.ClientOpts()
 	}
+	return workerOptions(t.dial), nil
+}
+
+// workerOptions give the client a transport of its own, which knows no proxy variable and asks for gzip.
+func workerOptions(dial func(context.Context) (net.Conn, error)) []client.Opt {
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+	}
 	return []client.Opt{
-		// A transport of its own keeps the proxy variables out of it.
-		client.WithHTTPClient(&http.Client{Transport: &http.Transport{}, CheckRedirect: client.CheckRedirect}),
+		// This changes the transport that it finds, so it comes first.
 		client.WithHost("unix:///worker"),
-		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return t.dial(ctx) }),
-	}, nil
+		client.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}),
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/csv"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -47,7 +48,8 @@ type Engine struct {
 	configDir     string
 	watchdog      *watchdog
 	stopHeartbeat func()
-	worker        bool
+	// dial is nil unless the engine is a worker's.
+	dial func(context.Context) (net.Conn, error)
 }
 
 // Close stops watching the engine, and drops idle connections.
@@ -103,7 +105,7 @@ func connectTarget(ctx context.Context, t target, timeout time.Duration) (*Engin
 	open, stop := context.WithCancel(context.Background())
 	e := &Engine{
 		Client: c, Host: t.Host, Source: t.source, Socket: t.socket(),
-		configDir: configDir(), watchdog: watch, stopHeartbeat: stop, worker: t.dial != nil,
+		configDir: configDir(), watchdog: watch, stopHeartbeat: stop, dial: t.dial,
 	}
 	go e.heartbeat(open)
 	return e, nil

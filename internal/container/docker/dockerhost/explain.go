@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"os/exec"
 	"strings"
 
 	"github.com/docker/docker/client"
+
+	"github.com/nestbox/nestbox/internal/base/urlerror"
 )
 
 const startEngine = "start Docker (`sudo systemctl start docker`, if it is rootless " +
@@ -20,7 +21,7 @@ const startEngine = "start Docker (`sudo systemctl start docker`, if it is rootl
 func (t target) badAddress(err error) error {
 	return fmt.Errorf("%q (from %s) is not the address of a Docker engine: %w; "+
 		"write unix:///PATH, tcp://HOST:PORT or ssh://USER@HOST, or %s",
-		t.Host, t.source, withoutURL(err), t.chooseAgain)
+		t.Host, t.source, urlerror.Cause(err), t.chooseAgain)
 }
 
 func (t target) badCertificates(err error) error {
@@ -36,7 +37,7 @@ func (t target) unreachable(err error) error {
 		return fmt.Errorf("cannot reach %s without ssh; install an ssh client", t)
 	case t.overSSH():
 		return fmt.Errorf("cannot reach %s: %s; check that `ssh %s docker version` works without a prompt",
-			t, strings.TrimSpace(withoutURL(err).Error()), t.sshDestination())
+			t, strings.TrimSpace(urlerror.Cause(err).Error()), t.sshDestination())
 	case socket != "" && errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("no permission to use %s; join the socket's group (`sudo usermod -aG docker $USER`) "+
 			"and log in again, or use rootless Docker", t)
@@ -53,7 +54,7 @@ func (t target) unreachable(err error) error {
 	case errors.As(err, &untrusted):
 		return fmt.Errorf("cannot trust %s: %w; %s", t, untrusted.Err, t.fixTLS)
 	case mentions(err, "remote error: tls:"):
-		return fmt.Errorf("%s refused the client's certificate: %w; %s", t, withoutURL(err), t.fixTLS)
+		return fmt.Errorf("%s refused the client's certificate: %w; %s", t, urlerror.Cause(err), t.fixTLS)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%s does not use TLS; check its port, or turn TLS off for it", t)
 	case socket == "" && mentions(err, "HTTP request to an HTTPS server", "TLS-enabled daemon"):
@@ -62,9 +63,9 @@ func (t target) unreachable(err error) error {
 		return fmt.Errorf("%s answered a ping with an error: %w; check its log, or %s", t, err, t.chooseAgain)
 	case t.TLSData != nil:
 		// A refused client certificate can also show as a reset connection.
-		return fmt.Errorf("cannot reach %s: %w; check that it is running, then %s", t, withoutURL(err), t.fixTLS)
+		return fmt.Errorf("cannot reach %s: %w; check that it is running, then %s", t, urlerror.Cause(err), t.fixTLS)
 	default:
-		return fmt.Errorf("cannot reach %s: %w; check that it is running, or %s", t, withoutURL(err), t.chooseAgain)
+		return fmt.Errorf("cannot reach %s: %w; check that it is running, or %s", t, urlerror.Cause(err), t.chooseAgain)
 	}
 }
 
@@ -73,16 +74,6 @@ func (t target) unreachable(err error) error {
 func (t target) sshDestination() string {
 	authority, _, _ := strings.Cut(strings.TrimPrefix(t.Host, "ssh://"), "/")
 	return "ssh://" + authority
-}
-
-// withoutURL drops the URL that net/http and net/url put before a cause. It
-// repeats the address at best, and for ssh it is a made-up one.
-func withoutURL(err error) error {
-	var urlErr *url.Error
-	if errors.As(err, &urlErr) {
-		return urlErr.Err
-	}
-	return err
 }
 
 // mentions reports whether err's text has one of the phrases, in any case.

@@ -15,10 +15,20 @@ import (
 
 // Save gives use the tar archive of the image with an id. It fails if the transfer stands still.
 func (e *Engine) Save(ctx context.Context, id string, use func(io.Reader) error) error {
+	api := e.Client
+	if e.IsWorker() {
+		// A worker's relay compresses the archive if this is the first call of a connection.
+		fresh, err := client.NewClientWithOpts(append(workerOptions(e.dial), client.WithVersion(e.ClientVersion()))...)
+		if err != nil {
+			return err
+		}
+		defer fresh.Close()
+		api = fresh
+	}
 	ctx, watch, stop := stall.Start(ctx)
 	defer stop()
 	watch.Moved()
-	stream, err := e.ImageSave(ctx, []string{id})
+	stream, err := api.ImageSave(ctx, []string{id})
 	if err == nil {
 		defer stream.Close()
 		err = use(watch.Reader(stream))

@@ -12,12 +12,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/base/urlerror"
 )
 
 const (
@@ -26,6 +28,8 @@ const (
 	answerTimeout = 35 * time.Second
 	// maxAnswer bounds one answer. A page of pods is well below it.
 	maxAnswer = 64 << 20
+	// A call that the server turns away for its load is made up to maxTries times, at most maxRetryAfter apart.
+	maxTries, maxRetryAfter = 10, 10 * time.Second
 )
 
 // Client is safe for concurrent use.
@@ -108,6 +112,8 @@ func (t interruptible) RoundTrip(req *http.Request) (*http.Response, error) {
 type Refusal struct {
 	Code    int
 	Message string
+	// retryAfter is the wait that the server asks for, or zero.
+	retryAfter time.Duration
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -126,7 +132,8 @@ func refusalOf(resp *http.Response) *Refusal {
 	if status.Message == "" {
 		status.Message = resp.Status
 	}
-	return &Refusal{resp.StatusCode, status.Message}
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+	return &Refusal{resp.StatusCode, status.Message, time.Duration(seconds) * time.Second}
 }
 
 // url returns that of a path in the namespace, or of an absolute one.
@@ -144,6 +151,17 @@ type reader func(header http.Header, body io.Reader) error
 
 // send passes a successful answer to read, up to maxAnswer.
 func (c *Client) send(ctx context.Context, method, url string, body []byte, read reader) error {
+	for try := 1; ; try++ {
+		err := c.sendOnce(ctx, method, url, body, read)
+		refusal, refused := errors.AsType[*Refusal](err)
+		if !refused || refusal.Code != http.StatusTooManyRequests || try == maxTries ||
+			clock.Sleep(ctx, min(max(refusal.retryAfter, time.Second), maxRetryAfter)) != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) sendOnce(ctx context.Context, method, url string, body []byte, read reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
@@ -154,7 +172,7 @@ func (c *Client) send(ctx context.Context, method, url string, body []byte, read
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := c.web.Do(req)
 	if err != nil {
-		return withoutURL(err)
+		return urlerror.Cause(err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusMultipleChoices {
@@ -165,13 +183,6 @@ func (c *Client) send(ctx context.Context, method, url string, body []byte, read
 
 func into[T any](answer *T) reader {
 	return func(_ http.Header, body io.Reader) error { return json.NewDecoder(body).Decode(answer) }
-}
-
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }
 
 // Explain adds the cluster and a remedy to the error of a call that did not get as far as the namespace.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/nestbox/nestbox/internal/base/urlerror"
 	"github.com/nestbox/nestbox/internal/container/kube/podspec"
 )
 
@@ -42,6 +43,8 @@ type Process struct {
 
 	mu        sync.Mutex
 	complaint []byte
+	// stopped is set if the program was killed, or the node could not run it.
+	stopped bool
 }
 
 // Exec starts a program in a worker's container. ctx bounds this call alone.
@@ -57,7 +60,7 @@ func (c *Client) Exec(ctx context.Context, pod string, command ...string) (*Proc
 	if err != nil && resp != nil && resp.StatusCode != http.StatusSwitchingProtocols {
 		return nil, refusalOf(resp)
 	} else if err != nil {
-		return nil, withoutURL(err)
+		return nil, urlerror.Cause(err)
 	}
 	conn.SetReadLimit(maxMessage)
 	return &Process{conn: conn}, nil
@@ -95,15 +98,42 @@ func (p *Process) nextMessage() error {
 		return nil
 	}
 	text, err := io.ReadAll(message)
-	var status struct{ Message string }
-	if channel[0] == channelStatus && json.Unmarshal(text, &status) == nil {
-		// The process has ended, though the connection stays open if it has left stdin unread.
-		text, err = []byte(status.Message), io.EOF
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var end exitStatus
+	if channel[0] == channelStatus && json.Unmarshal(text, &end) == nil {
+		// The process has ended, though the connection stays open if it has left stdin unread.
+		text, err = []byte(end.Message), io.EOF
+		code := end.code()
+		if code != "" {
+			// The message would quote the whole command.
+			text = []byte(" (exit code " + code + ")")
+		}
+		p.stopped = code == killed || code == "" && end.Status == "Failure"
+	}
 	p.complaint = append(p.complaint, text[:min(len(text), maxComplaint-len(p.complaint))]...)
 	return err
+}
+
+// exitStatus is the last message of an exec.
+type exitStatus struct {
+	Status, Message string
+	Details         struct {
+		Causes []struct{ Reason, Message string }
+	}
+}
+
+// killed is the exit code of all processes of a container whose first one has ended.
+const killed = "137"
+
+// code returns an exit code other than zero, or "".
+func (s exitStatus) code() string {
+	for _, cause := range s.Details.Causes {
+		if cause.Reason == "ExitCode" {
+			return cause.Message
+		}
+	}
+	return ""
 }
 
 func (p *Process) Write(data []byte) (written int, err error) {
@@ -121,9 +151,10 @@ func (p *Process) Write(data []byte) (written int, err error) {
 // Close cuts the connection, so that the program reads EOF.
 func (p *Process) Close() error { return p.conn.CloseNow() }
 
-// Complaint returns the start of what has been read of the program's stderr and its exit status.
-func (p *Process) Complaint() string {
+// Complaint returns the start of what has been read of the program's stderr and its exit status. own is false if
+// the program is not at fault.
+func (p *Process) Complaint() (text string, own bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return strings.Join(strings.Fields(string(p.complaint)), " ")
+	return strings.Join(strings.Fields(string(p.complaint)), " "), !p.stopped
 }

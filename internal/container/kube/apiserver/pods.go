@@ -124,6 +124,9 @@ const watchTime = 5 * time.Minute
 
 // Watch reports each change after a List's version, until the server ends the watch. List again to go on.
 func (c *Client) Watch(ctx context.Context, selector, version string, changed func(pod *Pod, gone bool)) error {
+	// A proxy may keep the connection open when the server behind it has gone.
+	ctx, cancel := context.WithTimeout(ctx, watchTime+answerTimeout)
+	defer cancel()
 	query := url.Values{
 		"labelSelector": {selector}, "watch": {"true"}, "resourceVersion": {version},
 		"timeoutSeconds": {strconv.Itoa(int(watchTime.Seconds()))},
@@ -146,12 +149,13 @@ func (c *Client) Watch(ctx context.Context, selector, version string, changed fu
 	})
 }
 
-// LastWarning returns what Kubernetes last warned of about a pod, or "" if there is nothing or it may not be read.
-func (c *Client) LastWarning(ctx context.Context, pod string) string {
-	var events struct{ Items []struct{ Message string } }
+// Warning is an event of that type.
+type Warning struct{ Reason, Message string }
+
+// Warnings returns what Kubernetes has warned of about a pod, the oldest first.
+func (c *Client) Warnings(ctx context.Context, pod string) ([]Warning, error) {
+	var events struct{ Items []Warning }
 	query := url.Values{"fieldSelector": {"type=Warning,involvedObject.name=" + pod}}
-	if c.send(ctx, http.MethodGet, c.url("events", query), nil, into(&events)) != nil || len(events.Items) == 0 {
-		return ""
-	}
-	return events.Items[len(events.Items)-1].Message
+	err := c.send(ctx, http.MethodGet, c.url("events", query), nil, into(&events))
+	return events.Items, err
 }

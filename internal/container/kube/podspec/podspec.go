@@ -95,6 +95,8 @@ func defaultPod() object {
 		"apiVersion": "v1", "kind": "Pod",
 		"metadata": object{
 			"labels": object{"app.kubernetes.io/name": "nestbox-worker", "app.kubernetes.io/managed-by": "nestbox"},
+			// Karpenter would otherwise evict workers in mid-task to pack nodes more tightly.
+			"annotations": object{"karpenter.sh/do-not-disrupt": "true"},
 		},
 		"spec": object{
 			"automountServiceAccountToken": false, "enableServiceLinks": false, "restartPolicy": "Never",

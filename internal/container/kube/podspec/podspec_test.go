@@ -34,7 +34,7 @@ func TestPatchesMergeIntoThePod(t *testing.T) {
 		`"imagePullSecrets":[{"name":"one"},{"name":"two"}]`, `"resources":{"limits":{"memory":"1Gi"}}`,
 		`"hostUsers":false`, `"privileged":false`, `"automountServiceAccountToken":false`, `:9007199254740993`,
 		`"volumes":[{"emptyDir":{"sizeLimit":"9Gi"},"name":"docker"},{"emptyDir":{},"name":"nestbox"}]`,
-		`"nestbox.owner":"me","nestbox.run":"run"`,
+		`"nestbox.owner":"me","nestbox.run":"run"`, `"karpenter.sh/do-not-disrupt":"true"`,
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %s in %s", want, got)

@@ -17,6 +17,8 @@ if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
 	for _ in 1 2 3 4 5; do
 		for pid in $(cat "$group/cgroup.procs"); do echo "$pid" >"$group/worker/cgroup.procs"; done 2>/dev/null
 		sed 's/[^ ][^ ]*/+&/g' "$group/cgroup.controllers" >"$group/cgroup.subtree_control" && break
+		# An exec that is just starting is still in the group.
+		sleep 1
 	done
 	set -- "--cgroup-parent=${own%/}/containers" "$@"
 fi
@@ -27,10 +29,11 @@ run_engine() {
 		--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --userland-proxy=false \
 		--log-level=warn "$@"
 }
-# dockerd gives its containerd 15 seconds to start, which a busy node may not manage.
+# dockerd gives its containerd 15 seconds to start, which a busy node may not manage. The next try may then find that
+# containerd on its way out, and fail in other words.
 for _ in 1 2 3 4 5; do
 	run_engine "$@"
-	[ ! -e served ] && tail -n 3 engine.log | grep -q 'timeout waiting for containerd' || break
+	[ ! -e served ] && grep -q 'timeout waiting for containerd' engine.log || break
 done &
 engine=$!
 

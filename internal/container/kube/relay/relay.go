@@ -4,6 +4,7 @@
 package relay
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -166,9 +168,17 @@ func join(conn *link.Conn) {
 		return
 	}
 	defer engine.Close()
+	rest := bufio.NewReader(conn)
+	line, _ := rest.ReadString('\n')
+	requests := io.MultiReader(strings.NewReader(line), rest)
+	if isSave(line) {
+		// The host sees an answer that is cut short.
+		_ = passSave(conn, requests, engine)
+		return
+	}
 	var sending sync.WaitGroup
 	sending.Go(func() {
-		_, _ = io.Copy(engine, conn)
+		_, _ = io.Copy(engine, requests)
 		_ = engine.CloseWrite()
 	})
 	_, _ = io.Copy(conn, engine)
