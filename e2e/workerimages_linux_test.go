@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,11 +19,13 @@ import (
 // engineAsWorker is a fresh engine in a worker's place. It counts the bytes that it is sent.
 type engineAsWorker struct {
 	container.Worker
-	socket string
-	sent   atomic.Int64
+	socket, guest string
+	sent          atomic.Int64
 }
 
 func (e *engineAsWorker) Name() string { return "worker" }
+
+func (e *engineAsWorker) Guest() string { return e.guest }
 
 func (e *engineAsWorker) Dial(context.Context) (net.Conn, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: e.socket})
@@ -87,7 +88,8 @@ func TestLinksWorkersShareTheirImages(t *testing.T) {
 
 func testWorkersShareTheirImages(t *testing.T, setup string) {
 	base, guest := containertest.Busybox(t), staticBuild(t)
-	first, second := &engineAsWorker{socket: freshEngine(t, setup)}, &engineAsWorker{socket: freshEngine(t, setup)}
+	first := &engineAsWorker{socket: freshEngine(t, setup), guest: guest}
+	second := &engineAsWorker{socket: freshEngine(t, setup), guest: guest}
 	t.Setenv("XDG_CACHE_HOME", tempDir(t))
 	ctx, dir := t.Context(), tempDir(t)
 
@@ -126,12 +128,7 @@ func testWorkersShareTheirImages(t *testing.T, setup string) {
 	pool, err = second.open(t, "ours", name)
 	check(t, err)
 	wantText(t, "the second worker's files", look(pool), want)
-	packed, err := strconv.ParseInt(strings.TrimSpace(bashIn(t, dir, "gzip -1 <"+guest+" | wc -c")), 10, 64)
-	check(t, err)
-	sent := second.sent.Load()
-	t.Logf("%d bytes were sent, with a compressed guest of %d", sent, packed)
-	// The guest goes once by itself, and once as a layer of the set-up's image.
-	if sent < layer || sent > layer+5*packed/2 {
-		t.Error("a layer or the guest was sent too often")
+	if sent := second.sent.Load(); sent < layer || sent > layer+3*megabyte {
+		t.Errorf("%d bytes were sent, so a layer went twice, or the guest went with it", sent)
 	}
 }

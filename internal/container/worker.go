@@ -21,6 +21,8 @@ type Worker interface {
 	Name() string
 	// Size returns what the engine's containers may use together. Zero stands for all that the engine reports.
 	Size() (cpus int, memory int64)
+	// Guest returns the path at which the engine can mount the guest, which the worker has needed for its link.
+	Guest() string
 	// Dial connects to the engine's API, with a connection that has CloseWrite. A broken link may end all connections
 	// while the worker lives on: Dial then waits until the link is back or the worker is lost.
 	Dial(ctx context.Context) (net.Conn, error)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/nestbox/nestbox/internal/base/urlerror"
 )
 
 const (
@@ -162,9 +164,7 @@ func (c *Client) clean(text string) string {
 }
 
 func connectionError(err error) *Error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err
-	}
+	err = urlerror.Cause(err)
 	retries := ManyRetries
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 		retries = FewRetries

@@ -143,6 +143,9 @@ func (w *Worker) Name() string { return w.name }
 // Size implements container.Worker.
 func (w *Worker) Size() (cpus int, memory int64) { return 0, 0 }
 
+// Guest implements container.Worker.
+func (w *Worker) Guest() string { return "" }
+
 // Dial implements container.Worker. It always fails.
 func (w *Worker) Dial(context.Context) (net.Conn, error) { return nil, errors.ErrUnsupported }
 

@@ -35,7 +35,7 @@ func (e *Engine) prepareAsBuilt(ctx context.Context) (facts container.Facts, err
 	v.RunAs, v.WritableSystem = cmp.Or(v.RunAs, config.User, "0"), true
 	user, _, _ := strings.Cut(v.RunAs, ":")
 	v.Root = user == "root" || user == "0"
-	e.image, err = e.ensureBuilt(ctx, image.GuestRecipe(base, e.guest))
+	e.image, err = e.ensureBuilt(ctx, image.GuestRecipe(base, e.guestForImages()))
 	return container.Facts{Image: v.Image, Config: imageConfig(config, v.RunAs)}, err
 }
 

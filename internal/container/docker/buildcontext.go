@@ -59,10 +59,8 @@ func (e *Engine) compressed(write func(io.Writer) error) func(io.Writer) error {
 // the first. It is also compressed only once, whatever the number of engines.
 func (e *Engine) recipeContext(ctx context.Context, r image.Recipe, native bool) (func(io.Writer) error, error) {
 	overLink := e.isBehindLink() && r.Guest.Path != ""
-	if overLink && native {
-		if source := e.guestSource(ctx); source != nil {
-			r, overLink = r.WithGuestOf(*source), false
-		}
+	if source := e.supply.guest.Load(); overLink && native && source != nil {
+		r, overLink = r.WithGuestOf(*source), false
 	}
 	files, err := r.Files()
 	if err != nil {
@@ -88,19 +86,6 @@ func (e *Engine) recipeContext(ctx context.Context, r image.Recipe, native bool)
 		return piped(func(w io.Writer) error { return image.WriteContext(w, files, image.Binary{}) },
 			func(rest io.Reader) error { return guest.Write(w, rest) })
 	}, nil
-}
-
-// workersGuest is where a worker's engine has the guest, which it has needed for its link.
-var workersGuest = image.GuestSource{Image: "nestbox/guest:worker", Path: "/nestbox"}
-
-// guestSource returns where the engine has the guest, or nil.
-func (e *Engine) guestSource(ctx context.Context) *image.GuestSource {
-	if e.api.IsWorker() {
-		if _, err := e.api.ImageInspect(ctx, workersGuest.Image); err == nil {
-			return &workersGuest
-		}
-	}
-	return e.supply.guest.Load()
 }
 
 // piped gives use what write produces.

@@ -44,6 +44,8 @@ type Engine struct {
 	*objects
 	// variant is nil for the Engine that Connect has returned.
 	variant *container.Variant
+	// workersGuest is as container.Worker's Guest, and empty for any other engine.
+	workersGuest string
 
 	// Set by Prepare.
 	info  description
@@ -107,7 +109,9 @@ func ConnectWorker(ctx context.Context, run string, worker container.Worker) (*E
 	if err != nil {
 		return nil, err
 	}
-	return newEngine(api, run), nil
+	e := newEngine(api, run)
+	e.workersGuest = worker.Guest()
+	return e, nil
 }
 
 func newEngine(api *dockerhost.Engine, run string) *Engine {
@@ -205,11 +209,8 @@ func (e *Engine) chooseImage(
 			facts.HandoverDir = filepath.Dir(hosts)
 		}
 	}
-	if e.local && readsThroughFUSE(info.Driver) {
-		// Without it the image's own copy serves.
-		if file, err := guestFile(e.guest); err == nil {
-			e.common = append(e.common, container.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})
-		}
+	if file := e.guestToMount(); file != "" {
+		e.common = append(e.common, container.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})
 	}
 	if setup.Image == image.Host {
 		layout := host.layout()

@@ -16,9 +16,25 @@ import (
 	"github.com/nestbox/nestbox/internal/container/image"
 )
 
-// readsThroughFUSE reports a storage driver under which each container reads its image's files anew, through a
-// process of the engine's. The guest then starts much sooner from a file of the host's, whose pages all share.
-func readsThroughFUSE(driver string) bool { return strings.HasPrefix(driver, "fuse") }
+// guestToMount returns the file on the engine's machine that containers get as their guest, or "" for the image's own.
+func (e *Engine) guestToMount() string {
+	// Under a FUSE driver each container reads its image's files anew, through a process of the engine's. The guest
+	// starts much sooner from a file of the host's, whose pages all share.
+	if e.local && strings.HasPrefix(e.info.Driver, "fuse") {
+		if file, err := guestFile(e.guest); err == nil {
+			return file
+		}
+	}
+	return e.workersGuest
+}
+
+// guestForImages is zero on a worker, whose images would otherwise carry the guest to other workers once more.
+func (e *Engine) guestForImages() image.Binary {
+	if e.workersGuest != "" {
+		return image.Binary{}
+	}
+	return e.guest
+}
 
 // guestFile returns a copy of the guest that no container can write, as one could the program itself.
 func guestFile(guest image.Binary) (string, error) {

@@ -52,8 +52,8 @@ func (e *Engine) ensureImage(ctx context.Context, host hostFacts) (string, error
 // ensureAgent puts the guest and the user on an image or, if base is empty, on the host image's skeleton.
 func (e *Engine) ensureAgent(ctx context.Context, base string) (string, error) {
 	agent := image.Agent{
-		Base: base, Guest: e.guest, User: e.setup.User, GitConfig: e.host.identity(), Inherited: e.inherited,
-		ReadEtc: func(etc map[string]string) error { return e.readEtc(ctx, base, etc) },
+		Base: base, Guest: e.guestForImages(), User: e.setup.User, GitConfig: e.host.identity(),
+		Inherited: e.inherited, ReadEtc: func(etc map[string]string) error { return e.readEtc(ctx, base, etc) },
 	}
 	if base == "" {
 		agent.HostFingerprint = e.host.fingerprint()
@@ -198,7 +198,7 @@ func (e *Engine) build(ctx context.Context, r image.Recipe, tag string) error {
 		return nil
 	})
 	if err == nil && r.Guest.Path != "" && platform == "" {
-		e.supply.guest.CompareAndSwap(nil, &image.GuestSource{Image: tag, Path: protocol.GuestPath})
+		e.supply.guest.CompareAndSwap(nil, &tag)
 	}
 	return err
 }

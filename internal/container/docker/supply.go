@@ -14,7 +14,6 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
-	"github.com/nestbox/nestbox/internal/container/image"
 	"github.com/nestbox/nestbox/internal/container/image/archive"
 )
 
@@ -31,8 +30,8 @@ type supply struct {
 	arch  string
 	// sent holds the hashes of the layers that the engine is known to have.
 	sent sync.Map
-	// guest is set once the run has built an image with it.
-	guest atomic.Pointer[image.GuestSource]
+	// guest names an image that the run has built with the guest.
+	guest atomic.Pointer[string]
 }
 
 // KeepImages has this machine keep each image that the engine pulls or builds, for all engines with the same scope.

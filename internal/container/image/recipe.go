@@ -63,14 +63,10 @@ func (r Recipe) Tag() string {
 	return fmt.Sprintf("nestbox/%s:%.12x", r.Name, sha256.Sum256([]byte(r.key)))
 }
 
-// GuestSource is where an image of an engine has the guest.
-type GuestSource struct{ Image, Path string }
-
-// WithGuestOf returns the recipe of the same image, whose context does without the guest.
-func (r Recipe) WithGuestOf(source GuestSource) Recipe {
+// WithGuestOf returns the recipe of the same image, which takes the guest from another and not from its context.
+func (r Recipe) WithGuestOf(image string) Recipe {
 	r.Guest = Binary{}
-	r.Dockerfile = fmt.Appendf(slices.Clip(r.Dockerfile),
-		"COPY --from=%s %s %s\n", source.Image, source.Path, protocol.GuestPath)
+	r.Dockerfile = fmt.Appendf(slices.Clip(r.Dockerfile), "COPY --from=%s %s %[2]s\n", image, protocol.GuestPath)
 	return r
 }
 

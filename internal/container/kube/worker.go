@@ -13,6 +13,7 @@ import (
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 	"github.com/nestbox/nestbox/internal/container/kube/link"
+	"github.com/nestbox/nestbox/internal/container/kube/podspec"
 	"github.com/nestbox/nestbox/internal/container/kube/relay"
 )
 
@@ -60,6 +61,8 @@ func newWorker(ws *Workers, pod *apiserver.Pod) *worker {
 func (w *worker) Name() string { return w.pod.Metadata.Name }
 
 func (w *worker) Size() (cpus int, memory int64) { return sizeOf(w.pod.Spec) }
+
+func (w *worker) Guest() string { return podspec.Dir + "/" + relay.Program }
 
 func (w *worker) Lost() context.Context { return w.lost }
 

@@ -122,8 +122,6 @@ func serve() error {
 
 	mux := link.NewMux(stream, false)
 	awaitEngine()
-	// The build that needs the image reports its absence.
-	_ = importGuest()
 	touch(servedFile)
 	for {
 		conn, err := mux.Accept()

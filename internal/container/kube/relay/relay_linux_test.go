@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"archive/tar"
 	"bufio"
 	"errors"
 	"fmt"
@@ -59,17 +58,11 @@ func execIn(t *testing.T, dir string) (process, *exec.Cmd) {
 }
 
 func TestAConnectionOutlivesItsExec(t *testing.T) {
-	dir, imported := t.TempDir(), make(chan string, 1)
+	dir := t.TempDir()
 	listener, err := net.Listen("unix", filepath.Join(dir, engineSocket))
 	check(t, err)
 	engine := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case "/images/create":
-			if header, err := tar.NewReader(r.Body).Next(); err == nil {
-				imported <- r.URL.Query().Get("repo") + " " + header.Name
-			}
-			_, _ = io.Copy(io.Discard, r.Body)
-		case "/echo":
+		if r.URL.Path == "/echo" {
 			conn, rest, _ := http.NewResponseController(w).Hijack()
 			_, _ = io.Copy(conn, rest)
 			_, _ = io.WriteString(conn, "after EOF")
@@ -106,9 +99,6 @@ func TestAConnectionOutlivesItsExec(t *testing.T) {
 	rest, err := io.ReadAll(answers)
 	if got := before + string(rest); err != nil || got != "before\nduring\nafter EOF" || uploads != 1 {
 		t.Errorf("got %q, %v, after %d uploads", got, err, uploads)
-	}
-	if got := <-imported; got != "nestbox/guest nestbox" {
-		t.Errorf("the engine imported %q", got)
 	}
 }
 
