@@ -131,7 +131,9 @@ func (x *box) testNoMounts(t *testing.T) {
 
 func (x *box) testProcesses(t *testing.T) {
 	// There are more orphans than pids, so they must be reaped as they end.
-	signals := "for signal in $(seq 64); do kill -$signal 1 2>/dev/null; done\n"
+	signals := "for signal in $(seq 64); do kill -$signal 1 2>/dev/null; done\n" +
+		// One that has no handler must not arrive during the handler of another.
+		"for i in $(seq 300); do kill -31 1; kill -32 1; kill -34 1; done 2>/dev/null\n"
 	if x.engine.gVisor {
 		// gVisor does not shield PID 1.
 		if got, err := x.try(t.Context(), container.Spec{Script: "kill -9 1; sleep 600"}); err == nil {

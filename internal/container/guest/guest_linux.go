@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/signal"
 	"runtime"
 	"strings"
 	"sync"
@@ -48,11 +47,7 @@ func Run() error {
 		return errors.New("the guest runs only as PID 1 of a container")
 	}
 	runtime.GOMAXPROCS(2)
-	// These end a Go program, and no other can end a PID 1. Nothing reads the channel: to ignore them instead would be
-	// inherited by the command.
-	signal.Notify(make(chan os.Signal, 1),
-		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS,
-		unix.SIGFPE, unix.SIGSEGV, unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS)
+	surviveSignals()
 
 	session, err := protocol.GuestSession(stdio{})
 	if err != nil {
