@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -46,7 +47,8 @@ func (e *Executor) startListed(
 				command.Spec.Started = func(_ context.Context, link container.Link) { started(link) }
 				outcome, err := e.Run(ctx, runner, command)
 				ending := e.Redactor.String(endingOf(outcome, err, nil))
-				if ctx.Err() == nil && one.WasReady() {
+				// The user hears of a worker's failure, and of the restart that follows.
+				if ctx.Err() == nil && one.WasReady() && !errors.Is(err, container.ErrWorker) {
 					e.Log.Notice(a.ID, fmt.Sprintf("the service %s %s. Its output ends:\n%s",
 						one.Name, ending, one.Log.Tail(lastWords)))
 				}
