@@ -166,7 +166,8 @@ services:
   web: {image: busybox, ports: ["8000"], command: [httpd, -f, -p, "8000", -h, /etc]}`)
 	p := w.command("exec", "--setup-allow-host", site, "--setup", "wget -qO /etc/tool http://"+site+"/tool",
 		"--install", "wget -qO ~/.cache/library http://"+site+"/library",
-		"--", "sh", "-ec", "wget -Y off -qO /dev/null http://localhost:8000/group; cat /etc/tool ~/.cache/library").start()
+		"--", "sh", "-ec",
+		"wget -Y off -qO /dev/null http://localhost:8000/group; cat /etc/tool ~/.cache/library").start()
 	for i, count := range []int64{1, 3} {
 		w.await("a download", func() bool { return p.hasEnded() || downloads.Load() == count })
 		if ready := w.workerEvents(isReady); len(ready) > i {

@@ -61,7 +61,9 @@ func TestAResumeAfterAKillRepeatsNoTaskThatUsedTheNetwork(t *testing.T) {
 			}
 			begin()
 			_, _, err := w.mapOn(r, Fanout{Exec: true, Shared: c.shared, Tasks: []string{
-				"connect " + address + "; echo a >> a", c.command + "; if turn; then hang; fi; echo b >> b", "echo c >> c",
+				"connect " + address + "; echo a >> a",
+				c.command + "; if turn; then hang; fi; echo b >> b",
+				"echo c >> c",
 			}})
 			w.check(r.End(err))
 			restore()

@@ -587,6 +587,20 @@ func TestTheRootGoesOnWhenItsWorkerIsLost(t *testing.T) {
 	}
 }
 
+func TestTheRootsStepsAreFetchedHoweverLargeAndWithoutUndo(t *testing.T) {
+	const script = `task go
+		$ for ((i = 0; i < 2001; i++)); do echo > f$i; done
+		$ echo a > a
+		$ hang
+		= done`
+	for _, off := range []bool{false, true} {
+		w := newWorld(t)
+		r := w.startOnWorkers(script, 1, &fakeCluster{onHang: lose}, Options{Undo: Undo{Off: off}})
+		_, _ = r.Turn(w.Context(), "go")
+		w.wantFile("a", "a")
+	}
+}
+
 func TestALostAgentStartsAgainWithItsSubagentsAndIsReplayed(t *testing.T) {
 	const script = `task top
 		$ echo a >> a; agent --private below
