@@ -178,3 +178,14 @@ services:
 	t.Log(&p.stderr)
 	w.awaitNoPods()
 }
+
+func TestClusterBuildOutlastsItsWorker(t *testing.T) {
+	w := newClusterWorld(t)
+	w.write("Dockerfile", "FROM busybox\nRUN echo at $((1+1)); sleep 20; echo built >/etc/build\n")
+	p := w.command("exec", "--trust", "--image", "./Dockerfile", "--", "cat", "/etc/build").start()
+	w.await("the build", func() bool { return p.hasEnded() || strings.Contains(p.stderr.String(), "at 2") })
+	w.deletePod(w.pods("Running")[0].Metadata.Name)
+	p.exits(0).printed("built\n")
+	wantMatch(t, p.stderr.String(), "The build starts again, because the worker .* was lost")
+	w.awaitNoPods()
+}

@@ -1,14 +1,19 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker"
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
 	"github.com/nestbox/nestbox/internal/container/image/dockerfile"
 )
+
+// maxBuilds bounds the workers that one build may lose.
+const maxBuilds = 3
 
 // Build returns the image of a project's Dockerfile, and builds it if the engine of the options does not have it.
 func Build(ctx context.Context, options container.Options, job dockerfile.Job) (dockerfile.Image, error) {
@@ -24,22 +29,39 @@ func Build(ctx context.Context, options container.Options, job dockerfile.Job) (
 }
 
 // buildOnWorker starts a worker for the build alone. This machine keeps the image for those that do the work.
-func buildOnWorker(ctx context.Context, options container.Options, job dockerfile.Job) (_ dockerfile.Image, err error) {
+func buildOnWorker(ctx context.Context, options container.Options, job dockerfile.Job) (dockerfile.Image, error) {
 	name, _ := job.Names()
 	if kept, err := HasImage(ctx, options, name); err != nil || kept && !job.Rebuild {
 		return dockerfile.Image{Name: name}, err
 	}
+	for try := 1; ; try++ {
+		built, lost, err := buildOnNewWorker(ctx, options, job)
+		if lost == nil || try == maxBuilds {
+			return built, cmp.Or(lost, err)
+		}
+		_, _ = fmt.Fprintf(job.Progress, "The build starts again, because %v.\n", lost)
+	}
+}
+
+// buildOnNewWorker sets lost if the build has failed with its worker.
+func buildOnNewWorker(
+	ctx context.Context, options container.Options, job dockerfile.Job,
+) (built dockerfile.Image, lost, err error) {
 	workers, w, err := startOne(ctx, options)
 	if err != nil {
-		return dockerfile.Image{}, err
+		return built, nil, err
 	}
-	defer func() { err = errors.Join(err, workers.Close(context.WithoutCancel(ctx))) }()
 	engine, err := workers.connect(ctx, w, randomID())
-	if err != nil {
-		return dockerfile.Image{}, err
+	if err == nil {
+		built, err = engine.BuildProject(ctx, job)
+		err = errors.Join(err, engine.Disconnect())
 	}
-	built, err := engine.BuildProject(ctx, job)
-	return built, errors.Join(err, engine.Disconnect())
+	if err != nil {
+		if why := w.Check(ctx); why != nil && ctx.Err() == nil {
+			lost = fmt.Errorf("the worker %s was lost: %w", w.Name(), why)
+		}
+	}
+	return built, lost, errors.Join(err, workers.Close(context.WithoutCancel(ctx)))
 }
 
 // HasImage reports whether the engine of the options has an image or, for a cluster, this machine has kept it.
