@@ -156,7 +156,7 @@ func TestCredentialsWorkInSubagentsOnARemoteEngineAndOnlyAsRecorded(t *testing.T
 	p.wantOutput(&p.stdout, "welcome", "did not allow you GET /echo")
 	p.wantOutput(&p.stderr, "used TOKEN for GET "+site.host+"/whoami")
 	first := w.lastRun()
-	w.run(0, site.command("replay", first)...)
+	w.run(0, site.command("run", "--replay", first)...)
 
 	w.env = append(w.env, "OTHER=another token")
 	check(t, os.WriteFile(w.home+"/more.yaml", []byte("security:\n  credentials: OTHER@"+site.host), 0o600))
