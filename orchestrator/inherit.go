@@ -50,7 +50,7 @@ func processDefaults(info container.Info) run.Defaults {
 }
 
 func (p *plan) newAdviser(options Options, info container.Info) *hint.Adviser {
-	adviser := &hint.Adviser{AsRoot: info.UID == 0, NoDirRenames: info.NoDirRenames && !options.PlainCopies}
+	adviser := &hint.Adviser{AsRoot: info.UID == 0}
 	if info.Image == image.Host {
 		adviser.Machine = hostTools{p.location.Root, options.Sandbox.ShareTools}
 	}

@@ -92,8 +92,6 @@ type Facts struct {
 	Memory int64
 	// FasterRuntime names one of the engine's runtimes that starts containers faster than its default, if there is one.
 	FasterRuntime string
-	// NoDirRenames is set if an overlay refuses to rename a directory of its lower tree.
-	NoDirRenames bool
 	// Remote is empty if the engine is proven to see Setup.Shared. Otherwise it says why not, and Start must get
 	// no Bind.
 	Remote string

@@ -74,9 +74,8 @@ type Info struct {
 	// EngineCPUs and EngineMemory are the size of the engine's machine.
 	EngineCPUs   int
 	EngineMemory int64
-	// FasterRuntime and NoDirRenames are as in Facts.
+	// FasterRuntime is as in Facts.
 	FasterRuntime string
-	NoDirRenames  bool
 	Image         string
 	// User and UID are who commands run as. NotOwner is set if Options.User has made that another than Options.UID.
 	User     string

@@ -81,7 +81,7 @@ func NewPool(ctx context.Context, engine Engine, options Options) (*Pool, error)
 		engine: engine, imageEnv: facts.Env, warm: newWarmSet(engine, facts.CPUs, facts.HandoverDir),
 		info: Info{
 			Engine: facts.Engine, EngineCPUs: facts.CPUs, EngineMemory: facts.Memory, Image: facts.Image,
-			User: user.Name, UID: user.UID, NotOwner: facts.NotOwner, NoDirRenames: facts.NoDirRenames,
+			User: user.Name, UID: user.UID, NotOwner: facts.NotOwner,
 			Remote: facts.Remote, Limits: limits, Warnings: facts.Warnings, FasterRuntime: facts.FasterRuntime,
 		},
 	}, nil

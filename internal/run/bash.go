@@ -122,7 +122,7 @@ func (b *Bash) run(ctx context.Context, call agent.Call) (BashResult, error) {
 	text := b.word(call, outcome, advisor, printed.Text, raw)
 	return b.finish(call, text, failed, extras{
 		images:       gallery.images(),
-		hints:        slices.Concat(b.root.takeMoved(), outcome.hints, b.adviseOnOutput(ctx, printed)),
+		hints:        slices.Concat(b.root.takeMoved(), b.adviseOnOutput(ctx, printed)),
 		instructions: b.instructions.Reach(args.Script, from, b.agent.Shell.Dir),
 	}), resignation.err(redact)
 }

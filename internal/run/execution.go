@@ -28,9 +28,8 @@ type execution struct {
 	writer *workspace.Writer
 	// blocked is set when a confined command asks for what it cannot have.
 	blocked atomic.Bool
-	// tail and onOverlay are for the hints.
-	tail      hint.Tail
-	onOverlay bool
+	// tail is for the hints.
+	tail hint.Tail
 }
 
 func (e *Executor) newExecution(a *Agent, c Command, d decision) *execution {

@@ -103,12 +103,12 @@ func (e *Executor) Run(ctx context.Context, a *Agent, c Command) (Outcome, error
 		end.State = new(journal.State(a.Shell))
 	}
 	e.Log.Record(a.ID, end)
-	hints := e.giveHints(x, result.ExitCode)
+	e.giveHints(x, result.ExitCode)
 	limits := e.Limits
 	limits.Timeout = cmp.Or(c.Spec.Timeout, limits.Timeout)
 	return Outcome{
 		Result: result, started: true, limitNotes: limits.notes(result.Hit), networkNotes: x.traffic.notes(),
-		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(), hints: hints,
+		confined: d.rights.Confined && !a.Rights.Confined, blocked: x.blocked.Load(),
 	}, err
 }
 
@@ -201,7 +201,6 @@ func (e *Executor) execute(ctx context.Context, x *execution, logged io.Writer) 
 		}
 	}
 	flushLive := e.showLive(x, &spec)
-	x.onOverlay = hasOverlay(spec.Mounts)
 	spec.Stdout, spec.Stderr = x.tail.Tee(spec.Stdout), x.tail.Tee(spec.Stderr)
 	var redacted []*redact.Writer
 	if !treatment.trusted {

@@ -1,31 +1,17 @@
 package run
 
-import (
-	"slices"
+import "github.com/nestbox/nestbox/internal/run/hint"
 
-	"github.com/nestbox/nestbox/internal/container"
-	"github.com/nestbox/nestbox/internal/run/hint"
-)
-
-// giveHints tells the user of the flags that would have let a command work as it does on their machine. It returns
-// the hints for the model.
-func (e *Executor) giveHints(x *execution, exitCode int) []string {
+// giveHints tells the user of the flags that would have let a command work as it does on their machine.
+func (e *Executor) giveHints(x *execution, exitCode int) {
 	// Neither a service from another image nor a set-up has any use for them.
 	if x.listed != nil || x.Stage.AsRoot != nil {
-		return nil
+		return
 	}
 	c := hint.Command{
 		Failed: exitCode != 0, Output: x.tail.String(), Env: x.agent.Rights.Env, Refused: x.traffic.wantedFlags(),
-		OnOverlay: x.onOverlay,
 	}
 	e.Log.Notice(x.agent.ID, e.Hints.Advise(c)...)
-	return e.Hints.ForModel(c)
-}
-
-func hasOverlay(mounts []container.Mount) bool {
-	return slices.ContainsFunc(mounts, func(m container.Mount) bool {
-		return m.Kind == container.Overlay || m.Kind == container.CacheLayer
-	})
 }
 
 // wantedFlags returns the flags that would have allowed the connections which were refused.

@@ -18,8 +18,6 @@ type Outcome struct {
 	limitNotes, networkNotes []note
 	// confined is set if the command had fewer rights than its agent, and blocked if it then asked for more.
 	confined, blocked bool
-	// hints are for the model. A replay does not compare them, since they depend on the engine.
-	hints []string
 }
 
 // Notes tell the user of the limits that the command hit, and of the connections that it did not get.

@@ -191,7 +191,7 @@ func (e *Engine) chooseImage(
 	facts := container.Facts{
 		Image: setup.Image, Engine: info.name() + " at " + e.api.Host,
 		Remote: support.remote, CPUs: info.CPUs, Memory: info.Memory, Warnings: info.warnings(setup),
-		FasterRuntime: info.fasterRuntime(), NoDirRenames: info.has("rootless"),
+		FasterRuntime: info.fasterRuntime(),
 	}
 	e.guest, err = image.Find(setup.Guest, info.Architecture, setup.Image == image.Host)
 	if err != nil && setup.Guest != "" {

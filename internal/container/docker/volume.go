@@ -79,8 +79,8 @@ func (e *Engine) overlayOptions(m container.Mount) *mount.VolumeOptions {
 
 // overlay returns the options of a volume that is an overlay of directories on the engine's machine.
 func (e *Engine) overlay(lower, upper, work string, more ...string) *mount.VolumeOptions {
-	// Without redirect_dir a directory of the lower tree cannot be renamed, and mv copies it. But only root may ask for
-	// that, or keep the overlay's marks in the attributes that it uses by default.
+	// Without redirect_dir a directory of the lower tree cannot be renamed, but with the guest's help. Only root may
+	// ask for it, or keep the overlay's marks in the attributes that it uses by default.
 	marks := "redirect_dir=on"
 	if e.info.has("rootless") {
 		marks = "userxattr"

@@ -19,8 +19,6 @@ type Adviser struct {
 	Machine Machine
 	// AsRoot is set if commands run as uid 0.
 	AsRoot bool
-	// NoDirRenames is as in container.Facts.
-	NoDirRenames bool
 
 	mu       sync.Mutex
 	given    []string
@@ -47,8 +45,6 @@ type Command struct {
 	Env []string
 	// Refused lists the flags that would have allowed the hosts which it did not reach.
 	Refused []string
-	// OnOverlay is set if its workspace or its cache was a private layer.
-	OnOverlay bool
 }
 
 // Advise returns the hints for a command that the user has not had yet.
@@ -58,7 +54,7 @@ func (a *Adviser) Advise(c Command) (hints []string) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, text := range slices.Concat(a.onPrograms(c), a.onRoot(c), a.onRenames(c), onPackages(c)) {
+	for _, text := range slices.Concat(a.onPrograms(c), a.onRoot(c), onPackages(c)) {
 		if !slices.Contains(a.given, text) {
 			a.given, hints = append(a.given, text), append(hints, text)
 		}

@@ -57,28 +57,6 @@ func TestAdvise(t *testing.T) {
 	}
 }
 
-func TestARefusedRenameIsExplainedToBothReaders(t *testing.T) {
-	for _, output := range []string{
-		"fatal: renaming 'src' failed: Invalid cross-device link",
-		"OSError: [Errno 18] Cross-device link: 'a' -> 'b'",
-		"Error: EXDEV: cross-device link not permitted, rename 'a' -> 'b'",
-	} {
-		a, c := &Adviser{NoDirRenames: true}, Command{Output: output, OnOverlay: true}
-		if got := strings.Join(a.Advise(c), ""); !strings.Contains(got, "--plain-copies") {
-			t.Errorf("%q gives the user %q", output, got)
-		}
-		if got := strings.Join(a.ForModel(c), ""); !strings.Contains(got, "mv OLD NEW") {
-			t.Errorf("%q gives the model %q", output, got)
-		}
-		var none *Adviser
-		rootful, direct, other := new(Adviser), Command{Output: output}, Command{Failed: true, OnOverlay: true}
-		got := slices.Concat(rootful.Advise(c), rootful.ForModel(c), a.ForModel(direct), a.ForModel(other))
-		if got = append(got, none.ForModel(c)...); got != nil {
-			t.Errorf("another cause of %q gives %q", output, got)
-		}
-	}
-}
-
 func TestTailIsBounded(t *testing.T) {
 	var tail Tail
 	for _, size := range []int{1, 100 * tailSize, tailSize, tailSize - 1, 3} {
