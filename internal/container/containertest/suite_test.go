@@ -57,7 +57,7 @@ func (x *box) testHardening(t *testing.T) {
 		{`while read -r _ at _ options _; do case $at in /|/usr) echo ${options%%,*};; esac; done ` +
 			`</proc/mounts | sort -u`, "ro"},
 		{`for d in / /etc /usr/bin /.nestbox /.nestbox/bin; do touch $d/new 2>/dev/null && echo wrote $d; done`, ""},
-		{`cat /proc/self/oom_score_adj /proc/1/oom_score_adj`, "1000\n0"},
+		{`cat /proc/self/oom_score_adj; echo $(($(cat /proc/1/oom_score_adj) < 500))`, "1000\n1"},
 		{`env | grep NESTBOX_TEST_SECRET; grep docker.sock /proc/mounts`, ""},
 	}
 	if x.engine.gVisor {
@@ -131,9 +131,8 @@ func (x *box) testNoMounts(t *testing.T) {
 
 func (x *box) testProcesses(t *testing.T) {
 	// There are more orphans than pids, so they must be reaped as they end.
-	signals := "for signal in $(seq 64); do kill -$signal 1 2>/dev/null; done\n" +
-		// One that has no handler must not arrive during the handler of another.
-		"for i in $(seq 300); do kill -31 1; kill -32 1; kill -34 1; done 2>/dev/null\n"
+	// Before that, signals come so fast that one arrives during the handler of another.
+	signals := "for i in $(seq 20); do for signal in $(seq 64); do kill -$signal 1; done; done 2>/dev/null\n"
 	if x.engine.gVisor {
 		// gVisor does not shield PID 1.
 		if got, err := x.try(t.Context(), container.Spec{Script: "kill -9 1; sleep 600"}); err == nil {

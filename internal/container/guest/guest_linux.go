@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"runtime"
@@ -39,6 +40,8 @@ type guest struct {
 	handover *net.UnixConn
 	// oomScore is /proc/self/oom_score_adj, which cannot be opened once the guest is not dumpable.
 	oomScore *os.File
+	// ownScore is what that held at the start. A rootless engine allows no less.
+	ownScore []byte
 }
 
 // Run serves one command and returns when the host has closed the pipe.
@@ -47,7 +50,7 @@ func Run() error {
 		return errors.New("the guest runs only as PID 1 of a container")
 	}
 	runtime.GOMAXPROCS(2)
-	surviveSignals()
+	catchSignals()
 
 	session, err := protocol.GuestSession(stdio{})
 	if err != nil {
@@ -148,7 +151,8 @@ func (g *guest) prepare() error {
 	g.cgroup = findCgroup("/")
 	g.disk = newDiskMeter()
 	// Not every runtime has this file. Without it the kernel picks its victim by size.
-	g.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_WRONLY, 0)
+	g.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_RDWR, 0)
+	g.ownScore, _ = io.ReadAll(g.oomScore)
 	// The command has the guest's uid, and could otherwise trace it or open its pipe through /proc/1.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot protect the guest from its command: %w", err)

@@ -39,8 +39,11 @@ func (g *guest) forkExec(path string, argv []string, attr *syscall.ProcAttr) (in
 	// The command inherits the highest score from its first instruction, so the kernel kills it, not the guest.
 	if g.oomScore != nil {
 		_, _ = g.oomScore.WriteAt([]byte("1000"), 0)
-		defer func() { _, _ = g.oomScore.WriteAt([]byte("0"), 0) }()
+		defer func() { _, _ = g.oomScore.WriteAt(g.ownScore, 0) }()
 	}
+	// The command would inherit that they are ignored.
+	setReserved(byDefault)
+	defer setReserved(ignored)
 	return syscall.ForkExec(path, argv, attr)
 }
 
