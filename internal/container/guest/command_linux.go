@@ -98,7 +98,7 @@ func (c *command) run() (protocol.Exit, error) {
 		}
 	}
 	gone := c.killAll()
-	dirrename.Settle()
+	dirrename.Stop()
 	if stopped {
 		c.exit.Code = killedCode
 	}

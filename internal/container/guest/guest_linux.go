@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
+	"github.com/nestbox/nestbox/internal/container/guest/dirrename"
 	"github.com/nestbox/nestbox/internal/container/mounttable"
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
@@ -51,6 +52,7 @@ func Run() error {
 	}
 	runtime.GOMAXPROCS(2)
 	catchSignals()
+	defer dirrename.Stop()
 
 	session, err := protocol.GuestSession(stdio{})
 	if err != nil {

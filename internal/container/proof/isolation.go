@@ -130,8 +130,8 @@ func overlays(ctx context.Context, runner container.Runner) Finding {
 		return doubtful("overlays", "private workspaces are full copies, which is slower; overlays need the engine's "+
 			"data on a local disk, and without root Linux 5.11; set sandbox.plain_copies to skip them\n"+err.Error())
 	case !renames.Directories:
-		return doubtful("overlays", "in private workspaces, git mv cannot rename a directory; use Linux 5.19 or later "+
-			"with a kernel.yama.ptrace_scope of at most 1, or set sandbox.plain_copies")
+		return doubtful("overlays", "in private workspaces, git mv cannot rename a directory; "+
+			"set kernel.yama.ptrace_scope to at most 1, or set sandbox.plain_copies")
 	}
 	return kept("overlays", "private workspaces are overlays")
 }

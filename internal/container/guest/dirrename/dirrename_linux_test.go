@@ -1,6 +1,7 @@
 package dirrename
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +39,7 @@ func onRootlessOverlay(t *testing.T, prepare, script string) string {
 		mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr overlay merged; cd merged
 		`
 	const run = "\n" + `exec setpriv --bounding-set=-all --inh-caps=-all "$2"`
-	shell := exec.Command("sh", "-ec", mount+prepare+run, "sh", filepath.Clean(t.TempDir()), self)
+	shell := exec.Command("sh", "-ec", mount+prepare+run, "sh", t.TempDir(), self)
 	shell.Env = append(os.Environ(), scriptVariable+"="+script, "LC_ALL=C")
 	shell.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
@@ -81,8 +82,9 @@ func TestADirectoryOfTheLowerTreeIsRenamedWhole(t *testing.T) {
 
 func TestARenameThatCannotWorkChangesNothing(t *testing.T) {
 	for _, c := range []struct{ name, prepare, script, want string }{
-		{"no such parent", "", "rename src no/where", "No such file or directory"},
+		{"no such parent", "", "(cd src; rename ../src ../no/where; ls a)", "No such file or directory a"},
 		{"a mount inside", "mount --bind ../lower/src/z src/z", "rename src new", "Invalid cross-device link"},
+		{"another mount", "", "rename src ../new; ls ../upper", "Invalid cross-device link"},
 		{"the directory itself", "", "(cd src; rename . ../new)", "Device or resource busy"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -91,6 +93,25 @@ func TestARenameThatCannotWorkChangesNothing(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 		})
+	}
+}
+
+func TestALiftStopsCopyingWhenItsCallerHasGone(t *testing.T) {
+	dir, asked := t.TempDir(), 0
+	for _, name := range []string{"a", "b", "c"} {
+		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	err := copyUp(dir, func() error {
+		asked++
+		if asked == 2 {
+			return syscall.ENOENT
+		}
+		return nil
+	})
+	if !errors.Is(err, syscall.ENOENT) || asked != 2 {
+		t.Errorf("got %v after %d entries", err, asked)
 	}
 }
 
