@@ -33,7 +33,8 @@ func TestToolbox(t *testing.T) {
 		var progress strings.Builder
 		options.Progress = &progress
 		openBox(t, b, options)
-		if progress.Len() > 0 {
+		// A new worker is sent the image.
+		if strings.Contains(progress.String(), "Building") {
 			t.Errorf("the toolbox was built again:\n%s", &progress)
 		}
 	})
