@@ -601,6 +601,22 @@ func TestTheRootsStepsAreFetchedHoweverLargeAndWithoutUndo(t *testing.T) {
 	}
 }
 
+func TestTheRootsStepsOutlastItsWorkerAfterAConflict(t *testing.T) {
+	const script = `task go
+		$ echo agent > a; turn
+		$ echo later > b
+		$ hang
+		$ read line < b; echo "it has $line"; echo user > a
+		= {all}`
+	w := newWorld(t)
+	w.onTurn = func() int {
+		w.write("a", "user\n")
+		return 0
+	}
+	w.turn(w.startOnWorkers(script, 1, &fakeCluster{onHang: lose}, Options{}), "go", "it has later")
+	w.wantFile("b", "later")
+}
+
 func TestALostAgentStartsAgainWithItsSubagentsAndIsReplayed(t *testing.T) {
 	const script = `task top
 		$ echo a >> a; agent --private below

@@ -113,7 +113,7 @@ func (g *gitDir) pull(ctx context.Context) error {
 	_, err := g.writes.fetch(g.site, func() error { return g.onEngine.Pull(ctx) })
 	if g.site.OnWorker() && volume.IsTooLarge(err) {
 		// It is stored twice: as a snapshot, and in the directory.
-		err = g.repo.host.salvage(ctx, g.site, func(ctx context.Context, room int64) error {
+		err = g.repo.host.salvage(ctx, func(ctx context.Context, room int64) error {
 			_, err := g.writes.fetch(g.site, func() error { return g.onEngine.Salvage(ctx, room/2) })
 			return err
 		})

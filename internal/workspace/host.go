@@ -34,8 +34,7 @@ type Host struct {
 	writes     txn.Target
 	furniture  *furniture
 	kept       *volume.Kept
-	// salvaging is held while the state directory takes what cannot wait on a worker.
-	salvaging *sync.Mutex
+	salvaged   *salvageRoom
 }
 
 // HostOptions configure a Host.
@@ -60,7 +59,7 @@ func OpenHost(location *locate.Workspace, layout *mounts.Layout, masks *Masks, o
 		Watcher: masks.tracker.Watcher(),
 	})
 	return &Host{
-		Location: location, Masks: masks, Store: store, Dir: dir, furniture: &furniture{}, salvaging: &sync.Mutex{},
+		Location: location, Masks: masks, Store: store, Dir: dir, furniture: &furniture{}, salvaged: &salvageRoom{},
 		Rules: sync.OnceValue(func() *ignore.Rules {
 			if rules, err := LoadRules(store, options.Rules); err == nil {
 				return rules

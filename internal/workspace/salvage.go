@@ -1,8 +1,10 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -14,17 +16,25 @@ import (
 // On any other engine, work that is over --snapshot-size waits in its volume. On a worker it cannot, so it waits in the
 // state directory.
 
-// salvage lets fetch take up to half of the free space. Calls come one at a time, so that together they cannot fill the
-// disk. fetch has no time-out, since it may have waited long. A transfer that stalls still ends.
-func (h *Host) salvage(ctx context.Context, from *Site, fetch func(ctx context.Context, room int64) error) error {
-	h.salvaging.Lock()
-	defer h.salvaging.Unlock()
+// salvageRoom is the space that a run's salvages share.
+type salvageRoom struct {
+	mu sync.Mutex
+	// reserve is what stays free: half of what was free before the first of them.
+	reserve int64
+}
+
+// salvage lets fetch take what is left of the salvageRoom. fetch has no time-out, since it may have waited long for its
+// turn. A transfer that stalls still ends.
+func (h *Host) salvage(ctx context.Context, fetch func(ctx context.Context, room int64) error) error {
+	h.salvaged.mu.Lock()
+	defer h.salvaged.mu.Unlock()
 	var disk unix.Statfs_t
 	if err := unix.Statfs(h.writes.StateDir, &disk); err != nil {
 		return fmt.Errorf("cannot tell how much space %s has: %w", h.writes.StateDir, err)
 	}
 	free := int64(disk.Bavail * uint64(disk.Bsize))
-	return fetch(context.WithoutCancel(ctx), max(free/2, from.volumes.MaxBytes))
+	h.salvaged.reserve = cmp.Or(h.salvaged.reserve, free/2)
+	return fetch(context.WithoutCancel(ctx), max(free-h.salvaged.reserve, 1))
 }
 
 // Salvage follows a Collect that has failed with why. If the copy ends with a worker and is too large, it returns its
@@ -37,7 +47,7 @@ func (c *Copy) Salvage(ctx context.Context, why error, warn func(string)) snapsh
 	var tree snapshot.Hash
 	var leftOut []string
 	var changes []snapshot.Change
-	err := c.Host.salvage(ctx, c.Site, func(ctx context.Context, room int64) error {
+	err := c.Host.salvage(ctx, func(ctx context.Context, room int64) error {
 		return c.retry(func() (err error) {
 			tree, leftOut, err = c.volume.Salvage(ctx, room)
 			return err

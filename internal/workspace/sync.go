@@ -11,6 +11,7 @@ import (
 	"github.com/nestbox/nestbox/internal/workspace/diff"
 	"github.com/nestbox/nestbox/internal/workspace/mounts"
 	"github.com/nestbox/nestbox/internal/workspace/snapshot"
+	"github.com/nestbox/nestbox/internal/workspace/volume"
 )
 
 // Sync keeps a copy on a remote engine in step with the user's directory. The copy's base is the last tree that has
@@ -135,8 +136,15 @@ func (s *Sync) PullStep(ctx context.Context) bool {
 	if errors.Is(err, container.ErrWorker) {
 		return false
 	}
-	// What stays on a worker can be lost with it, which is worse than a slow step.
-	if err != nil || !s.copy.OnWorker() && s.copy.volume.Heavy() {
+	// What stays on a worker can be lost with it, which is worse than a slow step. Files that have been read and
+	// cannot be merged still outlast it.
+	if s.copy.OnWorker() && !volume.IsTooLarge(err) && ctx.Err() == nil {
+		if err != nil {
+			_ = s.copy.FetchGit(ctx)
+		}
+		return err == nil
+	}
+	if err != nil || s.copy.volume.Heavy() {
 		s.heavy = true
 		s.warn("the copy's changes are too large or too busy to fetch at each step; from now on they come back " +
 			"when a turn ends, and `nestbox undo --to` counts them to its last step")
