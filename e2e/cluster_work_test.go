@@ -189,3 +189,12 @@ func TestClusterBuildOutlastsItsWorker(t *testing.T) {
 	wantMatch(t, p.stderr.String(), "The build starts again, because the worker .* was lost")
 	w.awaitNoPods()
 }
+
+func TestClusterTasksKeepTheirCommitsApart(t *testing.T) {
+	w := newClusterRepository(t)
+	const commit = "git commit -q --allow-empty -m %s; git log --format=%%s | xargs"
+	tasks := w.taskFile(fmt.Sprintf(commit+"\ntrue\n"+commit+"\n"+commit, "a", "b", "c"))
+	stdout, _ := w.use(0, "map", "--exec", "-j", "1", tasks)
+	wantText(t, "the answers", columns(jsonLines(t, stdout), "answer"), "a first\n\nb first\nc first\n")
+	w.hostPrints("git for-each-ref --format='%(subject)' refs/nestbox | sort -u", "a\nb\nc\n")
+}

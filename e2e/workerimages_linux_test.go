@@ -25,7 +25,7 @@ type engineAsWorker struct {
 
 func (e *engineAsWorker) Name() string { return "worker" }
 
-func (e *engineAsWorker) Guest() string { return e.guest }
+func (e *engineAsWorker) Files() container.WorkerFiles { return container.WorkerFiles{Guest: e.guest} }
 
 func (e *engineAsWorker) Dial(context.Context) (net.Conn, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: e.socket})

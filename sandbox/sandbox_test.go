@@ -52,7 +52,8 @@ func wantFilled(t *testing.T, path string, v reflect.Value) {
 	case slices.Contains([]string{
 		"Spec.Umask", "Options.Claim", "Options.Adopt", "Spec.Mounts.Durable", "Spec.CAs", "Options.Handover",
 		"Options.NoOverlays", "Options.Warn", "Spec.Mounts.CacheOf", "Spec.Mounts.Interleaved",
-		"Spec.KeptHome", "Spec.Watch", "Spec.Mounts.File", "Spec.Mounts.Kept",
+		"Spec.KeptHome", "Spec.Watch", "Spec.Monitor", "Result.Untouched",
+		"Spec.Mounts.File", "Spec.Mounts.Kept",
 	}, path):
 		// Only a run keeps volumes for a later recovery, and puts layers over the cache.
 		if !v.IsZero() {

@@ -257,7 +257,7 @@ func (x *execution) followResizes(ctx context.Context) {
 }
 
 func (r *Result) fill(exit protocol.Exit) {
-	r.ExitCode, r.DirGone, r.Leftover = exit.Code, exit.DirGone, exit.Leftover
+	r.ExitCode, r.DirGone, r.Leftover, r.Untouched = exit.Code, exit.DirGone, exit.Leftover, exit.Untouched
 	r.Dropped = protocol.Convert[string](exit.Dropped)
 	if exit.Reads != nil {
 		r.Reads, r.ReadsUnknown = protocol.Convert[string](exit.Reads.Paths), exit.Reads.Unknown

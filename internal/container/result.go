@@ -34,6 +34,8 @@ type Result struct {
 	// from there. ReadsUnknown is set if there is no such list.
 	Reads        []string
 	ReadsUnknown bool
+	// Untouched is set if it is certain that nothing in Spec.Monitor has changed while the command ran.
+	Untouched bool
 	// OutputCut is set when Run gave up waiting for the command's output, as it does when a write is stuck. The
 	// output then ends at an arbitrary byte, and that write may still be under way: do not flush the writers.
 	OutputCut bool

@@ -95,7 +95,7 @@ func (p *Pool) execMessage(spec Spec) protocol.Exec {
 		Dir:   protocol.Raw(cmp.Or(spec.Dir, Home)),
 		State: protocol.State{Dir: protocol.Raw(spec.State.Dir), Env: protocol.Convert[protocol.Raw](spec.State.Env)},
 		Stdin: spec.Stdin != nil, SplitStderr: spec.Stderr != nil, Timeout: spec.Timeout, Ports: spec.Ports,
-		KeptHome: spec.KeptHome, Watch: protocol.Raw(spec.Watch),
+		KeptHome: spec.KeptHome, Watch: protocol.Raw(spec.Watch), Monitor: protocol.Raw(spec.Monitor),
 	}
 	exec.Umask = spec.Umask
 	if !spec.NoDiskLimit {

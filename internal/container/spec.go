@@ -29,6 +29,8 @@ type Spec struct {
 	KeptHome bool
 	// Watch, if set, is the directory of Result.Reads.
 	Watch string
+	// Monitor, if set, is the small directory of Result.Untouched.
+	Monitor string
 	// Umask is the engine's if it is nil.
 	Umask *fs.FileMode
 	// State is the Result.State of the command before.

@@ -21,8 +21,8 @@ type Worker interface {
 	Name() string
 	// Size returns what the engine's containers may use together. Zero stands for all that the engine reports.
 	Size() (cpus int, memory int64)
-	// Guest returns the path at which the engine can mount the guest, which the worker has needed for its link.
-	Guest() string
+	// Files returns where the engine can mount what the worker has been sent for its link.
+	Files() WorkerFiles
 	// Dial connects to the engine's API, with a connection that has CloseWrite. A broken link may end all connections
 	// while the worker lives on: Dial then waits until the link is back or the worker is lost.
 	Dial(ctx context.Context) (net.Conn, error)
@@ -35,6 +35,9 @@ type Worker interface {
 	// Close ends the worker. One that is already gone is no error.
 	Close(ctx context.Context) error
 }
+
+// WorkerFiles are paths on a worker. Hosts holds protocol.Hosts.
+type WorkerFiles struct{ Guest, Hosts string }
 
 // ErrWorker is the kind of error of a command whose worker is lost, or has failed it, as when its link broke. The
 // command may have run in part. Unlike other failures of the sandbox, it need not end the run.

@@ -86,7 +86,7 @@ func (c *Copy) Discard() { c.volume.Discard() }
 // DiscardGit is Discard for the copy's git directory, where that is a volume.
 func (c *Copy) DiscardGit() {
 	if c.git != nil && c.git.onEngine != nil {
-		c.volumes.Runner.Release([]container.Mount{c.git.onEngine.Mount})
+		c.git.onEngine.Discard()
 		c.git.remove(c.git.name)
 	}
 }

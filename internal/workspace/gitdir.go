@@ -65,6 +65,9 @@ func (g *gitDir) sendTo(ctx context.Context, site *Site, name string) (*gitDir, 
 	sent := &gitDir{repo: g.repo, dir: g.dir, keepOnly: g.keepOnly, name: name, site: site}
 	sent.onEngine = site.volumes.SyncedDir(name+"-git", g.dir.Remote().Dir.Source)
 	err := g.repo.sendObjects(ctx, site, g.dir, false)
+	if err == nil && site.OnWorker() {
+		err = site.retry(func() error { return sent.onEngine.Share(ctx) })
+	}
 	if err == nil {
 		err = site.retry(func() error { return sent.onEngine.Push(ctx) })
 	}

@@ -17,18 +17,28 @@ type writes struct {
 	begun, ended, fetched int
 }
 
-// during counts a command if its mounts let it write the volume.
-func (w *writes) during(volume container.Mount, mounts []container.Mount) (end func()) {
-	if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return m.Source == volume.Source && !m.ReadOnly }) {
-		return func() {}
+// writableAt returns where the mounts let a command write a volume, or "".
+func writableAt(volume container.Mount, mounts []container.Mount) string {
+	i := slices.IndexFunc(mounts, func(m container.Mount) bool { return m.Source == volume.Source && !m.ReadOnly })
+	if i < 0 {
+		return ""
 	}
+	return mounts[i].Target
+}
+
+// begin counts a command that can write the volume, unless it turns out to have left it untouched.
+func (w *writes) begin() (end func(untouched bool)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.begun++
-	return func() {
+	return func(untouched bool) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.ended++
+		if untouched {
+			w.begun--
+		} else {
+			w.ended++
+		}
 	}
 }
 
@@ -160,12 +170,18 @@ type trackingRunner struct {
 	workspace *Workspace
 }
 
-func (r trackingRunner) Run(ctx context.Context, spec container.Spec) (container.Result, error) {
-	if files, isCopy := r.workspace.files.(volumeFiles); isCopy {
-		defer files.volume.writes.during(files.volume.Mount, spec.Mounts)()
+func (r trackingRunner) Run(ctx context.Context, spec container.Spec) (result container.Result, err error) {
+	w := r.workspace
+	if files, isCopy := w.files.(volumeFiles); isCopy && writableAt(files.volume.Mount, spec.Mounts) != "" {
+		defer files.volume.writes.begin()(false)
 	}
-	if git := r.workspace.git; git != nil && git.onEngine != nil {
-		defer git.writes.during(git.onEngine.Mount, spec.Mounts)()
+	if w.git != nil && w.git.onEngine != nil && w.OnWorker() {
+		// Most commands leave it alone, which saves the container that would fetch it.
+		spec.Monitor = writableAt(w.git.onEngine.Mount, spec.Mounts)
+	}
+	if spec.Monitor != "" {
+		end := w.git.writes.begin()
+		defer func() { end(result.Untouched) }()
 	}
 	return r.Runner.Run(ctx, spec)
 }

@@ -32,7 +32,7 @@ func TestASlowReadOfAWorkerHidesNoLaterWork(t *testing.T) {
 		return result, err
 	}
 	command := func(content files) {
-		defer review.volume.writes.during(review.volume.Mount, review.Mounts())()
+		defer review.volume.writes.begin()(false)
 		f.write(f.dirOf(review.Workspace), content)
 	}
 

@@ -143,8 +143,8 @@ func (w *Worker) Name() string { return w.name }
 // Size implements container.Worker.
 func (w *Worker) Size() (cpus int, memory int64) { return 0, 0 }
 
-// Guest implements container.Worker.
-func (w *Worker) Guest() string { return "" }
+// Files implements container.Worker.
+func (w *Worker) Files() container.WorkerFiles { return container.WorkerFiles{} }
 
 // Dial implements container.Worker. It always fails.
 func (w *Worker) Dial(context.Context) (net.Conn, error) { return nil, errors.ErrUnsupported }

@@ -15,8 +15,6 @@ import (
 	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
-const hostname = "nestbox"
-
 // Start implements container.Engine.
 func (e *Engine) Start(
 	ctx context.Context, mounts []container.Mount, connect func(io.ReadWriteCloser) error,
@@ -75,12 +73,12 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 	setup := e.setup
 	config := &containertypes.Config{
 		Image: e.image, Entrypoint: []string{protocol.GuestPath, protocol.ModeGuest}, WorkingDir: "/",
-		User: fmt.Sprintf("%d:%d", setup.User.UID, setup.User.GID), Hostname: hostname, Labels: e.labels(),
+		User: fmt.Sprintf("%d:%d", setup.User.UID, setup.User.GID), Hostname: protocol.Hostname, Labels: e.labels(),
 		Healthcheck: &containertypes.HealthConfig{Test: []string{"NONE"}},
 		// StdinOnce closes the guest's stdin when the host goes away, which ends the container.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
-		// This halves the start, but leaves /etc/hosts to us, and only a local engine can mount our file.
-		NetworkDisabled: e.local,
+		// This halves the start, but leaves /etc/hosts to us.
+		NetworkDisabled: e.hosts != "",
 	}
 	host := &containertypes.HostConfig{
 		AutoRemove: true, ReadonlyRootfs: true, NetworkMode: "none", IpcMode: containertypes.IPCModePrivate,
@@ -96,8 +94,8 @@ func (e *Engine) configure(mounts []container.Mount) (*containertypes.Config, *c
 	if setup.PIDs > 0 {
 		host.PidsLimit = &setup.PIDs
 	}
-	if !e.local {
-		host.ExtraHosts = []string{hostname + ":127.0.0.1"}
+	if e.hosts == "" {
+		host.ExtraHosts = []string{protocol.Hostname + ":127.0.0.1"}
 	}
 	for _, m := range e.common {
 		if !slices.ContainsFunc(mounts, func(own container.Mount) bool { return own.Target == m.Target }) {

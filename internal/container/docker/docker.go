@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/nestbox/nestbox/internal/base/appdir"
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/docker/dockerhost"
@@ -44,8 +45,8 @@ type Engine struct {
 	*objects
 	// variant is nil for the Engine that Connect has returned.
 	variant *container.Variant
-	// workersGuest is as container.Worker's Guest, and empty for any other engine.
-	workersGuest string
+	// onWorker is zero for any other engine than a worker's.
+	onWorker container.WorkerFiles
 
 	// Set by Prepare.
 	info  description
@@ -60,6 +61,8 @@ type Engine struct {
 	hasSetUp bool
 	// local is set when the engine shares this machine's kernel and its files.
 	local bool
+	// hosts is the containers' /etc/hosts on the engine's machine, or empty if the engine has to write it.
+	hosts string
 	// confirm fails unless the engine is as Prepare took it to be.
 	confirm func() error
 	// common are the mounts of every container.
@@ -110,7 +113,7 @@ func ConnectWorker(ctx context.Context, run string, worker container.Worker) (*E
 		return nil, err
 	}
 	e := newEngine(api, run)
-	e.workersGuest = worker.Guest()
+	e.onWorker = worker.Files()
 	return e, nil
 }
 
@@ -199,15 +202,17 @@ func (e *Engine) chooseImage(
 	} else if err != nil {
 		return facts, err
 	}
+	e.hosts = e.onWorker.Hosts
 	if e.local {
-		hosts, err := hostsFile()
-		if err != nil {
+		if e.hosts, err = appdir.SupportFile("hosts", protocol.Hosts); err != nil {
 			return facts, err
 		}
-		e.common = append(e.common, container.Mount{Source: hosts, Target: "/etc/hosts", ReadOnly: true})
 		if setup.Handover && facts.Remote == "" {
-			facts.HandoverDir = filepath.Dir(hosts)
+			facts.HandoverDir = filepath.Dir(e.hosts)
 		}
+	}
+	if e.hosts != "" {
+		e.common = append(e.common, container.Mount{Source: e.hosts, Target: "/etc/hosts", ReadOnly: true})
 	}
 	if file := e.guestToMount(); file != "" {
 		e.common = append(e.common, container.Mount{Source: file, Target: protocol.GuestPath, ReadOnly: true})

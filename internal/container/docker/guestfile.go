@@ -25,12 +25,12 @@ func (e *Engine) guestToMount() string {
 			return file
 		}
 	}
-	return e.workersGuest
+	return e.onWorker.Guest
 }
 
 // guestForImages is zero on a worker, whose images would otherwise carry the guest to other workers once more.
 func (e *Engine) guestForImages() image.Binary {
-	if e.workersGuest != "" {
+	if e.onWorker.Guest != "" {
 		return image.Binary{}
 	}
 	return e.guest

@@ -11,11 +11,6 @@ import (
 	"github.com/nestbox/nestbox/internal/base/appdir"
 )
 
-// hostsFile returns the path of the containers' /etc/hosts.
-func hostsFile() (string, error) {
-	return appdir.SupportFile("hosts", "127.0.0.1\tlocalhost "+hostname+"\n::1\tlocalhost ip6-localhost ip6-loopback\n")
-}
-
 // lockBuild keeps runs that start together from all building the same image.
 func lockBuild(ctx context.Context, name string) (unlock func(), err error) {
 	dir, err := appdir.Support()

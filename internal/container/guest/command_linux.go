@@ -82,6 +82,7 @@ func enterable(dir string) bool { return dir != "" && unix.Access(dir+"/.", unix
 
 // run returns when every process of the command has ended and all of its output is sent, or when it cannot kill them.
 func (c *command) run() (protocol.Exit, error) {
+	untouched := monitor(string(c.spec.Monitor))
 	reads := watchReads(string(c.spec.Watch))
 	c.start()
 	if err := c.streams.connect(c.session, c.control); err != nil {
@@ -113,7 +114,7 @@ func (c *command) run() (protocol.Exit, error) {
 		c.abandon()
 	}
 
-	c.exit.Reads = reads()
+	c.exit.Reads, c.exit.Untouched = reads(), gone && untouched()
 	c.exit.OutOfMemory = c.cgroup.oomKills() > 0
 	c.exit.OutOfPIDs = c.cgroup.refusedForks() > 0
 	c.exit.OutOfDisk = c.exit.OutOfDisk || c.overDisk(c.disk.reaped())

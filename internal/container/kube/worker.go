@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
+	"github.com/nestbox/nestbox/internal/container"
 	"github.com/nestbox/nestbox/internal/container/kube/apiserver"
 	"github.com/nestbox/nestbox/internal/container/kube/link"
 	"github.com/nestbox/nestbox/internal/container/kube/podspec"
@@ -62,7 +63,9 @@ func (w *worker) Name() string { return w.pod.Metadata.Name }
 
 func (w *worker) Size() (cpus int, memory int64) { return sizeOf(w.pod.Spec) }
 
-func (w *worker) Guest() string { return podspec.Dir + "/" + relay.Program }
+func (w *worker) Files() container.WorkerFiles {
+	return container.WorkerFiles{Guest: podspec.Dir + "/" + relay.Program, Hosts: podspec.Dir + "/" + relay.Hosts}
+}
 
 func (w *worker) Lost() context.Context { return w.lost }
 

@@ -95,6 +95,8 @@ type Exec struct {
 	KeptHome bool
 	// Watch, if set, is the directory of Exit.Reads.
 	Watch Raw
+	// Monitor, if set, is the directory of Exit.Untouched.
+	Monitor Raw
 	// Trust, if set, has the guest write the files in TrustDir.
 	Trust *Trust `json:",omitempty"`
 }
@@ -161,6 +163,8 @@ type Exit struct {
 
 	// Reads is nil without Exec.Watch.
 	Reads *Reads
+	// Untouched is set if nothing in Exec.Monitor has changed while the command ran.
+	Untouched bool
 
 	// Stopped is set when Stop ended the command.
 	Stopped bool

@@ -29,6 +29,9 @@ const (
 	// Socket is where a process reaches the host: the guest turns each connection into a stream. An
 	// abstract socket belongs to the network namespace, so no other container can reach it.
 	Socket = "@nestbox"
+	// Hostname is that of every container, and Hosts is its /etc/hosts.
+	Hostname = "nestbox"
+	Hosts    = "127.0.0.1\tlocalhost " + Hostname + "\n::1\tlocalhost ip6-localhost ip6-loopback\n"
 	// ProxyAddress takes HTTP and SOCKS5. Its port is above those that the kernel hands out, and servers use.
 	ProxyAddress = "127.0.0.1:61080"
 )

@@ -48,6 +48,8 @@ type Maker struct {
 	mu     sync.Mutex
 	probed bool
 	layers []*layer
+	// dirLayers has a key for each tree that a SyncedDir has begun with, and a layer once a second one has.
+	dirLayers map[snapshot.Hash]*layer
 	// restored names the layers of an earlier run whose trees have been written anew.
 	restored []string
 }
@@ -107,16 +109,13 @@ func (m *Maker) reserve(
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	l, missing, err := m.layerFor(ctx, tree, times, k)
-	if err == nil && !m.Plain && l.slots > 0 && l.slots%slotBatch == 0 {
-		err = m.write(ctx, l.mount(), slotDirs(l.slots), nil)
-	}
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
-	l.slots++
-	c.Mount = Address{Layer: l.name, Slot: c.slot}.mount()
-	c.Mount.Kept = l.mount().Kept
+	c, err := m.takeSlot(ctx, l)
+	if err != nil {
+		return nil, nil, err
+	}
 	if !m.Plain && !m.probed {
 		err := c.Write(ctx, nil, nil)
 		if ctx.Err() != nil {
@@ -134,6 +133,20 @@ func (m *Maker) reserve(
 		m.Kept.save()
 	}
 	return c, missing, nil
+}
+
+// takeSlot returns a new overlay on a layer. m.mu is held.
+func (m *Maker) takeSlot(ctx context.Context, l *layer) (*Copy, error) {
+	if !m.Plain && l.slots > 0 && l.slots%slotBatch == 0 {
+		if err := m.write(ctx, l.mount(), slotDirs(l.slots), nil); err != nil {
+			return nil, err
+		}
+	}
+	c := &Copy{maker: m, layer: l, slot: strconv.Itoa(l.slots)}
+	l.slots++
+	c.Mount = Address{Layer: l.name, Slot: c.slot}.mount()
+	c.Mount.Kept = l.mount().Kept
+	return c, nil
 }
 
 // Write applies changes to the copy. A file without a date gets the present time.

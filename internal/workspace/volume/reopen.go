@@ -50,6 +50,6 @@ func (m *Maker) Reopen(at Address, times snapshot.Times) (*Copy, error) {
 // ReopenSyncedDir is Reopen for a SyncedDir, to be pulled.
 func (m *Maker) ReopenSyncedDir(ctx context.Context, name, dir string) (d *SyncedDir, err error) {
 	d = m.SyncedDir(name, dir)
-	d.synced, _, err = m.Store.NewScanner(dir, snapshot.ScanOptions{}).Take(ctx)
+	d.synced, err = d.scan(ctx)
 	return d, err
 }

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/nestbox/nestbox/internal/container/protocol"
 )
 
 // Bundle returns what a worker needs to run a Linux build of nestbox as the relay, as a compressed tar archive of the
@@ -45,7 +47,7 @@ func Bundle(program string) ([]byte, error) {
 		}
 	}
 	err = add(path.Base(Launcher), fmt.Appendf(nil, "exec %s %s \"$@\"\n", launch, Mode))
-	err = errors.Join(err, archive.Close(), zipped.Close())
+	err = errors.Join(err, add(path.Base(Hosts), []byte(protocol.Hosts)), archive.Close(), zipped.Close())
 	return bundle.Bytes(), err
 }
 

@@ -29,6 +29,8 @@ const (
 	Launcher = "bin/relay"
 	// Program is that nestbox.
 	Program = "bin/nestbox"
+	// Hosts is the containers' /etc/hosts.
+	Hosts = "bin/hosts"
 	// ready is the line after which an exec carries the link. gone is printed instead if the server has died.
 	ready, gone = "ready", "gone"
 )
