@@ -18,6 +18,7 @@ import (
 type sandbox struct {
 	report  witness.Report
 	remains witness.Remains
+	renames witness.Renames
 	results map[string]container.Result
 	errors  map[string]error
 	noSmall bool
@@ -32,7 +33,7 @@ func soundSandbox() *sandbox {
 			NoNewPrivileges: true, Seccomp: true, TmpMounts: 1, Memory: 1 << 30, PIDs: 100, CPUs: 1.5,
 			CountsWrites: true, ReadOnly: map[string]bool{"/": true, "/tmp": false, protocol.LayerDir: true},
 		},
-		remains: witness.Remains{File: true}, errors: map[string]error{},
+		remains: witness.Remains{File: true}, renames: witness.Renames{Directories: true}, errors: map[string]error{},
 		results: map[string]container.Result{
 			witness.Wait: hit(container.LimitTime), witness.Allocate: hit(container.LimitMemory),
 			witness.Spawn: hit(container.LimitPIDs), witness.Write: hit(container.LimitDisk),
@@ -49,7 +50,7 @@ func (s *sandbox) subject() Subject {
 		case witness.Follow:
 			printed, _ = json.Marshal(s.remains)
 		case witness.Change:
-			printed = []byte("{}")
+			printed, _ = json.Marshal(s.renames)
 		}
 		if printed != nil {
 			_, _ = spec.Stdout.Write(printed)
@@ -90,6 +91,7 @@ func TestEachFaultHasItsFindingAndARemedy(t *testing.T) {
 		{"doubtful cpus", func(s *sandbox) { s.report.CPUs = 0 }},
 		{"doubtful limits", func(s *sandbox) { s.report.GVisor, s.report.Seccomp = true, false }},
 		{"doubtful overlays", func(s *sandbox) { s.errors[witness.Change] = errors.New("invalid argument") }},
+		{"doubtful overlays", func(s *sandbox) { s.renames.Directories = false }},
 	} {
 		s := soundSandbox()
 		test.spoil(s)
