@@ -116,7 +116,8 @@ func TestALiftStopsCopyingWhenItsCallerHasGone(t *testing.T) {
 }
 
 func TestANewDirectoryKeepsItsInode(t *testing.T) {
-	got := onRootlessOverlay(t, "", rename+"mkdir made; cd made; rename ../made ../new; basename $(env pwd -P); ls -A ..")
+	const script = rename + "mkdir made; cd made; rename ../made ../new; basename $(env pwd -P); ls -A .."
+	got := onRootlessOverlay(t, "", script)
 	if want := "new new src"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

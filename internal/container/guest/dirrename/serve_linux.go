@@ -13,11 +13,11 @@ import (
 
 // heldCall is the kernel's seccomp_notif.
 type heldCall struct {
-	id           uint64
-	pid, _       uint32
-	number, arch uint32
-	_            uint64
-	args         [6]uint64
+	id        uint64
+	pid, _    uint32
+	number, _ uint32
+	_         uint64
+	args      [6]uint64
 }
 
 // reply is the kernel's seccomp_notif_resp.

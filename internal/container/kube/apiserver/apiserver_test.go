@@ -46,7 +46,7 @@ func TestAProgramThatWasStoppedIsNotAtFault(t *testing.T) {
 		if err != nil {
 			return
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		_ = conn.Write(r.Context(), websocket.MessageBinary, []byte("\x02oops\n"))
 		_ = conn.Write(r.Context(), websocket.MessageBinary, []byte("\x03"+r.URL.Query().Get("command")))
 	})
