@@ -91,6 +91,7 @@ func (ws *Workers) Close(ctx context.Context) error {
 	all.Wait()
 	ws.stop()
 	ws.background.Wait()
+	ws.api.Close()
 	err := cmp.Or(problems...)
 	ws.owner.release(err == nil)
 	return err

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
 
 	"github.com/nestbox/nestbox/internal/base/clock"
 	"github.com/nestbox/nestbox/internal/base/urlerror"
@@ -37,6 +38,8 @@ type Client struct {
 	Place
 	base *url.URL
 	web  *http.Client
+	// dialer knows all open connections.
+	dialer *connrotation.Dialer
 }
 
 // New reads the kubeconfig for an address such as kubernetes://CONTEXT/NAMESPACE. It makes no call and runs no plugin.
@@ -47,10 +50,11 @@ func New(address string, exposed []string) (*Client, error) {
 		return nil, err
 	}
 	config.UserAgent = "nestbox"
-	config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext)
+	config.Dial = dialer.DialContext
 	// This comes inside the plugin's wrapper, so a log-in in a browser may take its time.
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return timed{next} })
-	c := &Client{Place: place}
+	c := &Client{Place: place, dialer: dialer}
 	var transport http.RoundTripper
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err == nil {
 		transport, err = rest.TransportFor(config)
@@ -67,6 +71,9 @@ func New(address string, exposed []string) (*Client, error) {
 	}
 	return c, nil
 }
+
+// Close ends all connections to the server.
+func (c *Client) Close() { c.dialer.CloseAll() }
 
 // timed bounds the wait for an answer's headers. The caller must end the request's context.
 type timed struct{ next http.RoundTripper }
